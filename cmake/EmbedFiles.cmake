@@ -1,0 +1,10 @@
+# cmake -DROOT=folder -DOUTPUT=file -P EmbedFiles.cmake
+# Writes a C++ initialiser {"name", R"(text)"}, for each .glsl file under ROOT.
+
+file(GLOB_RECURSE names RELATIVE ${ROOT} ${ROOT}/*.glsl)
+set(entries "")
+foreach(name IN LISTS names)
+  file(READ ${ROOT}/${name} text)
+  string(APPEND entries "{\"${name}\", R\"glsl(${text})glsl\"},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${entries}")

@@ -1,0 +1,50 @@
+# How every library, program and test of the project is built.
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+find_program(LOCKSTEP_CCACHE ccache)
+if(LOCKSTEP_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With a base directory, other checkouts of the same sources share the cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      ${LOCKSTEP_CCACHE})
+endif()
+
+function(lockstep_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  # Option structs are meant to be initialised in part.
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
+  if(LOCKSTEP_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+    target_compile_options(${target} PRIVATE ${sanitizers})
+    target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
+    target_link_options(${target} PUBLIC ${sanitizers})
+  endif()
+endfunction()
+
+# lockstep_library(NAME SOURCE...) defines lockstep_NAME and its alias lockstep::NAME.
+function(lockstep_library name)
+  add_library(lockstep_${name} ${ARGN})
+  add_library(lockstep::${name} ALIAS lockstep_${name})
+  lockstep_configure(lockstep_${name})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
+    target_include_directories(lockstep_${name} PUBLIC include)
+  endif()
+endfunction()
+
+# lockstep_tests(NAME SOURCES ... LIBRARIES ...) defines the program NAME_tests and runs it in CTest.
+function(lockstep_tests name)
+  if(NOT LOCKSTEP_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name}_tests ${arg_SOURCES})
+  lockstep_configure(${name}_tests)
+  target_link_libraries(${name}_tests PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
+  # Tests spend their time in the libraries; optimising them would only slow the build.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+endfunction()

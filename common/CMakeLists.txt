@@ -1,0 +1,5 @@
+lockstep_library(common
+  api.cpp engine.cpp fields.cpp files.cpp host_tensor.cpp npy.cpp op.cpp shape.cpp text.cpp
+  value.cpp
+  ops/axes.cpp ops/convolution.cpp ops/elementwise.cpp ops/matmul.cpp ops/movement.cpp
+  ops/reduction.cpp ops/window.cpp)

@@ -1,0 +1,74 @@
+#include "common/files.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+
+#include "common/text.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Close {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, Close>;
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+[[noreturn]] void fail(const std::string& path, std::string_view verb, std::error_code cause) {
+  throw FileError(fmt::format("{}: cannot {}: {}", printable(path), verb, cause.message()));
+}
+
+std::error_code write_in_place(const std::string& path, std::string_view contents) {
+  File file(std::fopen(path.c_str(), "wb"));
+  const bool written =
+      file && std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
+      std::fclose(file.release()) == 0;
+  return written ? std::error_code() : last_error();
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path) {
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) fail(path, "read", last_error());
+  std::string contents;
+  std::array<char, 1 << 16> block{};
+  while (const std::size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    contents.append(block.data(), count);
+  }
+  if (std::ferror(file.get()) != 0) fail(path, "read", last_error());
+  return contents;
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  std::error_code ignored;
+  const fs::file_status status = fs::symlink_status(path, ignored);
+  // A link, a pipe or a device must be written through, not replaced.
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    if (const std::error_code error = write_in_place(path, contents)) fail(path, "write", error);
+    return;
+  }
+  const std::string draft = fmt::format("{}.{}.tmp", path, getpid());
+  std::error_code error = write_in_place(draft, contents);
+  if (!error) fs::rename(draft, path, error);
+  if (error) {
+    fs::remove(draft, ignored);
+    fail(path, "write", error);
+  }
+}
+
+void create_folder(const std::string& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail(path, "create the folder", error);
+}
+
+}  // namespace lockstep

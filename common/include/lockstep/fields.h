@@ -1,0 +1,162 @@
+#pragma once
+
+// A struct of attributes or settings lists its members once:
+//
+//   static void fields(auto& self, auto field) { field("axis", self.axis); }
+//
+// That one declaration parses, prints and documents it.
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <lockstep/dtype.h>
+#include <lockstep/error.h>
+#include <lockstep/value.h>
+
+namespace lockstep {
+
+/// The third argument of `field`, for a member that has no default.
+inline constexpr bool required = true;
+
+/// Converts between a member's type and a Value.
+template <class T>
+struct Codec;
+
+template <>
+struct Codec<bool> {
+  static bool decode(const Value& value) { return value.as_bool(); }
+  static Value encode(bool flag) { return flag; }
+  static std::string type() { return "bool"; }
+};
+
+template <>
+struct Codec<std::int64_t> {
+  static std::int64_t decode(const Value& value) { return value.as_integer(); }
+  static Value encode(std::int64_t number) { return number; }
+  static std::string type() { return "int"; }
+};
+
+template <>
+struct Codec<double> {
+  static double decode(const Value& value) { return value.as_number(); }
+  static Value encode(double number) { return number; }
+  static std::string type() { return "number"; }
+};
+
+/// The position of a string among `names`. Throws InvalidArgument, with a suggestion.
+std::size_t index_of_name(const Value& value, const std::vector<std::string_view>& names);
+std::string alternatives(const std::vector<std::string_view>& names);
+/// Throws InvalidArgument unless `value` is a list of `length`.
+const List& list_of_length(const Value& value, std::size_t length);
+
+template <NamedEnum E>
+struct Codec<E> {
+  static std::vector<std::string_view> names() {
+    constexpr auto all = enum_names(E{});
+    return {all.begin(), all.end()};
+  }
+  static E decode(const Value& value) { return static_cast<E>(index_of_name(value, names())); }
+  static Value encode(E choice) { return name_of(choice); }
+  static std::string type() { return alternatives(names()); }
+};
+
+template <class T>
+struct Codec<std::optional<T>> {
+  static std::optional<T> decode(const Value& value) {
+    return value.is_null() ? std::nullopt : std::optional<T>(Codec<T>::decode(value));
+  }
+  static Value encode(const std::optional<T>& item) {
+    return item ? Codec<T>::encode(*item) : Value();
+  }
+  static std::string type() { return Codec<T>::type(); }
+};
+
+template <class T>
+struct Codec<std::vector<T>> {
+  static std::vector<T> decode(const Value& value) {
+    std::vector<T> items;
+    for (const Value& item : value.as_list()) items.push_back(Codec<T>::decode(item));
+    return items;
+  }
+  static Value encode(const std::vector<T>& items) {
+    List list;
+    for (const T& item : items) list.push_back(Codec<T>::encode(item));
+    return list;
+  }
+  static std::string type() { return "[" + Codec<T>::type() + ", ...]"; }
+};
+
+template <std::size_t N>
+struct Codec<std::array<std::int64_t, N>> {
+  static std::array<std::int64_t, N> decode(const Value& value) {
+    const List& list = list_of_length(value, N);
+    std::array<std::int64_t, N> items{};
+    for (std::size_t i = 0; i < N; ++i) items[i] = list[i].as_integer();
+    return items;
+  }
+  static Value encode(const std::array<std::int64_t, N>& items) { return Value::list_of(items); }
+  static std::string type() { return "[" + std::to_string(N) + " ints]"; }
+};
+
+/// Runs `read`, and puts `place` in front of the message of an InvalidArgument from it.
+template <class Read>
+decltype(auto) within(std::string_view place, Read&& read) {
+  try {
+    return read();
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(std::string(place) + ": " + error.what());
+  }
+}
+
+/// The members named in `given`, and defaults for the rest. Other keys are not looked at.
+template <class Struct>
+Struct parse_fields(const Dict& given) {
+  Struct parsed{};
+  Struct::fields(parsed, [&]<class T>(std::string_view name, T& member, bool needed = false) {
+    if (const Value* value = needed ? &given.at(name) : given.find(name)) {
+      member = within(name, [&] { return Codec<T>::decode(*value); });
+    }
+  });
+  return parsed;
+}
+
+/// One member of a struct, for documentation and for checking keys.
+struct FieldInfo {
+  std::string_view name;
+  std::string type;
+  /// Empty if the member is required.
+  std::optional<Value> default_value;
+};
+
+template <class Struct>
+const std::vector<FieldInfo>& describe_fields() {
+  static const std::vector<FieldInfo> described = [] {
+    std::vector<FieldInfo> all;
+    const Struct defaults{};
+    Struct::fields(defaults,
+                   [&]<class T>(std::string_view name, const T& member, bool needed = false) {
+                     all.push_back({name, Codec<T>::type()});
+                     if (!needed) all.back().default_value = Codec<T>::encode(member);
+                   });
+    return all;
+  }();
+  return described;
+}
+
+std::vector<std::string_view> field_names(const std::vector<FieldInfo>& fields);
+
+/// The members that differ from their defaults.
+template <class Struct>
+Dict print_fields(const Struct& source) {
+  Dict printed;
+  auto info = describe_fields<Struct>().begin();
+  Struct::fields(source, [&]<class T>(std::string_view name, const T& member, bool = false) {
+    Value value = Codec<T>::encode(member);
+    if ((info++)->default_value != value) printed.set(name, std::move(value));
+  });
+  return printed;
+}
+
+}  // namespace lockstep

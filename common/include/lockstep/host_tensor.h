@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include <lockstep/shape.h>
+
+namespace lockstep {
+
+/// A dense row-major array in ordinary memory: what engines take in and give back.
+class HostTensor {
+ public:
+  /// All zeros.
+  explicit HostTensor(const TensorSpec& spec = {});
+
+  /// Throws InvalidArgument unless there is one value for each element.
+  template <Element T>
+  HostTensor(const Shape& shape, std::span<const T> values)
+      : HostTensor({shape, dtype_of<T>}, std::as_bytes(values)) {}
+  template <Element T>
+  HostTensor(const Shape& shape, std::initializer_list<T> values)
+      : HostTensor(shape, std::span(values.begin(), values.end())) {}
+
+  const TensorSpec& spec() const { return spec_; }
+  const Shape& shape() const { return spec_.shape; }
+  DType dtype() const { return spec_.dtype; }
+  std::int64_t elements() const { return std::ssize(bytes_) / size_of(spec_.dtype); }
+
+  /// The elements. Throws InvalidArgument if `T` is not the dtype.
+  template <Element T>
+  std::span<const T> values() const {
+    check_dtype(dtype_of<T>);
+    return {reinterpret_cast<const T*>(bytes_.data()), bytes_.size() / sizeof(T)};
+  }
+  template <Element T>
+  std::span<T> values() {
+    check_dtype(dtype_of<T>);
+    return {reinterpret_cast<T*>(bytes_.data()), bytes_.size() / sizeof(T)};
+  }
+  std::span<const std::byte> bytes() const { return bytes_; }
+  std::span<std::byte> bytes() { return bytes_; }
+
+  /// The element at a flat index. A double holds every dtype exactly.
+  double at(std::int64_t index) const;
+  /// Rounds to `float32`; throws InvalidArgument for what an `int32` or `bool` cannot hold.
+  void set(std::int64_t index, double value);
+
+  /// Bit for bit: a NaN equals the same NaN, and -0 is not 0.
+  bool operator==(const HostTensor& other) const;
+
+ private:
+  HostTensor(const TensorSpec& spec, std::span<const std::byte> bytes);
+  void check_dtype(DType wanted) const;
+
+  TensorSpec spec_;
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,83 @@
+#include "common/text.h"
+
+#include <algorithm>
+#include <bit>
+#include <cctype>
+
+namespace lockstep {
+namespace {
+
+/// The length of the printable UTF-8 character that starts `text`, or 0.
+std::size_t printable_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
+  const std::size_t length = std::countl_one(byte(0));
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  char32_t code = byte(0) & (0x7f >> length);
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xc0) != 0x80) return 0;
+    code = code << 6 | (byte(i) & 0x3f);
+  }
+  // Below 0xa0 lie the C1 controls; below the others, overlong forms.
+  const char32_t lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  return code >= lowest && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+/// Insertions, deletions, changes and swaps of neighbours, ignoring case.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  const auto same = [&](std::size_t i, std::size_t j) {
+    return std::tolower(static_cast<unsigned char>(a[i - 1])) ==
+           std::tolower(static_cast<unsigned char>(b[j - 1]));
+  };
+  std::vector cost(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  for (std::size_t i = 0; i <= a.size(); ++i) {
+    for (std::size_t j = 0; j <= b.size(); ++j) {
+      std::size_t& best = cost[i][j] = std::max(i, j);
+      if (i == 0 || j == 0) continue;
+      best = std::min(
+          {cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (same(i, j) ? 0 : 1)});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) {
+        best = std::min(best, cost[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return cost[a.size()][b.size()];
+}
+
+constexpr std::size_t longest_quote = 80;
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    if (length == 0) shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    shown += text.substr(0, length);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return shown;
+}
+
+std::string quote(std::string_view text) {
+  return fmt::format("\"{}{}\"", printable(text.substr(0, longest_quote)),
+                     text.size() > longest_quote ? "..." : "");
+}
+
+std::string unknown_name(std::string_view what, std::string_view name,
+                         const std::vector<std::string_view>& known) {
+  std::string message = fmt::format("unknown {} {}", what, quote(name));
+  if (known.empty()) return message + "; there are none";
+  const auto distance = [&](std::string_view other) {
+    return edit_distance(name.substr(0, longest_quote), other.substr(0, longest_quote));
+  };
+  const std::string_view nearest = std::ranges::min(known, {}, distance);
+  if (distance(nearest) <= (name.size() + 2) / 3 && distance(nearest) < name.size()) {
+    return fmt::format("{}; did you mean {}?", message, quote(nearest));
+  }
+  if (known.size() <= 16) message += "; the choices are " + printable(join(known));
+  return message;
+}
+
+}  // namespace lockstep

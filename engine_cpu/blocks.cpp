@@ -1,0 +1,52 @@
+#include "engine_cpu/blocks.h"
+
+#include <algorithm>
+
+#include "common/ops/axes.h"
+#include "engine_cpu/strided.h"
+
+namespace lockstep::cpu {
+namespace {
+
+constexpr std::size_t max_operands = 5;
+
+std::byte* element(const Array& array, std::int64_t index) {
+  return data<std::byte>(array) + index * size_of(array.dtype);
+}
+
+}  // namespace
+
+void for_each_block(Workspace& workspace, std::span<const Array> operands, const Array& result,
+                    const BlockFunction& function) {
+  const std::int64_t total = result.shape.elements();
+  std::array<std::optional<StridedReader>, max_operands> readers;
+  Path path = Path::elementwise_dense;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].shape.elements() == total) continue;
+    readers.at(i) = StridedReader::broadcasting(operands[i], result.shape);
+    path = Path::elementwise_broadcast;
+  }
+  workspace.paths.took(path);
+
+  alignas(64) std::array<std::array<std::byte, block_length * sizeof(float)>, max_operands> scratch;
+  std::array<const void*, max_operands> blocks{};
+  for (std::int64_t first = 0; first < total; first += block_length) {
+    const std::int64_t count = std::min(block_length, total - first);
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (readers.at(i)) readers[i]->read(first, count, scratch[i].data());
+      blocks[i] = readers[i] ? scratch[i].data() : element(operands[i], first);
+    }
+    function(blocks, element(result, first), count);
+  }
+}
+
+Array map_blocks(Workspace& workspace, std::span<const Array> operands, DType dtype,
+                 const BlockFunction& function) {
+  Shape shape;
+  for (const Array& operand : operands) shape = broadcast(operand.shape, shape);
+  Array result = workspace.allocate({shape, dtype});
+  for_each_block(workspace, operands, result, function);
+  return result;
+}
+
+}  // namespace lockstep::cpu

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "engine_cpu/workspace.h"
+
+namespace lockstep::cpu {
+
+/// Computes `count` results, at most `block_length`, from as many dense elements of each operand.
+using BlockFunction =
+    std::function<void(std::span<const void* const> operands, void* result, std::int64_t count)>;
+
+/// Fills `result`, which may be one of the operands. An operand that broadcasts is spread out a
+/// block at a time, so that a function is written, and compiled, for dense operands alone.
+void for_each_block(Workspace& workspace, std::span<const Array> operands, const Array& result,
+                    const BlockFunction& function);
+
+/// The same into a new array of the operands' broadcast shape.
+Array map_blocks(Workspace& workspace, std::span<const Array> operands, DType dtype,
+                 const BlockFunction& function);
+
+}  // namespace lockstep::cpu

@@ -1,0 +1,24 @@
+find_path(LOCKSTEP_EGL_INCLUDE EGL/egl.h REQUIRED)
+find_path(LOCKSTEP_GLES_INCLUDE GLES3/gl31.h REQUIRED)
+
+file(GLOB_RECURSE glsl_files CONFIGURE_DEPENDS glsl/*.glsl)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/glsl_files.inc)
+set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/glsl -DOUTPUT=${embedded} -P ${embed}
+  DEPENDS ${glsl_files} ${embed}
+  COMMENT "Embedding GLSL")
+
+lockstep_library(gl
+  gl_engine.cpp launch.cpp workspace.cpp
+  compiler/shader_compiler.cpp ${embedded}
+  device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/program.cpp
+  device/program_cache.cpp device/receipts.cpp device/texture.cpp
+  kernels/convolution.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/movement.cpp
+  kernels/reduction.cpp
+  memory/layout.cpp memory/texture_pool.cpp
+  planning/products.cpp planning/reduction.cpp planning/regions.cpp planning/settings.cpp)
+target_include_directories(lockstep_gl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(lockstep_gl SYSTEM PRIVATE ${LOCKSTEP_EGL_INCLUDE} ${LOCKSTEP_GLES_INCLUDE})
+target_link_libraries(lockstep_gl PUBLIC lockstep::common PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,128 @@
+#include "engine_gl/device/device.h"
+
+#include <algorithm>
+
+#include "common/numeric.h"
+
+namespace lockstep {
+namespace {
+
+using gl::GlApi;
+
+GlDeviceInfo query_info(const GlApi& gl, int index) {
+  const auto text = [&](GLenum name) {
+    const GLubyte* value = gl.GetString(name);
+    return std::string(value == nullptr ? "" : reinterpret_cast<const char*>(value));
+  };
+  const auto number = [&](GLenum name) {
+    GLint value = 0;
+    gl.GetIntegerv(name, &value);
+    return value;
+  };
+  std::array<GLint, 2> viewport{};
+  gl.GetIntegerv(GL_MAX_VIEWPORT_DIMS, viewport.data());
+
+  const std::string renderer = text(GL_RENDERER);
+  constexpr std::array software{"llvmpipe", "softpipe", "lavapipe", "SwiftShader", "Software"};
+  const auto in_name = [&](const char* word) { return renderer.find(word) != std::string::npos; };
+  return {.index = index,
+          .renderer = renderer,
+          .vendor = text(GL_VENDOR),
+          .version = text(GL_VERSION),
+          .hardware = std::ranges::none_of(software, in_name),
+          .has_compute = gl.DispatchCompute != nullptr,
+          .max_texture_size = std::min({number(GL_MAX_TEXTURE_SIZE), viewport[0], viewport[1]}),
+          .max_samplers = number(GL_MAX_TEXTURE_IMAGE_UNITS)};
+}
+
+GLsizei rows_in(std::size_t texels, const gl::Texture& texture) {
+  return static_cast<GLsizei>(texels / texture.spec().width);
+}
+
+}  // namespace
+
+GlDevice::GlDevice(EGLDisplay display, int index)
+    : context_(display),
+      info_(query_info(context_.use(), index)),
+      programs_(context_),
+      receipts_(context_, info_.has_compute),
+      framebuffer_(context_, gl::Object::Kind::framebuffer),
+      placeholder_(context_, own_memory_, {1, 1}) {
+  const GlApi& gl = context_.use();
+  gl.Disable(GL_DITHER);
+  gl.BindFramebuffer(GL_FRAMEBUFFER, framebuffer_.id());
+  fill(placeholder_, {});
+  context_.check("setting up the device");
+}
+
+const GlApi& GlDevice::draw_to(const gl::Texture& target) {
+  const GlApi& gl = context_.use();
+  gl.FramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, target.id(), 0);
+  return gl;
+}
+
+void GlDevice::write(const gl::Texture& texture, std::span<const gl::Texel> texels) {
+  const GlApi& gl = context_.use();
+  const bool half = texture.spec().half;
+  std::vector<std::uint16_t> narrow;
+  if (half) {
+    narrow.reserve(4 * texels.size());
+    for (const gl::Texel& texel : texels) narrow.insert(narrow.end(), texel.begin(), texel.end());
+  }
+  gl.BindTexture(GL_TEXTURE_2D, texture.id());
+  gl.TexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, texture.spec().width, rows_in(texels.size(), texture),
+                   GL_RGBA_INTEGER, half ? GL_UNSIGNED_SHORT : GL_UNSIGNED_INT,
+                   half ? static_cast<const void*>(narrow.data()) : texels.data());
+  context_.check("writing a texture");
+}
+
+void GlDevice::read(const gl::Texture& texture, std::span<gl::Texel> texels) {
+  draw_to(texture).ReadPixels(0, 0, texture.spec().width, rows_in(texels.size(), texture),
+                              GL_RGBA_INTEGER, GL_UNSIGNED_INT, texels.data());
+  context_.check("reading a texture");
+  receipts_.verify();
+}
+
+void GlDevice::fill(const gl::Texture& texture, const gl::Texel& value) {
+  draw_to(texture).ClearBufferuiv(GL_COLOR, 0, value.data());
+}
+
+void GlDevice::bind_inputs(std::span<const gl::Texture* const> inputs) {
+  const GlApi& gl = context_.use();
+  for (std::size_t unit = 0; unit < inputs.size(); ++unit) {
+    gl.ActiveTexture(GL_TEXTURE0 + unit);
+    gl.BindTexture(GL_TEXTURE_2D, inputs[unit] == nullptr ? placeholder_.id() : inputs[unit]->id());
+  }
+}
+
+void GlDevice::run(const gl::Program& program, const gl::Texture& target, const gl::Region& region,
+                   const Lanes& lanes) {
+  if (program.is_compute()) {
+    const GlApi& gl = context_.use();
+    const std::array<GLint, 4> bounds{region.x, region.y, region.width, region.height};
+    const GLuint across = ceil_div(region.width, gl::work_group_side);
+    const GLuint down = ceil_div(region.height, gl::work_group_side);
+    gl.Uniform4iv(program.region_location(), 1, bounds.data());
+    gl.BindImageTexture(0, target.id(), 0, GL_FALSE, 0, GL_WRITE_ONLY, target.internal_format());
+    gl.DispatchCompute(across, down, 1);
+    // The next use may be a fetch, a draw, an upload, a read or another dispatch.
+    gl.MemoryBarrier(GL_ALL_BARRIER_BITS);
+    context_.check("dispatching a kernel");
+    receipts_.expect_groups(across * down);
+    return;
+  }
+  const GlApi& gl = draw_to(target);
+  gl.Viewport(region.x, region.y, region.width, region.height);
+  if (lanes != all_lanes) gl.ColorMask(lanes[0], lanes[1], lanes[2], lanes[3]);
+  receipts_.begin_draw();
+  gl.DrawArrays(GL_TRIANGLES, 0, 3);
+  receipts_.end_draw();
+  if (lanes != all_lanes) gl.ColorMask(GL_TRUE, GL_TRUE, GL_TRUE, GL_TRUE);
+  context_.check("drawing a kernel");
+}
+
+void GlDevice::flush() { context_.use().Flush(); }
+
+const GlDeviceInfo& info_of(const GlDevice& device) { return device.info(); }
+
+}  // namespace lockstep

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <lockstep/gl.h>
+
+#include "engine_gl/device/program_cache.h"
+#include "engine_gl/device/receipts.h"
+#include "engine_gl/device/texture.h"
+#include "engine_gl/planning/regions.h"
+
+namespace lockstep {
+
+/// Every GL command that moves or computes tensor data is issued here.
+class GlDevice {
+ public:
+  using Lanes = std::array<bool, 4>;
+  static constexpr Lanes all_lanes{true, true, true, true};
+
+  /// Throws DeviceError.
+  GlDevice(EGLDisplay display, int index);
+
+  const GlDeviceInfo& info() const { return info_; }
+  gl::Context& context() { return context_; }
+  gl::ProgramCache& programs() { return programs_; }
+
+  /// `texels` holds whole rows, from the first on.
+  void write(const gl::Texture& texture, std::span<const gl::Texel> texels);
+  /// Waits for the GPU, and throws DeviceError rather than return what may be stale.
+  void read(const gl::Texture& texture, std::span<gl::Texel> texels);
+  void fill(const gl::Texture& texture, const gl::Texel& value);
+
+  /// An input that is left out, or has no elements, is null.
+  void bind_inputs(std::span<const gl::Texture* const> inputs);
+  /// Runs `program`, which is in use, on a region. Only a fragment shader can spare lanes.
+  void run(const gl::Program& program, const gl::Texture& target, const gl::Region& region,
+           const Lanes& lanes = all_lanes);
+  /// Ends a submission, so that the driver does not count later work as part of the same job.
+  void flush();
+
+ private:
+  const gl::GlApi& draw_to(const gl::Texture& target);
+
+  gl::Context context_;
+  GlDeviceInfo info_;
+  gl::ProgramCache programs_;
+  gl::Receipts receipts_;
+  gl::Object framebuffer_;
+  Ledger own_memory_;
+  gl::Texture placeholder_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <cctype>
+
+#include "common/text.h"
+#include "engine_gl/device/device.h"
+
+namespace lockstep {
+namespace {
+
+using Devices = std::vector<std::shared_ptr<GlDevice>>;
+
+/// Opens one device after another, until `enough` is true of one or all are open.
+Devices open_devices(auto enough) {
+  Devices devices;
+  std::vector<std::string> failures;
+  for (EGLDisplay display : gl::candidate_displays()) {
+    try {
+      devices.push_back(std::make_shared<GlDevice>(display, std::ssize(devices)));
+      if (enough(devices.back()->info())) break;
+    } catch (const DeviceError& error) {
+      failures.emplace_back(error.what());
+    }
+  }
+  if (devices.empty()) {
+    throw DeviceError(
+        fmt::format("no OpenGL ES 3 device: {}; on Debian, libegl-mesa0 and libgl1-mesa-dri give a "
+                    "software one",
+                    join(failures, "; ")));
+  }
+  return devices;
+}
+
+bool is_named(const GlDeviceInfo& device, const std::string& name) {
+  if (name.find_first_not_of("0123456789") == std::string::npos) {
+    return name == std::to_string(device.index);
+  }
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return !std::ranges::search(device.renderer, name, {}, lower, lower).empty();
+}
+
+}  // namespace
+
+std::vector<GlDeviceInfo> list_gl_devices() {
+  std::vector<GlDeviceInfo> all;
+  for (const auto& device : open_devices([](const auto&) { return false; })) {
+    all.push_back(device->info());
+  }
+  return all;
+}
+
+std::shared_ptr<GlDevice> open_gl_device(const GlDeviceChoice& choice) {
+  const auto wanted = [&](const GlDeviceInfo& device) {
+    return choice.name.empty() ? device.hardware : is_named(device, choice.name);
+  };
+  const Devices devices = open_devices(wanted);
+  const bool found = wanted(devices.back()->info());
+  if (!found && !choice.name.empty()) {
+    std::vector<std::string> names;
+    for (const auto& device : devices) {
+      names.push_back(fmt::format("{}: {}", device->info().index, device->info().renderer));
+    }
+    throw DeviceError(
+        fmt::format("no GL device matches {}; there is {}", quote(choice.name), join(names, "; ")));
+  }
+  const auto& device = found ? devices.back() : devices.front();
+  if (choice.require_hardware && !device->info().hardware) {
+    throw DeviceError(fmt::format("hardware is required, but {} is a software renderer",
+                                  device->info().renderer));
+  }
+  return device;
+}
+
+}  // namespace lockstep

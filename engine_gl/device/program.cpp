@@ -1,0 +1,109 @@
+#include "engine_gl/device/program.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "common/files.h"
+#include "common/text.h"
+
+namespace lockstep::gl {
+namespace {
+
+/// Throws DeviceError with the object's log unless its `status` is true.
+void check_status(auto get_parameter, auto get_log, GLuint id, GLenum status,
+                  std::string_view kernel) {
+  GLint succeeded = GL_FALSE;
+  get_parameter(id, status, &succeeded);
+  if (succeeded == GL_TRUE) return;
+  std::array<char, 4096> log{};
+  get_log(id, log.size(), nullptr, log.data());
+  throw DeviceError(fmt::format("the driver cannot build {}: {}", kernel, log.data()));
+}
+
+void dump_if_asked(const ShaderSpec& spec, const std::string& source) {
+  const char* folder = std::getenv("LOCKSTEP_SHADER_DIR");
+  if (folder == nullptr || *folder == 0) return;
+  create_folder(folder);
+  write_file(fmt::format("{}/{}-{:016x}.{}", folder, spec.kernel, std::hash<std::string>{}(source),
+                         spec.compute ? "comp" : "frag"),
+             source);
+}
+
+}  // namespace
+
+Program::Program(Context& context, const ShaderSpec& spec)
+    : context_(context), object_(context, Object::Kind::program), compute_(spec.compute) {
+  const std::string source = shader_source(spec);
+  dump_if_asked(spec, source);
+  attach(compute_ ? Object::Kind::compute_shader : Object::Kind::fragment_shader, source,
+         spec.kernel);
+  if (!compute_) attach(Object::Kind::vertex_shader, vertex_shader_source(), spec.kernel);
+
+  const GlApi& gl = context.use();
+  const GLuint id = object_.id();
+  gl.LinkProgram(id);
+  check_status(gl.GetProgramiv, gl.GetProgramInfoLog, id, GL_LINK_STATUS, spec.kernel);
+
+  gl.UseProgram(id);
+  for (std::size_t unit = 0; unit < spec.inputs.size(); ++unit) {
+    const std::string sampler = spec.inputs[unit].name + "_texture";
+    gl.Uniform1i(gl.GetUniformLocation(id, sampler.c_str()), static_cast<GLint>(unit));
+  }
+  find_slots();
+}
+
+void Program::attach(Object::Kind kind, const std::string& source, std::string_view kernel) {
+  const GlApi& gl = context_.use();
+  const Object shader(context_, kind);
+  const char* text = source.c_str();
+  gl.ShaderSource(shader.id(), 1, &text, nullptr);
+  gl.CompileShader(shader.id());
+  check_status(gl.GetShaderiv, gl.GetShaderInfoLog, shader.id(), GL_COMPILE_STATUS, kernel);
+  gl.AttachShader(object_.id(), shader.id());
+}
+
+void Program::find_slots() {
+  const GlApi& gl = context_.use();
+  GLint count = 0;
+  gl.GetProgramiv(object_.id(), GL_ACTIVE_UNIFORMS, &count);
+  for (GLint i = 0; i < count; ++i) {
+    std::array<char, 128> name{};
+    GLint length = 0;
+    GLenum type = 0;
+    gl.GetActiveUniform(object_.id(), i, name.size(), nullptr, &length, &type, name.data());
+    Slot slot{name.data(), type, gl.GetUniformLocation(object_.id(), name.data())};
+    if (slot.name == "out_region") {
+      region_location_ = slot.location;
+    } else if (type != GL_UNSIGNED_INT_SAMPLER_2D && type != GL_UNSIGNED_INT_IMAGE_2D) {
+      slots_.push_back(std::move(slot));
+    }
+  }
+}
+
+void Program::use(std::span<const Uniform> uniforms) const {
+  const GlApi& gl = context_.use();
+  gl.UseProgram(object_.id());
+  for (const auto& [name, type, location] : slots_) {
+    const auto uniform = std::ranges::find(uniforms, name, &Uniform::name);
+    if (uniform == uniforms.end()) throw Error("the uniform " + name + " has no value");
+    const GLint* ints = uniform->bits.data();
+    const auto floats = std::bit_cast<std::array<GLfloat, 4>>(uniform->bits);
+    const auto words = std::bit_cast<std::array<GLuint, 4>>(uniform->bits);
+    switch (type) {
+      case GL_FLOAT: gl.Uniform1fv(location, 1, floats.data()); break;
+      case GL_UNSIGNED_INT: gl.Uniform1uiv(location, 1, words.data()); break;
+      case GL_UNSIGNED_INT_VEC4: gl.Uniform4uiv(location, 1, words.data()); break;
+      case GL_INT:
+      case GL_BOOL: gl.Uniform1iv(location, 1, ints); break;
+      case GL_INT_VEC2:
+      case GL_BOOL_VEC2: gl.Uniform2iv(location, 1, ints); break;
+      case GL_INT_VEC3: gl.Uniform3iv(location, 1, ints); break;
+      case GL_INT_VEC4:
+      case GL_BOOL_VEC4: gl.Uniform4iv(location, 1, ints); break;
+      default: throw Error("the uniform " + name + " has a type that kernels cannot be given");
+    }
+  }
+}
+
+}  // namespace lockstep::gl

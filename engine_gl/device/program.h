@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine_gl/compiler/shader_compiler.h"
+#include "engine_gl/device/context.h"
+
+namespace lockstep::gl {
+
+/// A value for a uniform, as bits. The shader's declaration gives its type.
+struct Uniform {
+  std::string name;
+  std::array<std::int32_t, 4> bits;
+};
+
+/// A linked program. Input `i` of its spec reads texture unit `i`.
+class Program {
+ public:
+  /// Throws DeviceError with the driver's log.
+  Program(Context& context, const ShaderSpec& spec);
+
+  /// Makes it the current program. Every uniform that it reads must have a value, so that none
+  /// can be left over from an earlier draw.
+  void use(std::span<const Uniform> uniforms) const;
+
+  bool is_compute() const { return compute_; }
+  /// The location of the uniform that holds the part of the target to compute.
+  GLint region_location() const { return region_location_; }
+
+ private:
+  struct Slot {
+    std::string name;
+    GLenum type;
+    GLint location;
+  };
+
+  void attach(Object::Kind kind, const std::string& source, std::string_view kernel);
+  void find_slots();
+
+  Context& context_;
+  Object object_;
+  bool compute_;
+  GLint region_location_ = -1;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace lockstep::gl

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <list>
+#include <unordered_map>
+
+#include "engine_gl/device/program.h"
+
+namespace lockstep::gl {
+
+/// Programs by the spec of their source. When full, it drops the one used longest ago.
+class ProgramCache {
+ public:
+  /// A program holds 1 to 2 MB on llvmpipe; this many cover all that the fuzzer generates.
+  static constexpr std::size_t default_capacity = 768;
+
+  explicit ProgramCache(Context& context, std::size_t capacity = default_capacity)
+      : context_(context), capacity_(capacity) {}
+
+  /// The reference holds until the next call.
+  const Program& get(const ShaderSpec& spec);
+
+  std::size_t size() const { return entries_.size(); }
+  std::int64_t compiled() const { return compiled_; }
+
+ private:
+  struct Entry {
+    Entry(Context& context, const ShaderSpec& source) : spec(source), program(context, source) {}
+
+    ShaderSpec spec;
+    Program program;
+  };
+  struct Hash {
+    std::size_t operator()(const ShaderSpec& spec) const;
+  };
+
+  Context& context_;
+  std::size_t capacity_;
+  std::int64_t compiled_ = 0;
+  /// The most recently used first.
+  std::list<Entry> entries_;
+  std::unordered_map<ShaderSpec, std::list<Entry>::iterator, Hash> positions_;
+};
+
+}  // namespace lockstep::gl

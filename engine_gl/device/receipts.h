@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine_gl/device/context.h"
+
+namespace lockstep::gl {
+
+/// Proof that submitted work ran. Mobile drivers kill long jobs, often without reporting it, and
+/// the target then holds whatever it held before. So each draw answers an occlusion query, and
+/// each work group adds to a counter; both are checked before a result is trusted.
+class Receipts {
+ public:
+  Receipts(Context& context, bool has_compute);
+
+  /// Put these around a draw that writes at least one texel.
+  void begin_draw();
+  void end_draw();
+  void expect_groups(std::uint32_t count);
+
+  /// Waits for all work so far. Fails the context if any of it did not run.
+  void verify();
+
+ private:
+  void verify_oldest_draw();
+
+  Context& context_;
+  /// A ring; draws from `verified_` up to `drawn_` are outstanding.
+  std::vector<Object> queries_;
+  std::size_t verified_ = 0;
+  std::size_t drawn_ = 0;
+  std::optional<Object> counter_;
+  /// Wraps, as the counter does.
+  std::uint32_t expected_groups_ = 0;
+  bool groups_outstanding_ = false;
+};
+
+}  // namespace lockstep::gl

@@ -1,0 +1,75 @@
+#include <lockstep/gl.h>
+
+#include "common/text.h"
+#include "engine_gl/kernels/kernels.h"
+
+namespace lockstep::gl {
+namespace {
+
+const Kernels& kernels() {
+  static const Kernels table = [] {
+    Kernels all;
+    add_elementwise_kernels(all);
+    add_reduction_kernels(all);
+    add_matmul_kernels(all);
+    add_convolution_kernels(all);
+    add_movement_kernels(all);
+    return all;
+  }();
+  return table;
+}
+
+class GlEngine final : public Engine {
+ public:
+  GlEngine(std::shared_ptr<GlDevice> device, const GlOptions& options)
+      : workspace_(std::move(device), options) {}
+
+  EngineInfo info() const override {
+    const GlDeviceInfo& device = workspace_.device().info();
+    const Settings& settings = workspace_.settings();
+    std::vector<std::string> paths = PathLog<Path>::names();
+    if (!device.has_compute) std::erase(paths, name_of(Path::draw_compute));
+    return {.name = "gl",
+            .device = device.renderer + ", " + device.version,
+            .paths = paths,
+            .thresholds = settings.thresholds(),
+            .variations = Settings::variations(device),
+            // At worst, as in [n, 1, 1], each element has a texel to itself.
+            .promises = {settings.max_texels(), settings.storage == Precision::f16}};
+  }
+
+  bool supports(std::string_view op) const override { return kernels().contains(op); }
+
+  Tensor upload(const HostTensor& values) override {
+    return handle(workspace_.upload(values, Role::result));
+  }
+
+  PathCounts take_paths() override { return workspace_.paths().take(); }
+
+ private:
+  Tensor compute(const Call& call) override {
+    if (call.result.shape.elements() == 0) return handle({call.result.shape, call.result.dtype});
+    return handle(kernels().at(call.op.name)(workspace_, {call}));
+  }
+
+  HostTensor download(const Tensor& tensor) override {
+    return workspace_.download(Packed::of(tensor));
+  }
+
+  MemoryStats physical_memory() const override { return workspace_.memory(); }
+
+  Tensor handle(const Packed& tensor) {
+    return {shared_from_this(), tensor.spec(), tensor.storage};
+  }
+
+  Workspace workspace_;
+};
+
+}  // namespace
+}  // namespace lockstep::gl
+
+std::shared_ptr<lockstep::Engine> lockstep::make_gl_engine(std::shared_ptr<GlDevice> device,
+                                                           const GlOptions& options) {
+  require(device != nullptr, "a GL engine needs a device");
+  return std::make_shared<gl::GlEngine>(std::move(device), options);
+}

@@ -1,0 +1,11 @@
+#include "math/exponential.glsl"
+
+float relu(float x) { return keep_nan(x, max(x, 0.0)); }
+float relu6(float x) { return keep_nan(x, clamp(x, 0.0, 6.0)); }
+float prelu(float x, float slope) { return keep_nan(x, x < 0.0 ? slope * x : x); }
+float elu(float x, float alpha) { return keep_nan(x, x < 0.0 ? alpha * pinned(expm1(x)) : x); }
+
+float sigmoid(float x) {
+  float small = precise_exp(-abs(x));
+  return keep_nan(x, (x < 0.0 ? small : 1.0) / (1.0 + small));
+}

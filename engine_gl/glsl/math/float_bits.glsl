@@ -1,0 +1,32 @@
+// Special values, by their bits. GLSL ES need not make or keep NaN, and compilers turn
+// comparisons into min and max, which lose it.
+
+uniform uint u_zero;
+
+#define INFINITY uintBitsToFloat(0x7f800000u)
+#define NOT_A_NUMBER uintBitsToFloat(0x7fc00000u)
+
+uint magnitude_bits(float x) { return floatBitsToUint(x) & 0x7fffffffu; }
+bool is_nan(float x) { return magnitude_bits(x) > 0x7f800000u; }
+bool is_inf(float x) { return magnitude_bits(x) == 0x7f800000u; }
+bool is_finite(float x) { return magnitude_bits(x) < 0x7f800000u; }
+// Denormals count as zero, whether or not the device flushes them.
+bool is_zero(float x) { return magnitude_bits(x) < 0x00800000u; }
+bool sign_bit(float x) { return floatBitsToInt(x) < 0; }
+
+float copy_sign(float magnitude, float from) {
+  return uintBitsToFloat(magnitude_bits(magnitude) | (floatBitsToUint(from) & 0x80000000u));
+}
+
+float keep_nan(float x, float result) { return is_nan(x) ? x : result; }
+
+// x, hidden from the optimiser, which would otherwise regroup the arithmetic around it.
+float pinned(float x) { return uintBitsToFloat(floatBitsToUint(x) ^ u_zero); }
+
+// For n from -126 to 127.
+float power_of_two(int n) { return intBitsToFloat((n + 127) << 23); }
+
+// x * 2^n, for n from -252 to 254.
+float times_power_of_two(float x, int n) {
+  return pinned(x * power_of_two(n >> 1)) * power_of_two(n - (n >> 1));
+}

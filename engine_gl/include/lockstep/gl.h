@@ -1,0 +1,116 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <lockstep/engine.h>
+#include <lockstep/fields.h>
+
+namespace lockstep {
+
+/// How `float32` tensors are held. Arithmetic and temporaries are `float32` under either.
+enum class Precision : std::uint8_t { f32, f16 };
+constexpr std::array<std::string_view, 2> enum_names(Precision /*tag*/) { return {"f32", "f16"}; }
+
+/// The kind of shader that kernels run as. `compute` needs OpenGL ES 3.1.
+enum class Stage : std::uint8_t { automatic, fragment, compute };
+constexpr std::array<std::string_view, 3> enum_names(Stage /*tag*/) {
+  return {"auto", "fragment", "compute"};
+}
+
+// Each of these forces a kernel path wherever it applies; elsewhere the planner chooses.
+
+enum class ReshapePath : std::uint8_t { automatic, repack };
+constexpr std::array<std::string_view, 2> enum_names(ReshapePath /*tag*/) {
+  return {"auto", "repack"};
+}
+
+enum class MatmulPath : std::uint8_t { automatic, packed, vector };
+constexpr std::array<std::string_view, 3> enum_names(MatmulPath /*tag*/) {
+  return {"auto", "packed", "vector"};
+}
+
+enum class ConvPath : std::uint8_t { automatic, pointwise, pointwise_odd, im2col, direct };
+constexpr std::array<std::string_view, 5> enum_names(ConvPath /*tag*/) {
+  return {"auto", "pointwise", "pointwise_odd", "im2col", "direct"};
+}
+
+/// The settings of a GL engine. The names are those of `--set` and of a case's `config`.
+struct GlOptions {
+  /// Textures are at most this wide and high, and never larger than the device allows.
+  std::int64_t max_texture_size = 16384;
+  /// A matmul with a vector operand takes the vector path when its inner size is above this.
+  std::int64_t matmul_threshold = 1000;
+  Precision storage = Precision::f32;
+  Stage stage = Stage::automatic;
+  /// The most steps of a kernel's loop in one pass.
+  std::int64_t loop_budget = 4096;
+  /// The most loop steps, over all texels, in one submission.
+  std::int64_t work_budget = std::int64_t{1} << 26;
+  /// The texels that one invocation of a reduction combines.
+  std::int64_t reduce_window = 64;
+  /// The most bytes of free textures kept for reuse.
+  std::int64_t pool_bytes = std::int64_t{256} << 20;
+  /// Fills padding and recycled textures with hostile values, to expose kernels that read them.
+  bool poison = false;
+  ReshapePath reshape_path = ReshapePath::automatic;
+  MatmulPath matmul_path = MatmulPath::automatic;
+  ConvPath conv_path = ConvPath::automatic;
+
+  /// Throws InvalidArgument for a value out of range.
+  void validate() const;
+
+  static void fields(auto& self, auto field) {
+    field("max_texture_size", self.max_texture_size);
+    field("matmul_threshold", self.matmul_threshold);
+    field("storage", self.storage);
+    field("stage", self.stage);
+    field("loop_budget", self.loop_budget);
+    field("work_budget", self.work_budget);
+    field("reduce_window", self.reduce_window);
+    field("pool_bytes", self.pool_bytes);
+    field("poison", self.poison);
+    field("reshape_path", self.reshape_path);
+    field("matmul_path", self.matmul_path);
+    field("conv_path", self.conv_path);
+  }
+};
+
+/// What a driver reports of a device.
+struct GlDeviceInfo {
+  /// The position in `list_gl_devices()`.
+  int index = 0;
+  std::string renderer;
+  std::string vendor;
+  std::string version;
+  /// False for a software renderer.
+  bool hardware = false;
+  bool has_compute = false;
+  std::int64_t max_texture_size = 0;
+  std::int64_t max_samplers = 0;
+};
+
+/// Which device to open.
+struct GlDeviceChoice {
+  /// An index, or part of a renderer's name. If empty, hardware is preferred.
+  std::string name;
+  bool require_hardware = false;
+};
+
+/// A GL context and its compiled programs. It is dear to open; engines on it are cheap.
+class GlDevice;
+
+/// The devices that give an OpenGL ES 3 context. Throws DeviceError if there is none.
+std::vector<GlDeviceInfo> list_gl_devices();
+/// Throws DeviceError, with the cause.
+std::shared_ptr<GlDevice> open_gl_device(const GlDeviceChoice& choice = {});
+const GlDeviceInfo& info_of(const GlDevice& device);
+
+/// An engine with its own settings, texture pool and counters. Throws InvalidArgument for a bad
+/// setting, and Unsupported for one that the device cannot honour.
+std::shared_ptr<Engine> make_gl_engine(std::shared_ptr<GlDevice> device = open_gl_device(),
+                                       const GlOptions& options = {});
+
+}  // namespace lockstep

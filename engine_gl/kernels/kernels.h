@@ -1,0 +1,66 @@
+#pragma once
+
+// Each family of kernels, and what one family uses of another.
+
+#include "common/ops/axes.h"
+#include "common/ops/fused.h"
+#include "common/ops/matmul.h"
+#include "engine_gl/launch.h"
+
+namespace lockstep::gl {
+
+void add_elementwise_kernels(Kernels& kernels);
+void add_reduction_kernels(Kernels& kernels);
+void add_matmul_kernels(Kernels& kernels);
+void add_convolution_kernels(Kernels& kernels);
+void add_movement_kernels(Kernels& kernels);
+
+/// A GLSL expression of x, y and z, which are the operands, broadcast against each other.
+class Elementwise : public Launch {
+ public:
+  Elementwise(Workspace& workspace, std::string_view expression,
+              const std::vector<Packed>& operands);
+
+  Packed map(DType dtype, Role role) { return run({shape_, dtype}, role); }
+
+ private:
+  Shape shape_;
+};
+
+Packed fill(Workspace& workspace, const TensorSpec& spec, double value, Role role);
+Packed reshape(Workspace& workspace, const Packed& x, const Shape& shape);
+Packed transpose(Workspace& workspace, const Packed& x, const Dims& permutation);
+
+/// Leaves a 1 in the place of each axis.
+Packed sum(Workspace& workspace, const Packed& x, AxisSet axes, Role role);
+
+/// The bias and activation that follow a matmul or a convolution.
+struct Epilogue {
+  Epilogue() = default;
+  Epilogue(const Args& args, const auto& options)
+      : bias(args.optional(bias_operand)),
+        activation(options.activation),
+        alpha(fused_alpha(options)) {
+    if (activation == Activation::prelu) slope = args[slope_operand];
+  }
+
+  /// Replaces each operand that is there by `change` of it.
+  void change_operands(auto change) {
+    if (bias) bias = change(*bias);
+    if (slope) slope = change(*slope);
+  }
+  /// Gives lib/epilogue.glsl its inputs and uniforms.
+  Launch& bind(Launch& launch) const;
+  bool does_nothing() const { return !bias && activation == Activation::linear; }
+
+  std::optional<Packed> bias;
+  std::optional<Packed> slope;
+  Activation activation = Activation::linear;
+  float alpha = 0;
+};
+
+/// The result, of shape `matmul.product()`, by whichever path the planner picks.
+Packed multiply(Workspace& workspace, const Packed& a, const Packed& b,
+                const MatmulGeometry& matmul, const Epilogue& epilogue);
+
+}  // namespace lockstep::gl

@@ -1,0 +1,71 @@
+#include "engine_gl/kernels/kernels.h"
+#include "engine_gl/planning/products.h"
+
+namespace lockstep::gl {
+namespace {
+
+Launch product_launch(Workspace& workspace, std::string_view kernel, const Packed& a,
+                      const Packed& b, const MatmulGeometry& matmul) {
+  Launch launch(workspace, kernel);
+  launch.input("a", a).input("b", b).uniform("u_transposed", matmul.transpose_a,
+                                             matmul.transpose_b);
+  return launch;
+}
+
+Packed multiply_packed(Workspace& workspace, const Packed& a, const Packed& b,
+                       const MatmulGeometry& matmul, const Epilogue& epilogue) {
+  workspace.paths().took(Path::matmul_packed);
+  Launch launch = product_launch(workspace, "matmul_packed", a, b, matmul);
+  return epilogue.bind(launch).fold({matmul.product()}, Role::result,
+                                    {1, 1, ceil_div(matmul.k, 2)});
+}
+
+Packed multiply_vector(Workspace& workspace, const Packed& a, const Packed& b,
+                       const MatmulGeometry& matmul, const Epilogue& epilogue) {
+  workspace.paths().took(Path::matmul_vector);
+  const Settings& settings = workspace.settings();
+  const Packed partial_sums =
+      product_launch(workspace, "matmul_vector", a, b, matmul)
+          .uniform4("u_batch_sizes", matmul.batch.padded_to(4))
+          .uniform("u_window", settings.reduce_window)
+          .uniform("u_depth_blocks", ceil_div(matmul.k, 2))
+          .run({partial_sums_shape(matmul, settings)}, Role::temporary, settings.reduce_window);
+
+  const Role role = epilogue.does_nothing() ? Role::result : Role::temporary;
+  Packed product = sum(workspace, partial_sums, AxisSet().set(1), role).as(matmul.product());
+  if (epilogue.does_nothing()) return product;
+  Launch launch(workspace, "epilogue");
+  return epilogue.bind(launch).input("x", product).run(product.spec(), Role::result);
+}
+
+Packed matmul(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<MatmulOptions>();
+  const MatmulGeometry geometry(args[0].shape, args[1].shape, options);
+  const auto in_shape = [&](const Packed& tensor, const Shape& shape) {
+    return tensor.shape == shape ? tensor : reshape(workspace, tensor, shape);
+  };
+  Epilogue epilogue(args, options);
+  epilogue.change_operands(
+      [&](const Packed& operand) { return in_shape(operand, geometry.lined_up(operand.shape)); });
+  return in_shape(multiply(workspace, args[0], args[1], geometry, epilogue), args.result.shape);
+}
+
+}  // namespace
+
+Launch& Epilogue::bind(Launch& launch) const {
+  return launch.input("bias", bias)
+      .input("slope", slope)
+      .uniform("u_has_bias", bias.has_value())
+      .uniform("u_activation", static_cast<int>(activation))
+      .uniform("u_alpha", alpha);
+}
+
+Packed multiply(Workspace& workspace, const Packed& a, const Packed& b,
+                const MatmulGeometry& matmul, const Epilogue& epilogue) {
+  const bool vector = plan_matmul(matmul, workspace.settings()) == MatmulPath::vector;
+  return (vector ? multiply_vector : multiply_packed)(workspace, a, b, matmul, epilogue);
+}
+
+void add_matmul_kernels(Kernels& kernels) { kernels["matmul"] = matmul; }
+
+}  // namespace lockstep::gl

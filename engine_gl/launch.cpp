@@ -1,0 +1,166 @@
+#include "engine_gl/launch.h"
+
+#include <algorithm>
+
+#include "common/ops/axes.h"
+#include "common/text.h"
+
+namespace lockstep::gl {
+namespace {
+
+Lane lane_of(const Packed& tensor) {
+  if (tensor.dtype == DType::float32) return is_half(tensor) ? Lane::float16 : Lane::float32;
+  return tensor.dtype == DType::int32 ? Lane::int32 : Lane::boolean;
+}
+
+int width_shift(const Packed& tensor) {
+  return tensor.storage ? std::countr_zero<unsigned>(tensor.storage->texture().spec().width) : 0;
+}
+
+Shape outer_axes(const Shape& shape) {
+  const Shape padded = shape.padded_to(Shape::max_rank);
+  return std::span(padded.begin(), 4);
+}
+
+}  // namespace
+
+Launch::Launch(Workspace& workspace, std::string_view kernel)
+    : workspace_(workspace), spec_{std::string(kernel)} {
+  constexpr std::size_t usual_uniforms = 32;
+  uniforms_.reserve(usual_uniforms);
+  uniform("u_zero", 0);
+}
+
+Launch& Launch::define(std::string_view name, std::string_view text) {
+  spec_.defines.push_back({std::string(name), std::string(text)});
+  return *this;
+}
+
+Launch& Launch::input(const std::string& name, const Packed& tensor) {
+  return bind(name, tensor, lane_of(tensor));
+}
+
+Launch& Launch::input(const std::string& name, const std::optional<Packed>& tensor) {
+  if (tensor) return input(name, *tensor);
+  // As if it were there, so that leaving it out needs no program of its own.
+  return bind(name, {},
+              workspace_.wants_half(DType::float32, Role::result) ? Lane::float16 : Lane::float32);
+}
+
+Launch& Launch::moved_input(const std::string& name, const Packed& tensor) {
+  return bind(name, tensor, Lane::bits);
+}
+
+Launch& Launch::bind(const std::string& name, const Packed& tensor, Lane lane) {
+  const std::size_t unit =
+      std::ranges::find(spec_.inputs, name, &ShaderInput::name) - spec_.inputs.begin();
+  if (unit == inputs_.size()) {
+    spec_.inputs.emplace_back();
+    inputs_.emplace_back();
+  }
+  spec_.inputs[unit] = {name, lane};
+  inputs_[unit] = tensor;
+
+  // What has no elements is read as the device's one-texel placeholder.
+  const Shape shape = tensor.storage ? tensor.shape : Shape();
+  const Packing packing(shape);
+  uniform(name + "_layout", packing.rows, packing.columns, width_shift(tensor));
+  return uniform4(name + "_strides", broadcast_strides(outer_axes(shape), 4));
+}
+
+Launch& Launch::uniform4(std::string_view name, std::span<const std::int64_t> components) {
+  return uniform(name, components[0], components[1], components[2], components[3]);
+}
+
+Launch& Launch::set_uniform(std::string_view name, const std::array<std::int32_t, 4>& bits) {
+  const auto known = std::ranges::find(uniforms_, name, &Uniform::name);
+  if (known == uniforms_.end()) {
+    uniforms_.push_back({std::string(name), bits});
+  } else {
+    known->bits = bits;
+  }
+  return *this;
+}
+
+const Program& Launch::prepare(const Packed& target, Lane lane, bool compute) {
+  spec_.output = lane;
+  spec_.compute = compute;
+  spec_.half_target = compute && is_half(target);
+  const Packing packing(target.shape);
+  uniform("out_layout", packing.rows, packing.columns, width_shift(target), packing.texels() - 1);
+  uniform4("out_outer", outer_axes(target.shape));
+
+  GlDevice& device = workspace_.device();
+  const Program& program = device.programs().get(spec_);
+  program.use(uniforms_);
+  std::vector<const Texture*> textures(inputs_.size());
+  std::ranges::transform(inputs_, textures.begin(), [](const Packed& tensor) {
+    return tensor.storage ? &tensor.storage->texture() : nullptr;
+  });
+  device.bind_inputs(textures);
+  return program;
+}
+
+void Launch::draw(const Packed& target, Lane lane, std::int64_t steps) {
+  if (!target.storage) return;
+  const Settings& settings = workspace_.settings();
+  const Program& program = prepare(target, lane, settings.stage == Stage::compute);
+  const Texture& texture = target.storage->texture();
+  steps = std::max<std::int64_t>(steps, 1);
+  const std::vector<Region> regions = plan_regions(
+      Packing(target.shape).texels(), texture.spec().width, settings.work_budget / steps);
+
+  workspace_.paths().took(program.is_compute() ? Path::draw_compute : Path::draw_fragment);
+  if (regions.size() > 1) workspace_.paths().took(Path::draw_split);
+  for (const Region& region : regions) {
+    workspace_.reserve_work(region.texels() * steps);
+    workspace_.device().run(program, texture, region);
+  }
+  workspace_.written(target);
+}
+
+Packed Launch::run(const TensorSpec& spec, Role role, std::int64_t steps) {
+  Packed target = workspace_.allocate(spec, workspace_.wants_half(spec.dtype, role));
+  draw(target, lane_of(target), steps);
+  return target;
+}
+
+Packed Launch::move(const Shape& shape) {
+  const auto source = std::ranges::find(spec_.inputs, Lane::bits, &ShaderInput::lane);
+  const Packed& like = inputs_.at(source - spec_.inputs.begin());
+  Packed target = workspace_.allocate({shape, like.dtype}, is_half(like));
+  write_bits(target);
+  return target;
+}
+
+void Launch::write_bits(const Packed& target) { draw(target, Lane::bits, 1); }
+
+Packed Launch::fold(const TensorSpec& spec, Role role,
+                    const std::array<std::int64_t, 3>& loop_sizes) {
+  const auto [outer, middle, inner] = loop_sizes;
+  const std::int64_t steps = Shape{outer, middle, inner}.elements();
+  if (steps > INT32_MAX) {
+    throw LimitError(fmt::format("each element needs {} steps, but a kernel can count only {}",
+                                 steps, INT32_MAX));
+  }
+  const std::int64_t budget = workspace_.settings().loop_budget;
+  if (steps > budget) workspace_.paths().took(Path::loop_passes);
+  uniform("u_loop_sizes", outer, middle, inner);
+
+  Packed carry{{}, spec.dtype};
+  for (std::int64_t first = 0; first == 0 || first < steps; first += budget) {
+    const std::int64_t end = std::min(first + budget, steps);
+    input("carry", carry).uniform("u_pass", first, end);
+    carry = run(spec, end == steps ? role : Role::temporary, end - first);
+  }
+  return carry;
+}
+
+void Launch::overwrite_lanes(const Packed& target, const GlDevice::Lanes& lanes) {
+  const Texture& texture = target.storage->texture();
+  const std::int64_t texels = Packing(target.shape).texels();
+  const Region all = plan_regions(texels, texture.spec().width, INT64_MAX).front();
+  workspace_.device().run(prepare(target, Lane::bits, false), texture, all, lanes);
+}
+
+}  // namespace lockstep::gl

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <bit>
+
+#include "engine_gl/workspace.h"
+
+namespace lockstep::gl {
+
+/// One run of a kernel body: name its inputs and uniforms, then say what it makes.
+///
+///   Launch(workspace, "epilogue").input("x", x).uniform("u_alpha", alpha).run(x.spec(), role);
+class Launch {
+ public:
+  /// The body is glsl/kernels/KERNEL.glsl.
+  Launch(Workspace& workspace, std::string_view kernel);
+
+  /// A macro for the body. Each distinct text is a program of its own.
+  Launch& define(std::string_view name, std::string_view text);
+
+  /// The body reads it through NAME_texel, NAME_at, NAME_flat and NAME_broadcast.
+  Launch& input(const std::string& name, const Packed& tensor);
+  /// An input that may be left out, in which case the body must not use what it reads.
+  Launch& input(const std::string& name, const std::optional<Packed>& tensor);
+  /// An input of any dtype, which the body sees as `uint`. `move` makes more of the same.
+  Launch& moved_input(const std::string& name, const Packed& tensor);
+
+  /// One value for each component: integers and bools as they are, a `float` by its bits.
+  template <class... Components>
+  Launch& uniform(std::string_view name, Components... components) {
+    return set_uniform(name, {bits_of(components)...});
+  }
+  /// The first four axes of a shape seen at rank 6, or the last four of a shape of rank 4.
+  Launch& uniform4(std::string_view name, std::span<const std::int64_t> components);
+
+  /// `steps` is the length of the body's loop, for the work budget.
+  Packed run(const TensorSpec& spec, Role role, std::int64_t steps = 1);
+  /// For a body that only moves elements: the result is stored as its moved inputs are.
+  Packed move(const Shape& shape);
+  /// For a body that uses lib/fold.glsl: as many passes as the loop budget demands.
+  Packed fold(const TensorSpec& spec, Role role, const std::array<std::int64_t, 3>& loop_sizes);
+  /// For a body that returns `uvec4`.
+  void write_bits(const Packed& target);
+  /// The same for some lanes only, and so always as a fragment shader.
+  void overwrite_lanes(const Packed& target, const GlDevice::Lanes& lanes);
+
+ private:
+  static std::int32_t bits_of(float value) { return std::bit_cast<std::int32_t>(value); }
+  static std::int32_t bits_of(std::integral auto value) { return static_cast<std::int32_t>(value); }
+
+  Launch& set_uniform(std::string_view name, const std::array<std::int32_t, 4>& bits);
+  Launch& bind(const std::string& name, const Packed& tensor, Lane lane);
+  const Program& prepare(const Packed& target, Lane lane, bool compute);
+  void draw(const Packed& target, Lane lane, std::int64_t steps);
+
+  Workspace& workspace_;
+  ShaderSpec spec_;
+  /// In the order of `spec_.inputs`. Held, so that no input can return to the pool and be the
+  /// target.
+  std::vector<Packed> inputs_;
+  std::vector<Uniform> uniforms_;
+};
+
+}  // namespace lockstep::gl

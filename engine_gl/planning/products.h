@@ -1,0 +1,21 @@
+#pragma once
+
+// The choice of a path for matmul and convolution: pure functions of shapes and settings.
+
+#include "common/ops/convolution.h"
+#include "common/ops/matmul.h"
+#include "engine_gl/planning/settings.h"
+
+namespace lockstep::gl {
+
+/// Never `automatic`.
+MatmulPath plan_matmul(const MatmulGeometry& matmul, const Settings& settings);
+/// The vector path's partial sums: [batch, windows, m, n].
+Shape partial_sums_shape(const MatmulGeometry& matmul, const Settings& settings);
+
+/// Never `automatic`. Which matmul then runs is for `plan_matmul` alone to say.
+ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings);
+/// The im2col path's temporary: [N, OH, OW, KH * KW * C].
+Shape patches_shape(const ConvGeometry& conv);
+
+}  // namespace lockstep::gl

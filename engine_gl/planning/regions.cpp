@@ -1,0 +1,22 @@
+#include "engine_gl/planning/regions.h"
+
+#include <algorithm>
+
+#include "common/numeric.h"
+
+namespace lockstep::gl {
+
+std::vector<Region> plan_regions(std::int64_t texels, int width, std::int64_t max_texels) {
+  const int rows = static_cast<int>(ceil_div(texels, width));
+  const int across = static_cast<int>(std::clamp<std::int64_t>(max_texels, 1, width));
+  const int down = static_cast<int>(std::clamp<std::int64_t>(max_texels / width, 1, rows));
+  std::vector<Region> regions;
+  for (int y = 0; y < rows; y += down) {
+    for (int x = 0; x < width && std::int64_t{y} * width + x < texels; x += across) {
+      regions.push_back({x, y, std::min(across, width - x), std::min(down, rows - y)});
+    }
+  }
+  return regions;
+}
+
+}  // namespace lockstep::gl

@@ -1,0 +1,68 @@
+#include "engine_gl/planning/settings.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/text.h"
+
+namespace lockstep {
+
+void GlOptions::validate() const {
+  const auto at_least = [](const char* name, std::int64_t value, std::int64_t low) {
+    require(value >= low, "{} is {}; it must be at least {}", name, value, low);
+  };
+  at_least("max_texture_size", max_texture_size, 1);
+  at_least("matmul_threshold", matmul_threshold, 0);
+  at_least("loop_budget", loop_budget, 2);
+  at_least("work_budget", work_budget, 1);
+  at_least("reduce_window", reduce_window, 2);
+  at_least("pool_bytes", pool_bytes, 0);
+  // llvmpipe ends all loops after 65,535 steps in all, and a kernel may loop once for each lane.
+  constexpr std::int64_t max_loop_budget = 16000;
+  require(loop_budget <= max_loop_budget, "loop_budget is {}; it must be at most {}", loop_budget,
+          max_loop_budget);
+}
+
+namespace gl {
+
+Settings::Settings(const GlOptions& options, const GlDeviceInfo& device) : GlOptions(options) {
+  validate();
+  // With sides of up to 2^14, the index of every element fits a GLSL int.
+  const std::int64_t side =
+      std::min({max_texture_size, device.max_texture_size, std::int64_t{1} << 14});
+  max_texture_size = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(side)));
+  reduce_window = std::min(reduce_window, loop_budget);
+
+  if (stage == Stage::compute && !device.has_compute) {
+    throw Unsupported("stage=compute needs OpenGL ES 3.1, and the device has " + device.version);
+  }
+  // Some datacentre GPUs run fragment shaders many times slower than compute shaders.
+  if (stage == Stage::automatic) {
+    stage = device.hardware && device.has_compute ? Stage::compute : Stage::fragment;
+  }
+}
+
+// A texel holds two elements of each of the last two axes, so limits on texels count double there.
+std::vector<Threshold> Settings::thresholds() const {
+  return {{"matmul_threshold", matmul_threshold},      {"loop_budget", loop_budget},
+          {"loop_budget_packed", 2 * loop_budget},     {"reduce_window", reduce_window},
+          {"reduce_window_packed", 2 * reduce_window}, {"texture_row", 2 * max_texture_size}};
+}
+
+std::vector<Variation> Settings::variations(const GlDeviceInfo& device) {
+  return {{"poison", {true}, 0.5},
+          {"stage", device.has_compute ? List{"fragment", "compute"} : List{"fragment"}, 0.3},
+          {"storage", {"f16"}, 0.1},
+          {"max_texture_size", {4, 8, 11, 16, 32}},
+          {"matmul_threshold", {0, 1, 2, 3, 4, 7, 8}, 0.3},
+          {"loop_budget", {2, 3, 4, 7}, 0.2},
+          {"work_budget", {16, 100, 1000}, 0.05},
+          {"reduce_window", {2, 3, 4}, 0.2},
+          {"pool_bytes", {0, 256}, 0.05},
+          {"reshape_path", {"repack"}, 0.05},
+          {"matmul_path", {"packed", "vector"}},
+          {"conv_path", {"pointwise", "pointwise_odd", "im2col", "direct"}, 0.3}};
+}
+
+}  // namespace gl
+}  // namespace lockstep

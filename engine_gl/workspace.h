@@ -1,0 +1,86 @@
+#pragma once
+
+#include "common/kernel_table.h"
+#include "engine_gl/device/device.h"
+#include "engine_gl/memory/texture_pool.h"
+#include "engine_gl/planning/settings.h"
+
+namespace lockstep::gl {
+
+/// A tensor in a texture. There is no other form.
+using Packed = View<Lease>;
+
+inline bool is_half(const Packed& tensor) {
+  return tensor.storage && tensor.storage->texture().spec().half;
+}
+
+/// Under `storage=f16` an op's result is rounded to halves; what passes between its draws is not.
+enum class Role : std::uint8_t { result, temporary };
+
+enum class Path : std::uint8_t {
+  elementwise_aligned,
+  elementwise_broadcast,
+  reshape_free,
+  reshape_repack,
+  move_strided,
+  reduce_single,
+  reduce_passes,
+  matmul_packed,
+  matmul_vector,
+  conv_pointwise,
+  conv_pointwise_odd,
+  conv_im2col,
+  conv_direct,
+  fill,
+  loop_passes,
+  draw_fragment,
+  draw_compute,
+  draw_split,
+};
+constexpr auto enum_names(Path /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"elementwise.aligned", "elementwise.broadcast", "reshape.free", "reshape.repack",
+       "move.strided", "reduce.single", "reduce.passes", "matmul.packed", "matmul.vector",
+       "conv.pointwise", "conv.pointwise_odd", "conv.im2col", "conv.direct", "fill", "loop.passes",
+       "draw.fragment", "draw.compute", "draw.split"});
+}
+
+/// What kernels need of their engine.
+class Workspace {
+ public:
+  Workspace(std::shared_ptr<GlDevice> device, const GlOptions& options);
+
+  GlDevice& device() const { return *device_; }
+  const Settings& settings() const { return settings_; }
+  PathLog<Path>& paths() { return paths_; }
+  MemoryStats memory() const;
+
+  bool wants_half(DType dtype, Role role) const {
+    return dtype == DType::float32 && role == Role::result && settings_.storage == Precision::f16;
+  }
+
+  /// Throws LimitError if the tensor does not fit the largest texture.
+  Packed allocate(const TensorSpec& spec, bool half);
+  Packed upload(const HostTensor& values, Role role);
+  HostTensor download(const Packed& tensor);
+
+  /// Call it when a tensor has been written. Under `poison`, it spoils the padding lanes.
+  void written(const Packed& tensor);
+  /// Call it before a draw of so many loop steps, to keep each submission within the work budget.
+  void reserve_work(std::int64_t steps);
+
+ private:
+  Texel next_poison(DType dtype, bool half);
+
+  std::shared_ptr<GlDevice> device_;
+  Settings settings_;
+  TexturePool pool_;
+  PathLog<Path> paths_;
+  std::int64_t submitted_work_ = 0;
+  std::uint32_t poisonings_ = 0;
+};
+
+using Args = Arguments<Lease>;
+using Kernels = KernelTable<Workspace, Lease>;
+
+}  // namespace lockstep::gl

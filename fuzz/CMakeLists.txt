@@ -1,0 +1,18 @@
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+lockstep_library(harness
+  campaign/campaign.cpp campaign/report.cpp
+  case/analysis.cpp case/case.cpp case/case_files.cpp case/from_json.cpp case/to_json.cpp
+  generate/draw.cpp generate/generator.cpp generate/program_builder.cpp generate/recipes.cpp
+  generate/values.cpp
+  generate/recipes/movement.cpp generate/recipes/products.cpp generate/recipes/reduction.cpp
+  json/parse.cpp json/print.cpp
+  judge/confirm.cpp judge/engine_runner.cpp judge/judge.cpp judge/memory.cpp judge/tally.cpp
+  judge/values.cpp
+  reference/allowed.cpp reference/elementwise.cpp reference/movement.cpp reference/products.cpp
+  reference/reduction.cpp reference/reference.cpp
+  shrink/edit_program.cpp shrink/edit_shapes.cpp shrink/edit_values.cpp shrink/shrink.cpp)
+target_link_libraries(lockstep_harness
+  PUBLIC lockstep::common rapidcheck
+  PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,138 @@
+#include "fuzz/case/case_files.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/files.h"
+#include "common/text.h"
+#include "fuzz/case/analysis.h"
+#include "fuzz/case/case_json.h"
+#include "fuzz/json/json.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string extension_of(const fs::path& path) {
+  std::string extension = path.extension();
+  for (char& letter : extension)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return extension;
+}
+
+class Loader {
+ public:
+  Loader(const OpTable& ops, const ConfigCheck& check_config)
+      : ops_(ops), check_config_(check_config) {}
+
+  void load_path(const std::string& path) {
+    const std::size_t before = loaded_.cases.size() + loaded_.errors.size();
+    for (const std::string& file : files_under(path)) {
+      recording_errors(printable(file), [&] { load_file(file); });
+    }
+    if (loaded_.cases.size() + loaded_.errors.size() == before) {
+      loaded_.errors.push_back(printable(path) + ": no cases found");
+    }
+  }
+
+  LoadedCases take() { return std::move(loaded_); }
+
+ private:
+  std::vector<std::string> files_under(const std::string& path) {
+    std::error_code error;
+    if (!fs::is_directory(path, error)) return {path};
+    std::vector<std::string> files;
+    for (fs::recursive_directory_iterator entry(path, error), end; entry != end;
+         entry.increment(error)) {
+      const std::string extension = extension_of(entry->path());
+      const bool is_case = extension == ".json" || extension == ".jsonl";
+      std::error_code unreadable;  // Reading the file will say so.
+      if (is_case && !entry->is_directory(unreadable)) files.push_back(entry->path());
+    }
+    if (error)
+      loaded_.errors.push_back(
+          fmt::format("{}: cannot list: {}", printable(path), error.message()));
+    std::ranges::sort(files);
+    return files;
+  }
+
+  void recording_errors(const std::string& place, const std::function<void()>& load) {
+    try {
+      within(place, load);
+    } catch (const Error& error) {
+      loaded_.errors.emplace_back(error.what());
+    }
+  }
+
+  void load_file(const std::string& file) {
+    const std::string text = decode_text(read_file(file));
+    if (extension_of(file) == ".jsonl") return load_lines(file, text);
+    require(!is_blank_json(text), "the file is empty");
+    const Value json = parse_json(text);
+    if (!json.is<List>()) return add(json, file, "");
+    int number = 0;
+    for (const Value& item : json.as_list()) add(item, file, fmt::format(": case {}", ++number));
+  }
+
+  void load_lines(const std::string& file, std::string_view text) {
+    for (std::int64_t number = 1; !text.empty(); ++number) {
+      const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+      text.remove_prefix(line.size());
+      text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+      if (is_blank_json(line)) continue;
+      recording_errors(printable(file), [&] {
+        add(parse_json(line, number), file, fmt::format(": line {}", number));
+      });
+    }
+  }
+
+  void add(const Value& json, const std::string& file, const std::string& position) {
+    recording_errors(printable(file) + position, [&] {
+      const fs::path folder = fs::path(file).parent_path();
+      Case program = case_from_json(json, folder.empty() ? "." : folder.string());
+      if (check_config_) within("config", [&] { check_config_(program.config); });
+      const Analysis analysis(program, ops_);
+      require(analysis.invalid_step == 0 || program.expect_error, "step {}: {}",
+              analysis.invalid_step, analysis.broken_rule);
+      if (program.name.empty()) program.name = fs::path(file).stem().string() + position;
+      loaded_.cases.push_back({std::move(program), file});
+    });
+  }
+
+  const OpTable& ops_;
+  const ConfigCheck& check_config_;
+  LoadedCases loaded_;
+};
+
+}  // namespace
+
+LoadedCases load_cases(const std::vector<std::string>& paths, const OpTable& ops,
+                       const ConfigCheck& check_config) {
+  Loader loader(ops, check_config);
+  for (const std::string& path : paths) loader.load_path(path);
+  return loader.take();
+}
+
+void save_cases(const std::string& path, const std::vector<Case>& cases) {
+  List all;
+  for (const Case& program : cases) all.push_back(case_to_json(program));
+  if (extension_of(path) != ".jsonl")
+    return write_file(path, pretty_json(all.size() == 1 ? all[0] : all));
+  std::string lines;
+  for (const Value& json : all) lines += compact_json(json) + "\n";
+  write_file(path, lines);
+}
+
+std::string file_name_for(std::string_view name) {
+  std::string safe;
+  for (const char letter : name) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool plain = (byte < 0x80 && std::isalnum(byte) != 0) || letter == '_' ||
+                       ((letter == '-' || letter == '.') && !safe.empty());
+    safe += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+  }
+  return safe;
+}
+
+}  // namespace lockstep::fuzz

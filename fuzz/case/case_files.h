@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+
+#include <lockstep/op.h>
+
+#include "fuzz/case/case.h"
+
+namespace lockstep::fuzz {
+
+struct LoadedCase {
+  Case program;
+  std::string file;
+};
+
+/// Every sound case that was found. One bad case or file does not hide the others.
+struct LoadedCases {
+  std::vector<LoadedCase> cases;
+  /// One message for each fault, with the file, the line or key, and the cause.
+  std::vector<std::string> errors;
+};
+
+/// Throws InvalidArgument for a `config` that no engine would take.
+using ConfigCheck = std::function<void(const Dict&)>;
+
+/// Reads files, and the .json and .jsonl files under folders, in the order of their names.
+LoadedCases load_cases(const std::vector<std::string>& paths, const OpTable& ops,
+                       const ConfigCheck& check_config = {});
+
+/// One case as an object, several as an array. Throws FileError.
+void save_cases(const std::string& path, const std::vector<Case>& cases);
+
+/// A name from a case as part of a file name: what is not plainly safe becomes %XX.
+std::string file_name_for(std::string_view name);
+
+}  // namespace lockstep::fuzz

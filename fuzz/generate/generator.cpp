@@ -1,0 +1,31 @@
+#include "fuzz/generate/generator.h"
+
+#include <ostream>
+
+#include "common/text.h"
+#include "fuzz/case/case_json.h"
+#include "fuzz/generate/program_builder.h"
+#include "fuzz/json/json.h"
+#include "fuzz/shrink/shrinkable.h"
+
+namespace lockstep::fuzz {
+
+rc::Gen<Case> programs(const Aim& aim) {
+  require(!aim.targets.empty(), "there is no op to test");
+  return [aim](const rc::Random& random, int /*size*/) {
+    return shrinkable_case(ProgramBuilder(aim, random).build(), *aim.ops, *aim.references);
+  };
+}
+
+Case generate_case(const Aim& aim, std::int64_t seed, std::int64_t index) {
+  const rc::Random::Key key{static_cast<std::uint64_t>(seed), static_cast<std::uint64_t>(index)};
+  Case program = programs(aim)(key).value();
+  program.name = fmt::format("seed {} case {}", seed, index);
+  return program;
+}
+
+void showValue(const Case& program, std::ostream& out) {
+  out << pretty_json(case_to_json(program));
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,60 @@
+#pragma once
+
+// Codecs for what reports are made of: strings, maps, and structs that declare their `fields`.
+
+#include <map>
+
+#include <lockstep/fields.h>
+
+namespace lockstep {
+
+template <>
+struct Codec<std::string> {
+  static std::string decode(const Value& value) { return value.as_string(); }
+  static Value encode(const std::string& text) { return text; }
+};
+
+template <class T>
+struct Codec<std::map<std::string, T, std::less<>>> {
+  using Map = std::map<std::string, T, std::less<>>;
+
+  static Map decode(const Value& value) {
+    Map map;
+    for (const auto& [key, item] : value.as_dict()) map.emplace(key, Codec<T>::decode(item));
+    return map;
+  }
+  static Value encode(const Map& map) {
+    std::vector<Dict::Entry> entries;
+    entries.reserve(map.size());
+    for (const auto& [key, item] : map) entries.emplace_back(key, Codec<T>::encode(item));
+    return Dict(std::move(entries));
+  }
+};
+
+template <class T>
+concept Record = requires(T record) { T::fields(record, [](auto&&...) {}); };
+
+/// Unlike `print_fields`, this writes every member.
+template <Record T>
+struct Codec<T> {
+  static T decode(const Value& value) { return parse_fields<T>(value.as_dict()); }
+  static Value encode(const T& record) {
+    Dict members;
+    T::fields(record, [&]<class Member>(std::string_view name, const Member& member, bool = false) {
+      members.set(name, Codec<Member>::encode(member));
+    });
+    return members;
+  }
+};
+
+template <class T>
+Value encode(const T& item) {
+  return Codec<T>::encode(item);
+}
+
+template <class T>
+T decode(const Value& value) {
+  return Codec<T>::decode(value);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "fuzz/judge/runner.h"
+#include "fuzz/judge/tally.h"
+#include "fuzz/judge/verdict.h"
+#include "fuzz/reference/reference.h"
+
+namespace lockstep::fuzz {
+
+/// Runs cases on engines, and holds each step against the reference, the program's own memory
+/// arithmetic and the other engines. docs/judge.md has the rules.
+class Judge {
+ public:
+  explicit Judge(Runners runners, const OpTable& ops = builtin_ops(),
+                 const References& references = builtin_references())
+      : runners_(std::move(runners)), ops_(ops), references_(references) {}
+
+  /// Throws InvalidArgument for a fault of the case itself.
+  Verdict check(const Case& program, Tally& tally) const;
+  Verdict operator()(const Case& program) const {
+    Tally unused;
+    return check(program, unused);
+  }
+
+ private:
+  Runners runners_;
+  const OpTable& ops_;
+  const References& references_;
+};
+
+/// Runs a failing case again, and by prefixes, since a late step can overwrite an early result.
+/// Gives the finding at the step that is really to blame, or nothing if it does not recur.
+std::optional<Finding> confirm(const Check& check, const Case& program, const Finding& finding);
+
+}  // namespace lockstep::fuzz

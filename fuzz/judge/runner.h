@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+
+#include <lockstep/engine.h>
+
+#include "fuzz/case/case.h"
+
+namespace lockstep::fuzz {
+
+struct Refusal {
+  enum class Reason : std::uint8_t { invalid, limit, unsupported, failure };
+
+  Reason reason;
+  std::string message;
+};
+
+/// An engine's memory at one moment.
+struct MemorySample {
+  MemoryStats stats;
+  /// The allocations that the case's live tensors hold, each counted once.
+  Usage held;
+};
+
+struct StepTrace {
+  std::optional<Refusal> refusal;
+  PathCounts paths;
+  MemorySample memory;
+  /// What a `read` step got.
+  std::optional<HostTensor> read;
+};
+
+/// All that an engine did with a case.
+struct Trace {
+  Promises promises;
+  MemorySample before;
+  /// Step 0 is the inputs. They end with the first refusal.
+  std::vector<StepTrace> steps;
+  /// Each tensor, read just before its `dispose` or when the case ended.
+  std::map<std::string, HostTensor, std::less<>> tensors;
+  /// Reading the live tensors and releasing them all.
+  StepTrace ending;
+};
+
+/// All that the judge knows of an engine: a case goes in, and a trace comes out.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  virtual const std::string& name() const = 0;
+  /// The engine's declaration under a case's `config`.
+  virtual EngineInfo describe(const Dict& config) = 0;
+  /// Each run starts from fresh engine state.
+  virtual Trace run(const Case& program) = 0;
+};
+
+using Runners = std::vector<std::shared_ptr<Runner>>;
+
+/// Makes a fresh engine under a case's `config`.
+using EngineFactory = std::function<std::shared_ptr<Engine>(const Dict& config)>;
+
+/// A runner for an engine in this process. It makes one engine at once, and throws what that
+/// throws.
+std::shared_ptr<Runner> make_engine_runner(const EngineFactory& factory,
+                                           const OpTable& ops = builtin_ops());
+
+}  // namespace lockstep::fuzz

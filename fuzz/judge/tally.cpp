@@ -1,0 +1,36 @@
+#include "fuzz/judge/tally.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace lockstep::fuzz {
+
+void Extreme::keep_larger(const Extreme& rival) {
+  const auto order = [](const Extreme& e) { return std::tie(e.share, e.op, e.got, e.other); };
+  if (rival.share > 0 && order(rival) > order(*this)) *this = rival;
+}
+
+void add_counts(Counts& counts, const Counts& more) {
+  for (const auto& [name, count] : more) counts[name] += count;
+}
+
+Tally& Tally::operator+=(const Tally& more) {
+  passed += more.passed;
+  failed += more.failed;
+  skipped += more.skipped;
+  steps += more.steps;
+  largest_difference.keep_larger(more.largest_difference);
+  for (const auto& [name, other] : more.engines) {
+    EngineTally& engine = engines[name];
+    engine.checks += other.checks;
+    engine.weak_checks += other.weak_checks;
+    engine.memory_checks += other.memory_checks;
+    engine.peak_bytes = std::max(engine.peak_bytes, other.peak_bytes);
+    engine.worst_error.keep_larger(other.worst_error);
+    add_counts(engine.ops, other.ops);
+    add_counts(engine.paths, other.paths);
+  }
+  return *this;
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace lockstep::fuzz {
+
+using Counts = std::map<std::string, std::int64_t, std::less<>>;
+
+/// The pair of numbers that was furthest apart, as a share of what its bound allows.
+struct Extreme {
+  double share = 0;
+  std::string op;
+  double got = 0;
+  /// The true value, or the other engine's.
+  double other = 0;
+
+  void keep_larger(const Extreme& rival);
+
+  static void fields(auto& self, auto field) {
+    field("share_of_bound", self.share);
+    field("op", self.op);
+    field("got", self.got);
+    field("other", self.other);
+  }
+};
+
+struct EngineTally {
+  std::int64_t checks = 0;
+  /// Checks whose bounds were too wide to prove anything. They cover no op or path.
+  std::int64_t weak_checks = 0;
+  std::int64_t memory_checks = 0;
+  std::int64_t peak_bytes = 0;
+  Extreme worst_error;
+  Counts ops;
+  Counts paths;
+
+  static void fields(auto& self, auto field) {
+    field("checks", self.checks);
+    field("weak_checks", self.weak_checks);
+    field("memory_checks", self.memory_checks);
+    field("peak_bytes", self.peak_bytes);
+    field("worst_error", self.worst_error);
+    field("ops", self.ops);
+    field("paths", self.paths);
+  }
+};
+
+/// What any number of cases add up to. The order of adding does not matter.
+struct Tally {
+  std::int64_t passed = 0;
+  std::int64_t failed = 0;
+  std::int64_t skipped = 0;
+  std::int64_t steps = 0;
+  std::map<std::string, EngineTally, std::less<>> engines;
+  Extreme largest_difference;
+
+  std::int64_t cases() const { return passed + failed + skipped; }
+  Tally& operator+=(const Tally& more);
+
+  static void fields(auto& self, auto field) {
+    field("passed", self.passed);
+    field("failed", self.failed);
+    field("skipped", self.skipped);
+    field("steps", self.steps);
+    field("engines", self.engines);
+    field("largest_difference", self.largest_difference);
+  }
+};
+
+void add_counts(Counts& counts, const Counts& more);
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,205 @@
+#include "fuzz/judge/values.h"
+
+#include <cfloat>
+#include <cmath>
+
+#include "common/numeric.h"
+#include "common/text.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+double smallest_normal(bool half) { return half ? 0x1p-14 : FLT_MIN; }
+
+std::string number(double value) {
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
+  return fmt::format(fits_int32(value) ? fmt::runtime("{:.0f}") : fmt::runtime("{:.9g}"), value);
+}
+
+std::string describe(const Allowed& allowed) {
+  std::vector<std::string> parts;
+  if (allowed.low == allowed.high) parts.push_back("exactly " + number(allowed.low));
+  if (allowed.low < allowed.high)
+    parts.push_back(number(allowed.low) + " to " + number(allowed.high));
+  for (const double special : {not_a_number, infinity, -infinity}) {
+    if (allowed.accepts(special)) parts.push_back(number(special));
+  }
+  return join(parts, " or ");
+}
+
+Complaint wrong_spec(const HostTensor& result, DType dtype, std::span<const std::int64_t> sizes) {
+  return {Fault::shape, fmt::format("got {}, wanted {}{}", to_string(result.spec()), name_of(dtype),
+                                    to_string(sizes))};
+}
+
+/// The wrong elements of one result.
+class Mistakes {
+ public:
+  void add(const Index& at, double got, const Allowed& allowed) {
+    // A value of the wrong kind is worse than any distance.
+    const double distance = std::abs(got - allowed.value);
+    const double badness =
+        std::isfinite(distance) ? distance / (allowed.radius() + ulp(allowed.value)) : infinity;
+    if (++count_ > 1 && badness <= worst_badness_) return;
+    worst_badness_ = badness;
+    worst_at_ = at;
+    worst_got_ = got;
+    worst_allowed_ = allowed;
+  }
+
+  std::optional<Complaint> complaint(std::int64_t elements, std::string_view source) const {
+    if (count_ == 0) return std::nullopt;
+    return Complaint{
+        Fault::value,
+        fmt::format("{} of {} elements differ from {}; at {} got {}, wanted {}, allowed {}", count_,
+                    elements, source, to_string(worst_at_), number(worst_got_),
+                    number(worst_allowed_.value), describe(worst_allowed_))};
+  }
+
+ private:
+  std::int64_t count_ = 0;
+  double worst_badness_ = 0;
+  Index worst_at_;
+  double worst_got_ = 0;
+  Allowed worst_allowed_ = 0.0;
+};
+
+/// The reference, evaluated on a set of operands.
+struct Evaluation {
+  Evaluation(const Reference& reference, const std::any& options,
+             const std::vector<const HostTensor*>& tensors, double flush_below)
+      : operands(tensors, flush_below), expected(reference.evaluate(operands, options)) {}
+  Evaluation(const Evaluation&) = delete;
+
+  Operands operands;
+  Expected expected;
+};
+
+/// Judges one candidate, element by element.
+class Examiner {
+ public:
+  Examiner(const Candidate& candidate,
+           std::function<const Expected&(bool half)> with_zeroed_denormals)
+      : result_(*candidate.result),
+        half_storage_(candidate.half_storage),
+        half_(half_storage_ && result_.dtype() == DType::float32),
+        with_zeroed_denormals_(std::move(with_zeroed_denormals)) {}
+
+  /// `rival` is the first candidate's element, and `rival_half` whether that is a half.
+  void examine(const Index& at, std::int64_t flat, const Allowed& allowed, double rival,
+               bool rival_half) {
+    const double got = result_.at(flat);
+    if (!stored(allowed).accepts(got)) {
+      if (!stored(with_zeroed_denormals_(half_storage_).at(at)).accepts(got)) {
+        mistakes_.add(at, got, stored(allowed));
+      }
+      return;
+    }
+    const double size = std::abs(allowed.value);
+    const double radius = allowed.radius();
+    if (allowed.weak || (radius > size / 8 && radius > FLT_MIN)) ++weak_elements_;
+    // Results that may flush or overflow say nothing about accuracy.
+    const bool coarse = half_ || rival_half;
+    if (!(size >= smallest_normal(coarse) && size < (coarse ? 65504 : FLT_MAX)) ||
+        !std::isfinite(got))
+      return;
+    const double half_ulp = ulp(size) * 0x1p13;
+    note(assessment_.error, got, allowed.value, radius + (half_ ? half_ulp : 0));
+    if ((rival_half ? allowed.as_half() : allowed).accepts(rival) && std::isfinite(rival)) {
+      note(assessment_.difference, got, rival, 2 * radius + (coarse ? half_ulp : 0));
+    }
+  }
+
+  Assessment finish() {
+    assessment_.complaint = mistakes_.complaint(result_.elements(), "the reference");
+    assessment_.weak = 2 * weak_elements_ > result_.elements();
+    return assessment_;
+  }
+
+ private:
+  Allowed stored(const Allowed& allowed) const { return half_ ? allowed.as_half() : allowed; }
+
+  static void note(Extreme& extreme, double got, double other, double bound) {
+    const double distance = std::abs(got - other);
+    if (bound > 0 && distance > extreme.share * bound) extreme = {distance / bound, "", got, other};
+  }
+
+  const HostTensor& result_;
+  bool half_storage_;
+  bool half_;
+  std::function<const Expected&(bool half)> with_zeroed_denormals_;
+  Mistakes mistakes_;
+  std::int64_t weak_elements_ = 0;
+  Assessment assessment_;
+};
+
+}  // namespace
+
+std::vector<Assessment> assess(const Reference& reference, const std::any& options,
+                               const std::vector<const HostTensor*>& operands,
+                               const std::vector<Candidate>& candidates) {
+  const Evaluation evaluation(reference, options, operands, 0);
+  const Expected& expected = evaluation.expected;
+  std::array<std::optional<Evaluation>, 2> zeroed;
+  const auto with_zeroed_denormals = [&](bool half) -> const Expected& {
+    auto& other = zeroed.at(half ? 1 : 0);
+    if (!other) other.emplace(reference, options, operands, smallest_normal(half));
+    return other->expected;
+  };
+
+  std::vector<Assessment> assessments(candidates.size());
+  std::vector<std::pair<std::size_t, Examiner>> examiners;
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    const HostTensor& result = *candidates[i].result;
+    if (result.dtype() == expected.dtype && std::ranges::equal(result.shape(), expected.sizes)) {
+      examiners.emplace_back(i, Examiner(candidates[i], with_zeroed_denormals));
+    } else {
+      assessments[i].complaint = wrong_spec(result, expected.dtype, expected.sizes);
+    }
+  }
+  if (examiners.empty()) return assessments;
+
+  const Candidate& first = candidates[examiners.front().first];
+  const bool first_half = first.half_storage && expected.dtype == DType::float32;
+  std::int64_t flat = 0;
+  for_each_index(expected.sizes, [&](const Index& at) {
+    const Allowed allowed = expected.at(at);
+    const double rival = first.result->at(flat);
+    for (auto& [i, examiner] : examiners) examiner.examine(at, flat, allowed, rival, first_half);
+    ++flat;
+  });
+  for (auto& [i, examiner] : examiners) assessments[i] = examiner.finish();
+  return assessments;
+}
+
+const Reference& identity_reference() {
+  static const Reference identity{
+      "exact", [](const Operands& in, const std::any&) -> Expected {
+        return {in[0].sizes, in[0].dtype, [&in](const Index& at) { return in[0].at(at); }};
+      }};
+  return identity;
+}
+
+std::optional<Complaint> compare_with_answer(const HostTensor& result, const KnownAnswer& answer) {
+  const DType dtype = answer.dtype.value_or(result.dtype());
+  if (result.spec() != TensorSpec{answer.shape, dtype})
+    return wrong_spec(result, dtype, answer.shape);
+  Mistakes mistakes;
+  std::int64_t flat = 0;
+  for_each_index({answer.shape.begin(), answer.shape.end()}, [&](const Index& at) {
+    const double stated = answer.values[flat];
+    const double got = result.at(flat++);
+    Allowed allowed = dtype == DType::float32 ? to_float(stated) : std::nearbyint(stated);
+    if (allowed.has_range()) {
+      const double tolerance =
+          answer.atol + (allowed.value == 0 ? 0 : answer.rtol * std::abs(allowed.value));
+      allowed.low -= tolerance;
+      allowed.high += tolerance;
+    }
+    if (!allowed.accepts(got)) mistakes.add(at, got, allowed);
+  });
+  return mistakes.complaint(result.elements(), "the known answer");
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "fuzz/case/case.h"
+
+namespace lockstep::fuzz {
+
+enum class Fault : std::uint8_t { value, shape, memory, error, crash, timeout, drift };
+constexpr std::array<std::string_view, 7> enum_names(Fault /*tag*/) {
+  return {"value", "shape", "memory", "error", "crash", "timeout", "drift"};
+}
+
+/// The first thing that one engine got wrong in a case.
+struct Finding {
+  std::string engine;
+  /// From 1; step 0 is the inputs.
+  std::int64_t step = 0;
+  std::string op;
+  Fault kind = Fault::value;
+  std::string message;
+  /// The kernel paths that the step took.
+  std::vector<std::string> paths;
+
+  /// Whether a smaller case still shows this fault, and not another.
+  bool same_fault(const Finding& other) const {
+    return engine == other.engine && op == other.op && kind == other.kind;
+  }
+
+  static void fields(auto& self, auto field) {
+    field("engine", self.engine);
+    field("step", self.step);
+    field("op", self.op);
+    field("kind", self.kind);
+    field("message", self.message);
+    field("paths", self.paths);
+  }
+};
+
+struct Verdict {
+  /// At most one for each engine.
+  std::vector<Finding> findings;
+  /// Why an engine did not finish the case, if it had the right not to.
+  std::string skipped;
+
+  bool passed() const { return findings.empty() && skipped.empty(); }
+  const Finding* of_engine(std::string_view engine) const {
+    for (const Finding& finding : findings) {
+      if (finding.engine == engine) return &finding;
+    }
+    return nullptr;
+  }
+
+  static void fields(auto& self, auto field) {
+    field("findings", self.findings);
+    field("skipped", self.skipped);
+  }
+};
+
+/// Runs and judges a case, on fresh engine state.
+using Check = std::function<Verdict(const Case&)>;
+
+}  // namespace lockstep::fuzz

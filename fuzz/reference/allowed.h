@@ -1,0 +1,96 @@
+#pragma once
+
+// Interval arithmetic for float32 computations. Every bound in the reference is derived here from
+// the rounding of single operations; none is tuned to an engine.
+
+#include <functional>
+#include <limits>
+
+namespace lockstep::fuzz {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+/// The relative error of one operation. A whole ULP, since GLSL leaves the rounding mode open.
+constexpr double epsilon = 0x1p-23;
+/// What GLSL ES grants a division.
+constexpr double division_ulps = 2.5;
+/// What lockstep promises of any other function.
+constexpr double function_ulps = 16;
+
+/// The distance between floats near `value`.
+double ulp(double value);
+
+/// The results that a correct engine may give for one element: a range, and special values.
+struct Allowed {
+  /// Just this value.
+  Allowed(double exact);
+
+  bool has_range() const { return low <= high; }
+  bool accepts(double result) const;
+  /// The furthest that a finite result may lie from `value`.
+  double radius() const;
+
+  /// Also allows `result`.
+  void include(double result);
+  void include(const Allowed& other);
+
+  /// With the error of an operation. What may then have underflowed may be zero, and what may have
+  /// overflowed may be infinite. The range itself is kept, as a fused operation would keep it.
+  Allowed widened(double ulps, double absolute = 0) const;
+  /// With the rounding of +, - or *, which is none if the result is a float.
+  Allowed rounded() const;
+  /// Once stored in half precision.
+  Allowed as_half() const;
+
+  /// The true result.
+  double value;
+  double low = infinity;
+  double high = -infinity;
+  bool nan = false;
+  bool plus_infinity = false;
+  bool minus_infinity = false;
+  /// Set if the range is so wide that a plain bug, such as a dropped term, would fit.
+  bool weak = false;
+};
+
+/// The exact image under a function that is monotonic on either side of zero.
+Allowed mapped(const Allowed& x, const std::function<double(double)>& function);
+
+Allowed operator+(const Allowed& a, const Allowed& b);
+Allowed operator-(const Allowed& a, const Allowed& b);
+Allowed operator*(const Allowed& a, const Allowed& b);
+Allowed operator/(const Allowed& a, const Allowed& b);
+
+/// A sum in any order. It is exact if the terms are whole and sum(abs(terms)) < 2^24; otherwise K
+/// terms other than zero may be off by about K * epsilon * sum(abs(terms)).
+class Sum {
+ public:
+  /// An operand, or the exact product of two.
+  void add(double term);
+  void add(const Allowed& term);
+  /// For a term that an engine may either skip or make NaN.
+  void allow_nan() { may_be_nan_ = true; }
+
+  Allowed total() const;
+
+ private:
+  void add_range(double low, double high);
+
+  double value_ = 0;
+  double low_ = 0;
+  double high_ = 0;
+  /// The largest and the smallest that a partial sum can be.
+  double positive_ = 0;
+  double negative_ = 0;
+  double count_ = 0;
+  bool whole_ = true;
+  bool may_be_nan_ = false;
+  bool may_be_plus_infinity_ = false;
+  bool may_be_minus_infinity_ = false;
+  /// Whether some term has no finite value, or none that would leave an infinity as it is.
+  bool never_finite_ = false;
+  bool never_plus_infinity_ = false;
+  bool never_minus_infinity_ = false;
+};
+
+}  // namespace lockstep::fuzz

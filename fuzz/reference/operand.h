@@ -1,0 +1,116 @@
+#pragma once
+
+// The reference's own indexing. It shares no shape, index or broadcast code with the engines, so
+// that a mistake there cannot be made twice.
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <lockstep/host_tensor.h>
+
+namespace lockstep::fuzz {
+
+/// Coordinates, or sizes. Negative positions count from the end.
+class Index {
+ public:
+  Index() = default;
+  Index(std::initializer_list<std::int64_t> entries) : Index(entries.begin(), entries.end()) {}
+  template <std::input_iterator Iterator>
+  Index(Iterator first, Iterator last) {
+    while (first != last) push(*first++);
+  }
+
+  int rank() const { return rank_; }
+  std::int64_t& operator[](std::int64_t at) { return entries_.at(at < 0 ? at + rank_ : at); }
+  std::int64_t operator[](std::int64_t at) const { return entries_.at(at < 0 ? at + rank_ : at); }
+  const std::int64_t* begin() const { return entries_.data(); }
+  const std::int64_t* end() const { return entries_.data() + rank_; }
+
+  void push(std::int64_t entry) { entries_.at(rank_++) = entry; }
+  Index with(std::int64_t at, std::int64_t entry) const {
+    Index changed = *this;
+    changed[at] = entry;
+    return changed;
+  }
+  /// The entries from `first` up to `last`.
+  Index part(int first, int last) const { return {begin() + first, begin() + last}; }
+  Index followed_by(const Index& more) const {
+    Index both = *this;
+    for (const std::int64_t entry : more) both.push(entry);
+    return both;
+  }
+  std::int64_t product() const {
+    std::int64_t count = 1;
+    for (const std::int64_t size : *this) count *= size;
+    return count;
+  }
+
+ private:
+  std::array<std::int64_t, 8> entries_{};
+  int rank_ = 0;
+};
+
+/// Calls `visit` with every index within `sizes`, in row-major order.
+void for_each_index(const Index& sizes, auto visit) {
+  Index at = sizes;
+  for (int axis = 0; axis < at.rank(); ++axis) at[axis] = 0;
+  for (std::int64_t left = sizes.product(); left > 0; --left) {
+    visit(std::as_const(at));
+    for (int axis = at.rank() - 1; axis >= 0 && ++at[axis] == sizes[axis]; --axis) at[axis] = 0;
+  }
+}
+
+inline std::int64_t flat_index(const Index& at, const Index& sizes) {
+  std::int64_t flat = 0;
+  for (int axis = 0; axis < sizes.rank(); ++axis) flat = flat * sizes[axis] + at[axis];
+  return flat;
+}
+
+inline Index broadcast_sizes(const Index& a, const Index& b) {
+  Index sizes = a.rank() >= b.rank() ? a : b;
+  for (int back = 1; back <= std::min(a.rank(), b.rank()); ++back) {
+    sizes[-back] = a[-back] == 1 ? b[-back] : a[-back];
+  }
+  return sizes;
+}
+
+/// An operand's values in float64.
+struct Operand {
+  /// Floats smaller than `flush_below` become zeros.
+  explicit Operand(const HostTensor& tensor, double flush_below = 0);
+
+  int rank() const { return sizes.rank(); }
+  double at(const Index& index) const { return values.at(flat_index(index, sizes)); }
+  /// The element that broadcasts to `index`.
+  double broadcast(const Index& index) const {
+    std::int64_t flat = 0;
+    for (int axis = -rank(); axis < 0; ++axis) {
+      if (sizes[axis] != 1) flat = flat * sizes[axis] + index[axis];
+    }
+    return values.at(flat);
+  }
+
+  Index sizes;
+  DType dtype;
+  std::vector<double> values;
+};
+
+/// The operands of a step; null where one is left out.
+class Operands {
+ public:
+  Operands(const std::vector<const HostTensor*>& tensors, double flush_below);
+
+  std::size_t size() const { return operands_.size(); }
+  const Operand& operator[](std::size_t index) const { return operands_.at(index).value(); }
+  const Operand* optional(std::size_t index) const {
+    return index < size() && operands_[index] ? &*operands_[index] : nullptr;
+  }
+
+ private:
+  std::vector<std::optional<Operand>> operands_;
+};
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,81 @@
+#include "fuzz/reference/families.h"
+#include "fuzz/reference/sliding.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// Adds the bias, which is one more term of the sum, and applies the activation.
+Allowed fused(Sum total, const Operands& in, const auto& options, const Index& at,
+              std::optional<std::int64_t> channel = {}) {
+  const auto element = [&](const Operand& operand) {
+    return operand.broadcast(channel && operand.rank() == 1 ? Index{*channel} : at);
+  };
+  if (const Operand* bias = in.optional(2)) total.add(element(*bias));
+  const double alpha = options.alpha.value_or(options.activation == Activation::elu ? 1.0 : 0.2);
+  return activated(total.total(), options.activation,
+                   options.activation == Activation::prelu ? element(in[3]) : as_float32(alpha));
+}
+
+Expected matmul(const Operands& in, const MatmulOptions& options) {
+  const Operand& a = in[0];
+  const Operand& b = in[1];
+  const auto batch_of = [](const Operand& x) { return x.sizes.part(0, std::max(x.rank() - 2, 0)); };
+  const Index batch = broadcast_sizes(batch_of(a), batch_of(b));
+  Index sizes = batch;
+  if (a.rank() > 1) sizes.push(a.sizes[options.transpose_a ? -1 : -2]);
+  if (b.rank() > 1) sizes.push(b.sizes[options.transpose_b ? -2 : -1]);
+  const int a_inner = a.rank() > 1 && options.transpose_a ? -2 : -1;
+  const int b_inner = b.rank() > 1 && !options.transpose_b ? -2 : -1;
+
+  return {sizes, DType::float32, [=, &in, &a, &b](const Index& at) {
+            // Both matrix coordinates start as the row, or the column; k then replaces one.
+            const std::int64_t row = a.rank() > 1 ? at[batch.rank()] : 0;
+            const std::int64_t column = b.rank() > 1 ? at[-1] : 0;
+            Index left = at.part(0, batch.rank()).followed_by({row, row});
+            Index right = at.part(0, batch.rank()).followed_by({column, column});
+            Sum total;
+            for (std::int64_t k = 0; k < a.sizes[a_inner]; ++k) {
+              left[a_inner] = right[b_inner] = k;
+              total.add(a.broadcast(left) * b.broadcast(right));
+            }
+            return fused(total, in, options, at);
+          }};
+}
+
+/// A tap in the border is zero, which an engine may skip, or multiply by an infinity.
+void add_tap(Sum& total, const Operand& x, const Sliding& sliding,
+             const std::optional<Pixel>& pixel, double weight) {
+  if (pixel) {
+    total.add(x.at(sliding.order.index(*pixel)) * weight);
+  } else if (!std::isfinite(weight)) {
+    total.allow_nan();
+  }
+}
+
+Expected conv2d(const Operands& in, const Conv2dOptions& options) {
+  const Operand& w = in[1];
+  const Sliding sliding(in[0].sizes, {w.sizes[0], w.sizes[1]}, options);
+  return {
+      sliding.output_sizes(w.sizes[3]), DType::float32, [=, &in, &w](const Index& at) {
+        const Pixel out = sliding.order.pixel(at);
+        const std::int64_t group = out.c / (w.sizes[3] / options.groups);
+        Sum total;
+        sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
+          for (std::int64_t c = 0; c < w.sizes[2]; ++c) {
+            const Pixel reader{out.n, out.h, out.w, group * w.sizes[2] + c};
+            add_tap(total, in[0], sliding, sliding.source(reader, i, j), w.at({i, j, c, out.c}));
+          }
+        });
+        return fused(total, in, options, at, out.c);
+      }};
+}
+
+}  // namespace
+
+void add_product_references(References& references) {
+  const std::string fused_bound = "a sum, then the activation's";
+  references["matmul"] = define_reference<MatmulOptions>(fused_bound, matmul);
+  references["conv2d"] = define_reference<Conv2dOptions>(fused_bound, conv2d);
+}
+
+}  // namespace lockstep::fuzz

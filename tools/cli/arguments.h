@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lockstep::cli {
+
+enum ExitStatus : std::uint8_t { held = 0, found_fault = 1, bad_input = 2, engine_down = 3 };
+
+/// The command line. docs/commands.md says which command takes what.
+struct Arguments {
+  std::vector<std::string> engines;
+  std::vector<std::string> settings;
+  std::string json;
+  std::string device;
+  bool require_hardware = false;
+
+  std::vector<std::string> paths;
+  std::string out;
+
+  std::optional<std::int64_t> seed;
+  std::optional<std::int64_t> cases;
+  std::optional<double> seconds;
+  std::vector<std::string> ops;
+};
+
+// Each command throws InvalidArgument or FileError for bad input, and DeviceError or Unsupported
+// if an engine cannot start.
+ExitStatus fuzz_command(const Arguments& arguments);
+ExitStatus check_command(const Arguments& arguments);
+ExitStatus run_command(const Arguments& arguments);
+ExitStatus info_command(const Arguments& arguments);
+ExitStatus ops_command(const Arguments& arguments);
+
+}  // namespace lockstep::cli

@@ -1,0 +1,87 @@
+#include "tools/cli/engines.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include <lockstep/cpu.h>
+
+#include "common/text.h"
+
+namespace lockstep::cli {
+namespace {
+
+Value value_from(const std::string& text) {
+  if (text == "true" || text == "false") return text == "true";
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? Value(number) : Value(text);
+}
+
+std::vector<std::string> engine_names(const Arguments& arguments) {
+  if (arguments.engines.empty()) return {"cpu", "gl"};
+  std::vector<std::string> names;
+  for (const std::string& list : arguments.engines) {
+    for (std::size_t start = 0; start <= list.size();) {
+      const std::size_t end = std::min(list.find(',', start), list.size());
+      const std::string name = list.substr(start, end - start);
+      if (name != "cpu" && name != "gl")
+        throw InvalidArgument(unknown_name("engine", name, {"cpu", "gl"}));
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+      start = end + 1;
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+void check_settings(const Dict& settings) {
+  settings.check_keys("setting", field_names(describe_fields<GlOptions>()));
+  parse_fields<GlOptions>(settings).validate();
+}
+
+Dict settings_of(const Arguments& arguments) {
+  Dict settings;
+  for (const std::string& assignment : arguments.settings) {
+    const std::size_t equals = assignment.find('=');
+    require(equals != std::string::npos, "--set takes KEY=VALUE, not {}", quote(assignment));
+    settings.set(assignment.substr(0, equals), value_from(assignment.substr(equals + 1)));
+  }
+  within("--set", [&] { check_settings(settings); });
+  return settings;
+}
+
+std::shared_ptr<GlDevice> open_device(const Arguments& arguments) {
+  return open_gl_device({arguments.device, arguments.require_hardware});
+}
+
+fuzz::Runners open_runners(const Arguments& arguments) {
+  const Dict settings = settings_of(arguments);
+  fuzz::Runners runners;
+  for (const std::string& name : engine_names(arguments)) {
+    fuzz::EngineFactory factory = [](const Dict&) { return make_cpu_engine(); };
+    if (name == "gl") {
+      factory = [settings, device = open_device(arguments)](const Dict& config) {
+        return make_gl_engine(device, parse_fields<GlOptions>(settings.overlaid(config)));
+      };
+    }
+    runners.push_back(fuzz::make_engine_runner(factory));
+  }
+  return runners;
+}
+
+fuzz::LoadedCases load_cases(const Arguments& arguments) {
+  fuzz::LoadedCases loaded = fuzz::load_cases(arguments.paths, builtin_ops(), check_settings);
+  for (const std::string& error : loaded.errors) fmt::print(stderr, "lockstep: {}\n", error);
+  return loaded;
+}
+
+fuzz::Case load_one_case(const Arguments& arguments) {
+  const fuzz::LoadedCases loaded = fuzz::load_cases(arguments.paths, builtin_ops(), check_settings);
+  if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
+  require(loaded.cases.size() == 1, "{}: there are {} cases, but this command takes one",
+          printable(arguments.paths.front()), loaded.cases.size());
+  return loaded.cases.front().program;
+}
+
+}  // namespace lockstep::cli

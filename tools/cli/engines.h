@@ -1,0 +1,27 @@
+#pragma once
+
+// Where the harness meets the engines.
+
+#include <lockstep/gl.h>
+
+#include "fuzz/case/case_files.h"
+#include "fuzz/judge/runner.h"
+#include "tools/cli/arguments.h"
+
+namespace lockstep::cli {
+
+/// Throws InvalidArgument for a key or value that no engine would take.
+void check_settings(const Dict& settings);
+/// The values of `--set`, checked.
+Dict settings_of(const Arguments& arguments);
+
+std::shared_ptr<GlDevice> open_device(const Arguments& arguments);
+/// The engines of `--engines`, under `--set` wherever a case's `config` does not say otherwise.
+fuzz::Runners open_runners(const Arguments& arguments);
+
+/// The cases under the paths of the command line. Each fault of a file is printed.
+fuzz::LoadedCases load_cases(const Arguments& arguments);
+/// Throws FileError or InvalidArgument unless the one path holds just one sound case.
+fuzz::Case load_one_case(const Arguments& arguments);
+
+}  // namespace lockstep::cli

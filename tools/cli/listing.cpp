@@ -1,0 +1,113 @@
+// The commands that list: info and ops.
+
+#include <lockstep/cpu.h>
+
+#include "common/text.h"
+#include "fuzz/json/json.h"
+#include "fuzz/reference/reference.h"
+#include "tools/cli/engines.h"
+#include "tools/cli/output.h"
+
+namespace lockstep::cli {
+namespace {
+
+std::string plain(const Value& value) {
+  return value.is<std::string>() ? value.as_string() : fuzz::compact_json(value);
+}
+
+/// `axis=-1`; a bare name is required, and `name?` may be left out.
+std::string attribute_text(const FieldInfo& field) {
+  if (!field.default_value) return std::string(field.name);
+  if (field.default_value->is_null()) return fmt::format("{}?", field.name);
+  return fmt::format("{}={}", field.name, plain(*field.default_value));
+}
+
+Value device_json(const GlDeviceInfo& device) {
+  return Dict{{"index", device.index},
+              {"renderer", device.renderer},
+              {"vendor", device.vendor},
+              {"version", device.version},
+              {"hardware", device.hardware},
+              {"compute_shaders", device.has_compute},
+              {"max_texture_size", device.max_texture_size},
+              {"max_samplers", device.max_samplers}};
+}
+
+Value engine_json(const EngineInfo& engine) {
+  Dict thresholds;
+  for (const auto& [name, size] : engine.thresholds) thresholds.set(name, size);
+  return Dict{{"name", engine.name},
+              {"device", engine.device},
+              {"promised_elements", engine.promises.elements},
+              {"thresholds", thresholds},
+              {"paths", Value::list_of(engine.paths)}};
+}
+
+void print_section(const std::string& title, const Dict& members) {
+  fmt::print("{}\n", title);
+  for (const auto& [key, value] : members)
+    fmt::print("  {:<18} {}\n", key, printable(plain(value)));
+}
+
+}  // namespace
+
+ExitStatus info_command(const Arguments& arguments) {
+  const Dict given = settings_of(arguments);
+  const std::shared_ptr<GlDevice> device = open_device(arguments);
+  const List engines{engine_json(make_cpu_engine()->info()),
+                     engine_json(make_gl_engine(device, parse_fields<GlOptions>(given))->info())};
+  List devices;
+  for (const GlDeviceInfo& each : list_gl_devices()) {
+    devices.push_back(device_json(each));
+    print_section(each.index == info_of(*device).index ? "GL device (in use)" : "GL device",
+                  devices.back().as_dict());
+  }
+  for (const Value& engine : engines) print_section("engine", engine.as_dict());
+
+  Dict settings;
+  fmt::print("settings\n");
+  for (const FieldInfo& field : describe_fields<GlOptions>()) {
+    const Value* chosen = given.find(field.name);
+    settings.set(field.name, chosen != nullptr ? *chosen : field.default_value.value());
+    fmt::print("  {:<18} {:<10} ({})\n", field.name, plain(settings.at(field.name)), field.type);
+  }
+  write_json(arguments, Dict{{"device", device_json(info_of(*device))},
+                             {"devices", devices},
+                             {"engines", engines},
+                             {"settings", settings}});
+  return held;
+}
+
+ExitStatus ops_command(const Arguments& arguments) {
+  settings_of(arguments);
+  List ops;
+  for (const Op& op : builtin_ops().all()) {
+    std::vector<std::string> attributes;
+    List attributes_json;
+    for (const FieldInfo& field : op.attributes) {
+      attributes.push_back(attribute_text(field));
+      attributes_json.emplace_back(Dict{{"name", field.name},
+                                        {"type", field.type},
+                                        {"required", !field.default_value},
+                                        {"default", field.default_value.value_or(Value())}});
+    }
+    std::vector<std::string_view> dtypes;
+    dtypes.reserve(op.dtypes.size());
+    for (const DType dtype : op.dtypes) dtypes.push_back(name_of(dtype));
+    const std::string& bound = fuzz::builtin_references().at(op.name).bound;
+
+    fmt::print("{}{}\n    {}. Takes {}. Error: {}.\n", op.signature(),
+               attributes.empty() ? "" : " [" + join(attributes) + "]", op.summary, join(dtypes),
+               bound);
+    ops.emplace_back(Dict{{"name", op.name},
+                          {"signature", op.signature()},
+                          {"summary", op.summary},
+                          {"dtypes", Value::list_of(dtypes)},
+                          {"attributes", attributes_json},
+                          {"bound", bound}});
+  }
+  write_json(arguments, Dict{{"ops", ops}});
+  return held;
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,106 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdio>
+
+#include "common/text.h"
+#include "tools/cli/arguments.h"
+
+namespace lockstep::cli {
+namespace {
+
+using Command = ExitStatus (*)(const Arguments&);
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "lockstep " LOCKSTEP_VERSION);
+    app_.require_subcommand(0, 1);
+
+    CLI::App& fuzz = add("fuzz", "Generate cases, check them, and shrink what fails", fuzz_command);
+    add_engines(fuzz);
+    fuzz.add_option("--seed", arguments_.seed, "The campaign's seed (default: a new one)");
+    fuzz.add_option("--cases", arguments_.cases, "Stop after this many cases");
+    fuzz.add_option("--seconds", arguments_.seconds,
+                    "Stop after this long (default: 30, without --cases)");
+    add_list(fuzz, "--ops", arguments_.ops, "The ops under test, as a,b (default: all)")
+        ->delimiter(',');
+    fuzz.add_option("--out", arguments_.out, "The folder for findings (default: findings)");
+
+    CLI::App& check = add("check", "Check case files, and folders of them", check_command);
+    add_engines(check);
+    check.add_option("PATH", arguments_.paths, "A .json or .jsonl file, or a folder")->required();
+
+    CLI::App& run = add("run", "Run one case on one engine, and save its results", run_command);
+    run.add_option("CASE", arguments_.paths, "A file with one case")->required()->expected(1);
+    add_list(run, "--engine", arguments_.engines, "cpu or gl")->required();
+    run.add_option("--out", arguments_.out, "The folder for the .npy files")->required();
+
+    add("info", "Show the devices, their limits and the settings", info_command);
+    add("ops", "List the ops and their attributes", ops_command);
+  }
+
+  ExitStatus run(int count, char** words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::Success& request) {
+      app_.exit(request);
+      return held;
+    } catch (const CLI::ParseError& error) {
+      throw InvalidArgument(printable(error.what()) + "; see lockstep --help");
+    }
+    if (chosen_ != nullptr) return chosen_(arguments_);
+    fmt::print(stderr, "{}", app_.help());
+    return bad_input;
+  }
+
+ private:
+  /// An option that may be repeated, and takes one word each time.
+  static CLI::Option* add_list(CLI::App& command, const char* name,
+                               std::vector<std::string>& values, const char* help) {
+    return command.add_option(name, values, help)->allow_extra_args(false);
+  }
+
+  CLI::App& add(const char* name, const char* help, Command function) {
+    CLI::App& command = *app_.add_subcommand(name, help);
+    command.callback([this, function] { chosen_ = function; });
+    add_list(command, "--set", arguments_.settings,
+             "An engine setting, as KEY=VALUE; `info` lists them");
+    command.add_option("--json", arguments_.json, "Also write the result to this file, as JSON");
+    command.add_option("--device", arguments_.device, "A GL device's index, or part of its name");
+    command.add_flag("--require-hardware", arguments_.require_hardware,
+                     "Refuse a software renderer");
+    return command;
+  }
+
+  void add_engines(CLI::App& command) {
+    add_list(command, "--engines", arguments_.engines, "The engines to test (default: cpu,gl)");
+  }
+
+  CLI::App app_{"Differential testing of tensor engines, with a float64 referee", "lockstep"};
+  Arguments arguments_;
+  Command chosen_ = nullptr;
+};
+
+int complain(const char* message, ExitStatus status) {
+  std::fprintf(stderr, "lockstep: %s\n", message);
+  return status;
+}
+
+}  // namespace
+}  // namespace lockstep::cli
+
+int main(int count, char** words) {
+  using namespace lockstep;
+  try {
+    return cli::CommandLine().run(count, words);
+  } catch (const DeviceError& error) {
+    return cli::complain(error.what(), cli::engine_down);
+  } catch (const Unsupported& error) {
+    return cli::complain(error.what(), cli::engine_down);
+  } catch (const std::bad_alloc&) {
+    return cli::complain("the input needs more memory than there is", cli::bad_input);
+  } catch (const std::exception& error) {
+    return cli::complain(error.what(), cli::bad_input);
+  }
+}

@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# Shared by the scripts beside it: installs what is missing, and builds.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+build_packages=(
+  g++ cmake ninja-build ccache
+  libeigen3-dev libfmt-dev nlohmann-json3-dev libcli11-dev librapidcheck-dev libgtest-dev
+  libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri
+)
+
+# Without dpkg, a package is recognised by a program or header that it provides.
+is_installed() {
+  if command -v dpkg-query >/dev/null; then
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
+    return
+  fi
+  case $1 in
+    ninja-build) command -v ninja >/dev/null ;;
+    glslang-tools) command -v glslangValidator >/dev/null ;;
+    libeigen3-dev) has_header eigen3/Eigen/Core ;;
+    libfmt-dev) has_header fmt/core.h ;;
+    nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    libcli11-dev) has_header CLI/CLI.hpp ;;
+    librapidcheck-dev) has_header rapidcheck.h ;;
+    libgtest-dev) has_header gtest/gtest.h ;;
+    libegl-dev) has_header EGL/egl.h ;;
+    libgles-dev) has_header GLES3/gl31.h ;;
+    ccache | *mesa*) true ;; # Not needed to build; the program itself reports a missing driver.
+    *) command -v "$1" >/dev/null ;;
+  esac
+}
+
+has_header() {
+  echo "#include <$1>" | "${CXX:-c++}" -std=c++20 -E -x c++ - >/dev/null 2>&1
+}
+
+install_packages() {
+  local package missing=() as_root=()
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  ((EUID == 0)) || as_root=(sudo)
+  if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-env}" >/dev/null; then
+    echo "lockstep: install these first (the names are Debian's): ${missing[*]}" >&2
+    return 1
+  fi
+  echo "lockstep: installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# build PRESET [TARGET]. All output goes to standard error, and there is none when up to date.
+build() (
+  local preset=$1 target=${2:-all} folder=build strict=OFF
+  cd "$root" || exit
+  [[ $preset == default ]] || folder=build/$preset
+  [[ ${LOCKSTEP_STRICT:-} ]] && strict=ON
+  if [[ ! -f $folder/build.ninja || $strict == ON ]]; then
+    cmake --preset "$preset" --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=$strict >/dev/null
+  fi
+  if [[ $(ninja -C "$folder" -n "$target") != *"no work to do"* ]]; then
+    cmake --build --preset "$preset" --target "$target" >&2
+  fi
+)
