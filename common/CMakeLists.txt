@@ -3,3 +3,5 @@ lockstep_library(common
   value.cpp
   ops/axes.cpp ops/convolution.cpp ops/elementwise.cpp ops/matmul.cpp ops/movement.cpp
   ops/reduction.cpp ops/window.cpp)
+
+lockstep_tests(common SOURCES tests/files_test.cpp tests/ops_test.cpp LIBRARIES lockstep::common)

@@ -12,3 +12,5 @@ target_compile_options(lockstep_cpu PRIVATE
 if(LOCKSTEP_NATIVE AND NOT CMAKE_CROSSCOMPILING)
   target_compile_options(lockstep_cpu PRIVATE -march=native)
 endif()
+
+lockstep_tests(cpu SOURCES tests/cpu_engine_test.cpp LIBRARIES lockstep::cpu)

@@ -22,3 +22,7 @@ lockstep_library(gl
 target_include_directories(lockstep_gl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(lockstep_gl SYSTEM PRIVATE ${LOCKSTEP_EGL_INCLUDE} ${LOCKSTEP_GLES_INCLUDE})
 target_link_libraries(lockstep_gl PUBLIC lockstep::common PRIVATE ${CMAKE_DL_LIBS})
+
+lockstep_tests(gl
+  SOURCES tests/layout_test.cpp tests/memory_test.cpp tests/paths_test.cpp
+  LIBRARIES lockstep::gl)

@@ -16,3 +16,8 @@ lockstep_library(harness
 target_link_libraries(lockstep_harness
   PUBLIC lockstep::common rapidcheck
   PRIVATE nlohmann_json::nlohmann_json)
+
+lockstep_tests(harness
+  SOURCES tests/bounds_test.cpp tests/case_files_test.cpp tests/generator_test.cpp
+          tests/judge_test.cpp
+  LIBRARIES lockstep::harness lockstep::cpu)

@@ -8,3 +8,12 @@ set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 # Parsing a command line needs no optimiser, and CLI11 would keep it busy for half a minute.
 set_source_files_properties(cli/main.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
+
+if(LOCKSTEP_TESTS)
+  lockstep_tests(cli SOURCES tests/cli_test.cpp LIBRARIES lockstep::harness)
+  target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>")
+  add_dependencies(cli_tests lockstep)
+
+  add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases)
+  add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
+endif()

@@ -5,8 +5,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 build_packages=(
   g++ cmake ninja-build ccache
-  libeigen3-dev libfmt-dev nlohmann-json3-dev libcli11-dev librapidcheck-dev libgtest-dev
-  libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri
+  libeigen3-dev libfmt-dev nlohmann-json3-dev libcli11-dev librapidcheck-dev
+  libgtest-dev libgmock-dev libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri
 )
 
 # Without dpkg, a package is recognised by a program or header that it provides.
@@ -24,6 +24,7 @@ is_installed() {
     libcli11-dev) has_header CLI/CLI.hpp ;;
     librapidcheck-dev) has_header rapidcheck.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;
+    libgmock-dev) has_header gmock/gmock.h ;;
     libegl-dev) has_header EGL/egl.h ;;
     libgles-dev) has_header GLES3/gl31.h ;;
     ccache | *mesa*) true ;; # Not needed to build; the program itself reports a missing driver.

@@ -98,7 +98,10 @@ class Examiner {
     }
     const double size = std::abs(allowed.value);
     const double radius = allowed.radius();
-    if (allowed.weak || (radius > size / 8 && radius > FLT_MIN)) ++weak_elements_;
+    if (allowed.weak || (radius > size / 8 && radius > FLT_MIN)) {
+      ++weak_elements_;
+      return;
+    }
     // Results that may flush or overflow say nothing about accuracy.
     const bool coarse = half_ || rival_half;
     if (!(size >= smallest_normal(coarse) && size < (coarse ? 65504 : FLT_MAX)) ||

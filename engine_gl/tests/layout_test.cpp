@@ -1,0 +1,82 @@
+#include "engine_gl/memory/layout.h"
+
+#include "common/tests/support.h"
+#include "engine_gl/planning/regions.h"
+
+namespace lockstep::test {
+namespace {
+
+using gl::Packing;
+using gl::Texel;
+
+std::vector<std::int64_t> slots_of(const Shape& shape) {
+  const Packing packing(shape);
+  std::vector<std::int64_t> slots(shape.elements());
+  for (std::int64_t i = 0; i < shape.elements(); ++i) {
+    const std::int64_t row = i / packing.columns;
+    slots[i] = packing.slot(row / packing.rows, row % packing.rows, i % packing.columns);
+  }
+  return slots;
+}
+
+TEST(Layout, PutsTwoByTwoBlocksInTexelsThatNeverSpanBatches) {
+  const HostTensor values = counting({2, 1, 3}, DType::int32);
+  std::vector<Texel> texels(Packing(values.shape()).texels());
+  gl::pack(values, false, texels);
+  EXPECT_THAT(texels, ElementsAre(Texel{1, 2}, Texel{3}, Texel{4, 5}, Texel{6}));
+  EXPECT_EQ(gl::unpack(texels, false, values.spec()), values);
+}
+
+TEST(Layout, CallsAReshapeFreeExactlyWhenNoElementMoves) {
+  for (std::int64_t elements = 1; elements <= 48; ++elements) {
+    std::vector<Shape> shapes;
+    for (std::int64_t rows = 1; rows <= elements; ++rows) {
+      for (std::int64_t columns = 1; columns <= elements; ++columns) {
+        if (elements % (rows * columns) != 0) continue;
+        shapes.push_back({elements / rows / columns, rows, columns});
+      }
+    }
+    for (const Shape& a : shapes) {
+      for (const Shape& b : shapes) {
+        EXPECT_EQ(gl::same_packing(a, b), slots_of(a) == slots_of(b))
+            << to_string(a) << " to " << to_string(b);
+      }
+    }
+  }
+}
+
+TEST(Layout, FitsAnyLengthInATextureOfPowerOfTwoWidth) {
+  for (const std::int64_t texels : {1, 2, 3, 17, 255, 256, 20011, 65536}) {
+    const auto spec = gl::TextureSpec::holding(texels, 256, false);
+    EXPECT_TRUE(std::has_single_bit<unsigned>(spec.width));
+    EXPECT_LE(std::max(spec.width, spec.height), 256);
+    EXPECT_GE(spec.width * spec.height, texels);
+    EXPECT_LT(spec.width * spec.height, 2 * texels + 1);
+  }
+}
+
+TEST(Halves, SurviveARoundTripAndRoundToEven) {
+  for (std::uint32_t bits = 0; bits <= 0x7c00; ++bits) {
+    ASSERT_EQ(gl::to_half(gl::from_half(bits)), bits);
+  }
+  EXPECT_EQ(gl::from_half(gl::to_half(2049)), 2048);
+  EXPECT_EQ(gl::from_half(gl::to_half(2051)), 2052);
+  EXPECT_EQ(gl::from_half(gl::to_half(-1e5)), -inf);
+}
+
+TEST(Regions, CoverEachTexelOnceWithinTheBudget) {
+  for (const std::int64_t budget : {1, 3, 8, 20, 1000}) {
+    std::vector<int> covered(40);
+    for (const gl::Region& region : gl::plan_regions(37, 8, budget)) {
+      EXPECT_LE(region.texels(), budget);
+      for (int i = 0; i < region.texels(); ++i) {
+        ++covered.at((region.y + i / region.width) * 8 + region.x + i % region.width);
+      }
+    }
+    covered.resize(37);
+    EXPECT_THAT(covered, testing::Each(1)) << budget;
+  }
+}
+
+}  // namespace
+}  // namespace lockstep::test

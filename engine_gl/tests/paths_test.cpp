@@ -1,0 +1,95 @@
+#include "engine_gl/tests/support.h"
+
+namespace lockstep::test {
+namespace {
+
+using testing::Contains;
+using Paths = GlTest;
+
+TEST_F(Paths, EveryOpHasAKernel) {
+  for (const Op& op : builtin_ops().all()) EXPECT_TRUE(engine->supports(op.name)) << op.name;
+}
+
+TEST_F(Paths, AReshapeIsAnAliasUnlessElementsMove) {
+  const Tensor x = count({4, 2});
+  EXPECT_EQ(reshape(x, {2, 2, 2}).storage(), x.storage());
+  EXPECT_EQ(engine->take_paths(), (PathCounts{{"reshape.free", 1}}));
+  EXPECT_EQ(reshape(x, {2, 4}).read(), counting({2, 4}));
+  EXPECT_THAT(paths(), ElementsAre("reshape.repack"));
+}
+
+TEST_F(Paths, ARepackCanBeForced) {
+  configure({.reshape_path = ReshapePath::repack});
+  EXPECT_EQ(reshape(count({4, 2}), {2, 2, 2}).read(), counting({2, 2, 2}));
+  EXPECT_THAT(paths(), ElementsAre("reshape.repack"));
+}
+
+TEST_F(Paths, AMatmulTakesTheVectorPathAboveTheThreshold) {
+  EXPECT_THAT(numbers_of(matmul(count({1, 1000}), ones({1000, 1}))), ElementsAre(500500));
+  EXPECT_THAT(paths(), ElementsAre("matmul.packed"));
+  EXPECT_THAT(numbers_of(matmul(count({1, 1001}), ones({1001, 1}))), ElementsAre(501501));
+  EXPECT_THAT(paths(), Contains("matmul.vector"));
+  EXPECT_THAT(numbers_of(matmul(ones({2, 1001}), ones({1001, 2}))), testing::Each(1001));
+  EXPECT_THAT(paths(), ElementsAre("matmul.packed"));
+}
+
+TEST_F(Paths, EitherMatmulCanBeForced) {
+  configure({.matmul_path = MatmulPath::vector});
+  EXPECT_THAT(numbers_of(matmul(count({1, 3}), count({3, 2}))), ElementsAre(22, 28));
+  EXPECT_THAT(paths(), Contains("matmul.vector"));
+  configure({.matmul_path = MatmulPath::packed});
+  EXPECT_THAT(numbers_of(matmul(ones({2000}), ones({2000}))), ElementsAre(2000));
+  EXPECT_THAT(paths(), Contains("matmul.packed"));
+}
+
+TEST_F(Paths, AnOddWidthPointwiseConvIsOneDrawAndNoRepack) {
+  configure({.stage = Stage::fragment, .poison = true});
+  const Tensor x = count({2, 3, 1});
+  const Tensor y = conv2d(x, ones({1, 1, 1, 1}));
+  EXPECT_EQ(engine->take_paths(),
+            (PathCounts{{"conv.pointwise_odd", 1}, {"draw.fragment", 1}, {"matmul.packed", 1}}));
+  EXPECT_EQ(y.read(), counting({2, 3, 1}));
+  EXPECT_EQ(x.read(), counting({2, 3, 1}));
+}
+
+TEST_F(Paths, ConvPicksByFilterGroupsAndRoom) {
+  conv2d(count({2, 4, 3}), count({1, 1, 3, 4}));
+  EXPECT_THAT(paths(), ElementsAre("conv.pointwise", "matmul.packed", "reshape.free"));
+  conv2d(count({4, 4, 2}), count({3, 3, 2, 4}));
+  EXPECT_THAT(paths(), Contains("conv.im2col"));
+  conv2d(count({4, 4, 2}), count({3, 3, 1, 4}), {.groups = 2});
+  EXPECT_THAT(paths(), ElementsAre("conv.direct"));
+  configure({.max_texture_size = 8});
+  conv2d(count({4, 4, 2}), count({3, 3, 2, 4}), {.padding = Padding::same()});
+  EXPECT_THAT(paths(), ElementsAre("conv.direct"));
+}
+
+TEST_F(Paths, EveryConvPathCanBeForcedAndAgrees) {
+  for (const ConvPath path :
+       {ConvPath::pointwise, ConvPath::pointwise_odd, ConvPath::im2col, ConvPath::direct}) {
+    configure({.poison = true, .conv_path = path});
+    EXPECT_THAT(numbers_of(conv2d(count({2, 1, 3}), count({1, 1, 3, 1}))), ElementsAre(14, 32));
+    EXPECT_THAT(paths(), Contains("conv." + std::string(name_of(path))));
+  }
+}
+
+TEST_F(Paths, LongLoopsRunInPasses) {
+  EXPECT_THAT(numbers_of(sum(ones({7, 5}))), ElementsAre(35));
+  EXPECT_THAT(paths(), Contains("reduce.passes"));
+  configure({.loop_budget = 2, .poison = true});
+  EXPECT_THAT(numbers_of(matmul(ones({2, 9}), ones({9, 2}))), testing::Each(9));
+  EXPECT_THAT(paths(), Contains("loop.passes"));
+}
+
+TEST_F(Paths, NewShapesNeedNoNewProgram) {
+  const auto work = [&](std::int64_t size) {
+    sum(add(matmul(count({size, 3}), count({2, 3, size})), count({size})), {.axes = Dims{1}});
+  };
+  work(3);
+  const std::int64_t compiled = shared_device()->programs().compiled();
+  for (std::int64_t size = 4; size < 12; ++size) work(size);
+  EXPECT_EQ(shared_device()->programs().compiled(), compiled);
+}
+
+}  // namespace
+}  // namespace lockstep::test

@@ -1,0 +1,68 @@
+#include <cfloat>
+#include <numeric>
+
+#include "common/tests/support.h"
+#include "fuzz/reference/reference.h"
+
+namespace lockstep::test {
+namespace {
+
+using namespace fuzz;
+
+Allowed sum_of(const Numbers& terms) {
+  Sum total;
+  for (const double term : terms) total.add(term);
+  return total.total();
+}
+
+TEST(Bounds, EveryOpHasAReference) {
+  for (const Op& op : builtin_ops().all())
+    EXPECT_TRUE(builtin_references().contains(op.name)) << op.name;
+  EXPECT_EQ(builtin_references().size(), builtin_ops().all().size());
+}
+
+TEST(Bounds, ASumOfSmallIntegersIsExact) {
+  EXPECT_EQ(sum_of(Numbers(100'000, 3)).radius(), 0);
+  EXPECT_GT(sum_of({0x1p24, 1}).radius(), 0);
+}
+
+TEST(Bounds, ASumAllowsEveryOrder) {
+  std::vector<float> terms{1e8F, 1.5F, -1e8F, 0.3F, 7.7F};
+  const Allowed allowed = sum_of({terms.begin(), terms.end()});
+  std::ranges::sort(terms);
+  do {
+    EXPECT_TRUE(allowed.accepts(std::accumulate(terms.begin(), terms.end(), 0.0F)));
+  } while (std::ranges::next_permutation(terms).found);
+  EXPECT_FALSE(allowed.accepts(200));
+}
+
+TEST(Bounds, ASumThatCouldHideATermIsWeak) {
+  EXPECT_FALSE(sum_of(Numbers(100, 0.1)).weak);
+  EXPECT_TRUE(sum_of(Numbers(3000, 0.1)).weak);
+}
+
+TEST(Bounds, SpecialValuesMustMatchInKind) {
+  EXPECT_TRUE(sum_of({inf, 1}).accepts(inf));
+  EXPECT_FALSE(sum_of({inf, 1}).accepts(nan));
+  EXPECT_FALSE(sum_of({inf, 1}).accepts(FLT_MAX));
+  EXPECT_FALSE(sum_of({inf, -inf}).accepts(inf));
+  EXPECT_FALSE(sum_of({1, 2}).accepts(nan));
+}
+
+TEST(Bounds, WhatOverflowsInSomeOrderPasses) {
+  const Allowed allowed = sum_of({3e38, 3e38, -3e38});
+  EXPECT_TRUE(allowed.accepts(3e38));
+  EXPECT_TRUE(allowed.accepts(inf));
+  EXPECT_FALSE(allowed.accepts(-inf));
+}
+
+TEST(Bounds, AHalfIsEitherNeighbour) {
+  const Allowed half = Allowed(2049).as_half();
+  EXPECT_EQ(half.low, 2048);
+  EXPECT_EQ(half.high, 2050);
+  EXPECT_TRUE(Allowed(1e5).as_half().accepts(65504));
+  EXPECT_TRUE(Allowed(1e5).as_half().accepts(inf));
+}
+
+}  // namespace
+}  // namespace lockstep::test

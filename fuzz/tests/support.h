@@ -1,0 +1,71 @@
+#pragma once
+
+#include <lockstep/cpu.h>
+
+#include "common/tests/support.h"
+#include "fuzz/case/case_json.h"
+#include "fuzz/json/json.h"
+#include "fuzz/judge/judge.h"
+
+namespace lockstep::test {
+
+/// `members` is the inside of a case's object, without the format's version.
+inline fuzz::Case parse_case(const std::string& members) {
+  return fuzz::case_from_json(fuzz::parse_json(R"({"lockstep": 1, )" + members + "}"));
+}
+
+/// Gets each call, with operands on a sound engine, and that engine's result; gives the result.
+using Tampering = std::function<Tensor(const Call&, const Tensor&)>;
+
+/// The CPU engine, with something done to what it computes.
+class TamperedEngine final : public Engine {
+ public:
+  explicit TamperedEngine(Tampering tampering) : tampering_(std::move(tampering)) {}
+
+  EngineInfo info() const override { return {.name = "tampered", .device = "a test"}; }
+  bool supports(std::string_view op) const override { return sound_->supports(op); }
+  Tensor upload(const HostTensor& values) override { return outer(sound_->upload(values)); }
+  PathCounts take_paths() override { return sound_->take_paths(); }
+
+ private:
+  Tensor compute(const Call& call) override {
+    std::vector<Tensor> operands;
+    for (const Tensor& operand : call.operands)
+      operands.push_back(operand ? inner(operand) : operand);
+    return outer(tampering_({call.op, operands, call.any_options, call.result},
+                            sound_->run(call.op, operands, call.any_options)));
+  }
+  HostTensor download(const Tensor& tensor) override { return inner(tensor).read(); }
+  MemoryStats physical_memory() const override { return sound_->memory(); }
+
+  Tensor inner(const Tensor& tensor) { return {sound_, tensor.spec(), tensor.storage()}; }
+  Tensor outer(const Tensor& tensor) {
+    return {shared_from_this(), tensor.spec(), tensor.storage()};
+  }
+
+  std::shared_ptr<Engine> sound_ = make_cpu_engine();
+  Tampering tampering_;
+};
+
+inline std::shared_ptr<fuzz::Runner> cpu_runner() {
+  return fuzz::make_engine_runner([](const Dict&) { return make_cpu_engine(); });
+}
+
+/// The sound CPU engine, and beside it one that is tampered with.
+inline fuzz::Runners runners_with(const Tampering& tampering) {
+  return {cpu_runner(), fuzz::make_engine_runner([tampering](const Dict&) {
+            return std::make_shared<TamperedEngine>(tampering);
+          })};
+}
+
+/// Lets `change` edit each result of one op.
+inline Tampering editing(const std::string& op, const std::function<void(HostTensor&)>& change) {
+  return [=](const Call& call, const Tensor& result) {
+    if (call.op.name != op) return result;
+    HostTensor values = result.read();
+    change(values);
+    return result.engine().upload(values);
+  };
+}
+
+}  // namespace lockstep::test

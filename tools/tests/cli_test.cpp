@@ -1,0 +1,105 @@
+#include "tools/tests/support.h"
+
+namespace lockstep::test {
+namespace {
+
+const std::string wrong_answer = R"("expect": {"y": {"shape": [2], "data": [0, 3]}})";
+
+TEST_F(Cli, FuzzPrintsItsSeedAndASummary) {
+  ASSERT_EQ(lockstep("fuzz --seed 7 --cases 40 --ops add,relu --json report.json"), 0)
+      << out << err;
+  for (const char* text :
+       {"--seed 7", "devices", "paths", "worst error", "balanced", "40 passed"}) {
+    EXPECT_THAT(out, HasSubstr(text));
+  }
+  EXPECT_EQ(err, "");
+  EXPECT_EQ(json("report.json").at("summary").as_dict().at("passed"), Value(40));
+}
+
+TEST_F(Cli, CheckReportsAFinding) {
+  write_case("wrong.json", wrong_answer);
+  ASSERT_EQ(lockstep("check wrong.json --engines gl --json report.json"), 1);
+  EXPECT_THAT(out, HasSubstr("at [1] got 2, wanted 3"));
+  const Dict failure = json("report.json").at("failures").as_list().at(0).as_dict();
+  for (const auto& [key, value] : Dict{{"name", "wrong"},
+                                       {"engine", "gl"},
+                                       {"step", 1},
+                                       {"op", "relu"},
+                                       {"kind", "value"},
+                                       {"file", "wrong.json"}}) {
+    EXPECT_EQ(failure.at(key), value) << key;
+  }
+}
+
+TEST_F(Cli, CheckGoesPastABadFile) {
+  write_case("good.json");
+  folder.write("bad.json", "{");
+  EXPECT_EQ(lockstep("check ."), 2);
+  EXPECT_THAT(err, HasSubstr("bad.json: line 1: broken JSON"));
+  EXPECT_THAT(out, HasSubstr("1 passed"));
+}
+
+TEST_F(Cli, ARunThatSkippedEverythingIsNotAPass) {
+  folder.write("large.json",
+               R"({"lockstep": 1, "inputs": {"x": {"shape": [99], "fill": 1}}, "steps": []})");
+  EXPECT_EQ(lockstep("check large.json --set max_texture_size=2"), 1);
+  EXPECT_THAT(out, HasSubstr("0 passed, 0 failed, 1 skipped"));
+}
+
+TEST_F(Cli, ACasesConfigWinsOverSet) {
+  write_case("a.json",
+             R"("config": {"stage": "fragment"}, "expect_paths": {"gl": ["draw.fragment"]})");
+  EXPECT_EQ(lockstep("check a.json --set stage=compute"), 0) << out;
+}
+
+TEST_F(Cli, RunSavesLiveResults) {
+  write_case("a.json");
+  for (const std::string engine : {"cpu", "gl"}) {
+    ASSERT_EQ(lockstep(fmt::format("run a.json --engine {0} --out {0}", engine)), 0) << err;
+    EXPECT_EQ(load_npy(folder / (engine + "/y.npy")), HostTensor({2}, {0.0F, 2.0F}));
+  }
+}
+
+TEST_F(Cli, InfoAndOpsList) {
+  ASSERT_EQ(lockstep("info"), 0);
+  EXPECT_THAT(out, HasSubstr("OpenGL ES 3"));
+  ASSERT_EQ(lockstep("ops --json ops.json"), 0);
+  EXPECT_EQ(json("ops.json").at("ops").as_list().size(), builtin_ops().all().size());
+}
+
+TEST_F(Cli, BadUsageGetsOneMessageAndStatusTwo) {
+  for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"fuzz --cases 0", "at least 1"},
+           {"fuzz --ops rleu", "did you mean \"relu\""},
+           {"fuzz --engines cuda", "unknown engine"},
+           {"fuzz --set poisson=true", "did you mean \"poison\""},
+           {"fuzz --set storage=f8", "unknown value"},
+           {"fuzz --set loop_budget=0", "at least 2"},
+           {"fuzz --sead 1", "--sead"},
+           {"check missing.json", "No such file"},
+           {"check .", "no cases found"}}) {
+    EXPECT_EQ(lockstep(arguments), 2) << arguments;
+    EXPECT_THAT(err, HasSubstr(cause));
+    EXPECT_EQ(std::ranges::count(err, '\n'), 1) << err;
+  }
+}
+
+TEST_F(Cli, NoDeviceIsStatusThreeAndLeavesTheCpuUsable) {
+  write_case("a.json");
+  const std::string no_driver = "__EGL_VENDOR_LIBRARY_FILENAMES=none.json";
+  EXPECT_EQ(lockstep("check a.json", no_driver), 3);
+  EXPECT_THAT(err, HasSubstr("no OpenGL ES 3 device"));
+  EXPECT_EQ(lockstep("check a.json --engines cpu", no_driver), 0);
+  EXPECT_EQ(lockstep("info --device 'no such GPU'"), 3);
+  EXPECT_EQ(lockstep("check a.json --device llvmpipe --require-hardware"), 3);
+  EXPECT_THAT(err, HasSubstr("software renderer"));
+}
+
+TEST_F(Cli, NamesFromAFileStayText) {
+  write_case("a.json", R"("name": "\u001b[2J{}", )" + wrong_answer);
+  EXPECT_EQ(lockstep("check a.json"), 1);
+  EXPECT_THAT(out, HasSubstr(R"(FAIL \x1b[2J{})"));
+}
+
+}  // namespace
+}  // namespace lockstep::test
