@@ -32,7 +32,7 @@ Case caught(const Tampering& tampering, int step, Fault kind) {
 
   const Case shrunk = shrink(judge, five_steps(), finding).program;
   Case replayed = case_from_json(parse_json(pretty_json(case_to_json(shrunk))));
-  EXPECT_TRUE(judge(replayed).findings.at(0).same_fault(finding));
+  EXPECT_TRUE(confirm(judge, replayed, finding).value().same_fault(finding));
   return replayed;
 }
 
