@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# shellcheck disable=SC2034 # The scripts use it.
 build_packages=(
   g++ cmake ninja-build ccache
   libeigen3-dev libfmt-dev nlohmann-json3-dev libcli11-dev librapidcheck-dev

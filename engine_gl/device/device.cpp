@@ -58,6 +58,7 @@ GlDevice::GlDevice(EGLDisplay display, int index)
 const GlApi& GlDevice::draw_to(const gl::Texture& target) {
   const GlApi& gl = context_.use();
   gl.FramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, target.id(), 0);
+  framebuffer_used_ = true;
   return gl;
 }
 
@@ -99,6 +100,8 @@ void GlDevice::run(const gl::Program& program, const gl::Texture& target, const 
                    const Lanes& lanes) {
   if (program.is_compute()) {
     const GlApi& gl = context_.use();
+    // softpipe keeps what was drawn or cleared in tiles, and would later write them over an image.
+    if (std::exchange(framebuffer_used_, false)) gl.Flush();
     const std::array<GLint, 4> bounds{region.x, region.y, region.width, region.height};
     const GLuint across = ceil_div(region.width, gl::work_group_side);
     const GLuint down = ceil_div(region.height, gl::work_group_side);

@@ -44,6 +44,8 @@ class GlDevice {
   gl::ProgramCache programs_;
   gl::Receipts receipts_;
   gl::Object framebuffer_;
+  /// Since the last dispatch.
+  bool framebuffer_used_ = false;
   Ledger own_memory_;
   gl::Texture placeholder_;
 };
