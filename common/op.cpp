@@ -94,8 +94,11 @@ const OpTable& builtin_ops() {
     OpTable ops;
     add_elementwise_ops(ops);
     add_reduction_ops(ops);
+    add_normalisation_ops(ops);
     add_matmul_ops(ops);
     add_convolution_ops(ops);
+    add_pooling_ops(ops);
+    add_resize_ops(ops);
     add_movement_ops(ops);
     return ops;
   }();

@@ -2,13 +2,14 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 lockstep_library(cpu
   blocks.cpp cpu_engine.cpp strided.cpp workspace.cpp
-  kernels/convolution.cpp kernels/elementwise.cpp kernels/gemm.cpp kernels/matmul.cpp
-  kernels/movement.cpp kernels/reduction.cpp)
+  kernels/activations.cpp kernels/arithmetic.cpp kernels/convolution.cpp kernels/functions.cpp
+  kernels/gemm.cpp kernels/logic.cpp kernels/matmul.cpp kernels/movement.cpp
+  kernels/normalisation.cpp kernels/pooling.cpp kernels/reduction.cpp kernels/resize.cpp)
 target_link_libraries(lockstep_cpu PUBLIC lockstep::common PRIVATE Eigen3::Eigen)
 
 # At -O2, GCC 12 leaves most plain loops scalar. It also warns about its own AVX-512 headers.
 target_compile_options(lockstep_cpu PRIVATE
-  $<$<CONFIG:Release>:-O3> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  $<$<CONFIG:Release>:-O3> "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 if(LOCKSTEP_NATIVE AND NOT CMAKE_CROSSCOMPILING)
   target_compile_options(lockstep_cpu PRIVATE -march=native)
 endif()

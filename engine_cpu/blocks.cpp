@@ -49,4 +49,13 @@ Array map_blocks(Workspace& workspace, std::span<const Array> operands, DType dt
   return result;
 }
 
+Kernels::mapped_type elementwise(const BlockFunction& on_floats, const BlockFunction& on_integers,
+                                 const BlockFunction& on_bools) {
+  return [by_dtype = std::array{on_floats, on_integers, on_bools}](Workspace& workspace,
+                                                                   const Args& args) {
+    return map_blocks(workspace, args.all(), args.result.dtype,
+                      by_dtype.at(static_cast<int>(args.operands.back().dtype())));
+  };
+}
+
 }  // namespace lockstep::cpu

@@ -20,4 +20,14 @@ void for_each_block(Workspace& workspace, std::span<const Array> operands, const
 Array map_blocks(Workspace& workspace, std::span<const Array> operands, DType dtype,
                  const BlockFunction& function);
 
+inline Array map_floats(Workspace& workspace, std::initializer_list<Array> operands,
+                        const BlockFunction& function) {
+  return map_blocks(workspace, operands, DType::float32, function);
+}
+
+/// An elementwise op, with a function for each dtype that its last operand may have.
+Kernels::mapped_type elementwise(const BlockFunction& on_floats,
+                                 const BlockFunction& on_integers = {},
+                                 const BlockFunction& on_bools = {});
+
 }  // namespace lockstep::cpu

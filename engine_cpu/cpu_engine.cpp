@@ -10,10 +10,16 @@ namespace {
 const Kernels& kernels() {
   static const Kernels table = [] {
     Kernels all;
-    add_elementwise_kernels(all);
+    add_function_kernels(all);
+    add_activation_kernels(all);
+    add_arithmetic_kernels(all);
+    add_logic_kernels(all);
     add_reduction_kernels(all);
+    add_normalisation_kernels(all);
     add_matmul_kernels(all);
     add_convolution_kernels(all);
+    add_pooling_kernels(all);
+    add_resize_kernels(all);
     add_movement_kernels(all);
     return all;
   }();

@@ -3,6 +3,7 @@
 // Eigen array expressions as block functions.
 
 #include <Eigen/Core>
+#include <cmath>
 #include <utility>
 
 #include "engine_cpu/blocks.h"
@@ -29,6 +30,31 @@ BlockFunction lanes(auto expression) {
           expression(ConstVector<In>(static_cast<const In*>(operands[I]), count)...);
     }(std::index_sequence_for<In...>{});
   };
+}
+
+BlockFunction unary(auto expression) { return lanes<float, float>(expression); }
+BlockFunction binary(auto expression) { return lanes<float, float, float>(expression); }
+
+/// For what Eigen has no accurate vector form of: `function` takes and returns plain values.
+template <class Out, class... In>
+BlockFunction each(auto function) {
+  return [function](std::span<const void* const> operands, void* result, std::int64_t count) {
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      for (std::int64_t i = 0; i < count; ++i) {
+        static_cast<Out*>(result)[i] = function(static_cast<const In*>(operands[I])[i]...);
+      }
+    }(std::index_sequence_for<In...>{});
+  };
+}
+
+/// These let a NaN win, whichever side it is on.
+constexpr auto smaller = [](auto a, auto b) { return a < b || std::isnan(a) ? a : b; };
+constexpr auto larger = [](auto a, auto b) { return a > b || std::isnan(a) ? a : b; };
+
+/// Whether a later value takes the place of the first extreme so far. NaN is the most extreme.
+template <class Better>
+bool displaces(auto later, auto best) {
+  return !std::isnan(best) && (std::isnan(later) || Better{}(later, best));
 }
 
 /// `fast`, an Eigen expression of `x`, with `exact` in its place outside `low` to `high`. Eigen's

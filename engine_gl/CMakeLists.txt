@@ -16,7 +16,7 @@ lockstep_library(gl
   device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/program.cpp
   device/program_cache.cpp device/receipts.cpp device/texture.cpp
   kernels/convolution.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/movement.cpp
-  kernels/reduction.cpp
+  kernels/normalisation.cpp kernels/pooling.cpp kernels/reduction.cpp kernels/resize.cpp
   memory/layout.cpp memory/texture_pool.cpp
   planning/products.cpp planning/reduction.cpp planning/regions.cpp planning/settings.cpp)
 target_include_directories(lockstep_gl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

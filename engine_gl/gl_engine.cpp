@@ -11,8 +11,11 @@ const Kernels& kernels() {
     Kernels all;
     add_elementwise_kernels(all);
     add_reduction_kernels(all);
+    add_normalisation_kernels(all);
     add_matmul_kernels(all);
     add_convolution_kernels(all);
+    add_pooling_kernels(all);
+    add_resize_kernels(all);
     add_movement_kernels(all);
     return all;
   }();
@@ -25,15 +28,15 @@ class GlEngine final : public Engine {
       : workspace_(std::move(device), options) {}
 
   EngineInfo info() const override {
-    const GlDeviceInfo& device = workspace_.device().info();
     const Settings& settings = workspace_.settings();
+    const GlDeviceInfo& device = settings.device;
     std::vector<std::string> paths = PathLog<Path>::names();
     if (!device.has_compute) std::erase(paths, name_of(Path::draw_compute));
     return {.name = "gl",
             .device = device.renderer + ", " + device.version,
             .paths = paths,
             .thresholds = settings.thresholds(),
-            .variations = Settings::variations(device),
+            .variations = settings.variations(),
             // At worst, as in [n, 1, 1], each element has a texel to itself.
             .promises = {settings.max_texels(), settings.storage == Precision::f16}};
   }

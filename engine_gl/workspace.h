@@ -3,6 +3,7 @@
 #include "common/kernel_table.h"
 #include "engine_gl/device/device.h"
 #include "engine_gl/memory/texture_pool.h"
+#include "engine_gl/planning/paths.h"
 #include "engine_gl/planning/settings.h"
 
 namespace lockstep::gl {
@@ -16,34 +17,6 @@ inline bool is_half(const Packed& tensor) {
 
 /// Under `storage=f16` an op's result is rounded to halves; what passes between its draws is not.
 enum class Role : std::uint8_t { result, temporary };
-
-enum class Path : std::uint8_t {
-  elementwise_aligned,
-  elementwise_broadcast,
-  reshape_free,
-  reshape_repack,
-  move_strided,
-  reduce_single,
-  reduce_passes,
-  matmul_packed,
-  matmul_vector,
-  conv_pointwise,
-  conv_pointwise_odd,
-  conv_im2col,
-  conv_direct,
-  fill,
-  loop_passes,
-  draw_fragment,
-  draw_compute,
-  draw_split,
-};
-constexpr auto enum_names(Path /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"elementwise.aligned", "elementwise.broadcast", "reshape.free", "reshape.repack",
-       "move.strided", "reduce.single", "reduce.passes", "matmul.packed", "matmul.vector",
-       "conv.pointwise", "conv.pointwise_odd", "conv.im2col", "conv.direct", "fill", "loop.passes",
-       "draw.fragment", "draw.compute", "draw.split"});
-}
 
 /// What kernels need of their engine.
 class Workspace {

@@ -6,12 +6,14 @@ lockstep_library(harness
   case/analysis.cpp case/case.cpp case/case_files.cpp case/from_json.cpp case/to_json.cpp
   generate/draw.cpp generate/generator.cpp generate/program_builder.cpp generate/recipes.cpp
   generate/values.cpp
-  generate/recipes/movement.cpp generate/recipes/products.cpp generate/recipes/reduction.cpp
+  generate/recipes/elementwise.cpp generate/recipes/movement.cpp generate/recipes/pooling.cpp
+  generate/recipes/products.cpp generate/recipes/reduction.cpp
   json/parse.cpp json/print.cpp
   judge/confirm.cpp judge/engine_runner.cpp judge/judge.cpp judge/memory.cpp judge/tally.cpp
   judge/values.cpp
-  reference/allowed.cpp reference/elementwise.cpp reference/movement.cpp reference/products.cpp
-  reference/reduction.cpp reference/reference.cpp
+  reference/allowed.cpp reference/arithmetic.cpp reference/functions.cpp reference/movement.cpp
+  reference/normalisation.cpp reference/pooling.cpp reference/products.cpp reference/reduction.cpp
+  reference/reference.cpp reference/resize.cpp
   shrink/edit_program.cpp shrink/edit_shapes.cpp shrink/edit_values.cpp shrink/shrink.cpp)
 target_link_libraries(lockstep_harness
   PUBLIC lockstep::common rapidcheck

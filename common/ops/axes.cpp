@@ -47,6 +47,22 @@ Shape reduced(const Shape& shape, AxisSet axes, bool keep_dims) {
   return sizes;
 }
 
+std::int64_t reduced_count(const Shape& shape, AxisSet axes) {
+  return reduced(shape, ~axes, false).elements();
+}
+
+AxisSet one_axis(std::int64_t axis, int rank) { return AxisSet().set(resolve_axis(axis, rank)); }
+
+AxisSet axes_from(std::int64_t axis, int rank) {
+  return {(1U << rank) - (1U << resolve_axis(axis, rank))};
+}
+
+AroundAxis::AroundAxis(const Shape& shape, std::int64_t given_axis)
+    : axis(resolve_axis(given_axis, shape.rank())),
+      outer(shape.elements(0, axis)),
+      length(shape[axis]),
+      inner(shape.elements(axis + 1, shape.rank())) {}
+
 Shape broadcast(const Shape& a, const Shape& b) {
   if (a == b) return a;
   Dims sizes = a.padded_to(b.rank()).dims();

@@ -21,6 +21,21 @@ Dims resolve_permutation(const std::optional<Dims>& permutation, int rank);
 Shape permuted(const Shape& shape, const Dims& permutation);
 /// What is left of `shape` after reducing `axes`.
 Shape reduced(const Shape& shape, AxisSet axes, bool keep_dims);
+/// How many elements go into each element of that.
+std::int64_t reduced_count(const Shape& shape, AxisSet axes);
+/// `axis` alone, and `axis` with all that follow it.
+AxisSet one_axis(std::int64_t axis, int rank);
+AxisSet axes_from(std::int64_t axis, int rank);
+
+/// A row-major array seen as [outer, length, inner] around one axis.
+struct AroundAxis {
+  AroundAxis(const Shape& shape, std::int64_t given_axis);
+
+  int axis;
+  std::int64_t outer;
+  std::int64_t length;
+  std::int64_t inner;
+};
 
 Shape broadcast(const Shape& a, const Shape& b);
 /// Checks that the operand called `name` broadcasts to `target` without enlarging it.

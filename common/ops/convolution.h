@@ -8,6 +8,13 @@ struct ConvGeometry {
   /// `filter` is [KH, KW, C / groups, O]. Throws InvalidArgument with the rule that is broken.
   ConvGeometry(const Shape& x, const Shape& filter, const Conv2dOptions& options);
 
+  /// The convolution that a depthwise one is, once its filter is seen as `filter()`.
+  ConvGeometry(const Shape& x, const Shape& filter, const DepthwiseOptions& options);
+  /// The convolution whose gradient is wanted.
+  ConvGeometry(const Shape& filter, const Conv2dTransposeOptions& options);
+  ConvGeometry(const Shape& x, const BackpropFilterOptions& options);
+
+  Shape filter() const { return {window.rows.taps, window.columns.taps, group_inputs(), outputs}; }
   Image result() const { return window.output(outputs); }
   std::int64_t group_inputs() const { return window.image.channels / groups; }
   std::int64_t group_outputs() const { return outputs / groups; }
@@ -21,6 +28,9 @@ struct ConvGeometry {
   Window window;
   std::int64_t groups;
   std::int64_t outputs;
+
+ private:
+  ConvGeometry(const Window& sliding, const Shape& filter, std::int64_t group_count);
 };
 
 }  // namespace lockstep

@@ -7,12 +7,16 @@ namespace lockstep {
 
 void add_elementwise_ops(OpTable& table);
 void add_reduction_ops(OpTable& table);
+void add_normalisation_ops(OpTable& table);
 void add_matmul_ops(OpTable& table);
 void add_convolution_ops(OpTable& table);
+void add_pooling_ops(OpTable& table);
+void add_resize_ops(OpTable& table);
 void add_movement_ops(OpTable& table);
 
 inline std::vector<DType> floats() { return {DType::float32}; }
 inline std::vector<DType> numbers() { return {DType::float32, DType::int32}; }
+inline std::vector<DType> bools() { return {DType::boolean}; }
 inline std::vector<DType> any_dtype() { return {DType::float32, DType::int32, DType::boolean}; }
 
 inline Parameter optional_operand(const char* name) { return {name, Parameter::Count::optional}; }

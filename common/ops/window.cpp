@@ -70,6 +70,11 @@ Shape Image::shape() const {
   return std::span(full.end() - rank, full.end());
 }
 
+void require_gradient_of(const Shape& dy, const Image& result) {
+  require(dy == result.shape(), "dy is {}, but the forward result is {}", to_string(dy),
+          to_string(result.shape()));
+}
+
 Pair Slide::taps_inside(std::int64_t output) const {
   const auto taps_before = [&](std::int64_t position) {
     const std::int64_t distance = std::max<std::int64_t>(position - source(output, 0), 0);

@@ -54,6 +54,7 @@ struct Window {
 
   std::int64_t taps() const { return rows.taps * columns.taps; }
   std::int64_t output_pixels() const { return image.batch * rows.outputs * columns.outputs; }
+  Image output() const { return output(image.channels); }
   Image output(std::int64_t channels) const {
     return image.resized(rows.outputs, columns.outputs, channels);
   }
@@ -62,6 +63,9 @@ struct Window {
   Slide rows;
   Slide columns;
 };
+
+/// Checks that `dy` has the shape of the forward op's result.
+void require_gradient_of(const Shape& dy, const Image& result);
 
 /// The permutations between the layouts, at rank 4.
 inline Dims nchw_to_nhwc() { return {0, 2, 3, 1}; }

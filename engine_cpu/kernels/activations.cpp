@@ -1,22 +1,17 @@
-#include <cfloat>
-#include <cmath>
+#include <numbers>
 
+#include "common/ops/elementwise.h"
 #include "engine_cpu/kernels/kernels.h"
 #include "engine_cpu/lanes.h"
 
 namespace lockstep::cpu {
 namespace {
 
-BlockFunction unary(auto expression) { return lanes<float, float>(expression); }
-BlockFunction binary(auto expression) { return lanes<float, float, float>(expression); }
-
 BlockFunction leaky_relu(float alpha) {
   return unary([alpha](Floats x) { return (x < 0).select(x * alpha, x); });
 }
 BlockFunction elu(float alpha) {
-  return unary([alpha](Floats x) {
-    return x.unaryExpr([alpha](float v) { return v < 0 ? alpha * std::expm1(v) : v; });
-  });
+  return each<float, float>([alpha](float x) { return x < 0 ? alpha * std::expm1(x) : x; });
 }
 BlockFunction prelu() {
   return binary([](Floats x, Floats slope) { return (x < 0).select(x * slope, x); });
@@ -35,16 +30,32 @@ BlockFunction sigmoid() {
   });
 }
 
-/// A kernel with one function for `float32` operands, and another for the other dtypes.
-auto kernel(const BlockFunction& on_floats, const BlockFunction& on_others = {}) {
+float softplus(float x) { return larger(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }
+
+// In doubles, since erfc would magnify the rounding of its argument.
+float gelu(float x) {
+  return x < -20 ? 0 : static_cast<float>(x * std::erfc(-x / std::numbers::sqrt2) / 2);
+}
+
+float hard_swish(float x) { return x <= -3 ? 0 : x >= 3 ? x : x * (x + 3) / 6; }
+
+template <class Options>
+auto with_alpha(BlockFunction (*function)(float)) {
   return [=](Workspace& workspace, const Args& args) {
-    const bool floats = args.operands.back().dtype() == DType::float32;
-    return map_blocks(workspace, args.all(), args.result.dtype, floats ? on_floats : on_others);
+    return elementwise(function(to_float(args.options<Options>().alpha)))(workspace, args);
   };
 }
 
-auto arithmetic(auto expression) {
-  return kernel(binary(expression), lanes<Wrapping, Wrapping, Wrapping>(expression));
+template <class T>
+BlockFunction clamped(T low, T high) {
+  return each<T, T>([=](T x) { return smaller(larger(x, low), high); });
+}
+
+Array clip(Workspace& workspace, const Args& args) {
+  const auto [low, high] = clip_bounds(args.options<ClipOptions>(), args.result.dtype);
+  return map_blocks(workspace, args.all(), args.result.dtype,
+                    args.result.dtype == DType::float32 ? clamped<float>(low, high)
+                                                        : clamped<std::int32_t>(low, high));
 }
 
 }  // namespace
@@ -65,17 +76,17 @@ void Epilogue::apply(Workspace& workspace, const Array& values) const {
   }
 }
 
-void add_elementwise_kernels(Kernels& kernels) {
-  kernels["exp"] = kernel(unary([](Floats x) { return precise_exp(x); }));
-  kernels["log"] = kernel(unary([](Floats x) {
-    return patched(x, x.log(), FLT_MIN, FLT_MAX, [](float v) { return std::log(v); });
-  }));
-  kernels["relu"] = kernel(relu());
-
-  kernels["add"] = arithmetic([](auto a, auto b) { return a + b; });
-  kernels["sub"] = arithmetic([](auto a, auto b) { return a - b; });
-  kernels["mul"] = arithmetic([](auto a, auto b) { return a * b; });
-  kernels["div"] = kernel(binary([](Floats a, Floats b) { return a / b; }));
+void add_activation_kernels(Kernels& kernels) {
+  kernels["sigmoid"] = elementwise(sigmoid());
+  kernels["softplus"] = elementwise(each<float, float>(softplus));
+  kernels["relu"] = elementwise(relu());
+  kernels["relu6"] = elementwise(relu6());
+  kernels["gelu"] = elementwise(each<float, float>(gelu));
+  kernels["hard_swish"] = elementwise(each<float, float>([](float x) { return hard_swish(x); }));
+  kernels["elu"] = with_alpha<EluOptions>(elu);
+  kernels["leaky_relu"] = with_alpha<LeakyReluOptions>(leaky_relu);
+  kernels["prelu"] = elementwise(prelu());
+  kernels["clip"] = clip;
 }
 
 }  // namespace lockstep::cpu

@@ -58,8 +58,9 @@ Array convolve(Workspace& workspace, const Array& x, const Array& w, const ConvG
   return y;
 }
 
-Array conv2d(Workspace& workspace, const Args& args) {
-  const auto& options = args.options<Conv2dOptions>();
+template <class Options>
+Array forward(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<Options>();
   const ConvGeometry conv(args[0].shape, args[1].shape, options);
   const Array x = to_nhwc(workspace, args[0], options.layout);
   Array y = from_nhwc(workspace, convolve(workspace, x, args[1], conv), conv.result());
@@ -74,8 +75,51 @@ Array conv2d(Workspace& workspace, const Args& args) {
   return y;
 }
 
+/// Each output pixel's gradient times the filter is a patch, which is added where it came from.
+Array conv2d_transpose(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<Conv2dTransposeOptions>();
+  const ConvGeometry conv(args[1].shape, options);
+  const Array dy = to_nhwc(workspace, args[0], options.layout);
+  if (!dy.storage) return workspace.zeros(args.result);
+
+  const std::int64_t channels = conv.group_inputs();
+  const Array dx = workspace.zeros({conv.window.image.nhwc()});
+  for_each_band(workspace, conv, [&](std::int64_t first, std::int64_t count, MatrixRef patches) {
+    gemm({data<float>(dy) + first * conv.outputs, conv.outputs},
+         {data<float>(args[1]), conv.outputs, true}, patches, count, conv.outputs, conv.depth());
+    for (std::int64_t i = 0; i < count; ++i) {
+      for_each_tap(conv.window, first + i, [&](std::int64_t tap, std::int64_t pixel) {
+        const float* from = patches.data + i * conv.depth() + tap * channels;
+        float* into = data<float>(dx) + pixel * channels;
+        std::transform(from, from + channels, into, into, std::plus{});
+      });
+    }
+  });
+  return from_nhwc(workspace, dx, conv.window.image);
+}
+
+Array conv2d_backprop_filter(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<BackpropFilterOptions>();
+  const ConvGeometry conv(args[0].shape, options);
+  const Array x = to_nhwc(workspace, args[0], options.layout);
+  const Array dy = to_nhwc(workspace, args[1], options.layout);
+  Array dw = workspace.zeros(args.result);
+  if (!dy.storage) return dw;
+  for_each_band(workspace, conv, [&](std::int64_t first, std::int64_t count, MatrixRef patches) {
+    im2col(x, conv, 0, first, count, patches.data);
+    gemm({patches.data, conv.depth(), true}, {data<float>(dy) + first * conv.outputs, conv.outputs},
+         {data<float>(dw), conv.outputs}, conv.depth(), count, conv.outputs, Into::add);
+  });
+  return dw;
+}
+
 }  // namespace
 
-void add_convolution_kernels(Kernels& kernels) { kernels["conv2d"] = conv2d; }
+void add_convolution_kernels(Kernels& kernels) {
+  kernels["conv2d"] = forward<Conv2dOptions>;
+  kernels["depthwise_conv2d"] = forward<DepthwiseOptions>;
+  kernels["conv2d_transpose"] = conv2d_transpose;
+  kernels["conv2d_backprop_filter"] = conv2d_backprop_filter;
+}
 
 }  // namespace lockstep::cpu

@@ -22,10 +22,11 @@ void with_matrix(MatrixRef matrix, std::int64_t rows, std::int64_t columns, auto
 }  // namespace
 
 void gemm(MatrixRef a, MatrixRef b, MatrixRef product, std::int64_t m, std::int64_t k,
-          std::int64_t n) {
+          std::int64_t n, Into into) {
   Matrix<Eigen::RowMajor> result(product.data, m, n, Eigen::OuterStride<>(product.row_stride));
+  if (into == Into::overwrite) result.setZero();
   with_matrix(a, m, k, [&](const auto& left) {
-    with_matrix(b, k, n, [&](const auto& right) { result.noalias() = left * right; });
+    with_matrix(b, k, n, [&](const auto& right) { result.noalias() += left * right; });
   });
 }
 

@@ -8,10 +8,16 @@
 
 namespace lockstep::cpu {
 
-void add_elementwise_kernels(Kernels& kernels);
+void add_function_kernels(Kernels& kernels);
+void add_activation_kernels(Kernels& kernels);
+void add_arithmetic_kernels(Kernels& kernels);
+void add_logic_kernels(Kernels& kernels);
 void add_reduction_kernels(Kernels& kernels);
+void add_normalisation_kernels(Kernels& kernels);
 void add_matmul_kernels(Kernels& kernels);
 void add_convolution_kernels(Kernels& kernels);
+void add_pooling_kernels(Kernels& kernels);
+void add_resize_kernels(Kernels& kernels);
 void add_movement_kernels(Kernels& kernels);
 
 /// Eigen's version, and the vector instructions that it was built for.
@@ -24,9 +30,11 @@ struct MatrixRef {
   bool transposed = false;
 };
 
-/// product[m, n] = a[m, k] x b[k, n]
+enum class Into : std::uint8_t { overwrite, add };
+
+/// a[m, k] x b[k, n], into product[m, n].
 void gemm(MatrixRef a, MatrixRef b, MatrixRef product, std::int64_t m, std::int64_t k,
-          std::int64_t n);
+          std::int64_t n, Into into = Into::overwrite);
 
 /// The bias and activation that follow a matmul or a convolution.
 struct Epilogue {
@@ -44,6 +52,12 @@ struct Epilogue {
   Activation activation;
   float alpha;
 };
+
+// Each of these leaves a 1 in the place of each axis.
+Array sum(Workspace& workspace, const Array& x, AxisSet axes);
+Array max(Workspace& workspace, const Array& x, AxisSet axes);
+Array mean(Workspace& workspace, const Array& x, AxisSet axes);
+Array logsumexp(Workspace& workspace, const Array& x, AxisSet axes);
 
 Array transpose(Workspace& workspace, const Array& x, const Dims& permutation);
 

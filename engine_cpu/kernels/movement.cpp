@@ -1,7 +1,106 @@
+#include "common/ops/movement.h"
+
+#include <algorithm>
+
 #include "engine_cpu/kernels/kernels.h"
 #include "engine_cpu/strided.h"
 
 namespace lockstep::cpu {
+namespace {
+
+template <class Options>
+Array stretched(Workspace& workspace, const Args& args) {
+  const Array x = args[0];
+  Dims strides = strides_of(x.shape);
+  std::int64_t offset = 0;
+  auto stride = strides.begin();
+  for (const Stretch& stretch : stretches_of(x.shape, args.options<Options>())) {
+    offset += stretch.first * *stride;
+    *stride++ *= stretch.step;
+  }
+  return StridedReader(x, args.result.shape.dims(), strides, offset)
+      .read_all(workspace, args.result.shape);
+}
+
+Array tile(Workspace& workspace, const Args& args) {
+  const Array x = args[0];
+  const Dims source_strides = strides_of(x.shape);
+  Dims sizes;
+  Dims strides;
+  for (int axis = 0; axis < x.shape.rank(); ++axis) {
+    sizes.insert(sizes.end(), {args.options<TileOptions>().reps[axis], x.shape[axis]});
+    strides.insert(strides.end(), {0, source_strides[axis]});
+  }
+  return StridedReader(x, sizes, strides).read_all(workspace, args.result.shape);
+}
+
+Array concat(Workspace& workspace, const Args& args) {
+  const AroundAxis around(args.result.shape, args.options<AxisOptions>().axis);
+  const std::vector<Array> parts = args.all();
+  Array result = workspace.allocate(args.result);
+  auto* into = data<std::byte>(result);
+  for (std::int64_t slab = 0; slab < around.outer; ++slab) {
+    for (const Array& part : parts) {
+      const std::int64_t bytes = part.shape[around.axis] * around.inner * size_of(part.dtype);
+      into = std::copy_n(data<std::byte>(part) + slab * bytes, bytes, into);
+    }
+  }
+  return result;
+}
+
+/// `count` slices of `x` along an axis. Slice i is number `source(i)`, or all `outside` if that is
+/// out of range.
+Array take(Workspace& workspace, const Array& x, const AroundAxis& around, std::int64_t count,
+           const Shape& shape, double outside, auto source) {
+  Array result = workspace.allocate({shape, x.dtype});
+  with_element_type(x.dtype, [&]<class T>(T) {
+    const T filler =
+        std::same_as<T, float> ? static_cast<T>(to_float(outside)) : static_cast<T>(outside);
+    T* into = data<T>(result);
+    for (std::int64_t slab = 0; slab < around.outer; ++slab) {
+      for (std::int64_t i = 0; i < count; ++i) {
+        const std::int64_t from = source(i);
+        into = from < 0 || from >= around.length
+                   ? std::fill_n(into, around.inner, filler)
+                   : std::copy_n(data<T>(x) + (slab * around.length + from) * around.inner,
+                                 around.inner, into);
+      }
+    }
+  });
+  return result;
+}
+
+Array gather(Workspace& workspace, const Args& args) {
+  const AroundAxis around(args[0].shape, args.options<AxisOptions>().axis);
+  const std::int32_t* indices = data<std::int32_t>(args[1]);
+  return take(workspace, args[0], around, args[1].shape.elements(), args.result.shape, 0,
+              [&](std::int64_t i) { return indices[i] + (indices[i] < 0 ? around.length : 0); });
+}
+
+std::int64_t mirrored(std::int64_t position, std::int64_t size, PadMode mode) {
+  if (mode == PadMode::constant) return position;
+  const std::int64_t edge = std::clamp<std::int64_t>(position, 0, size - 1);
+  if (mode == PadMode::edge || position == edge) return edge;
+  const std::int64_t repeats_edge = mode == PadMode::symmetric ? (position < 0 ? -1 : 1) : 0;
+  return 2 * edge - position + repeats_edge;
+}
+
+Array pad(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<PadOptions>();
+  Array x = args[0];
+  for (int axis = x.shape.rank(); axis-- > 0;) {
+    const AroundAxis around(x.shape, axis);
+    const std::int64_t padded = args.result.shape[axis];
+    if (padded == around.length) continue;
+    x = take(workspace, x, around, padded, x.shape.with(axis, padded), options.value,
+             [&](std::int64_t i) {
+               return mirrored(i - options.paddings[axis][0], around.length, options.mode);
+             });
+  }
+  return x;
+}
+
+}  // namespace
 
 Array transpose(Workspace& workspace, const Array& x, const Dims& permutation) {
   const Shape shape = permuted(x.shape, permutation);
@@ -17,6 +116,16 @@ void add_movement_kernels(Kernels& kernels) {
     const auto& perm = args.options<TransposeOptions>().perm;
     return transpose(workspace, args[0], resolve_permutation(perm, args.result.shape.rank()));
   };
+  kernels["broadcast_to"] = [](Workspace& workspace, const Args& args) {
+    return StridedReader::broadcasting(args[0], args.result.shape)
+        .read_all(workspace, args.result.shape);
+  };
+  kernels["slice"] = stretched<SliceOptions>;
+  kernels["reverse"] = stretched<ReverseOptions>;
+  kernels["tile"] = tile;
+  kernels["concat"] = concat;
+  kernels["gather"] = gather;
+  kernels["pad"] = pad;
 }
 
 }  // namespace lockstep::cpu

@@ -12,6 +12,33 @@ struct Sum {
   static void combine(Vector<T> total, ConstVector<T> row) { total += row; }
 };
 
+template <class T>
+struct Product {
+  using Element = T;
+  static constexpr T identity = 1;
+  static T fold(ConstVector<T> row) { return row.prod(); }
+  static void combine(Vector<T> total, ConstVector<T> row) { total *= row; }
+};
+
+/// The largest or the smallest. On bools, that is `any` or `all`.
+template <class T, bool Largest>
+struct Extreme {
+  using Element = T;
+  using Limits = std::numeric_limits<T>;
+  static constexpr T highest = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  static constexpr T lowest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
+  static constexpr T identity = Largest ? lowest : highest;
+
+  static T pick(T a, T b) { return Largest ? larger(a, b) : smaller(a, b); }
+  static T fold(ConstVector<T> row) {
+    if (Limits::has_quiet_NaN && row.isNaN().count() > 0) return Limits::quiet_NaN();
+    return Largest ? row.maxCoeff() : row.minCoeff();
+  }
+  static void combine(Vector<T> total, ConstVector<T> row) {
+    for (Eigen::Index i = 0; i < total.size(); ++i) total[i] = pick(total[i], row[i]);
+  }
+};
+
 /// Reduces the middle axis of [outer, length, inner].
 template <class Reducer, class T = typename Reducer::Element>
 void reduce_middle(const T* x, T* result, std::int64_t outer, std::int64_t length,
@@ -29,7 +56,8 @@ void reduce_middle(const T* x, T* result, std::int64_t outer, std::int64_t lengt
 
 /// Reduces one run of neighbouring axes at a time, and leaves 1s in their places.
 template <class Reducer, class T = typename Reducer::Element>
-Array reduce(Workspace& workspace, Array x, AxisSet axes) {
+Array reduce(Workspace& workspace, const Array& source, AxisSet axes) {
+  Array x = source;
   const int rank = x.shape.rank();
   for (int last = rank; last > 0; --last) {
     if (!axes[last - 1]) continue;
@@ -48,18 +76,103 @@ Array reduce(Workspace& workspace, Array x, AxisSet axes) {
   return x;
 }
 
-template <class OnFloats, class OnOthers>
-Array reduction(Workspace& workspace, const Args& args) {
+AxisSet axes_of(const Args& args) {
+  return resolve_axes(args.options<ReduceOptions>().axes, args[0].shape.rank());
+}
+
+auto reduction(Array (*run)(Workspace&, const Array&, AxisSet)) {
+  return [=](Workspace& workspace, const Args& args) {
+    return run(workspace, args[0], axes_of(args)).as(args.result.shape);
+  };
+}
+
+template <class OnFloats, class OnIntegers>
+Array reduce_numbers(Workspace& workspace, const Array& x, AxisSet axes) {
+  const auto run = x.dtype == DType::float32 ? reduce<OnFloats> : reduce<OnIntegers>;
+  return run(workspace, x, axes);
+}
+
+/// Calls `visit(first, line)` for each line along an axis: the index of its first element, and its
+/// number.
+void for_each_line(const AroundAxis& around, auto visit) {
+  for (std::int64_t slab = 0; slab < around.outer; ++slab) {
+    for (std::int64_t i = 0; i < around.inner; ++i) {
+      visit(slab * around.length * around.inner + i, slab * around.inner + i);
+    }
+  }
+}
+
+template <class Better>
+Array position(Workspace& workspace, const Args& args) {
   const Array x = args[0];
-  const AxisSet axes = resolve_axes(args.options<ReduceOptions>().axes, x.shape.rank());
-  const auto run = x.dtype == DType::float32 ? reduce<OnFloats> : reduce<OnOthers>;
-  return run(workspace, x, axes).as(args.result.shape);
+  const AroundAxis around(x.shape, args.options<ArgOptions>().axis);
+  Array result = workspace.allocate(args.result);
+  with_element_type(x.dtype, [&]<class T>(T) {
+    for_each_line(around, [&](std::int64_t first, std::int64_t line) {
+      const auto at = [&](std::int64_t i) { return data<T>(x)[first + i * around.inner]; };
+      std::int32_t best = 0;
+      for (std::int32_t i = 1; i < around.length; ++i) {
+        if (displaces<Better>(at(i), at(best))) best = i;
+      }
+      data<std::int32_t>(result)[line] = best;
+    });
+  });
+  return result;
+}
+
+template <class T>
+void accumulate(const T* x, T* sums, const AroundAxis& around, const CumsumOptions& options) {
+  for_each_line(around, [&](std::int64_t first, std::int64_t /*line*/) {
+    T total = 0;
+    for (std::int64_t i = 0; i < around.length; ++i) {
+      const std::int64_t at = first + (options.reverse ? around.length - 1 - i : i) * around.inner;
+      sums[at] = options.exclusive ? total : total + x[at];
+      total += x[at];
+    }
+  });
+}
+
+Array cumsum(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<CumsumOptions>();
+  const Array x = args[0];
+  const AroundAxis around(x.shape, options.axis);
+  Array sums = workspace.allocate(args.result);
+  if (x.dtype == DType::float32) {
+    accumulate(data<float>(x), data<float>(sums), around, options);
+  } else {
+    accumulate(data<Wrapping>(x), data<Wrapping>(sums), around, options);
+  }
+  return sums;
 }
 
 }  // namespace
 
+Array sum(Workspace& workspace, const Array& x, AxisSet axes) {
+  return reduce_numbers<Sum<float>, Sum<Wrapping>>(workspace, x, axes);
+}
+
+Array max(Workspace& workspace, const Array& x, AxisSet axes) {
+  return reduce_numbers<Extreme<float, true>, Extreme<std::int32_t, true>>(workspace, x, axes);
+}
+
+Array mean(Workspace& workspace, const Array& x, AxisSet axes) {
+  const auto count = static_cast<float>(reduced_count(x.shape, axes));
+  return map_floats(workspace, {sum(workspace, x, axes)},
+                    unary([count](Floats total) { return total / count; }));
+}
+
 void add_reduction_kernels(Kernels& kernels) {
-  kernels["sum"] = reduction<Sum<float>, Sum<Wrapping>>;
+  kernels["sum"] = reduction(sum);
+  kernels["prod"] = reduction(reduce_numbers<Product<float>, Product<Wrapping>>);
+  kernels["min"] = reduction(reduce_numbers<Extreme<float, false>, Extreme<std::int32_t, false>>);
+  kernels["max"] = reduction(max);
+  kernels["mean"] = reduction(mean);
+  kernels["logsumexp"] = reduction(logsumexp);
+  kernels["any"] = reduction(reduce<Extreme<bool, true>>);
+  kernels["all"] = reduction(reduce<Extreme<bool, false>>);
+  kernels["argmin"] = position<std::less<>>;
+  kernels["argmax"] = position<std::greater<>>;
+  kernels["cumsum"] = cumsum;
 }
 
 }  // namespace lockstep::cpu

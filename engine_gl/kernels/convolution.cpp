@@ -17,11 +17,12 @@ enum class Rows : std::uint8_t {
   exact,
 };
 
-/// [N, H, W, C] x [C, O]
+/// [N, H, W, C] x [C, O], or x [O, C] transposed.
 Packed multiply_pixels(Workspace& workspace, const Packed& image, const Packed& weights,
-                       Epilogue epilogue, Rows rows) {
+                       Epilogue epilogue, Rows rows, bool transposed = false) {
   const auto product_of = [&](const Packed& left) {
-    return multiply(workspace, left, weights, {left.shape, weights.shape}, epilogue);
+    return multiply(workspace, left, weights,
+                    {left.shape, weights.shape, {.transpose_b = transposed}}, epilogue);
   };
   // Such an operand lines up only with [N, H, W, O], so the lines stay a batch of matrices.
   if (varies_by_position(epilogue.bias) || varies_by_position(epilogue.slope)) {
@@ -31,7 +32,7 @@ Packed multiply_pixels(Workspace& workspace, const Packed& image, const Packed& 
       [](const Packed& operand) { return operand.as({operand.shape.elements()}); });
 
   const Packing packing(image.shape);
-  const Shape result = image.shape.with(-1, weights.shape[-1]);
+  const Shape result = image.shape.with(-1, weights.shape[transposed ? -2 : -1]);
   if (rows == Rows::with_phantoms) {
     return product_of(image.as({packing.batch * 2 * packing.block_rows(), packing.columns}))
         .as(result);
@@ -78,8 +79,9 @@ Packed convolve(Workspace& workspace, const Packed& x, const Packed& w, const Co
   }
 }
 
-Packed conv2d(Workspace& workspace, const Args& args) {
-  const auto& options = args.options<Conv2dOptions>();
+template <class Options>
+Packed forward(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<Options>();
   const ConvGeometry conv(args[0].shape, args[1].shape, options);
   Epilogue epilogue(args, options);
   // A rank-1 operand runs along the channels under either layout.
@@ -87,11 +89,67 @@ Packed conv2d(Workspace& workspace, const Args& args) {
     return operand.shape.rank() <= 1 ? operand : to_nhwc(workspace, operand, options.layout);
   });
   const Packed x = to_nhwc(workspace, args[0], options.layout);
-  return from_nhwc(workspace, convolve(workspace, x, args[1], conv, epilogue), conv.result());
+  const Packed w =
+      args[1].shape == conv.filter() ? args[1] : reshape(workspace, args[1], conv.filter());
+  return from_nhwc(workspace, convolve(workspace, x, w, conv, epilogue), conv.result());
+}
+
+Packed image_gradient(Workspace& workspace, const Packed& dy, const Packed& w,
+                      const ConvGeometry& conv) {
+  const TensorSpec dx{conv.window.image.nhwc()};
+  if (!gradient_uses_patches(conv, workspace.settings())) {
+    workspace.paths().took(Path::conv_transpose_direct);
+    return window_launch(workspace, "conv_transpose_direct", conv.window)
+        .input("dy", dy)
+        .input("w", w)
+        .fold(dx, Role::result, gradient_loops(conv.window, conv.outputs));
+  }
+  workspace.paths().took(Path::conv_transpose_col2im);
+  Epilogue unrounded;
+  unrounded.role = Role::temporary;
+  const Packed weights = reshape(workspace, w, {conv.depth(), conv.outputs});
+  return window_launch(workspace, "col2im", conv.window)
+      .input("patches",
+             multiply_pixels(workspace, dy, weights, unrounded, Rows::with_phantoms, true))
+      .fold(dx, Role::result, gradient_loops(conv.window));
+}
+
+Packed conv2d_transpose(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<Conv2dTransposeOptions>();
+  const ConvGeometry conv(args[1].shape, options);
+  const Packed dy = to_nhwc(workspace, args[0], options.layout);
+  return from_nhwc(workspace, image_gradient(workspace, dy, args[1], conv), conv.window.image);
+}
+
+Packed conv2d_backprop_filter(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<BackpropFilterOptions>();
+  const ConvGeometry conv(args[0].shape, options);
+  const Packed x = to_nhwc(workspace, args[0], options.layout);
+  const Packed dy = to_nhwc(workspace, args[1], options.layout);
+  if (!gradient_uses_patches(conv, workspace.settings())) {
+    workspace.paths().took(Path::conv_filter_direct);
+    return window_launch(workspace, "conv_filter_direct", conv.window)
+        .input("x", x)
+        .input("dy", dy)
+        .fold(args.result, Role::result, {dy.shape[0], dy.shape[1], dy.shape[2]});
+  }
+  workspace.paths().took(Path::conv_filter_im2col);
+  // The pixels are the inner axis here, so phantom rows would be summed: both are reshaped.
+  const std::int64_t pixels = conv.window.output_pixels();
+  const Packed patches = reshape(workspace, im2col(workspace, x, conv), {pixels, conv.depth()});
+  const Packed gradients = reshape(workspace, dy, {pixels, conv.outputs});
+  const MatmulGeometry product(patches.shape, gradients.shape, {.transpose_a = true});
+  return reshape(workspace, multiply(workspace, patches, gradients, product, {}),
+                 args.result.shape);
 }
 
 }  // namespace
 
-void add_convolution_kernels(Kernels& kernels) { kernels["conv2d"] = conv2d; }
+void add_convolution_kernels(Kernels& kernels) {
+  kernels["conv2d"] = forward<Conv2dOptions>;
+  kernels["depthwise_conv2d"] = forward<DepthwiseOptions>;
+  kernels["conv2d_transpose"] = conv2d_transpose;
+  kernels["conv2d_backprop_filter"] = conv2d_backprop_filter;
+}
 
 }  // namespace lockstep::gl

@@ -31,4 +31,12 @@ inline Launch window_launch(Workspace& workspace, std::string_view kernel, const
   return launch;
 }
 
+/// The loops of lib/window_gradient.glsl: the most taps on each axis that can meet one pixel.
+inline std::array<std::int64_t, 3> gradient_loops(const Window& window, std::int64_t inner = 1) {
+  const auto taps = [](const Slide& slide) {
+    return std::min(slide.taps, (slide.outputs - 1) * slide.stride / slide.dilation + 1);
+  };
+  return {taps(window.rows), taps(window.columns), inner};
+}
+
 }  // namespace lockstep::gl

@@ -11,8 +11,11 @@ namespace lockstep::gl {
 
 void add_elementwise_kernels(Kernels& kernels);
 void add_reduction_kernels(Kernels& kernels);
+void add_normalisation_kernels(Kernels& kernels);
 void add_matmul_kernels(Kernels& kernels);
 void add_convolution_kernels(Kernels& kernels);
+void add_pooling_kernels(Kernels& kernels);
+void add_resize_kernels(Kernels& kernels);
 void add_movement_kernels(Kernels& kernels);
 
 /// A GLSL expression of x, y and z, which are the operands, broadcast against each other.
@@ -21,18 +24,33 @@ class Elementwise : public Launch {
   Elementwise(Workspace& workspace, std::string_view expression,
               const std::vector<Packed>& operands);
 
+  /// Gives the expression u_first and u_second, in the dtype of x.
+  Elementwise& with(double first, double second = 0);
   Packed map(DType dtype, Role role) { return run({shape_, dtype}, role); }
 
  private:
   Shape shape_;
+  DType dtype_;
 };
+
+/// A launch of a body that uses lib/axis.glsl.
+inline Launch axis_launch(Workspace& workspace, std::string_view kernel, int axis, int rank) {
+  std::array<std::int64_t, Shape::max_rank> chosen{};
+  chosen.at(Shape::max_rank - rank + axis) = 1;
+  Launch launch(workspace, kernel);
+  launch.uniform4("u_outer_axis", chosen).uniform("u_inner_axis", chosen[4], chosen[5]);
+  return launch;
+}
 
 Packed fill(Workspace& workspace, const TensorSpec& spec, double value, Role role);
 Packed reshape(Workspace& workspace, const Packed& x, const Shape& shape);
 Packed transpose(Workspace& workspace, const Packed& x, const Dims& permutation);
 
-/// Leaves a 1 in the place of each axis.
+// Each of these leaves a 1 in the place of each axis.
 Packed sum(Workspace& workspace, const Packed& x, AxisSet axes, Role role);
+Packed max(Workspace& workspace, const Packed& x, AxisSet axes, Role role);
+Packed mean(Workspace& workspace, const Packed& x, AxisSet axes, Role role);
+Packed logsumexp(Workspace& workspace, const Packed& x, AxisSet axes, Role role);
 
 /// The bias and activation that follow a matmul or a convolution.
 struct Epilogue {
@@ -57,6 +75,8 @@ struct Epilogue {
   std::optional<Packed> slope;
   Activation activation = Activation::linear;
   float alpha = 0;
+  /// Of the product.
+  Role role = Role::result;
 };
 
 /// The result, of shape `matmul.product()`, by whichever path the planner picks.

@@ -16,7 +16,7 @@ Packed multiply_packed(Workspace& workspace, const Packed& a, const Packed& b,
                        const MatmulGeometry& matmul, const Epilogue& epilogue) {
   workspace.paths().took(Path::matmul_packed);
   Launch launch = product_launch(workspace, "matmul_packed", a, b, matmul);
-  return epilogue.bind(launch).fold({matmul.product()}, Role::result,
+  return epilogue.bind(launch).fold({matmul.product()}, epilogue.role,
                                     {1, 1, ceil_div(matmul.k, 2)});
 }
 
@@ -31,11 +31,11 @@ Packed multiply_vector(Workspace& workspace, const Packed& a, const Packed& b,
           .uniform("u_depth_blocks", ceil_div(matmul.k, 2))
           .run({partial_sums_shape(matmul, settings)}, Role::temporary, settings.reduce_window);
 
-  const Role role = epilogue.does_nothing() ? Role::result : Role::temporary;
+  const Role role = epilogue.does_nothing() ? epilogue.role : Role::temporary;
   Packed product = sum(workspace, partial_sums, AxisSet().set(1), role).as(matmul.product());
   if (epilogue.does_nothing()) return product;
   Launch launch(workspace, "epilogue");
-  return epilogue.bind(launch).input("x", product).run(product.spec(), Role::result);
+  return epilogue.bind(launch).input("x", product).run(product.spec(), epilogue.role);
 }
 
 Packed matmul(Workspace& workspace, const Args& args) {

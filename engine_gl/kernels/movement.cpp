@@ -1,3 +1,5 @@
+#include "common/ops/movement.h"
+
 #include <algorithm>
 
 #include "engine_gl/kernels/kernels.h"
@@ -41,6 +43,97 @@ Packed move_strided(Workspace& workspace, const Packed& x, const std::vector<Wal
   return launch.move(sizes);
 }
 
+template <class Options>
+Packed stretched(Workspace& workspace, const Args& args) {
+  std::vector<Walk> walks;
+  Dims origin;
+  for (const auto& [first, step, count] : stretches_of(args[0].shape, args.options<Options>())) {
+    walks.push_back({count, static_cast<int>(walks.size()), step});
+    origin.push_back(first);
+  }
+  const bool whole =
+      args.result.shape == args[0].shape && std::ranges::count(origin, 0) == std::ssize(origin);
+  return whole ? args[0] : move_strided(workspace, args[0], walks, origin);
+}
+
+Packed broadcast_to(Workspace& workspace, const Args& args) {
+  const Shape& shape = args.result.shape;
+  const Packed x = args[0].as(args[0].shape.padded_to(shape.rank()));
+  std::vector<Walk> walks;
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    walks.push_back({shape[axis], axis, x.shape[axis] == 1 ? 0 : 1});
+  return x.shape == shape ? x : move_strided(workspace, x, walks);
+}
+
+/// `mode` is one of kernels/extend.glsl, and `before` has an entry for each axis, or none.
+Packed extend(Workspace& workspace, const Packed& x, const Shape& shape, int mode, Dims before = {},
+              double value = 0) {
+  if (!x.storage) return fill(workspace, {shape, x.dtype}, value, Role::result);
+  before.insert(before.begin(), Shape::max_rank - before.size(), 0);
+  workspace.paths().took(Path::move_extend);
+  return Launch(workspace, "extend")
+      .moved_input("x", x)
+      .uniform4("u_outer_sizes", x.shape.padded_to(Shape::max_rank))
+      .uniform4("u_outer_before", before)
+      .uniform("u_inner_before", before[4], before[5])
+      .uniform("u_mode", mode)
+      .uniform("u_value", lane_bits(value, x.dtype, is_half(x)))
+      .move(shape);
+}
+
+Packed pad(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<PadOptions>();
+  Dims before;
+  for (const Pair& cells : options.paddings) before.push_back(cells[0]);
+  return extend(workspace, args[0], args.result.shape, static_cast<int>(options.mode), before,
+                options.value);
+}
+
+Packed tile(Workspace& workspace, const Args& args) {
+  constexpr int repeat = enum_names(PadMode{}).size();
+  return extend(workspace, args[0], args.result.shape, repeat);
+}
+
+/// Joins a few parts at a time, in a tree, so that any number works with a few samplers.
+Packed join_parts(Workspace& workspace, std::span<const Packed> parts, int axis) {
+  if (parts.size() == 1) return parts.front();
+  constexpr std::array<const char*, concat_fan_in> names{"a", "b", "c", "d"};
+  workspace.paths().took(parts.size() > names.size() ? Path::concat_tree : Path::concat_single);
+  const std::size_t share = ceil_div(std::ssize(parts), names.size());
+  Launch launch = axis_launch(workspace, "concat", axis, parts.front().shape.rank());
+  Packed last;
+  Dims starts{0};
+  for (const char* name : names) {
+    const std::span<const Packed> group = parts.first(std::min(share, parts.size()));
+    parts = parts.subspan(group.size());
+    if (!group.empty()) last = join_parts(workspace, group, axis);
+    launch.moved_input(name, last);
+    starts.push_back(starts.back() + (group.empty() ? 0 : last.shape[axis]));
+  }
+  return launch.uniform4("u_starts", starts).move(last.shape.with(axis, starts.back()));
+}
+
+Packed concat(Workspace& workspace, const Args& args) {
+  std::vector<Packed> parts = args.all();
+  std::erase_if(parts, [](const Packed& part) { return !part.storage; });
+  return join_parts(workspace, parts,
+                    resolve_axis(args.options<AxisOptions>().axis, args.result.shape.rank()));
+}
+
+Packed gather(Workspace& workspace, const Args& args) {
+  const Packed x = args[0];
+  if (!x.storage) return fill(workspace, args.result, 0, Role::result);
+  const AroundAxis around(x.shape, args.options<AxisOptions>().axis);
+  workspace.paths().took(Path::move_gather);
+  return Launch(workspace, "gather")
+      .moved_input("x", x)
+      .input("indices", args[1])
+      .uniform("u_length", around.length)
+      .uniform("u_count", args[1].shape.elements())
+      .uniform("u_inner", around.inner)
+      .move(args.result.shape);
+}
+
 }  // namespace
 
 Packed fill(Workspace& workspace, const TensorSpec& spec, double value, Role role) {
@@ -81,6 +174,13 @@ void add_movement_kernels(Kernels& kernels) {
     const auto& perm = args.options<TransposeOptions>().perm;
     return transpose(workspace, args[0], resolve_permutation(perm, args.result.shape.rank()));
   };
+  kernels["slice"] = stretched<SliceOptions>;
+  kernels["reverse"] = stretched<ReverseOptions>;
+  kernels["broadcast_to"] = broadcast_to;
+  kernels["pad"] = pad;
+  kernels["tile"] = tile;
+  kernels["concat"] = concat;
+  kernels["gather"] = gather;
 }
 
 }  // namespace lockstep::gl

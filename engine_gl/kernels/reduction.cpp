@@ -12,6 +12,15 @@ struct Reducer {
 };
 
 constexpr Reducer add{"x + y", 0};
+constexpr Reducer times{"x * y", 1};
+constexpr Reducer either{"x || y", 0};
+constexpr Reducer both{"x && y", 1};
+
+Reducer least(DType dtype) {
+  return {"minimum(x, y)",
+          dtype == DType::int32 ? INT32_MAX : std::numeric_limits<double>::infinity()};
+}
+Reducer greatest(DType dtype) { return {"maximum(x, y)", -1 - least(dtype).identity}; }
 
 Packed reduce(Workspace& workspace, Packed x, AxisSet axes, const Reducer& reducer, Role role) {
   const TensorSpec result{reduced(x.shape, axes, true), x.dtype};
@@ -45,12 +54,59 @@ Packed reduce(Workspace& workspace, Packed x, AxisSet axes, const Reducer& reduc
   return x;
 }
 
-auto reduction(const Reducer& reducer) {
+using Reduce = std::function<Packed(Workspace&, const Packed&, AxisSet, Role)>;
+
+auto reduction(const Reduce& run) {
   return [=](Workspace& workspace, const Args& args) {
     const AxisSet axes = resolve_axes(args.options<ReduceOptions>().axes, args[0].shape.rank());
-    return reshape(workspace, reduce(workspace, args[0], axes, reducer, Role::result),
-                   args.result.shape);
+    return reshape(workspace, run(workspace, args[0], axes, Role::result), args.result.shape);
   };
+}
+
+Reduce by(const Reducer& reducer) {
+  return [=](Workspace& workspace, const Packed& x, AxisSet axes, Role role) {
+    return reduce(workspace, x, axes, reducer, role);
+  };
+}
+
+Packed min(Workspace& workspace, const Packed& x, AxisSet axes, Role role) {
+  return reduce(workspace, x, axes, least(x.dtype), role);
+}
+
+/// The extreme first, then the least coordinate at which it stands.
+auto position(const Reduce& extreme) {
+  return [=](Workspace& workspace, const Args& args) {
+    const Packed x = args[0];
+    const int axis = resolve_axis(args.options<ArgOptions>().axis, x.shape.rank());
+    const AxisSet axes = AxisSet().set(axis);
+    const Packed candidates = axis_launch(workspace, "candidates", axis, x.shape.rank())
+                                  .input("x", x)
+                                  .input("extreme", extreme(workspace, x, axes, Role::temporary))
+                                  .run({x.shape, DType::int32}, Role::temporary);
+    return reshape(workspace, min(workspace, candidates, axes, Role::result), args.result.shape);
+  };
+}
+
+/// After each pass, every element holds the sum of `radix` times as many before it.
+Packed cumsum(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<CumsumOptions>();
+  Packed x = args[0];
+  const AroundAxis around(x.shape, options.axis);
+  const std::int64_t radix = workspace.settings().scan_radix();
+  const std::int64_t back = options.reverse ? 1 : -1;
+  workspace.paths().took(around.length > radix ? Path::scan_passes : Path::scan_single);
+  for (std::int64_t spacing = 1; spacing == 1 || spacing < around.length; spacing *= radix) {
+    const std::int64_t taps = std::min(radix, ceil_div(around.length, spacing));
+    x = axis_launch(workspace, "scan", around.axis, x.shape.rank())
+            .input("x", x)
+            .uniform("u_length", around.length)
+            .uniform("u_taps", taps)
+            .uniform("u_start", options.exclusive && spacing == 1 ? back : 0)
+            .uniform("u_spacing", back * spacing)
+            .run(x.spec(), spacing * radix < around.length ? Role::temporary : Role::result,
+                 4 * taps);
+  }
+  return x;
 }
 
 }  // namespace
@@ -59,6 +115,28 @@ Packed sum(Workspace& workspace, const Packed& x, AxisSet axes, Role role) {
   return reduce(workspace, x, axes, add, role);
 }
 
-void add_reduction_kernels(Kernels& kernels) { kernels["sum"] = reduction(add); }
+Packed max(Workspace& workspace, const Packed& x, AxisSet axes, Role role) {
+  return reduce(workspace, x, axes, greatest(x.dtype), role);
+}
+
+Packed mean(Workspace& workspace, const Packed& x, AxisSet axes, Role role) {
+  return Elementwise(workspace, "x / u_first", {sum(workspace, x, axes, Role::temporary)})
+      .with(static_cast<double>(reduced_count(x.shape, axes)))
+      .map(DType::float32, role);
+}
+
+void add_reduction_kernels(Kernels& kernels) {
+  kernels["sum"] = reduction(sum);
+  kernels["prod"] = reduction(by(times));
+  kernels["min"] = reduction(min);
+  kernels["max"] = reduction(max);
+  kernels["mean"] = reduction(mean);
+  kernels["logsumexp"] = reduction(logsumexp);
+  kernels["any"] = reduction(by(either));
+  kernels["all"] = reduction(by(both));
+  kernels["argmin"] = position(min);
+  kernels["argmax"] = position(max);
+  kernels["cumsum"] = cumsum;
+}
 
 }  // namespace lockstep::gl

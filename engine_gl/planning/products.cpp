@@ -39,6 +39,13 @@ bool applies(ConvPath path, const ConvGeometry& conv, const Settings& settings) 
   }
 }
 
+/// Gathering the patches costs about what a direct kernel spends on one block of channels, so it
+/// pays from the second block on, as long as they take no more than 64 MB.
+bool patches_pay(const ConvGeometry& conv, const Settings& settings) {
+  return conv.outputs > 2 && patches_fit(conv, std::int64_t{1} << 22) &&
+         applies(ConvPath::im2col, conv, settings);
+}
+
 }  // namespace
 
 MatmulPath plan_matmul(const MatmulGeometry& matmul, const Settings& settings) {
@@ -57,10 +64,12 @@ ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings) {
   if (applies(settings.conv_path, conv, settings)) return settings.conv_path;
   if (applies(ConvPath::pointwise_odd, conv, settings)) return ConvPath::pointwise_odd;
   if (applies(ConvPath::pointwise, conv, settings)) return ConvPath::pointwise;
-  // Gathering the patches costs about what the direct kernel spends on one block of channels, so
-  // it pays from the second block on, as long as they take no more than 64 MB.
-  const bool pays = conv.outputs > 2 && patches_fit(conv, std::int64_t{1} << 22);
-  return pays && applies(ConvPath::im2col, conv, settings) ? ConvPath::im2col : ConvPath::direct;
+  return patches_pay(conv, settings) ? ConvPath::im2col : ConvPath::direct;
+}
+
+bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings) {
+  if (settings.conv_path == ConvPath::im2col) return applies(ConvPath::im2col, conv, settings);
+  return settings.conv_path != ConvPath::direct && patches_pay(conv, settings);
 }
 
 Shape patches_shape(const ConvGeometry& conv) { return conv.window.output(conv.depth()).nhwc(); }

@@ -15,6 +15,8 @@ Shape partial_sums_shape(const MatmulGeometry& matmul, const Settings& settings)
 
 /// Never `automatic`. Which matmul then runs is for `plan_matmul` alone to say.
 ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings);
+/// Whether a gradient goes through the patch matrix and a matmul, or through a direct kernel.
+bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings);
 /// The im2col path's temporary: [N, OH, OW, KH * KW * C].
 Shape patches_shape(const ConvGeometry& conv);
 

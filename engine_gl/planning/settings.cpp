@@ -25,7 +25,18 @@ void GlOptions::validate() const {
 
 namespace gl {
 
-Settings::Settings(const GlOptions& options, const GlDeviceInfo& device) : GlOptions(options) {
+GlDeviceInfo held_to(Profile profile, GlDeviceInfo device) {
+  if (profile == Profile::device) return device;
+  const bool minimum = profile == Profile::es3_minimum;
+  device.max_texture_size = std::min<std::int64_t>(device.max_texture_size, minimum ? 2048 : 4096);
+  device.max_samplers = std::min<std::int64_t>(device.max_samplers, minimum ? 16 : 24);
+  device.has_compute = device.has_compute && !minimum;
+  device.version += fmt::format(" (held to {})", name_of(profile));
+  return device;
+}
+
+Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
+    : GlOptions(options), device(held_to(profile, actual)) {
   validate();
   // With sides of up to 2^14, the index of every element fits a GLSL int.
   const std::int64_t side =
@@ -44,12 +55,18 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& device) : GlOpt
 
 // A texel holds two elements of each of the last two axes, so limits on texels count double there.
 std::vector<Threshold> Settings::thresholds() const {
-  return {{"matmul_threshold", matmul_threshold},      {"loop_budget", loop_budget},
-          {"loop_budget_packed", 2 * loop_budget},     {"reduce_window", reduce_window},
-          {"reduce_window_packed", 2 * reduce_window}, {"texture_row", 2 * max_texture_size}};
+  return {{"matmul_threshold", matmul_threshold},
+          {"loop_budget", loop_budget},
+          {"loop_budget_packed", 2 * loop_budget},
+          {"reduce_window", reduce_window},
+          {"reduce_window_packed", 2 * reduce_window},
+          {"texture_row", 2 * max_texture_size},
+          {"scan_radix", scan_radix()},
+          {"concat_fan_in", concat_fan_in},
+          {"samplers", device.max_samplers}};
 }
 
-std::vector<Variation> Settings::variations(const GlDeviceInfo& device) {
+std::vector<Variation> Settings::variations() const {
   return {{"poison", {true}, 0.5},
           {"stage", device.has_compute ? List{"fragment", "compute"} : List{"fragment"}, 0.3},
           {"storage", {"f16"}, 0.1},

@@ -6,18 +6,29 @@
 
 namespace lockstep::gl {
 
+/// The operands that one draw of `concat` joins.
+constexpr std::int64_t concat_fan_in = 4;
+
+/// What the engine may use of a device.
+GlDeviceInfo held_to(Profile profile, GlDeviceInfo device);
+
 /// An engine's options once the device has had its say: the texture size is a power of two that
 /// it allows, the stage is chosen, and the reduction window is within the loop budget.
 struct Settings : GlOptions {
   /// Throws InvalidArgument or Unsupported.
-  Settings(const GlOptions& options, const GlDeviceInfo& device);
+  Settings(const GlOptions& options, const GlDeviceInfo& actual);
 
   std::int64_t max_texels() const { return max_texture_size * max_texture_size; }
+  /// A wider scan has fewer passes, but does more work in each.
+  std::int64_t scan_radix() const { return std::min<std::int64_t>(reduce_window, 8); }
   bool fits(const Shape& shape) const { return Packing(shape).texels() <= max_texels(); }
 
   /// For the engine's declaration of itself.
   std::vector<Threshold> thresholds() const;
-  static std::vector<Variation> variations(const GlDeviceInfo& device);
+  std::vector<Variation> variations() const;
+
+  /// Under the profile.
+  GlDeviceInfo device;
 };
 
 }  // namespace lockstep::gl

@@ -32,10 +32,11 @@ std::int64_t Draw::positive(std::int64_t most) {
   return weighted(weights) % std::max<std::int64_t>(most, 1) + 1;
 }
 
-std::int64_t Draw::edge() {
+std::int64_t Draw::edge(std::int64_t most) {
   if (thresholds_.empty()) return size();
   const std::int64_t threshold = thresholds_[weighted(threshold_weights_)];
-  return threshold > max_elements_ ? size() : std::max<std::int64_t>(threshold + between(-1, 1), 0);
+  if (threshold > std::min(most, max_elements_)) return size();
+  return std::max<std::int64_t>(threshold + between(-1, 1), 0);
 }
 
 Shape Draw::shape(int min_rank, int max_rank) {
@@ -118,6 +119,16 @@ Shape Draw::reshaped(const Shape& shape) {
   }
   any_size() *= rest;
   return sizes;
+}
+
+double Draw::number(DType dtype) {
+  constexpr double infinite = std::numeric_limits<double>::infinity();
+  if (dtype == DType::boolean) return coin() ? 1 : 0;
+  if (chance(0.5)) return static_cast<double>(between(-3, 3));
+  if (dtype == DType::int32)
+    return pick<double>({INT32_MIN, INT32_MAX, 0x1p24 + 1, -0x1p24 - 1, 7});
+  return chance(0.8) ? pick({0.1, -0.3, 1.5, -2.5})
+                     : pick<double>({infinite, -infinite, 1e39, NAN, 7e4, 1e-30});
 }
 
 std::optional<Dims> Draw::axes(int rank) {

@@ -20,8 +20,8 @@ class Draw : public Dice {
   std::int64_t size();
   /// A small size from 1 to `most`.
   std::int64_t positive(std::int64_t most = 9);
-  /// A size beside a threshold.
-  std::int64_t edge();
+  /// A size beside a threshold of at most `most`.
+  std::int64_t edge(std::int64_t most = INT64_MAX);
 
   Shape shape(int min_rank, int max_rank);
   /// A dtype that the op takes.
@@ -37,6 +37,9 @@ class Draw : public Dice {
   Shape partner(const Shape& shape, int max_rank = Shape::max_rank);
   /// Another shape with as many elements.
   Shape reshaped(const Shape& shape);
+
+  /// A value for an attribute, which `dtype` can hold: mostly plain, now and then extreme.
+  double number(DType dtype = DType::float32);
 
   /// `axis`, counted from the front or from the end.
   std::int64_t spelling(std::int64_t axis, int rank) { return chance(0.3) ? axis - rank : axis; }

@@ -23,6 +23,8 @@ Proposal propose_elementwise(Draw& draw, const Op& op) {
 const Recipes& builtin_recipes() {
   static const Recipes recipes = [] {
     Recipes all;
+    add_elementwise_recipes(all);
+    add_pooling_recipes(all);
     add_reduction_recipes(all);
     add_product_recipes(all);
     add_movement_recipes(all);

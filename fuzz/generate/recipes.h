@@ -26,6 +26,8 @@ const Recipes& builtin_recipes();
 /// Operands of one dtype that broadcast against each other.
 Proposal propose_elementwise(Draw& draw, const Op& op);
 
+void add_elementwise_recipes(Recipes& recipes);
+void add_pooling_recipes(Recipes& recipes);
 void add_reduction_recipes(Recipes& recipes);
 void add_product_recipes(Recipes& recipes);
 void add_movement_recipes(Recipes& recipes);

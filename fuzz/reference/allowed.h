@@ -68,10 +68,15 @@ class Sum {
   /// An operand, or the exact product of two.
   void add(double term);
   void add(const Allowed& term);
+  void add_all(const auto& terms) {
+    for (const auto& term : terms) add(term);
+  }
   /// For a term that an engine may either skip or make NaN.
   void allow_nan() { may_be_nan_ = true; }
 
   Allowed total() const;
+  /// The total over `count`, which may itself round to a float.
+  Allowed mean(double count) const { return total() / Allowed(count).rounded(); }
 
  private:
   void add_range(double low, double high);

@@ -70,12 +70,66 @@ Expected conv2d(const Operands& in, const Conv2dOptions& options) {
       }};
 }
 
+Expected depthwise_conv2d(const Operands& in, const DepthwiseOptions& options) {
+  const Operand& w = in[1];
+  const Sliding sliding(in[0].sizes, {w.sizes[0], w.sizes[1]}, options);
+  return {sliding.output_sizes(w.sizes[2] * w.sizes[3]), DType::float32,
+          [=, &in, &w](const Index& at) {
+            const Pixel out = sliding.order.pixel(at);
+            const std::int64_t c = out.c / w.sizes[3];
+            Sum total;
+            sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
+              add_tap(total, in[0], sliding, sliding.source({out.n, out.h, out.w, c}, i, j),
+                      w.at({i, j, c, out.c % w.sizes[3]}));
+            });
+            return fused(total, in, options, at, out.c);
+          }};
+}
+
+Expected conv2d_transpose(const Operands& in, const Conv2dTransposeOptions& options) {
+  const Operand& w = in[1];
+  const Index sizes(options.output_shape.begin(), options.output_shape.end());
+  const Sliding sliding(sizes, {w.sizes[0], w.sizes[1]}, options);
+  return {sizes, DType::float32, [=, &in, &w](const Index& at) {
+            const Pixel pixel = sliding.order.pixel(at);
+            Sum total;
+            sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
+              for (std::int64_t o = 0; o < w.sizes[3]; ++o) {
+                add_tap(total, in[0], sliding, sliding.reader({pixel.n, pixel.h, pixel.w, o}, i, j),
+                        w.at({i, j, pixel.c, o}));
+              }
+            });
+            return total.total();
+          }};
+}
+
+Expected conv2d_backprop_filter(const Operands& in, const BackpropFilterOptions& options) {
+  const Index sizes(options.filter_shape.begin(), options.filter_shape.end());
+  const Sliding sliding(in[0].sizes, {sizes[0], sizes[1]}, options);
+  const Pixel outputs = sliding.order.pixel(in[1].sizes, 1);
+  return {sizes, DType::float32, [=, &in](const Index& at) {
+            Sum total;
+            for_each_index({outputs.n, outputs.h, outputs.w}, [&](const Index& out) {
+              add_tap(total, in[0], sliding,
+                      sliding.source({out[0], out[1], out[2], at[2]}, at[0], at[1]),
+                      in[1].at(sliding.order.index({out[0], out[1], out[2], at[3]})));
+            });
+            return total.total();
+          }};
+}
+
 }  // namespace
 
 void add_product_references(References& references) {
   const std::string fused_bound = "a sum, then the activation's";
   references["matmul"] = define_reference<MatmulOptions>(fused_bound, matmul);
   references["conv2d"] = define_reference<Conv2dOptions>(fused_bound, conv2d);
+  references["depthwise_conv2d"] =
+      define_reference<DepthwiseOptions>(fused_bound, depthwise_conv2d);
+  references["conv2d_transpose"] =
+      define_reference<Conv2dTransposeOptions>(a_sum, conv2d_transpose);
+  references["conv2d_backprop_filter"] =
+      define_reference<BackpropFilterOptions>(a_sum, conv2d_backprop_filter);
 }
 
 }  // namespace lockstep::fuzz

@@ -28,9 +28,13 @@ double as_float32(double attribute) { return to_float(attribute); }
 const References& builtin_references() {
   static const References references = [] {
     References all;
-    add_elementwise_references(all);
+    add_function_references(all);
+    add_arithmetic_references(all);
     add_reduction_references(all);
+    add_normalisation_references(all);
     add_product_references(all);
+    add_pooling_references(all);
+    add_resize_references(all);
     add_movement_references(all);
     return all;
   }();

@@ -73,6 +73,17 @@ class Sliding {
     return Pixel{output.n, h, w, output.c};
   }
 
+  /// The output whose tap (i, j) lies on `pixel`, if there is one.
+  std::optional<Pixel> reader(const Pixel& pixel, std::int64_t i, std::int64_t j) const {
+    const Pixel output{pixel.n, (pixel.h + before_[0] - i * dilations_[0]) / strides_[0],
+                       (pixel.w + before_[1] - j * dilations_[1]) / strides_[1], pixel.c};
+    if (output.h < 0 || output.h >= outputs_[0] || output.w < 0 || output.w >= outputs_[1])
+      return std::nullopt;
+    const std::optional<Pixel> under = source(output, i, j);
+    return under && under->h == pixel.h && under->w == pixel.w ? std::optional(output)
+                                                               : std::nullopt;
+  }
+
   void for_each_tap(auto visit) const {
     for (std::int64_t i = 0; i < taps[0]; ++i) {
       for (std::int64_t j = 0; j < taps[1]; ++j) visit(i, j);

@@ -11,7 +11,7 @@
 
 namespace lockstep {
 
-/// For the vertical and the horizontal axis of an image.
+/// Mostly for the vertical and the horizontal axis of an image.
 using Pair = std::array<std::int64_t, 2>;
 
 /// What a matmul or a convolution applies to its result, after the bias.
@@ -60,6 +60,35 @@ struct NoOptions {
   static void fields(auto& /*self*/, auto /*field*/) {}
 };
 
+struct EluOptions {
+  double alpha = 1;
+
+  static void fields(auto& self, auto field) { field("alpha", self.alpha); }
+};
+
+struct LeakyReluOptions {
+  double alpha = 0.2;
+
+  static void fields(auto& self, auto field) { field("alpha", self.alpha); }
+};
+
+/// Where the bounds cross, `max` wins. For `int32` they are rounded inwards.
+struct ClipOptions {
+  std::optional<double> min;
+  std::optional<double> max;
+
+  static void fields(auto& self, auto field) {
+    field("min", self.min);
+    field("max", self.max);
+  }
+};
+
+struct CastOptions {
+  DType dtype = DType::float32;
+
+  static void fields(auto& self, auto field) { field("dtype", self.dtype, required); }
+};
+
 struct ReduceOptions {
   /// All axes if not given; an empty list reduces nothing.
   std::optional<Dims> axes;
@@ -69,6 +98,52 @@ struct ReduceOptions {
   static void fields(auto& self, auto field) {
     field("axes", self.axes);
     field("keep_dims", self.keep_dims);
+  }
+};
+
+struct ArgOptions {
+  std::int64_t axis = -1;
+  bool keep_dims = false;
+
+  static void fields(auto& self, auto field) {
+    field("axis", self.axis);
+    field("keep_dims", self.keep_dims);
+  }
+};
+
+struct CumsumOptions {
+  std::int64_t axis = 0;
+  /// Leaves each element out of its own sum.
+  bool exclusive = false;
+  bool reverse = false;
+
+  static void fields(auto& self, auto field) {
+    field("axis", self.axis);
+    field("exclusive", self.exclusive);
+    field("reverse", self.reverse);
+  }
+};
+
+struct SoftmaxOptions {
+  std::int64_t axis = -1;
+
+  static void fields(auto& self, auto field) { field("axis", self.axis); }
+};
+
+struct BatchNormOptions {
+  double epsilon = 1e-5;
+
+  static void fields(auto& self, auto field) { field("epsilon", self.epsilon); }
+};
+
+struct LayerNormOptions {
+  /// The statistics are taken over this axis and all after it.
+  std::int64_t axis = -1;
+  double epsilon = 1e-5;
+
+  static void fields(auto& self, auto field) {
+    field("axis", self.axis);
+    field("epsilon", self.epsilon);
   }
 };
 
@@ -83,6 +158,72 @@ struct TransposeOptions {
   std::optional<Dims> perm;
 
   static void fields(auto& self, auto field) { field("perm", self.perm); }
+};
+
+/// One entry for each axis. One without a value means what it does in a Python slice.
+using SliceBounds = std::vector<std::optional<std::int64_t>>;
+
+struct SliceOptions {
+  SliceBounds begin;
+  SliceBounds end;
+  std::optional<SliceBounds> steps;
+
+  static void fields(auto& self, auto field) {
+    field("begin", self.begin, required);
+    field("end", self.end, required);
+    field("steps", self.steps);
+  }
+};
+
+struct AxisOptions {
+  std::int64_t axis = 0;
+
+  static void fields(auto& self, auto field) { field("axis", self.axis); }
+};
+
+/// What lies beyond the edge of [a, b, c]: a value; b, a (`reflect`); c, b (`symmetric`); c, c.
+enum class PadMode : std::uint8_t { constant, reflect, symmetric, edge };
+constexpr std::array<std::string_view, 4> enum_names(PadMode /*tag*/) {
+  return {"constant", "reflect", "symmetric", "edge"};
+}
+
+struct PadOptions {
+  /// Before and after, for each axis.
+  std::vector<Pair> paddings;
+  PadMode mode = PadMode::constant;
+  double value = 0;
+
+  static void fields(auto& self, auto field) {
+    field("paddings", self.paddings, required);
+    field("mode", self.mode);
+    field("value", self.value);
+  }
+};
+
+struct TileOptions {
+  Dims reps;
+
+  static void fields(auto& self, auto field) { field("reps", self.reps, required); }
+};
+
+struct ReverseOptions {
+  /// All axes if not given.
+  std::optional<Dims> axes;
+
+  static void fields(auto& self, auto field) { field("axes", self.axes); }
+};
+
+/// The coordinate rules are those of TensorFlow's raw ops. At most one flag may be set.
+struct ResizeOptions {
+  Pair size{};
+  bool align_corners = false;
+  bool half_pixel_centers = false;
+
+  static void fields(auto& self, auto field) {
+    field("size", self.size, required);
+    field("align_corners", self.align_corners);
+    field("half_pixel_centers", self.half_pixel_centers);
+  }
 };
 
 struct MatmulOptions {
@@ -114,6 +255,94 @@ struct Conv2dOptions {
     window_fields(self, field);
     field("groups", self.groups);
     fused_fields(self, field);
+  }
+};
+
+struct DepthwiseOptions {
+  Pair strides{1, 1};
+  Pair dilations{1, 1};
+  Padding padding;
+  Layout layout = Layout::nhwc;
+  Activation activation = Activation::linear;
+  /// For `elu` (1 if not given) and `leaky_relu` (0.2).
+  std::optional<double> alpha;
+
+  static void fields(auto& self, auto field) {
+    window_fields(self, field);
+    fused_fields(self, field);
+  }
+};
+
+struct Conv2dTransposeOptions {
+  /// The shape of the image whose gradient this is.
+  Dims output_shape;
+  Pair strides{1, 1};
+  Pair dilations{1, 1};
+  Padding padding;
+  Layout layout = Layout::nhwc;
+
+  static void fields(auto& self, auto field) {
+    field("output_shape", self.output_shape, required);
+    window_fields(self, field);
+  }
+};
+
+struct BackpropFilterOptions {
+  Dims filter_shape;
+  Pair strides{1, 1};
+  Pair dilations{1, 1};
+  Padding padding;
+  Layout layout = Layout::nhwc;
+
+  static void fields(auto& self, auto field) {
+    field("filter_shape", self.filter_shape, required);
+    window_fields(self, field);
+  }
+};
+
+struct PoolOptions {
+  Pair window{};
+  Pair strides{1, 1};
+  Pair dilations{1, 1};
+  Padding padding;
+  Layout layout = Layout::nhwc;
+
+  static void fields(auto& self, auto field) {
+    field("window", self.window, required);
+    window_fields(self, field);
+  }
+};
+
+struct AvgPoolOptions {
+  Pair window{};
+  Pair strides{1, 1};
+  Pair dilations{1, 1};
+  Padding padding;
+  Layout layout = Layout::nhwc;
+  /// Divides by the whole window, not by its taps inside the image.
+  bool count_padding = false;
+
+  static void fields(auto& self, auto field) {
+    field("window", self.window, required);
+    window_fields(self, field);
+    field("count_padding", self.count_padding);
+  }
+};
+
+struct AvgPoolBackpropOptions {
+  Dims input_shape;
+  Pair window{};
+  Pair strides{1, 1};
+  Pair dilations{1, 1};
+  Padding padding;
+  Layout layout = Layout::nhwc;
+  bool count_padding = false;
+
+  static void fields(auto& self, auto field) {
+    field("input_shape", self.input_shape, required);
+    field("window", self.window, required);
+    window_fields(self, field);
+    field("count_padding", self.count_padding);
   }
 };
 

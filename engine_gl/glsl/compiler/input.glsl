@@ -30,6 +30,14 @@ $scalar $name_at(int batch, int row, int column) {
   return decode_$codec(uvec4((column & 1) == 0 ? pair.x : pair.y)).x;
 }
 
+// Two neighbours in a row, from an even column on.
+$vector $name_pair(int batch, int row, int column) {
+  uvec4 bits = $name_bits($name_locate(batch, row, column));
+  return decode_$codec((row & 1) == 0 ? bits.xyxy : bits.zwzw);
+}
+
+$scalar $name_element(Position at) { return $name_at($name_batch(at.outer), at.row, at.column); }
+
 // The element at a row-major index.
 $scalar $name_flat(int index) {
   int column = take_coordinate(index, $name_columns);

@@ -1,6 +1,15 @@
 // EXPRESSION, lane by lane, of the inputs x and, if they are there, y and z.
 
 #include "math/activations.glsl"
+#include "math/compare.glsl"
+#include "math/gaussian.glsl"
+#include "math/hyperbolic.glsl"
+#include "math/power.glsl"
+#include "math/trigonometry.glsl"
+
+// An op's attributes, for the expression.
+uniform x_scalar u_first;
+uniform x_scalar u_second;
 
 // Whether every input has the output's shape. Then no coordinates are needed at all.
 uniform bool u_aligned;

@@ -1,7 +1,7 @@
 // One pass of a reduction by COMBINE, whose neutral value is u_identity. The texels of x are seen as
 // [outer, length, inner], and each window of the middle axis becomes one texel, lane by lane.
 
-#include "math/float_bits.glsl"
+#include "math/compare.glsl"
 
 uniform out_scalar u_identity;
 uniform int u_length;

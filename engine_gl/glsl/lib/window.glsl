@@ -18,3 +18,19 @@ ivec2 source_pixel(ivec2 output_pixel, ivec2 tap) {
 bool is_inside(ivec2 pixel, ivec2 size) {
   return all(greaterThanEqual(pixel, ivec2(0))) && all(lessThan(pixel, size));
 }
+
+// The first tap whose offset is at least `distance`, or u_taps if there is none.
+ivec2 first_tap_from(ivec2 distance) {
+  return min((max(distance, 1) - 1) / u_dilations + sign(max(distance, 0)), u_taps);
+}
+
+ivec2 first_tap_inside(ivec2 output_pixel) {
+  return first_tap_from(-source_pixel(output_pixel, ivec2(0)));
+}
+
+// What an average divides by. A window with no tap inside has a sum of 0, and so a mean of 0.
+float divisor_of(ivec2 output_pixel, bool count_padding) {
+  ivec2 end = first_tap_from(u_image_size - source_pixel(output_pixel, ivec2(0)));
+  ivec2 taps = count_padding ? u_taps : end - first_tap_inside(output_pixel);
+  return float(max(taps.x * taps.y, 1));
+}

@@ -9,3 +9,9 @@ float sigmoid(float x) {
   float small = precise_exp(-abs(x));
   return keep_nan(x, (x < 0.0 ? small : 1.0) / (1.0 + small));
 }
+
+float softplus(float x) { return keep_nan(x, max(x, 0.0) + log1p(precise_exp(-abs(x)))); }
+
+float hard_swish(float x) {
+  return keep_nan(x, x <= -3.0 ? 0.0 : x >= 3.0 ? x : pinned(x * pinned(x + 3.0)) / 6.0);
+}

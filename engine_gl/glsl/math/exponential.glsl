@@ -32,6 +32,13 @@ float scaled_exp(float x, int shift) {
 
 float precise_exp(float x) { return scaled_exp(x, 0); }
 
+// e^(high + low), for an exponent with more bits than a float has.
+float exp_of_sum(float high, float low) {
+  int n;
+  float r = reduce_by_ln_2(high, n) + (abs(high) < 170.0 ? low : 0.0);
+  return times_power_of_two(pinned(1.0 + expm1_series(r)), n);
+}
+
 float expm1(float x) {
   int n;
   float series = expm1_series(reduce_by_ln_2(x, n));
@@ -39,26 +46,37 @@ float expm1(float x) {
   return keep_nan(x, n == 0 ? series : whole);
 }
 
-// 2 atanh(s) = ln((1 + s) / (1 - s)) for abs(s) <= 0.172, by its Taylor series.
-float log_series(float s) {
+// ln((1 + s) / (1 - s)) - 2 s for abs(s) <= 0.172, by its Taylor series.
+float log_series_tail(float s) {
   float z = s * s;
-  return 2.0 * s + s * z * (2.0 / 3.0 + z * (2.0 / 5.0 + z * (2.0 / 7.0 + z * (2.0 / 9.0))));
+  return s * z * (2.0 / 3.0 + z * (2.0 / 5.0 + z * (2.0 / 7.0 + z * (2.0 / 9.0 + z * (2.0 / 11.0)))));
 }
 
-// Splits a positive, normal x into m * 2^n with m between sqrt(1/2) and sqrt(2), and returns ln m.
-float log_of_mantissa(float x, out int n) {
+// ln(1 + f), for 1 + f between sqrt(1/2) and sqrt(2).
+float log_near_one(float f) {
+  float s = f / (2.0 + f);
+  return 2.0 * s + log_series_tail(s);
+}
+
+// Splits a positive, normal x into (1 + f) * 2^n for log_near_one, and returns f.
+float split_for_log(float x, out float n) {
   const int SQRT_HALF = 0x3f3504f3;
   int bits = floatBitsToInt(x);
-  n = (bits - SQRT_HALF) >> 23;
-  float m = intBitsToFloat(bits - (n << 23));
-  return log_series(pinned(m - 1.0) / (m + 1.0));
+  int exponent = (bits - SQRT_HALF) >> 23;
+  n = float(exponent);
+  return pinned(intBitsToFloat(bits - (exponent << 23)) - 1.0);
 }
 
 float precise_log(float x) {
-  int n;
-  float mantissa = log_of_mantissa(x, n);
-  float finite = pinned(mantissa + float(n) * LN_2_LOW) + float(n) * LN_2_HIGH;
+  float n;
+  float mantissa = log_near_one(split_for_log(x, n));
+  float finite = pinned(mantissa + n * LN_2_LOW) + n * LN_2_HIGH;
   if (is_zero(x)) return -INFINITY;
   if (sign_bit(x)) return NOT_A_NUMBER;
   return is_finite(x) ? finite : x;
+}
+
+float log1p(float x) {
+  float moderate = abs(x) < 0.29 ? log_near_one(x) : precise_log(pinned(1.0 + x));
+  return keep_nan(x, abs(x) < 1e-8 ? x : moderate);
 }

@@ -30,3 +30,13 @@ float power_of_two(int n) { return intBitsToFloat((n + 127) << 23); }
 float times_power_of_two(float x, int n) {
   return pinned(x * power_of_two(n >> 1)) * power_of_two(n - (n >> 1));
 }
+
+// x with a denormal as zero, so that a device that keeps them cannot mix the two views.
+float flushed(float x) { return is_zero(x) ? copy_sign(0.0, x) : x; }
+
+// The leading 12 bits of x. The product of two such numbers is exact.
+float high_part(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
+
+// A normal x is mantissa_of(x) * 2^exponent_of(x), apart from its sign.
+uint mantissa_of(float x) { return magnitude_bits(x) & 0x7fffffu | 0x800000u; }
+int exponent_of(float x) { return int(magnitude_bits(x) >> 23) - 150; }

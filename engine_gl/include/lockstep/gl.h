@@ -20,6 +20,12 @@ constexpr std::array<std::string_view, 3> enum_names(Stage /*tag*/) {
   return {"auto", "fragment", "compute"};
 }
 
+/// Holds an engine to the limits of a lesser device, to test for that one on this one.
+enum class Profile : std::uint8_t { device, es3_minimum, raspberry_pi_4 };
+constexpr std::array<std::string_view, 3> enum_names(Profile /*tag*/) {
+  return {"device", "es3_minimum", "raspberry_pi_4"};
+}
+
 // Each of these forces a kernel path wherever it applies; elsewhere the planner chooses.
 
 enum class ReshapePath : std::uint8_t { automatic, repack };
@@ -45,6 +51,7 @@ struct GlOptions {
   std::int64_t matmul_threshold = 1000;
   Precision storage = Precision::f32;
   Stage stage = Stage::automatic;
+  Profile profile = Profile::device;
   /// The most steps of a kernel's loop in one pass.
   std::int64_t loop_budget = 4096;
   /// The most loop steps, over all texels, in one submission.
@@ -67,6 +74,7 @@ struct GlOptions {
     field("matmul_threshold", self.matmul_threshold);
     field("storage", self.storage);
     field("stage", self.stage);
+    field("profile", self.profile);
     field("loop_budget", self.loop_budget);
     field("work_budget", self.work_budget);
     field("reduce_window", self.reduce_window);

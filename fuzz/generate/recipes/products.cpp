@@ -90,11 +90,48 @@ Proposal conv2d(Draw& draw) {
   return {operands, options, conv.depth()};
 }
 
+Proposal depthwise_conv2d(Draw& draw) {
+  const Image image = draw_image(draw);
+  DepthwiseOptions options;
+  const Pair taps = draw_window(draw, image, options);
+  const Shape filter{taps[0], taps[1], image.channels,
+                     draw.coin() ? 1 : std::min<std::int64_t>(draw.size(), 3)};
+  OperandSpecs operands{TensorSpec{image.shape()}, TensorSpec{filter}};
+  draw_fused(draw, operands, options, ConvGeometry(image.shape(), filter, options).result().shape(),
+             options.layout);
+  return {operands, options, taps[0] * taps[1]};
+}
+
+Proposal conv2d_transpose(Draw& draw) {
+  const Image image = draw_image(draw);
+  Conv2dTransposeOptions options{image.shape().dims()};
+  const Pair taps = draw_window(draw, image, options);
+  const Shape filter{taps[0], taps[1], image.channels,
+                     draw.chance(0.05) ? draw.edge() : draw.size()};
+  return {{TensorSpec{ConvGeometry(filter, options).result().shape()}, TensorSpec{filter}},
+          options,
+          taps[0] * taps[1] * filter[3]};
+}
+
+Proposal conv2d_backprop_filter(Draw& draw) {
+  const Image image = draw_image(draw);
+  BackpropFilterOptions options;
+  const Pair taps = draw_window(draw, image, options);
+  options.filter_shape = {taps[0], taps[1], image.channels, draw.size()};
+  const ConvGeometry conv(image.shape(), options);
+  return {{TensorSpec{image.shape()}, TensorSpec{conv.result().shape()}},
+          options,
+          conv.window.output_pixels()};
+}
+
 }  // namespace
 
 void add_product_recipes(Recipes& recipes) {
   recipes["matmul"] = matmul;
   recipes["conv2d"] = conv2d;
+  recipes["depthwise_conv2d"] = depthwise_conv2d;
+  recipes["conv2d_transpose"] = conv2d_transpose;
+  recipes["conv2d_backprop_filter"] = conv2d_backprop_filter;
 }
 
 }  // namespace lockstep::fuzz

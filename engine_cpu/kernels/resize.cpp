@@ -1,0 +1,48 @@
+#include "common/ops/resize.h"
+
+#include "engine_cpu/kernels/images.h"
+
+namespace lockstep::cpu {
+namespace {
+
+/// `value(0)`, with `weight` of `value(1)` mixed in, as TensorFlow mixes them.
+float mixed(float weight, auto value) {
+  const float first = value(0);
+  return weight == 0 ? first : first + (value(1) - first) * weight;
+}
+
+auto resize(Resampling resampling) {
+  return [=](Workspace& workspace, const Args& args) {
+    const auto& options = args.options<ResizeOptions>();
+    const Image image(args[0].shape, Layout::nhwc);
+    const auto rows = resize_samples(image.height, options.size[0], options, resampling);
+    const auto columns = resize_samples(image.width, options.size[1], options, resampling);
+    const std::int64_t line = image.width * image.channels;
+    Array y = workspace.allocate(args.result);
+    float* into = data<float>(y);
+    for (std::int64_t n = 0; n < image.batch; ++n) {
+      for (const Sample& row : rows) {
+        const float* top = data<float>(args[0]) + (n * image.height + row.source) * line;
+        for (const Sample& column : columns) {
+          for (std::int64_t c = 0; c < image.channels; ++c) {
+            *into++ = mixed(row.weight, [&](int down) {
+              return mixed(column.weight, [&](int across) {
+                return top[down * line + (column.source + across) * image.channels + c];
+              });
+            });
+          }
+        }
+      }
+    }
+    return y;
+  };
+}
+
+}  // namespace
+
+void add_resize_kernels(Kernels& kernels) {
+  kernels["resize_bilinear"] = resize(Resampling::bilinear);
+  kernels["resize_nearest"] = resize(Resampling::nearest);
+}
+
+}  // namespace lockstep::cpu

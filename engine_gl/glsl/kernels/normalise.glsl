@@ -1,0 +1,14 @@
+// (x - centre) * factor * scale + offset
+
+#include "math/float_bits.glsl"
+
+uniform bvec2 u_given;  // The scale, and the offset.
+
+vec4 pinned(vec4 x) { return vec4(pinned(x.x), pinned(x.y), pinned(x.z), pinned(x.w)); }
+
+vec4 block(Position at) {
+  vec4 y = pinned(pinned(x_texel(at.texel) - centre_broadcast(at)) * factor_broadcast(at));
+  if (u_given.x) y *= scale_broadcast(at);
+  if (u_given.y) y += offset_broadcast(at);
+  return y;
+}

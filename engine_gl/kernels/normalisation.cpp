@@ -1,0 +1,86 @@
+#include "engine_gl/kernels/kernels.h"
+
+namespace lockstep::gl {
+namespace {
+
+Packed map(Workspace& workspace, std::string_view expression, const std::vector<Packed>& operands,
+           Role role = Role::temporary) {
+  return Elementwise(workspace, expression, operands).map(DType::float32, role);
+}
+
+/// The pieces of a softmax. No exponent is above zero, so nothing overflows.
+struct Exponentials {
+  Exponentials(Workspace& workspace, const Packed& x, AxisSet axes)
+      : peak(max(workspace, x, axes, Role::temporary)),
+        terms(map(workspace, "precise_exp(x - y)", {x, peak})),
+        total(sum(workspace, terms, axes, Role::temporary)) {}
+
+  Packed peak;
+  Packed terms;
+  Packed total;
+};
+
+Exponentials along_axis(Workspace& workspace, const Args& args) {
+  return {workspace, args[0],
+          one_axis(args.options<SoftmaxOptions>().axis, args.result.shape.rank())};
+}
+
+Packed softmax(Workspace& workspace, const Args& args) {
+  const Exponentials pieces = along_axis(workspace, args);
+  return map(workspace, "x / y", {pieces.terms, pieces.total}, Role::result);
+}
+
+Packed log_softmax(Workspace& workspace, const Args& args) {
+  const Exponentials pieces = along_axis(workspace, args);
+  return map(workspace, "pinned(x - y) - z",
+             {args[0], pieces.peak, map(workspace, "precise_log(x)", {pieces.total})},
+             Role::result);
+}
+
+/// The scale and the offset are the operands from `first_optional` on.
+Packed normalise(Workspace& workspace, const Args& args, const Packed& centre,
+                 const Packed& variance, double epsilon, int first_optional) {
+  const Packed factor = Elementwise(workspace, "precise_rsqrt(x + u_first)", {variance})
+                            .with(epsilon)
+                            .map(DType::float32, Role::temporary);
+  const std::optional<Packed> scale = args.optional(first_optional);
+  const std::optional<Packed> offset = args.optional(first_optional + 1);
+  return Launch(workspace, "normalise")
+      .input("x", args[0])
+      .input("centre", centre)
+      .input("factor", factor)
+      .input("scale", scale)
+      .input("offset", offset)
+      .uniform("u_given", scale.has_value(), offset.has_value())
+      .run(args.result, Role::result);
+}
+
+Packed batch_norm(Workspace& workspace, const Args& args) {
+  return normalise(workspace, args, args[1], args[2], args.options<BatchNormOptions>().epsilon, 3);
+}
+
+// The variance is taken about the mean, since E[x^2] - E[x]^2 cancels.
+Packed layer_norm(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<LayerNormOptions>();
+  const AxisSet axes = axes_from(options.axis, args.result.shape.rank());
+  const Packed centre = mean(workspace, args[0], axes, Role::temporary);
+  const Packed variance =
+      mean(workspace, map(workspace, "square(x - y)", {args[0], centre}), axes, Role::temporary);
+  return normalise(workspace, args, centre, variance, options.epsilon, 1);
+}
+
+}  // namespace
+
+Packed logsumexp(Workspace& workspace, const Packed& x, AxisSet axes, Role role) {
+  const Exponentials pieces(workspace, x, axes);
+  return map(workspace, "is_finite(x) ? x + precise_log(y) : x", {pieces.peak, pieces.total}, role);
+}
+
+void add_normalisation_kernels(Kernels& kernels) {
+  kernels["softmax"] = softmax;
+  kernels["log_softmax"] = log_softmax;
+  kernels["batch_norm"] = batch_norm;
+  kernels["layer_norm"] = layer_norm;
+}
+
+}  // namespace lockstep::gl

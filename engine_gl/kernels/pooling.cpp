@@ -1,0 +1,104 @@
+#include "engine_gl/kernels/images.h"
+
+namespace lockstep::gl {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The macros of kernels/pool.glsl.
+struct Pooling {
+  std::string_view step;
+  double identity;
+  std::string_view finish = "total";
+  DType dtype = DType::float32;
+};
+
+constexpr Pooling largest{"maximum(total, x)", -infinity};
+constexpr Pooling smallest{"minimum(total, x)", infinity};
+constexpr Pooling average{"total + x", 0, "total / divisor"};
+constexpr Pooling first_match{"total < 0 && is_extreme(x, y) ? tap : total", -1, "total",
+                              DType::int32};
+
+bool counts_padding(const auto& options) {
+  if constexpr (requires { options.count_padding; }) return options.count_padding;
+  return false;
+}
+
+Packed pool(Workspace& workspace, const Packed& x, const Window& window, const Pooling& pooling,
+            Role role, bool count_padding = false, const Packed& beside = {}) {
+  const auto taps_inside = [](const Slide& slide) {
+    return std::min(slide.taps, ceil_div(slide.size, slide.dilation));
+  };
+  workspace.paths().took(Path::pool_forward);
+  return window_launch(workspace, "pool", window)
+      .define("STEP", pooling.step)
+      .define("FINISH", pooling.finish)
+      .input("x", x)
+      .input("beside", beside)
+      .uniform("u_identity", lane_bits(pooling.identity, pooling.dtype, false))
+      .uniform("u_count_padding", count_padding)
+      .fold({window.output().nhwc(), pooling.dtype}, role,
+            {taps_inside(window.rows), taps_inside(window.columns), 1});
+}
+
+/// The tap of each first maximum, as [N, OH, OW, C].
+Packed first_maxima(Workspace& workspace, const Packed& image, const Window& window) {
+  const Packed x = to_nhwc(workspace, image, window.image.layout);
+  return pool(workspace, x, window, first_match, Role::result, false,
+              pool(workspace, x, window, largest, Role::temporary));
+}
+
+template <class Options>
+auto forward(const Pooling& pooling) {
+  return [=](Workspace& workspace, const Args& args) {
+    const auto& options = args.options<Options>();
+    const Window window(args[0].shape, options.window, options);
+    const Packed x = to_nhwc(workspace, args[0], options.layout);
+    return from_nhwc(workspace,
+                     pool(workspace, x, window, pooling, Role::result, counts_padding(options)),
+                     window.output());
+  };
+}
+
+Packed max_pool_positions(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<PoolOptions>();
+  const Window window(args[0].shape, options.window, options);
+  return from_nhwc(workspace, first_maxima(workspace, args[0], window), window.output());
+}
+
+Packed backward(Workspace& workspace, Launch& launch, const Packed& dy, const Window& window) {
+  workspace.paths().took(Path::pool_backward);
+  launch.input("dy", to_nhwc(workspace, dy, window.image.layout));
+  return from_nhwc(workspace,
+                   launch.fold({window.image.nhwc()}, Role::result, gradient_loops(window)),
+                   window.image);
+}
+
+Packed max_pool_backprop(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<PoolOptions>();
+  const Window window(args[1].shape, options.window, options);
+  Launch launch = window_launch(workspace, "max_pool_gradient", window);
+  return backward(workspace, launch.input("positions", first_maxima(workspace, args[1], window)),
+                  args[0], window);
+}
+
+Packed avg_pool_backprop(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<AvgPoolBackpropOptions>();
+  const Window window(options.input_shape, options.window, options);
+  Launch launch = window_launch(workspace, "avg_pool_gradient", window);
+  return backward(workspace, launch.uniform("u_count_padding", options.count_padding), args[0],
+                  window);
+}
+
+}  // namespace
+
+void add_pooling_kernels(Kernels& kernels) {
+  kernels["max_pool"] = forward<PoolOptions>(largest);
+  kernels["min_pool"] = forward<PoolOptions>(smallest);
+  kernels["avg_pool"] = forward<AvgPoolOptions>(average);
+  kernels["max_pool_positions"] = max_pool_positions;
+  kernels["max_pool_backprop"] = max_pool_backprop;
+  kernels["avg_pool_backprop"] = avg_pool_backprop;
+}
+
+}  // namespace lockstep::gl
