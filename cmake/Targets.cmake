@@ -48,3 +48,13 @@ function(lockstep_tests name)
   target_compile_options(${name}_tests PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
+
+set(LOCKSTEP_SHADER_DIR ${PROJECT_BINARY_DIR}/shaders)
+
+# lockstep_keep_shaders(TEST...) has the shaders that these tests build validated afterwards.
+function(lockstep_keep_shaders)
+  if(LOCKSTEP_TESTS)
+    set_property(TEST ${ARGN} APPEND PROPERTY ENVIRONMENT LOCKSTEP_SHADER_DIR=${LOCKSTEP_SHADER_DIR})
+    set_property(TEST ${ARGN} APPEND PROPERTY FIXTURES_REQUIRED shaders)
+  endif()
+endfunction()

@@ -14,4 +14,4 @@ if(LOCKSTEP_NATIVE AND NOT CMAKE_CROSSCOMPILING)
   target_compile_options(lockstep_cpu PRIVATE -march=native)
 endif()
 
-lockstep_tests(cpu SOURCES tests/cpu_engine_test.cpp LIBRARIES lockstep::cpu)
+lockstep_tests(cpu SOURCES tests/api_test.cpp tests/cpu_engine_test.cpp LIBRARIES lockstep::cpu)

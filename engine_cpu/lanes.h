@@ -14,7 +14,7 @@ template <class T>
 using Vector = Eigen::Map<Eigen::Array<T, Eigen::Dynamic, 1>>;
 template <class T>
 using ConstVector = Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>>;
-using Floats = ConstVector<float>;
+using Floats = const ConstVector<float>&;
 /// Up to a block of floats, on the stack.
 using FloatBlock = Eigen::Array<float, Eigen::Dynamic, 1, Eigen::ColMajor, block_length, 1>;
 
@@ -63,7 +63,7 @@ FloatBlock patched(const auto& x, const auto& fast, float low, float high, auto 
   FloatBlock y = fast;
   for (Eigen::Index i = 0; i < y.size(); ++i) {
     const float argument = x[i];
-    if (!(argument >= low && argument <= high)) y[i] = exact(argument);
+    if (std::isnan(argument) || argument < low || argument > high) y[i] = exact(argument);
   }
   return y;
 }

@@ -24,5 +24,7 @@ target_include_directories(lockstep_gl SYSTEM PRIVATE ${LOCKSTEP_EGL_INCLUDE} ${
 target_link_libraries(lockstep_gl PUBLIC lockstep::common PRIVATE ${CMAKE_DL_LIBS})
 
 lockstep_tests(gl
-  SOURCES tests/layout_test.cpp tests/memory_test.cpp tests/paths_test.cpp
+  SOURCES tests/failure_test.cpp tests/layout_test.cpp tests/limits_test.cpp tests/memory_test.cpp
+          tests/paths_test.cpp
   LIBRARIES lockstep::gl)
+lockstep_keep_shaders(gl)

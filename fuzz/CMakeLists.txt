@@ -5,7 +5,7 @@ lockstep_library(harness
   campaign/campaign.cpp campaign/report.cpp
   case/analysis.cpp case/case.cpp case/case_files.cpp case/from_json.cpp case/to_json.cpp
   generate/draw.cpp generate/generator.cpp generate/program_builder.cpp generate/recipes.cpp
-  generate/values.cpp
+  generate/sweep.cpp generate/values.cpp
   generate/recipes/elementwise.cpp generate/recipes/movement.cpp generate/recipes/pooling.cpp
   generate/recipes/products.cpp generate/recipes/reduction.cpp
   json/parse.cpp json/print.cpp

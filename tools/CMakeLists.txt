@@ -10,10 +10,5 @@ set_source_files_properties(cli/main.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 if(LOCKSTEP_TESTS)
-  lockstep_tests(cli SOURCES tests/cli_test.cpp LIBRARIES lockstep::harness)
-  target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>")
-  add_dependencies(cli_tests lockstep)
-
-  add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases)
-  add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
+  add_subdirectory(tests)
 endif()

@@ -59,9 +59,10 @@ Packed stretched(Workspace& workspace, const Args& args) {
 Packed broadcast_to(Workspace& workspace, const Args& args) {
   const Shape& shape = args.result.shape;
   const Packed x = args[0].as(args[0].shape.padded_to(shape.rank()));
-  std::vector<Walk> walks;
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    walks.push_back({shape[axis], axis, x.shape[axis] == 1 ? 0 : 1});
+  std::vector<Walk> walks(shape.rank());
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    walks[axis] = {shape[axis], axis, x.shape[axis] == 1 ? 0 : 1};
+  }
   return x.shape == shape ? x : move_strided(workspace, x, walks);
 }
 

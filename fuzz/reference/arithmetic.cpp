@@ -34,7 +34,7 @@ double floored_remainder(double a, double b) {
 
 Allowed floor_div(double a, double b) {
   if (b == 0) return a / b;
-  if (std::isinf(a)) return not_a_number;
+  if (!std::isfinite(a)) return not_a_number;
   // Two floats' quotient of this size is either whole, or too far from it for a double to round.
   const double quotient = a != 0 && std::isinf(b) && (a < 0) != (b < 0) ? -1 : std::floor(a / b);
   return std::abs(quotient) <= 0x1p24 ? quotient : Allowed(quotient).widened(division_ulps + 1);

@@ -43,8 +43,11 @@ Reference along_axis(const char* bound, Line (*function)(const Values&)) {
 }
 
 Allowed inverse_deviation(const Allowed& variance, double epsilon_attribute) {
-  return mapped(variance + as_float32(epsilon_attribute), [](double v) { return 1 / std::sqrt(v); })
-      .widened(function_ulps);
+  Allowed factor =
+      mapped(variance + as_float32(epsilon_attribute), [](double v) { return 1 / std::sqrt(v); });
+  // If the variance may have overflowed, a factor of 0 passes too.
+  factor.weak |= variance.plus_infinity && variance.has_range();
+  return factor.widened(function_ulps);
 }
 
 /// The scale and the offset are the operands from `first` on.

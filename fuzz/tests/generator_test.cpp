@@ -27,7 +27,7 @@ TEST(Generator, MakesValidProgramsThatSurviveAFile) {
     ASSERT_EQ(Analysis(program, builtin_ops()).invalid_step != 0, program.expect_error) << index;
     ASSERT_THAT(program.steps.size(), testing::AllOf(testing::Ge(1), testing::Le(8)));
     const Case reread = case_from_json(parse_json(pretty_json(case_to_json(program))));
-    ASSERT_EQ(reread.steps, program.steps) << index;
+    ASSERT_EQ(compact_json(case_to_json(reread)), compact_json(case_to_json(program))) << index;
     ASSERT_EQ(reread.inputs, program.inputs) << index;
   }
 }

@@ -19,6 +19,7 @@ struct Arguments {
 
   std::vector<std::string> paths;
   std::string out;
+  bool markdown = false;
 
   std::optional<std::int64_t> seed;
   std::optional<std::int64_t> cases;

@@ -80,6 +80,8 @@ ExitStatus info_command(const Arguments& arguments) {
 
 ExitStatus ops_command(const Arguments& arguments) {
   settings_of(arguments);
+  if (arguments.markdown)
+    fmt::print("| Op | Attributes | Dtypes | Result | Error |\n|---|---|---|---|---|\n");
   List ops;
   for (const Op& op : builtin_ops().all()) {
     std::vector<std::string> attributes;
@@ -96,9 +98,15 @@ ExitStatus ops_command(const Arguments& arguments) {
     for (const DType dtype : op.dtypes) dtypes.push_back(name_of(dtype));
     const std::string& bound = fuzz::builtin_references().at(op.name).bound;
 
-    fmt::print("{}{}\n    {}. Takes {}. Error: {}.\n", op.signature(),
-               attributes.empty() ? "" : " [" + join(attributes) + "]", op.summary, join(dtypes),
-               bound);
+    if (arguments.markdown) {
+      fmt::print("| `{}` | {} | {} | {} | {} |\n", op.signature(),
+                 attributes.empty() ? "" : "`" + join(attributes, "` `") + "`", join(dtypes),
+                 op.summary, bound);
+    } else {
+      fmt::print("{}{}\n    {}. Takes {}. Error: {}.\n", op.signature(),
+                 attributes.empty() ? "" : " [" + join(attributes) + "]", op.summary, join(dtypes),
+                 bound);
+    }
     ops.emplace_back(Dict{{"name", op.name},
                           {"signature", op.signature()},
                           {"summary", op.summary},

@@ -37,7 +37,8 @@ class CommandLine {
     run.add_option("--out", arguments_.out, "The folder for the .npy files")->required();
 
     add("info", "Show the devices, their limits and the settings", info_command);
-    add("ops", "List the ops and their attributes", ops_command);
+    add("ops", "List the ops and their attributes", ops_command)
+        .add_flag("--markdown", arguments_.markdown, "Print the table of docs/ops.md");
   }
 
   ExitStatus run(int count, char** words) {

@@ -2,8 +2,12 @@
 
 float relu(float x) { return keep_nan(x, max(x, 0.0)); }
 float relu6(float x) { return keep_nan(x, clamp(x, 0.0, 6.0)); }
-float prelu(float x, float slope) { return keep_nan(x, x < 0.0 ? slope * x : x); }
-float elu(float x, float alpha) { return keep_nan(x, x < 0.0 ? alpha * pinned(expm1(x)) : x); }
+
+// A denormal that compares as zero must not come back as it was.
+float prelu(float x, float slope) { return keep_nan(x, x < 0.0 ? slope * x : flushed(x)); }
+float elu(float x, float alpha) {
+  return keep_nan(x, x < 0.0 ? alpha * pinned(expm1(x)) : flushed(x));
+}
 
 float sigmoid(float x) {
   float small = precise_exp(-abs(x));

@@ -27,6 +27,7 @@ float erf(float x) {
 // From erfc, since 1 + erf cancels to nothing on the negative side.
 float gelu(float x) {
   float a = min(abs(x), 14.8);
-  float lost = pinned(0.5 * a * scaled_erfc(a * 0.70710678119)) * bell(a, 0.5);
-  return keep_nan(x, sign_bit(x) ? -lost : x - lost);
+  float slow = 0.5 * scaled_erfc(a * 0.70710678119);
+  float fast = bell(a, 0.5);
+  return keep_nan(x, sign_bit(x) ? pinned(-a * slow) * fast : x * pinned(1.0 - slow * fast));
 }

@@ -1,0 +1,48 @@
+// The manual keeps in step with the program.
+
+#include "tools/tests/support.h"
+
+namespace lockstep::test {
+namespace {
+
+std::string source_file(const std::string& name) { return read_file(LOCKSTEP_SOURCE "/" + name); }
+
+TEST_F(Cli, TheOpReferenceEndsWithTheOpTable) {
+  ASSERT_EQ(lockstep("ops --markdown"), 0);
+  EXPECT_TRUE(source_file("docs/ops.md").ends_with("\n\n" + out))
+      << "replace the last table of docs/ops.md with the output of `lockstep ops --markdown`";
+}
+
+TEST_F(Cli, EveryOpHasATypedFunctionThatCallsIt) {
+  const std::string header = source_file("common/include/lockstep/ops.h");
+  const std::string source = source_file("common/api.cpp");
+  for (const Op& op : builtin_ops().all()) {
+    const std::string declaration = "Tensor " + op.name + "(";
+    EXPECT_NE(header.find(declaration), std::string::npos) << op.name;
+    const std::size_t call = source.find("call(", source.find(declaration));
+    EXPECT_EQ(call, source.find("call(\"" + op.name + "\"")) << op.name;
+  }
+}
+
+TEST_F(Cli, EverySettingAndGlPathIsDocumented) {
+  ASSERT_EQ(lockstep("info --json info.json"), 0);
+  const Dict info = json("info.json");
+  for (const auto& [name, value] : info.at("settings").as_dict()) {
+    EXPECT_NE(source_file("docs/commands.md").find("`" + name + "`"), std::string::npos) << name;
+  }
+  for (const Value& path : info.at("engines").as_list().at(1).as_dict().at("paths").as_list()) {
+    EXPECT_NE(source_file("docs/architecture.md").find("`" + path.as_string() + "`"),
+              std::string::npos)
+        << path.as_string();
+  }
+}
+
+TEST_F(Cli, TheExampleCasePasses) {
+  const std::string page = source_file("docs/case-files.md");
+  const std::size_t start = page.find("{\n");
+  folder.write("example.json", page.substr(start, page.find("```", start) - start));
+  EXPECT_EQ(lockstep("check example.json"), 0) << out << err;
+}
+
+}  // namespace
+}  // namespace lockstep::test

@@ -1,0 +1,33 @@
+// Both engines before the judge, on whichever driver the environment picks.
+
+#include <lockstep/cpu.h>
+#include <lockstep/gl.h>
+
+#include "common/tests/support.h"
+#include "fuzz/generate/sweep.h"
+#include "fuzz/judge/judge.h"
+
+namespace lockstep::test {
+namespace {
+
+using namespace fuzz;
+
+TEST(Sweep, EveryFunctionIsWithinItsBound) {
+  const auto device = open_gl_device();
+  const Judge judge({make_engine_runner([](const Dict&) { return make_cpu_engine(); }),
+                     make_engine_runner([&](const Dict&) { return make_gl_engine(device); })});
+  int swept = 0;
+  for (const Op& op : builtin_ops().all()) {
+    if (!can_be_swept(op)) continue;
+    ++swept;
+    const Verdict verdict = judge(sweep_case(op, builtin_references().at(op.name).domain));
+    EXPECT_EQ(verdict.skipped, "");
+    for (const Finding& finding : verdict.findings) {
+      ADD_FAILURE() << finding.engine << " " << op.name << ": " << finding.message;
+    }
+  }
+  EXPECT_GE(swept, 56);
+}
+
+}  // namespace
+}  // namespace lockstep::test
