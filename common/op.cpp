@@ -84,9 +84,14 @@ const Op& OpTable::at(std::string_view name) const {
   if (const auto found = positions_.find(name); found != positions_.end()) {
     return ops_[found->second];
   }
-  std::vector<std::string_view> names(ops_.size());
-  std::ranges::transform(ops_, names.begin(), &Op::name);
-  throw InvalidArgument(unknown_name("op", name, names));
+  const std::vector<std::string> known = names();
+  throw InvalidArgument(unknown_name("op", name, {known.begin(), known.end()}));
+}
+
+std::vector<std::string> OpTable::names() const {
+  std::vector<std::string> all(ops_.size());
+  std::ranges::transform(ops_, all.begin(), &Op::name);
+  return all;
 }
 
 const OpTable& builtin_ops() {

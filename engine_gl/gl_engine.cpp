@@ -38,7 +38,8 @@ class GlEngine final : public Engine {
             .thresholds = settings.thresholds(),
             .variations = settings.variations(),
             // At worst, as in [n, 1, 1], each element has a texel to itself.
-            .promises = {settings.max_texels(), settings.storage == Precision::f16}};
+            .promises = {settings.max_texels(), settings.storage == Precision::f16},
+            .hardware = device.hardware};
   }
 
   bool supports(std::string_view op) const override { return kernels().contains(op); }
@@ -48,6 +49,9 @@ class GlEngine final : public Engine {
   }
 
   PathCounts take_paths() override { return workspace_.paths().take(); }
+  std::int64_t compiled_programs() const override {
+    return workspace_.device().programs().compiled();
+  }
 
  private:
   Tensor compute(const Call& call) override {

@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(lockstep
-  cli/engines.cpp cli/judging.cpp cli/listing.cpp cli/main.cpp cli/output.cpp cli/run.cpp)
+  cli/engines.cpp cli/judging.cpp cli/listing.cpp cli/main.cpp cli/output.cpp cli/run.cpp
+  cli/workers.cpp)
 lockstep_configure(lockstep)
 target_link_libraries(lockstep PRIVATE lockstep::cpu lockstep::gl lockstep::harness CLI11::CLI11)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -17,8 +17,9 @@ void GlOptions::validate() const {
   at_least("work_budget", work_budget, 1);
   at_least("reduce_window", reduce_window, 2);
   at_least("pool_bytes", pool_bytes, 0);
-  // llvmpipe ends all loops after 65,535 steps in all, and a kernel may loop once for each lane.
+  // A kernel may loop once for each lane.
   constexpr std::int64_t max_loop_budget = 16000;
+  static_assert(4 * max_loop_budget < gl::driver_loop_cap);
   require(loop_budget <= max_loop_budget, "loop_budget is {}; it must be at most {}", loop_budget,
           max_loop_budget);
 }
@@ -61,6 +62,8 @@ std::vector<Threshold> Settings::thresholds() const {
           {"reduce_window", reduce_window},
           {"reduce_window_packed", 2 * reduce_window},
           {"texture_row", 2 * max_texture_size},
+          {"driver_loop_cap", driver_loop_cap},
+          {"driver_loop_cap_packed", 2 * driver_loop_cap},
           {"scan_radix", scan_radix()},
           {"concat_fan_in", concat_fan_in},
           {"samplers", device.max_samplers}};

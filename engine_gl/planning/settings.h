@@ -6,6 +6,8 @@
 
 namespace lockstep::gl {
 
+/// llvmpipe silently ends all loops of an invocation after this many steps in all.
+constexpr std::int64_t driver_loop_cap = 65535;
 /// The operands that one draw of `concat` joins.
 constexpr std::int64_t concat_fan_in = 4;
 

@@ -1,109 +1,191 @@
 #include "fuzz/campaign/campaign.h"
 
 #include <algorithm>
-#include <chrono>
+#include <mutex>
 
 #include "common/files.h"
 #include "common/text.h"
-#include "fuzz/generate/generator.h"
-#include "fuzz/judge/judge.h"
-#include "fuzz/shrink/shrink.h"
 
 namespace lockstep::fuzz {
 namespace {
 
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  Clock::time_point start_ = Clock::now();
-};
-
-std::vector<EngineInfo> describe_all(const Runners& runners, const Dict& config) {
-  std::vector<EngineInfo> engines;
-  for (const auto& runner : runners) engines.push_back(runner->describe(config));
-  return engines;
-}
-
+constexpr std::size_t batch_size = 200;
 /// A finding that does not recur alone may need what came before it.
 constexpr std::int64_t cases_of_history = 16;
 
-Failure investigate(const Judge& judge, const Aim& aim, const CampaignOptions& options,
-                    std::int64_t index, const Case& program, const Finding& finding) {
-  Failure failure{program.name, "", finding};
-  std::vector<Case> cases;
-  if (const std::optional<Finding> confirmed = confirm(judge, program, finding)) {
-    const Shrunk shrunk = shrink(judge, program, *confirmed);
-    failure.finding = shrunk.finding;
-    cases = {shrunk.program};
-  } else {
-    failure.finding.message +=
-        "; it did not recur alone, so the file holds the cases before it too";
-    for (std::int64_t i = std::max<std::int64_t>(index - cases_of_history, 0); i <= index; ++i) {
-      cases.push_back(generate_case(aim, options.seed, i));
-    }
+class Campaign {
+ public:
+  Campaign(const CampaignOptions& campaign, const RunOptions& options)
+      : campaign_(campaign), options_(options), next_(campaign.shard.index) {}
+
+  Report run() {
+    const std::unique_ptr<Worker> first = options_.make_worker();
+    report_ = {first->engines(), campaign_.plan, {campaign_.shard}};
+    run_crew(options_, *first, campaign_.cases.value_or(INT64_MAX),
+             [this](Worker& worker) { return run_batch(worker); });
+    report_.seconds = stopwatch_.seconds();
+    report_.interrupted = options_.is_interrupted();
+    return std::move(report_);
   }
-  const Finding& found = failure.finding;
-  cases.back().note = fmt::format("{}, {}: {}", found.engine, found.op, found.message);
-  create_folder(options.folder);
-  failure.file = fmt::format("{}/{}.json", options.folder,
-                             file_name_for(fmt::format("{}-{}-{}-{}-{}", found.engine, found.op,
-                                                       name_of(found.kind), options.seed, index)));
-  save_cases(failure.file, cases);
-  return failure;
-}
+
+ private:
+  /// When a finding first showed.
+  struct Sighting {
+    std::int64_t index;
+    double seconds;
+    std::int64_t cases;
+  };
+
+  bool is_over() const {
+    return stopwatch_.seconds() >= campaign_.seconds.value_or(infinity) ||
+           std::ssize(report_.failures) >= campaign_.findings.value_or(INT64_MAX);
+  }
+
+  std::vector<std::int64_t> take_indices() {
+    const std::scoped_lock lock(mutex_);
+    if (is_over()) return {};
+    std::vector<std::int64_t> indices = std::exchange(returned_, {});
+    std::ranges::sort(indices);
+    for (; indices.size() < batch_size && next_ < campaign_.cases.value_or(INT64_MAX);
+         next_ += campaign_.shard.count) {
+      indices.push_back(next_);
+    }
+    return indices;
+  }
+
+  bool run_batch(Worker& worker) {
+    const std::vector<std::int64_t> indices = take_indices();
+    if (indices.empty()) return false;
+    Batch batch = worker.fuzz(campaign_.plan, indices);
+    const double seconds = stopwatch_.seconds();
+    std::unique_lock lock(mutex_);
+    returned_.insert(returned_.end(), batch.left.begin(), batch.left.end());
+    const std::int64_t cases = report_.tally.cases() + batch.tally.cases();
+    lock.unlock();
+
+    for (const auto& [index, findings] : batch.failed) {
+      bool all_known = true;
+      for (const Finding& finding : findings)
+        all_known &= !account_for(worker, finding, {index, seconds, cases});
+      batch.tally.failed -= all_known ? 1 : 0;
+      batch.tally.known += all_known ? 1 : 0;
+    }
+    lock.lock();
+    report_.tally += batch.tally;
+    report_.seconds = stopwatch_.seconds();
+    options_.on_progress(report_);
+    return true;
+  }
+
+  /// Counts the finding with its cause, which may be a new one. False if the user has accepted it.
+  bool account_for(Worker& worker, const Finding& finding, const Sighting& sighting) {
+    if (is_known(options_.known, "", finding)) return false;
+    // One at a time: the next finding most likely has the cause that is being shrunk.
+    const std::scoped_lock investigating(investigation_);
+    const auto seen = std::ranges::find_if(
+        symptoms_, [&](const auto& symptom) { return explains(symptom.first, finding); });
+    if (seen != symptoms_.end()) return count(seen->second, finding.op);
+    if (std::ssize(report_.failures) >= campaign_.findings.value_or(INT64_MAX)) return true;
+
+    const Case program = worker.generate(campaign_.plan, sighting.index);
+    const bool spare_gpu = finding.kind == Fault::timeout && on_hardware(report_.engines) &&
+                           !campaign_.shrink_hardware_hangs;
+    // Past the end of its time, a run with a broad fault must not shrink one symptom after another.
+    const bool late = stopwatch_.seconds() >= campaign_.seconds.value_or(infinity);
+    const Seconds time_limit(late && !report_.failures.empty() ? 2 : 60);
+    const std::optional<Shrunk> shrunk =
+        spare_gpu ? std::nullopt : investigate(worker, program, finding, {time_limit});
+
+    std::optional<std::size_t> cause;
+    if (!shrunk || !is_known(options_.known, "", shrunk->finding)) {
+      cause = shrunk ? cause_of(worker, *shrunk) : std::nullopt;
+      if (!cause)
+        cause =
+            add_failure(shrunk ? report_on(*shrunk)
+                               : report_on(worker, program, finding, sighting.index, !spare_gpu),
+                        sighting);
+    }
+    symptoms_.emplace_back(finding, cause);
+    if (shrunk) symptoms_.emplace_back(shrunk->finding, cause);
+    return count(cause, finding.op);
+  }
+
+  bool count(const std::optional<std::size_t>& cause, const std::string& op) {
+    const std::scoped_lock lock(mutex_);
+    if (cause) report_.failures[*cause].absorb(op);
+    return cause.has_value();
+  }
+
+  std::optional<std::size_t> cause_of(Worker& worker, const Shrunk& shrunk) const {
+    for (std::size_t i = 0; i < report_.failures.size() && !options_.is_interrupted(); ++i) {
+      if (shares_cause(std::ref(worker), shrunk.program, shrunk.finding,
+                       report_.failures[i].finding))
+        return i;
+    }
+    return std::nullopt;
+  }
+
+  using Evidence = std::pair<Failure, std::vector<Case>>;
+
+  static Evidence report_on(const Shrunk& shrunk) {
+    return {
+        {.name = shrunk.program.name, .finding = shrunk.finding, .needs = shrunk.program.config},
+        {shrunk.program}};
+  }
+
+  Evidence report_on(Worker& worker, const Case& program, const Finding& finding,
+                     std::int64_t index, bool was_run_again) const {
+    Evidence evidence{{.name = program.name, .finding = finding}, {}};
+    if (was_run_again && !options_.is_interrupted()) {
+      evidence.first.finding.message +=
+          "; it did not recur alone, so the file holds the cases before it too";
+      for (std::int64_t back = cases_of_history; back > 0; --back) {
+        const std::int64_t earlier = index - back * campaign_.shard.count;
+        if (earlier >= 0) evidence.second.push_back(worker.generate(campaign_.plan, earlier));
+      }
+    }
+    evidence.second.push_back(program);
+    return evidence;
+  }
+
+  std::size_t add_failure(Evidence evidence, const Sighting& sighting) {
+    auto& [failure, cases] = evidence;
+    const Finding& found = failure.finding;
+    failure.file = fmt::format(
+        "{}/{}.json", campaign_.folder,
+        file_name_for(fmt::format("{}-{}-{}-{}-{}", found.engine, found.op, name_of(found.kind),
+                                  campaign_.plan.seed, sighting.index)));
+    failure.replay = options_.replay_of(failure.file) + (cases.size() > 1 ? " --jobs 1" : "");
+    failure.count = 0;
+    failure.after_seconds = sighting.seconds;
+    failure.after_cases = sighting.cases;
+    create_folder(campaign_.folder);
+    save_cases(failure.file, cases);
+
+    const std::scoped_lock lock(mutex_);
+    options_.on_failure(report_.failures.emplace_back(std::move(failure)));
+    return report_.failures.size() - 1;
+  }
+
+  const CampaignOptions& campaign_;
+  const RunOptions& options_;
+  Stopwatch stopwatch_;
+
+  /// Guards the report and the indices. The failures change only under both mutexes.
+  std::mutex mutex_;
+  Report report_;
+  std::int64_t next_;
+  std::vector<std::int64_t> returned_;
+
+  std::mutex investigation_;
+  /// Findings so far, each with its place among the failures, or none if it is accepted.
+  std::vector<std::pair<Finding, std::optional<std::size_t>>> symptoms_;
+};
 
 }  // namespace
 
-Report run_campaign(const Runners& runners, const CampaignOptions& options,
-                    const Listener& listener) {
-  const Stopwatch stopwatch;
-  const Judge judge(runners);
-  const Aim aim{options.ops, options.settings,
-                [&](const Dict& config) { return describe_all(runners, config); }};
-  Report report{describe_all(runners, options.settings), options.seed};
-  std::vector<Finding> first_seen;
-
-  for (std::int64_t index = 0; index < options.cases.value_or(INT64_MAX) &&
-                               stopwatch.seconds() < options.seconds.value_or(infinity);
-       ++index) {
-    const Case program = generate_case(aim, options.seed, index);
-    for (const Finding& finding : judge.check(program, report.tally).findings) {
-      const auto known = std::ranges::find_if(
-          first_seen, [&](const Finding& seen) { return seen.same_fault(finding); });
-      if (known != first_seen.end()) {
-        ++report.failures[known - first_seen.begin()].count;
-        continue;
-      }
-      first_seen.push_back(finding);
-      listener.on_failure(
-          report.failures.emplace_back(investigate(judge, aim, options, index, program, finding)));
-    }
-    report.seconds = stopwatch.seconds();
-    listener.on_progress(report);
-  }
-  return report;
-}
-
-Report check_cases(const Runners& runners, const LoadedCases& loaded, const Listener& listener) {
-  const Stopwatch stopwatch;
-  const Judge judge(runners);
-  Report report{.engines = describe_all(runners, {}), .errors = loaded.errors};
-  for (const auto& [program, file] : loaded.cases) {
-    const Verdict verdict = judge.check(program, report.tally);
-    if (!verdict.skipped.empty()) report.skips.push_back({program.name, verdict.skipped});
-    for (Finding finding : verdict.findings) {
-      finding.message += "; it did not recur when the case ran again";
-      listener.on_failure(report.failures.emplace_back(
-          Failure{program.name, file, confirm(judge, program, finding).value_or(finding)}));
-    }
-    report.seconds = stopwatch.seconds();
-    listener.on_progress(report);
-  }
-  return report;
+Report run_campaign(const CampaignOptions& campaign, const RunOptions& options) {
+  return Campaign(campaign, options).run();
 }
 
 }  // namespace lockstep::fuzz

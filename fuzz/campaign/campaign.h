@@ -1,34 +1,33 @@
 #pragma once
 
-#include "fuzz/campaign/report.h"
+#include "fuzz/campaign/crew.h"
 #include "fuzz/case/case_files.h"
-#include "fuzz/judge/runner.h"
+#include "fuzz/shrink/shrink.h"
 
 namespace lockstep::fuzz {
 
 struct CampaignOptions {
-  std::int64_t seed = 0;
-  /// It ends at whichever of these comes first.
+  Plan plan;
+  /// It ends at whichever of these comes first. `cases` counts those of all shards.
   std::optional<std::int64_t> cases;
   std::optional<double> seconds;
-  std::vector<std::string> ops;
-  Dict settings;
+  std::optional<std::int64_t> findings;
+  Shard shard;
   /// Where findings are written.
   std::string folder;
-};
-
-/// Told of a run as it goes.
-struct Listener {
-  std::function<void(const Failure&)> on_failure = [](const Failure&) {};
-  std::function<void(const Report&)> on_progress = [](const Report&) {};
+  /// Hanging a real GPU again and again can take a desktop down with it.
+  bool shrink_hardware_hangs = false;
 };
 
 /// Generates and judges cases, and writes each distinct finding as a shrunk case file.
-Report run_campaign(const Runners& runners, const CampaignOptions& options,
-                    const Listener& listener = {});
+Report run_campaign(const CampaignOptions& campaign, const RunOptions& options);
 
 /// Judges cases from files.
-Report check_cases(const Runners& runners, const LoadedCases& loaded,
-                   const Listener& listener = {});
+Report check_cases(const LoadedCases& loaded, const RunOptions& options);
+
+/// Confirms a finding and shrinks its case, with a note that tells of it. Gives nothing if the
+/// finding does not recur. If interrupted, it gives the smallest case so far.
+std::optional<Shrunk> investigate(Worker& worker, const Case& program, const Finding& finding,
+                                  const ShrinkOptions& options = {});
 
 }  // namespace lockstep::fuzz

@@ -3,111 +3,137 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/files.h"
 #include "common/text.h"
+#include "fuzz/campaign/causes.h"
+#include "fuzz/json/json.h"
 #include "fuzz/json/records.h"
-#include "fuzz/reference/allowed.h"
 
 namespace lockstep::fuzz {
 namespace {
 
-std::string row(std::string_view label, const std::string& text) {
-  return fmt::format("{:<11} {}\n", label, text);
-}
+constexpr int report_format = 1;
 
-std::string bytes_text(std::int64_t bytes) {
-  const auto size = static_cast<double>(bytes);
-  return bytes < 1 << 20 ? fmt::format("{:.1f} KiB", size / 0x1p10)
-                         : fmt::format("{:.1f} MiB", size / 0x1p20);
-}
-
-std::string extreme_text(const Extreme& extreme, std::string_view other) {
-  if (extreme.share == 0) return "none";
-  return fmt::format("{:.2f} of its bound, in {} ({:.9g} {} {:.9g})", extreme.share,
-                     printable(extreme.op), extreme.got, other, extreme.other);
-}
-
-std::string paths_text(const EngineInfo& engine, const EngineTally& tally, bool name_missing) {
-  std::vector<std::string> missing = engine.paths;
-  std::erase_if(missing, [&](const std::string& path) { return tally.paths.contains(path); });
-  std::string text =
-      fmt::format("{} of {} reached", engine.paths.size() - missing.size(), engine.paths.size());
-  if (name_missing && !missing.empty()) text += "; never " + join(missing);
-  return text;
-}
-
-/// One row for each engine, with the label on the first.
-std::string engine_rows(const Report& report, std::string_view label, auto text) {
-  static const EngineTally nothing;
-  std::string rows;
-  for (const EngineInfo& engine : report.engines) {
-    const auto tally = report.tally.engines.find(engine.name);
-    rows += row(
-        rows.empty() ? label : "",
-        fmt::format("{:<4} {}", printable(engine.name),
-                    text(engine, tally == report.tally.engines.end() ? nothing : tally->second)));
+Value coverage_json(const Report& report, const EngineSummary& engine) {
+  Dict json;
+  Dict never;
+  for (const Coverage& coverage : coverage_of(report, engine)) {
+    json.set(coverage.kind,
+             Dict(std::vector<Dict::Entry>(coverage.hits.begin(), coverage.hits.end())));
+    never.set(coverage.kind, encode(coverage.never_reached()));
   }
-  return rows;
+  const EngineTally& tally = tally_of(report, engine);
+  json.set("never_reached", never);
+  json.set("weak_share", static_cast<double>(tally.weak_checks) /
+                             static_cast<double>(std::max<std::int64_t>(tally.checks, 1)));
+  return json;
+}
+
+void add_engines(std::vector<EngineSummary>& engines, const std::vector<EngineSummary>& more) {
+  require(std::ranges::equal(engines, more, {}, &EngineSummary::name, &EngineSummary::name),
+          "the reports are of different engines");
+  for (std::size_t i = 0; i < engines.size(); ++i) {
+    if (engines[i].device.find(more[i].device) == std::string::npos)
+      engines[i].device += "; " + more[i].device;
+  }
+}
+
+void add_failure(std::vector<Failure>& failures, const Failure& failure) {
+  const auto same = std::ranges::find_if(failures, [&](const Failure& earlier) {
+    return explains(earlier.finding, failure.finding) || explains(failure.finding, earlier.finding);
+  });
+  if (same == failures.end()) return failures.push_back(failure);
+  same->absorb(failure.finding.op, failure.count);
+  for (const std::string& op : failure.other_ops) same->absorb(op, 0);
 }
 
 }  // namespace
 
+void Failure::absorb(const std::string& op, std::int64_t times) {
+  count += times;
+  if (op != finding.op && std::ranges::count(other_ops, op) == 0) other_ops.push_back(op);
+}
+
+std::vector<std::string> Coverage::never_reached() const {
+  std::vector<std::string> names;
+  for (const auto& [name, count] : hits) {
+    if (count == 0) names.push_back(name);
+  }
+  return names;
+}
+
+const EngineTally& tally_of(const Report& report, const EngineSummary& engine) {
+  static const EngineTally nothing;
+  const auto found = report.tally.engines.find(engine.name);
+  return found == report.tally.engines.end() ? nothing : found->second;
+}
+
+std::array<Coverage, 3> coverage_of(const Report& report, const EngineSummary& engine) {
+  const auto of = [](std::string_view kind, const std::vector<std::string>& names,
+                     const Counts& counts) {
+    Coverage coverage{kind};
+    for (const std::string& name : names)
+      coverage.hits.emplace_back(name, counts.contains(name) ? counts.at(name) : 0);
+    return coverage;
+  };
+  const EngineTally& tally = tally_of(report, engine);
+  return {of("ops", report.plan ? report.plan->ops : builtin_ops().names(), tally.ops),
+          of("paths", engine.paths, tally.paths), of("edges", engine.edges, tally.edges)};
+}
+
 Value report_to_json(const Report& report) {
   const Tally& tally = report.tally;
-  Dict devices;
-  for (const EngineInfo& engine : report.engines) devices.set(engine.name, engine.device);
-  return Dict{{"summary", Dict{{"cases", tally.cases()},
-                               {"passed", tally.passed},
-                               {"failed", tally.failed},
-                               {"skipped", tally.skipped},
-                               {"seconds", std::round(report.seconds * 1000) / 1000}}},
-              {"seed", encode(report.seed)},
-              {"devices", devices},
-              {"failures", encode(report.failures)},
-              {"skips", encode(report.skips)},
-              {"errors", encode(report.errors)},
-              {"tally", encode(tally)}};
+  const Dict summary{
+      {"cases", tally.cases()}, {"passed", tally.passed},
+      {"failed", tally.failed}, {"skipped", tally.skipped},
+      {"known", tally.known},   {"seconds", std::round(report.seconds * 1000) / 1000}};
+  Dict json = Dict{{"lockstep_report", report_format}, {"summary", summary}}.overlaid(
+      encode(report).as_dict());
+  Dict coverage;
+  for (const EngineSummary& engine : report.engines)
+    coverage.set(engine.name, coverage_json(report, engine));
+  json.set("coverage", coverage);
+  return json;
 }
 
-std::string describe(const Failure& failure) {
-  const Finding& finding = failure.finding;
-  const std::string by = finding.paths.empty() ? "" : ", by " + join(finding.paths);
-  std::string text =
-      fmt::format("FAIL {}\n  {}\n  {}\n", printable(failure.name),
-                  printable(fmt::format("{} is wrong at step {} ({}){}", finding.engine,
-                                        finding.step, finding.op, by)),
-                  printable(fmt::format("{}: {}", name_of(finding.kind), finding.message)));
-  if (!failure.file.empty())
-    text += fmt::format("  replay: lockstep check {}\n", printable(failure.file));
-  return text;
+Report load_report(const std::string& path) {
+  return within(printable(path), [&] {
+    const Value json = parse_json(decode_text(read_file(path)));
+    const Value* format = json.is<Dict>() ? json.as_dict().find("lockstep_report") : nullptr;
+    require(format != nullptr, "this is not a report of lockstep");
+    require(*format == Value(report_format),
+            "the report format is {}, but this program reads format {}", format->describe(),
+            report_format);
+    auto report = decode<Report>(json);
+    report.seconds = json.as_dict().at("summary").as_dict().at("seconds").as_number();
+    return report;
+  });
 }
 
-std::string summarise(const Report& report) {
-  const Tally& tally = report.tally;
-  std::string text = engine_rows(
-      report, "devices",
-      [](const EngineInfo& engine, const EngineTally&) { return printable(engine.device); });
-  if (report.seed) text += row("seed", std::to_string(*report.seed));
-  text += row("cases", fmt::format("{} with {} steps, in {:.1f} s", tally.cases(), tally.steps,
-                                   report.seconds));
-  text += engine_rows(report, "paths", [&](const EngineInfo& engine, const EngineTally& counted) {
-    return paths_text(engine, counted, report.seed.has_value());
-  });
-  text += engine_rows(report, "worst error", [](const EngineInfo&, const EngineTally& counted) {
-    return extreme_text(counted.worst_error, "for");
-  });
-  if (report.engines.size() > 1) {
-    text += row("difference",
-                "largest between engines: " + extreme_text(tally.largest_difference, "and"));
+Report merge_reports(const std::vector<Report>& reports) {
+  require(!reports.empty(), "there is no report to merge");
+  Report all{reports[0].engines, reports[0].plan};
+  for (const Report& report : reports) {
+    require(report.plan && !report.shards.empty(), "a report is not that of a campaign");
+    require(report.plan == all.plan, "the reports differ in their seed, ops or settings");
+    for (const Shard& shard : report.shards) {
+      require(shard.count == reports[0].shards[0].count,
+              "the reports split the campaign differently");
+      require(std::ranges::count(all.shards, shard) == 0, "shard {}/{} is there twice", shard.index,
+              shard.count);
+      all.shards.push_back(shard);
+    }
+    add_engines(all.engines, report.engines);
+    all.seconds = std::max(all.seconds, report.seconds);
+    all.interrupted |= report.interrupted;
+    all.tally += report.tally;
+    for (const Failure& failure : report.failures) add_failure(all.failures, failure);
   }
-  text += engine_rows(report, "memory", [&](const EngineInfo& engine, const EngineTally& counted) {
-    const bool faulty = std::ranges::any_of(report.failures, [&](const Failure& failure) {
-      return failure.finding.kind == Fault::memory && failure.finding.engine == engine.name;
-    });
-    return fmt::format("{} in {} checks; peak {}", faulty ? "FAULTS" : "balanced",
-                       counted.memory_checks, bytes_text(counted.peak_bytes));
-  });
-  return text + fmt::format("{} passed, {} failed, {} skipped\n", tally.passed, tally.failed,
-                            tally.skipped);
+  if (std::ssize(all.shards) < all.shards[0].count) {
+    all.errors.push_back(
+        fmt::format("only {} of the {} shards are there", all.shards.size(), all.shards[0].count));
+  }
+  return all;
 }
 
 }  // namespace lockstep::fuzz

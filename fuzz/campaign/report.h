@@ -1,27 +1,39 @@
 #pragma once
 
-#include <lockstep/engine.h>
-
-#include "fuzz/judge/tally.h"
-#include "fuzz/judge/verdict.h"
+#include "fuzz/campaign/worker.h"
 
 namespace lockstep::fuzz {
 
-/// A finding as a user gets it.
+/// A finding as a user gets it. In a campaign, it stands for all findings with its cause.
 struct Failure {
   /// The case's name.
   std::string name;
   /// The case file that shows it.
   std::string file;
   Finding finding;
-  /// How many cases showed it.
+  /// The settings without which it goes away. Only shrinking can tell.
+  std::optional<Dict> needs;
+  std::string replay;
+  /// How many findings had this cause, and in which other ops.
   std::int64_t count = 1;
+  std::vector<std::string> other_ops;
+  /// How far the run was when it first showed.
+  double after_seconds = 0;
+  std::int64_t after_cases = 0;
+
+  /// Counts `times` more findings of this cause, in `op`.
+  void absorb(const std::string& op, std::int64_t times = 1);
 
   static void fields(auto& self, auto field) {
     field("name", self.name);
     Finding::fields(self.finding, field);
     field("file", self.file);
+    field("needs", self.needs);
+    field("replay", self.replay);
     field("count", self.count);
+    field("other_ops", self.other_ops);
+    field("after_seconds", self.after_seconds);
+    field("after_cases", self.after_cases);
   }
 };
 
@@ -35,23 +47,70 @@ struct Skip {
   }
 };
 
+/// The cases whose index leaves `index` when divided by `count`.
+struct Shard {
+  std::int64_t index = 0;
+  std::int64_t count = 1;
+
+  static void fields(auto& self, auto field) {
+    field("index", self.index);
+    field("count", self.count);
+  }
+  bool operator==(const Shard&) const = default;
+};
+
 /// The outcome of `fuzz` or `check`.
 struct Report {
-  std::vector<EngineInfo> engines;
+  std::vector<EngineSummary> engines;
   /// Set for a campaign.
-  std::optional<std::int64_t> seed;
+  std::optional<Plan> plan;
+  std::vector<Shard> shards;
   double seconds = 0;
+  bool interrupted = false;
   Tally tally;
   std::vector<Failure> failures;
   std::vector<Skip> skips;
   /// Faults of input files.
   std::vector<std::string> errors;
+
+  static void fields(auto& self, auto field) {
+    field("failures", self.failures, required);
+    field("skips", self.skips);
+    field("errors", self.errors);
+    field("interrupted", self.interrupted);
+    field("plan", self.plan);
+    field("shards", self.shards);
+    field("engines", self.engines, required);
+    field("tally", self.tally, required);
+  }
 };
 
+/// What a campaign reached of one kind of thing, on one engine.
+struct Coverage {
+  std::string_view kind;
+  /// Every name that could be reached, with its hits.
+  std::vector<std::pair<std::string, std::int64_t>> hits;
+
+  std::vector<std::string> never_reached() const;
+};
+
+/// Of ops, paths and edges.
+std::array<Coverage, 3> coverage_of(const Report& report, const EngineSummary& engine);
+const EngineTally& tally_of(const Report& report, const EngineSummary& engine);
+
 Value report_to_json(const Report& report);
+/// Throws FileError or InvalidArgument, with the path.
+Report load_report(const std::string& path);
+
+/// Joins the shards of one campaign. Throws InvalidArgument for reports of different campaigns, or
+/// a shard that is there twice. A shard that is missing is an error in the result.
+Report merge_reports(const std::vector<Report>& reports);
 
 /// For a terminal, ending in a newline.
 std::string describe(const Failure& failure);
 std::string summarise(const Report& report);
+
+/// `text` as one word of a shell command.
+std::string shell_word(std::string_view text);
 
 }  // namespace lockstep::fuzz

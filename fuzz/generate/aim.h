@@ -18,4 +18,13 @@ struct Aim {
   const References* references = &builtin_references();
 };
 
+/// Large cases cost a thousand usual ones or more, so a campaign has them on a schedule.
+enum class Scale : std::uint8_t {
+  usual,
+  /// One axis lies beside a threshold that is too far out for a usual case.
+  long_axis,
+  /// One operand has more elements than a float32 can count.
+  huge,
+};
+
 }  // namespace lockstep::fuzz

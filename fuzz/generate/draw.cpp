@@ -7,6 +7,8 @@
 namespace lockstep::fuzz {
 
 void Draw::aim_at(const std::vector<Threshold>& thresholds) {
+  thresholds_.clear();
+  threshold_weights_.clear();
   for (const Threshold& threshold : thresholds) {
     thresholds_.push_back(threshold.size);
     // Long axes cost more, so they come up less often.

@@ -9,7 +9,7 @@ namespace lockstep::fuzz {
 
 /// A RapidCheck generator of programs, with the structural shrinker attached. RapidCheck's size is
 /// ignored: what matters here is a shape's relation to the engines' thresholds, not its growth.
-rc::Gen<Case> programs(const Aim& aim);
+rc::Gen<Case> programs(const Aim& aim, Scale scale = Scale::usual);
 
 /// Case `index` of the campaign `seed`. It depends on nothing else but the aim.
 Case generate_case(const Aim& aim, std::int64_t seed, std::int64_t index);

@@ -7,16 +7,17 @@
 namespace lockstep::fuzz {
 namespace {
 
-// What keeps a case to about a millisecond.
-constexpr std::int64_t usual_max_elements = 40'000;
-constexpr std::int64_t usual_max_work = 80'000;
 /// From here on, a sum of floats has a bound that could hide a term.
 constexpr std::int64_t long_sum = 200;
 
 }  // namespace
 
-Case ProgramBuilder::build() {
-  choose_settings();
+Case ProgramBuilder::build(Scale scale) {
+  choose_settings(scale);
+  if (scale == Scale::long_axis && add_long_call()) return std::move(case_);
+  if (scale == Scale::huge && add_huge_call()) return std::move(case_);
+  limit_to(usual_max_elements, usual_max_work);
+  draw_.aim_at(thresholds_);
   mode_ = draw_value_mode(draw_);
   length_ = 1 + draw_.weighted({12, 16, 18, 16, 13, 10, 8, 7});
   const bool invalid = draw_.chance(0.02);
@@ -34,20 +35,36 @@ Case ProgramBuilder::build() {
   return std::move(case_);
 }
 
-void ProgramBuilder::choose_settings() {
+void ProgramBuilder::choose_settings(Scale scale) {
   case_.config = aim_.settings;
   for (const EngineInfo& engine : aim_.describe(aim_.settings)) {
     for (const Variation& variation : engine.variations) {
+      // Tiny limits and budgets would refuse a large case, or spread it over a million draws.
+      if (scale != Scale::usual && variation.values.front().is<double>()) continue;
       if (!draw_.chance(variation.share) || case_.config.find(variation.setting) != nullptr)
         continue;
       case_.config.set(variation.setting, draw_.pick(variation.values));
     }
   }
-  max_elements_ = usual_max_elements;
   for (const EngineInfo& engine : aim_.describe(case_.config)) {
-    draw_.aim_at(engine.thresholds);
-    max_elements_ = std::min(max_elements_, engine.promises.elements);
+    thresholds_.insert(thresholds_.end(), engine.thresholds.begin(), engine.thresholds.end());
+    promised_elements_ = std::min(promised_elements_, engine.promises.elements);
   }
+}
+
+void ProgramBuilder::limit_to(std::int64_t elements, std::int64_t work) {
+  max_elements_ = std::min(elements, promised_elements_);
+  max_work_ = work;
+}
+
+/// The more operands and attributes an op has, the more ways it has to go wrong.
+const Op& ProgramBuilder::pick_op() {
+  for (std::size_t i = op_weights_.size(); i < aim_.targets.size(); ++i) {
+    const Op& op = aim_.ops->at(aim_.targets[i]);
+    const auto choices = static_cast<double>(op.parameters.size() + op.attributes.size());
+    op_weights_.push_back(choices);
+  }
+  return aim_.ops->at(aim_.targets[draw_.weighted(op_weights_)]);
 }
 
 Proposal ProgramBuilder::propose(const Op& op, const std::optional<TensorSpec>& existing) {
@@ -61,7 +78,7 @@ bool ProgramBuilder::affordable(const Proposal& proposal, const TensorSpec& resu
     return !spec || spec->shape.elements() <= max_elements_;
   };
   return fits(result) && std::ranges::all_of(proposal.operands, fits) &&
-         result.shape.elements() * proposal.terms <= usual_max_work;
+         result.shape.elements() * proposal.terms <= max_work_;
 }
 
 std::optional<ProgramBuilder::Call> ProgramBuilder::draw_call(
@@ -81,14 +98,17 @@ void ProgramBuilder::add_call(const Op& op) {
     offered = draw_.coin() ? live_.back() : draw_.pick(live_);
   std::optional<Call> call = draw_call(op, offered ? std::optional(offered->spec) : std::nullopt);
   while (!call) call = draw_call(op, std::nullopt);
+  add_call(*call, offered);
+}
 
-  Step step{op.name, {}, op.print(call->proposal.options)};
-  for (std::size_t i = 0; i < call->proposal.operands.size(); ++i) {
-    step.in.push_back(add_operand(*call, i, offered ? &*offered : nullptr));
+void ProgramBuilder::add_call(const Call& call, std::optional<Live> offered) {
+  Step step{call.op->name, {}, call.op->print(call.proposal.options)};
+  for (std::size_t i = 0; i < call.proposal.operands.size(); ++i) {
+    step.in.push_back(add_operand(call, i, offered ? &*offered : nullptr));
     if (offered && step.in.back() == offered->name) offered.reset();
   }
-  add_step(step, call->result);
-  calls_.emplace_back(step, call->proposal.terms);
+  add_step(step, call.result);
+  calls_.emplace_back(step, call.proposal.terms);
 }
 
 std::string ProgramBuilder::add_operand(const Call& call, std::size_t index, const Live* offered) {

@@ -12,9 +12,13 @@ class ProgramBuilder {
  public:
   ProgramBuilder(const Aim& aim, const rc::Random& random) : aim_(aim), draw_(random) {}
 
-  Case build();
+  Case build(Scale scale);
 
  private:
+  // What keeps a case to about a millisecond.
+  static constexpr std::int64_t usual_max_elements = 40'000;
+  static constexpr std::int64_t usual_max_work = 80'000;
+
   struct Live {
     std::string name;
     TensorSpec spec;
@@ -26,8 +30,9 @@ class ProgramBuilder {
     TensorSpec result;
   };
 
-  void choose_settings();
-  const Op& pick_op() { return aim_.ops->at(draw_.pick(aim_.targets)); }
+  void choose_settings(Scale scale);
+  void limit_to(std::int64_t elements, std::int64_t work);
+  const Op& pick_op();
   int room() const { return length_ - static_cast<int>(case_.steps.size()); }
 
   Proposal propose(const Op& op, const std::optional<TensorSpec>& existing);
@@ -35,6 +40,10 @@ class ProgramBuilder {
   std::optional<Call> draw_call(const Op& op, const std::optional<TensorSpec>& existing);
 
   void add_call(const Op& op);
+  void add_call(const Call& call, std::optional<Live> offered);
+  /// Each is a whole program. It is false if the engines or the ops under test allow none.
+  bool add_long_call();
+  bool add_huge_call();
   void add_twin();
   void add_recycling();
   void add_invalid_call();
@@ -56,7 +65,12 @@ class ProgramBuilder {
   std::vector<std::pair<Step, std::int64_t>> calls_;
   int length_ = 1;
   ValueMode mode_ = ValueMode::integers;
+  std::vector<Threshold> thresholds_;
+  std::vector<double> op_weights_;
+  /// What every engine promises to hold, and what this case can afford.
+  std::int64_t promised_elements_ = Shape::max_size;
   std::int64_t max_elements_ = 0;
+  std::int64_t max_work_ = 0;
 };
 
 }  // namespace lockstep::fuzz

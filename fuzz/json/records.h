@@ -14,6 +14,12 @@ struct Codec<std::string> {
   static Value encode(const std::string& text) { return text; }
 };
 
+template <>
+struct Codec<Dict> {
+  static Dict decode(const Value& value) { return value.as_dict(); }
+  static Value encode(const Dict& members) { return members; }
+};
+
 template <class T>
 struct Codec<std::map<std::string, T, std::less<>>> {
   using Map = std::map<std::string, T, std::less<>>;

@@ -28,8 +28,11 @@ class Execution {
   Execution(std::shared_ptr<Engine> engine, const OpTable& ops)
       : engine_(std::move(engine)), ops_(ops) {}
 
-  Trace run(const Case& program) {
-    trace_.promises = engine_->info().promises;
+  Trace run(const Case& program, const StepObserver& observer) {
+    EngineInfo info = engine_->info();
+    trace_.promises = info.promises;
+    trace_.thresholds = std::move(info.thresholds);
+    const std::int64_t compiled_before = engine_->compiled_programs();
     trace_.before = sample();
     trace_.steps.push_back(traced([&](StepTrace&) {
       for (const Input& input : program.inputs)
@@ -37,6 +40,7 @@ class Execution {
     }));
     for (const Step& step : program.steps) {
       if (trace_.steps.back().refusal) break;
+      observer(static_cast<int>(trace_.steps.size()));
       StepTrace& record =
           trace_.steps.emplace_back(traced([&](StepTrace& into) { perform(step, into); }));
       const bool retracted = record.refusal && record.refusal->reason == Reason::unsupported &&
@@ -48,6 +52,7 @@ class Execution {
       for (const auto& [name, tensor] : live_) trace_.tensors.emplace(name, tensor.read());
       live_.clear();
     });
+    trace_.compiled_programs = engine_->compiled_programs() - compiled_before;
     return std::move(trace_);
   }
 
@@ -101,11 +106,12 @@ class EngineRunner final : public Runner {
   const std::string& name() const override { return name_; }
   EngineInfo describe(const Dict& config) override { return factory_(config)->info(); }
 
-  Trace run(const Case& program) override {
+  Trace run(const Case& program, const StepObserver& observer) override {
+    observer(0);
     std::shared_ptr<Engine> engine;
     const auto refusal = attempt([&] { engine = factory_(program.config); });
     if (refusal) return {.steps = {{refusal}}};
-    return Execution(std::move(engine), ops_).run(program);
+    return Execution(std::move(engine), ops_).run(program, observer);
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "fuzz/case/analysis.h"
+#include "fuzz/judge/edges.h"
 #include "fuzz/judge/memory.h"
 #include "fuzz/judge/values.h"
 
@@ -39,17 +40,22 @@ bool same_values(const Tensors& a, const Tensors& b) {
 /// One case before the judge.
 class Trial {
  public:
-  Trial(const Case& program, const OpTable& ops, const References& references, Tally& tally)
+  Trial(const Case& program, const OpTable& ops, const References& references, Tally& tally,
+        const Observer& observer)
       : program_(program),
         analysis_(program, ops),
         ops_(ops),
         references_(references),
-        tally_(tally) {}
+        tally_(tally),
+        observer_(observer) {}
 
   Verdict run(const Runners& runners) {
     for (const auto& runner : runners) {
-      parties_.push_back({runner.get(), &tally_.engines[runner->name()], runner->run(program_)});
+      parties_.push_back({runner.get(), &tally_.engines[runner->name()],
+                          runner->run(program_, [&](int step) { observer_(runner.get(), step); })});
+      parties_.back().tally->compiled_programs += parties_.back().trace.compiled_programs;
     }
+    observer_(nullptr, 0);
     // The engine that stores the least goes first, since the others can hold its operands exactly.
     std::ranges::stable_partition(
         parties_, [](const Party& party) { return party.trace.promises.half_storage; });
@@ -74,10 +80,11 @@ class Trial {
     return going;
   }
 
-  void blame(Party& party, Fault kind, const std::string& message) {
+  void blame(Party& party, Fault kind, const std::string& message,
+             const std::string& pattern = "") {
     party.active = false;
     if (verdict_.of_engine(party.runner->name()) != nullptr) return;
-    Finding finding{party.runner->name(), number_, op_name(), kind, message};
+    Finding finding{party.runner->name(), number_, op_name(), kind, message, pattern};
     if (number_ < std::ssize(party.trace.steps)) {
       for (const auto& [path, count] : party.trace.steps[number_].paths)
         finding.paths.push_back(path);
@@ -87,7 +94,7 @@ class Trial {
 
   void blame(Party& party, const std::optional<Complaint>& complaint,
              const std::string& context = "") {
-    if (complaint) blame(party, complaint->kind, context + complaint->message);
+    if (complaint) blame(party, complaint->kind, context + complaint->message, complaint->pattern);
   }
 
   /// An engine whose tensors could not be read back has no values to judge.
@@ -219,7 +226,9 @@ class Trial {
       if (name.empty() || std::ranges::count(single.inputs, name, &Input::name) > 0) continue;
       single.inputs.push_back({name, operands[i]->spec(), *operands[i]});
     }
-    trace = party.runner->run(single);
+    trace = party.runner->run(single, [&](int) { observer_(party.runner, number_); });
+    observer_(nullptr, number_);
+    party.tally->compiled_programs += trace.compiled_programs;
     if (const auto result = trace.tensors.find(step().out); result != trace.tensors.end()) {
       return &result->second;
     }
@@ -239,6 +248,8 @@ class Trial {
     }
     ++tally.ops[step().op];
     add_counts(tally.paths, party.trace.steps[number_].paths);
+    count_edges(analysis_.operands_of(step()), analysis_.specs.at(step().out),
+                party.trace.thresholds, tally.edges);
     assessment.error.op = step().op;
     tally.worst_error.keep_larger(assessment.error);
   }
@@ -296,6 +307,7 @@ class Trial {
   const OpTable& ops_;
   const References& references_;
   Tally& tally_;
+  const Observer& observer_;
   std::vector<Party> parties_;
   /// The step being judged, and the tensors that are live after it.
   int number_ = 0;
@@ -305,8 +317,8 @@ class Trial {
 
 }  // namespace
 
-Verdict Judge::check(const Case& program, Tally& tally) const {
-  Verdict verdict = Trial(program, ops_, references_, tally).run(runners_);
+Verdict Judge::check(const Case& program, Tally& tally, const Observer& observer) const {
+  Verdict verdict = Trial(program, ops_, references_, tally, observer).run(runners_);
   ++(!verdict.findings.empty() ? tally.failed : verdict.passed() ? tally.passed : tally.skipped);
   tally.steps += std::ssize(program.steps);
   return verdict;

@@ -7,6 +7,9 @@
 
 namespace lockstep::fuzz {
 
+/// Told which engine is about to run which step. The engine is null when the judge takes over.
+using Observer = std::function<void(const Runner* engine, int step)>;
+
 /// Runs cases on engines, and holds each step against the reference, the program's own memory
 /// arithmetic and the other engines. docs/judge.md has the rules.
 class Judge {
@@ -16,7 +19,9 @@ class Judge {
       : runners_(std::move(runners)), ops_(ops), references_(references) {}
 
   /// Throws InvalidArgument for a fault of the case itself.
-  Verdict check(const Case& program, Tally& tally) const;
+  Verdict check(
+      const Case& program, Tally& tally,
+      const Observer& observer = [](const Runner*, int) {}) const;
   Verdict operator()(const Case& program) const {
     Tally unused;
     return check(program, unused);

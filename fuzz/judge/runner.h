@@ -33,6 +33,8 @@ struct StepTrace {
 /// All that an engine did with a case.
 struct Trace {
   Promises promises;
+  std::vector<Threshold> thresholds;
+  std::int64_t compiled_programs = 0;
   MemorySample before;
   /// Step 0 is the inputs. They end with the first refusal.
   std::vector<StepTrace> steps;
@@ -41,6 +43,9 @@ struct Trace {
   /// Reading the live tensors and releasing them all.
   StepTrace ending;
 };
+
+/// Told the number of each step before it starts, so that a crash can be placed.
+using StepObserver = std::function<void(int step)>;
 
 /// All that the judge knows of an engine: a case goes in, and a trace comes out.
 class Runner {
@@ -51,7 +56,7 @@ class Runner {
   /// The engine's declaration under a case's `config`.
   virtual EngineInfo describe(const Dict& config) = 0;
   /// Each run starts from fresh engine state.
-  virtual Trace run(const Case& program) = 0;
+  virtual Trace run(const Case& program, const StepObserver& observer) = 0;
 };
 
 using Runners = std::vector<std::shared_ptr<Runner>>;

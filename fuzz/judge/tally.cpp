@@ -18,6 +18,7 @@ Tally& Tally::operator+=(const Tally& more) {
   passed += more.passed;
   failed += more.failed;
   skipped += more.skipped;
+  known += more.known;
   steps += more.steps;
   largest_difference.keep_larger(more.largest_difference);
   for (const auto& [name, other] : more.engines) {
@@ -27,6 +28,8 @@ Tally& Tally::operator+=(const Tally& more) {
     engine.memory_checks += other.memory_checks;
     engine.peak_bytes = std::max(engine.peak_bytes, other.peak_bytes);
     engine.worst_error.keep_larger(other.worst_error);
+    engine.compiled_programs += other.compiled_programs;
+    add_counts(engine.edges, other.edges);
     add_counts(engine.ops, other.ops);
     add_counts(engine.paths, other.paths);
   }

@@ -27,22 +27,26 @@ struct Extreme {
 
 struct EngineTally {
   std::int64_t checks = 0;
-  /// Checks whose bounds were too wide to prove anything. They cover no op or path.
+  /// Checks whose bounds were too wide to prove anything. They cover no op, path or edge.
   std::int64_t weak_checks = 0;
   std::int64_t memory_checks = 0;
   std::int64_t peak_bytes = 0;
+  std::int64_t compiled_programs = 0;
   Extreme worst_error;
   Counts ops;
   Counts paths;
+  Counts edges;
 
   static void fields(auto& self, auto field) {
     field("checks", self.checks);
     field("weak_checks", self.weak_checks);
     field("memory_checks", self.memory_checks);
     field("peak_bytes", self.peak_bytes);
+    field("compiled_programs", self.compiled_programs);
     field("worst_error", self.worst_error);
     field("ops", self.ops);
     field("paths", self.paths);
+    field("edges", self.edges);
   }
 };
 
@@ -51,17 +55,20 @@ struct Tally {
   std::int64_t passed = 0;
   std::int64_t failed = 0;
   std::int64_t skipped = 0;
+  /// Cases that would have failed, but for faults that the user has accepted.
+  std::int64_t known = 0;
   std::int64_t steps = 0;
   std::map<std::string, EngineTally, std::less<>> engines;
   Extreme largest_difference;
 
-  std::int64_t cases() const { return passed + failed + skipped; }
+  std::int64_t cases() const { return passed + failed + skipped + known; }
   Tally& operator+=(const Tally& more);
 
   static void fields(auto& self, auto field) {
     field("passed", self.passed);
     field("failed", self.failed);
     field("skipped", self.skipped);
+    field("known", self.known);
     field("steps", self.steps);
     field("engines", self.engines);
     field("largest_difference", self.largest_difference);

@@ -5,6 +5,7 @@
 
 #include "common/numeric.h"
 #include "common/text.h"
+#include "fuzz/judge/pattern.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -37,6 +38,7 @@ Complaint wrong_spec(const HostTensor& result, DType dtype, std::span<const std:
 class Mistakes {
  public:
   void add(const Index& at, double got, const Allowed& allowed) {
+    pattern_.add(at, got, allowed.value);
     // A value of the wrong kind is worse than any distance.
     const double distance = std::abs(got - allowed.value);
     const double badness =
@@ -48,16 +50,18 @@ class Mistakes {
     worst_allowed_ = allowed;
   }
 
-  std::optional<Complaint> complaint(std::int64_t elements, std::string_view source) const {
+  std::optional<Complaint> complaint(const Shape& shape, std::string_view source) const {
     if (count_ == 0) return std::nullopt;
     return Complaint{
         Fault::value,
         fmt::format("{} of {} elements differ from {}; at {} got {}, wanted {}, allowed {}", count_,
-                    elements, source, to_string(worst_at_), number(worst_got_),
-                    number(worst_allowed_.value), describe(worst_allowed_))};
+                    shape.elements(), source, to_string(worst_at_), number(worst_got_),
+                    number(worst_allowed_.value), describe(worst_allowed_)),
+        pattern_.describe(shape)};
   }
 
  private:
+  Pattern pattern_;
   std::int64_t count_ = 0;
   double worst_badness_ = 0;
   Index worst_at_;
@@ -90,6 +94,7 @@ class Examiner {
   void examine(const Index& at, std::int64_t flat, const Allowed& allowed, double rival,
                bool rival_half) {
     const double got = result_.at(flat);
+    if (got == allowed.low && got == allowed.high && got == rival && !allowed.weak) return;
     if (!stored(allowed).accepts(got)) {
       if (!stored(with_zeroed_denormals_(half_storage_).at(at)).accepts(got)) {
         mistakes_.add(at, got, stored(allowed));
@@ -115,7 +120,7 @@ class Examiner {
   }
 
   Assessment finish() {
-    assessment_.complaint = mistakes_.complaint(result_.elements(), "the reference");
+    assessment_.complaint = mistakes_.complaint(result_.shape(), "the reference");
     assessment_.weak = 2 * weak_elements_ > result_.elements();
     return assessment_;
   }
@@ -202,7 +207,7 @@ std::optional<Complaint> compare_with_answer(const HostTensor& result, const Kno
     }
     if (!allowed.accepts(got)) mistakes.add(at, got, allowed);
   });
-  return mistakes.complaint(result.elements(), "the known answer");
+  return mistakes.complaint(result.shape(), "the known answer");
 }
 
 }  // namespace lockstep::fuzz

@@ -12,6 +12,7 @@ namespace lockstep::fuzz {
 struct Complaint {
   Fault kind;
   std::string message;
+  std::string pattern;
 };
 
 /// One engine's result of a step.

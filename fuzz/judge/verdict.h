@@ -22,6 +22,8 @@ struct Finding {
   std::string op;
   Fault kind = Fault::value;
   std::string message;
+  /// Where the wrong elements lie, in words.
+  std::string pattern;
   /// The kernel paths that the step took.
   std::vector<std::string> paths;
 
@@ -36,6 +38,7 @@ struct Finding {
     field("op", self.op);
     field("kind", self.kind);
     field("message", self.message);
+    field("pattern", self.pattern);
     field("paths", self.paths);
   }
 };

@@ -19,6 +19,8 @@ inline std::function<Allowed(const Index&)> by_line(
     const Index after = at.part(end, at.rank());
     Index start = at;
     for (int axis = begin; axis < end; ++axis) start[axis] = 0;
+    // In row-major order, the lines of an earlier slab are finished.
+    if (flat_index(at, x.sizes) % x.sizes.part(begin, at.rank()).product() == 0) known.clear();
     std::vector<Allowed>& results = known[flat_index(start, x.sizes)];
     if (results.empty()) {
       Values values;

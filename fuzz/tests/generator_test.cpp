@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "fuzz/campaign/campaign.h"
 #include "fuzz/case/analysis.h"
 #include "fuzz/tests/support.h"
 
@@ -11,10 +10,7 @@ namespace {
 
 using namespace fuzz;
 
-Aim aim_at(std::vector<std::string> targets = {}) {
-  if (targets.empty()) {
-    for (const Op& op : builtin_ops().all()) targets.push_back(op.name);
-  }
+Aim aim_at(const std::vector<std::string>& targets = builtin_ops().names()) {
   return {targets, {}, [](const Dict&) {
             return std::vector<EngineInfo>{{.thresholds = {{"a threshold", 1000}}}};
           }};
@@ -56,21 +52,18 @@ TEST(Generator, AimsVectorsAtEachSideOfADeclaredThreshold) {
   EXPECT_THAT(depths, testing::IsSupersetOf({1, 2, 3, 999, 1000, 1001}));
 }
 
-TEST(Campaign, WritesOneShrunkCaseForAFaultThatRecurs) {
-  const auto odd_lengths = [](HostTensor& y) {
-    if (y.elements() > 1 && y.elements() % 2 == 1) y.set(y.elements() - 1, 12345);
+TEST(Generator, SchedulesCasesPastFarThresholdsAndWhatAFloatCounts) {
+  Aim aim = aim_at({"sum"});
+  aim.describe = [](const Dict&) {
+    return std::vector<EngineInfo>{{.thresholds = {{"far", 70'000}}}};
   };
-  const Runners runners = runners_with(editing("relu", odd_lengths));
-  const TemporaryFolder folder;
-  const Report report =
-      run_campaign(runners, {.seed = 1, .cases = 100, .ops = {"relu"}, .folder = folder.path()});
-  ASSERT_EQ(report.failures.size(), 1);
-  EXPECT_GT(report.failures[0].count, 5);
-
-  const LoadedCases written = load_cases({folder.path()}, builtin_ops());
-  EXPECT_EQ(written.cases.at(0).program.inputs.at(0).spec.shape, Shape({3}));
-  EXPECT_EQ(check_cases(runners, written).tally.failed, 1);
-  EXPECT_EQ(check_cases({cpu_runner()}, written).tally.passed, 1);
+  std::vector<std::int64_t> large;
+  for (int index = 0; index <= 3000; ++index) {
+    const std::int64_t elements = generate_case(aim, 1, index).inputs.at(0).spec.shape.elements();
+    if (elements >= 69'999) large.push_back(elements);
+  }
+  EXPECT_EQ(large.size(), 6);
+  EXPECT_GT(large.back(), 1 << 24);
 }
 
 }  // namespace

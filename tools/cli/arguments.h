@@ -24,13 +24,23 @@ struct Arguments {
   std::optional<std::int64_t> seed;
   std::optional<std::int64_t> cases;
   std::optional<double> seconds;
+  std::optional<std::int64_t> findings;
   std::vector<std::string> ops;
+  std::string shard;
+  bool shrink_hangs = false;
+
+  std::optional<int> jobs;
+  double timeout = 120;
+  std::string known;
 };
 
 // Each command throws InvalidArgument or FileError for bad input, and DeviceError or Unsupported
 // if an engine cannot start.
 ExitStatus fuzz_command(const Arguments& arguments);
 ExitStatus check_command(const Arguments& arguments);
+ExitStatus shrink_command(const Arguments& arguments);
+ExitStatus merge_command(const Arguments& arguments);
+ExitStatus worker_command(const Arguments& arguments);
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus info_command(const Arguments& arguments);
 ExitStatus ops_command(const Arguments& arguments);

@@ -17,6 +17,8 @@ Value value_from(const std::string& text) {
   return error == std::errc() && end == text.data() + text.size() ? Value(number) : Value(text);
 }
 
+}  // namespace
+
 std::vector<std::string> engine_names(const Arguments& arguments) {
   if (arguments.engines.empty()) return {"cpu", "gl"};
   std::vector<std::string> names;
@@ -32,8 +34,6 @@ std::vector<std::string> engine_names(const Arguments& arguments) {
   }
   return names;
 }
-
-}  // namespace
 
 void check_settings(const Dict& settings) {
   settings.check_keys("setting", field_names(describe_fields<GlOptions>()));

@@ -15,6 +15,8 @@ void check_settings(const Dict& settings);
 /// The values of `--set`, checked.
 Dict settings_of(const Arguments& arguments);
 
+/// The values of `--engines`, checked, and each once.
+std::vector<std::string> engine_names(const Arguments& arguments);
 std::shared_ptr<GlDevice> open_device(const Arguments& arguments);
 /// The engines of `--engines`, under `--set` wherever a case's `config` does not say otherwise.
 fuzz::Runners open_runners(const Arguments& arguments);

@@ -26,10 +26,28 @@ class CommandLine {
     add_list(fuzz, "--ops", arguments_.ops, "The ops under test, as a,b (default: all)")
         ->delimiter(',');
     fuzz.add_option("--out", arguments_.out, "The folder for findings (default: findings)");
+    fuzz.add_option("--findings", arguments_.findings, "Stop after this many distinct findings");
+    fuzz.add_option("--shard", arguments_.shard, "Run only part I of N of the campaign, as I/N");
+    fuzz.add_flag("--shrink-hangs", arguments_.shrink_hangs, "Shrink a hang even on a real GPU");
+    add_crew(fuzz);
 
     CLI::App& check = add("check", "Check case files, and folders of them", check_command);
     add_engines(check);
     check.add_option("PATH", arguments_.paths, "A .json or .jsonl file, or a folder")->required();
+    add_crew(check);
+
+    CLI::App& shrink = add("shrink", "Reduce a failing case", shrink_command);
+    add_engines(shrink);
+    shrink.add_option("CASE", arguments_.paths, "A file with one case")->required()->expected(1);
+    shrink.add_option("--out", arguments_.out, "The file for the smaller case")->required();
+    shrink.add_option("--seconds", arguments_.seconds, "Stop after this long (default: 60)");
+
+    add("merge", "Join the JSON reports of a campaign's shards", merge_command)
+        .add_option("REPORT", arguments_.paths, "A file from fuzz --json")
+        ->required();
+
+    // Only lockstep itself starts this one, and an empty group keeps it out of the help.
+    add_engines(*add("worker", "", worker_command).group(""));
 
     CLI::App& run = add("run", "Run one case on one engine, and save its results", run_command);
     run.add_option("CASE", arguments_.paths, "A file with one case")->required()->expected(1);
@@ -76,6 +94,15 @@ class CommandLine {
 
   void add_engines(CLI::App& command) {
     add_list(command, "--engines", arguments_.engines, "The engines to test (default: cpu,gl)");
+    command.add_option("--timeout", arguments_.timeout,
+                       "The seconds after which a step is a hang (default: 120)");
+  }
+
+  void add_crew(CLI::App& command) {
+    command.add_option("--jobs", arguments_.jobs,
+                       "Worker processes (default: one for each core, or one on a real GPU)");
+    command.add_option("--known", arguments_.known,
+                       "A list of accepted findings, or an earlier report");
   }
 
   CLI::App app_{"Differential testing of tensor engines, with a float64 referee", "lockstep"};

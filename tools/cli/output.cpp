@@ -20,18 +20,18 @@ void write_json(const Arguments& arguments, const Value& json) {
   if (!arguments.json.empty()) write_file(arguments.json, fuzz::pretty_json(json));
 }
 
-fuzz::Listener terminal_listener() {
-  return {[](const fuzz::Failure& failure) {
-            show_progress("");
-            fmt::print("{}", describe(failure));
-            std::fflush(stdout);
-          },
-          [shown = 0.0](const fuzz::Report& report) mutable {
-            if (report.seconds < shown + 0.2) return;
-            shown = report.seconds;
-            show_progress(fmt::format("{:.0f} s: {} cases, {} failed", shown, report.tally.cases(),
-                                      report.tally.failed));
-          }};
+void report_to_terminal(fuzz::RunOptions& options) {
+  options.on_failure = [](const fuzz::Failure& failure) {
+    show_progress("");
+    fmt::print("{}", describe(failure));
+    std::fflush(stdout);
+  };
+  options.on_progress = [shown = 0.0](const fuzz::Report& report) mutable {
+    if (report.seconds < shown + 0.2) return;
+    shown = report.seconds;
+    show_progress(fmt::format("{:.0f} s: {} cases, {} failed", shown, report.tally.cases(),
+                              report.tally.failed));
+  };
 }
 
 ExitStatus conclude(const Arguments& arguments, const fuzz::Report& report) {
@@ -43,7 +43,12 @@ ExitStatus conclude(const Arguments& arguments, const fuzz::Report& report) {
   write_json(arguments, report_to_json(report));
   if (!report.errors.empty()) return bad_input;
   if (!report.failures.empty()) return found_fault;
-  if (report.tally.passed > 0) return held;
+  if (report.interrupted && !report.plan) {
+    fmt::print(stderr,
+               "lockstep: interrupted before every case was checked, so this is not a pass\n");
+    return found_fault;
+  }
+  if (report.tally.passed + report.tally.known > 0) return held;
   fmt::print(stderr, "lockstep: no case ran to its end, so this is not a pass\n");
   return found_fault;
 }

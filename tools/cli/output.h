@@ -9,7 +9,7 @@ namespace lockstep::cli {
 void write_json(const Arguments& arguments, const Value& json);
 
 /// Prints each failure as it comes, and keeps a line of progress if there is a terminal.
-fuzz::Listener terminal_listener();
+void report_to_terminal(fuzz::RunOptions& options);
 
 /// Prints the summary, writes the JSON, and gives the exit status.
 ExitStatus conclude(const Arguments& arguments, const fuzz::Report& report);

@@ -14,7 +14,7 @@ ExitStatus run_command(const Arguments& arguments) {
   const fuzz::Runners runners = open_runners(arguments);
   require(runners.size() == 1, "--engine takes one engine");
   create_folder(arguments.out);
-  const fuzz::Trace trace = runners.front()->run(program);
+  const fuzz::Trace trace = runners.front()->run(program, [](int) {});
 
   const auto& refusal = trace.ending.refusal ? trace.ending.refusal : trace.steps.back().refusal;
   const std::span done(program.steps.data(), trace.steps.size() - 1);

@@ -44,6 +44,8 @@ struct EngineInfo {
   std::vector<Threshold> thresholds;
   std::vector<Variation> variations;
   Promises promises;
+  /// Whether it runs on a real GPU.
+  bool hardware = false;
 };
 
 /// How often each kernel path was taken.
@@ -85,6 +87,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   MemoryStats memory() const;
   /// The paths taken since the last call of this.
   virtual PathCounts take_paths() = 0;
+  /// How many programs its device has built, for this engine or any other.
+  virtual std::int64_t compiled_programs() const { return 0; }
 
  protected:
   virtual Tensor compute(const Call& call) = 0;

@@ -74,6 +74,7 @@ class OpTable {
   const Op& at(std::string_view name) const;
   /// In the order of adding.
   const std::vector<Op>& all() const { return ops_; }
+  std::vector<std::string> names() const;
 
  private:
   std::vector<Op> ops_;

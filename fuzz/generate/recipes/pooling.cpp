@@ -23,14 +23,14 @@ Proposal max_pool_backprop(Draw& draw) {
   const Window window = draw_pool(draw, options);
   return {{TensorSpec{window.output().shape()}, TensorSpec{window.image.shape()}},
           options,
-          window.taps()};
+          window.taps() + 1};
 }
 
 Proposal avg_pool_backprop(Draw& draw) {
   AvgPoolBackpropOptions options;
   const Window window = draw_pool(draw, options);
   options.input_shape = window.image.shape().dims();
-  return {{TensorSpec{window.output().shape()}}, options, window.taps()};
+  return {{TensorSpec{window.output().shape()}}, options, window.taps() + 1};
 }
 
 Proposal resize(Draw& draw) {

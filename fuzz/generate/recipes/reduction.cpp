@@ -4,6 +4,9 @@
 namespace lockstep::fuzz {
 namespace {
 
+/// The cost of an op that goes over each line twice.
+constexpr std::int64_t line_terms = 2;
+
 Proposal reduction(Draw& draw) {
   const TensorSpec x = draw.subject();
   const ReduceOptions options{draw.axes(x.shape.rank()), draw.chance(0.4)};
@@ -27,12 +30,12 @@ Proposal position(Draw& draw) {
 
 Proposal cumsum(Draw& draw) {
   const TensorSpec x = draw.subject(1);
-  return {{x}, CumsumOptions{draw.axis(x.shape.rank()), draw.coin(), draw.coin()}};
+  return {{x}, CumsumOptions{draw.axis(x.shape.rank()), draw.coin(), draw.coin()}, line_terms};
 }
 
 Proposal softmax(Draw& draw) {
   const TensorSpec x = draw.subject(1);
-  return {{x}, SoftmaxOptions{draw.coin() ? -1 : draw.axis(x.shape.rank())}};
+  return {{x}, SoftmaxOptions{draw.coin() ? -1 : draw.axis(x.shape.rank())}, line_terms};
 }
 
 double draw_epsilon(Draw& draw) { return draw.pick({1e-5, 1e-5, 1e-3, 0.0, 2.0}); }
@@ -57,7 +60,8 @@ Proposal batch_norm(Draw& draw) {
 Proposal layer_norm(Draw& draw) {
   OperandSpecs operands{draw.subject(1)};
   add_scale_and_offset(draw, operands);
-  return {operands, LayerNormOptions{draw.axis(operands[0]->shape.rank()), draw_epsilon(draw)}};
+  return {operands, LayerNormOptions{draw.axis(operands[0]->shape.rank()), draw_epsilon(draw)},
+          line_terms};
 }
 
 }  // namespace

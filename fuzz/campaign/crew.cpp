@@ -1,0 +1,47 @@
+#include "fuzz/campaign/crew.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <future>
+
+namespace lockstep::fuzz {
+namespace {
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+}  // namespace
+
+bool on_hardware(const std::vector<EngineSummary>& engines) {
+  return std::ranges::any_of(engines, &EngineSummary::hardware);
+}
+
+void run_crew(const RunOptions& options, Worker& first, std::int64_t most,
+              const std::function<bool(Worker&)>& work) {
+  std::atomic<bool> failed = false;
+  const auto shift = [&](Worker* given) {
+    try {
+      const std::unique_ptr<Worker> own = given == nullptr ? options.make_worker() : nullptr;
+      for (bool more = true; more && !failed && !options.is_interrupted();)
+        more = work(own ? *own : *given);
+    } catch (const Interrupted&) {
+      return;
+    } catch (...) {
+      failed = true;
+      throw;
+    }
+  };
+  const int wanted = options.jobs > 0               ? options.jobs
+                     : on_hardware(first.engines()) ? 1
+                                                    : usable_cores();
+  std::vector<std::future<void>> others(
+      std::max<std::int64_t>(std::min<std::int64_t>(wanted, most) - 1, 0));
+  for (auto& other : others) other = std::async(std::launch::async, shift, nullptr);
+  shift(&first);
+  for (auto& other : others) other.get();
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+
+#include "fuzz/campaign/causes.h"
+#include "fuzz/campaign/report.h"
+
+namespace lockstep::fuzz {
+
+/// What `fuzz` and `check` have in common.
+struct RunOptions {
+  WorkerFactory make_worker;
+  /// 0 for one worker on each core, or a single one if an engine runs on a real GPU.
+  int jobs = 0;
+  KnownFaults known;
+  /// What follows `lockstep check FILE` to run a case as this run did.
+  std::string replay_options;
+  /// Once this is true, the run ends with a report of what it has done.
+  const std::atomic<bool>* interrupted = nullptr;
+
+  /// Told of the run as it goes, by one thread at a time.
+  std::function<void(const Failure&)> on_failure = [](const Failure&) {};
+  std::function<void(const Report&)> on_progress = [](const Report&) {};
+
+  bool is_interrupted() const { return interrupted != nullptr && *interrupted; }
+  std::string replay_of(const std::string& file) const {
+    return "lockstep check " + shell_word(file) + replay_options;
+  }
+};
+
+bool on_hardware(const std::vector<EngineSummary>& engines);
+
+/// Has each of at most `most` workers call `work` until that returns false, on a thread of its own.
+/// `first` is one of them. An exception stops them all, and is thrown here unless it is
+/// Interrupted.
+void run_crew(const RunOptions& options, Worker& first, std::int64_t most,
+              const std::function<bool(Worker&)>& work);
+
+}  // namespace lockstep::fuzz

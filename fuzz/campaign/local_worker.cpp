@@ -1,0 +1,76 @@
+#include "fuzz/campaign/worker.h"
+#include "fuzz/generate/generator.h"
+#include "fuzz/judge/edges.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// Long enough to hide the cost of a reply, and short enough for a live progress line.
+constexpr double batch_seconds = 0.25;
+
+class LocalWorker final : public Worker {
+ public:
+  LocalWorker(const Runners& runners, Progress progress)
+      : runners_(runners), judge_(runners), progress_(std::move(progress)) {}
+
+  std::vector<EngineSummary> engines() override {
+    std::vector<EngineSummary> summaries;
+    for (const EngineInfo& engine : describe({})) {
+      summaries.push_back({engine.name, engine.device, engine.hardware, engine.paths,
+                           edge_names(engine.thresholds)});
+    }
+    return summaries;
+  }
+
+  Case generate(const Plan& plan, std::int64_t index) override {
+    return generate_case(aim_of(plan), plan.seed, index);
+  }
+
+  Batch fuzz(const Plan& plan, const std::vector<std::int64_t>& indices) override {
+    const Stopwatch stopwatch;
+    const Aim aim = aim_of(plan);
+    Batch batch;
+    for (const std::int64_t index : indices) {
+      if (batch.tally.cases() > 0 &&
+          (stopwatch.seconds() > batch_seconds || !batch.failed.empty())) {
+        batch.left.push_back(index);
+        continue;
+      }
+      progress_(index, nullptr, 0);
+      const Verdict verdict = judge(index, generate_case(aim, plan.seed, index), batch.tally);
+      if (!verdict.findings.empty()) batch.failed.push_back({index, verdict.findings});
+    }
+    return batch;
+  }
+
+  Verdict check(const Case& program, Tally& tally) override { return judge(-1, program, tally); }
+
+ private:
+  std::vector<EngineInfo> describe(const Dict& config) const {
+    std::vector<EngineInfo> all;
+    all.reserve(runners_.size());
+    for (const auto& runner : runners_) all.push_back(runner->describe(config));
+    return all;
+  }
+
+  Aim aim_of(const Plan& plan) const {
+    return {plan.ops, plan.settings, [this](const Dict& config) { return describe(config); }};
+  }
+
+  Verdict judge(std::int64_t index, const Case& program, Tally& tally) const {
+    return judge_.check(program, tally,
+                        [&](const Runner* engine, int step) { progress_(index, engine, step); });
+  }
+
+  Runners runners_;
+  Judge judge_;
+  Progress progress_;
+};
+
+}  // namespace
+
+std::unique_ptr<Worker> make_local_worker(const Runners& runners, const Progress& progress) {
+  return std::make_unique<LocalWorker>(runners, progress);
+}
+
+}  // namespace lockstep::fuzz

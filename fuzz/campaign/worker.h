@@ -1,0 +1,110 @@
+#pragma once
+
+#include <chrono>
+
+#include "fuzz/judge/judge.h"
+
+namespace lockstep::fuzz {
+
+using Seconds = std::chrono::duration<double>;
+
+/// What a report keeps of an engine: who it is, and what a campaign could reach in it.
+struct EngineSummary {
+  std::string name;
+  std::string device;
+  bool hardware = false;
+  std::vector<std::string> paths;
+  std::vector<std::string> edges;
+
+  static void fields(auto& self, auto field) {
+    field("name", self.name);
+    field("device", self.device);
+    field("hardware", self.hardware);
+    field("paths", self.paths);
+    field("edges", self.edges);
+  }
+};
+
+/// All that a campaign's cases depend on, besides their indices.
+struct Plan {
+  std::int64_t seed = 0;
+  std::vector<std::string> ops;
+  Dict settings;
+
+  static void fields(auto& self, auto field) {
+    field("seed", self.seed);
+    field("ops", self.ops);
+    field("settings", self.settings);
+  }
+  bool operator==(const Plan&) const = default;
+};
+
+struct FailedCase {
+  std::int64_t index = 0;
+  std::vector<Finding> findings;
+
+  static void fields(auto& self, auto field) {
+    field("index", self.index);
+    field("findings", self.findings);
+  }
+};
+
+/// What came of some cases of a plan.
+struct Batch {
+  Tally tally;
+  std::vector<FailedCase> failed;
+  /// The indices that are still to do.
+  std::vector<std::int64_t> left;
+
+  static void fields(auto& self, auto field) {
+    field("tally", self.tally);
+    field("failed", self.failed);
+    field("left", self.left);
+  }
+};
+
+/// Somewhere that cases are judged. It serves one thread.
+class Worker {
+ public:
+  virtual ~Worker() = default;
+
+  virtual std::vector<EngineSummary> engines() = 0;
+  virtual Case generate(const Plan& plan, std::int64_t index) = 0;
+  /// Generates and judges at least one of the cases, and returns within moments of that.
+  virtual Batch fuzz(const Plan& plan, const std::vector<std::int64_t>& indices) = 0;
+  virtual Verdict check(const Case& program, Tally& tally) = 0;
+  /// Scales how long a step may take before it counts as a hang.
+  virtual void set_patience(double /*share*/) {}
+
+  Verdict operator()(const Case& program) {
+    Tally unused;
+    return check(program, unused);
+  }
+};
+
+using WorkerFactory = std::function<std::unique_ptr<Worker>()>;
+
+/// Told which case, engine and step are about to run. A case that is not generated has index -1.
+using Progress = std::function<void(std::int64_t index, const Runner* engine, int step)>;
+
+/// A worker in this process. A crash or a hang of an engine is then the caller's own.
+std::unique_ptr<Worker> make_local_worker(
+    const Runners& runners, const Progress& progress = [](std::int64_t, const Runner*, int) {});
+
+/// Thrown by a worker that was told to stop while it was waiting.
+class Interrupted : public Error {
+ public:
+  Interrupted() : Error("interrupted") {}
+};
+
+class Stopwatch {
+ public:
+  double seconds() const { return Seconds(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace lockstep::fuzz

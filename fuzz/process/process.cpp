@@ -1,0 +1,106 @@
+#include "fuzz/process/process.h"
+
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "common/text.h"
+
+namespace lockstep::fuzz {
+
+Descriptor::Descriptor(int number) : number_(number) {
+  if (number < 0)
+    throw DeviceError(fmt::format("cannot set up a worker: {}", std::strerror(errno)));
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+bool Channel::send(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t sent = ::send(socket_.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return false;
+    if (sent > 0) bytes.remove_prefix(sent);
+  }
+  return true;
+}
+
+bool Channel::read_more(const Idle& idle) {
+  constexpr int idle_milliseconds = 50;
+  pollfd watched{socket_.number(), POLLIN, 0};
+  while (poll(&watched, 1, idle ? idle_milliseconds : -1) <= 0) {
+    if (idle) idle();
+  }
+  std::array<char, 1 << 16> block;
+  const ssize_t count = read(socket_.number(), block.data(), block.size());
+  if (count > 0) buffer_.append(block.data(), count);
+  return count > 0;
+}
+
+std::optional<std::string> Channel::receive_line(const Idle& idle) {
+  std::size_t end = 0;
+  for (std::size_t searched = 0; (end = buffer_.find('\n', searched)) == std::string::npos;) {
+    searched = buffer_.size();
+    if (!read_more(idle)) return std::nullopt;
+  }
+  return receive(end + 1);
+}
+
+std::optional<std::string> Channel::receive(std::size_t count, const Idle& idle) {
+  while (buffer_.size() < count) {
+    if (!read_more(idle)) return std::nullopt;
+  }
+  std::string bytes = std::exchange(buffer_, buffer_.substr(count));
+  bytes.resize(count);
+  return bytes;
+}
+
+Process::Process(const std::vector<std::string>& command, const Descriptor& shared) {
+  std::array<int, 2> ends{-1, -1};
+  socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
+  channel_.emplace(Descriptor(ends[0]));
+  const Descriptor childs_end(ends[1]);
+
+  std::vector<std::string> words = command;
+  std::vector<char*> pointers(words.size() + 1);
+  for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, childs_end.number(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, shared.number(), 3);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const int error = posix_spawn(&id_, pointers[0], &actions, &attributes, pointers.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0)
+    throw DeviceError(fmt::format("cannot start {}: {}", quote(command[0]), std::strerror(error)));
+}
+
+std::string Process::end() noexcept {
+  if (id_ == 0) return "";
+  // With its channel closed, an idle child leaves by itself, and its driver saves its caches.
+  channel_.reset();
+  siginfo_t ending{};
+  for (int waits = 0; waits < 500 && ending.si_pid == 0; ++waits) {
+    waitid(P_PID, id_, &ending, WEXITED | WNOHANG | WNOWAIT);
+    if (ending.si_pid == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  kill(-id_, SIGKILL);
+  int status = 0;
+  waitpid(std::exchange(id_, 0), &status, 0);
+  return WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+                             : fmt::format("exit status {}", WEXITSTATUS(status));
+}
+
+}  // namespace lockstep::fuzz

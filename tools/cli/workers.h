@@ -1,0 +1,12 @@
+#pragma once
+
+#include "fuzz/campaign/crew.h"
+#include "tools/cli/arguments.h"
+
+namespace lockstep::cli {
+
+/// Workers that are copies of this program, with the engines of the command line. From here on, the
+/// first Ctrl-C ends the run in good order, and the second at once.
+fuzz::RunOptions run_options(const Arguments& arguments);
+
+}  // namespace lockstep::cli
