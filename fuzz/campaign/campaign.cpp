@@ -93,8 +93,10 @@ class Campaign {
     // Past the end of its time, a run with a broad fault must not shrink one symptom after another.
     const bool late = stopwatch_.seconds() >= campaign_.seconds.value_or(infinity);
     const Seconds time_limit(late && !report_.failures.empty() ? 2 : 60);
-    const std::optional<Shrunk> shrunk =
-        spare_gpu ? std::nullopt : investigate(worker, program, finding, {time_limit});
+    const std::optional<Shrunk> shrunk = spare_gpu
+                                             ? std::nullopt
+                                             : investigate(worker, program, finding, {time_limit},
+                                                           history_of(worker, sighting.index));
 
     std::optional<std::size_t> cause;
     if (!shrunk || !is_known(options_.known, "", shrunk->finding)) {
@@ -125,6 +127,14 @@ class Campaign {
     return std::nullopt;
   }
 
+  History history_of(Worker& worker, std::int64_t index) const {
+    return [this, &worker, index](std::int64_t back) -> std::optional<Case> {
+      const std::int64_t earlier = index - back * campaign_.shard.count;
+      if (earlier < 0 || options_.is_interrupted()) return std::nullopt;
+      return worker.generate(campaign_.plan, earlier);
+    };
+  }
+
   using Evidence = std::pair<Failure, std::vector<Case>>;
 
   static Evidence report_on(const Shrunk& shrunk) {
@@ -140,8 +150,8 @@ class Campaign {
       evidence.first.finding.message +=
           "; it did not recur alone, so the file holds the cases before it too";
       for (std::int64_t back = cases_of_history; back > 0; --back) {
-        const std::int64_t earlier = index - back * campaign_.shard.count;
-        if (earlier >= 0) evidence.second.push_back(worker.generate(campaign_.plan, earlier));
+        if (const auto earlier = history_of(worker, index)(back))
+          evidence.second.push_back(*earlier);
       }
     }
     evidence.second.push_back(program);

@@ -25,9 +25,13 @@ Report run_campaign(const CampaignOptions& campaign, const RunOptions& options);
 /// Judges cases from files.
 Report check_cases(const LoadedCases& loaded, const RunOptions& options);
 
-/// Confirms a finding and shrinks its case, with a note that tells of it. Gives nothing if the
-/// finding does not recur. If interrupted, it gives the smallest case so far.
+/// The case that ran so many before the failing one, if there was one.
+using History = std::function<std::optional<Case>(std::int64_t back)>;
+
+/// Confirms a finding, and shrinks its case to one that fails in a new process, with a note that
+/// tells of it. If the fault needs what an earlier case left behind, that case is made part of it.
+/// Gives nothing if the finding does not recur. If interrupted, it gives the smallest case so far.
 std::optional<Shrunk> investigate(Worker& worker, const Case& program, const Finding& finding,
-                                  const ShrinkOptions& options = {});
+                                  const ShrinkOptions& options = {}, const History& history = {});
 
 }  // namespace lockstep::fuzz

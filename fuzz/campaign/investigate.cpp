@@ -2,26 +2,72 @@
 #include "fuzz/campaign/campaign.h"
 
 namespace lockstep::fuzz {
+namespace {
+
+/// Each smaller case that still hangs costs a whole timeout.
+constexpr double patience_with_a_hang = 0.05;
+constexpr std::int64_t earlier_cases_to_try = 40;
+
+class Investigation {
+ public:
+  Investigation(Worker& worker, const Finding& finding, const ShrinkOptions& options)
+      : worker_(worker), finding_(finding), options_(options) {
+    worker_.set_patience(finding.kind == Fault::timeout ? patience_with_a_hang : 1);
+  }
+  Investigation(const Investigation&) = delete;
+  ~Investigation() { worker_.set_patience(1); }
+
+  std::optional<Shrunk> run(const Case& program, const History& history) {
+    // Most faults need no new process for each try, and that is a hundred times quicker.
+    std::optional<Shrunk> shrunk = shrunk_by(false, program);
+    if (shrunk && (confirm(check(true), shrunk->program, shrunk->finding) || interrupted_))
+      return shrunk;
+
+    const Case& suspect = shrunk ? shrunk->program : program;
+    std::optional<Shrunk> alone = shrunk_by(true, program);
+    for (std::int64_t back = 1; !alone && history && back <= earlier_cases_to_try && !interrupted_;
+         ++back) {
+      const std::optional<Case> earlier = history(back);
+      if (!earlier) break;
+      if (!earlier->expect_error) alone = shrunk_by(true, suspect.after(*earlier));
+    }
+    return alone;
+  }
+
+ private:
+  Check check(bool afresh) {
+    return [this, afresh](const Case& program) {
+      try {
+        if (afresh) worker_.forget();
+        if (!interrupted_) return worker_(program);
+      } catch (const Interrupted&) {
+        interrupted_ = true;
+      }
+      return Verdict{.skipped = "interrupted"};
+    };
+  }
+
+  std::optional<Shrunk> shrunk_by(bool afresh, const Case& program) {
+    const std::optional<Finding> confirmed = confirm(check(afresh), program, finding_);
+    if (!confirmed) return std::nullopt;
+    return shrink(check(afresh), program, *confirmed, options_);
+  }
+
+  Worker& worker_;
+  const Finding& finding_;
+  const ShrinkOptions& options_;
+  bool interrupted_ = false;
+};
+
+}  // namespace
 
 std::optional<Shrunk> investigate(Worker& worker, const Case& program, const Finding& finding,
-                                  const ShrinkOptions& options) {
-  const Check check = [&](const Case& candidate) {
-    try {
-      return worker(candidate);
-    } catch (const Interrupted&) {
-      return Verdict{.skipped = "interrupted"};
-    }
-  };
-  // Each smaller case that still hangs costs a whole timeout.
-  constexpr double patience_with_a_hang = 0.05;
-  worker.set_patience(finding.kind == Fault::timeout ? patience_with_a_hang : 1);
-  const std::optional<Finding> confirmed = confirm(check, program, finding);
-  std::optional<Shrunk> shrunk;
-  if (confirmed) shrunk = shrink(check, program, *confirmed, options);
-  worker.set_patience(1);
-  if (!shrunk) return shrunk;
-  const Finding& found = shrunk->finding;
-  shrunk->program.note = fmt::format("{}, {}: {}", found.engine, found.op, found.message);
+                                  const ShrinkOptions& options, const History& history) {
+  std::optional<Shrunk> shrunk = Investigation(worker, finding, options).run(program, history);
+  if (shrunk) {
+    const Finding& found = shrunk->finding;
+    shrunk->program.note = fmt::format("{}, {}: {}", found.engine, found.op, found.message);
+  }
   return shrunk;
 }
 

@@ -54,7 +54,10 @@ class LocalWorker final : public Worker {
   }
 
   Aim aim_of(const Plan& plan) const {
-    return {plan.ops, plan.settings, [this](const Dict& config) { return describe(config); }};
+    return {plan.ops, plan.settings,
+            [this, &plan, usual = describe(plan.settings)](const Dict& config) {
+              return config == plan.settings ? usual : describe(config);
+            }};
   }
 
   Verdict judge(std::int64_t index, const Case& program, Tally& tally) const {

@@ -73,6 +73,8 @@ class Worker {
   /// Generates and judges at least one of the cases, and returns within moments of that.
   virtual Batch fuzz(const Plan& plan, const std::vector<std::int64_t>& indices) = 0;
   virtual Verdict check(const Case& program, Tally& tally) = 0;
+  /// Drops what earlier cases have left in devices and drivers, where that is possible.
+  virtual void forget() {}
   /// Scales how long a step may take before it counts as a hang.
   virtual void set_patience(double /*share*/) {}
 

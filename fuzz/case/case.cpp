@@ -15,16 +15,36 @@ double ramp_value(const Ramp& ramp, std::int64_t index) {
   return index == 0 ? ramp.start : std::fma(static_cast<double>(index), ramp.step, ramp.start);
 }
 
-double random_value(const Random& random, DType dtype, double unit) {
-  if (dtype == DType::boolean) return unit < 0.5 ? 0 : 1;
-  if (dtype == DType::float32 && !random.whole) {
-    return std::fma(unit, random.high - random.low, random.low);
+/// Sets each element to `value_at(index)`, which the dtype can hold.
+void fill_with(HostTensor& tensor, auto value_at) {
+  with_element_type(tensor.dtype(), [&]<class T>(T) {
+    std::int64_t index = 0;
+    for (T& element : tensor.values<T>()) {
+      const double value = value_at(index++);
+      element = std::same_as<T, float> ? static_cast<T>(to_float(value)) : static_cast<T>(value);
+    }
+  });
+}
+
+void fill_randomly(HostTensor& tensor, const Random& random) {
+  SplitMix numbers(random.seed);
+  if (tensor.dtype() == DType::boolean) {
+    return fill_with(tensor, [&](std::int64_t) { return numbers.unit() < 0.5 ? 0 : 1; });
+  }
+  if (tensor.dtype() == DType::float32 && !random.whole) {
+    return fill_with(tensor, [&](std::int64_t) {
+      return std::fma(numbers.unit(), random.high - random.low, random.low);
+    });
   }
   const double low = std::ceil(random.low);
   const double high = std::floor(random.high);
   const bool skips_zero = random.whole && low <= 0 && high >= 0;
-  const double value = low + std::floor(unit * (high - low + (skips_zero ? 0 : 1)));
-  return skips_zero && value >= 0 ? value + 1 : value;
+  const double count = high - low + (skips_zero ? 0 : 1);
+  fill_with(tensor, [&](std::int64_t) {
+    const double value =
+        low + static_cast<double>(static_cast<std::int64_t>(numbers.unit() * count));
+    return value + static_cast<double>(skips_zero && value >= 0);
+  });
 }
 
 void validate_random(const Random& random, DType dtype) {
@@ -56,20 +76,29 @@ void Input::validate() const {
 
 HostTensor Input::values() const {
   if (const auto* listed = std::get_if<HostTensor>(&source)) return *listed;
+  validate();
   HostTensor tensor(spec);
-  const auto each = [&](auto value_at) {
-    for (std::int64_t i = 0, count = tensor.elements(); i < count; ++i) tensor.set(i, value_at(i));
-  };
-  if (const auto* fill = std::get_if<Fill>(&source))
-    each([&](std::int64_t) { return fill->value; });
-  if (const auto* ramp = std::get_if<Ramp>(&source)) {
-    each([&](std::int64_t i) { return ramp_value(*ramp, i); });
-  }
-  if (const auto* random = std::get_if<Random>(&source)) {
-    SplitMix numbers(random->seed);
-    each([&](std::int64_t) { return random_value(*random, spec.dtype, numbers.unit()); });
+  if (const auto* fill = std::get_if<Fill>(&source)) {
+    fill_with(tensor, [&](std::int64_t) { return fill->value; });
+  } else if (const auto* ramp = std::get_if<Ramp>(&source)) {
+    fill_with(tensor, [&](std::int64_t i) { return ramp_value(*ramp, i); });
+  } else {
+    fill_randomly(tensor, std::get<Random>(source));
   }
   return tensor;
+}
+
+Case Case::after(const Case& earlier) const {
+  const auto renamed = [](const std::string& old) { return old.empty() ? old : "earlier_" + old; };
+  Case both{name, note, config, earlier.inputs, earlier.steps, {}, expect_error};
+  for (Input& input : both.inputs) input.name = renamed(input.name);
+  for (Step& step : both.steps) {
+    step.out = renamed(step.out);
+    std::ranges::transform(step.in, step.in.begin(), renamed);
+  }
+  both.inputs.insert(both.inputs.end(), inputs.begin(), inputs.end());
+  both.steps.insert(both.steps.end(), steps.begin(), steps.end());
+  return both;
 }
 
 Case Case::prefix(std::size_t count) const {

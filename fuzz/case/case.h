@@ -97,6 +97,8 @@ struct Case {
   /// For each engine, the kernel paths that it must take.
   std::map<std::string, std::vector<std::string>, std::less<>> expect_paths;
 
+  /// The steps of `earlier`, under other names, and then these.
+  Case after(const Case& earlier) const;
   /// The first `count` steps, without the expectations that speak of the rest.
   Case prefix(std::size_t count) const;
 };

@@ -59,12 +59,12 @@ void ProgramBuilder::limit_to(std::int64_t elements, std::int64_t work) {
 
 /// The more operands and attributes an op has, the more ways it has to go wrong.
 const Op& ProgramBuilder::pick_op() {
-  for (std::size_t i = op_weights_.size(); i < aim_.targets.size(); ++i) {
-    const Op& op = aim_.ops->at(aim_.targets[i]);
-    const auto choices = static_cast<double>(op.parameters.size() + op.attributes.size());
-    op_weights_.push_back(choices);
+  constexpr std::int64_t most_choices = 11;
+  while (true) {
+    const Op& op = aim_.ops->at(draw_.pick(aim_.targets));
+    if (draw_.between(1, most_choices) <= std::ssize(op.parameters) + std::ssize(op.attributes))
+      return op;
   }
-  return aim_.ops->at(aim_.targets[draw_.weighted(op_weights_)]);
 }
 
 Proposal ProgramBuilder::propose(const Op& op, const std::optional<TensorSpec>& existing) {
@@ -205,12 +205,12 @@ void ProgramBuilder::add_twin() {
     if (const Value* value = other.find(name)) step.attributes.set(name, *value);
   } else if (change == 2) {
     std::vector<std::string> siblings;
-    for (const std::string& name : aim_.targets) {
-      const Op& other = aim_.ops->at(name);
+    for (const Op& other : aim_.ops->all()) {
       if (other.parameters.size() == op.parameters.size() &&
           std::ranges::equal(other.attributes, op.attributes, {}, &FieldInfo::name,
-                             &FieldInfo::name)) {
-        siblings.push_back(name);
+                             &FieldInfo::name) &&
+          std::ranges::count(aim_.targets, other.name) > 0) {
+        siblings.push_back(other.name);
       }
     }
     step.op = draw_.pick(siblings);

@@ -66,7 +66,6 @@ class ProgramBuilder {
   int length_ = 1;
   ValueMode mode_ = ValueMode::integers;
   std::vector<Threshold> thresholds_;
-  std::vector<double> op_weights_;
   /// What every engine promises to hold, and what this case can afford.
   std::int64_t promised_elements_ = Shape::max_size;
   std::int64_t max_elements_ = 0;

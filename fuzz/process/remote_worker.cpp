@@ -24,6 +24,7 @@ class RemoteWorker final : public Worker {
   explicit RemoteWorker(RemoteOptions options) : options_(std::move(options)) { start(); }
 
   std::vector<EngineSummary> engines() override { return engines_; }
+  void forget() override { process_.reset(); }
   void set_patience(double share) override { patience_ = share; }
 
   Case generate(const Plan& plan, std::int64_t index) override {

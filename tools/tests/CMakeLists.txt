@@ -23,3 +23,5 @@ add_test(NAME shaders.validate COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/validate-shad
 set_tests_properties(shaders.clear PROPERTIES FIXTURES_SETUP shaders)
 set_tests_properties(shaders.validate PROPERTIES FIXTURES_CLEANUP shaders)
 lockstep_keep_shaders(cli sweep cases fuzz sweep.softpipe fuzz.softpipe fuzz.es30)
+
+add_test(NAME planted COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)
