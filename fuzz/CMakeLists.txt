@@ -23,6 +23,16 @@ target_link_libraries(lockstep_harness
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 
 lockstep_tests(harness
-  SOURCES tests/bounds_test.cpp tests/case_files_test.cpp tests/generator_test.cpp
-          tests/judge_test.cpp
+  SOURCES tests/bounds_test.cpp tests/campaign_test.cpp tests/case_files_test.cpp
+          tests/generator_test.cpp tests/judge_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu)
+
+if(LOCKSTEP_TESTS)
+  add_executable(faulty_worker tests/faulty_worker.cpp)
+  lockstep_configure(faulty_worker)
+  target_link_libraries(faulty_worker PRIVATE lockstep::harness lockstep::cpu GTest::gmock)
+  target_compile_options(faulty_worker PRIVATE -O0)
+  target_compile_definitions(harness_tests PRIVATE
+    LOCKSTEP_FAULTY_WORKER="$<TARGET_FILE:faulty_worker>")
+  add_dependencies(harness_tests faulty_worker)
+endif()

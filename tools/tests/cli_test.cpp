@@ -16,6 +16,34 @@ TEST_F(Cli, FuzzPrintsItsSeedAndASummary) {
   EXPECT_EQ(json("report.json").at("summary").as_dict().at("passed"), Value(40));
 }
 
+TEST_F(Cli, CtrlCLeavesACompleteReport) {
+  const int status = lockstep("fuzz --engines cpu --seconds 600 --json report.json",
+                              "timeout --preserve-status -s INT 3");
+  const Dict report = json("report.json");
+  EXPECT_EQ(report.at("interrupted"), Value(true));
+  EXPECT_EQ(status, report.at("summary").as_dict().at("passed").as_integer() > 0 ? 0 : 1);
+  EXPECT_THAT(out, HasSubstr("; interrupted"));
+}
+
+TEST_F(Cli, ShardsCountFromZeroOrOneAndMerge) {
+  ASSERT_EQ(lockstep("fuzz --engines cpu --seed 1 --cases 51 --shard 1/2 --json a.json"), 0) << err;
+  ASSERT_EQ(lockstep("fuzz --engines cpu --seed 1 --cases 51 --shard 2/2 --json b.json"), 0);
+  ASSERT_EQ(lockstep("merge a.json b.json --json all.json"), 0) << err;
+  EXPECT_THAT(out, HasSubstr("51 passed"));
+  EXPECT_EQ(lockstep("merge all.json"), 0);
+  EXPECT_EQ(lockstep("merge a.json"), 2);
+}
+
+TEST_F(Cli, ShrinkNeedsAFailingCaseAndKeepsWhatItExpects) {
+  write_case("good.json");
+  EXPECT_EQ(lockstep("shrink good.json --out small.json"), 2);
+  EXPECT_THAT(err, HasSubstr("does not fail"));
+  write_case("wrong.json", wrong_answer);
+  ASSERT_EQ(lockstep("shrink wrong.json --engines cpu --out 'a b.json'"), 1) << err;
+  EXPECT_THAT(out, HasSubstr("replay: lockstep check 'a b.json' --engines=cpu"));
+  EXPECT_EQ(lockstep("check 'a b.json' --engines=cpu"), 1);
+}
+
 TEST_F(Cli, CheckReportsAFinding) {
   write_case("wrong.json", wrong_answer);
   ASSERT_EQ(lockstep("check wrong.json --engines gl --json report.json"), 1);
@@ -75,6 +103,10 @@ TEST_F(Cli, BadUsageGetsOneMessageAndStatusTwo) {
            {"fuzz --set poisson=true", "did you mean \"poison\""},
            {"fuzz --set storage=f8", "unknown value"},
            {"fuzz --set loop_budget=0", "at least 2"},
+           {"fuzz --seed 1 --shard 3/2", "I from 0 to N"},
+           {"fuzz --shard 0/2", "needs --seed"},
+           {"fuzz --jobs 0", "from 1 to"},
+           {"fuzz --known missing.json", "No such file"},
            {"fuzz --sead 1", "--sead"},
            {"check missing.json", "No such file"},
            {"check .", "no cases found"}}) {

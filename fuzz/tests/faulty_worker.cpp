@@ -1,0 +1,22 @@
+// A worker for the tests, whose second engine has the fault that its argument names.
+
+#include <csignal>
+
+#include "fuzz/process/remote_worker.h"
+#include "fuzz/tests/support.h"
+
+int main(int count, char** words) {
+  using namespace lockstep;
+  const std::string fault = count > 1 ? words[1] : "";
+  bool has_negated = false;
+  fuzz::serve([&] {
+    if (fault == "no device") throw DeviceError("there is no such device");
+    return test::runners_with([&](const Call& call, const Tensor& y) {
+      const bool long_relu = call.op.name == "relu" && y.shape().elements() > 2;
+      if (fault == "crash" && long_relu) std::raise(SIGABRT);
+      if (fault == "hang" && long_relu) pause();
+      has_negated |= call.op.name == "neg";
+      return fault == "stale cache" && has_negated && call.op.name == "abs" ? neg(y) : y;
+    });
+  });
+}
