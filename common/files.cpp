@@ -56,7 +56,7 @@ void write_file(const std::string& path, std::string_view contents) {
     if (const std::error_code error = write_in_place(path, contents)) fail(path, "write", error);
     return;
   }
-  const std::string draft = fmt::format("{}.{}.tmp", path, getpid());
+  const std::string draft = fmt::format("{}.{}.tmp", path, gettid());
   std::error_code error = write_in_place(draft, contents);
   if (!error) fs::rename(draft, path, error);
   if (error) {

@@ -28,16 +28,19 @@ void for_each_block(Workspace& workspace, std::span<const Array> operands, const
   }
   workspace.paths.took(path);
 
-  alignas(64) std::array<std::array<std::byte, block_length * sizeof(float)>, max_operands> scratch;
-  std::array<const void*, max_operands> blocks{};
-  for (std::int64_t first = 0; first < total; first += block_length) {
-    const std::int64_t count = std::min(block_length, total - first);
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (readers.at(i)) readers[i]->read(first, count, scratch[i].data());
-      blocks[i] = readers[i] ? scratch[i].data() : element(operands[i], first);
+  workspace.in_parallel(total, std::ssize(operands), [&](Share share) {
+    alignas(64) std::array<std::array<std::byte, block_length * sizeof(float)>, max_operands>
+        scratch;
+    std::array<const void*, max_operands> blocks{};
+    for (std::int64_t first = share.first; first < share.end; first += block_length) {
+      const std::int64_t count = std::min(block_length, share.end - first);
+      for (std::size_t i = 0; i < operands.size(); ++i) {
+        if (readers.at(i)) readers[i]->read(first, count, scratch[i].data());
+        blocks[i] = readers[i] ? scratch[i].data() : element(operands[i], first);
+      }
+      function(blocks, element(result, first), count);
     }
-    function(blocks, element(result, first), count);
-  }
+  });
 }
 
 Array map_blocks(Workspace& workspace, std::span<const Array> operands, DType dtype,

@@ -28,11 +28,20 @@ const Kernels& kernels() {
 
 class CpuEngine final : public Engine {
  public:
+  explicit CpuEngine(const CpuOptions& options) : workspace_(options) {}
+
   EngineInfo info() const override {
     return {.name = "cpu",
             .device = eigen_description(),
             .paths = PathLog<Path>::names(),
-            .thresholds = {{"block_length", block_length}}};
+            .thresholds = {{"block_length", block_length},
+                           {"channel_chunk", channel_chunk},
+                           {"tile_side", tile_side},
+                           {"thread_work", workspace_.options.thread_work},
+                           {"band_elements", workspace_.options.band_elements}},
+            .variations = {{"threads", {1, 3}, 0.1},
+                           {"thread_work", {1, 5, 50}, 0.05},
+                           {"band_elements", {1, 7, 40}, 0.3}}};
   }
 
   bool supports(std::string_view op) const override { return kernels().contains(op); }
@@ -57,7 +66,7 @@ class CpuEngine final : public Engine {
     return values;
   }
 
-  MemoryStats physical_memory() const override { return workspace_.ledger.stats(); }
+  MemoryStats physical_memory() const override { return workspace_.memory(); }
 
   Tensor handle(const Array& array) { return {shared_from_this(), array.spec(), array.storage}; }
 
@@ -67,6 +76,14 @@ class CpuEngine final : public Engine {
 }  // namespace
 }  // namespace lockstep::cpu
 
-std::shared_ptr<lockstep::Engine> lockstep::make_cpu_engine() {
-  return std::make_shared<cpu::CpuEngine>();
+void lockstep::CpuOptions::validate() const {
+  require(threads >= 0 && threads <= 1024, "threads is {}; it must be from 0 to 1024", threads);
+  require(thread_work >= 1, "thread_work is {}; it must be at least 1", thread_work);
+  require(band_elements >= 1, "band_elements is {}; it must be at least 1", band_elements);
+  require(pool_bytes >= 0, "pool_bytes is {}; it must be at least 0", pool_bytes);
+}
+
+std::shared_ptr<lockstep::Engine> lockstep::make_cpu_engine(const CpuOptions& options) {
+  options.validate();
+  return std::make_shared<cpu::CpuEngine>(options);
 }

@@ -51,6 +51,12 @@ BlockFunction each(auto function) {
 constexpr auto smaller = [](auto a, auto b) { return a < b || std::isnan(a) ? a : b; };
 constexpr auto larger = [](auto a, auto b) { return a > b || std::isnan(a) ? a : b; };
 
+/// The same for Eigen's `binaryExpr` and `redux`, which vectorise it.
+template <class T, bool Largest>
+using ExtremeOf =
+    std::conditional_t<Largest, Eigen::internal::scalar_max_op<T, T, Eigen::PropagateNaN>,
+                       Eigen::internal::scalar_min_op<T, T, Eigen::PropagateNaN>>;
+
 /// Whether a later value takes the place of the first extreme so far. NaN is the most extreme.
 template <class Better>
 bool displaces(auto later, auto best) {
@@ -61,9 +67,14 @@ bool displaces(auto later, auto best) {
 /// vectorised functions clamp their arguments, and so get special values and extremes wrong.
 FloatBlock patched(const auto& x, const auto& fast, float low, float high, auto exact) {
   FloatBlock y = fast;
-  for (Eigen::Index i = 0; i < y.size(); ++i) {
-    const float argument = x[i];
-    if (std::isnan(argument) || argument < low || argument > high) y[i] = exact(argument);
+  const auto is_outside = [&](Eigen::Index i) {
+    return static_cast<int>(!(x[i] >= low)) | static_cast<int>(x[i] > high);
+  };
+  // This loop has no branch, so it is vectorised; and mostly it finds nothing.
+  int outside = 0;
+  for (Eigen::Index i = 0; i < y.size(); ++i) outside |= is_outside(i);
+  for (Eigen::Index i = 0; outside != 0 && i < y.size(); ++i) {
+    if (is_outside(i)) y[i] = exact(x[i]);
   }
   return y;
 }

@@ -57,7 +57,9 @@ void StridedReader::read(std::int64_t first, std::int64_t count, void* into) con
 
 Array StridedReader::read_all(Workspace& workspace, const Shape& shape) const {
   Array result = workspace.allocate({shape, source_.dtype});
-  read(0, shape.elements(), data<void>(result));
+  workspace.in_parallel(shape.elements(), 1, [&](Share share) {
+    read(share.first, share.size(), data<std::byte>(result) + share.first * size_of(result.dtype));
+  });
   return result;
 }
 

@@ -1,38 +1,44 @@
 #include "engine_cpu/workspace.h"
 
+#include <algorithm>
 #include <cstring>
-#include <new>
 
-#include "common/text.h"
+#include "common/cores.h"
 
 namespace lockstep::cpu {
-namespace {
 
-constexpr std::align_val_t cache_line{64};
-
-}  // namespace
-
-Buffer::Buffer(Ledger& ledger, std::int64_t bytes)
-    : ledger_(ledger), bytes_(bytes), data_(operator new(bytes, cache_line, std::nothrow)) {
-  if (data_ == nullptr) throw OutOfMemory(fmt::format("cannot allocate {} bytes", bytes));
-  ledger_.created(bytes_);
-  ledger_.note_peak();
-}
-
-Buffer::~Buffer() {
-  operator delete(data_, cache_line);
-  ledger_.deleted(bytes_);
-}
+Workspace::Workspace(const CpuOptions& settings)
+    : options(settings),
+      pool_(settings.pool_bytes),
+      threads_(settings.threads > 0 ? static_cast<int>(settings.threads) : usable_cores()) {}
 
 Array Workspace::allocate(const TensorSpec& spec) {
   const std::int64_t bytes = spec.bytes();
-  return {spec.shape, spec.dtype, bytes > 0 ? std::make_shared<Buffer>(ledger, bytes) : nullptr};
+  return {spec.shape, spec.dtype, bytes > 0 ? pool_.acquire(bytes) : nullptr};
 }
 
 Array Workspace::zeros(const TensorSpec& spec) {
   Array array = allocate(spec);
   if (array.storage) std::memset(array.storage->data(), 0, spec.bytes());
   return array;
+}
+
+int Workspace::shares_of(std::int64_t count, std::int64_t cost) const {
+  const double worth = static_cast<double>(count) * static_cast<double>(cost) /
+                       static_cast<double>(options.thread_work);
+  return std::max(static_cast<int>(std::min<double>(
+                      {worth, static_cast<double>(count), 1.0 * threads_.count()})),
+                  1);
+}
+
+void Workspace::in_parallel(std::int64_t count, std::int64_t cost,
+                            const std::function<void(Share)>& work) {
+  const int shares = shares_of(count, cost);
+  if (shares == 1) return work({0, count, 0});
+  paths.took(Path::threads);
+  threads_.run(shares, [&](int number) {
+    work({count * number / shares, count * (number + 1) / shares, number});
+  });
 }
 
 }  // namespace lockstep::cpu

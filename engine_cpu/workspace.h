@@ -2,25 +2,13 @@
 
 #include <cstddef>
 
+#include <lockstep/cpu.h>
+
 #include "common/kernel_table.h"
+#include "engine_cpu/buffers.h"
+#include "engine_cpu/threads.h"
 
 namespace lockstep::cpu {
-
-/// Aligned, uninitialised memory that the ledger knows about.
-class Buffer final : public Storage {
- public:
-  /// Throws OutOfMemory.
-  Buffer(Ledger& ledger, std::int64_t bytes);
-  ~Buffer() override;
-
-  std::int64_t bytes() const override { return bytes_; }
-  void* data() const { return data_; }
-
- private:
-  Ledger& ledger_;
-  std::int64_t bytes_;
-  void* data_;
-};
 
 /// Dense and row-major.
 using Array = View<Buffer>;
@@ -35,26 +23,73 @@ enum class Path : std::uint8_t {
   elementwise_broadcast,
   reduce_rows,
   reduce_columns,
+  reduce_split,
+  softmax_rows,
+  transpose_tiles,
   matmul_gemm,
   conv_pointwise,
   conv_im2col,
+  conv_depthwise,
+  epilogue_rows,
+  bands,
+  threads,
 };
 constexpr auto enum_names(Path /*tag*/) {
-  return std::to_array<std::string_view>({"elementwise.dense", "elementwise.broadcast",
-                                          "reduce.rows", "reduce.columns", "matmul.gemm",
-                                          "conv.pointwise", "conv.im2col"});
+  return std::to_array<std::string_view>({
+      "elementwise.dense",
+      "elementwise.broadcast",
+      "reduce.rows",
+      "reduce.columns",
+      "reduce.split",
+      "softmax.rows",
+      "transpose.tiles",
+      "matmul.gemm",
+      "conv.pointwise",
+      "conv.im2col",
+      "conv.depthwise",
+      "epilogue.rows",
+      "bands",
+      "threads",
+  });
 }
 
 /// Elementwise kernels work on this many elements at a time, so that scratch stays in L1.
 constexpr std::int64_t block_length = 1024;
 
+/// Pools and depthwise convolutions keep this many channels in registers.
+constexpr std::int64_t channel_chunk = 32;
+/// A transpose moves squares of this side.
+constexpr std::int64_t tile_side = 16;
+
+/// One thread's part of some items. `number` is below `Workspace::shares_of` that work.
+struct Share {
+  std::int64_t first;
+  std::int64_t end;
+  int number;
+
+  std::int64_t size() const { return end - first; }
+};
+
 /// What kernels need of their engine.
-struct Workspace {
+class Workspace {
+ public:
+  explicit Workspace(const CpuOptions& settings);
+
   Array allocate(const TensorSpec& spec);
   Array zeros(const TensorSpec& spec);
+  const MemoryStats& memory() const { return pool_.stats(); }
 
-  Ledger ledger;
+  /// Into how many parts `count` items are split, if each reads `cost` elements.
+  int shares_of(std::int64_t count, std::int64_t cost) const;
+  /// Calls `work` for each part, on as many threads. It may not use the workspace.
+  void in_parallel(std::int64_t count, std::int64_t cost, const std::function<void(Share)>& work);
+
+  const CpuOptions options;
   PathLog<Path> paths;
+
+ private:
+  BufferPool pool_;
+  Threads threads_;
 };
 
 using Args = Arguments<Buffer>;

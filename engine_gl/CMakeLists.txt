@@ -14,7 +14,7 @@ lockstep_library(gl
   gl_engine.cpp launch.cpp workspace.cpp
   compiler/shader_compiler.cpp ${embedded}
   device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/program.cpp
-  device/program_cache.cpp device/receipts.cpp device/texture.cpp
+  device/program_cache.cpp device/program_store.cpp device/receipts.cpp device/texture.cpp
   kernels/convolution.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/movement.cpp
   kernels/normalisation.cpp kernels/pooling.cpp kernels/reduction.cpp kernels/resize.cpp
   memory/layout.cpp memory/texture_pool.cpp
@@ -25,6 +25,6 @@ target_link_libraries(lockstep_gl PUBLIC lockstep::common PRIVATE ${CMAKE_DL_LIB
 
 lockstep_tests(gl
   SOURCES tests/failure_test.cpp tests/layout_test.cpp tests/limits_test.cpp tests/memory_test.cpp
-          tests/paths_test.cpp
+          tests/paths_test.cpp tests/program_store_test.cpp
   LIBRARIES lockstep::gl)
 lockstep_keep_shaders(gl)

@@ -31,7 +31,9 @@ class GlEngine final : public Engine {
     const Settings& settings = workspace_.settings();
     const GlDeviceInfo& device = settings.device;
     std::vector<std::string> paths = PathLog<Path>::names();
-    if (!device.has_compute) std::erase(paths, name_of(Path::draw_compute));
+    for (const Path path : {Path::draw_compute, Path::matmul_tiled, Path::conv_tiled}) {
+      if (settings.stage == Stage::fragment) std::erase(paths, name_of(path));
+    }
     return {.name = "gl",
             .device = device.renderer + ", " + device.version,
             .paths = paths,
@@ -48,6 +50,7 @@ class GlEngine final : public Engine {
     return handle(workspace_.upload(values, Role::result));
   }
 
+  void wait() override { workspace_.device().wait(); }
   PathCounts take_paths() override { return workspace_.paths().take(); }
   std::int64_t compiled_programs() const override {
     return workspace_.device().programs().compiled();

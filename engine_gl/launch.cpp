@@ -36,6 +36,11 @@ Launch& Launch::define(std::string_view name, std::string_view text) {
   return *this;
 }
 
+Launch& Launch::tiled(Tile tile) {
+  spec_.tile = tile;
+  return *this;
+}
+
 Launch& Launch::input(const std::string& name, const Packed& tensor) {
   return bind(name, tensor, lane_of(tensor));
 }
@@ -82,14 +87,20 @@ Launch& Launch::set_uniform(std::string_view name, const std::array<std::int32_t
   return *this;
 }
 
-const Program& Launch::prepare(const Packed& target, Lane lane, bool compute) {
+Grid Launch::describe_target(const Packed& target, Lane lane, bool compute) {
   spec_.output = lane;
   spec_.compute = compute;
   spec_.half_target = compute && is_half(target);
   const Packing packing(target.shape);
-  uniform("out_layout", packing.rows, packing.columns, width_shift(target), packing.texels() - 1);
+  const Grid grid = plan_grid(packing, spec_.tile.value_or(Tile()),
+                              target.storage->texture().spec().width, compute);
+  uniform("out_layout", packing.rows, packing.columns, width_shift(target));
   uniform4("out_outer", outer_axes(target.shape));
+  uniform("out_grid", std::countr_zero<unsigned>(grid.width), grid.invocations - 1);
+  return grid;
+}
 
+const Program& Launch::use() {
   GlDevice& device = workspace_.device();
   const Program& program = device.programs().get(spec_);
   program.use(uniforms_);
@@ -104,12 +115,20 @@ const Program& Launch::prepare(const Packed& target, Lane lane, bool compute) {
 void Launch::draw(const Packed& target, Lane lane, std::int64_t steps) {
   if (!target.storage) return;
   const Settings& settings = workspace_.settings();
-  const Program& program = prepare(target, lane, settings.stage == Stage::compute);
+  const int blocks = spec_.tile.value_or(Tile()).blocks();
+  const Grid grid = describe_target(target, lane, blocks > 1 || settings.computes_single_blocks());
   const Texture& texture = target.storage->texture();
-  steps = std::max<std::int64_t>(steps, 1);
-  const std::vector<Region> regions = plan_regions(
-      Packing(target.shape).texels(), texture.spec().width, settings.work_budget / steps);
+  steps = std::max<std::int64_t>(steps, 1) * blocks;
+  const std::vector<Region> regions =
+      plan_regions(grid.invocations, grid.width, settings.work_budget / steps);
 
+  spec_.baked.clear();
+  if (grid.invocations * steps >= settings.bake_work) {
+    spec_.baked = uniforms_;
+    if (!workspace_.is_worth_baking(spec_)) spec_.baked.clear();
+  }
+  if (!spec_.baked.empty()) workspace_.paths().took(Path::draw_baked);
+  const Program& program = use();
   workspace_.paths().took(program.is_compute() ? Path::draw_compute : Path::draw_fragment);
   if (regions.size() > 1) workspace_.paths().took(Path::draw_split);
   for (const Region& region : regions) {
@@ -157,10 +176,9 @@ Packed Launch::fold(const TensorSpec& spec, Role role,
 }
 
 void Launch::overwrite_lanes(const Packed& target, const GlDevice::Lanes& lanes) {
-  const Texture& texture = target.storage->texture();
-  const std::int64_t texels = Packing(target.shape).texels();
-  const Region all = plan_regions(texels, texture.spec().width, INT64_MAX).front();
-  workspace_.device().run(prepare(target, Lane::bits, false), texture, all, lanes);
+  const Grid grid = describe_target(target, Lane::bits, false);
+  const Region all = plan_regions(grid.invocations, grid.width, INT64_MAX).front();
+  workspace_.device().run(use(), target.storage->texture(), all, lanes);
 }
 
 }  // namespace lockstep::gl

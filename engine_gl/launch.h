@@ -17,6 +17,9 @@ class Launch {
   /// A macro for the body. Each distinct text is a program of its own.
   Launch& define(std::string_view name, std::string_view text);
 
+  /// For a body that defines `tile`. A tile of several blocks makes it a compute shader.
+  Launch& tiled(Tile tile);
+
   /// The body reads it through NAME_texel, NAME_at, NAME_flat and NAME_broadcast.
   Launch& input(const std::string& name, const Packed& tensor);
   /// An input that may be left out, in which case the body must not use what it reads.
@@ -49,7 +52,9 @@ class Launch {
 
   Launch& set_uniform(std::string_view name, const std::array<std::int32_t, 4>& bits);
   Launch& bind(const std::string& name, const Packed& tensor, Lane lane);
-  const Program& prepare(const Packed& target, Lane lane, bool compute);
+  /// Returns the grid of invocations.
+  Grid describe_target(const Packed& target, Lane lane, bool compute);
+  const Program& use();
   void draw(const Packed& target, Lane lane, std::int64_t steps);
 
   Workspace& workspace_;

@@ -80,6 +80,12 @@ Texel Workspace::next_poison(DType dtype, bool half) {
               : Texel{0x7fc00000, 0x7fc00001, 0xffc00001, 0x7f800000};
 }
 
+bool Workspace::is_worth_baking(const ShaderSpec& baked) {
+  // An engine whose shapes seldom repeat starts afresh, before they could swamp the program cache.
+  if (seen_.size() > ProgramCache::default_capacity / 2) seen_.clear();
+  return !seen_.insert(ShaderSpecHash()(baked)).second || settings_.bake_work == 0;
+}
+
 void Workspace::reserve_work(std::int64_t steps) {
   if (submitted_work_ > 0 && submitted_work_ + steps > settings_.work_budget) {
     device_->flush();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "common/kernel_table.h"
 #include "engine_gl/device/device.h"
 #include "engine_gl/memory/texture_pool.h"
@@ -41,6 +43,8 @@ class Workspace {
   void written(const Packed& tensor);
   /// Call it before a draw of so many loop steps, to keep each submission within the work budget.
   void reserve_work(std::int64_t steps);
+  /// Counts a large draw. Baking its shapes costs a compile, so they must have come up before.
+  bool is_worth_baking(const ShaderSpec& baked);
 
  private:
   Texel next_poison(DType dtype, bool half);
@@ -49,6 +53,8 @@ class Workspace {
   Settings settings_;
   TexturePool pool_;
   PathLog<Path> paths_;
+  /// Hashes of baked specs. A collision only bakes one early.
+  std::unordered_set<std::size_t> seen_;
   std::int64_t submitted_work_ = 0;
   std::uint32_t poisonings_ = 0;
 };

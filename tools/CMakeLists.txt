@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(lockstep
+  bench/measure.cpp bench/workloads.cpp cli/bench.cpp
   cli/engines.cpp cli/judging.cpp cli/listing.cpp cli/main.cpp cli/output.cpp cli/run.cpp
   cli/workers.cpp)
 lockstep_configure(lockstep)

@@ -24,6 +24,8 @@ struct ConvGeometry {
   bool is_pointwise() const {
     return groups == 1 && window.rows.is_identity() && window.columns.is_identity();
   }
+  /// Whether each channel is convolved on its own, into one channel.
+  bool is_channelwise() const { return group_inputs() == 1 && group_outputs() == 1; }
 
   Window window;
   std::int64_t groups;

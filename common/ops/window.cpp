@@ -75,7 +75,7 @@ void require_gradient_of(const Shape& dy, const Image& result) {
           to_string(result.shape()));
 }
 
-Pair Slide::taps_inside(std::int64_t output) const {
+Pair Slide::taps_at_border(std::int64_t output) const {
   const auto taps_before = [&](std::int64_t position) {
     const std::int64_t distance = std::max<std::int64_t>(position - source(output, 0), 0);
     return std::min(ceil_div(distance, dilation), taps);

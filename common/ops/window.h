@@ -33,7 +33,11 @@ struct Slide {
     return output * stride + tap * dilation - before;
   }
   /// The first tap of an output that lies inside the image, and the one after the last.
-  Pair taps_inside(std::int64_t output) const;
+  Pair taps_inside(std::int64_t output) const {
+    return source(output, 0) >= 0 && source(output, taps - 1) < size ? Pair{0, taps}
+                                                                     : taps_at_border(output);
+  }
+  Pair taps_at_border(std::int64_t output) const;
   /// Whether each output is just the input at the same position.
   bool is_identity() const { return taps == 1 && stride == 1 && before == 0 && outputs == size; }
 

@@ -30,6 +30,18 @@ BlockFunction sigmoid() {
   });
 }
 
+/// Nothing for `linear`, or for `prelu`, which has a second operand.
+BlockFunction function_of(Activation activation, float alpha) {
+  switch (activation) {
+    case Activation::relu: return relu();
+    case Activation::relu6: return relu6();
+    case Activation::elu: return elu(alpha);
+    case Activation::leaky_relu: return leaky_relu(alpha);
+    case Activation::sigmoid: return sigmoid();
+    default: return {};
+  }
+}
+
 float softplus(float x) { return larger(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }
 
 // In doubles, since erfc would magnify the rounding of its argument.
@@ -65,15 +77,31 @@ void Epilogue::apply(Workspace& workspace, const Array& values) const {
     for_each_block(workspace, std::array{values, others...}, values, function);
   };
   if (bias) in_place(binary([](Floats x, Floats b) { return x + b; }), *bias);
-  switch (activation) {
-    case Activation::linear: return;
-    case Activation::relu: return in_place(relu());
-    case Activation::relu6: return in_place(relu6());
-    case Activation::elu: return in_place(elu(alpha));
-    case Activation::leaky_relu: return in_place(leaky_relu(alpha));
-    case Activation::prelu: return in_place(prelu(), *slope);
-    case Activation::sigmoid: return in_place(sigmoid());
+  if (activation == Activation::prelu) in_place(prelu(), *slope);
+  if (const BlockFunction function = function_of(activation, alpha)) in_place(function);
+}
+
+Array Epilogue::finish(Workspace& workspace, std::int64_t columns,
+                       const std::function<Array(const OnRows&)>& product) const {
+  const bool bias_is_a_row =
+      !bias || bias->shape.padded_to(Shape::max_rank) == Shape{columns}.padded_to(Shape::max_rank);
+  if (!bias_is_a_row || activation == Activation::prelu) {
+    Array values = product([](float*, std::int64_t) {});
+    apply(workspace, values);
+    return values;
   }
+  const BlockFunction function = function_of(activation, alpha);
+  if (bias || function) workspace.paths.took(Path::epilogue_rows);
+  return product([&](float* rows, std::int64_t count) {
+    for (std::int64_t row = 0; bias && row < count; ++row) {
+      Vector<float>(rows + row * columns, columns) +=
+          ConstVector<float>(data<float>(*bias), columns);
+    }
+    for (std::int64_t first = 0; function && first < count * columns; first += block_length) {
+      function(std::array<const void*, 1>{rows + first}, rows + first,
+               std::min(block_length, count * columns - first));
+    }
+  });
 }
 
 void add_activation_kernels(Kernels& kernels) {

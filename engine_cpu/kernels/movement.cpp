@@ -102,14 +102,6 @@ Array pad(Workspace& workspace, const Args& args) {
 
 }  // namespace
 
-Array transpose(Workspace& workspace, const Array& x, const Dims& permutation) {
-  const Shape shape = permuted(x.shape, permutation);
-  const Dims source_strides = strides_of(x.shape);
-  Dims strides;
-  for (const std::int64_t axis : permutation) strides.push_back(source_strides[axis]);
-  return StridedReader(x, shape.dims(), strides).read_all(workspace, shape);
-}
-
 void add_movement_kernels(Kernels& kernels) {
   kernels["reshape"] = [](Workspace&, const Args& args) { return args[0].as(args.result.shape); };
   kernels["transpose"] = [](Workspace& workspace, const Args& args) {

@@ -14,8 +14,29 @@ AxisSet softmax_axis(const Args& args) {
   return one_axis(args.options<SoftmaxOptions>().axis, args.result.shape.rank());
 }
 
+/// One row at a time, while it is in the cache. A NaN that the maximum drops still reaches the sum.
+Array softmax_of_rows(Workspace& workspace, const Array& x) {
+  workspace.paths.took(Path::softmax_rows);
+  const std::int64_t length = x.shape[-1];
+  Array y = workspace.allocate(x.spec());
+  workspace.in_parallel(x.shape.elements() / length, 3 * length, [&](Share share) {
+    for (std::int64_t row = share.first; row < share.end; ++row) {
+      const ConstVector<float> values(data<float>(x) + row * length, length);
+      Vector<float> terms(data<float>(y) + row * length, length);
+      const float peak = values.maxCoeff();
+      for (std::int64_t first = 0; first < length; first += block_length) {
+        const std::int64_t count = std::min(block_length, length - first);
+        terms.segment(first, count) = precise_exp(values.segment(first, count) - peak);
+      }
+      terms *= 1 / terms.sum();
+    }
+  });
+  return y;
+}
+
 Array softmax(Workspace& workspace, const Args& args) {
   const AxisSet axis = softmax_axis(args);
+  if (axis[args.result.shape.rank() - 1]) return softmax_of_rows(workspace, args[0]);
   const Array terms = shifted_exp(workspace, args[0], max(workspace, args[0], axis));
   return map_floats(workspace, {terms, sum(workspace, terms, axis)},
                     binary([](Floats term, Floats total) { return term / total; }));

@@ -12,39 +12,44 @@ Vector<T> channels_of(const Array& image, std::int64_t pixel) {
   return {data<T>(image) + pixel * image.shape[-1], image.shape[-1]};
 }
 
-Array extreme_pool(Workspace& workspace, const Args& args, float identity, auto pick) {
-  const auto& options = args.options<PoolOptions>();
+float divisor(const Reach& reach, bool count_padding) {
+  return static_cast<float>(count_padding ? reach.window.taps()
+                                          : std::max<std::int64_t>(reach.taps_inside(), 1));
+}
+
+/// `combine(totals, values)` takes a chunk of channels.
+template <class Options>
+Array pool(Workspace& workspace, const Args& args, float identity, auto combine) {
+  const auto& options = args.options<Options>();
   const Window window(args[0].shape, options.window, options);
   const Array x = to_nhwc(workspace, args[0], options.layout);
   const Array y = workspace.allocate({window.output().nhwc()});
-  for (std::int64_t output = 0; output < window.output_pixels(); ++output) {
-    Vector<float> best = channels_of(y, output).setConstant(identity);
-    for_each_tap(window, output, [&](std::int64_t /*tap*/, std::int64_t pixel) {
-      const Vector<float> next = channels_of(x, pixel);
-      for (Eigen::Index c = 0; c < best.size(); ++c) best[c] = pick(best[c], next[c]);
-    });
-  }
+  const float* image = data<float>(x);
+  workspace.in_parallel(
+      window.output_pixels(), window.taps() * window.image.channels, [&](Share share) {
+        for_each_window(window, share.first, share.end, [&](const Reach& reach) {
+          fold_channels(reach, data<float>(y), window.image.channels, identity,
+                        [&](auto& totals, auto chunk_of, std::int64_t /*tap*/, std::int64_t pixel) {
+                          combine(totals, chunk_of(image, pixel));
+                        });
+          if constexpr (requires { options.count_padding; })
+            channels_of(y, reach.output) /= divisor(reach, options.count_padding);
+        });
+      });
   return from_nhwc(workspace, y, window.output());
 }
 
-float divisor(const Window& window, std::int64_t output, bool count_padding) {
-  std::int64_t inside = 0;
-  for_each_tap(window, output, [&](std::int64_t, std::int64_t) { ++inside; });
-  return static_cast<float>(count_padding ? window.taps() : std::max<std::int64_t>(inside, 1));
+template <bool Largest>
+Array extreme_pool(Workspace& workspace, const Args& args) {
+  return pool<PoolOptions>(workspace, args, Largest ? -infinity : infinity,
+                           [](auto& best, const auto& next) {
+                             best = best.binaryExpr(next, ExtremeOf<float, Largest>());
+                           });
 }
 
 Array avg_pool(Workspace& workspace, const Args& args) {
-  const auto& options = args.options<AvgPoolOptions>();
-  const Window window(args[0].shape, options.window, options);
-  const Array x = to_nhwc(workspace, args[0], options.layout);
-  const Array y = workspace.allocate({window.output().nhwc()});
-  for (std::int64_t output = 0; output < window.output_pixels(); ++output) {
-    Vector<float> total = channels_of(y, output).setZero();
-    for_each_tap(window, output,
-                 [&](std::int64_t, std::int64_t pixel) { total += channels_of(x, pixel); });
-    total /= divisor(window, output, options.count_padding);
-  }
-  return from_nhwc(workspace, y, window.output());
+  return pool<AvgPoolOptions>(workspace, args, 0,
+                              [](auto& totals, const auto& next) { totals += next; });
 }
 
 Array avg_pool_backprop(Workspace& workspace, const Args& args) {
@@ -52,12 +57,12 @@ Array avg_pool_backprop(Workspace& workspace, const Args& args) {
   const Window window(options.input_shape, options.window, options);
   const Array dy = to_nhwc(workspace, args[0], options.layout);
   const Array dx = workspace.zeros({window.image.nhwc()});
-  for (std::int64_t output = 0; output < window.output_pixels(); ++output) {
-    const float count = divisor(window, output, options.count_padding);
-    for_each_tap(window, output, [&](std::int64_t, std::int64_t pixel) {
-      channels_of(dx, pixel) += channels_of(dy, output) / count;
+  for_each_window(window, [&](const Reach& reach) {
+    reach.for_each_tap([&](std::int64_t /*tap*/, std::int64_t pixel) {
+      channels_of(dx, pixel) +=
+          channels_of(dy, reach.output) / divisor(reach, options.count_padding);
     });
-  }
+  });
   return from_nhwc(workspace, dx, window.image);
 }
 
@@ -67,9 +72,9 @@ Array first_maxima(Workspace& workspace, const Array& image, const Window& windo
   Array positions = workspace.allocate({window.output().nhwc(), DType::int32});
   const Array scratch = workspace.allocate({{window.image.channels}});
   Vector<float> best = channels_of(scratch, 0);
-  for (std::int64_t output = 0; output < window.output_pixels(); ++output) {
-    Vector<std::int32_t> taps = channels_of<std::int32_t>(positions, output).setConstant(-1);
-    for_each_tap(window, output, [&](std::int64_t tap, std::int64_t pixel) {
+  for_each_window(window, [&](const Reach& reach) {
+    Vector<std::int32_t> taps = channels_of<std::int32_t>(positions, reach.output).setConstant(-1);
+    reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
       const Vector<float> next = channels_of(x, pixel);
       for (Eigen::Index c = 0; c < best.size(); ++c) {
         if (taps[c] >= 0 && !displaces<std::greater<>>(next[c], best[c])) continue;
@@ -77,7 +82,7 @@ Array first_maxima(Workspace& workspace, const Array& image, const Window& windo
         best[c] = next[c];
       }
     });
-  }
+  });
   return positions;
 }
 
@@ -93,25 +98,21 @@ Array max_pool_backprop(Workspace& workspace, const Args& args) {
   const Array positions = first_maxima(workspace, args[1], window);
   const Array dy = to_nhwc(workspace, args[0], options.layout);
   const Array dx = workspace.zeros({window.image.nhwc()});
-  for (std::int64_t output = 0; output < window.output_pixels(); ++output) {
-    for_each_tap(window, output, [&](std::int64_t tap, std::int64_t pixel) {
+  for_each_window(window, [&](const Reach& reach) {
+    reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
       const auto chosen =
-          channels_of<std::int32_t>(positions, output) == static_cast<std::int32_t>(tap);
-      channels_of(dx, pixel) += chosen.select(channels_of(dy, output), 0.0F);
+          channels_of<std::int32_t>(positions, reach.output) == static_cast<std::int32_t>(tap);
+      channels_of(dx, pixel) += chosen.select(channels_of(dy, reach.output), 0.0F);
     });
-  }
+  });
   return from_nhwc(workspace, dx, window.image);
 }
 
 }  // namespace
 
 void add_pooling_kernels(Kernels& kernels) {
-  kernels["max_pool"] = [](Workspace& workspace, const Args& args) {
-    return extreme_pool(workspace, args, -infinity, larger);
-  };
-  kernels["min_pool"] = [](Workspace& workspace, const Args& args) {
-    return extreme_pool(workspace, args, infinity, smaller);
-  };
+  kernels["max_pool"] = extreme_pool<true>;
+  kernels["min_pool"] = extreme_pool<false>;
   kernels["avg_pool"] = avg_pool;
   kernels["max_pool_positions"] = max_pool_positions;
   kernels["max_pool_backprop"] = max_pool_backprop;

@@ -41,17 +41,34 @@ struct Extreme {
 
 /// Reduces the middle axis of [outer, length, inner].
 template <class Reducer, class T = typename Reducer::Element>
-void reduce_middle(const T* x, T* result, std::int64_t outer, std::int64_t length,
-                   std::int64_t inner) {
-  for (std::int64_t slab = 0; slab < outer; ++slab, x += length * inner) {
-    if (inner == 1 && length > 0) {
-      result[slab] = Reducer::fold({x, length});
-      continue;
-    }
-    Vector<T> total(result + slab * inner, inner);
-    total.setConstant(Reducer::identity);
-    for (std::int64_t i = 0; i < length; ++i) Reducer::combine(total, {x + i * inner, inner});
+void reduce_middle(Workspace& workspace, const T* x, T* result, std::int64_t outer,
+                   std::int64_t length, std::int64_t inner) {
+  const int parts = workspace.shares_of(length, inner);
+  if (outer == 1 && inner == 1 && parts > 1) {
+    workspace.paths.took(Path::reduce_split);
+    const Array partial =
+        workspace.allocate({{parts}, std::same_as<T, bool> ? DType::boolean : DType::int32});
+    workspace.in_parallel(length, 1, [&](Share share) {
+      data<T>(partial)[share.number] = Reducer::fold({x + share.first, share.size()});
+    });
+    *result = Reducer::fold({data<T>(partial), parts});
+    return;
   }
+  workspace.paths.took(inner == 1 ? Path::reduce_rows : Path::reduce_columns);
+  workspace.in_parallel(outer * inner, length, [&](Share share) {
+    for (std::int64_t at = share.first, count = 0; at < share.end; at += count) {
+      count = std::min(inner - at % inner, share.end - at);
+      const std::int64_t first = at / inner * length * inner + at % inner;
+      if (inner == 1 && length > 0) {
+        result[at] = Reducer::fold({x + first, length});
+        continue;
+      }
+      Vector<T> total(result + at, count);
+      total.setConstant(Reducer::identity);
+      for (std::int64_t i = 0; i < length; ++i)
+        Reducer::combine(total, {x + first + i * inner, count});
+    }
+  });
 }
 
 /// Reduces one run of neighbouring axes at a time, and leaves 1s in their places.
@@ -67,8 +84,7 @@ Array reduce(Workspace& workspace, const Array& source, AxisSet axes) {
 
     const Array result = workspace.allocate({shape, x.dtype});
     const std::int64_t inner = shape.elements(last, rank);
-    workspace.paths.took(inner == 1 ? Path::reduce_rows : Path::reduce_columns);
-    reduce_middle<Reducer>(data<T>(x), data<T>(result), shape.elements(0, first),
+    reduce_middle<Reducer>(workspace, data<T>(x), data<T>(result), shape.elements(0, first),
                            x.shape.elements(first, last), inner);
     x = result;
     last = first + 1;

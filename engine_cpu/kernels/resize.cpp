@@ -1,6 +1,7 @@
 #include "common/ops/resize.h"
 
-#include "engine_cpu/kernels/images.h"
+#include "common/ops/window.h"
+#include "engine_cpu/kernels/kernels.h"
 
 namespace lockstep::cpu {
 namespace {

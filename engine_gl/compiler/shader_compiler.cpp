@@ -41,9 +41,39 @@ LaneNames names_of(Lane lane) {
   }
 }
 
+/// `uniform ivec2 size;` as `const ivec2 size = ivec2(3, 4);`, if it is among `baked`. Floats stay
+/// uniforms, since a compiler folds Inf * 0.0 to 0; so do uints, which hold bits, and u_zero.
+std::optional<std::string> as_constant(std::string_view line, const std::vector<Uniform>& baked) {
+  constexpr std::string_view keyword = "uniform ";
+  if (!line.starts_with(keyword)) return std::nullopt;
+  const std::string_view declaration = line.substr(keyword.size(), line.find(';') - keyword.size());
+  const std::string_view type = declaration.substr(0, declaration.find(' '));
+  const auto uniform =
+      std::ranges::find(baked, declaration.substr(type.size() + 1), &Uniform::name);
+  const bool vector = type.starts_with("ivec") || type.starts_with("bvec");
+  if (uniform == baked.end() || !(vector || type == "int" || type == "bool")) return std::nullopt;
+  std::vector<std::string> components(vector ? type.back() - '0' : 1);
+  for (std::size_t i = 0; i < components.size(); ++i)
+    components[i] = std::to_string(uniform->bits.at(i));
+  return fmt::format("const {} = {}({});", declaration, type, join(components));
+}
+
+/// `MACRO(0, 0) MACRO(0, 1)` and so on. Drivers do not reliably unroll loops with large bodies, and
+/// an array that is indexed by a variable leaves its registers.
+std::string unrolled(int rows, int columns) {
+  std::string calls;
+  for (int i = 0; i < rows * columns; ++i)
+    calls += fmt::format(" MACRO({}, {})", i / columns, i % columns);
+  return calls;
+}
+
 class ShaderWriter {
  public:
-  void line(std::string_view text) { source_.append(text).push_back('\n'); }
+  explicit ShaderWriter(const std::vector<Uniform>& baked) : baked_(baked) {}
+
+  void line(std::string_view text) {
+    source_.append(as_constant(text, baked_).value_or(std::string(text))).push_back('\n');
+  }
 
   void define(std::string_view name, std::string_view text) {
     line(fmt::format("#define {} {}", name, text));
@@ -51,9 +81,12 @@ class ShaderWriter {
 
   /// Writes a file, and in their places those that it includes, each at most once.
   void include(std::string_view name) {
-    if (!included_.emplace(name).second) return;
+    if (included_.emplace(name).second) write(glsl_file(name));
+  }
+
+  void write(std::string_view rest) {
     constexpr std::string_view directive = "#include \"";
-    for (std::string_view rest = glsl_file(name); !rest.empty();) {
+    while (!rest.empty()) {
       const std::string_view text = rest.substr(0, rest.find('\n'));
       rest.remove_prefix(std::min(text.size() + 1, rest.size()));
       if (text.starts_with(directive)) {
@@ -77,12 +110,13 @@ class ShaderWriter {
         text.replace(at, placeholder.size(), value);
       }
     }
-    line(text);
+    write(text);
   }
 
   const std::string& source() const { return source_; }
 
  private:
+  const std::vector<Uniform>& baked_;
   std::string source_;
   std::set<std::string, std::less<>> included_;
 };
@@ -90,20 +124,41 @@ class ShaderWriter {
 }  // namespace
 
 std::string shader_source(const ShaderSpec& spec) {
-  ShaderWriter shader;
+  ShaderWriter shader(spec.baked);
   shader.line(spec.compute ? "#version 310 es" : "#version 300 es");
   for (const auto& [name, text] : spec.defines) shader.define(name, text);
   if (spec.compute) {
     shader.define("TARGET_FORMAT", spec.half_target ? "rgba16ui" : "rgba32ui");
     shader.define("WORK_GROUP_SIDE", std::to_string(work_group_side));
   }
+  const Tile tile = spec.tile.value_or(Tile());
+  shader.define("TILE_ROWS", std::to_string(tile.rows));
+  shader.define("TILE_COLUMNS", std::to_string(tile.columns));
+  if (spec.tile) {
+    shader.define("FOR_EACH_BLOCK(MACRO)", unrolled(tile.rows, tile.columns));
+    shader.define("FOR_EACH_ROW(MACRO)", unrolled(tile.rows, 1));
+    shader.define("FOR_EACH_COLUMN(MACRO)", unrolled(1, tile.columns));
+  }
   shader.include("compiler/prelude.glsl");
   shader.instantiate("compiler/output.glsl", "out", spec.output);
+  shader.include(spec.compute ? "compiler/compute_store.glsl" : "compiler/fragment_store.glsl");
   for (const auto& [name, lane] : spec.inputs)
     shader.instantiate("compiler/input.glsl", name, lane);
   shader.include("kernels/" + spec.kernel + ".glsl");
+  if (!spec.tile) shader.line("void tile(Position at) { store(at, block(at)); }");
   shader.include(spec.compute ? "compiler/compute_main.glsl" : "compiler/fragment_main.glsl");
   return shader.source();
+}
+
+// Whatever this leaves out costs only a collision: equality compares the whole spec.
+std::size_t ShaderSpecHash::operator()(const ShaderSpec& spec) const {
+  const std::hash<std::string_view> hash_text;
+  std::size_t hash = hash_text(spec.kernel) + (spec.compute ? 1 : 0) + (spec.half_target ? 2 : 0);
+  for (const Define& define : spec.defines) hash = hash * 31 + hash_text(define.text);
+  for (const Uniform& uniform : spec.baked) {
+    for (const std::int32_t bits : uniform.bits) hash = hash * 31 + static_cast<std::size_t>(bits);
+  }
+  return hash;
 }
 
 std::string vertex_shader_source() { return std::string(glsl_file("compiler/vertex.glsl")); }

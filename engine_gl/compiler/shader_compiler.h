@@ -2,6 +2,8 @@
 
 // Turns a kernel body, written in logical coordinates, into a whole shader. Nothing here calls GL.
 
+#include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,8 +27,25 @@ struct Define {
   bool operator==(const Define&) const = default;
 };
 
+/// A value for a uniform, as bits. The shader's declaration gives its type.
+struct Uniform {
+  std::string name;
+  std::array<std::int32_t, 4> bits;
+
+  bool operator==(const Uniform&) const = default;
+};
+
+/// The blocks that one invocation computes.
+struct Tile {
+  int rows = 1;
+  int columns = 1;
+
+  int blocks() const { return rows * columns; }
+  bool operator==(const Tile&) const = default;
+};
+
 /// All that shapes a shader's source, and therefore the key of the program cache. Shapes, axes
-/// and broadcast patterns are uniforms, and have no place here.
+/// and broadcast patterns are uniforms, unless they are baked.
 struct ShaderSpec {
   /// The body is glsl/kernels/KERNEL.glsl.
   std::string kernel;
@@ -35,8 +54,16 @@ struct ShaderSpec {
   Lane output = Lane::float32;
   bool half_target = false;
   bool compute = false;
+  /// Set for a body that defines `tile`, and not `block`. Only a compute shader has more than one.
+  std::optional<Tile> tile;
+  /// Those of these that are integers or bools become constants.
+  std::vector<Uniform> baked;
 
   bool operator==(const ShaderSpec&) const = default;
+};
+
+struct ShaderSpecHash {
+  std::size_t operator()(const ShaderSpec& spec) const;
 };
 
 constexpr int work_group_side = 8;

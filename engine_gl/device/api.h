@@ -19,6 +19,7 @@
   F(DeleteProgram) F(DeleteQueries) F(DeleteShader) F(DeleteTextures) F(Disable) F(DrawArrays) \
   F(EndQuery) F(Finish) F(Flush) F(FramebufferTexture2D) F(GenBuffers) F(GenFramebuffers) \
   F(GenQueries) F(GenTextures) F(GetActiveUniform) F(GetError) F(GetIntegerv) \
+  F(GetProgramBinary) F(ProgramBinary) F(ProgramParameteri) \
   F(GetProgramInfoLog) F(GetProgramiv) F(GetQueryObjectuiv) F(GetShaderInfoLog) F(GetShaderiv) \
   F(GetString) F(GetUniformLocation) F(LinkProgram) F(MapBufferRange) F(ReadPixels) \
   F(ShaderSource) F(TexParameteri) F(TexStorage2D) F(TexSubImage2D) F(Uniform1fv) F(Uniform1i) \

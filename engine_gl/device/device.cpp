@@ -35,6 +35,13 @@ GlDeviceInfo query_info(const GlApi& gl, int index) {
           .max_samplers = number(GL_MAX_TEXTURE_IMAGE_UNITS)};
 }
 
+gl::ProgramStore store_for(const GlApi& gl, const GlDeviceInfo& device) {
+  GLint formats = 0;
+  gl.GetIntegerv(GL_NUM_PROGRAM_BINARY_FORMATS, &formats);
+  return {formats > 0 ? gl::ProgramStore::default_folder() : "",
+          device.vendor + "\n" + device.renderer + "\n" + device.version};
+}
+
 GLsizei rows_in(std::size_t texels, const gl::Texture& texture) {
   return static_cast<GLsizei>(texels / texture.spec().width);
 }
@@ -44,7 +51,7 @@ GLsizei rows_in(std::size_t texels, const gl::Texture& texture) {
 GlDevice::GlDevice(EGLDisplay display, int index)
     : context_(display),
       info_(query_info(context_.use(), index)),
-      programs_(context_),
+      programs_(context_, store_for(context_.use(), info_)),
       receipts_(context_, info_.has_compute),
       framebuffer_(context_, gl::Object::Kind::framebuffer),
       placeholder_(context_, own_memory_, {1, 1}) {
@@ -125,6 +132,12 @@ void GlDevice::run(const gl::Program& program, const gl::Texture& target, const 
 }
 
 void GlDevice::flush() { context_.use().Flush(); }
+
+void GlDevice::wait() {
+  context_.use().Finish();
+  context_.check("waiting for the device");
+  receipts_.verify();
+}
 
 const GlDeviceInfo& info_of(const GlDevice& device) { return device.info(); }
 

@@ -35,6 +35,8 @@ class GlDevice {
            const Lanes& lanes = all_lanes);
   /// Ends a submission, so that the driver does not count later work as part of the same job.
   void flush();
+  /// Throws DeviceError if any work did not run.
+  void wait();
 
  private:
   const gl::GlApi& draw_to(const gl::Texture& target);

@@ -32,25 +32,54 @@ void dump_if_asked(const ShaderSpec& spec, const std::string& source) {
 
 }  // namespace
 
-Program::Program(Context& context, const ShaderSpec& spec)
+Program::Program(Context& context, const ShaderSpec& spec, ProgramStore& store)
     : context_(context), object_(context, Object::Kind::program), compute_(spec.compute) {
   const std::string source = shader_source(spec);
   dump_if_asked(spec, source);
-  attach(compute_ ? Object::Kind::compute_shader : Object::Kind::fragment_shader, source,
-         spec.kernel);
-  if (!compute_) attach(Object::Kind::vertex_shader, vertex_shader_source(), spec.kernel);
+  const std::string key = compute_ ? source : source + vertex_shader_source();
+  if (!load(store.load(key))) {
+    build(source, spec.kernel);
+    if (store.is_on()) store.save(key, binary());
+  }
 
   const GlApi& gl = context.use();
   const GLuint id = object_.id();
-  gl.LinkProgram(id);
-  check_status(gl.GetProgramiv, gl.GetProgramInfoLog, id, GL_LINK_STATUS, spec.kernel);
-
   gl.UseProgram(id);
   for (std::size_t unit = 0; unit < spec.inputs.size(); ++unit) {
     const std::string sampler = spec.inputs[unit].name + "_texture";
     gl.Uniform1i(gl.GetUniformLocation(id, sampler.c_str()), static_cast<GLint>(unit));
   }
   find_slots();
+}
+
+bool Program::load(const std::optional<ProgramBinary>& binary) {
+  if (!binary) return false;
+  const GlApi& gl = context_.use();
+  gl.ProgramBinary(object_.id(), binary->format, binary->bytes.data(),
+                   static_cast<GLsizei>(binary->bytes.size()));
+  // A driver may refuse any binary, and one of an unknown format with an error.
+  GLint linked = GL_FALSE;
+  if (gl.GetError() == GL_NO_ERROR) gl.GetProgramiv(object_.id(), GL_LINK_STATUS, &linked);
+  return linked == GL_TRUE;
+}
+
+void Program::build(const std::string& source, std::string_view kernel) {
+  attach(compute_ ? Object::Kind::compute_shader : Object::Kind::fragment_shader, source, kernel);
+  if (!compute_) attach(Object::Kind::vertex_shader, vertex_shader_source(), kernel);
+  const GlApi& gl = context_.use();
+  gl.ProgramParameteri(object_.id(), GL_PROGRAM_BINARY_RETRIEVABLE_HINT, GL_TRUE);
+  gl.LinkProgram(object_.id());
+  check_status(gl.GetProgramiv, gl.GetProgramInfoLog, object_.id(), GL_LINK_STATUS, kernel);
+}
+
+ProgramBinary Program::binary() const {
+  const GlApi& gl = context_.use();
+  GLint length = 0;
+  gl.GetProgramiv(object_.id(), GL_PROGRAM_BINARY_LENGTH, &length);
+  ProgramBinary binary{0, std::string(length, '\0')};
+  if (length > 0)
+    gl.GetProgramBinary(object_.id(), length, nullptr, &binary.format, binary.bytes.data());
+  return binary;
 }
 
 void Program::attach(Object::Kind kind, const std::string& source, std::string_view kernel) {

@@ -7,20 +7,15 @@
 
 #include "engine_gl/compiler/shader_compiler.h"
 #include "engine_gl/device/context.h"
+#include "engine_gl/device/program_store.h"
 
 namespace lockstep::gl {
-
-/// A value for a uniform, as bits. The shader's declaration gives its type.
-struct Uniform {
-  std::string name;
-  std::array<std::int32_t, 4> bits;
-};
 
 /// A linked program. Input `i` of its spec reads texture unit `i`.
 class Program {
  public:
   /// Throws DeviceError with the driver's log.
-  Program(Context& context, const ShaderSpec& spec);
+  Program(Context& context, const ShaderSpec& spec, ProgramStore& store);
 
   /// Makes it the current program. Every uniform that it reads must have a value, so that none
   /// can be left over from an earlier draw.
@@ -37,6 +32,9 @@ class Program {
     GLint location;
   };
 
+  bool load(const std::optional<ProgramBinary>& binary);
+  void build(const std::string& source, std::string_view kernel);
+  ProgramBinary binary() const;
   void attach(Object::Kind kind, const std::string& source, std::string_view kernel);
   void find_slots();
 

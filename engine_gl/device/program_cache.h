@@ -13,8 +13,8 @@ class ProgramCache {
   /// A program holds 1 to 2 MB on llvmpipe; this many cover all that the fuzzer generates.
   static constexpr std::size_t default_capacity = 768;
 
-  explicit ProgramCache(Context& context, std::size_t capacity = default_capacity)
-      : context_(context), capacity_(capacity) {}
+  ProgramCache(Context& context, ProgramStore store, std::size_t capacity = default_capacity)
+      : context_(context), store_(std::move(store)), capacity_(capacity) {}
 
   /// The reference holds until the next call.
   const Program& get(const ShaderSpec& spec);
@@ -24,21 +24,20 @@ class ProgramCache {
 
  private:
   struct Entry {
-    Entry(Context& context, const ShaderSpec& source) : spec(source), program(context, source) {}
+    Entry(Context& context, const ShaderSpec& source, ProgramStore& store)
+        : spec(source), program(context, source, store) {}
 
     ShaderSpec spec;
     Program program;
   };
-  struct Hash {
-    std::size_t operator()(const ShaderSpec& spec) const;
-  };
 
   Context& context_;
+  ProgramStore store_;
   std::size_t capacity_;
   std::int64_t compiled_ = 0;
   /// The most recently used first.
   std::list<Entry> entries_;
-  std::unordered_map<ShaderSpec, std::list<Entry>::iterator, Hash> positions_;
+  std::unordered_map<ShaderSpec, std::list<Entry>::iterator, ShaderSpecHash> positions_;
 };
 
 }  // namespace lockstep::gl

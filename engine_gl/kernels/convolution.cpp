@@ -59,10 +59,30 @@ Packed convolve_directly(Workspace& workspace, const Packed& x, const Packed& w,
             {conv.window.rows.taps, conv.window.columns.taps, conv.group_inputs()});
 }
 
-Packed convolve(Workspace& workspace, const Packed& x, const Packed& w, const ConvGeometry& conv,
-                const Epilogue& epilogue) {
+Packed convolve_in_tiles(Workspace& workspace, std::string_view kernel, Tile tile, const Packed& x,
+                         const Packed& w, const ConvGeometry& conv, const Epilogue& epilogue) {
+  Launch launch = window_launch(workspace, kernel, conv.window);
+  return epilogue.bind(launch).tiled(tile).input("x", x).input("w", w).run(
+      {conv.result().nhwc()}, Role::result, tiled_conv_steps(conv));
+}
+
+Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,
+                const ConvGeometry& conv, const Epilogue& epilogue) {
+  const Settings& settings = workspace.settings();
+  const ConvPath path = plan_conv(conv, settings);
+  const Shape shape = path == ConvPath::depthwise
+                          ? Shape{filter.shape[0], filter.shape[1], conv.outputs}
+                          : conv.filter();
+  const Packed w = filter.shape == shape ? filter : reshape(workspace, filter, shape);
   const Shape matrix{conv.depth(), conv.outputs};
-  switch (plan_conv(conv, workspace.settings())) {
+  switch (path) {
+    case ConvPath::tiled:
+      workspace.paths().took(Path::conv_tiled);
+      return convolve_in_tiles(workspace, "conv_tiled", settings.product_tile, x, w, conv,
+                               epilogue);
+    case ConvPath::depthwise:
+      workspace.paths().took(Path::conv_depthwise);
+      return convolve_in_tiles(workspace, "depthwise", settings.line_tile, x, w, conv, epilogue);
     case ConvPath::pointwise:
       workspace.paths().took(Path::conv_pointwise);
       return multiply_pixels(workspace, x, w.as(matrix), epilogue, Rows::exact);
@@ -89,9 +109,7 @@ Packed forward(Workspace& workspace, const Args& args) {
     return operand.shape.rank() <= 1 ? operand : to_nhwc(workspace, operand, options.layout);
   });
   const Packed x = to_nhwc(workspace, args[0], options.layout);
-  const Packed w =
-      args[1].shape == conv.filter() ? args[1] : reshape(workspace, args[1], conv.filter());
-  return from_nhwc(workspace, convolve(workspace, x, w, conv, epilogue), conv.result());
+  return from_nhwc(workspace, convolve(workspace, x, args[1], conv, epilogue), conv.result());
 }
 
 Packed image_gradient(Workspace& workspace, const Packed& dy, const Packed& w,

@@ -20,6 +20,15 @@ Packed multiply_packed(Workspace& workspace, const Packed& a, const Packed& b,
                                     {1, 1, ceil_div(matmul.k, 2)});
 }
 
+Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
+                      const MatmulGeometry& matmul, const Epilogue& epilogue) {
+  workspace.paths().took(Path::matmul_tiled);
+  Launch launch = product_launch(workspace, "matmul_tiled", a, b, matmul);
+  return epilogue.bind(launch)
+      .tiled(workspace.settings().product_tile)
+      .run({matmul.product()}, epilogue.role, ceil_div(matmul.k, 2));
+}
+
 Packed multiply_vector(Workspace& workspace, const Packed& a, const Packed& b,
                        const MatmulGeometry& matmul, const Epilogue& epilogue) {
   workspace.paths().took(Path::matmul_vector);
@@ -62,8 +71,11 @@ Launch& Epilogue::bind(Launch& launch) const {
 
 Packed multiply(Workspace& workspace, const Packed& a, const Packed& b,
                 const MatmulGeometry& matmul, const Epilogue& epilogue) {
-  const bool vector = plan_matmul(matmul, workspace.settings()) == MatmulPath::vector;
-  return (vector ? multiply_vector : multiply_packed)(workspace, a, b, matmul, epilogue);
+  switch (plan_matmul(matmul, workspace.settings())) {
+    case MatmulPath::vector: return multiply_vector(workspace, a, b, matmul, epilogue);
+    case MatmulPath::tiled: return multiply_tiled(workspace, a, b, matmul, epilogue);
+    default: return multiply_packed(workspace, a, b, matmul, epilogue);
+  }
 }
 
 void add_matmul_kernels(Kernels& kernels) { kernels["matmul"] = matmul; }

@@ -164,6 +164,12 @@ Packed transpose(Workspace& workspace, const Packed& x, const Dims& permutation)
   if (!x.storage || std::ranges::is_sorted(long_axes)) {
     return reshape(workspace, x, permuted(x.shape, permutation));
   }
+  const int rank = x.shape.rank();
+  if (permutation[rank - 2] == rank - 1 && permutation[rank - 1] == rank - 2 &&
+      std::is_sorted(permutation.begin(), permutation.end() - 2)) {
+    workspace.paths().took(Path::move_transpose);
+    return Launch(workspace, "transpose").moved_input("x", x).move(permuted(x.shape, permutation));
+  }
   return move_strided(workspace, x, walks);
 }
 

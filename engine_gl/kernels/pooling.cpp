@@ -24,19 +24,33 @@ bool counts_padding(const auto& options) {
   return false;
 }
 
+Launch pool_launch(Workspace& workspace, std::string_view kernel, const Packed& x,
+                   const Window& window, const Pooling& pooling, bool count_padding) {
+  Launch launch = window_launch(workspace, kernel, window);
+  launch.define("STEP", pooling.step)
+      .define("FINISH", pooling.finish)
+      .input("x", x)
+      .uniform("u_identity", lane_bits(pooling.identity, pooling.dtype, false))
+      .uniform("u_count_padding", count_padding);
+  return launch;
+}
+
 Packed pool(Workspace& workspace, const Packed& x, const Window& window, const Pooling& pooling,
-            Role role, bool count_padding = false, const Packed& beside = {}) {
+            Role role, bool count_padding = false, const Packed& extremes = {}) {
+  const Settings& settings = workspace.settings();
+  if (x.storage && pooling.dtype == DType::float32 &&
+      window.taps() <= std::min(small_window, settings.loop_budget)) {
+    workspace.paths().took(Path::pool_small);
+    return pool_launch(workspace, "pool_small", x, window, pooling, count_padding)
+        .tiled(settings.line_tile)
+        .run({window.output().nhwc()}, role, window.taps());
+  }
   const auto taps_inside = [](const Slide& slide) {
     return std::min(slide.taps, ceil_div(slide.size, slide.dilation));
   };
   workspace.paths().took(Path::pool_forward);
-  return window_launch(workspace, "pool", window)
-      .define("STEP", pooling.step)
-      .define("FINISH", pooling.finish)
-      .input("x", x)
-      .input("beside", beside)
-      .uniform("u_identity", lane_bits(pooling.identity, pooling.dtype, false))
-      .uniform("u_count_padding", count_padding)
+  return pool_launch(workspace, "pool", x, window, pooling, count_padding)
+      .input("extremes", extremes)
       .fold({window.output().nhwc(), pooling.dtype}, role,
             {taps_inside(window.rows), taps_inside(window.columns), 1});
 }

@@ -29,12 +29,31 @@ bool patches_fit(const ConvGeometry& conv, std::int64_t max_texels) {
               max_texels);
 }
 
+/// Tiled kernels run in one pass.
+bool tiles_apply(std::int64_t steps, const Settings& settings) {
+  return settings.product_tile.blocks() > 1 && steps > 0 && steps <= settings.loop_budget;
+}
+
+bool tiles_pay(double products, std::int64_t rows, std::int64_t columns, const Settings& settings) {
+  const auto fills = [&](std::int64_t size, int blocks) {
+    return size > blocks || settings.tile_work == 0;
+  };
+  return products >= static_cast<double>(settings.tile_work) &&
+         fills(rows, settings.product_tile.rows) && fills(columns, settings.product_tile.columns);
+}
+
 bool applies(ConvPath path, const ConvGeometry& conv, const Settings& settings) {
   switch (path) {
     case ConvPath::pointwise: return conv.is_pointwise();
     case ConvPath::pointwise_odd: return conv.is_pointwise() && conv.window.image.width % 2 == 1;
     case ConvPath::im2col:
       return conv.groups == 1 && conv.depth() > 0 && patches_fit(conv, settings.max_texels());
+    case ConvPath::tiled:
+      return conv.groups == 1 && conv.window.image.nhwc().elements() > 0 &&
+             tiles_apply(tiled_conv_steps(conv), settings);
+    case ConvPath::depthwise:
+      return conv.is_channelwise() && conv.window.taps() <= settings.loop_budget &&
+             conv.window.image.nhwc().elements() > 0;
     default: return path == ConvPath::direct;
   }
 }
@@ -53,7 +72,14 @@ MatmulPath plan_matmul(const MatmulGeometry& matmul, const Settings& settings) {
   const bool wanted = settings.matmul_path == MatmulPath::automatic
                           ? matmul.k > settings.matmul_threshold
                           : settings.matmul_path == MatmulPath::vector;
-  return wanted && vector_applies(matmul, settings) ? MatmulPath::vector : MatmulPath::packed;
+  if (wanted && vector_applies(matmul, settings)) return MatmulPath::vector;
+  const double products =
+      static_cast<double>(matmul.product().elements()) * static_cast<double>(matmul.k);
+  const bool tiled = settings.matmul_path == MatmulPath::automatic
+                         ? tiles_pay(products, matmul.m, matmul.n, settings)
+                         : settings.matmul_path == MatmulPath::tiled;
+  return tiled && tiles_apply(ceil_div(matmul.k, 2), settings) ? MatmulPath::tiled
+                                                               : MatmulPath::packed;
 }
 
 Shape partial_sums_shape(const MatmulGeometry& matmul, const Settings& settings) {
@@ -64,12 +90,22 @@ ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings) {
   if (applies(settings.conv_path, conv, settings)) return settings.conv_path;
   if (applies(ConvPath::pointwise_odd, conv, settings)) return ConvPath::pointwise_odd;
   if (applies(ConvPath::pointwise, conv, settings)) return ConvPath::pointwise;
+  if (applies(ConvPath::depthwise, conv, settings)) return ConvPath::depthwise;
+  const double products =
+      static_cast<double>(conv.result().nhwc().elements()) * static_cast<double>(conv.depth());
+  if (applies(ConvPath::tiled, conv, settings) &&
+      tiles_pay(products, conv.window.columns.outputs, conv.outputs, settings))
+    return ConvPath::tiled;
   return patches_pay(conv, settings) ? ConvPath::im2col : ConvPath::direct;
 }
 
 bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings) {
   if (settings.conv_path == ConvPath::im2col) return applies(ConvPath::im2col, conv, settings);
   return settings.conv_path != ConvPath::direct && patches_pay(conv, settings);
+}
+
+std::int64_t tiled_conv_steps(const ConvGeometry& conv) {
+  return conv.window.taps() * ceil_div(conv.group_inputs(), 2);
 }
 
 Shape patches_shape(const ConvGeometry& conv) { return conv.window.output(conv.depth()).nhwc(); }

@@ -6,6 +6,17 @@
 
 namespace lockstep::gl {
 
+Grid plan_grid(const Packing& target, Tile tile, int texture_width, bool compute) {
+  const std::int64_t tiles = target.batch * ceil_div(target.block_rows(), tile.rows) *
+                             ceil_div(target.block_columns(), tile.columns);
+  if (!compute) return {tiles, texture_width};
+  // The narrower the grid, the closer together the tiles of a work group lie.
+  constexpr std::int64_t max_groups = 65535;
+  int width = work_group_side;
+  while (tiles / width >= max_groups * work_group_side) width *= 2;
+  return {tiles, width};
+}
+
 std::vector<Region> plan_regions(std::int64_t texels, int width, std::int64_t max_texels) {
   const int rows = static_cast<int>(ceil_div(texels, width));
   const int across = static_cast<int>(std::clamp<std::int64_t>(max_texels, 1, width));

@@ -3,7 +3,18 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine_gl/compiler/shader_compiler.h"
+#include "engine_gl/memory/layout.h"
+
 namespace lockstep::gl {
+
+/// The invocations of a draw, one for each tile, in rows of a power of two.
+struct Grid {
+  std::int64_t invocations;
+  int width;
+};
+
+Grid plan_grid(const Packing& target, Tile tile, int texture_width, bool compute);
 
 /// A rectangle of texels.
 struct Region {

@@ -16,6 +16,8 @@ void GlOptions::validate() const {
   at_least("loop_budget", loop_budget, 2);
   at_least("work_budget", work_budget, 1);
   at_least("reduce_window", reduce_window, 2);
+  at_least("bake_work", bake_work, 0);
+  at_least("tile_work", tile_work, 0);
   at_least("pool_bytes", pool_bytes, 0);
   // A kernel may loop once for each lane.
   constexpr std::int64_t max_loop_budget = 16000;
@@ -48,10 +50,14 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   if (stage == Stage::compute && !device.has_compute) {
     throw Unsupported("stage=compute needs OpenGL ES 3.1, and the device has " + device.version);
   }
-  // Some datacentre GPUs run fragment shaders many times slower than compute shaders.
-  if (stage == Stage::automatic) {
-    stage = device.hardware && device.has_compute ? Stage::compute : Stage::fragment;
-  }
+  if (!device.has_compute) stage = Stage::fragment;
+  // llvmpipe pays some 50 instructions for a fetch, and spills cheaply. A GPU may fail to compile
+  // what does not fit its registers.
+  product_tile = device.hardware ? Tile{2, 2} : Tile{4, 4};
+  line_tile = {device.hardware ? 2 : 4, 1};
+  if (const char* e = getenv("TILE"))
+    sscanf(e, "%d,%d,%d", &product_tile.rows, &product_tile.columns, &line_tile.rows);
+  if (stage == Stage::fragment) product_tile = line_tile = {};
 }
 
 // A texel holds two elements of each of the last two axes, so limits on texels count double there.
@@ -64,6 +70,9 @@ std::vector<Threshold> Settings::thresholds() const {
           {"texture_row", 2 * max_texture_size},
           {"driver_loop_cap", driver_loop_cap},
           {"driver_loop_cap_packed", 2 * driver_loop_cap},
+          {"tile_rows", 2 * product_tile.rows},
+          {"tile_columns", 2 * product_tile.columns},
+          {"small_window", small_window},
           {"scan_radix", scan_radix()},
           {"concat_fan_in", concat_fan_in},
           {"samplers", device.max_samplers}};
@@ -80,8 +89,11 @@ std::vector<Variation> Settings::variations() const {
           {"reduce_window", {2, 3, 4}, 0.2},
           {"pool_bytes", {0, 256}, 0.05},
           {"reshape_path", {"repack"}, 0.05},
-          {"matmul_path", {"packed", "vector"}},
-          {"conv_path", {"pointwise", "pointwise_odd", "im2col", "direct"}, 0.3}};
+          {"matmul_path", {"packed", "vector", "tiled"}, 0.2},
+          {"tile_work", {0, 100}, 0.15},
+          // Each baked draw costs as much as a hundred cases.
+          {"bake_work", {0}, 0.0001},
+          {"conv_path", {"pointwise", "pointwise_odd", "im2col", "direct", "tiled"}, 0.3}};
 }
 
 }  // namespace gl

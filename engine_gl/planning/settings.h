@@ -2,12 +2,15 @@
 
 #include <lockstep/gl.h>
 
+#include "engine_gl/compiler/shader_compiler.h"
 #include "engine_gl/memory/layout.h"
 
 namespace lockstep::gl {
 
 /// llvmpipe silently ends all loops of an invocation after this many steps in all.
 constexpr std::int64_t driver_loop_cap = 65535;
+/// Up to this many taps, a pool reads its border too, to share fetches between pixels.
+constexpr std::int64_t small_window = 25;
 /// The operands that one draw of `concat` joins.
 constexpr std::int64_t concat_fan_in = 4;
 
@@ -15,7 +18,7 @@ constexpr std::int64_t concat_fan_in = 4;
 GlDeviceInfo held_to(Profile profile, GlDeviceInfo device);
 
 /// An engine's options once the device has had its say: the texture size is a power of two that
-/// it allows, the stage is chosen, and the reduction window is within the loop budget.
+/// it allows, the stage is one that it has, and the reduction window is within the loop budget.
 struct Settings : GlOptions {
   /// Throws InvalidArgument or Unsupported.
   Settings(const GlOptions& options, const GlDeviceInfo& actual);
@@ -23,6 +26,10 @@ struct Settings : GlOptions {
   std::int64_t max_texels() const { return max_texture_size * max_texture_size; }
   /// A wider scan has fewer passes, but does more work in each.
   std::int64_t scan_radix() const { return std::min<std::int64_t>(reduce_window, 8); }
+  /// Some datacentre GPUs run fragment shaders many times slower than compute shaders.
+  bool computes_single_blocks() const {
+    return stage == Stage::compute || (stage == Stage::automatic && device.hardware);
+  }
   bool fits(const Shape& shape) const { return Packing(shape).texels() <= max_texels(); }
 
   /// For the engine's declaration of itself.
@@ -31,6 +38,10 @@ struct Settings : GlOptions {
 
   /// Under the profile.
   GlDeviceInfo device;
+  /// For matmul and convolution; and for depthwise convolution and pools. Without compute shaders,
+  /// each is a single block.
+  Tile product_tile;
+  Tile line_tile;
 };
 
 }  // namespace lockstep::gl

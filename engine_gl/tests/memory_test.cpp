@@ -50,7 +50,7 @@ TEST_F(Memory, WhatCannotFitSaysWhatWasNeededAndLeaksNothing) {
 }
 
 TEST(ProgramCache, DropsTheProgramUsedLongestAgo) {
-  gl::ProgramCache cache(shared_device()->context(), 2);
+  gl::ProgramCache cache(shared_device()->context(), {"", ""}, 2);
   const auto compiled_after = [&](const char* expression) {
     cache.get({"elementwise", {{"EXPRESSION", expression}}, {{"x", gl::Lane::float32}}});
     return cache.compiled();

@@ -1,19 +1,11 @@
 #include "fuzz/campaign/crew.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <future>
 
+#include "common/cores.h"
+
 namespace lockstep::fuzz {
-namespace {
-
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
-}  // namespace
 
 bool on_hardware(const std::vector<EngineSummary>& engines) {
   return std::ranges::any_of(engines, &EngineSummary::hardware);

@@ -48,6 +48,12 @@ Shape Draw::shape(int min_rank, int max_rank) {
   Dims sizes(weighted(rank_weights));
   for (std::int64_t& each : sizes) each = size();
   if (sizes.empty()) return {};
+  // Tiles have edges in two directions at once.
+  if (sizes.size() >= 2 && chance(0.04)) {
+    for (std::int64_t& each : sizes) each = positive(2);
+    for (const int back : {1, 2}) sizes[sizes.size() - back] = coin() ? edge(40) : between(10, 35);
+    if (Shape(sizes).elements() <= max_elements_) return sizes;
+  }
 
   // The long axis, if there is one, keeps its size; the others give way to keep the case quick.
   const std::int64_t long_axis = chance(0.12) ? between(0, std::ssize(sizes) - 1) : -1;

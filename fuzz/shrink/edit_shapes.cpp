@@ -122,17 +122,21 @@ Value without_axis(const Value& value, int back, int rank, bool of_axes) {
   return items;
 }
 
-void drop_axis(Input& input, int back) {
-  if (back > input.spec.shape.rank()) return;
-  resize(input, input.spec.shape.with(-back, 1), false);
-  Dims sizes = input.spec.shape.dims();
-  sizes.erase(sizes.end() - back);
-  input.spec.shape = sizes;
+void reshape(Input& input, const Shape& shape) {
+  input.spec.shape = shape;
   if (auto* listed = std::get_if<HostTensor>(&input.source)) {
     HostTensor flatter(input.spec);
     std::ranges::copy(listed->bytes(), flatter.bytes().begin());
     *listed = std::move(flatter);
   }
+}
+
+void drop_axis(Input& input, int back) {
+  if (back > input.spec.shape.rank()) return;
+  resize(input, input.spec.shape.with(-back, 1), false);
+  Dims sizes = input.spec.shape.dims();
+  sizes.erase(sizes.end() - back);
+  reshape(input, sizes);
 }
 
 }  // namespace
@@ -142,6 +146,8 @@ Cases fewer_axes(const Subject& subject) {
   Cases edits;
   for (std::size_t i = 0; i < program.inputs.size(); ++i) {
     const int rank = program.inputs[i].spec.shape.rank();
+    if (rank > 1)
+      reshape(edits.emplace_back(program).inputs[i], {program.inputs[i].spec.shape.elements()});
     for (int back = rank; back > 0; --back) {
       Case one = program;
       drop_axis(one.inputs[i], back);

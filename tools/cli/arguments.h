@@ -19,6 +19,8 @@ struct Arguments {
 
   std::vector<std::string> paths;
   std::string out;
+  std::vector<std::string> workloads;
+  std::int64_t scale = 1;
   bool markdown = false;
 
   std::optional<std::int64_t> seed;
@@ -41,6 +43,7 @@ ExitStatus check_command(const Arguments& arguments);
 ExitStatus shrink_command(const Arguments& arguments);
 ExitStatus merge_command(const Arguments& arguments);
 ExitStatus worker_command(const Arguments& arguments);
+ExitStatus bench_command(const Arguments& arguments);
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus info_command(const Arguments& arguments);
 ExitStatus ops_command(const Arguments& arguments);

@@ -35,9 +35,18 @@ std::vector<std::string> engine_names(const Arguments& arguments) {
   return names;
 }
 
+std::vector<FieldInfo> all_settings() {
+  std::vector<FieldInfo> settings = describe_fields<GlOptions>();
+  for (const FieldInfo& field : describe_fields<CpuOptions>()) {
+    if (std::ranges::count(settings, field.name, &FieldInfo::name) == 0) settings.push_back(field);
+  }
+  return settings;
+}
+
 void check_settings(const Dict& settings) {
-  settings.check_keys("setting", field_names(describe_fields<GlOptions>()));
+  settings.check_keys("setting", field_names(all_settings()));
   parse_fields<GlOptions>(settings).validate();
+  parse_fields<CpuOptions>(settings).validate();
 }
 
 Dict settings_of(const Arguments& arguments) {
@@ -55,18 +64,22 @@ std::shared_ptr<GlDevice> open_device(const Arguments& arguments) {
   return open_gl_device({arguments.device, arguments.require_hardware});
 }
 
-fuzz::Runners open_runners(const Arguments& arguments) {
+fuzz::EngineFactory engine_factory(const Arguments& arguments, const std::string& name) {
   const Dict settings = settings_of(arguments);
-  fuzz::Runners runners;
-  for (const std::string& name : engine_names(arguments)) {
-    fuzz::EngineFactory factory = [](const Dict&) { return make_cpu_engine(); };
-    if (name == "gl") {
-      factory = [settings, device = open_device(arguments)](const Dict& config) {
-        return make_gl_engine(device, parse_fields<GlOptions>(settings.overlaid(config)));
-      };
-    }
-    runners.push_back(fuzz::make_engine_runner(factory));
+  if (name == "cpu") {
+    return [settings](const Dict& config) {
+      return make_cpu_engine(parse_fields<CpuOptions>(settings.overlaid(config)));
+    };
   }
+  return [settings, device = open_device(arguments)](const Dict& config) {
+    return make_gl_engine(device, parse_fields<GlOptions>(settings.overlaid(config)));
+  };
+}
+
+fuzz::Runners open_runners(const Arguments& arguments) {
+  fuzz::Runners runners;
+  for (const std::string& name : engine_names(arguments))
+    runners.push_back(fuzz::make_engine_runner(engine_factory(arguments, name)));
   return runners;
 }
 

@@ -10,6 +10,8 @@
 
 namespace lockstep::cli {
 
+/// Those of both engines.
+std::vector<FieldInfo> all_settings();
 /// Throws InvalidArgument for a key or value that no engine would take.
 void check_settings(const Dict& settings);
 /// The values of `--set`, checked.
@@ -18,7 +20,9 @@ Dict settings_of(const Arguments& arguments);
 /// The values of `--engines`, checked, and each once.
 std::vector<std::string> engine_names(const Arguments& arguments);
 std::shared_ptr<GlDevice> open_device(const Arguments& arguments);
-/// The engines of `--engines`, under `--set` wherever a case's `config` does not say otherwise.
+/// Makes engines under `--set`, wherever a case's `config` does not say otherwise.
+fuzz::EngineFactory engine_factory(const Arguments& arguments, const std::string& name);
+/// One for each of `--engines`.
 fuzz::Runners open_runners(const Arguments& arguments);
 
 /// The cases under the paths of the command line. Each fault of a file is printed.

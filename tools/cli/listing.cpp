@@ -54,7 +54,7 @@ void print_section(const std::string& title, const Dict& members) {
 ExitStatus info_command(const Arguments& arguments) {
   const Dict given = settings_of(arguments);
   const std::shared_ptr<GlDevice> device = open_device(arguments);
-  const List engines{engine_json(make_cpu_engine()->info()),
+  const List engines{engine_json(make_cpu_engine(parse_fields<CpuOptions>(given))->info()),
                      engine_json(make_gl_engine(device, parse_fields<GlOptions>(given))->info())};
   List devices;
   for (const GlDeviceInfo& each : list_gl_devices()) {
@@ -66,7 +66,7 @@ ExitStatus info_command(const Arguments& arguments) {
 
   Dict settings;
   fmt::print("settings\n");
-  for (const FieldInfo& field : describe_fields<GlOptions>()) {
+  for (const FieldInfo& field : all_settings()) {
     const Value* chosen = given.find(field.name);
     settings.set(field.name, chosen != nullptr ? *chosen : field.default_value.value());
     fmt::print("  {:<18} {:<10} ({})\n", field.name, plain(settings.at(field.name)), field.type);

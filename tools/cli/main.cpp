@@ -54,6 +54,13 @@ class CommandLine {
     add_list(run, "--engine", arguments_.engines, "cpu or gl")->required();
     run.add_option("--out", arguments_.out, "The folder for the .npy files")->required();
 
+    CLI::App& bench = add("bench", "Time the standard workloads", bench_command);
+    add_list(bench, "--engines", arguments_.engines, "The engines to time (default: cpu,gl)");
+    bench.add_option("WORKLOAD", arguments_.workloads, "A workload's name (default: all)");
+    bench.add_option("--seconds", arguments_.seconds, "How long to repeat each (default: 1)");
+    bench.add_option("--scale", arguments_.scale,
+                     "Makes the first axis of each so many times longer");
+
     add("info", "Show the devices, their limits and the settings", info_command);
     add("ops", "List the ops and their attributes", ops_command)
         .add_flag("--markdown", arguments_.markdown, "Print the table of docs/ops.md");

@@ -84,6 +84,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   /// The same, with attributes by name.
   Tensor run(const Op& op, std::span<const Tensor> operands, const Dict& attributes);
 
+  /// Returns when all work so far has ended. Reading a tensor needs no such call.
+  virtual void wait() {}
+
   MemoryStats memory() const;
   /// The paths taken since the last call of this.
   virtual PathCounts take_paths() = 0;

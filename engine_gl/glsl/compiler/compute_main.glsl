@@ -1,14 +1,10 @@
 layout(local_size_x = WORK_GROUP_SIDE, local_size_y = WORK_GROUP_SIDE) in;
-layout(TARGET_FORMAT, binding = 0) writeonly uniform highp uimage2D out_image;
 layout(std430, binding = 0) buffer Receipts { uint finished_groups; };
 
 uniform ivec4 out_region;  // x, y, width, height.
 
 void main() {
   ivec2 offset = ivec2(gl_GlobalInvocationID.xy);
-  if (all(lessThan(offset, out_region.zw))) {
-    ivec2 pixel = out_region.xy + offset;
-    imageStore(out_image, pixel, out_encode(block(out_position(pixel))));
-  }
+  if (all(lessThan(offset, out_region.zw))) tile(out_position(out_region.xy + offset));
   if (gl_LocalInvocationIndex == 0u) atomicAdd(finished_groups, 1u);
 }

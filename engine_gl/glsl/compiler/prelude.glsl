@@ -23,7 +23,7 @@ int idot(ivec4 a, ivec4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.
 // Returns index % size, and leaves index / size behind.
 int take_coordinate(inout int index, int size) {
   int whole = index;
-  index /= size;
+  index = int(uint(index) / uint(size));  // By a constant, this needs no care for the sign.
   return whole - index * size;
 }
 

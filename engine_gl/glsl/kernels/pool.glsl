@@ -1,5 +1,5 @@
 // Folds each window by STEP, an expression of the total so far, the next value x, its tap, and the
-// lane's value y of the input `beside`. FINISH is one of the total and the window's divisor. The
+// lane's value y of the input `extremes`. FINISH is one of the total and the window's divisor. The
 // loops start at the first tap inside, so that a huge border costs nothing.
 
 #include "lib/fold.glsl"
@@ -26,7 +26,7 @@ out_vector block(Position at) {
   ivec2 right = left + ivec2(0, 1);
   ivec2 left_start = first_tap_inside(left);
   ivec2 right_start = first_tap_inside(right);
-  vec4 y = beside_broadcast(at);
+  vec4 y = extremes_broadcast(at);
 
   out_vector total = resume(at, u_identity);
   FOR_EACH_STEP(i) {

@@ -2,7 +2,13 @@
 // coordinates: transposes, slices, reversals and broadcasts.
 
 uniform ivec3 u_origin;
-uniform ivec3 u_step0, u_step1, u_step2, u_step3, u_step4, u_step5;  // For each output axis.
+// For each output axis.
+uniform ivec3 u_step0;
+uniform ivec3 u_step1;
+uniform ivec3 u_step2;
+uniform ivec3 u_step3;
+uniform ivec3 u_step4;
+uniform ivec3 u_step5;
 
 uint element(Position at) {
   ivec3 source = u_origin + at.outer.x * u_step0 + at.outer.y * u_step1 + at.outer.z * u_step2 +

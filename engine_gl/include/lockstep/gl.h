@@ -33,14 +33,22 @@ constexpr std::array<std::string_view, 2> enum_names(ReshapePath /*tag*/) {
   return {"auto", "repack"};
 }
 
-enum class MatmulPath : std::uint8_t { automatic, packed, vector };
-constexpr std::array<std::string_view, 3> enum_names(MatmulPath /*tag*/) {
-  return {"auto", "packed", "vector"};
+enum class MatmulPath : std::uint8_t { automatic, packed, vector, tiled };
+constexpr std::array<std::string_view, 4> enum_names(MatmulPath /*tag*/) {
+  return {"auto", "packed", "vector", "tiled"};
 }
 
-enum class ConvPath : std::uint8_t { automatic, pointwise, pointwise_odd, im2col, direct };
-constexpr std::array<std::string_view, 5> enum_names(ConvPath /*tag*/) {
-  return {"auto", "pointwise", "pointwise_odd", "im2col", "direct"};
+enum class ConvPath : std::uint8_t {
+  automatic,
+  pointwise,
+  pointwise_odd,
+  im2col,
+  direct,
+  tiled,
+  depthwise
+};
+constexpr std::array<std::string_view, 7> enum_names(ConvPath /*tag*/) {
+  return {"auto", "pointwise", "pointwise_odd", "im2col", "direct", "tiled", "depthwise"};
 }
 
 /// The settings of a GL engine. The names are those of `--set` and of a case's `config`.
@@ -58,6 +66,11 @@ struct GlOptions {
   std::int64_t work_budget = std::int64_t{1} << 26;
   /// The texels that one invocation of a reduction combines.
   std::int64_t reduce_window = 64;
+  /// A draw of at least this many loop steps gets a program with its shapes as constants, from the
+  /// second time that it comes up. With 0, every draw does at once.
+  std::int64_t bake_work = 1 << 14;
+  /// A product of at least this many multiplications is computed in tiles, where they apply.
+  std::int64_t tile_work = 1 << 18;
   /// The most bytes of free textures kept for reuse.
   std::int64_t pool_bytes = std::int64_t{256} << 20;
   /// Fills padding and recycled textures with hostile values, to expose kernels that read them.
@@ -78,6 +91,8 @@ struct GlOptions {
     field("loop_budget", self.loop_budget);
     field("work_budget", self.work_budget);
     field("reduce_window", self.reduce_window);
+    field("bake_work", self.bake_work);
+    field("tile_work", self.tile_work);
     field("pool_bytes", self.pool_bytes);
     field("poison", self.poison);
     field("reshape_path", self.reshape_path);

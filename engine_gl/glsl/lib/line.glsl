@@ -1,0 +1,23 @@
+// Reads a line of the image x for a tile, whose rows are neighbouring output pixels. Texels are
+// named as a base and an offset that is constant once the window is baked, so that the compiler
+// fetches each only once, however many taps and pixels lie on it.
+
+#include "lib/window.glsl"
+
+// Two channels under a tap of the tile's pixel number `pixel`, or else `outside`.
+vec2 under_tap(Position at, int pixel, ivec2 tap, int channel_block, vec2 outside) {
+  int row = source_pixel(pixel_of(at), tap).x;
+  int offset = pixel * u_strides.y + tap.y * u_dilations.y - u_border.y;
+  int block = (at.row >> 1) * u_strides.y + (offset >> 1);
+  int line = at.outer.z * u_image_size.x + clamp(row, 0, u_image_size.x - 1);
+  int pair = line * blocks_in(x_rows) + clamp(block, 0, blocks_in(x_rows) - 1);
+  vec4 texel = x_texel(pair * blocks_in(x_columns) + channel_block);
+  bool inside = is_inside(ivec2(row, 2 * block + (offset & 1)), u_image_size);
+  return !inside ? outside : (offset & 1) == 0 ? texel.xy : texel.zw;
+}
+
+// The same for the two pixels of the tile's block `row`.
+vec4 block_under_tap(Position at, int row, ivec2 tap, int channel_block, float outside) {
+  return vec4(under_tap(at, 2 * row, tap, channel_block, vec2(outside)),
+              under_tap(at, 2 * row + 1, tap, channel_block, vec2(outside)));
+}

@@ -1,0 +1,27 @@
+// A tile of sums in registers, and what it takes to finish one.
+
+#include "lib/epilogue.glsl"
+
+vec4 totals[TILE_ROWS * TILE_COLUMNS];
+// Blocks of the two operands, for one block of the inner axis.
+vec4 lefts[TILE_ROWS];
+vec4 rights[TILE_COLUMNS];
+
+#define TOTAL(r, c) totals[r * TILE_COLUMNS + c]
+#define CLEAR(r, c) TOTAL(r, c) = vec4(0.0);
+#define MULTIPLY(r, c) TOTAL(r, c) = TOTAL(r, c) + lefts[r].xxzz * rights[c].xyxy + lefts[r].yyww * rights[c].zwzw;
+
+// The second half of the last block of an odd depth is padding, on both sides.
+vec4 left_of(vec4 block, bool whole) { return whole ? block : vec4(block.x, 0.0, block.z, 0.0); }
+vec4 right_of(vec4 block, bool whole) { return whole ? block : vec4(block.xy, 0.0, 0.0); }
+
+// A loop, so that the epilogue is compiled once. It reads a copy, to leave the totals in registers.
+void store_totals(Position at) {
+  vec4 results[TILE_ROWS * TILE_COLUMNS];
+#define COPY(r, c) results[r * TILE_COLUMNS + c] = TOTAL(r, c);
+  FOR_EACH_BLOCK(COPY)
+  for (int i = 0; i < TILE_ROWS * TILE_COLUMNS; ++i) {
+    Position place = beside(at, i / TILE_COLUMNS, i % TILE_COLUMNS);
+    store(place, epilogue(results[i], place));
+  }
+}

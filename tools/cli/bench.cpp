@@ -1,0 +1,57 @@
+#include <algorithm>
+
+#include "common/text.h"
+#include "fuzz/json/records.h"
+#include "tools/bench/measure.h"
+#include "tools/cli/engines.h"
+#include "tools/cli/output.h"
+
+namespace lockstep::cli {
+namespace {
+
+std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& names) {
+  const std::vector<bench::Workload>& all = bench::workloads();
+  if (names.empty()) return all;
+  std::vector<std::string_view> known(all.size());
+  std::ranges::transform(all, known.begin(), &bench::Workload::name);
+  std::vector<bench::Workload> chosen;
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find(all, name, &bench::Workload::name);
+    if (found == all.end()) throw InvalidArgument(unknown_name("workload", name, known));
+    chosen.push_back(*found);
+  }
+  return chosen;
+}
+
+}  // namespace
+
+ExitStatus bench_command(const Arguments& arguments) {
+  require(arguments.scale >= 1 && arguments.scale <= 32, "--scale must be from 1 to 32");
+  require(arguments.seconds.value_or(1) > 0, "--seconds must be above 0");
+  const std::vector<bench::Workload> workloads = chosen_workloads(arguments.workloads);
+  std::vector<bench::Measurement> results;
+  Dict devices;
+  for (const std::string& name : engine_names(arguments)) {
+    const fuzz::EngineFactory factory = engine_factory(arguments, name);
+    devices.set(name, factory({})->info().device);
+    fmt::print("{}: {}\n  {:<12} {:>11} {:>11} {:>10}\n", name,
+               printable(devices.at(name).as_string()), "workload", "median ms", "first ms",
+               "peak MiB");
+    for (const bench::Workload& workload : workloads) {
+      const auto& result = results.emplace_back(
+          measure(*factory({}), workload, arguments.scale, arguments.seconds.value_or(1)));
+      fmt::print("  {:<12} {:>11.3f} {:>11.3f} {:>10.1f}{}\n", result.name, result.median_ms,
+                 result.first_ms, static_cast<double>(result.peak_bytes) / 0x1p20,
+                 result.fault.empty() ? "" : "  WRONG: " + result.fault);
+      std::fflush(stdout);
+    }
+  }
+  write_json(
+      arguments,
+      Dict{{"devices", devices}, {"scale", arguments.scale}, {"workloads", encode(results)}});
+  return std::ranges::all_of(results, &std::string::empty, &bench::Measurement::fault)
+             ? held
+             : found_fault;
+}
+
+}  // namespace lockstep::cli

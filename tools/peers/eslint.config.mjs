@@ -1,0 +1,8 @@
+import js from '@eslint/js';
+
+// tsc knows which names each environment defines.
+export default [
+  js.configs.recommended,
+  {rules: {'no-undef': 'off'}},
+  {files: ['*.js'], languageOptions: {sourceType: 'script'}},
+];
