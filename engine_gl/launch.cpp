@@ -38,7 +38,7 @@ Launch& Launch::define(std::string_view name, std::string_view text) {
 
 Launch& Launch::tiled(Tile tile) {
   spec_.tile = tile;
-  return *this;
+  return uniform("u_tile_blocks", tile.blocks());
 }
 
 Launch& Launch::input(const std::string& name, const Packed& tensor) {
@@ -108,8 +108,23 @@ const Program& Launch::use() {
   std::ranges::transform(inputs_, textures.begin(), [](const Packed& tensor) {
     return tensor.storage ? &tensor.storage->texture() : nullptr;
   });
-  device.bind_inputs(textures);
+  device.bind_inputs(textures, spec_.loads_images());
   return program;
+}
+
+void Launch::specialise(std::int64_t work) {
+  spec_.baked.clear();
+  for (ShaderInput& input : spec_.inputs) input.half_image.reset();
+  if (work < workspace_.settings().bake_work) return;
+
+  ShaderSpec special = spec_;
+  special.baked = uniforms_;
+  if (!workspace_.is_worth_baking(special)) return;
+  workspace_.paths().took(Path::draw_baked);
+  for (std::size_t i = 0; workspace_.settings().loads_images && i < inputs_.size(); ++i) {
+    special.inputs[i].half_image = is_half(inputs_[i]);
+  }
+  spec_ = std::move(special);
 }
 
 void Launch::draw(const Packed& target, Lane lane, std::int64_t steps) {
@@ -122,12 +137,7 @@ void Launch::draw(const Packed& target, Lane lane, std::int64_t steps) {
   const std::vector<Region> regions =
       plan_regions(grid.invocations, grid.width, settings.work_budget / steps);
 
-  spec_.baked.clear();
-  if (grid.invocations * steps >= settings.bake_work) {
-    spec_.baked = uniforms_;
-    if (!workspace_.is_worth_baking(spec_)) spec_.baked.clear();
-  }
-  if (!spec_.baked.empty()) workspace_.paths().took(Path::draw_baked);
+  specialise(grid.invocations * steps);
   const Program& program = use();
   workspace_.paths().took(program.is_compute() ? Path::draw_compute : Path::draw_fragment);
   if (regions.size() > 1) workspace_.paths().took(Path::draw_split);

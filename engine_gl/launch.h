@@ -54,6 +54,8 @@ class Launch {
   Launch& bind(const std::string& name, const Packed& tensor, Lane lane);
   /// Returns the grid of invocations.
   Grid describe_target(const Packed& target, Lane lane, bool compute);
+  /// Gives large, repeated work a program of its own.
+  void specialise(std::int64_t work);
   const Program& use();
   void draw(const Packed& target, Lane lane, std::int64_t steps);
 

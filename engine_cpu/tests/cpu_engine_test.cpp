@@ -33,6 +33,24 @@ TEST_F(Cpu, ConvolvesByIm2colAndFreesThePatches) {
   EXPECT_GT(engine->memory().peak_bytes, engine->memory().live.bytes);
 }
 
+TEST_F(Cpu, SharesOnlyLargeWorkAmongThreads) {
+  engine = make_cpu_engine({.threads = 3});
+  sum(count({100, 100}));
+  EXPECT_FALSE(engine->take_paths().contains("threads"));
+  EXPECT_THAT(numbers_of(sum(engine->upload(filled({999, 1001}, 1)))), ElementsAre(999'999));
+  EXPECT_TRUE(engine->take_paths().contains("threads"));
+}
+
+TEST_F(Cpu, KeepsLargeBuffersUpToItsLimit) {
+  engine = make_cpu_engine({.pool_bytes = 100'000});
+  count({20'000});
+  EXPECT_EQ(engine->memory().pooled, (Usage{1, 80'000}));
+  count({10'000});
+  EXPECT_EQ(engine->memory().pooled, (Usage{1, 40'000}));
+  const Tensor again = count({100, 100});
+  EXPECT_EQ(engine->memory().pooled, Usage{});
+}
+
 TEST_F(Cpu, WrapsIntegers) {
   const Tensor largest = engine->upload(HostTensor({2}, {INT32_MAX, 17378479}));
   EXPECT_THAT(numbers_of(add(largest, largest)), ElementsAre(-2, 34756958));

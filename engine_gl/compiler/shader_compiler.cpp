@@ -67,6 +67,25 @@ std::string unrolled(int rows, int columns) {
   return calls;
 }
 
+const char* image_format(bool half) { return half ? "rgba16ui" : "rgba32ui"; }
+
+/// Declares an input, and NAME_fetch. Image unit 0 is the target's.
+std::string declaration_of(const ShaderInput& input, std::size_t number) {
+  if (!input.half_image) {
+    return fmt::format(
+        "uniform usampler2D {0}_texture;\n#define {0}_fetch(at) texelFetch({0}_texture, at, 0)",
+        input.name);
+  }
+  return fmt::format(
+      "layout({1}, binding = {2}) readonly uniform highp uimage2D {0}_image;\n"
+      "#define {0}_fetch(at) imageLoad({0}_image, at)",
+      input.name, image_format(*input.half_image), number + 1);
+}
+
+const char* version_of(const ShaderSpec& spec) {
+  return spec.compute || spec.loads_images() ? "#version 310 es" : "#version 300 es";
+}
+
 class ShaderWriter {
  public:
   explicit ShaderWriter(const std::vector<Uniform>& baked) : baked_(baked) {}
@@ -125,10 +144,10 @@ class ShaderWriter {
 
 std::string shader_source(const ShaderSpec& spec) {
   ShaderWriter shader(spec.baked);
-  shader.line(spec.compute ? "#version 310 es" : "#version 300 es");
+  shader.line(version_of(spec));
   for (const auto& [name, text] : spec.defines) shader.define(name, text);
   if (spec.compute) {
-    shader.define("TARGET_FORMAT", spec.half_target ? "rgba16ui" : "rgba32ui");
+    shader.define("TARGET_FORMAT", image_format(spec.half_target));
     shader.define("WORK_GROUP_SIDE", std::to_string(work_group_side));
   }
   const Tile tile = spec.tile.value_or(Tile());
@@ -142,8 +161,10 @@ std::string shader_source(const ShaderSpec& spec) {
   shader.include("compiler/prelude.glsl");
   shader.instantiate("compiler/output.glsl", "out", spec.output);
   shader.include(spec.compute ? "compiler/compute_store.glsl" : "compiler/fragment_store.glsl");
-  for (const auto& [name, lane] : spec.inputs)
-    shader.instantiate("compiler/input.glsl", name, lane);
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+    shader.line(declaration_of(spec.inputs[i], i));
+    shader.instantiate("compiler/input.glsl", spec.inputs[i].name, spec.inputs[i].lane);
+  }
   shader.include("kernels/" + spec.kernel + ".glsl");
   if (!spec.tile) shader.line("void tile(Position at) { store(at, block(at)); }");
   shader.include(spec.compute ? "compiler/compute_main.glsl" : "compiler/fragment_main.glsl");
@@ -161,6 +182,8 @@ std::size_t ShaderSpecHash::operator()(const ShaderSpec& spec) const {
   return hash;
 }
 
-std::string vertex_shader_source() { return std::string(glsl_file("compiler/vertex.glsl")); }
+std::string vertex_shader_source(const ShaderSpec& spec) {
+  return fmt::format("{}\n{}", version_of(spec), glsl_file("compiler/vertex.glsl"));
+}
 
 }  // namespace lockstep::gl

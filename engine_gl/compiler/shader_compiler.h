@@ -16,6 +16,8 @@ enum class Lane : std::uint8_t { float32, float16, int32, boolean, bits };
 struct ShaderInput {
   std::string name;
   Lane lane;
+  /// Set if it is read as an image, which takes ES 3.1: whether the texture holds halves.
+  std::optional<bool> half_image;
 
   bool operator==(const ShaderInput&) const = default;
 };
@@ -59,6 +61,7 @@ struct ShaderSpec {
   /// Those of these that are integers or bools become constants.
   std::vector<Uniform> baked;
 
+  bool loads_images() const { return !inputs.empty() && inputs.front().half_image.has_value(); }
   bool operator==(const ShaderSpec&) const = default;
 };
 
@@ -69,6 +72,6 @@ struct ShaderSpecHash {
 constexpr int work_group_side = 8;
 
 std::string shader_source(const ShaderSpec& spec);
-std::string vertex_shader_source();
+std::string vertex_shader_source(const ShaderSpec& spec);
 
 }  // namespace lockstep::gl

@@ -95,11 +95,17 @@ void GlDevice::fill(const gl::Texture& texture, const gl::Texel& value) {
   draw_to(texture).ClearBufferuiv(GL_COLOR, 0, value.data());
 }
 
-void GlDevice::bind_inputs(std::span<const gl::Texture* const> inputs) {
+void GlDevice::bind_inputs(std::span<const gl::Texture* const> inputs, bool as_images) {
   const GlApi& gl = context_.use();
   for (std::size_t unit = 0; unit < inputs.size(); ++unit) {
-    gl.ActiveTexture(GL_TEXTURE0 + unit);
-    gl.BindTexture(GL_TEXTURE_2D, inputs[unit] == nullptr ? placeholder_.id() : inputs[unit]->id());
+    const gl::Texture& texture = inputs[unit] == nullptr ? placeholder_ : *inputs[unit];
+    if (as_images) {
+      gl.BindImageTexture(unit + 1, texture.id(), 0, GL_FALSE, 0, GL_READ_ONLY,
+                          texture.internal_format());
+    } else {
+      gl.ActiveTexture(GL_TEXTURE0 + unit);
+      gl.BindTexture(GL_TEXTURE_2D, texture.id());
+    }
   }
 }
 

@@ -29,7 +29,7 @@ class GlDevice {
   void fill(const gl::Texture& texture, const gl::Texel& value);
 
   /// An input that is left out, or has no elements, is null.
-  void bind_inputs(std::span<const gl::Texture* const> inputs);
+  void bind_inputs(std::span<const gl::Texture* const> inputs, bool as_images);
   /// Runs `program`, which is in use, on a region. Only a fragment shader can spare lanes.
   void run(const gl::Program& program, const gl::Texture& target, const gl::Region& region,
            const Lanes& lanes = all_lanes);

@@ -36,9 +36,9 @@ Program::Program(Context& context, const ShaderSpec& spec, ProgramStore& store)
     : context_(context), object_(context, Object::Kind::program), compute_(spec.compute) {
   const std::string source = shader_source(spec);
   dump_if_asked(spec, source);
-  const std::string key = compute_ ? source : source + vertex_shader_source();
+  const std::string key = compute_ ? source : source + vertex_shader_source(spec);
   if (!load(store.load(key))) {
-    build(source, spec.kernel);
+    build(spec, source);
     if (store.is_on()) store.save(key, binary());
   }
 
@@ -63,9 +63,10 @@ bool Program::load(const std::optional<ProgramBinary>& binary) {
   return linked == GL_TRUE;
 }
 
-void Program::build(const std::string& source, std::string_view kernel) {
+void Program::build(const ShaderSpec& spec, const std::string& source) {
+  const std::string& kernel = spec.kernel;
   attach(compute_ ? Object::Kind::compute_shader : Object::Kind::fragment_shader, source, kernel);
-  if (!compute_) attach(Object::Kind::vertex_shader, vertex_shader_source(), kernel);
+  if (!compute_) attach(Object::Kind::vertex_shader, vertex_shader_source(spec), kernel);
   const GlApi& gl = context_.use();
   gl.ProgramParameteri(object_.id(), GL_PROGRAM_BINARY_RETRIEVABLE_HINT, GL_TRUE);
   gl.LinkProgram(object_.id());

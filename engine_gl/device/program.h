@@ -33,7 +33,7 @@ class Program {
   };
 
   bool load(const std::optional<ProgramBinary>& binary);
-  void build(const std::string& source, std::string_view kernel);
+  void build(const ShaderSpec& spec, const std::string& source);
   ProgramBinary binary() const;
   void attach(Object::Kind kind, const std::string& source, std::string_view kernel);
   void find_slots();

@@ -51,13 +51,13 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
     throw Unsupported("stage=compute needs OpenGL ES 3.1, and the device has " + device.version);
   }
   if (!device.has_compute) stage = Stage::fragment;
-  // llvmpipe pays some 50 instructions for a fetch, and spills cheaply. A GPU may fail to compile
-  // what does not fit its registers.
-  product_tile = device.hardware ? Tile{2, 2} : Tile{4, 4};
-  line_tile = {device.hardware ? 2 : 4, 1};
-  if (const char* e = getenv("TILE"))
-    sscanf(e, "%d,%d,%d", &product_tile.rows, &product_tile.columns, &line_tile.rows);
-  if (stage == Stage::fragment) product_tile = line_tile = {};
+  // A CPU spills registers cheaply, while a GPU may fail to compile what does not fit them.
+  if (stage != Stage::fragment) product_tile = device.hardware ? Tile{2, 2} : Tile{4, 4};
+  // On llvmpipe, a store from a compute shader costs more than the fetches that a line would share.
+  if (computes_single_blocks()) line_tile = {2, 1};
+  // llvmpipe calls a function for each texelFetch, and saves every live register around it. An
+  // imageLoad is inlined, which doubles the speed of most kernels.
+  loads_images = device.has_compute && device.renderer.starts_with("llvmpipe");
 }
 
 // A texel holds two elements of each of the last two axes, so limits on texels count double there.

@@ -42,6 +42,8 @@ struct Settings : GlOptions {
   /// each is a single block.
   Tile product_tile;
   Tile line_tile;
+  /// Whether baked programs read their inputs as images.
+  bool loads_images = false;
 };
 
 }  // namespace lockstep::gl

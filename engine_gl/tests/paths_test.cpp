@@ -65,12 +65,45 @@ TEST_F(Paths, ConvPicksByFilterGroupsAndRoom) {
 }
 
 TEST_F(Paths, EveryConvPathCanBeForcedAndAgrees) {
-  for (const ConvPath path :
-       {ConvPath::pointwise, ConvPath::pointwise_odd, ConvPath::im2col, ConvPath::direct}) {
+  for (const ConvPath path : {ConvPath::pointwise, ConvPath::pointwise_odd, ConvPath::im2col,
+                              ConvPath::direct, ConvPath::tiled}) {
     configure({.poison = true, .conv_path = path});
     EXPECT_THAT(numbers_of(conv2d(count({2, 1, 3}), count({1, 1, 3, 1}))), ElementsAre(14, 32));
     EXPECT_THAT(paths(), Contains("conv." + std::string(name_of(path))));
   }
+}
+
+TEST_F(Paths, LargeProductsAreTiledWhereThereAreComputeShaders) {
+  const auto multiply = [&] {
+    EXPECT_THAT(numbers_of(matmul(ones({67, 69}), ones({69, 71}))), testing::Each(69));
+  };
+  multiply();
+  EXPECT_THAT(paths(), ElementsAre("matmul.tiled"));
+  configure({.stage = Stage::fragment});
+  multiply();
+  EXPECT_THAT(paths(), ElementsAre("matmul.packed"));
+}
+
+TEST_F(Paths, ALargeConvNeedsNoPatchMatrix) {
+  const Tensor x = ones({19, 19, 17});
+  const Tensor w = ones({3, 3, 17, 9});
+  const Tensor y = conv2d(x, w);
+  EXPECT_THAT(numbers_of(y), testing::Each(9 * 17));
+  EXPECT_THAT(paths(), ElementsAre("conv.tiled"));
+  EXPECT_EQ(engine->memory().peak_bytes, engine->memory().live.bytes);
+}
+
+TEST_F(Paths, OnlyLargeWorkThatRepeatsIsBaked) {
+  const auto is_baked = [&](const Tensor& x) {
+    EXPECT_EQ(numbers_of(neg(x)).back(), -x.shape().elements());
+    return engine->take_paths().contains("draw.baked");
+  };
+  const Tensor small = count({5, 5});
+  const Tensor large = count({600, 600});
+  const Tensor other = count({600, 602});
+  EXPECT_THAT((std::array{is_baked(small), is_baked(small), is_baked(large), is_baked(other),
+                          is_baked(large)}),
+              ElementsAre(false, false, false, false, true));
 }
 
 TEST_F(Paths, LongLoopsRunInPasses) {

@@ -127,6 +127,7 @@ Measurement measure(Engine& engine, const Workload& workload, std::int64_t scale
   Measurement result{.name = workload.name,
                      .engine = engine.info().name,
                      .first_ms = times.front(),
+                     .second_ms = times.at(1),
                      .calls = std::ssize(times),
                      .peak_bytes = engine.memory().peak_bytes};
   times.erase(times.begin());

@@ -12,6 +12,8 @@ struct Measurement {
   double median_ms = 0;
   /// It pays for whatever programs the device and the caches do not have yet.
   double first_ms = 0;
+  /// It pays for baking the shapes of large draws.
+  double second_ms = 0;
   std::int64_t calls = 0;
   /// Inputs and temporaries included.
   std::int64_t peak_bytes = 0;
@@ -23,6 +25,7 @@ struct Measurement {
     field("engine", self.engine);
     field("median_ms", self.median_ms);
     field("first_ms", self.first_ms);
+    field("second_ms", self.second_ms);
     field("calls", self.calls);
     field("peak_bytes", self.peak_bytes);
     field("fault", self.fault);

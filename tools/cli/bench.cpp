@@ -34,14 +34,15 @@ ExitStatus bench_command(const Arguments& arguments) {
   for (const std::string& name : engine_names(arguments)) {
     const fuzz::EngineFactory factory = engine_factory(arguments, name);
     devices.set(name, factory({})->info().device);
-    fmt::print("{}: {}\n  {:<12} {:>11} {:>11} {:>10}\n", name,
+    fmt::print("{}: {}\n  {:<12} {:>11} {:>11} {:>11} {:>10}\n", name,
                printable(devices.at(name).as_string()), "workload", "median ms", "first ms",
-               "peak MiB");
+               "second ms", "peak MiB");
     for (const bench::Workload& workload : workloads) {
       const auto& result = results.emplace_back(
           measure(*factory({}), workload, arguments.scale, arguments.seconds.value_or(1)));
-      fmt::print("  {:<12} {:>11.3f} {:>11.3f} {:>10.1f}{}\n", result.name, result.median_ms,
-                 result.first_ms, static_cast<double>(result.peak_bytes) / 0x1p20,
+      fmt::print("  {:<12} {:>11.3f} {:>11.3f} {:>11.3f} {:>10.1f}{}\n", result.name,
+                 result.median_ms, result.first_ms, result.second_ms,
+                 static_cast<double>(result.peak_bytes) / 0x1p20,
                  result.fault.empty() ? "" : "  WRONG: " + result.fault);
       std::fflush(stdout);
     }

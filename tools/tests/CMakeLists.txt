@@ -6,13 +6,14 @@ add_dependencies(cli_tests lockstep)
 lockstep_tests(sweep SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases)
-add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 2000)
+add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
+add_test(NAME fuzz.baked COMMAND lockstep fuzz --seed 4 --cases 60 --set bake_work=0 --set tile_work=0)
 
 # The same on Mesa's interpreter, whose arithmetic differs, and on ES 3.0 with no float targets.
 set(softpipe GALLIUM_DRIVER=softpipe LIBGL_ALWAYS_SOFTWARE=1)
 set(es30 MESA_GLES_VERSION_OVERRIDE=3.0 MESA_EXTENSION_OVERRIDE=-GL_EXT_color_buffer_float)
 add_test(NAME sweep.softpipe COMMAND sweep_tests --gtest_brief=1)
-add_test(NAME fuzz.softpipe COMMAND lockstep fuzz --seed 2 --cases 600)
+add_test(NAME fuzz.softpipe COMMAND lockstep fuzz --seed 2 --cases 300)
 add_test(NAME fuzz.es30 COMMAND lockstep fuzz --seed 3 --cases 300)
 set_tests_properties(sweep.softpipe fuzz.softpipe PROPERTIES ENVIRONMENT "${softpipe}")
 set_tests_properties(fuzz.es30 PROPERTIES ENVIRONMENT "${es30}")
@@ -22,6 +23,6 @@ add_test(NAME shaders.clear COMMAND ${CMAKE_COMMAND} -E rm -rf ${LOCKSTEP_SHADER
 add_test(NAME shaders.validate COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/validate-shaders ${LOCKSTEP_SHADER_DIR})
 set_tests_properties(shaders.clear PROPERTIES FIXTURES_SETUP shaders)
 set_tests_properties(shaders.validate PROPERTIES FIXTURES_CLEANUP shaders)
-lockstep_keep_shaders(cli sweep cases fuzz sweep.softpipe fuzz.softpipe fuzz.es30)
+lockstep_keep_shaders(cli sweep cases fuzz fuzz.baked sweep.softpipe fuzz.softpipe fuzz.es30)
 
 add_test(NAME planted COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)

@@ -88,6 +88,16 @@ TEST_F(Cli, RunSavesLiveResults) {
   }
 }
 
+TEST_F(Cli, BenchReportsEachWorkloadOnEachEngine) {
+  ASSERT_EQ(lockstep("bench cold_unary cold_matmul --json bench.json"), 0) << out << err;
+  const List workloads = json("bench.json").at("workloads").as_list();
+  ASSERT_EQ(workloads.size(), 4);
+  const Dict& last = workloads.back().as_dict();
+  EXPECT_EQ(last.at("name"), Value("cold_matmul"));
+  EXPECT_EQ(last.at("engine"), Value("gl"));
+  EXPECT_GT(last.at("median_ms").as_number(), 0);
+}
+
 TEST_F(Cli, InfoAndOpsList) {
   ASSERT_EQ(lockstep("info"), 0);
   EXPECT_THAT(out, HasSubstr("OpenGL ES 3"));
@@ -107,6 +117,7 @@ TEST_F(Cli, BadUsageGetsOneMessageAndStatusTwo) {
            {"fuzz --shard 0/2", "needs --seed"},
            {"fuzz --jobs 0", "from 1 to"},
            {"fuzz --known missing.json", "No such file"},
+           {"bench matmul265", "did you mean \"matmul256\""},
            {"fuzz --sead 1", "--sead"},
            {"check missing.json", "No such file"},
            {"check .", "no cases found"}}) {

@@ -1,7 +1,6 @@
 #define $name_scalar $scalar
 #define $name_vector $vector
 
-uniform usampler2D $name_texture;
 uniform ivec3 $name_layout;
 uniform ivec4 $name_strides;  // Of the outer axes, in batches; 0 where the size is 1.
 
@@ -10,7 +9,7 @@ uniform ivec4 $name_strides;  // Of the outer axes, in batches; 0 where the size
 
 uvec4 $name_bits(int texel) {
   int shift = $name_layout.z;
-  return texelFetch($name_texture, ivec2(texel & ((1 << shift) - 1), texel >> shift), 0);
+  return $name_fetch(ivec2(texel & ((1 << shift) - 1), texel >> shift));
 }
 
 // The texel that holds an element.

@@ -2,6 +2,9 @@
 
 #include "lib/epilogue.glsl"
 
+// A uniform, so that a loop over the blocks is unrolled only once the program is baked.
+uniform int u_tile_blocks;
+
 vec4 totals[TILE_ROWS * TILE_COLUMNS];
 // Blocks of the two operands, for one block of the inner axis.
 vec4 lefts[TILE_ROWS];
@@ -20,7 +23,7 @@ void store_totals(Position at) {
   vec4 results[TILE_ROWS * TILE_COLUMNS];
 #define COPY(r, c) results[r * TILE_COLUMNS + c] = TOTAL(r, c);
   FOR_EACH_BLOCK(COPY)
-  for (int i = 0; i < TILE_ROWS * TILE_COLUMNS; ++i) {
+  for (int i = 0; i < u_tile_blocks; ++i) {
     Position place = beside(at, i / TILE_COLUMNS, i % TILE_COLUMNS);
     store(place, epilogue(results[i], place));
   }
