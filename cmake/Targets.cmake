@@ -35,7 +35,7 @@ function(lockstep_library name)
   endif()
 endfunction()
 
-# lockstep_tests(NAME SOURCES ... LIBRARIES ...) defines the program NAME_tests and runs it in CTest.
+# lockstep_tests(NAME SOURCES ... LIBRARIES ...) builds NAME_tests and runs it in CTest.
 function(lockstep_tests name)
   if(NOT LOCKSTEP_TESTS)
     return()
@@ -54,7 +54,8 @@ set(LOCKSTEP_SHADER_DIR ${PROJECT_BINARY_DIR}/shaders)
 # lockstep_keep_shaders(TEST...) has the shaders that these tests build validated afterwards.
 function(lockstep_keep_shaders)
   if(LOCKSTEP_TESTS)
-    set_property(TEST ${ARGN} APPEND PROPERTY ENVIRONMENT LOCKSTEP_SHADER_DIR=${LOCKSTEP_SHADER_DIR})
+    set_property(TEST ${ARGN} APPEND PROPERTY
+      ENVIRONMENT LOCKSTEP_SHADER_DIR=${LOCKSTEP_SHADER_DIR})
     set_property(TEST ${ARGN} APPEND PROPERTY FIXTURES_REQUIRED shaders)
   endif()
 endfunction()

@@ -20,7 +20,8 @@ lockstep_library(gl
   memory/layout.cpp memory/texture_pool.cpp
   planning/products.cpp planning/reduction.cpp planning/regions.cpp planning/settings.cpp)
 target_include_directories(lockstep_gl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(lockstep_gl SYSTEM PRIVATE ${LOCKSTEP_EGL_INCLUDE} ${LOCKSTEP_GLES_INCLUDE})
+target_include_directories(lockstep_gl SYSTEM PRIVATE
+  ${LOCKSTEP_EGL_INCLUDE} ${LOCKSTEP_GLES_INCLUDE})
 target_link_libraries(lockstep_gl PUBLIC lockstep::common PRIVATE ${CMAKE_DL_LIBS})
 
 lockstep_tests(gl

@@ -100,7 +100,7 @@ Array convolve(Workspace& workspace, const Array& x, const Array& w, const ConvG
     multiply(
         workspace, [&](std::int64_t) { return operands; }, data<float>(y), 1,
         conv.window.output_pixels(), conv.depth(), conv.outputs, on_rows);
-  } else if (conv.is_channelwise()) {
+  } else if (conv.is_channelwise() && conv.groups > 1) {
     workspace.paths.took(Path::conv_depthwise);
     convolve_each_channel(workspace, data<float>(x), data<float>(w), data<float>(y), conv, on_rows);
   } else {

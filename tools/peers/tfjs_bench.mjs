@@ -18,8 +18,10 @@ await new Promise(listening => server.listen(0, '127.0.0.1', () => listening(nul
 
 const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM ?? execFileSync('which', ['chromium']).toString().trim(),
-  args: ['--use-gl=angle', '--use-angle=gles-egl', '--ignore-gpu-blocklist', '--disable-gpu-watchdog',
-    '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+  args: [
+    '--use-gl=angle', '--use-angle=gles-egl', '--ignore-gpu-blocklist', '--disable-gpu-watchdog',
+    '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'
+  ],
   // With Mesa's disk cache, a second cold run would be warm.
   env: {...process.env, EGL_PLATFORM: 'surfaceless', MESA_SHADER_CACHE_DISABLE: 'true'},
 });
@@ -28,10 +30,12 @@ try {
   const {port} = /** @type {import('node:net').AddressInfo} */ (server.address());
   await page.goto(`http://127.0.0.1:${port}/`);
   for (const part of ['core', 'backend-cpu', 'backend-webgl']) {
-    await page.addScriptTag({path: here(`node_modules/@tensorflow/tfjs-${part}/dist/tf-${part}.es2017.js`)});
+    await page.addScriptTag(
+        {path: here(`node_modules/@tensorflow/tfjs-${part}/dist/tf-${part}.es2017.js`)});
   }
   await page.addScriptTag({path: here('tfjs_workloads.js')});
-  console.log(JSON.stringify(await page.evaluate(names => timeWorkloads(names), process.argv.slice(2))));
+  console.log(
+      JSON.stringify(await page.evaluate(names => timeWorkloads(names), process.argv.slice(2))));
 } finally {
   await browser.close();
   server.close();

@@ -11,7 +11,8 @@ const tfjs = Reflect.get(globalThis, 'tf');
 
 /** @param {number[]} shape */
 function random(shape, scale = 1) {
-  const values = Float32Array.from({length: tfjs.util.sizeFromShape(shape)}, () => (2 * Math.random() - 1) * scale);
+  const values = Float32Array.from(
+      {length: tfjs.util.sizeFromShape(shape)}, () => (2 * Math.random() - 1) * scale);
   return tfjs.tensor(values, shape);
 }
 
@@ -28,7 +29,10 @@ const conv = (x, w) => tfjs.conv2d(x, w, 1, 'same');
 function mobilenet() {
   /** @type {((x: Tensor) => Tensor)[]} */
   const layers = [];
-  /** @type {(op: Function, shape: number[], fanIn: number, outputs: number, strides: number) => void} */
+  /**
+   * @type {(op: Function, shape: number[], fanIn: number, outputs: number, strides: number) =>
+   *     void}
+   */
   const layer = (op, shape, fanIn, outputs, strides) => {
     const filter = random(shape, Math.sqrt(6 / fanIn));
     const bias = random([outputs], 0.1);
@@ -64,7 +68,8 @@ const warm = {
     const w = random([1, 1, 127, 128]);
     return () => conv(x, w);
   },
-  depthwise: oneOp((x, w) => tfjs.depthwiseConv2d(x, w, 1, 'same'), [1, 112, 112, 32], [3, 3, 32, 1]),
+  depthwise:
+      oneOp((x, w) => tfjs.depthwiseConv2d(x, w, 1, 'same'), [1, 112, 112, 32], [3, 3, 32, 1]),
   maxpool: oneOp(x => tfjs.maxPool(x, 3, 2, 'same'), [1, 112, 112, 64]),
   chain: oneOp((a, b) => tfjs.exp(tfjs.relu(tfjs.add(a, b))), [2048, 2048], [2048, 2048]),
   sum: oneOp(tfjs.sum, [2048, 2048]),
@@ -84,7 +89,8 @@ const cold = {
 function waitFor(gl, framebuffer, result) {
   const bound = gl.getParameter(gl.READ_FRAMEBUFFER_BINDING);
   /** @param {WebGLTexture | null} texture */
-  const attach = texture => gl.framebufferTexture2D(gl.READ_FRAMEBUFFER, gl.COLOR_ATTACHMENT0, gl.TEXTURE_2D, texture, 0);
+  const attach = texture =>
+      gl.framebufferTexture2D(gl.READ_FRAMEBUFFER, gl.COLOR_ATTACHMENT0, gl.TEXTURE_2D, texture, 0);
   gl.bindFramebuffer(gl.READ_FRAMEBUFFER, framebuffer);
   attach(tfjs.backend().texData.get(result.dataId).texture.texture);
   gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.FLOAT, new Float32Array(4));
@@ -102,7 +108,8 @@ function milliseconds(action) {
 /** @type {(gl: WebGL2RenderingContext, name: string) => number[]} */
 function samplesOf(gl, name) {
   if (name in cold) {
-    return Array.from({length: 22}, (_, i) => milliseconds(() => void cold[name](i).dataSync())).slice(1);
+    return Array.from({length: 22}, (_, i) => milliseconds(() => void cold[name](i).dataSync()))
+        .slice(1);
   }
   if (!(name in warm)) throw new Error(`there is no workload ${name}`);
   const framebuffer = gl.createFramebuffer();
@@ -127,7 +134,8 @@ async function timeWorkloads(names) {
   tfjs.env().set('WEBGL_CPU_FORWARD', false);
   if (!await tfjs.setBackend('webgl')) throw new Error('the WebGL backend did not start');
   const {gl} = tfjs.backend().gpgpu;
-  const renderer = gl.getParameter(gl.getExtension('WEBGL_debug_renderer_info').UNMASKED_RENDERER_WEBGL);
+  const renderer =
+      gl.getParameter(gl.getExtension('WEBGL_debug_renderer_info').UNMASKED_RENDERER_WEBGL);
   if (!renderer.includes('llvmpipe')) throw new Error(`wanted llvmpipe, got ${renderer}`);
 
   return Object.fromEntries(names.map(name => {

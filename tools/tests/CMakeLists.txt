@@ -7,7 +7,8 @@ lockstep_tests(sweep SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep
 
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases)
 add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
-add_test(NAME fuzz.baked COMMAND lockstep fuzz --seed 4 --cases 60 --set bake_work=0 --set tile_work=0)
+add_test(NAME fuzz.baked
+  COMMAND lockstep fuzz --seed 4 --cases 60 --set bake_work=0 --set tile_work=0)
 
 # The same on Mesa's interpreter, whose arithmetic differs, and on ES 3.0 with no float targets.
 set(softpipe GALLIUM_DRIVER=softpipe LIBGL_ALWAYS_SOFTWARE=1)
@@ -20,7 +21,8 @@ set_tests_properties(fuzz.es30 PROPERTIES ENVIRONMENT "${es30}")
 
 # Each shader that a test builds is kept, and then shown to Khronos's reference compiler.
 add_test(NAME shaders.clear COMMAND ${CMAKE_COMMAND} -E rm -rf ${LOCKSTEP_SHADER_DIR})
-add_test(NAME shaders.validate COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/validate-shaders ${LOCKSTEP_SHADER_DIR})
+add_test(NAME shaders.validate
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/validate-shaders ${LOCKSTEP_SHADER_DIR})
 set_tests_properties(shaders.clear PROPERTIES FIXTURES_SETUP shaders)
 set_tests_properties(shaders.validate PROPERTIES FIXTURES_CLEANUP shaders)
 lockstep_keep_shaders(cli sweep cases fuzz fuzz.baked sweep.softpipe fuzz.softpipe fuzz.es30)

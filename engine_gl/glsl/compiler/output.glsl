@@ -15,15 +15,19 @@ Position out_position(ivec2 pixel) {
   // Spare invocations at the end repeat the last one, so that no kernel fetches out of range.
   int number = min((pixel.y << out_grid.x) + pixel.x, out_grid.y);
   int batch = number;
-  int column = TILE_COLUMNS * take_coordinate(batch, (blocks_in(out_columns) + TILE_COLUMNS - 1) / TILE_COLUMNS);
+  int column = TILE_COLUMNS *
+               take_coordinate(batch, (blocks_in(out_columns) + TILE_COLUMNS - 1) / TILE_COLUMNS);
   int row = TILE_ROWS * take_coordinate(batch, (blocks_in(out_rows) + TILE_ROWS - 1) / TILE_ROWS);
-  int texel = TILE_ROWS * TILE_COLUMNS == 1 ? number : (batch * blocks_in(out_rows) + row) * blocks_in(out_columns) + column;
+  int texel = TILE_ROWS * TILE_COLUMNS == 1
+                  ? number
+                  : (batch * blocks_in(out_rows) + row) * blocks_in(out_columns) + column;
   return Position(texel, batch, unflatten(batch, out_outer), 2 * row, 2 * column);
 }
 
 // Another block of the tile.
 Position beside(Position at, int down, int across) {
-  return Position(at.texel + down * blocks_in(out_columns) + across, at.batch, at.outer, at.row + 2 * down, at.column + 2 * across);
+  return Position(at.texel + down * blocks_in(out_columns) + across, at.batch, at.outer,
+                  at.row + 2 * down, at.column + 2 * across);
 }
 
 // The row-major index of an element.

@@ -5,7 +5,9 @@
 
 void tile(Position at) {
 #define LOAD_LEFT(r, c) lefts[r] = left_of(block_under_tap(at, r, tap, k, 0.0), whole);
-#define LOAD_RIGHT(r, c) rights[c] = right_of(w_texel(w_next + min((at.column >> 1) + c, blocks_in(w_columns) - 1)), whole);
+#define LOAD_RIGHT(r, c) \
+  rights[c] =            \
+      right_of(w_texel(w_next + min((at.column >> 1) + c, blocks_in(w_columns) - 1)), whole);
 
   FOR_EACH_BLOCK(CLEAR)
   int w_next = 0;

@@ -4,7 +4,8 @@
 #include "lib/tile.glsl"
 
 void tile(Position at) {
-#define ADD_TAP(r, c) TOTAL(r, c) += block_under_tap(at, r, ivec2(i, j), at.column >> 1, 0.0) * weights;
+#define ADD_TAP(r, c) \
+  TOTAL(r, c) += block_under_tap(at, r, ivec2(i, j), at.column >> 1, 0.0) * weights;
 
   FOR_EACH_BLOCK(CLEAR)
   for (int i = 0; i < u_taps.x; ++i) {

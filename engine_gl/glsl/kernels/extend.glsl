@@ -24,7 +24,8 @@ bool is_within(ivec3 at, ivec3 sizes) { return at == clamp(at, ivec3(0), sizes -
 uint element(Position at) {
   ivec3 back_sizes = ivec3(u_outer_sizes.w, x_rows, x_columns);
   ivec3 front = folded_in(at.outer.xyz - u_outer_before.xyz, u_outer_sizes.xyz);
-  ivec3 back = folded_in(ivec3(at.outer.w - u_outer_before.w, ivec2(at.row, at.column) - u_inner_before), back_sizes);
+  ivec3 back = folded_in(
+      ivec3(at.outer.w - u_outer_before.w, ivec2(at.row, at.column) - u_inner_before), back_sizes);
   if (!is_within(front, u_outer_sizes.xyz) || !is_within(back, back_sizes)) return u_value;
   return x_at(x_batch(ivec4(front, back.x)), back.y, back.z);
 }

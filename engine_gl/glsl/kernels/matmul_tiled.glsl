@@ -14,8 +14,12 @@ void tile(Position at) {
   // Blocks beyond the edge repeat the last one.
 #define ROW(r) min((at.row >> 1) + r, blocks_in(out_rows) - 1)
 #define COLUMN(c) min((at.column >> 1) + c, blocks_in(out_columns) - 1)
-#define LOAD_LEFT(r, c) block = a_texel(a_next + ROW(r) * a_steps.y); lefts[r] = left_of(u_transposed.x ? block.xzyw : block, whole);
-#define LOAD_RIGHT(r, c) block = b_texel(b_next + COLUMN(c) * b_steps.y); rights[c] = right_of(u_transposed.y ? block.xzyw : block, whole);
+#define LOAD_LEFT(r, c)                         \
+  block = a_texel(a_next + ROW(r) * a_steps.y); \
+  lefts[r] = left_of(u_transposed.x ? block.xzyw : block, whole);
+#define LOAD_RIGHT(r, c)                           \
+  block = b_texel(b_next + COLUMN(c) * b_steps.y); \
+  rights[c] = right_of(u_transposed.y ? block.xzyw : block, whole);
 
   FOR_EACH_BLOCK(CLEAR)
   for (int k = 0; k < blocks_in(depth); ++k, a_next += a_steps.x, b_next += b_steps.x) {

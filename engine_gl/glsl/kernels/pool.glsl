@@ -18,7 +18,8 @@ out_vector with_tap(out_vector total, Position at, ivec2 output_pixel, ivec2 tap
   if (!is_inside(tap, u_taps) || !is_inside(pixel, u_image_size)) return total;
   vec4 x = x_pair(at.outer.z * u_image_size.x + pixel.x, pixel.y, at.column);
   int position = tap.x * u_taps.y + tap.y;
-  return out_vector(combine(total.x, x.x, position, y.x), combine(total.y, x.y, position, y.y), total.zw);
+  return out_vector(combine(total.x, x.x, position, y.x), combine(total.y, x.y, position, y.y),
+                    total.zw);
 }
 
 out_vector block(Position at) {

@@ -1,5 +1,5 @@
-// One pass of a reduction by COMBINE, whose neutral value is u_identity. The texels of x are seen as
-// [outer, length, inner], and each window of the middle axis becomes one texel, lane by lane.
+// One pass of a reduction by COMBINE, whose neutral value is u_identity. The texels of x are seen
+// as [outer, length, inner], and each window of the middle axis becomes one texel, lane by lane.
 
 #include "math/compare.glsl"
 

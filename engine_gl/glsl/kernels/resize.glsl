@@ -11,7 +11,8 @@ vec2 mixed(vec2 a, vec2 b, int weight) {
 }
 
 vec2 along_line(int line, ivec2 from, int channel) {
-  return mixed(x_pair(line, from.x, channel).xy, x_pair(line, from.x + sign(from.y), channel).xy, from.y);
+  return mixed(x_pair(line, from.x, channel).xy, x_pair(line, from.x + sign(from.y), channel).xy,
+               from.y);
 }
 
 vec2 resized(Position at, int column) {

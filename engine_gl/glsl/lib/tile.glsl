@@ -12,7 +12,8 @@ vec4 rights[TILE_COLUMNS];
 
 #define TOTAL(r, c) totals[r * TILE_COLUMNS + c]
 #define CLEAR(r, c) TOTAL(r, c) = vec4(0.0);
-#define MULTIPLY(r, c) TOTAL(r, c) = TOTAL(r, c) + lefts[r].xxzz * rights[c].xyxy + lefts[r].yyww * rights[c].zwzw;
+#define MULTIPLY(r, c) \
+  TOTAL(r, c) = TOTAL(r, c) + lefts[r].xxzz * rights[c].xyxy + lefts[r].yyww * rights[c].zwzw;
 
 // The second half of the last block of an odd depth is padding, on both sides.
 vec4 left_of(vec4 block, bool whole) { return whole ? block : vec4(block.x, 0.0, block.z, 0.0); }

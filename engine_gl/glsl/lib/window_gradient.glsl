@@ -26,7 +26,8 @@ vec4 block(Position at) {
   ivec2 right_start = first_tap_onto(right);
   vec4 total = resume(at, 0.0);
   FOR_EACH_STEP(i) {
-    total += vec4(gathered(at, left, left_start + i.xy, i.z), gathered(at, right, right_start + i.xy, i.z));
+    total += vec4(gathered(at, left, left_start + i.xy, i.z),
+                  gathered(at, right, right_start + i.xy, i.z));
   }
   return total;
 }

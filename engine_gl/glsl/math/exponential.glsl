@@ -49,7 +49,8 @@ float expm1(float x) {
 // ln((1 + s) / (1 - s)) - 2 s for abs(s) <= 0.172, by its Taylor series.
 float log_series_tail(float s) {
   float z = s * s;
-  return s * z * (2.0 / 3.0 + z * (2.0 / 5.0 + z * (2.0 / 7.0 + z * (2.0 / 9.0 + z * (2.0 / 11.0)))));
+  return s * z *
+         (2.0 / 3.0 + z * (2.0 / 5.0 + z * (2.0 / 7.0 + z * (2.0 / 9.0 + z * (2.0 / 11.0)))));
 }
 
 // ln(1 + f), for 1 + f between sqrt(1/2) and sqrt(2).

@@ -4,7 +4,9 @@
 // is within 6e-9 of it.
 float scaled_erfc(float z) {
   float q = (z - 2.0) / (z + 2.0);
-  float tail = 3.060634978e-3 + q * (-8.255770356e-4 + q * (-5.877445906e-4 + q * (4.191883234e-5 + q * 6.540046730e-5)));
+  float tail =
+      3.060634978e-3 +
+      q * (-8.255770356e-4 + q * (-5.877445906e-4 + q * (4.191883234e-5 + q * 6.540046730e-5)));
   float middle = -3.644133654e-2 + q * (-2.150536669e-2 + q * (6.473082389e-3 + q * tail));
   return (1.021582709 + q * (-6.871607162e-1 + q * (2.794717424e-1 + q * middle))) / (z + 2.0);
 }
@@ -20,7 +22,8 @@ float erf(float x) {
   float a = min(abs(x), 4.0);
   float z = a * a;
   float tail = 1.0 / 216.0 - z * (1.0 / 1320.0 - z * (1.0 / 9360.0 - z * (1.0 / 75600.0)));
-  float series = TWO_OVER_ROOT_PI * pinned(a - a * z * (1.0 / 3.0 - z * (1.0 / 10.0 - z * (1.0 / 42.0 - z * tail))));
+  float series = TWO_OVER_ROOT_PI *
+                 pinned(a - a * z * (1.0 / 3.0 - z * (1.0 / 10.0 - z * (1.0 / 42.0 - z * tail))));
   return keep_nan(x, copy_sign(a < 0.7 ? series : 1.0 - bell(a, 1.0) * scaled_erfc(a), x));
 }
 

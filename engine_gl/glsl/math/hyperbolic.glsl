@@ -5,7 +5,8 @@
 
 float precise_sinh(float x) {
   float e = pinned(expm1(abs(x)));
-  return keep_nan(x, copy_sign(abs(x) < 20.0 ? 0.5 * pinned(e + e / (e + 1.0)) : scaled_exp(abs(x), -1), x));
+  return keep_nan(
+      x, copy_sign(abs(x) < 20.0 ? 0.5 * pinned(e + e / (e + 1.0)) : scaled_exp(abs(x), -1), x));
 }
 
 float precise_cosh(float x) {

@@ -58,7 +58,8 @@ float atan_of_fraction(float t) {
   float u = far ? (t - 1.0) / (t + 1.0) : t;
   float z = u * u;
   float tail = 1.0 / 11.0 - z * (1.0 / 13.0 - z * (1.0 / 15.0 - z * (1.0 / 17.0)));
-  float angle = u - u * z * (1.0 / 3.0 - z * (1.0 / 5.0 - z * (1.0 / 7.0 - z * (1.0 / 9.0 - z * tail))));
+  float angle =
+      u - u * z * (1.0 / 3.0 - z * (1.0 / 5.0 - z * (1.0 / 7.0 - z * (1.0 / 9.0 - z * tail))));
   return far ? PI / 4.0 + pinned(angle) : angle;
 }
 
