@@ -30,7 +30,16 @@ float scaled_exp(float x, int shift) {
   return keep_nan(x, times_power_of_two(pinned(1.0 + expm1_series(r)), n + shift));
 }
 
-float precise_exp(float x) { return scaled_exp(x, 0); }
+// The one that networks spend their time in, so it is leaner: the cubic meets (e^r - 1 - r) / r^2
+// at four Chebyshev nodes, which is good to 3e-7, and n goes straight into the exponent.
+float precise_exp(float x) {
+  float n = roundEven(x * LOG2_E);
+  float r = pinned(x - n * LN_2_HIGH) - n * LN_2_LOW;
+  float cubic = 0.499997174 + r * (0.166666263 + r * (0.041844003 + r * 0.00835865589));
+  float near = 1.0 + r * (1.0 + r * cubic);
+  float normal = intBitsToFloat(floatBitsToInt(near) + (int(n) << 23));
+  return keep_nan(x, x > 88.72283 ? INFINITY : x < -87.33654 ? 0.0 : normal);
+}
 
 // e^(high + low), for an exponent with more bits than a float has.
 float exp_of_sum(float high, float low) {

@@ -68,7 +68,7 @@ struct GlOptions {
   std::int64_t reduce_window = 64;
   /// A draw of at least this many loop steps gets a program with its shapes as constants, from the
   /// second time that it comes up. With 0, every draw does at once.
-  std::int64_t bake_work = 1 << 16;
+  std::int64_t bake_work = 1 << 14;
   /// A product of at least this many multiplications is computed in tiles, where they apply.
   std::int64_t tile_work = 1 << 18;
   /// The most bytes of free textures kept for reuse.
