@@ -51,6 +51,7 @@ class RemoteWorker final : public Worker {
   }
 
   Verdict check(const Case& program, Tally& tally) override {
+    stop_if_interrupted();
     try {
       const Dict reply = ask({{}, program}).body;
       tally += decode<Tally>(reply.at("tally"));
@@ -61,6 +62,10 @@ class RemoteWorker final : public Worker {
   }
 
  private:
+  void stop_if_interrupted() const {
+    if (options_.interrupted != nullptr && *options_.interrupted) throw Interrupted();
+  }
+
   void start() {
     beacon_->engine = 0;  // Opening a device can hang too.
     process_.emplace(options_.command, beacon_file_);
@@ -85,7 +90,7 @@ class RemoteWorker final : public Worker {
   Message await(double patience) {
     const double limit = options_.timeout.count() * patience;
     auto watch = [&, beats = beacon_->beats.load(), quiet = Stopwatch()]() mutable {
-      if (options_.interrupted != nullptr && *options_.interrupted) throw Interrupted();
+      stop_if_interrupted();
       if (beats != beacon_->beats || beacon_->engine < 0) quiet = {};
       beats = beacon_->beats;
       if (quiet.seconds() > limit)

@@ -100,6 +100,19 @@ Case without_expectations(const Case& program) {
           program.steps, {},           program.expect_error};
 }
 
+/// Only what one known answer depends on, which leaves that answer as true as it was.
+Case sliced_for(const Case& program, const KnownAnswer& answer) {
+  Case slice{program.name, program.note, program.config, program.inputs, {}, {answer}};
+  std::set<std::string> needed{answer.name};
+  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+    if (!step->computes() || !needed.contains(step->out)) continue;
+    needed.insert(step->in.begin(), step->in.end());
+    slice.steps.insert(slice.steps.begin(), *step);
+  }
+  std::erase_if(slice.inputs, [&](const Input& input) { return !needed.contains(input.name); });
+  return slice;
+}
+
 }  // namespace
 
 rc::Shrinkable<Case> shrinkable_case(Case program, const OpTable& ops,
@@ -124,12 +137,20 @@ Shrunk shrink(const Check& check, const Case& program, const Finding& finding,
     smallest = {candidate, *blamed};
     return true;
   };
-  // What a case expects holds only for the case as written; if the fault is in that, it stays
-  // whole.
   const Case start = without_expectations(program);
   if (has_same_fault(start)) {
     rc::shrinkable::findLocalMin(shrinkable_case(start, *options.ops, *options.references),
                                  has_same_fault);
+    return smallest;
+  }
+  // The fault is against what the case expects, and that holds only for its own shapes and values.
+  for (const KnownAnswer& answer : program.expect) {
+    if (has_same_fault(sliced_for(program, answer))) break;
+  }
+  for (const auto& [key, value] : program.config) {
+    Case plainer = smallest.program;
+    plainer.config.erase(key);
+    if (!program.expect.empty()) has_same_fault(plainer);
   }
   return smallest;
 }

@@ -122,6 +122,17 @@ TEST(Judge, LetsAnErrorWithinItsBoundPassAndDoesNotPileItUp) {
   EXPECT_FALSE(by_ulps(18)(program).passed());
 }
 
+TEST(Judge, ShrinksToWhatAWrongKnownAnswerDependsOn) {
+  Case program = five_steps();
+  program.config = {{"poison", true}};
+  program.expect = {{.name = "b", .shape = {3, 7, 5}, .values = Numbers(105)}};
+  const Judge judge({cpu_runner()});
+  const Case shrunk = shrink(judge, program, judge(program).findings.at(0)).program;
+  EXPECT_EQ(shrunk.steps, program.prefix(2).steps);
+  EXPECT_THAT(shrunk.inputs, ElementsAre(program.inputs[0]));
+  EXPECT_TRUE(shrunk.config.empty());
+}
+
 TEST(Judge, HoldsACaseToWhatItExpects) {
   const auto message = [](const std::string& expectation) {
     const Verdict verdict = Judge({cpu_runner()})(parse_case(
