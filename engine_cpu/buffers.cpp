@@ -1,5 +1,7 @@
 #include "engine_cpu/buffers.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "common/numeric.h"
@@ -11,6 +13,15 @@ namespace {
 constexpr std::int64_t cache_line = 64;
 /// The C library recycles smaller ones well enough.
 constexpr std::int64_t least_pooled_bytes = 1 << 15;
+constexpr std::int64_t huge_page = 2 << 20;
+
+/// Huge pages spare a large buffer most of its page faults and TLB misses.
+void* allocate(std::int64_t bytes) {
+  const std::int64_t alignment = bytes >= 2 * huge_page ? huge_page : cache_line;
+  void* memory = std::aligned_alloc(alignment, ceil_div(bytes, alignment) * alignment);
+  if (memory != nullptr && alignment == huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
 
 }  // namespace
 
@@ -27,7 +38,7 @@ std::shared_ptr<Buffer> BufferPool::acquire(std::int64_t bytes) {
     for (const std::int64_t kept : {max_bytes_, std::int64_t{0}}) {
       if (memory) break;
       trim(kept);
-      memory.reset(std::aligned_alloc(cache_line, ceil_div(bytes, cache_line) * cache_line));
+      memory.reset(allocate(bytes));
     }
     if (!memory) throw OutOfMemory(fmt::format("cannot allocate {} bytes", bytes));
     ledger_.created(bytes);
