@@ -13,7 +13,7 @@ add_test(NAME fuzz.baked
 # The same on Mesa's interpreter, whose arithmetic differs, and on ES 3.0 with no float targets.
 set(softpipe GALLIUM_DRIVER=softpipe LIBGL_ALWAYS_SOFTWARE=1)
 set(es30 MESA_GLES_VERSION_OVERRIDE=3.0 MESA_EXTENSION_OVERRIDE=-GL_EXT_color_buffer_float)
-add_test(NAME sweep.softpipe COMMAND sweep_tests --gtest_brief=1)
+add_test(NAME sweep.softpipe COMMAND sweep_tests --gtest_brief=1 --gtest_filter=-*Baked*)
 add_test(NAME fuzz.softpipe COMMAND lockstep fuzz --seed 2 --cases 300)
 add_test(NAME fuzz.es30 COMMAND lockstep fuzz --seed 3 --cases 300)
 set_tests_properties(sweep.softpipe fuzz.softpipe PROPERTIES ENVIRONMENT "${softpipe}")

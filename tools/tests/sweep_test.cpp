@@ -12,10 +12,11 @@ namespace {
 
 using namespace fuzz;
 
-TEST(Sweep, EveryFunctionIsWithinItsBound) {
+void sweep_every_function(const GlOptions& options) {
   const auto device = open_gl_device();
-  const Judge judge({make_engine_runner([](const Dict&) { return make_cpu_engine(); }),
-                     make_engine_runner([&](const Dict&) { return make_gl_engine(device); })});
+  const Judge judge(
+      {make_engine_runner([](const Dict&) { return make_cpu_engine(); }),
+       make_engine_runner([&](const Dict&) { return make_gl_engine(device, options); })});
   int swept = 0;
   for (const Op& op : builtin_ops().all()) {
     if (!can_be_swept(op)) continue;
@@ -28,6 +29,11 @@ TEST(Sweep, EveryFunctionIsWithinItsBound) {
   }
   EXPECT_GE(swept, 56);
 }
+
+TEST(Sweep, EveryFunctionIsWithinItsBound) { sweep_every_function({}); }
+
+// Large work gets programs of its own, which the driver compiles afresh, and so may get wrong.
+TEST(Sweep, AndInBakedPrograms) { sweep_every_function({.bake_work = 0}); }
 
 }  // namespace
 }  // namespace lockstep::test

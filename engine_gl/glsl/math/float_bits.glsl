@@ -14,8 +14,10 @@ bool is_finite(float x) { return magnitude_bits(x) < 0x7f800000u; }
 bool is_zero(float x) { return magnitude_bits(x) < 0x00800000u; }
 bool sign_bit(float x) { return floatBitsToInt(x) < 0; }
 
+// Not by masking bits: LLVM 15 can fuse that with a following selection into an AVX-512 vpternlog
+// with the wrong truth table.
 float copy_sign(float magnitude, float from) {
-  return uintBitsToFloat(magnitude_bits(magnitude) | (floatBitsToUint(from) & 0x80000000u));
+  return sign_bit(from) ? -abs(magnitude) : abs(magnitude);
 }
 
 float keep_nan(float x, float result) { return is_nan(x) ? x : result; }
@@ -32,7 +34,9 @@ float times_power_of_two(float x, int n) {
 }
 
 // x with a denormal as zero, so that a device that keeps them cannot mix the two views.
-float flushed(float x) { return is_zero(x) ? copy_sign(0.0, x) : x; }
+float flushed(float x) {
+  return is_zero(x) ? uintBitsToFloat(floatBitsToUint(x) & 0x80000000u) : x;
+}
 
 // The leading 12 bits of x. The product of two such numbers is exact.
 float high_part(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
