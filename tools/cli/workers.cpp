@@ -41,6 +41,8 @@ fuzz::RunOptions run_options(const Arguments& arguments) {
           "--jobs must be from 1 to 1024");
   require(arguments.timeout > 0, "--timeout must be above 0");
   catch_interrupts();
+  // A case makes thousands of small allocations, and a driver's programs fragment the heap.
+  setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=4000", 0);
 
   // By this name, a worker is the same program even after the file has been rebuilt.
   fuzz::RemoteOptions remote{
