@@ -158,8 +158,9 @@ class Campaign {
     return evidence;
   }
 
-  std::size_t add_failure(Evidence evidence, const Sighting& sighting) {
-    auto& [failure, cases] = evidence;
+  std::size_t add_failure(const Evidence& evidence, const Sighting& sighting) {
+    Failure failure = evidence.first;
+    const std::vector<Case>& cases = evidence.second;
     const Finding& found = failure.finding;
     failure.file = fmt::format(
         "{}/{}.json", campaign_.folder,

@@ -104,10 +104,11 @@ Case without_expectations(const Case& program) {
 Case sliced_for(const Case& program, const KnownAnswer& answer) {
   Case slice{program.name, program.note, program.config, program.inputs, {}, {answer}};
   std::set<std::string> needed{answer.name};
-  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    if (!step->computes() || !needed.contains(step->out)) continue;
-    needed.insert(step->in.begin(), step->in.end());
-    slice.steps.insert(slice.steps.begin(), *step);
+  for (std::size_t i = program.steps.size(); i-- > 0;) {
+    const Step& step = program.steps[i];
+    if (!step.computes() || !needed.contains(step.out)) continue;
+    needed.insert(step.in.begin(), step.in.end());
+    slice.steps.insert(slice.steps.begin(), step);
   }
   std::erase_if(slice.inputs, [&](const Input& input) { return !needed.contains(input.name); });
   return slice;

@@ -5,8 +5,8 @@
 
 namespace lockstep::cli {
 
-/// Workers that are copies of this program, with the engines of the command line. From here on, the
-/// first Ctrl-C ends the run in good order, and the second at once.
+/// Workers that are copies of this program, with the engines of the command line. From here on,
+/// Ctrl-C ends the run in good order.
 fuzz::RunOptions run_options(const Arguments& arguments);
 
 }  // namespace lockstep::cli
