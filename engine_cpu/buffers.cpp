@@ -35,9 +35,9 @@ std::shared_ptr<Buffer> BufferPool::acquire(std::int64_t bytes) {
     ledger_.left_pool(bytes);
   } else {
     auto& memory = allocation.emplace_back(Allocation{nullptr, bytes}).memory;
-    for (const std::int64_t kept : {max_bytes_, std::int64_t{0}}) {
-      if (memory) break;
-      trim(kept);
+    memory.reset(allocate(bytes));
+    if (!memory) {
+      trim(0);
       memory.reset(allocate(bytes));
     }
     if (!memory) throw OutOfMemory(fmt::format("cannot allocate {} bytes", bytes));

@@ -78,7 +78,7 @@ auto position(const Reduce& extreme) {
   return [=](Workspace& workspace, const Args& args) {
     const Packed x = args[0];
     const int axis = resolve_axis(args.options<ArgOptions>().axis, x.shape.rank());
-    const AxisSet axes = AxisSet().set(axis);
+    const AxisSet axes = one_axis(axis, x.shape.rank());
     const Packed candidates = axis_launch(workspace, "candidates", axis, x.shape.rank())
                                   .input("x", x)
                                   .input("extreme", extreme(workspace, x, axes, Role::temporary))

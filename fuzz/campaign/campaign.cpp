@@ -36,14 +36,14 @@ class Campaign {
     std::int64_t cases;
   };
 
-  bool is_over() const {
-    return stopwatch_.seconds() >= campaign_.seconds.value_or(infinity) ||
-           std::ssize(report_.failures) >= campaign_.findings.value_or(INT64_MAX);
+  bool is_late() const { return stopwatch_.seconds() >= campaign_.seconds.value_or(infinity); }
+  bool has_enough_findings() const {
+    return std::ssize(report_.failures) >= campaign_.findings.value_or(INT64_MAX);
   }
 
   std::vector<std::int64_t> take_indices() {
     const std::scoped_lock lock(mutex_);
-    if (is_over()) return {};
+    if (is_late() || has_enough_findings()) return {};
     std::vector<std::int64_t> indices = std::exchange(returned_, {});
     std::ranges::sort(indices);
     for (; indices.size() < batch_size && next_ < campaign_.cases.value_or(INT64_MAX);
@@ -85,14 +85,13 @@ class Campaign {
     const auto seen = std::ranges::find_if(
         symptoms_, [&](const auto& symptom) { return explains(symptom.first, finding); });
     if (seen != symptoms_.end()) return count(seen->second, finding.op);
-    if (std::ssize(report_.failures) >= campaign_.findings.value_or(INT64_MAX)) return true;
+    if (has_enough_findings()) return true;
 
     const Case program = worker.generate(campaign_.plan, sighting.index);
     const bool spare_gpu = finding.kind == Fault::timeout && on_hardware(report_.engines) &&
                            !campaign_.shrink_hardware_hangs;
     // Past the end of its time, a run with a broad fault must not shrink one symptom after another.
-    const bool late = stopwatch_.seconds() >= campaign_.seconds.value_or(infinity);
-    const Seconds time_limit(late && !report_.failures.empty() ? 2 : 60);
+    const Seconds time_limit(is_late() && !report_.failures.empty() ? 2 : 60);
     const std::optional<Shrunk> shrunk = spare_gpu
                                              ? std::nullopt
                                              : investigate(worker, program, finding, {time_limit},
