@@ -49,6 +49,21 @@ function(lockstep_tests name)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
 
+# lockstep_fuzzer(NAME SOURCE LIBRARY) builds a libFuzzer target. Other builds only compile it.
+function(lockstep_fuzzer name source library)
+  if(LOCKSTEP_LIBFUZZER)
+    add_executable(${name}_fuzzer ${source})
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+    set_target_properties(${name}_fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  elseif(LOCKSTEP_TESTS)
+    add_library(${name}_fuzzer OBJECT ${source})
+  else()
+    return()
+  endif()
+  lockstep_configure(${name}_fuzzer)
+  target_link_libraries(${name}_fuzzer PRIVATE ${library})
+endfunction()
+
 set(LOCKSTEP_SHADER_DIR ${PROJECT_BINARY_DIR}/shaders)
 
 # lockstep_keep_shaders(TEST...) has the shaders that these tests build validated afterwards.

@@ -5,3 +5,4 @@ lockstep_library(common
   ops/normalisation.cpp ops/pooling.cpp ops/reduction.cpp ops/resize.cpp ops/window.cpp)
 
 lockstep_tests(common SOURCES tests/files_test.cpp tests/ops_test.cpp LIBRARIES lockstep::common)
+lockstep_fuzzer(npy_reader tests/npy_reader_fuzzer.cpp lockstep::common)

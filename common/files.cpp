@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <utility>
 
 #include "common/text.h"
 
@@ -36,12 +37,22 @@ std::error_code write_in_place(const std::string& path, std::string_view content
 
 }  // namespace
 
-std::string read_file(const std::string& path) {
+std::string read_file(const std::string& path, std::int64_t max_bytes) {
   const File file(std::fopen(path.c_str(), "rb"));
   if (!file) fail(path, "read", last_error());
   std::string contents;
+  const auto make_room = [&](std::uintmax_t bytes) {
+    if (std::cmp_greater(bytes, max_bytes)) {
+      throw FileError(fmt::format("{}: the file is above the limit of {} MiB", printable(path),
+                                  max_bytes >> 20));
+    }
+    contents.reserve(bytes);
+  };
+  std::error_code unknown_size;
+  if (const auto size = fs::file_size(path, unknown_size); !unknown_size) make_room(size);
   std::array<char, 1 << 16> block{};
   while (const std::size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    make_room(contents.size() + count);
     contents.append(block.data(), count);
   }
   if (std::ferror(file.get()) != 0) fail(path, "read", last_error());

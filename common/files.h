@@ -2,12 +2,14 @@
 
 // Whole-file input and output. Each function throws FileError with the path and the cause.
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace lockstep {
 
-std::string read_file(const std::string& path);
+/// A file of more than `max_bytes` is refused, and unread if its size is known.
+std::string read_file(const std::string& path, std::int64_t max_bytes = INT64_MAX);
 
 /// Replaces a regular file in one step, so that a failure leaves the old one whole.
 void write_file(const std::string& path, std::string_view contents);

@@ -1,5 +1,7 @@
 #include "common/text.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <bit>
 #include <cctype>
@@ -63,6 +65,17 @@ std::string printable(std::string_view text) {
 std::string quote(std::string_view text) {
   return fmt::format("\"{}{}\"", printable(text.substr(0, longest_quote)),
                      text.size() > longest_quote ? "..." : "");
+}
+
+bool matches_filter(const std::string& name, const std::string& pattern) {
+  return name.find(pattern) != std::string::npos || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+std::string bytes_text(std::int64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  if (bytes < 1 << 10) return fmt::format("{} bytes", bytes);
+  return bytes < 1 << 20 ? fmt::format("{:.1f} KiB", size / 0x1p10)
+                         : fmt::format("{:.1f} MiB", size / 0x1p20);
 }
 
 std::string unknown_name(std::string_view what, std::string_view name,

@@ -33,6 +33,12 @@ std::string printable(std::string_view text);
 /// `text` in quotes, printable, and cut short if it is long.
 std::string quote(std::string_view text);
 
+/// Whether `pattern` is part of `name`, or a shell pattern that matches all of it.
+bool matches_filter(const std::string& name, const std::string& pattern);
+
+/// `1.5 KiB`
+std::string bytes_text(std::int64_t bytes);
+
 /// `unknown op "rleu"; did you mean "relu"?`, or a short list of the names that exist.
 std::string unknown_name(std::string_view what, std::string_view name,
                          const std::vector<std::string_view>& known);

@@ -46,6 +46,7 @@ class BufferPool {
   /// Throws OutOfMemory.
   std::shared_ptr<Buffer> acquire(std::int64_t bytes);
   const MemoryStats& stats() const { return ledger_.stats(); }
+  void reset_peak() { ledger_.reset_peak(); }
 
  private:
   friend class Buffer;

@@ -41,7 +41,8 @@ class CpuEngine final : public Engine {
                            {"band_elements", workspace_.options.band_elements}},
             .variations = {{"threads", {1, 3}, 0.1},
                            {"thread_work", {1, 5, 50}, 0.05},
-                           {"band_elements", {1, 7, 40}, 0.3}}};
+                           {"band_elements", {1, 7, 40}, 0.3}},
+            .model = "Eigen"};
   }
 
   bool supports(std::string_view op) const override { return kernels().contains(op); }
@@ -52,6 +53,7 @@ class CpuEngine final : public Engine {
     return handle(array);
   }
 
+  void reset_peak() override { workspace_.pool().reset_peak(); }
   PathCounts take_paths() override { return workspace_.paths.take(); }
 
  private:

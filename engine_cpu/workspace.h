@@ -78,6 +78,7 @@ class Workspace {
   Array allocate(const TensorSpec& spec);
   Array zeros(const TensorSpec& spec);
   const MemoryStats& memory() const { return pool_.stats(); }
+  BufferPool& pool() { return pool_; }
 
   /// Into how many parts `count` items are split, if each reads `cost` elements.
   int shares_of(std::int64_t count, std::int64_t cost) const;

@@ -13,12 +13,14 @@ add_custom_command(
 lockstep_library(gl
   gl_engine.cpp launch.cpp workspace.cpp
   compiler/shader_compiler.cpp ${embedded}
-  device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/program.cpp
-  device/program_cache.cpp device/program_store.cpp device/receipts.cpp device/texture.cpp
+  device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/model.cpp
+  device/program.cpp device/program_cache.cpp device/program_store.cpp
+  device/receipts.cpp device/texture.cpp
   kernels/convolution.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/movement.cpp
   kernels/normalisation.cpp kernels/pooling.cpp kernels/reduction.cpp kernels/resize.cpp
   memory/layout.cpp memory/texture_pool.cpp
-  planning/products.cpp planning/reduction.cpp planning/regions.cpp planning/settings.cpp)
+  planning/products.cpp planning/reduction.cpp planning/regions.cpp planning/settings.cpp
+  probe/builtins.cpp probe/raw_draw.cpp probe/traps.cpp)
 target_include_directories(lockstep_gl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(lockstep_gl SYSTEM PRIVATE
   ${LOCKSTEP_EGL_INCLUDE} ${LOCKSTEP_GLES_INCLUDE})

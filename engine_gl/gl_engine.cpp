@@ -41,7 +41,8 @@ class GlEngine final : public Engine {
             .variations = settings.variations(),
             // At worst, as in [n, 1, 1], each element has a texel to itself.
             .promises = {settings.max_texels(), settings.storage == Precision::f16},
-            .hardware = device.hardware};
+            .hardware = device.hardware,
+            .model = device.model};
   }
 
   bool supports(std::string_view op) const override { return kernels().contains(op); }
@@ -51,6 +52,7 @@ class GlEngine final : public Engine {
   }
 
   void wait() override { workspace_.device().wait(); }
+  void reset_peak() override { workspace_.pool().reset_peak(); }
   PathCounts take_paths() override { return workspace_.paths().take(); }
   std::int64_t compiled_programs() const override {
     return workspace_.device().programs().compiled();

@@ -28,6 +28,7 @@ class Workspace {
   GlDevice& device() const { return *device_; }
   const Settings& settings() const { return settings_; }
   PathLog<Path>& paths() { return paths_; }
+  TexturePool& pool() { return pool_; }
   MemoryStats memory() const;
 
   bool wants_half(DType dtype, Role role) const {

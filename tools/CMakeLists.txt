@@ -1,8 +1,9 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(lockstep
-  bench/measure.cpp bench/workloads.cpp cli/bench.cpp
-  cli/engines.cpp cli/judging.cpp cli/listing.cpp cli/main.cpp cli/output.cpp cli/run.cpp
+  bench/measure.cpp bench/workloads.cpp
+  cli/accuracy.cpp cli/bench.cpp cli/checking.cpp cli/driver_probe.cpp cli/engines.cpp
+  cli/fuzzing.cpp cli/listing.cpp cli/main.cpp cli/output.cpp cli/run.cpp cli/tolerances.cpp
   cli/workers.cpp)
 lockstep_configure(lockstep)
 target_link_libraries(lockstep PRIVATE lockstep::cpu lockstep::gl lockstep::harness CLI11::CLI11)
@@ -10,6 +11,16 @@ set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 # Parsing a command line needs no optimiser, and CLI11 would keep it busy for half a minute.
 set_source_files_properties(cli/main.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
+
+# The program finds the qualification suite by its own place, both here and once installed.
+file(RELATIVE_PATH data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
+set_source_files_properties(cli/engines.cpp PROPERTIES
+  COMPILE_DEFINITIONS LOCKSTEP_DATA_FROM_PROGRAM="${data}")
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/cases ${PROJECT_BINARY_DIR}/share/lockstep SYMBOLIC)
+install(TARGETS lockstep)
+install(DIRECTORY ../cases/qualification ../cases/baselines
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep)
 
 if(LOCKSTEP_TESTS)
   add_subdirectory(tests)

@@ -41,6 +41,13 @@ inline Numbers numbers_of(const HostTensor& tensor) {
 }
 inline Numbers numbers_of(const Tensor& tensor) { return numbers_of(tensor.read()); }
 
+inline std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
 /// The message of the `Thrown` that `action` must throw.
 template <class Thrown = InvalidArgument>
 std::string message_of(const std::function<void()>& action) {

@@ -18,12 +18,6 @@ constexpr auto glsl_files = std::to_array<GlslFile>({
 #include "glsl_files.inc"
 });
 
-std::string_view glsl_file(std::string_view name) {
-  const auto* file = std::ranges::find(glsl_files, name, &GlslFile::name);
-  if (file == glsl_files.end()) throw Error("there is no GLSL file " + quote(name));
-  return file->text;
-}
-
 /// The names by which GLSL knows a kind of lane.
 struct LaneNames {
   std::string_view scalar;
@@ -141,6 +135,12 @@ class ShaderWriter {
 };
 
 }  // namespace
+
+std::string_view glsl_file(std::string_view name) {
+  const auto* file = std::ranges::find(glsl_files, name, &GlslFile::name);
+  if (file == glsl_files.end()) throw Error("there is no GLSL file " + quote(name));
+  return file->text;
+}
 
 std::string shader_source(const ShaderSpec& spec) {
   ShaderWriter shader(spec.baked);

@@ -71,6 +71,9 @@ struct ShaderSpecHash {
 
 constexpr int work_group_side = 8;
 
+/// The text of a file under glsl/.
+std::string_view glsl_file(std::string_view name);
+
 std::string shader_source(const ShaderSpec& spec);
 std::string vertex_shader_source(const ShaderSpec& spec);
 

@@ -14,7 +14,8 @@
 
 #define LOCKSTEP_GLES30_FUNCTIONS(F) \
   F(ActiveTexture) F(AttachShader) F(BeginQuery) F(BindBuffer) F(BindBufferBase) \
-  F(BindFramebuffer) F(BindTexture) F(BufferData) F(ClearBufferuiv) F(ColorMask) \
+  F(BindFramebuffer) F(BindTexture) F(BufferData) F(CheckFramebufferStatus) \
+  F(ClearBufferuiv) F(ColorMask) \
   F(CompileShader) F(CreateProgram) F(CreateShader) F(DeleteBuffers) F(DeleteFramebuffers) \
   F(DeleteProgram) F(DeleteQueries) F(DeleteShader) F(DeleteTextures) F(Disable) F(DrawArrays) \
   F(EndQuery) F(Finish) F(Flush) F(FramebufferTexture2D) F(GenBuffers) F(GenFramebuffers) \

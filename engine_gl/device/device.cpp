@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/numeric.h"
+#include "engine_gl/device/model.h"
 
 namespace lockstep {
 namespace {
@@ -32,7 +33,8 @@ GlDeviceInfo query_info(const GlApi& gl, int index) {
           .hardware = std::ranges::none_of(software, in_name),
           .has_compute = gl.DispatchCompute != nullptr,
           .max_texture_size = std::min({number(GL_MAX_TEXTURE_SIZE), viewport[0], viewport[1]}),
-          .max_samplers = number(GL_MAX_TEXTURE_IMAGE_UNITS)};
+          .max_samplers = number(GL_MAX_TEXTURE_IMAGE_UNITS),
+          .model = gl::model_of(renderer)};
 }
 
 gl::ProgramStore store_for(const GlApi& gl, const GlDeviceInfo& device) {

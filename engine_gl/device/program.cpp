@@ -32,6 +32,21 @@ void dump_if_asked(const ShaderSpec& spec, const std::string& source) {
 
 }  // namespace
 
+void link_program(Context& context, const Object& program, const std::vector<Shader>& shaders,
+                  std::string_view name) {
+  const GlApi& gl = context.use();
+  for (const auto& [kind, source] : shaders) {
+    const Object shader(context, kind);
+    const char* text = source.c_str();
+    gl.ShaderSource(shader.id(), 1, &text, nullptr);
+    gl.CompileShader(shader.id());
+    check_status(gl.GetShaderiv, gl.GetShaderInfoLog, shader.id(), GL_COMPILE_STATUS, name);
+    gl.AttachShader(program.id(), shader.id());
+  }
+  gl.LinkProgram(program.id());
+  check_status(gl.GetProgramiv, gl.GetProgramInfoLog, program.id(), GL_LINK_STATUS, name);
+}
+
 Program::Program(Context& context, const ShaderSpec& spec, ProgramStore& store)
     : context_(context), object_(context, Object::Kind::program), compute_(spec.compute) {
   const std::string source = shader_source(spec);
@@ -64,13 +79,11 @@ bool Program::load(const std::optional<ProgramBinary>& binary) {
 }
 
 void Program::build(const ShaderSpec& spec, const std::string& source) {
-  const std::string& kernel = spec.kernel;
-  attach(compute_ ? Object::Kind::compute_shader : Object::Kind::fragment_shader, source, kernel);
-  if (!compute_) attach(Object::Kind::vertex_shader, vertex_shader_source(spec), kernel);
-  const GlApi& gl = context_.use();
-  gl.ProgramParameteri(object_.id(), GL_PROGRAM_BINARY_RETRIEVABLE_HINT, GL_TRUE);
-  gl.LinkProgram(object_.id());
-  check_status(gl.GetProgramiv, gl.GetProgramInfoLog, object_.id(), GL_LINK_STATUS, kernel);
+  using Kind = Object::Kind;
+  std::vector<Shader> shaders{{compute_ ? Kind::compute_shader : Kind::fragment_shader, source}};
+  if (!compute_) shaders.push_back({Kind::vertex_shader, vertex_shader_source(spec)});
+  context_.use().ProgramParameteri(object_.id(), GL_PROGRAM_BINARY_RETRIEVABLE_HINT, GL_TRUE);
+  link_program(context_, object_, shaders, spec.kernel);
 }
 
 ProgramBinary Program::binary() const {
@@ -81,16 +94,6 @@ ProgramBinary Program::binary() const {
   if (length > 0)
     gl.GetProgramBinary(object_.id(), length, nullptr, &binary.format, binary.bytes.data());
   return binary;
-}
-
-void Program::attach(Object::Kind kind, const std::string& source, std::string_view kernel) {
-  const GlApi& gl = context_.use();
-  const Object shader(context_, kind);
-  const char* text = source.c_str();
-  gl.ShaderSource(shader.id(), 1, &text, nullptr);
-  gl.CompileShader(shader.id());
-  check_status(gl.GetShaderiv, gl.GetShaderInfoLog, shader.id(), GL_COMPILE_STATUS, kernel);
-  gl.AttachShader(object_.id(), shader.id());
 }
 
 void Program::find_slots() {

@@ -11,6 +11,15 @@
 
 namespace lockstep::gl {
 
+struct Shader {
+  Object::Kind kind;
+  std::string source;
+};
+
+/// Throws DeviceError with `name` and the driver's log.
+void link_program(Context& context, const Object& program, const std::vector<Shader>& shaders,
+                  std::string_view name);
+
 /// A linked program. Input `i` of its spec reads texture unit `i`.
 class Program {
  public:
@@ -35,7 +44,6 @@ class Program {
   bool load(const std::optional<ProgramBinary>& binary);
   void build(const ShaderSpec& spec, const std::string& source);
   ProgramBinary binary() const;
-  void attach(Object::Kind kind, const std::string& source, std::string_view kernel);
   void find_slots();
 
   Context& context_;

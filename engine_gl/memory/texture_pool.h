@@ -38,6 +38,7 @@ class TexturePool {
   std::shared_ptr<Lease> acquire(const TextureSpec& spec);
 
   const MemoryStats& stats() const { return ledger_.stats(); }
+  void reset_peak() { ledger_.reset_peak(); }
 
  private:
   friend class Lease;

@@ -87,28 +87,29 @@ class Campaign {
     if (seen != symptoms_.end()) return count(seen->second, finding.op);
     if (has_enough_findings()) return true;
 
+    return count(find_cause(worker, finding, sighting), finding.op);
+  }
+
+  /// The place among the failures of a new symptom's cause, or none if the user has accepted that.
+  std::optional<std::size_t> find_cause(Worker& worker, const Finding& finding,
+                                        const Sighting& sighting) {
     const Case program = worker.generate(campaign_.plan, sighting.index);
     const bool spare_gpu = finding.kind == Fault::timeout && on_hardware(report_.engines) &&
                            !campaign_.shrink_hardware_hangs;
     // Past the end of its time, a run with a broad fault must not shrink one symptom after another.
     const Seconds time_limit(is_late() && !report_.failures.empty() ? 2 : 60);
-    const std::optional<Shrunk> shrunk = spare_gpu
-                                             ? std::nullopt
-                                             : investigate(worker, program, finding, {time_limit},
-                                                           history_of(worker, sighting.index));
+    std::optional<Shrunk> shrunk;
+    if (!spare_gpu)
+      shrunk =
+          investigate(worker, program, finding, {time_limit}, history_of(worker, sighting.index));
 
-    std::optional<std::size_t> cause;
-    if (!shrunk || !is_known(options_.known, "", shrunk->finding)) {
-      cause = shrunk ? cause_of(worker, *shrunk) : std::nullopt;
-      if (!cause)
-        cause =
-            add_failure(shrunk ? report_on(*shrunk)
-                               : report_on(worker, program, finding, sighting.index, !spare_gpu),
-                        sighting);
-    }
+    const std::optional<std::size_t> cause =
+        shrunk ? place_of(worker, *shrunk, sighting)
+               : add_failure(report_on(worker, program, finding, sighting.index, !spare_gpu),
+                             sighting);
     symptoms_.emplace_back(finding, cause);
     if (shrunk) symptoms_.emplace_back(shrunk->finding, cause);
-    return count(cause, finding.op);
+    return cause;
   }
 
   bool count(const std::optional<std::size_t>& cause, const std::string& op) {
@@ -117,13 +118,15 @@ class Campaign {
     return cause.has_value();
   }
 
-  std::optional<std::size_t> cause_of(Worker& worker, const Shrunk& shrunk) const {
+  std::optional<std::size_t> place_of(Worker& worker, const Shrunk& shrunk,
+                                      const Sighting& sighting) {
+    if (is_known(options_.known, "", shrunk.finding)) return std::nullopt;
     for (std::size_t i = 0; i < report_.failures.size() && !options_.is_interrupted(); ++i) {
       if (shares_cause(std::ref(worker), shrunk.program, shrunk.finding,
                        report_.failures[i].finding))
         return i;
     }
-    return std::nullopt;
+    return add_failure(report_on(shrunk), sighting);
   }
 
   History history_of(Worker& worker, std::int64_t index) const {

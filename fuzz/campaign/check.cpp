@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 
 #include "fuzz/campaign/campaign.h"
@@ -21,50 +22,86 @@ Verdict confirmed_verdict(Worker& worker, const Case& program, Tally& tally) {
   return verdict;
 }
 
+/// What came of one case.
+struct Checked {
+  Verdict verdict;
+  double seconds = 0;
+};
+
+void publish(const LoadedCase& loaded, const Checked& checked, Report& report,
+             const RunOptions& options) {
+  using Status = Outcome::Status;
+  const auto& [program, file] = loaded;
+  const Verdict& verdict = checked.verdict;
+  Status status = !verdict.findings.empty() ? Status::known
+                  : verdict.passed()        ? Status::passed
+                                            : Status::skipped;
+  for (const Finding& finding : verdict.findings) {
+    const Failure failure{.name = program.name,
+                          .file = file,
+                          .finding = finding,
+                          .replay = file.empty() ? "" : options.replay_of(file),
+                          .note = program.note};
+    if (is_known(options.known, program.name, finding)) {
+      report.accepted.push_back(failure);
+    } else {
+      status = Status::failed;
+      options.on_failure(report.failures.emplace_back(failure));
+    }
+  }
+  if (status == Status::known) {
+    --report.tally.failed;
+    ++report.tally.known;
+  }
+  report.outcomes.push_back({program.name, file, status,
+                             status == Status::skipped ? verdict.skipped : "",
+                             std::round(checked.seconds * 1000) / 1000});
+  if (status != Status::passed) return;
+
+  CaseRecord record{program.name, digest_of(program)};
+  for (EngineRecord& engine : report.measured.engines) {
+    const auto measures = verdict.measures.find(engine.name);
+    if (measures != verdict.measures.end())
+      record.steps = steps_to_record(program, measures->second);
+    engine.cases.push_back(record);
+  }
+}
+
 }  // namespace
 
 Report check_cases(const LoadedCases& loaded, const RunOptions& options) {
   const Stopwatch stopwatch;
   const std::unique_ptr<Worker> first = options.make_worker();
   Report report{.engines = first->engines(), .errors = loaded.errors};
+  options.on_start(report.engines);
+  for (const EngineSummary& engine : report.engines)
+    report.measured.engines.push_back({engine.name, engine.model, engine.device, options.settings});
 
   // Verdicts are reported in the order of the cases, whichever worker is quicker.
-  std::map<std::size_t, Verdict> waiting;
+  std::map<std::size_t, Checked> waiting;
   std::size_t reported = 0;
-  const auto publish = [&](std::size_t position, const Verdict& verdict) {
-    const auto& [program, file] = loaded.cases[position];
-    if (!verdict.skipped.empty()) report.skips.push_back({program.name, verdict.skipped});
-    for (const Finding& finding : verdict.findings) {
-      options.on_failure(report.failures.emplace_back(Failure{.name = program.name,
-                                                              .file = file,
-                                                              .finding = finding,
-                                                              .replay = options.replay_of(file)}));
-    }
-  };
-
   std::atomic<std::size_t> next = 0;
   std::mutex mutex;
   run_crew(options, *first, std::ssize(loaded.cases), [&](Worker& worker) {
     const std::size_t position = next++;
     if (position >= loaded.cases.size()) return false;
-    const Case& program = loaded.cases[position].program;
+    const Stopwatch case_watch;
     Tally tally;
-    Verdict verdict = confirmed_verdict(worker, program, tally);
-    std::erase_if(verdict.findings, [&](const Finding& finding) {
-      return is_known(options.known, program.name, finding);
-    });
-    if (verdict.findings.empty()) std::swap(tally.failed, tally.known);
+    Checked checked{confirmed_verdict(worker, loaded.cases[position].program, tally),
+                    case_watch.seconds()};
 
     const std::scoped_lock lock(mutex);
     report.tally += tally;
-    waiting.emplace(position, std::move(verdict));
+    waiting.emplace(position, std::move(checked));
     for (; waiting.contains(reported); ++reported)
-      publish(reported, waiting.extract(reported).mapped());
+      publish(loaded.cases[reported], waiting.extract(reported).mapped(), report, options);
     report.seconds = stopwatch.seconds();
     options.on_progress(report);
     return true;
   });
-  for (const auto& [position, verdict] : waiting) publish(position, verdict);
+  for (const auto& [position, checked] : waiting)
+    publish(loaded.cases[position], checked, report, options);
+  report.measured.sort();
   report.interrupted = options.is_interrupted();
   return report;
 }

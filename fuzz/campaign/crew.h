@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "fuzz/campaign/causes.h"
-#include "fuzz/campaign/report.h"
+#include "fuzz/report/causes.h"
+#include "fuzz/report/render.h"
 
 namespace lockstep::fuzz {
 
@@ -13,12 +13,15 @@ struct RunOptions {
   /// 0 for one worker on each core, or a single one if an engine runs on a real GPU.
   int jobs = 0;
   KnownFaults known;
+  /// Those that the workers' engines have, for the record.
+  Dict settings;
   /// What follows `lockstep check FILE` to run a case as this run did.
   std::string replay_options;
   /// Once this is true, the run ends with a report of what it has done.
   const std::atomic<bool>* interrupted = nullptr;
 
   /// Told of the run as it goes, by one thread at a time.
+  std::function<void(const std::vector<EngineSummary>&)> on_start = [](const auto&) {};
   std::function<void(const Failure&)> on_failure = [](const Failure&) {};
   std::function<void(const Report&)> on_progress = [](const Report&) {};
 

@@ -10,14 +10,15 @@ constexpr double batch_seconds = 0.25;
 
 class LocalWorker final : public Worker {
  public:
-  LocalWorker(const Runners& runners, Progress progress)
-      : runners_(runners), judge_(runners), progress_(std::move(progress)) {}
+  LocalWorker(const Runners& runners, const Rules& rules, Progress progress)
+      : runners_(runners), judge_(runners, rules), progress_(std::move(progress)) {}
 
   std::vector<EngineSummary> engines() override {
     std::vector<EngineSummary> summaries;
     for (const EngineInfo& engine : describe({})) {
       summaries.push_back({engine.name, engine.device, engine.hardware, engine.paths,
-                           edge_names(engine.thresholds)});
+                           edge_names(engine.thresholds),
+                           engine.model.empty() ? engine.device : engine.model});
     }
     return summaries;
   }
@@ -72,8 +73,9 @@ class LocalWorker final : public Worker {
 
 }  // namespace
 
-std::unique_ptr<Worker> make_local_worker(const Runners& runners, const Progress& progress) {
-  return std::make_unique<LocalWorker>(runners, progress);
+std::unique_ptr<Worker> make_local_worker(const Runners& runners, const Rules& rules,
+                                          const Progress& progress) {
+  return std::make_unique<LocalWorker>(runners, rules, progress);
 }
 
 }  // namespace lockstep::fuzz

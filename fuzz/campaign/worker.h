@@ -15,6 +15,8 @@ struct EngineSummary {
   bool hardware = false;
   std::vector<std::string> paths;
   std::vector<std::string> edges;
+  /// What stays of `device` when its driver is updated.
+  std::string model;
 
   static void fields(auto& self, auto field) {
     field("name", self.name);
@@ -22,6 +24,7 @@ struct EngineSummary {
     field("hardware", self.hardware);
     field("paths", self.paths);
     field("edges", self.edges);
+    field("model", self.model);
   }
 };
 
@@ -91,7 +94,8 @@ using Progress = std::function<void(std::int64_t index, const Runner* engine, in
 
 /// A worker in this process. A crash or a hang of an engine is then the caller's own.
 std::unique_ptr<Worker> make_local_worker(
-    const Runners& runners, const Progress& progress = [](std::int64_t, const Runner*, int) {});
+    const Runners& runners, const Rules& rules = {},
+    const Progress& progress = [](std::int64_t, const Runner*, int) {});
 
 /// Thrown by a worker that was told to stop while it was waiting.
 class Interrupted : public Error {

@@ -1,6 +1,7 @@
 #include "fuzz/case/analysis.h"
 
 #include "common/text.h"
+#include "fuzz/case/limits.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -43,19 +44,15 @@ class Names {
   std::map<std::string, bool> live_;
 };
 
-const TensorSpec& within_limit(const TensorSpec& spec) {
-  if (spec.shape.elements() <= max_case_elements) return spec;
-  throw InvalidArgument(fmt::format("{} is above a case's limit of {} elements a tensor",
-                                    to_string(spec), max_case_elements));
-}
-
 }  // namespace
 
 Analysis::Analysis(const Case& program, const OpTable& ops) {
   Names names;
+  Budget budget(program);
   for (const Input& input : program.inputs) {
     names.define(input.name);
-    specs[input.name] = within_limit(input.spec);
+    budget.add_tensor(input.spec);
+    specs[input.name] = input.spec;
   }
   int number = 0;
   for (const Step& step : program.steps) {
@@ -68,8 +65,9 @@ Analysis::Analysis(const Case& program, const OpTable& ops) {
       if (invalid_step != 0) return;
       try {
         const OperandSpecs operands = operands_of(step);
-        specs[step.out] =
-            within_limit(op->check(operands, op->options_from(operands, step.attributes)));
+        const TensorSpec result = op->check(operands, op->options_from(operands, step.attributes));
+        budget.add_step(step, operands, result);
+        specs[step.out] = result;
       } catch (const OpError& error) {
         invalid_step = number;
         broken_rule = error.what();

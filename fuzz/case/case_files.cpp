@@ -21,19 +21,35 @@ std::string extension_of(const fs::path& path) {
   return extension;
 }
 
+/// An array, or an indented case, that was saved under the name of a file of lines.
+bool is_one_document(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  return text.starts_with('[') || text.starts_with("{\n") || text.starts_with("{\r");
+}
+
+/// People keep baselines and reports beside their cases.
+bool is_result(const Value& json) {
+  return json.is<Dict>() && (json.as_dict().find("lockstep_baseline") != nullptr ||
+                             json.as_dict().find("lockstep_report") != nullptr);
+}
+
 class Loader {
  public:
-  Loader(const OpTable& ops, const ConfigCheck& check_config)
-      : ops_(ops), check_config_(check_config) {}
+  Loader(const OpTable& ops, ConfigCheck check_config)
+      : ops_(ops), check_config_(std::move(check_config)) {}
 
   void load_path(const std::string& path) {
     const std::size_t before = loaded_.cases.size() + loaded_.errors.size();
     for (const std::string& file : files_under(path)) {
-      recording_errors(printable(file), [&] { load_file(file); });
+      recording_errors(printable(file), [&] { load_text(file, read_text(file), file != path); });
     }
     if (loaded_.cases.size() + loaded_.errors.size() == before) {
       loaded_.errors.push_back(printable(path) + ": no cases found");
     }
+  }
+
+  void load_bytes(const std::string& bytes, const std::string& file) {
+    recording_errors(printable(file), [&] { load_text(file, decode_text(bytes), false); });
   }
 
   LoadedCases take() { return std::move(loaded_); }
@@ -65,11 +81,11 @@ class Loader {
     }
   }
 
-  void load_file(const std::string& file) {
-    const std::string text = decode_text(read_file(file));
-    if (extension_of(file) == ".jsonl") return load_lines(file, text);
+  void load_text(const std::string& file, const std::string& text, bool was_found) {
+    if (extension_of(file) == ".jsonl" && !is_one_document(text)) return load_lines(file, text);
     require(!is_blank_json(text), "the file is empty");
     const Value json = parse_json(text);
+    if (was_found && is_result(json)) return;
     if (!json.is<List>()) return add(json, file, "");
     int number = 0;
     for (const Value& item : json.as_list()) add(item, file, fmt::format(": case {}", ++number));
@@ -101,7 +117,7 @@ class Loader {
   }
 
   const OpTable& ops_;
-  const ConfigCheck& check_config_;
+  ConfigCheck check_config_;
   LoadedCases loaded_;
 };
 
@@ -111,6 +127,12 @@ LoadedCases load_cases(const std::vector<std::string>& paths, const OpTable& ops
                        const ConfigCheck& check_config) {
   Loader loader(ops, check_config);
   for (const std::string& path : paths) loader.load_path(path);
+  return loader.take();
+}
+
+LoadedCases parse_cases(const std::string& bytes, const std::string& file, const OpTable& ops) {
+  Loader loader(ops, {});
+  loader.load_bytes(bytes, file);
   return loader.take();
 }
 

@@ -24,8 +24,12 @@ struct LoadedCases {
 using ConfigCheck = std::function<void(const Dict&)>;
 
 /// Reads files, and the .json and .jsonl files under folders, in the order of their names.
+/// Baselines and reports in a folder are passed over.
 LoadedCases load_cases(const std::vector<std::string>& paths, const OpTable& ops,
                        const ConfigCheck& check_config = {});
+
+/// The same for the bytes of one file.
+LoadedCases parse_cases(const std::string& bytes, const std::string& file, const OpTable& ops);
 
 /// One case as an object, several as an array. Throws FileError.
 void save_cases(const std::string& path, const std::vector<Case>& cases);

@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 
 #include <lockstep/npy.h>
 
+#include "common/files.h"
 #include "common/text.h"
 #include "fuzz/case/case_json.h"
+#include "fuzz/case/limits.h"
 #include "fuzz/json/records.h"
 
 namespace lockstep::fuzz {
@@ -95,7 +98,12 @@ Struct strict_fields(const Value& json) {
 HostTensor file_of(const Object& object, const std::string& folder) {
   const auto name = object.get<std::string>("file");
   try {
-    HostTensor tensor = load_npy(name.starts_with('/') ? name : folder + "/" + name);
+    const std::string path = name.starts_with('/') ? name : folder + "/" + name;
+    // A pipe or a terminal could keep the reader waiting for ever.
+    std::error_code unreadable;
+    require(!std::filesystem::is_other(path, unreadable), "{} is not a regular file", quote(name));
+    HostTensor tensor =
+        within(printable(path), [&] { return decode_npy(read_file(path, max_npy_bytes)); });
     const TensorSpec stated{object.has("shape") ? object.read("shape", shape_from) : tensor.shape(),
                             object.get("dtype", tensor.dtype())};
     require(stated == tensor.spec(), "{} holds {}, not {}", quote(name), to_string(tensor.spec()),
@@ -162,10 +170,7 @@ KnownAnswer answer_from(const std::string& name, const Value& json, const std::s
 
 Case case_from_json(const Value& json, const std::string& folder) {
   // Before the keys, which a later format may have more of.
-  const Value* version = json.as_dict().find("lockstep");
-  require(version != nullptr, R"(this is not a case: it has no "lockstep": {})", case_format);
-  require(*version == Value(case_format), "the case format is {}, but this program reads format {}",
-          version->describe(), case_format);
+  check_format(json, "lockstep", "case", case_format);
 
   const Object object(json, {"lockstep", "name", "note", "config", "inputs", "steps", "expect",
                              "expect_error", "expect_memory", "expect_paths"});

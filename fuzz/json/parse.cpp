@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "common/files.h"
 #include "common/text.h"
 #include "fuzz/json/json.h"
 
@@ -9,6 +10,7 @@ namespace lockstep::fuzz {
 namespace {
 
 constexpr std::size_t max_depth = 64;
+constexpr std::int64_t max_bytes = 256 << 20;
 constexpr std::string_view white_space = " \t\r\n";
 
 void append_utf8(std::string& text, char32_t code) {
@@ -174,6 +176,8 @@ std::string decode_text(std::string bytes) {
   if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
   return bytes;
 }
+
+std::string read_text(const std::string& path) { return decode_text(read_file(path, max_bytes)); }
 
 Value parse_json(std::string_view text, std::int64_t first_line) {
   const std::string strict = strict_json(text);

@@ -8,8 +8,6 @@
 namespace lockstep::fuzz {
 namespace {
 
-constexpr std::size_t line_length = 100;
-
 std::string json_string(const std::string& text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
@@ -41,12 +39,14 @@ std::string bracketed(const Value& value, const std::string& inside) {
   return value.is<List>() ? "[" + inside + "]" : "{" + inside + "}";
 }
 
-std::string pretty(const Value& value, std::size_t indent, std::size_t key_width) {
+std::string pretty(const Value& value, std::size_t line_length, std::size_t indent,
+                   std::size_t key_width) {
   std::string line = compact_json(value);
   const bool flat_list = value.is<List>() && std::ranges::none_of(value.as_list(), is_nested);
   if (!is_nested(value) || flat_list || indent + key_width + line.size() < line_length) return line;
-  const auto members = members_of(
-      value, [&](const Value& item, std::size_t width) { return pretty(item, indent + 2, width); });
+  const auto members = members_of(value, [&](const Value& item, std::size_t width) {
+    return pretty(item, line_length, indent + 2, width);
+  });
   const std::string margin = "\n" + std::string(indent, ' ');
   return bracketed(value, margin + "  " + join(members, "," + margin + "  ") + margin);
 }
@@ -62,6 +62,18 @@ std::string compact_json(const Value& value) {
       join(members_of(value, [](const Value& item, std::size_t) { return compact_json(item); })));
 }
 
-std::string pretty_json(const Value& value) { return pretty(value, 0, 0) + "\n"; }
+std::string pretty_json(const Value& value, std::size_t line_length) {
+  return pretty(value, line_length, 0, 0) + "\n";
+}
+
+std::string plain_text(const Value& value) {
+  return value.is<std::string>() ? value.as_string() : compact_json(value);
+}
+
+std::string settings_text(const Dict& settings) {
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : settings) parts.push_back(key + "=" + plain_text(value));
+  return join(parts);
+}
 
 }  // namespace lockstep::fuzz

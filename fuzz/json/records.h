@@ -53,6 +53,10 @@ struct Codec<T> {
   }
 };
 
+/// The member `key` of a file says what it is, and in which format. Throws InvalidArgument unless
+/// that is `format`.
+void check_format(const Value& json, std::string_view key, std::string_view what, int format);
+
 template <class T>
 Value encode(const T& item) {
   return Codec<T>::encode(item);

@@ -59,6 +59,7 @@ class Execution {
  private:
   StepTrace traced(const std::function<void(StepTrace&)>& action) {
     StepTrace record;
+    engine_->reset_peak();
     record.refusal = attempt([&] { action(record); });
     record.paths = engine_->take_paths();
     record.memory = sample();

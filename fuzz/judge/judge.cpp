@@ -40,12 +40,10 @@ bool same_values(const Tensors& a, const Tensors& b) {
 /// One case before the judge.
 class Trial {
  public:
-  Trial(const Case& program, const OpTable& ops, const References& references, Tally& tally,
-        const Observer& observer)
+  Trial(const Case& program, const Rules& rules, Tally& tally, const Observer& observer)
       : program_(program),
-        analysis_(program, ops),
-        ops_(ops),
-        references_(references),
+        analysis_(program, *rules.ops),
+        rules_(rules),
         tally_(tally),
         observer_(observer) {}
 
@@ -80,21 +78,28 @@ class Trial {
     return going;
   }
 
-  void blame(Party& party, Fault kind, const std::string& message,
-             const std::string& pattern = "") {
+  void blame(Party& party, Fault kind, const std::string& message) {
+    blame(party, Complaint{kind, message});
+  }
+
+  void blame(Party& party, const std::optional<Complaint>& complaint,
+             const std::string& context = "") {
+    if (!complaint) return;
     party.active = false;
     if (verdict_.of_engine(party.runner->name()) != nullptr) return;
-    Finding finding{party.runner->name(), number_, op_name(), kind, message, pattern};
+    Finding finding{party.runner->name(),
+                    number_,
+                    op_name(),
+                    complaint->kind,
+                    context + complaint->message,
+                    complaint->pattern,
+                    {},
+                    complaint->heat_map};
     if (number_ < std::ssize(party.trace.steps)) {
       for (const auto& [path, count] : party.trace.steps[number_].paths)
         finding.paths.push_back(path);
     }
     verdict_.findings.push_back(std::move(finding));
-  }
-
-  void blame(Party& party, const std::optional<Complaint>& complaint,
-             const std::string& context = "") {
-    if (complaint) blame(party, complaint->kind, context + complaint->message, complaint->pattern);
   }
 
   /// An engine whose tensors could not be read back has no values to judge.
@@ -184,9 +189,9 @@ class Trial {
   /// Each engine is judged on the operands that it really had, so that errors do not pile up. For
   /// the comparison, an engine whose operands were not the first one's runs the step on those too.
   void judge_result() {
-    const Op& op = ops_.at(step().op);
+    const Op& op = rules_.ops->at(step().op);
     const std::any options = op.parse(step().attributes);
-    const Reference& reference = references_.at(op.name);
+    const Reference& reference = rules_.references->at(op.name);
     const std::vector<Party*> going = active();
     const Tensors shared = going[0]->operands_of(step());
 
@@ -217,6 +222,23 @@ class Trial {
       assessments[i].difference.op = op.name;
       tally_.largest_difference.keep_larger(assessments[i].difference);
     }
+
+    const Tolerance* tolerance = tolerance_for(op.name);
+    for (std::size_t i = 1; tolerance != nullptr && i < compared.size(); ++i) {
+      if (!compared[0]->active || !compared[i]->active) continue;
+      // The one that is further from the truth gets the blame.
+      const bool first_is_worse = assessments[0].error.share > assessments[i].error.share;
+      const auto [worse, better] = first_is_worse ? std::array{0UL, i} : std::array{i, 0UL};
+      blame(*compared[worse],
+            compare_with_rival(*candidates[worse].result, *candidates[better].result,
+                               compared[better]->runner->name(), *tolerance));
+    }
+  }
+
+  const Tolerance* tolerance_for(const std::string& op) const {
+    auto found = rules_.tolerances.find(op);
+    if (found == rules_.tolerances.end()) found = rules_.tolerances.find("");
+    return found == rules_.tolerances.end() ? nullptr : &found->second;
   }
 
   const HostTensor* rerun(Party& party, const Tensors& operands, Trace& trace) {
@@ -242,6 +264,11 @@ class Trial {
     blame(party, assessment.complaint);
     EngineTally& tally = *party.tally;
     ++tally.checks;
+    if (!assessment.complaint) tally.accuracy[step().op].keep_larger(assessment.accuracy);
+    const auto& steps = party.trace.steps;
+    verdict_.measures[party.runner->name()].push_back(
+        {number_, step().op, assessment.accuracy.error,
+         steps[number_].memory.stats.peak_bytes - steps[number_ - 1].memory.stats.live.bytes});
     if (assessment.weak) {
       ++tally.weak_checks;
       return;
@@ -304,8 +331,7 @@ class Trial {
 
   const Case& program_;
   Analysis analysis_;
-  const OpTable& ops_;
-  const References& references_;
+  const Rules& rules_;
   Tally& tally_;
   const Observer& observer_;
   std::vector<Party> parties_;
@@ -318,7 +344,7 @@ class Trial {
 }  // namespace
 
 Verdict Judge::check(const Case& program, Tally& tally, const Observer& observer) const {
-  Verdict verdict = Trial(program, ops_, references_, tally, observer).run(runners_);
+  Verdict verdict = Trial(program, rules_, tally, observer).run(runners_);
   ++(!verdict.findings.empty() ? tally.failed : verdict.passed() ? tally.passed : tally.skipped);
   tally.steps += std::ssize(program.steps);
   return verdict;

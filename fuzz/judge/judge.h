@@ -10,13 +10,20 @@ namespace lockstep::fuzz {
 /// Told which engine is about to run which step. The engine is null when the judge takes over.
 using Observer = std::function<void(const Runner* engine, int step)>;
 
+/// What cases are judged by.
+struct Rules {
+  const OpTable* ops = &builtin_ops();
+  const References* references = &builtin_references();
+  /// A user's own limits on the difference between engines, by op; "" stands for all other ops.
+  ByName<Tolerance> tolerances;
+};
+
 /// Runs cases on engines, and holds each step against the reference, the program's own memory
 /// arithmetic and the other engines. docs/judge.md has the rules.
 class Judge {
  public:
-  explicit Judge(Runners runners, const OpTable& ops = builtin_ops(),
-                 const References& references = builtin_references())
-      : runners_(std::move(runners)), ops_(ops), references_(references) {}
+  explicit Judge(Runners runners, Rules rules = {})
+      : runners_(std::move(runners)), rules_(std::move(rules)) {}
 
   /// Throws InvalidArgument for a fault of the case itself.
   Verdict check(
@@ -29,8 +36,7 @@ class Judge {
 
  private:
   Runners runners_;
-  const OpTable& ops_;
-  const References& references_;
+  Rules rules_;
 };
 
 /// Runs a failing case again, and by prefixes, since a late step can overwrite an early result.

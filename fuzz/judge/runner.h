@@ -25,6 +25,7 @@ struct MemorySample {
 struct StepTrace {
   std::optional<Refusal> refusal;
   PathCounts paths;
+  /// Its peak is that of this step alone.
   MemorySample memory;
   /// What a `read` step got.
   std::optional<HostTensor> read;

@@ -32,6 +32,7 @@ Tally& Tally::operator+=(const Tally& more) {
     add_counts(engine.edges, other.edges);
     add_counts(engine.ops, other.ops);
     add_counts(engine.paths, other.paths);
+    for (const auto& [op, accuracy] : other.accuracy) engine.accuracy[op].keep_larger(accuracy);
   }
   return *this;
 }

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <map>
-#include <string>
+#include "fuzz/judge/measures.h"
 
 namespace lockstep::fuzz {
 
-using Counts = std::map<std::string, std::int64_t, std::less<>>;
+using Counts = ByName<std::int64_t>;
 
 /// The pair of numbers that was furthest apart, as a share of what its bound allows.
 struct Extreme {
@@ -36,6 +35,13 @@ struct EngineTally {
   Counts ops;
   Counts paths;
   Counts edges;
+  /// By op, over the checks that passed.
+  ByName<Accuracy> accuracy;
+
+  double weak_share() const {
+    return static_cast<double>(weak_checks) /
+           static_cast<double>(std::max<std::int64_t>(checks, 1));
+  }
 
   static void fields(auto& self, auto field) {
     field("checks", self.checks);
@@ -47,6 +53,7 @@ struct EngineTally {
     field("ops", self.ops);
     field("paths", self.paths);
     field("edges", self.edges);
+    field("accuracy", self.accuracy);
   }
 };
 
@@ -58,7 +65,7 @@ struct Tally {
   /// Cases that would have failed, but for faults that the user has accepted.
   std::int64_t known = 0;
   std::int64_t steps = 0;
-  std::map<std::string, EngineTally, std::less<>> engines;
+  ByName<EngineTally> engines;
   Extreme largest_difference;
 
   std::int64_t cases() const { return passed + failed + skipped + known; }

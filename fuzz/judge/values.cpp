@@ -37,12 +37,16 @@ Complaint wrong_spec(const HostTensor& result, DType dtype, std::span<const std:
 /// The wrong elements of one result.
 class Mistakes {
  public:
+  explicit Mistakes(const Shape& shape) : shape_(shape) {}
+
   void add(const Index& at, double got, const Allowed& allowed) {
     pattern_.add(at, got, allowed.value);
     // A value of the wrong kind is worse than any distance.
     const double distance = std::abs(got - allowed.value);
     const double badness =
         std::isfinite(distance) ? distance / (allowed.radius() + ulp(allowed.value)) : infinity;
+    if (count_ == 0) heat_map_.shape = shape_.dims();
+    heat_map_.add(at, badness);
     if (++count_ > 1 && badness <= worst_badness_) return;
     worst_badness_ = badness;
     worst_at_ = at;
@@ -50,18 +54,20 @@ class Mistakes {
     worst_allowed_ = allowed;
   }
 
-  std::optional<Complaint> complaint(const Shape& shape, std::string_view source) const {
+  std::optional<Complaint> complaint(std::string_view source) const {
     if (count_ == 0) return std::nullopt;
     return Complaint{
         Fault::value,
         fmt::format("{} of {} elements differ from {}; at {} got {}, wanted {}, allowed {}", count_,
-                    shape.elements(), source, to_string(worst_at_), number(worst_got_),
+                    shape_.elements(), source, to_string(worst_at_), number(worst_got_),
                     number(worst_allowed_.value), describe(worst_allowed_)),
-        pattern_.describe(shape)};
+        pattern_.describe(shape_), heat_map_};
   }
 
  private:
+  Shape shape_;
   Pattern pattern_;
+  HeatMap heat_map_;
   std::int64_t count_ = 0;
   double worst_badness_ = 0;
   Index worst_at_;
@@ -88,7 +94,8 @@ class Examiner {
       : result_(*candidate.result),
         half_storage_(candidate.half_storage),
         half_(half_storage_ && result_.dtype() == DType::float32),
-        with_zeroed_denormals_(std::move(with_zeroed_denormals)) {}
+        with_zeroed_denormals_(std::move(with_zeroed_denormals)),
+        mistakes_(result_.shape()) {}
 
   /// `rival` is the first candidate's element, and `rival_half` whether that is a half.
   void examine(const Index& at, std::int64_t flat, const Allowed& allowed, double rival,
@@ -103,6 +110,8 @@ class Examiner {
     }
     const double size = std::abs(allowed.value);
     const double radius = allowed.radius();
+    const double distance = std::abs(got - allowed.value);
+    if (std::isfinite(distance)) note_tolerance(distance, size, radius);
     if (allowed.weak || (radius > size / 8 && radius > FLT_MIN)) {
       ++weak_elements_;
       return;
@@ -110,23 +119,36 @@ class Examiner {
     // Results that may flush or overflow say nothing about accuracy.
     const bool coarse = half_ || rival_half;
     if (!(size >= smallest_normal(coarse) && size < (coarse ? 65504 : FLT_MAX)) ||
-        !std::isfinite(got))
+        !std::isfinite(got) || got == 0)
       return;
     const double half_ulp = ulp(size) * 0x1p13;
     note(assessment_.error, got, allowed.value, radius + (half_ ? half_ulp : 0));
+    assessment_.accuracy.error.keep_larger(
+        {distance / (half_ ? half_ulp : ulp(size)), distance, assessment_.error.share});
     if ((rival_half ? allowed.as_half() : allowed).accepts(rival) && std::isfinite(rival)) {
       note(assessment_.difference, got, rival, 2 * radius + (coarse ? half_ulp : 0));
     }
   }
 
   Assessment finish() {
-    assessment_.complaint = mistakes_.complaint(result_.shape(), "the reference");
+    assessment_.complaint = mistakes_.complaint("the reference");
     assessment_.weak = 2 * weak_elements_ > result_.elements();
     return assessment_;
   }
 
  private:
   Allowed stored(const Allowed& allowed) const { return half_ ? allowed.as_half() : allowed; }
+
+  void note_tolerance(double distance, double size, double radius) {
+    Tolerance& needed = assessment_.accuracy.needed;
+    // No function's bound reaches this, so a wider one comes from cancellation or underflow.
+    constexpr double relative_bound = 256 * epsilon;
+    if (size >= 1 || (size >= smallest_normal(half_) && radius <= relative_bound * size)) {
+      needed.rtol = std::max(needed.rtol, distance / size);
+    } else {
+      needed.atol = std::max(needed.atol, distance);
+    }
+  }
 
   static void note(Extreme& extreme, double got, double other, double bound) {
     const double distance = std::abs(got - other);
@@ -141,6 +163,24 @@ class Examiner {
   std::int64_t weak_elements_ = 0;
   Assessment assessment_;
 };
+
+std::optional<Complaint> compare_within(const HostTensor& result, auto wanted_at,
+                                        const Tolerance& tolerance, std::string_view source) {
+  Mistakes mistakes(result.shape());
+  std::int64_t flat = 0;
+  for_each_index({result.shape().begin(), result.shape().end()}, [&](const Index& at) {
+    Allowed allowed = wanted_at(flat);
+    const double got = result.at(flat++);
+    if (allowed.has_range()) {
+      const double room =
+          tolerance.atol + (allowed.value == 0 ? 0 : tolerance.rtol * std::abs(allowed.value));
+      allowed.low -= room;
+      allowed.high += room;
+    }
+    if (!allowed.accepts(got)) mistakes.add(at, got, allowed);
+  });
+  return mistakes.complaint(source);
+}
 
 }  // namespace
 
@@ -193,21 +233,20 @@ std::optional<Complaint> compare_with_answer(const HostTensor& result, const Kno
   const DType dtype = answer.dtype.value_or(result.dtype());
   if (result.spec() != TensorSpec{answer.shape, dtype})
     return wrong_spec(result, dtype, answer.shape);
-  Mistakes mistakes;
-  std::int64_t flat = 0;
-  for_each_index({answer.shape.begin(), answer.shape.end()}, [&](const Index& at) {
+  const auto wanted_at = [&](std::int64_t flat) {
     const double stated = answer.values[flat];
-    const double got = result.at(flat++);
-    Allowed allowed = dtype == DType::float32 ? to_float(stated) : std::nearbyint(stated);
-    if (allowed.has_range()) {
-      const double tolerance =
-          answer.atol + (allowed.value == 0 ? 0 : answer.rtol * std::abs(allowed.value));
-      allowed.low -= tolerance;
-      allowed.high += tolerance;
-    }
-    if (!allowed.accepts(got)) mistakes.add(at, got, allowed);
-  });
-  return mistakes.complaint(result.shape(), "the known answer");
+    return dtype == DType::float32 ? to_float(stated) : std::nearbyint(stated);
+  };
+  return compare_within(result, wanted_at, {answer.rtol, answer.atol}, "the known answer");
+}
+
+std::optional<Complaint> compare_with_rival(const HostTensor& result, const HostTensor& rival,
+                                            const std::string& rival_name,
+                                            const Tolerance& tolerance) {
+  return compare_within(
+      result, [&](std::int64_t flat) { return rival.at(flat); }, tolerance,
+      fmt::format("{} by more than rtol {:g} and atol {:g}", rival_name, tolerance.rtol,
+                  tolerance.atol));
 }
 
 }  // namespace lockstep::fuzz

@@ -13,6 +13,7 @@ struct Complaint {
   Fault kind;
   std::string message;
   std::string pattern;
+  std::optional<HeatMap> heat_map;
 };
 
 /// One engine's result of a step.
@@ -26,6 +27,7 @@ struct Assessment {
   /// Whether most of its bounds are too wide to prove anything.
   bool weak = false;
   Extreme error;
+  Accuracy accuracy;
   /// From the first candidate.
   Extreme difference;
 };
@@ -40,5 +42,9 @@ std::vector<Assessment> assess(const Reference& reference, const std::any& optio
 const Reference& identity_reference();
 
 std::optional<Complaint> compare_with_answer(const HostTensor& result, const KnownAnswer& answer);
+/// Holds a result against another engine's, which has the same shape and dtype.
+std::optional<Complaint> compare_with_rival(const HostTensor& result, const HostTensor& rival,
+                                            const std::string& rival_name,
+                                            const Tolerance& tolerance);
 
 }  // namespace lockstep::fuzz

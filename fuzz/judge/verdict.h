@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "fuzz/case/case.h"
+#include "fuzz/judge/heat_map.h"
+#include "fuzz/judge/measures.h"
 
 namespace lockstep::fuzz {
 
@@ -26,6 +28,7 @@ struct Finding {
   std::string pattern;
   /// The kernel paths that the step took.
   std::vector<std::string> paths;
+  std::optional<HeatMap> heat_map;
 
   /// Whether a smaller case still shows this fault, and not another.
   bool same_fault(const Finding& other) const {
@@ -40,6 +43,7 @@ struct Finding {
     field("message", self.message);
     field("pattern", self.pattern);
     field("paths", self.paths);
+    field("heat_map", self.heat_map);
   }
 };
 
@@ -48,6 +52,8 @@ struct Verdict {
   std::vector<Finding> findings;
   /// Why an engine did not finish the case, if it had the right not to.
   std::string skipped;
+  /// By engine, for each step that it computed.
+  ByName<std::vector<StepMeasure>> measures;
 
   bool passed() const { return findings.empty() && skipped.empty(); }
   const Finding* of_engine(std::string_view engine) const {
@@ -60,6 +66,7 @@ struct Verdict {
   static void fields(auto& self, auto field) {
     field("findings", self.findings);
     field("skipped", self.skipped);
+    field("measures", self.measures);
   }
 };
 

@@ -63,20 +63,21 @@ std::optional<std::string> Channel::receive(std::size_t count, const Idle& idle)
   return bytes;
 }
 
-Process::Process(const std::vector<std::string>& command, const Descriptor& shared) {
+Process::Process(const Options& options) {
   std::array<int, 2> ends{-1, -1};
   socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
   channel_.emplace(Descriptor(ends[0]));
   const Descriptor childs_end(ends[1]);
 
-  std::vector<std::string> words = command;
+  std::vector<std::string> words = options.command;
   std::vector<char*> pointers(words.size() + 1);
   for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, childs_end.number(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, shared.number(), 3);
+  if (options.shared != nullptr)
+    posix_spawn_file_actions_adddup2(&actions, options.shared->number(), 3);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
@@ -84,7 +85,7 @@ Process::Process(const std::vector<std::string>& command, const Descriptor& shar
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0)
-    throw DeviceError(fmt::format("cannot start {}: {}", quote(command[0]), std::strerror(error)));
+    throw DeviceError(fmt::format("cannot start {}: {}", quote(words[0]), std::strerror(error)));
 }
 
 std::string Process::end() noexcept {

@@ -50,9 +50,14 @@ class Channel {
 /// group of its own, so Ctrl-C does not reach it, and nothing that it starts outlives this object.
 class Process {
  public:
-  /// The child finds the channel as its standard input, and `shared` as descriptor 3.
-  /// Throws DeviceError.
-  Process(const std::vector<std::string>& command, const Descriptor& shared);
+  struct Options {
+    std::vector<std::string> command;
+    /// Becomes its descriptor 3.
+    const Descriptor* shared = nullptr;
+  };
+
+  /// The child finds the channel as its standard input. Throws DeviceError.
+  explicit Process(const Options& options);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process() { end(); }

@@ -68,7 +68,7 @@ class RemoteWorker final : public Worker {
 
   void start() {
     beacon_->engine = 0;  // Opening a device can hang too.
-    process_.emplace(options_.command, beacon_file_);
+    process_.emplace(Process::Options{options_.command, &beacon_file_});
     try {
       engines_ = decode<std::vector<EngineSummary>>(await(1).body.at("engines"));
     } catch (const Loss& loss) {

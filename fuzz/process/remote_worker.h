@@ -20,6 +20,6 @@ struct RemoteOptions {
 std::unique_ptr<Worker> make_remote_worker(const RemoteOptions& options);
 
 /// The other end. Answers requests until the supervisor has gone.
-void serve(const std::function<Runners()>& open_runners);
+void serve(const std::function<Runners()>& open_runners, const Rules& rules = {});
 
 }  // namespace lockstep::fuzz

@@ -34,7 +34,7 @@ Message answer(Worker& worker, const Message& request) {
 
 }  // namespace
 
-void serve(const std::function<Runners()>& open_runners) {
+void serve(const std::function<Runners()>& open_runners, const Rules& rules) {
   // A worker that hangs must not outlive its supervisor, and shrinking a crash must not fill the
   // disk with cores. It is no foreground job, but may write to the terminal.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -47,7 +47,7 @@ void serve(const std::function<Runners()>& open_runners) {
   try {
     const Runners runners = open_runners();
     const auto worker =
-        make_local_worker(runners, [&](std::int64_t index, const Runner* engine, int step) {
+        make_local_worker(runners, rules, [&](std::int64_t index, const Runner* engine, int step) {
           const auto found = std::ranges::find_if(
               runners, [&](const auto& runner) { return runner.get() == engine; });
           beacon->index = index;

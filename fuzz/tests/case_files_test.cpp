@@ -11,13 +11,6 @@ const std::string clean = R"({"lockstep": 1, "name": "größe",
 "inputs": {"x": {"shape": [3], "data": [1, "NaN", "-Infinity"]}},
 "steps": [{"out": "y", "op": "sum", "in": ["x"], "attrs": {"axes": [0]}}]})";
 
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
 class CaseFiles : public testing::Test {
  protected:
   LoadedCases load(const std::string& text, const char* name = "case.json") {
@@ -92,6 +85,38 @@ TEST_F(CaseFiles, KeepTheirSoundLinesBesideABrokenOne) {
   const LoadedCases loaded = load(line + "\n{oops\n" + line, "many.jsonl");
   EXPECT_EQ(loaded.cases.size(), 2);
   EXPECT_THAT(loaded.errors, ElementsAre(HasSubstr("many.jsonl: line 3")));
+}
+
+TEST_F(CaseFiles, MayBeOneDocumentUnderTheNameOfLines) {
+  EXPECT_EQ(load("[\n" + clean + ",\n" + clean + "\n]", "array.jsonl").cases.size(), 2);
+}
+
+TEST_F(CaseFiles, AreRefusedPastEachLimit) {
+  const auto error_for = [&](const std::string& shape, const std::string& step, int times) {
+    std::string steps;
+    for (int i = 0; i < times; ++i) steps += replaced(step, "#", std::to_string(i)) + ",";
+    return load(R"({"lockstep": 1, "inputs": {"x": {"fill": 1, "shape": )" + shape +
+                R"(}}, "steps": [)" + steps + "]}")
+        .errors.at(0);
+  };
+  const std::string neg = R"({"out": "y#", "op": "neg", "in": ["x"]})";
+  EXPECT_THAT(error_for("[100000, 100000, 100000]", neg, 1), HasSubstr("elements a tensor"));
+  EXPECT_THAT(error_for("[16384, 16384]", neg, 4), HasSubstr("step 4: the tensors so far"));
+  EXPECT_THAT(error_for("[1]", neg, 10'001), HasSubstr("10001 steps are above"));
+  EXPECT_THAT(error_for("[8192, 8192]", R"({"out": "y", "op": "matmul", "in": ["x", "x"]})", 1),
+              HasSubstr("5.5e+11 terms"));
+  EXPECT_THAT(
+      error_for(
+          "[1, 100, 100, 1]",
+          R"({"out": "y", "op": "max_pool", "in": ["x"], "attrs": {"window": [1e4, 1e4], "padding": "same"}})",
+          1),
+      HasSubstr("1e+12 terms"));
+
+  std::filesystem::resize_file(folder.write("huge.json", ""), 300 << 20);
+  EXPECT_THAT(load_cases({folder / "huge.json"}, builtin_ops()).errors.at(0),
+              HasSubstr("limit of 256 MiB"));
+  EXPECT_THAT(error_with(R"("data": [1, "NaN", "-Infinity"])", R"("file": "/dev/zero")"),
+              HasSubstr("not a regular file"));
 }
 
 TEST(FileNames, CannotLeaveTheirFolder) { EXPECT_EQ(file_name_for("../a b"), "%2E.%2Fa%20b"); }

@@ -25,6 +25,7 @@ class TamperedEngine final : public Engine {
   EngineInfo info() const override { return {.name = "tampered", .device = "a test"}; }
   bool supports(std::string_view op) const override { return sound_->supports(op); }
   Tensor upload(const HostTensor& values) override { return outer(sound_->upload(values)); }
+  void reset_peak() override { sound_->reset_peak(); }
   PathCounts take_paths() override { return sound_->take_paths(); }
 
  private:

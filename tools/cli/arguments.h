@@ -34,12 +34,30 @@ struct Arguments {
   std::optional<int> jobs;
   double timeout = 120;
   std::string known;
+  std::string filter;
+  std::string junit;
+  std::string html;
+  std::vector<std::string> rtol;
+  std::vector<std::string> atol;
+
+  std::string baseline;
+  bool update_baseline = false;
+  bool across_devices = false;
+  std::optional<double> margin;
+  std::optional<double> memory_margin;
+  std::optional<double> free_ulps;
+
+  /// Where `probe` starts.
+  std::size_t first_trap = 0;
 };
 
 // Each command throws InvalidArgument or FileError for bad input, and DeviceError or Unsupported
 // if an engine cannot start.
 ExitStatus fuzz_command(const Arguments& arguments);
 ExitStatus check_command(const Arguments& arguments);
+ExitStatus accuracy_command(const Arguments& arguments);
+ExitStatus diff_command(const Arguments& arguments);
+ExitStatus probe_command(const Arguments& arguments);
 ExitStatus shrink_command(const Arguments& arguments);
 ExitStatus merge_command(const Arguments& arguments);
 ExitStatus worker_command(const Arguments& arguments);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include <lockstep/cpu.h>
 
@@ -83,14 +84,33 @@ fuzz::Runners open_runners(const Arguments& arguments) {
   return runners;
 }
 
-fuzz::LoadedCases load_cases(const Arguments& arguments) {
-  fuzz::LoadedCases loaded = fuzz::load_cases(arguments.paths, builtin_ops(), check_settings);
-  for (const std::string& error : loaded.errors) fmt::print(stderr, "lockstep: {}\n", error);
-  return loaded;
+std::vector<std::string> ops_under_test(const Arguments& arguments) {
+  for (const std::string& name : arguments.ops) within("--ops", [&] { builtin_ops().at(name); });
+  std::vector<std::string> ops = arguments.ops.empty() ? builtin_ops().names() : arguments.ops;
+  std::erase_if(ops,
+                [&](const std::string& name) { return !matches_filter(name, arguments.filter); });
+  require(!ops.empty(), "no op's name matches --filter {}", quote(arguments.filter));
+  return ops;
+}
+
+std::string suite_folder() {
+  namespace fs = std::filesystem;
+  const fs::path beside = fs::read_symlink(own_program).parent_path();
+  // In a build's folder, and once installed.
+  for (const char* data : {"share", LOCKSTEP_DATA_FROM_PROGRAM}) {
+    const fs::path folder = beside / data / "lockstep/qualification";
+    if (fs::is_directory(folder)) return fs::canonical(folder);
+  }
+  throw FileError("the qualification suite is not installed with " + printable(beside.string()) +
+                  "/lockstep");
+}
+
+fuzz::LoadedCases load_cases(const std::vector<std::string>& paths) {
+  return fuzz::load_cases(paths, builtin_ops(), check_settings);
 }
 
 fuzz::Case load_one_case(const Arguments& arguments) {
-  const fuzz::LoadedCases loaded = fuzz::load_cases(arguments.paths, builtin_ops(), check_settings);
+  const fuzz::LoadedCases loaded = load_cases(arguments.paths);
   if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
   require(loaded.cases.size() == 1, "{}: there are {} cases, but this command takes one",
           printable(arguments.paths.front()), loaded.cases.size());

@@ -25,8 +25,14 @@ fuzz::EngineFactory engine_factory(const Arguments& arguments, const std::string
 /// One for each of `--engines`.
 fuzz::Runners open_runners(const Arguments& arguments);
 
-/// The cases under the paths of the command line. Each fault of a file is printed.
-fuzz::LoadedCases load_cases(const Arguments& arguments);
+/// The values of `--ops`, or else all, that match `--filter`. Throws InvalidArgument if none does.
+std::vector<std::string> ops_under_test(const Arguments& arguments);
+
+/// By this name, a child is the same program even after the file has been rebuilt.
+constexpr const char* own_program = "/proc/self/exe";
+/// Where the qualification suite is installed. Throws FileError.
+std::string suite_folder();
+fuzz::LoadedCases load_cases(const std::vector<std::string>& paths);
 /// Throws FileError or InvalidArgument unless the one path holds just one sound case.
 fuzz::Case load_one_case(const Arguments& arguments);
 

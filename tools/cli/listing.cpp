@@ -11,15 +11,13 @@
 namespace lockstep::cli {
 namespace {
 
-std::string plain(const Value& value) {
-  return value.is<std::string>() ? value.as_string() : fuzz::compact_json(value);
-}
+using fuzz::plain_text;
 
 /// `axis=-1`; a bare name is required, and `name?` may be left out.
 std::string attribute_text(const FieldInfo& field) {
   if (!field.default_value) return std::string(field.name);
   if (field.default_value->is_null()) return fmt::format("{}?", field.name);
-  return fmt::format("{}={}", field.name, plain(*field.default_value));
+  return fmt::format("{}={}", field.name, plain_text(*field.default_value));
 }
 
 Value device_json(const GlDeviceInfo& device) {
@@ -46,7 +44,7 @@ Value engine_json(const EngineInfo& engine) {
 void print_section(const std::string& title, const Dict& members) {
   fmt::print("{}\n", title);
   for (const auto& [key, value] : members)
-    fmt::print("  {:<18} {}\n", key, printable(plain(value)));
+    fmt::print("  {:<18} {}\n", key, printable(plain_text(value)));
 }
 
 }  // namespace
@@ -69,7 +67,8 @@ ExitStatus info_command(const Arguments& arguments) {
   for (const FieldInfo& field : all_settings()) {
     const Value* chosen = given.find(field.name);
     settings.set(field.name, chosen != nullptr ? *chosen : field.default_value.value());
-    fmt::print("  {:<18} {:<10} ({})\n", field.name, plain(settings.at(field.name)), field.type);
+    fmt::print("  {:<18} {:<10} ({})\n", field.name, plain_text(settings.at(field.name)),
+               field.type);
   }
   write_json(arguments, Dict{{"device", device_json(info_of(*device))},
                              {"devices", devices},

@@ -33,8 +33,23 @@ class CommandLine {
 
     CLI::App& check = add("check", "Check case files, and folders of them", check_command);
     add_engines(check);
-    check.add_option("PATH", arguments_.paths, "A .json or .jsonl file, or a folder")->required();
+    check.add_option("PATH", arguments_.paths,
+                     "A .json or .jsonl file, or a folder (default: the qualification suite)");
     add_crew(check);
+    add_baseline(check);
+
+    CLI::App& accuracy =
+        add("accuracy", "Measure the error of each op, and of the driver's own functions",
+            accuracy_command);
+    add_engines(accuracy);
+    add_crew(accuracy);
+    add_baseline(accuracy);
+
+    CLI::App& diff = add("diff", "Compare two baselines or reports", diff_command);
+    diff.add_option("FILE", arguments_.paths, "The earlier file, and the later one")
+        ->required()
+        ->expected(2);
+    add_margins(diff);
 
     CLI::App& shrink = add("shrink", "Reduce a failing case", shrink_command);
     add_engines(shrink);
@@ -42,12 +57,13 @@ class CommandLine {
     shrink.add_option("--out", arguments_.out, "The file for the smaller case")->required();
     shrink.add_option("--seconds", arguments_.seconds, "Stop after this long (default: 60)");
 
-    add("merge", "Join the JSON reports of a campaign's shards", merge_command)
-        .add_option("REPORT", arguments_.paths, "A file from fuzz --json")
-        ->required();
+    CLI::App& merge = add("merge", "Join the JSON reports of a campaign's shards", merge_command);
+    merge.add_option("REPORT", arguments_.paths, "A file from fuzz --json")->required();
+    add_reports(merge);
 
-    // Only lockstep itself starts this one, and an empty group keeps it out of the help.
+    // Only lockstep itself starts these, and an empty group keeps them out of the help.
     add_engines(*add("worker", "", worker_command).group(""));
+    add("probe", "", probe_command).group("")->add_option("--first", arguments_.first_trap);
 
     CLI::App& run = add("run", "Run one case on one engine, and save its results", run_command);
     run.add_option("CASE", arguments_.paths, "A file with one case")->required()->expected(1);
@@ -103,6 +119,9 @@ class CommandLine {
     add_list(command, "--engines", arguments_.engines, "The engines to test (default: cpu,gl)");
     command.add_option("--timeout", arguments_.timeout,
                        "The seconds after which a step is a hang (default: 120)");
+    add_list(command, "--rtol", arguments_.rtol,
+             "The relative difference allowed between engines, as NUMBER or OP=NUMBER");
+    add_list(command, "--atol", arguments_.atol, "The absolute difference, in the same way");
   }
 
   void add_crew(CLI::App& command) {
@@ -110,6 +129,37 @@ class CommandLine {
                        "Worker processes (default: one for each core, or one on a real GPU)");
     command.add_option("--known", arguments_.known,
                        "A list of accepted findings, or an earlier report");
+    command.add_option(
+        "--filter", arguments_.filter,
+        "Only the cases (for check) or ops whose name has this text, or fits this pattern");
+    add_reports(command);
+  }
+
+  void add_reports(CLI::App& command) {
+    command.add_option("--junit", arguments_.junit, "Also write the report as JUnit XML");
+    command.add_option("--html", arguments_.html, "Also write the report as one HTML page");
+  }
+
+  void add_baseline(CLI::App& command) {
+    CLI::Option* baseline = command.add_option(
+        "--baseline", arguments_.baseline, "Fail where error or memory has grown since this file");
+    command
+        .add_flag("--update-baseline", arguments_.update_baseline, "Record this run in that file")
+        ->needs(baseline);
+    command
+        .add_flag("--across-devices", arguments_.across_devices,
+                  "Take a baseline of another device")
+        ->needs(baseline);
+    for (CLI::Option* margin : add_margins(command)) margin->needs(baseline);
+  }
+
+  std::array<CLI::Option*, 3> add_margins(CLI::App& command) {
+    return {command.add_option("--margin", arguments_.margin,
+                               "The share by which an error may grow (default: 0.25)"),
+            command.add_option("--memory-margin", arguments_.memory_margin,
+                               "The share by which peak memory may grow (default: 0.1)"),
+            command.add_option("--free-ulps", arguments_.free_ulps,
+                               "An error of up to so many ULP is never drift (default: 0.5)")};
   }
 
   CLI::App app_{"Differential testing of tensor engines, with a float64 referee", "lockstep"};

@@ -5,13 +5,19 @@
 
 namespace lockstep::cli {
 
+/// Colours are for a terminal, and only without NO_COLOR.
+fuzz::Paint paint();
+
 /// Writes the file of `--json`, if there is one.
 void write_json(const Arguments& arguments, const Value& json);
+/// Writes those of `--json`, `--junit` and `--html`. The JSON also gets the members of `more`.
+void write_reports(const Arguments& arguments, const fuzz::Report& report, const Dict& more = {});
 
 /// Prints each failure as it comes, and keeps a line of progress if there is a terminal.
 void report_to_terminal(fuzz::RunOptions& options);
+void end_progress();
 
-/// Prints the summary, writes the JSON, and gives the exit status.
-ExitStatus conclude(const Arguments& arguments, const fuzz::Report& report);
+/// Prints the summary, writes the reports, and gives the exit status.
+ExitStatus conclude(const Arguments& arguments, const fuzz::Report& report, const Dict& more = {});
 
 }  // namespace lockstep::cli

@@ -7,6 +7,7 @@
 #include "fuzz/process/remote_worker.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/output.h"
+#include "tools/cli/tolerances.h"
 
 namespace lockstep::cli {
 namespace {
@@ -23,12 +24,14 @@ void catch_interrupts() {
   sigaction(SIGTERM, &action, nullptr);
 }
 
-/// The options that choose the engines and their settings.
+/// The options that choose the engines, their settings and how they are judged.
 std::vector<std::string> engine_options(const Arguments& arguments) {
   std::vector<std::string> words;
   if (!arguments.engines.empty())
     words.push_back("--engines=" + join(engine_names(arguments), ","));
   for (const std::string& setting : arguments.settings) words.push_back("--set=" + setting);
+  for (const std::string& rtol : arguments.rtol) words.push_back("--rtol=" + rtol);
+  for (const std::string& atol : arguments.atol) words.push_back("--atol=" + atol);
   if (!arguments.device.empty()) words.push_back("--device=" + arguments.device);
   if (arguments.require_hardware) words.emplace_back("--require-hardware");
   return words;
@@ -37,7 +40,7 @@ std::vector<std::string> engine_options(const Arguments& arguments) {
 }  // namespace
 
 fuzz::RunOptions run_options(const Arguments& arguments) {
-  settings_of(arguments);
+  rules_of(arguments);
   require(arguments.jobs.value_or(1) >= 1 && arguments.jobs <= 1024,
           "--jobs must be from 1 to 1024");
   require(arguments.timeout > 0, "--timeout must be above 0");
@@ -45,10 +48,11 @@ fuzz::RunOptions run_options(const Arguments& arguments) {
   // A case makes thousands of small allocations, and a driver's programs fragment the heap.
   setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=4000", 0);
 
-  // By this name, a worker is the same program even after the file has been rebuilt.
   fuzz::RemoteOptions remote{
-      {"/proc/self/exe", "worker"}, fuzz::Seconds(arguments.timeout), &interrupted};
-  fuzz::RunOptions options{.jobs = arguments.jobs.value_or(0), .interrupted = &interrupted};
+      {own_program, "worker"}, fuzz::Seconds(arguments.timeout), &interrupted};
+  fuzz::RunOptions options{.jobs = arguments.jobs.value_or(0),
+                           .settings = settings_of(arguments),
+                           .interrupted = &interrupted};
   for (const std::string& word : engine_options(arguments)) {
     remote.command.push_back(word);
     options.replay_options += " " + fuzz::shell_word(word);
@@ -63,7 +67,7 @@ ExitStatus worker_command(const Arguments& arguments) {
   // Handing a tiny draw to llvmpipe's threads takes ten times as long as doing it, and the other
   // cores have workers of their own.
   setenv("LP_NUM_THREADS", "0", 0);
-  fuzz::serve([&] { return open_runners(arguments); });
+  fuzz::serve([&] { return open_runners(arguments); }, rules_of(arguments));
   return held;
 }
 

@@ -1,11 +1,15 @@
-lockstep_tests(cli SOURCES cli_test.cpp docs_test.cpp LIBRARIES lockstep::harness)
+lockstep_tests(cli SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp LIBRARIES lockstep::harness)
 target_compile_definitions(cli_tests PRIVATE
   LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_tests lockstep)
 
 lockstep_tests(sweep SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
-add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases)
+add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions)
+foreach(driver llvmpipe softpipe)
+  add_test(NAME qualify.${driver} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/qualify
+    $<TARGET_FILE:lockstep> ${PROJECT_SOURCE_DIR}/cases/baselines/${driver}.json)
+endforeach()
 add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
 add_test(NAME fuzz.baked
   COMMAND lockstep fuzz --seed 4 --cases 60 --set bake_work=0 --set tile_work=0)
@@ -16,7 +20,8 @@ set(es30 MESA_GLES_VERSION_OVERRIDE=3.0 MESA_EXTENSION_OVERRIDE=-GL_EXT_color_bu
 add_test(NAME sweep.softpipe COMMAND sweep_tests --gtest_brief=1 --gtest_filter=-*Baked*)
 add_test(NAME fuzz.softpipe COMMAND lockstep fuzz --seed 2 --cases 300)
 add_test(NAME fuzz.es30 COMMAND lockstep fuzz --seed 3 --cases 300)
-set_tests_properties(sweep.softpipe fuzz.softpipe PROPERTIES ENVIRONMENT "${softpipe}")
+set_tests_properties(qualify.softpipe sweep.softpipe fuzz.softpipe
+  PROPERTIES ENVIRONMENT "${softpipe}")
 set_tests_properties(fuzz.es30 PROPERTIES ENVIRONMENT "${es30}")
 
 # Each shader that a test builds is kept, and then shown to Khronos's reference compiler.
@@ -25,6 +30,7 @@ add_test(NAME shaders.validate
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/validate-shaders ${LOCKSTEP_SHADER_DIR})
 set_tests_properties(shaders.clear PROPERTIES FIXTURES_SETUP shaders)
 set_tests_properties(shaders.validate PROPERTIES FIXTURES_CLEANUP shaders)
-lockstep_keep_shaders(cli sweep cases fuzz fuzz.baked sweep.softpipe fuzz.softpipe fuzz.es30)
+lockstep_keep_shaders(
+  cli sweep cases qualify.llvmpipe fuzz fuzz.baked sweep.softpipe fuzz.softpipe fuzz.es30)
 
 add_test(NAME planted COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)

@@ -3,8 +3,6 @@
 namespace lockstep::test {
 namespace {
 
-const std::string wrong_answer = R"("expect": {"y": {"shape": [2], "data": [0, 3]}})";
-
 TEST_F(Cli, FuzzPrintsItsSeedAndASummary) {
   ASSERT_EQ(lockstep("fuzz --seed 7 --cases 40 --ops add,relu --json report.json"), 0)
       << out << err;
@@ -119,6 +117,13 @@ TEST_F(Cli, BadUsageGetsOneMessageAndStatusTwo) {
            {"fuzz --known missing.json", "No such file"},
            {"bench matmul265", "did you mean \"matmul256\""},
            {"fuzz --sead 1", "--sead"},
+           {"fuzz --filter nothing", "no op's name matches"},
+           {"check --filter nothing", "no case's name matches"},
+           {"check --baseline missing.json", "--update-baseline records one"},
+           {"check --update-baseline", "--baseline"},
+           {"check --rtol epx=1", "did you mean \"exp\""},
+           {"check --atol -1", "at least 0"},
+           {"check --rtol 1 --engines cpu", "need two"},
            {"check missing.json", "No such file"},
            {"check .", "no cases found"}}) {
     EXPECT_EQ(lockstep(arguments), 2) << arguments;

@@ -8,13 +8,19 @@
 
 namespace lockstep::test {
 
+/// For `write_case`.
+inline const std::string wrong_answer = R"("expect": {"y": {"shape": [2], "data": [0, 3]}})";
+
 /// Runs the real program in a folder of its own.
 class Cli : public testing::Test {
  protected:
   /// Returns the exit status. `before` may set variables or limits in the shell.
   int lockstep(const std::string& arguments, const std::string& before = "") {
-    const std::string command = fmt::format("cd '{}' && {} '{}' {} >stdout 2>stderr", folder.path(),
-                                            before, LOCKSTEP_PROGRAM, arguments);
+    return shell(fmt::format("{} '{}' {}", before, LOCKSTEP_PROGRAM, arguments));
+  }
+
+  int shell(const std::string& line) {
+    const std::string command = fmt::format("cd '{}' && {} >stdout 2>stderr", folder.path(), line);
     const int status = std::system(command.c_str());
     out = read_file(folder / "stdout");
     err = read_file(folder / "stderr");

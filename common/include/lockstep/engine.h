@@ -46,6 +46,8 @@ struct EngineInfo {
   Promises promises;
   /// Whether it runs on a real GPU.
   bool hardware = false;
+  /// What stays of `device` when its driver is updated. If empty, it is all of `device`.
+  std::string model;
 };
 
 /// How often each kernel path was taken.
@@ -88,6 +90,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   virtual void wait() {}
 
   MemoryStats memory() const;
+  /// Starts `peak_bytes` again from what is live now.
+  virtual void reset_peak() = 0;
   /// The paths taken since the last call of this.
   virtual PathCounts take_paths() = 0;
   /// How many programs its device has built, for this engine or any other.

@@ -49,6 +49,7 @@ class Ledger {
   }
   /// Call it when an allocation goes into use, whether new or from the pool.
   void note_peak() { stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live.bytes); }
+  void reset_peak() { stats_.peak_bytes = stats_.live.bytes; }
 
   const MemoryStats& stats() const { return stats_; }
 

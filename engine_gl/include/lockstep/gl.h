@@ -113,6 +113,8 @@ struct GlDeviceInfo {
   bool has_compute = false;
   std::int64_t max_texture_size = 0;
   std::int64_t max_samplers = 0;
+  /// `renderer` without the versions that drivers put in it.
+  std::string model;
 };
 
 /// Which device to open.

@@ -1,20 +1,14 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "fuzz/campaign/report.h"
 #include "fuzz/json/json.h"
+#include "fuzz/report/render.h"
 
 namespace lockstep::fuzz {
 namespace {
 
 std::string row(std::string_view label, const std::string& text) {
   return fmt::format("{:<11} {}\n", label, text);
-}
-
-std::string bytes_text(std::int64_t bytes) {
-  const auto size = static_cast<double>(bytes);
-  return bytes < 1 << 20 ? fmt::format("{:.1f} KiB", size / 0x1p10)
-                         : fmt::format("{:.1f} MiB", size / 0x1p20);
 }
 
 std::string extreme_text(const Extreme& extreme, std::string_view other) {
@@ -38,9 +32,8 @@ std::string coverage_text(const Report& report, const EngineSummary& engine) {
 }
 
 std::string checks_text(const EngineTally& tally) {
-  const double weak = 100.0 * static_cast<double>(tally.weak_checks) /
-                      static_cast<double>(std::max<std::int64_t>(tally.checks, 1));
-  return fmt::format("{}, {:.1f}% of them too weak to prove anything", tally.checks, weak) +
+  return fmt::format("{}, {:.1f}% of them too weak to prove anything", tally.checks,
+                     100 * tally.weak_share()) +
          (tally.compiled_programs == 0
               ? ""
               : fmt::format("; {} programs built", tally.compiled_programs));
@@ -56,35 +49,92 @@ std::string engine_rows(const Report& report, std::string_view label, auto text)
   return rows;
 }
 
-std::string needs_text(const Dict& needs) {
-  std::vector<std::string> settings;
-  for (const auto& [key, value] : needs) {
-    settings.push_back(key + "=" +
-                       (value.is<std::string>() ? value.as_string() : compact_json(value)));
+std::string describe(const Change& change) {
+  std::string text = change.engine.empty() ? "" : change.engine + ": ";
+  text += change.name;
+  if (change.step > 0) text += fmt::format(", step {} ({})", change.step, change.op);
+  return printable(text + (change.name.empty() || change.message.empty() ? "" : ": ") +
+                   change.message);
+}
+
+/// What did not pass, but is no failure either.
+std::string remarks(const Report& report, Paint paint) {
+  std::string text;
+  for (const Outcome& outcome : report.outcomes) {
+    if (outcome.status != Outcome::Status::skipped) continue;
+    text += fmt::format("{} {}\n  {}\n", paint.notable("SKIP"), printable(outcome.name),
+                        printable(outcome.reason));
   }
-  return settings.empty() ? "none matters" : "it needs " + join(settings);
+  for (const std::string& entry : report.now_passing) {
+    text += fmt::format("{} the known failure {}\n", paint.notable("NOW PASSES"), printable(entry));
+  }
+  Changes changes = report.changes;
+  if (!report.failures.empty())
+    std::erase_if(changes, [](const Change& change) { return change.kind == Change::Kind::drift; });
+  constexpr std::size_t most_listed = 12;
+  return text + describe(changes, most_listed, paint);
+}
+
+std::string last_line(const Report& report, Paint paint) {
+  const Tally& tally = report.tally;
+  const std::string counts =
+      fmt::format("{} passed, {} failed, {} skipped{}", tally.passed, tally.failed, tally.skipped,
+                  tally.known == 0 ? "" : fmt::format(", {} known", tally.known));
+  return (report.held() ? paint.good(counts) : paint.bad(counts)) + "\n";
 }
 
 }  // namespace
 
-std::string describe(const Failure& failure) {
+std::string Paint::with(std::string_view code, std::string_view text) const {
+  return on ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+}
+
+std::string headline(const Finding& finding) {
+  return fmt::format("{} {} at step {} ({}){}", finding.engine,
+                     finding.kind == Fault::drift ? "has drifted" : "is wrong", finding.step,
+                     finding.op, finding.paths.empty() ? "" : ", by " + join(finding.paths));
+}
+
+std::string describe(const Failure& failure, Paint paint) {
   const Finding& finding = failure.finding;
-  std::string text = fmt::format("FAIL {}\n", printable(failure.name));
+  std::string text = fmt::format("{} {}\n", paint.bad("FAIL"), printable(failure.name));
   const auto line = [&](std::string_view label, const std::string& content) {
     if (!content.empty()) text += fmt::format("  {}{}\n", label, printable(content));
   };
-  line("", fmt::format("{} is wrong at step {} ({}){}", finding.engine, finding.step, finding.op,
-                       finding.paths.empty() ? "" : ", by " + join(finding.paths)));
+  line("", headline(finding));
   line(fmt::format("{}: ", name_of(finding.kind)), finding.message);
   line("pattern: ", finding.pattern);
-  if (failure.needs) line("settings: ", needs_text(*failure.needs));
+  if (failure.needs) {
+    line("settings: ",
+         failure.needs->empty() ? "none matters" : "it needs " + settings_text(*failure.needs));
+  }
   line("replay: ", failure.replay);
   return text;
 }
 
-std::string summarise(const Report& report) {
+std::string describe(const Changes& changes, std::size_t most, Paint paint) {
+  using Kind = Change::Kind;
+  std::string text;
+  for (const Kind kind :
+       {Kind::drift, Kind::improved, Kind::added, Kind::edited, Kind::missing, Kind::note}) {
+    const std::string word = fmt::format("{:<11}", name_of(kind));
+    const std::string label = kind == Kind::drift      ? paint.bad(word)
+                              : kind == Kind::improved ? paint.good(word)
+                                                       : paint.notable(word);
+    std::size_t count = 0;
+    for (const Change& change : changes) {
+      if (change.kind == kind && ++count <= most) text += row(label, describe(change));
+    }
+    if (count > most)
+      text += row(label, fmt::format("and {} more, which --json lists", count - most));
+  }
+  return text;
+}
+
+std::string summarise(const Report& report, Paint paint) {
   const Tally& tally = report.tally;
-  std::string text =
+  std::string text = remarks(report, paint);
+  text +=
       engine_rows(report, "devices", [](const auto& engine) { return printable(engine.device); });
   if (report.plan) text += row("seed", std::to_string(report.plan->seed));
   text +=
@@ -118,20 +168,7 @@ std::string summarise(const Report& report) {
                     "{} x {}{}", failure.count, failure.file,
                     failure.other_ops.empty() ? "" : ", also in " + join(failure.other_ops))));
   }
-  return text + fmt::format("{} passed, {} failed, {} skipped{}\n", tally.passed, tally.failed,
-                            tally.skipped,
-                            tally.known == 0 ? "" : fmt::format(", {} known", tally.known));
-}
-
-std::string shell_word(std::string_view text) {
-  const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("%+,-./:=_").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
-  std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
-  return word + "'";
+  return text + last_line(report, paint);
 }
 
 }  // namespace lockstep::fuzz

@@ -1,4 +1,4 @@
-// The commands that judge: fuzz, check, shrink and merge.
+// The commands of a campaign: fuzz, shrink and merge.
 
 #include <charconv>
 #include <random>
@@ -29,8 +29,8 @@ fuzz::Shard shard_from(const std::string& text) {
 
 fuzz::CampaignOptions campaign_options(const Arguments& arguments) {
   fuzz::CampaignOptions options{
-      .plan = {arguments.seed.value_or(std::random_device()() % 1'000'000'000), arguments.ops,
-               settings_of(arguments)},
+      .plan = {arguments.seed.value_or(std::random_device()() % 1'000'000'000),
+               ops_under_test(arguments), settings_of(arguments)},
       .cases = arguments.cases,
       .seconds = arguments.seconds,
       .findings = arguments.findings,
@@ -45,8 +45,6 @@ fuzz::CampaignOptions campaign_options(const Arguments& arguments) {
   require(options.findings.value_or(1) > 0, "--findings must be at least 1");
   require(options.seconds.value_or(1) > 0, "--seconds must be above 0");
   if (!options.cases && !options.seconds) options.seconds = default_seconds;
-  for (const std::string& name : options.plan.ops) within("--ops", [&] { builtin_ops().at(name); });
-  if (options.plan.ops.empty()) options.plan.ops = builtin_ops().names();
   return options;
 }
 
@@ -58,16 +56,6 @@ ExitStatus fuzz_command(const Arguments& arguments) {
   fmt::print("fuzzing with --seed {}\n", campaign.plan.seed);
   std::fflush(stdout);
   return conclude(arguments, run_campaign(campaign, options));
-}
-
-ExitStatus check_command(const Arguments& arguments) {
-  const fuzz::RunOptions options = run_options(arguments);
-  const fuzz::LoadedCases loaded = load_cases(arguments);
-  if (loaded.cases.empty()) {
-    write_json(arguments, fuzz::report_to_json({.errors = loaded.errors}));
-    return bad_input;
-  }
-  return conclude(arguments, check_cases(loaded, options));
 }
 
 ExitStatus shrink_command(const Arguments& arguments) {
@@ -105,7 +93,7 @@ ExitStatus merge_command(const Arguments& arguments) {
   reports.reserve(arguments.paths.size());
   for (const std::string& path : arguments.paths) reports.push_back(fuzz::load_report(path));
   const fuzz::Report all = merge_reports(reports);
-  for (const fuzz::Failure& failure : all.failures) fmt::print("{}", describe(failure));
+  for (const fuzz::Failure& failure : all.failures) fmt::print("{}", describe(failure, paint()));
   for (const std::string& error : all.errors) fmt::print(stderr, "lockstep: {}\n", error);
   return conclude(arguments, all);
 }

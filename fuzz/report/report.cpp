@@ -1,13 +1,12 @@
-#include "fuzz/campaign/report.h"
+#include "fuzz/report/report.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "common/files.h"
 #include "common/text.h"
-#include "fuzz/campaign/causes.h"
 #include "fuzz/json/json.h"
 #include "fuzz/json/records.h"
+#include "fuzz/report/causes.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -22,10 +21,8 @@ Value coverage_json(const Report& report, const EngineSummary& engine) {
              Dict(std::vector<Dict::Entry>(coverage.hits.begin(), coverage.hits.end())));
     never.set(coverage.kind, encode(coverage.never_reached()));
   }
-  const EngineTally& tally = tally_of(report, engine);
   json.set("never_reached", never);
-  json.set("weak_share", static_cast<double>(tally.weak_checks) /
-                             static_cast<double>(std::max<std::int64_t>(tally.checks, 1)));
+  json.set("weak_share", tally_of(report, engine).weak_share());
   return json;
 }
 
@@ -96,18 +93,15 @@ Value report_to_json(const Report& report) {
   return json;
 }
 
+Report report_from_json(const Value& json) {
+  check_format(json, "lockstep_report", "report", report_format);
+  auto report = decode<Report>(json);
+  report.seconds = json.as_dict().at("summary").as_dict().at("seconds").as_number();
+  return report;
+}
+
 Report load_report(const std::string& path) {
-  return within(printable(path), [&] {
-    const Value json = parse_json(decode_text(read_file(path)));
-    const Value* format = json.is<Dict>() ? json.as_dict().find("lockstep_report") : nullptr;
-    require(format != nullptr, "this is not a report of lockstep");
-    require(*format == Value(report_format),
-            "the report format is {}, but this program reads format {}", format->describe(),
-            report_format);
-    auto report = decode<Report>(json);
-    report.seconds = json.as_dict().at("summary").as_dict().at("seconds").as_number();
-    return report;
-  });
+  return within(printable(path), [&] { return report_from_json(parse_json(read_text(path))); });
 }
 
 Report merge_reports(const std::vector<Report>& reports) {

@@ -2,7 +2,7 @@
 
 // Which findings have one cause, and which causes the user has accepted.
 
-#include "fuzz/judge/verdict.h"
+#include "fuzz/report/report.h"
 
 namespace lockstep::fuzz {
 
@@ -22,6 +22,8 @@ struct KnownFault {
   std::optional<std::string> op;
   std::optional<Fault> kind;
   std::vector<std::string> paths;
+  /// Part of the finding's pattern or message.
+  std::string text;
   std::string note;
 
   bool matches(const std::string& case_name, const Finding& finding) const;
@@ -32,6 +34,7 @@ struct KnownFault {
     field("op", self.op);
     field("kind", self.kind);
     field("paths", self.paths);
+    field("text", self.text);
     field("note", self.note);
   }
 };
@@ -43,5 +46,8 @@ using KnownFaults = std::vector<KnownFault>;
 KnownFaults load_known_faults(const std::string& path);
 
 bool is_known(const KnownFaults& known, const std::string& case_name, const Finding& finding);
+
+/// The entries that accepted nothing in a check, though a case or op that they name passed.
+std::vector<std::string> now_passing(const KnownFaults& known, const Report& report);
 
 }  // namespace lockstep::fuzz

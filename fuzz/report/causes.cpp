@@ -1,10 +1,8 @@
-#include "fuzz/campaign/causes.h"
+#include "fuzz/report/causes.h"
 
 #include <algorithm>
 
-#include "common/files.h"
 #include "common/text.h"
-#include "fuzz/campaign/report.h"
 #include "fuzz/case/analysis.h"
 #include "fuzz/json/json.h"
 #include "fuzz/json/records.h"
@@ -26,13 +24,32 @@ bool is_valid(const Case& program) {
 }
 
 KnownFault known_fault_from(const Value& json) {
-  json.as_dict().check_keys("key", {"name", "engine", "op", "kind", "paths", "note"});
+  json.as_dict().check_keys("key", {"name", "engine", "op", "kind", "paths", "text", "note"});
   auto fault = decode<KnownFault>(json);
-  require(fault.name || fault.op || !fault.paths.empty(),
-          "give a name, an op or paths; this would accept everything");
+  require(fault.name || fault.op || !fault.paths.empty() || !fault.text.empty(),
+          "give a name, an op, paths or a text; this would accept everything");
   constexpr std::array not_ops{"input", "read", "dispose"};
   if (fault.op && std::ranges::count(not_ops, *fault.op) == 0) builtin_ops().at(*fault.op);
   return fault;
+}
+
+/// Whether the run passed something that the entry is about.
+bool was_put_to_the_test(const KnownFault& fault, const Report& report) {
+  if (fault.name) {
+    return std::ranges::any_of(report.outcomes,
+                               [&](const Outcome& outcome) {
+                                 return outcome.name == fault.name &&
+                                        outcome.status == Outcome::Status::passed;
+                               }) &&
+           (!fault.engine || report.tally.engines.contains(*fault.engine));
+  }
+  return std::ranges::any_of(report.tally.engines, [&](const auto& entry) {
+    const EngineTally& tally = entry.second;
+    return (!fault.engine || fault.engine == entry.first) &&
+           (!fault.op || tally.ops.contains(*fault.op)) &&
+           std::ranges::all_of(fault.paths,
+                               [&](const auto& path) { return tally.paths.contains(path); });
+  });
 }
 
 KnownFaults failures_of(const Report& report) {
@@ -76,12 +93,12 @@ bool shares_cause(const Check& check, const Case& program, const Finding& findin
 
 bool KnownFault::matches(const std::string& case_name, const Finding& finding) const {
   return (!name || name == case_name) && (!engine || engine == finding.engine) &&
-         (!op || op == finding.op) && (!kind || kind == finding.kind) && took_all(finding, paths);
+         (!op || op == finding.op) && (!kind || kind == finding.kind) && took_all(finding, paths) &&
+         (finding.pattern + "\n" + finding.message).find(text) != std::string::npos;
 }
 
 KnownFaults load_known_faults(const std::string& path) {
-  const Value json =
-      within(printable(path), [&] { return parse_json(decode_text(read_file(path))); });
+  const Value json = within(printable(path), [&] { return parse_json(read_text(path)); });
   if (json.is<Dict>()) return failures_of(load_report(path));
   KnownFaults known;
   within(printable(path), [&] {
@@ -96,6 +113,25 @@ KnownFaults load_known_faults(const std::string& path) {
 bool is_known(const KnownFaults& known, const std::string& case_name, const Finding& finding) {
   return std::ranges::any_of(
       known, [&](const KnownFault& fault) { return fault.matches(case_name, finding); });
+}
+
+std::vector<std::string> now_passing(const KnownFaults& known, const Report& report) {
+  std::vector<std::string> entries;
+  for (const KnownFault& fault : known) {
+    const bool needed = std::ranges::any_of(report.accepted, [&](const Failure& failure) {
+      return fault.matches(failure.name, failure.finding);
+    });
+    if (!needed && was_put_to_the_test(fault, report)) {
+      Dict given;
+      const Value all = encode(fault);
+      const Value unset = encode(KnownFault());
+      for (const auto& [key, value] : all.as_dict()) {
+        if (value != unset.as_dict().at(key)) given.set(key, value);
+      }
+      entries.push_back(compact_json(given));
+    }
+  }
+  return entries;
 }
 
 }  // namespace lockstep::fuzz

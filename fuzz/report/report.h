@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fuzz/baseline/changes.h"
 #include "fuzz/campaign/worker.h"
 
 namespace lockstep::fuzz {
@@ -20,6 +21,8 @@ struct Failure {
   /// How far the run was when it first showed.
   double after_seconds = 0;
   std::int64_t after_cases = 0;
+  /// The case's own note.
+  std::string note;
 
   /// Counts `times` more findings of this cause, in `op`.
   void absorb(const std::string& op, std::int64_t times = 1);
@@ -34,18 +37,33 @@ struct Failure {
     field("other_ops", self.other_ops);
     field("after_seconds", self.after_seconds);
     field("after_cases", self.after_cases);
+    field("note", self.note);
   }
 };
 
-struct Skip {
+/// How one case from a file ended.
+struct Outcome {
+  enum class Status : std::uint8_t { passed, failed, skipped, known };
+
   std::string name;
+  std::string file;
+  Status status = Status::passed;
+  /// Why it was skipped.
   std::string reason;
+  double seconds = 0;
 
   static void fields(auto& self, auto field) {
     field("name", self.name);
+    field("file", self.file);
+    field("status", self.status);
     field("reason", self.reason);
+    field("seconds", self.seconds);
   }
 };
+
+constexpr std::array<std::string_view, 4> enum_names(Outcome::Status /*tag*/) {
+  return {"passed", "failed", "skipped", "known"};
+}
 
 /// The cases whose index leaves `index` when divided by `count`.
 struct Shard {
@@ -69,19 +87,35 @@ struct Report {
   bool interrupted = false;
   Tally tally;
   std::vector<Failure> failures;
-  std::vector<Skip> skips;
+  /// Findings that the user has accepted, and entries of that list which no longer have any.
+  std::vector<Failure> accepted;
+  std::vector<std::string> now_passing;
+  /// These three are not for a campaign.
+  std::vector<Outcome> outcomes;
+  Baseline measured;
+  Changes changes;
   /// Faults of input files.
   std::vector<std::string> errors;
 
+  /// A run that skipped everything is no pass, and nor is a check that was cut short.
+  bool held() const {
+    return failures.empty() && errors.empty() && tally.passed + tally.known > 0 &&
+           (plan || !interrupted);
+  }
+
   static void fields(auto& self, auto field) {
     field("failures", self.failures, required);
-    field("skips", self.skips);
+    field("changes", self.changes);
+    field("accepted", self.accepted);
+    field("now_passing", self.now_passing);
     field("errors", self.errors);
     field("interrupted", self.interrupted);
     field("plan", self.plan);
     field("shards", self.shards);
     field("engines", self.engines, required);
     field("tally", self.tally, required);
+    field("outcomes", self.outcomes);
+    field("measured", self.measured);
   }
 };
 
@@ -99,18 +133,13 @@ std::array<Coverage, 3> coverage_of(const Report& report, const EngineSummary& e
 const EngineTally& tally_of(const Report& report, const EngineSummary& engine);
 
 Value report_to_json(const Report& report);
+/// Throws InvalidArgument.
+Report report_from_json(const Value& json);
 /// Throws FileError or InvalidArgument, with the path.
 Report load_report(const std::string& path);
 
 /// Joins the shards of one campaign. Throws InvalidArgument for reports of different campaigns, or
 /// a shard that is there twice. A shard that is missing is an error in the result.
 Report merge_reports(const std::vector<Report>& reports);
-
-/// For a terminal, ending in a newline.
-std::string describe(const Failure& failure);
-std::string summarise(const Report& report);
-
-/// `text` as one word of a shell command.
-std::string shell_word(std::string_view text);
 
 }  // namespace lockstep::fuzz

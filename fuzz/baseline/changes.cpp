@@ -1,0 +1,126 @@
+#include "fuzz/baseline/changes.h"
+
+#include <set>
+
+#include "common/text.h"
+#include "fuzz/json/json.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+using Kind = Change::Kind;
+
+class Comparison {
+ public:
+  Comparison(const EngineRecord& before, const EngineRecord& now, const Margins& margins)
+      : before_(before), now_(now), margins_(margins) {}
+
+  Changes run() {
+    compare_engines();
+    for (const CaseRecord& record : now_.cases) {
+      if (const CaseRecord* old = same_case(before_, record)) {
+        compare_steps(*old, record);
+      } else {
+        add(has_name(before_, record.name) ? Kind::edited : Kind::added, record.name);
+      }
+    }
+    for (const CaseRecord& old : before_.cases) {
+      if (!has_name(now_, old.name)) add(Kind::missing, old.name);
+    }
+    return std::move(changes_);
+  }
+
+ private:
+  static const CaseRecord* same_case(const EngineRecord& engine, const CaseRecord& record) {
+    const auto found = std::ranges::lower_bound(engine.cases, record.key(), {}, &CaseRecord::key);
+    return found != engine.cases.end() && found->key() == record.key() ? &*found : nullptr;
+  }
+
+  static bool has_name(const EngineRecord& engine, const std::string& name) {
+    return std::ranges::binary_search(engine.cases, name, {}, &CaseRecord::name);
+  }
+
+  void add(Kind kind, const std::string& name, const std::string& message = "",
+           const StepMeasure& step = {}) {
+    changes_.push_back({kind, now_.name, name, step.step, step.op, message});
+  }
+
+  void compare_engines() {
+    if (before_.device != now_.device) {
+      add(Kind::note, "",
+          fmt::format("the {} has changed from {} to {}",
+                      before_.model == now_.model ? "driver's version" : "device", before_.device,
+                      now_.device));
+    }
+    if (before_.settings != now_.settings) {
+      add(Kind::note, "",
+          fmt::format("the settings have changed from [{}] to [{}]",
+                      settings_text(before_.settings), settings_text(now_.settings)));
+    }
+    const StepMeasure trap{.op = "trap"};
+    for (const std::string& name : now_.traps) {
+      if (std::ranges::count(before_.traps, name) == 0)
+        add(Kind::drift, name, "the driver did not have this trap", trap);
+    }
+    for (const std::string& name : before_.traps) {
+      if (std::ranges::count(now_.traps, name) == 0)
+        add(Kind::improved, name, "the driver no longer has this trap", trap);
+    }
+  }
+
+  bool exceeds(const ErrorSize& a, const ErrorSize& b) const {
+    const double factor = 1 + margins_.error;
+    return a.ulps > margins_.free_ulps &&
+           (a.ulps > b.ulps * factor || a.absolute > b.absolute * factor ||
+            a.share > b.share * factor);
+  }
+
+  bool exceeds(std::int64_t a, std::int64_t b) const {
+    return static_cast<double>(a) > static_cast<double>(b) * (1 + margins_.memory);
+  }
+
+  std::optional<Kind> movement(const auto& old, const auto& now) const {
+    if (exceeds(now, old)) return Kind::drift;
+    return exceeds(old, now) ? std::optional(Kind::improved) : std::nullopt;
+  }
+
+  void compare_steps(const CaseRecord& before, const CaseRecord& now) {
+    std::set<std::int64_t> moved;
+    for (const StepMeasure& step : now.steps) {
+      const auto old = std::ranges::find(before.steps, step.step, &StepMeasure::step);
+      if (old == before.steps.end()) continue;
+      if (std::ranges::any_of(step.uses, [&](std::int64_t used) { return moved.contains(used); })) {
+        moved.insert(step.step);
+      } else if (const auto kind = movement(old->error, step.error)) {
+        moved.insert(step.step);
+        add(*kind, now.name,
+            fmt::format(
+                "the error went from {:.3g} to {:.3g} ULP (absolute {:.3g} to {:.3g}; {:.3g} "
+                "to {:.3g} of its bound)",
+                old->error.ulps, step.error.ulps, old->error.absolute, step.error.absolute,
+                old->error.share, step.error.share),
+            step);
+      }
+      if (const auto kind = movement(old->peak_bytes, step.peak_bytes)) {
+        add(*kind, now.name,
+            fmt::format("peak memory went from {} to {}", bytes_text(old->peak_bytes),
+                        bytes_text(step.peak_bytes)),
+            step);
+      }
+    }
+  }
+
+  const EngineRecord& before_;
+  const EngineRecord& now_;
+  const Margins& margins_;
+  Changes changes_;
+};
+
+}  // namespace
+
+Changes changes_between(const EngineRecord& before, const EngineRecord& now,
+                        const Margins& margins) {
+  return Comparison(before, now, margins).run();
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,14 @@
+#include "fuzz/json/records.h"
+
+#include "common/text.h"
+
+namespace lockstep {
+
+void check_format(const Value& json, std::string_view key, std::string_view what, int format) {
+  const Value* stated = json.is<Dict>() ? json.as_dict().find(key) : nullptr;
+  require(stated != nullptr, R"(this is not a {}: it has no "{}": {})", what, key, format);
+  require(*stated == Value(format), "the {} format is {}, but this program reads format {}", what,
+          stated->describe(), format);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fuzz/reference/operand.h"
+
+namespace lockstep::fuzz {
+
+/// Where the wrong elements of a result lie: a window on each of the first matrices that has any.
+struct HeatMap {
+  static constexpr char right = '.';
+  /// NaN or an infinity where a number is due, or the other way round.
+  static constexpr char wrong_kind = '!';
+
+  struct Window {
+    /// Its first element, which starts a 2x2 block.
+    Dims origin;
+    /// A letter for each element: one of the above, or the digit d if it is off by about 10^d
+    /// times what is allowed.
+    std::vector<std::string> rows;
+
+    static void fields(auto& self, auto field) {
+      field("origin", self.origin);
+      field("rows", self.rows);
+    }
+  };
+
+  /// Elements come in row-major order. `badness` is the error as a multiple of what is allowed.
+  void add(const Index& at, double badness);
+
+  Dims shape;
+  std::vector<Window> windows;
+
+  static void fields(auto& self, auto field) {
+    field("shape", self.shape);
+    field("windows", self.windows);
+  }
+};
+
+}  // namespace lockstep::fuzz

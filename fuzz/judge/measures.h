@@ -1,0 +1,84 @@
+#pragma once
+
+// How wrong a result is that passed.
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <lockstep/fields.h>
+
+namespace lockstep::fuzz {
+
+/// The largest distance from the true value, by three measures. They may be of different elements.
+struct ErrorSize {
+  double ulps = 0;
+  double absolute = 0;
+  /// Of what the bound allows.
+  double share = 0;
+
+  void keep_larger(const ErrorSize& other) {
+    ulps = std::max(ulps, other.ulps);
+    absolute = std::max(absolute, other.absolute);
+    share = std::max(share, other.share);
+  }
+
+  static void fields(auto& self, auto field) {
+    field("ulps", self.ulps);
+    field("absolute", self.absolute);
+    field("share", self.share);
+  }
+};
+
+/// It holds where abs(got - want) <= atol + rtol * abs(want).
+struct Tolerance {
+  double rtol = 0;
+  double atol = 0;
+
+  static void fields(auto& self, auto field) {
+    field("rtol", self.rtol);
+    field("atol", self.atol);
+  }
+};
+
+struct Accuracy {
+  ErrorSize error;
+  /// The smallest that passes. `atol` covers results below 1 that cancellation or underflow may
+  /// have robbed of their digits, and `rtol` all the others.
+  Tolerance needed;
+
+  void keep_larger(const Accuracy& other) {
+    error.keep_larger(other.error);
+    needed = {std::max(needed.rtol, other.needed.rtol), std::max(needed.atol, other.needed.atol)};
+  }
+
+  static void fields(auto& self, auto field) {
+    ErrorSize::fields(self.error, field);
+    Tolerance::fields(self.needed, field);
+  }
+};
+
+/// One step on one engine.
+struct StepMeasure {
+  std::int64_t step = 0;
+  std::string op;
+  ErrorSize error;
+  /// The most that the step had allocated at once: its result and its temporaries.
+  std::int64_t peak_bytes = 0;
+  /// The steps whose results it takes.
+  std::vector<std::int64_t> uses;
+
+  static void fields(auto& self, auto field) {
+    field("step", self.step, required);
+    field("op", self.op, required);
+    ErrorSize::fields(self.error, field);
+    field("peak_bytes", self.peak_bytes, required);
+    field("uses", self.uses);
+  }
+};
+
+template <class T>
+using ByName = std::map<std::string, T, std::less<>>;
+
+}  // namespace lockstep::fuzz

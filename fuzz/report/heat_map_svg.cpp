@@ -1,0 +1,56 @@
+#include "fuzz/report/heat_map_svg.h"
+
+#include "common/text.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+std::string colour_of(char mark) {
+  if (mark < '0' || mark > '9') return "#8e44d0";
+  const int power = std::min(mark - '0', 6);
+  return fmt::format("hsl({} 90% {}%)", 48 - 8 * power, 62 - 2 * power);
+}
+
+std::string figure_of(const HeatMap::Window& window, const Dims& shape) {
+  const std::size_t rows = window.rows.size();
+  const std::size_t columns = rows == 0 ? 0 : window.rows[0].size();
+  // Whole texels, so that the spare lanes of an odd size show.
+  const std::size_t height = rows + rows % 2;
+  const std::size_t width = columns + columns % 2;
+  std::string marks = fmt::format(R"(<rect class="spare" width="{}" height="{}"/>)", width, height);
+  std::string grid;
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t column = 0; column < window.rows[row].size(); ++column) {
+      const char mark = window.rows[row][column];
+      marks += fmt::format(R"(<rect x="{}" y="{}" width="1" height="1" {}/>)", column, row,
+                           mark == HeatMap::right
+                               ? R"(class="cell real")"
+                               : fmt::format(R"(class="cell" fill="{}")", colour_of(mark)));
+    }
+  }
+  for (std::size_t row = 0; row <= height; row += 2) grid += fmt::format("M0 {}h{}", row, width);
+  for (std::size_t column = 0; column <= width; column += 2)
+    grid += fmt::format("M{} 0v{}", column, height);
+  constexpr std::size_t pixels = 18;
+  return fmt::format(
+      R"(<figure><svg role="img" aria-label="wrong elements" width="{}" viewBox="-.1 -.1 {}.2 {}.2">{})"
+      R"(<path class="texel" d="{}"/></svg><figcaption>from {} of {}</figcaption></figure>)",
+      pixels * width, width, height, marks, grid, to_string(window.origin), to_string(shape));
+}
+
+}  // namespace
+
+std::string heat_map_html(const HeatMap& map) {
+  std::string html;
+  for (const HeatMap::Window& window : map.windows) html += figure_of(window, map.shape);
+  const auto key = [](const std::string& colour, std::string_view meaning) {
+    return fmt::format(R"(<span class="key" style="background:{}"></span>{})", colour, meaning);
+  };
+  return html + R"(<p class="faint">Heavy lines are texels.)" +
+         key(colour_of('0'), "just past the bound") + key(colour_of('3'), "1,000 times it") +
+         key(colour_of('6'), "a million times") +
+         key(colour_of(HeatMap::wrong_kind), "NaN or infinity") + key("var(--line)", "padding") +
+         "</p>";
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,176 @@
+#include "common/text.h"
+#include "fuzz/json/json.h"
+#include "fuzz/report/heat_map_svg.h"
+#include "fuzz/report/html_style.h"
+#include "fuzz/report/render.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// An element around what is already HTML.
+std::string tag(std::string_view name, const std::string& html, std::string_view style = "") {
+  return style.empty() ? fmt::format("<{0}>{1}</{0}>", name, html)
+                       : fmt::format(R"(<{0} class="{2}">{1}</{0}>)", name, html, style);
+}
+
+/// Nothing, if it has no content.
+std::string section(const std::string& title, const std::string& html,
+                    std::string_view wrapper = "div") {
+  return html.empty() ? "" : tag("h2", title) + "\n" + tag(wrapper, html) + "\n";
+}
+
+std::string labelled(std::string_view label, const std::string& text,
+                     std::string_view as = "span") {
+  return text.empty()
+             ? ""
+             : tag("tr", tag("th", escaped(label)) + tag("td", tag(as, escaped(text)))) + "\n";
+}
+
+std::string summary_of(const Report& report) {
+  const Tally& tally = report.tally;
+  const auto count = [](std::int64_t number, std::string_view label, std::string_view style) {
+    return tag("div", tag("b", std::to_string(number), number > 0 ? style : "faint").append(label));
+  };
+  std::string facts;
+  for (const EngineSummary& engine : report.engines) {
+    facts += labelled(engine.name, fmt::format("{}; peak memory {}", engine.device,
+                                               bytes_text(tally_of(report, engine).peak_bytes)));
+  }
+  if (report.plan) {
+    facts += labelled("seed", std::to_string(report.plan->seed)) +
+             labelled("settings", settings_text(report.plan->settings));
+  }
+  facts += labelled("run",
+                    fmt::format("{} cases with {} steps, in {:.1f} s{}", tally.cases(), tally.steps,
+                                report.seconds, report.interrupted ? "; interrupted" : ""));
+  return tag("h1",
+             std::string(report.plan ? "lockstep fuzz: " : "lockstep check: ") +
+                 (report.held() ? tag("span", "passed", "good") : tag("span", "failed", "bad"))) +
+         tag("div",
+             count(tally.passed, "passed", "good") + count(tally.failed, "failed", "bad") +
+                 count(tally.skipped, "skipped", "missing") +
+                 count(tally.known, "known", "missing"),
+             "counts") +
+         tag("table", facts);
+}
+
+std::string failures_of(const Report& report) {
+  std::string html;
+  for (const Failure& failure : report.failures) {
+    const Finding& finding = failure.finding;
+    if (finding.kind == Fault::drift) continue;
+    const std::string facts =
+        labelled(name_of(finding.kind), finding.message) + labelled("pattern", finding.pattern) +
+        labelled("needs", settings_text(failure.needs.value_or(Dict()))) +
+        labelled("note", failure.note) + labelled("also in", join(failure.other_ops)) +
+        labelled("replay", failure.replay, "code");
+    html += tag("article", tag("h3", escaped(failure.name)) + tag("p", escaped(headline(finding))) +
+                               tag("table", facts) +
+                               (finding.heat_map ? heat_map_html(*finding.heat_map) : ""));
+  }
+  return html;
+}
+
+std::string changes_of(const Report& report) {
+  Changes changes = report.changes;
+  std::ranges::stable_sort(changes, {}, &Change::kind);
+  std::string rows;
+  for (const Change& change : changes) {
+    const std::string kind(name_of(change.kind));
+    const std::string step =
+        change.step == 0 ? "" : fmt::format("step {}, {}", change.step, change.op);
+    rows +=
+        tag("tr", tag("td", kind, kind + " tight") + tag("td", escaped(change.engine), "tight") +
+                      tag("td", escaped(change.name)) + tag("td", escaped(step), "tight") +
+                      tag("td", escaped(change.message))) +
+        "\n";
+  }
+  return rows;
+}
+
+std::string remarks_of(const Report& report) {
+  std::string rows;
+  for (const std::string& error : report.errors) rows += labelled("bad input", error);
+  for (const std::string& entry : report.now_passing) rows += labelled("now passes", entry, "code");
+  for (const Outcome& outcome : report.outcomes) {
+    if (!outcome.reason.empty()) rows += labelled("skipped", outcome.name + ": " + outcome.reason);
+  }
+  for (const Failure& failure : report.accepted)
+    rows += labelled("known", failure.name + ": " + headline(failure.finding));
+  return rows;
+}
+
+std::string errors_of(const Report& report) {
+  ByName<double> worst;
+  std::string head = tag("th", "op");
+  for (const EngineSummary& engine : report.engines) {
+    head += tag("th", escaped(engine.name)) + tag("th", "of bound", "number") +
+            tag("th", "ULP", "number");
+    for (const auto& [op, accuracy] : tally_of(report, engine).accuracy)
+      worst[op] = std::max(worst[op], accuracy.error.share);
+  }
+  std::multimap<double, std::string, std::greater<>> ranked;
+  std::vector<std::string> exact;
+  for (const auto& [op, share] : worst) {
+    if (share > 0) {
+      ranked.emplace(share, op);
+    } else {
+      exact.push_back(op);
+    }
+  }
+  std::string rows;
+  for (const auto& [share, op] : ranked) {
+    std::string cells = tag("td", escaped(op), "tight");
+    for (const EngineSummary& engine : report.engines) {
+      const auto& accuracy = tally_of(report, engine).accuracy;
+      const ErrorSize error = accuracy.contains(op) ? accuracy.at(op).error : ErrorSize();
+      const std::string bar =
+          fmt::format(R"(<div style="width:{:.1f}%"></div>)", 100 * error.share);
+      cells += tag("td", tag("div", bar, "bar")) +
+               tag("td", fmt::format("{:.3f}", error.share), "number") +
+               tag("td", fmt::format("{:.3g}", error.ulps), "number");
+    }
+    rows += tag("tr", cells) + "\n";
+  }
+  return (rows.empty() ? "" : tag("table", tag("tr", head) + rows)) +
+         (exact.empty() ? "" : tag("p", "No error at all: " + escaped(join(exact)), "faint"));
+}
+
+std::string coverage_html(const Report& report) {
+  std::string html;
+  for (const EngineSummary& engine : report.engines) {
+    html += tag("h3", escaped(engine.name));
+    for (const Coverage& coverage : coverage_of(report, engine)) {
+      std::string chips;
+      for (const auto& [name, hits] : coverage.hits) {
+        chips += tag("span", escaped(name) + " " + tag("span", std::to_string(hits), "faint"),
+                     hits == 0 ? "chip missing" : "chip") +
+                 " ";
+      }
+      const std::size_t all = coverage.hits.size();
+      const std::string title =
+          fmt::format("{} of {} {}", all - coverage.never_reached().size(), all, coverage.kind);
+      html += tag("details", tag("summary", title) + chips) + "\n";
+    }
+  }
+  return html;
+}
+
+}  // namespace
+
+std::string html_page(const Report& report) {
+  return R"(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>lockstep report</title>
+)" + tag("style", std::string(html_style)) +
+         summary_of(report) + section("Failures", failures_of(report)) +
+         section("Drift and other changes", changes_of(report), "table") +
+         section("Remarks", remarks_of(report), "table") +
+         section("Error against bound", errors_of(report)) +
+         section("Coverage", coverage_html(report)) + "</html>\n";
+}
+
+}  // namespace lockstep::fuzz

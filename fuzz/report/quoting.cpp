@@ -1,0 +1,34 @@
+#include <algorithm>
+
+#include "common/text.h"
+#include "fuzz/report/render.h"
+
+namespace lockstep::fuzz {
+
+std::string escaped(std::string_view text) {
+  const std::string shown = printable(text);
+  std::string safe;
+  for (std::string_view rest = shown; !rest.empty();) {
+    // U+FFFE and U+FFFF are good UTF-8, but no XML parser takes them.
+    const bool banned = rest.starts_with("\xef\xbf\xbe") || rest.starts_with("\xef\xbf\xbf");
+    const bool markup = std::string_view("<>&\"'").find(rest[0]) != std::string_view::npos;
+    safe += banned   ? "&#xfffd;"
+            : markup ? fmt::format("&#{};", int{rest[0]})
+                     : std::string(1, rest[0]);
+    rest.remove_prefix(banned ? 3 : 1);
+  }
+  return safe;
+}
+
+std::string shell_word(std::string_view text) {
+  const auto plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("%+,-./:=_").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return word + "'";
+}
+
+}  // namespace lockstep::fuzz

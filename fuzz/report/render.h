@@ -1,0 +1,37 @@
+#pragma once
+
+// A report for people and for CI servers. Whatever came from a file stays text in each.
+
+#include "fuzz/report/report.h"
+
+namespace lockstep::fuzz {
+
+/// Colours for a terminal, or none.
+struct Paint {
+  bool on = false;
+
+  std::string bad(std::string_view text) const { return with("1;31", text); }
+  std::string good(std::string_view text) const { return with("32", text); }
+  std::string notable(std::string_view text) const { return with("33", text); }
+  std::string with(std::string_view code, std::string_view text) const;
+};
+
+// For a terminal. Each ends in a newline, unless it is empty.
+std::string describe(const Failure& failure, Paint paint = {});
+/// At most `most` of each kind.
+std::string describe(const Changes& changes, std::size_t most, Paint paint = {});
+std::string summarise(const Report& report, Paint paint = {});
+
+/// `gl is wrong at step 2 (matmul), by matmul.packed`
+std::string headline(const Finding& finding);
+
+/// One page that needs no other file.
+std::string html_page(const Report& report);
+std::string junit_xml(const Report& report);
+
+/// `text` as the content of an element or an attribute, in HTML or XML.
+std::string escaped(std::string_view text);
+/// `text` as one word of a shell command.
+std::string shell_word(std::string_view text);
+
+}  // namespace lockstep::fuzz

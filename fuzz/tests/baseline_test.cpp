@@ -1,0 +1,140 @@
+#include "fuzz/baseline/keeper.h"
+#include "fuzz/campaign/campaign.h"
+#include "fuzz/tests/support.h"
+
+namespace lockstep::test {
+namespace {
+
+using namespace fuzz;
+using testing::IsEmpty;
+
+Tampering off_by(int ulps) {
+  return editing("exp", [=](HostTensor& y) {
+    for (float& value : y.values<float>())
+      value = std::bit_cast<float>(std::bit_cast<int>(value) + ulps);
+  });
+}
+
+const Tampering sound = off_by(0);
+
+Case chain(const std::string& name, int seed = 0) {
+  Case program = parse_case(R"("inputs": {"x": {"shape": [9, 33], "random": {}}}, "steps": [
+    {"out": "a", "op": "exp", "in": ["x"]}, {"out": "b", "op": "log", "in": ["a"]},
+    {"out": "c", "op": "sum", "in": ["b"]}, {"out": "d", "op": "tanh", "in": ["x"]}])");
+  program.name = name;
+  program.inputs[0].source = Random{seed};
+  return program;
+}
+
+class Keeper : public testing::Test {
+ protected:
+  Report check(const Tampering& tampering, bool update = false) {
+    RunOptions run{[=] { return make_local_worker(runners_with(tampering)); }, 2};
+    LoadedCases loaded;
+    for (const Case& program : cases) loaded.cases.push_back({program, "file"});
+    Report report = check_cases(loaded, run);
+    BaselineKeeper({path, update}).settle(report, run);
+    return report;
+  }
+
+  static std::vector<std::string> changes_in(const Report& report) {
+    std::vector<std::string> changes;
+    for (const Change& change : report.changes) {
+      if (change.engine == "tampered")
+        changes.push_back(std::string(name_of(change.kind)) + " " + change.name + " " + change.op);
+    }
+    return changes;
+  }
+
+  TemporaryFolder folder;
+  std::string path = folder / "baseline.json";
+  std::vector<Case> cases{chain("one")};
+};
+
+TEST_F(Keeper, ReportsDriftInsideTheBoundForThatOpAlone) {
+  check(sound, true);
+  const Report report = check(off_by(4));
+  ASSERT_EQ(report.failures.size(), 1);
+  const Finding& finding = report.failures[0].finding;
+  EXPECT_EQ(std::tie(finding.engine, finding.op, finding.kind),
+            std::tuple("tampered", "exp", Fault::drift));
+  EXPECT_EQ(report.tally.failed, 1);
+  EXPECT_EQ(report.tally.passed, 0);
+
+  check(off_by(4), true);
+  EXPECT_THAT(changes_in(check(sound)), ElementsAre("improved one exp"));
+}
+
+TEST_F(Keeper, ReportsPeakMemoryForThatOpAlone) {
+  check(sound, true);
+  const Report report = check([](const Call& call, const Tensor& y) {
+    return call.op.name == "log" ? neg(neg(y)) : sound(call, y);
+  });
+  EXPECT_THAT(changes_in(report), ElementsAre("drift one log"));
+  EXPECT_THAT(report.failures.at(0).finding.message,
+              HasSubstr("peak memory went from 1.2 KiB to 3.5 KiB"));
+}
+
+TEST_F(Keeper, FindsNothingInTwentyUnchangedRunsAndWritesTheSameFile) {
+  cases = {chain("b", 1), chain("a", 2), chain("a", 3)};
+  check(sound, true);
+  const std::string written = read_file(path);
+  for (int run = 0; run < 20; ++run) EXPECT_THAT(check(sound).changes, IsEmpty());
+  std::ranges::reverse(cases);
+  check(sound, true);
+  EXPECT_EQ(read_file(path), written);
+}
+
+TEST_F(Keeper, ListsNewEditedAndMissingCases) {
+  cases = {chain("edited"), chain("gone")};
+  check(sound, true);
+  cases = {chain("edited", 1), chain("fresh")};
+  const Report report = check(sound);
+  EXPECT_THAT(changes_in(report), ElementsAre("edited edited ", "new fresh ", "missing gone "));
+  EXPECT_TRUE(report.held());
+}
+
+TEST_F(Keeper, NeverRecordsAFailingCaseAndKeepsWhatItHadOfIt) {
+  check(sound, true);
+  cases = {chain("one"), chain("fails too", 1), chain("passes").prefix(0)};
+  EXPECT_EQ(check(off_by(1000), true).tally.failed, 2);
+  EXPECT_THAT(changes_in(check(sound)), ElementsAre("new fails too "));
+}
+
+TEST_F(Keeper, RefusesAFileThatWouldLetEverythingPass) {
+  check(sound, true);
+  write_file(path, replaced(read_file(path), R"("ulps": )", R"("ulps": NaN, "was": )"));
+  EXPECT_THAT(message_of([&] { check(sound); }), HasSubstr("must be finite"));
+  write_file(path, R"({"lockstep_baseline": 2})");
+  EXPECT_THAT(message_of([&] { check(sound, true); }), HasSubstr("reads format 1"));
+}
+
+TEST(Tolerances, AreTheSmallestThatPass) {
+  Case program = chain("one").prefix(1);
+  const Judge judge({runners_with(off_by(4))[1]});
+  Tally tally;
+  judge.check(program, tally);
+  const Tolerance needed = tally.engines.at("tampered").accuracy.at("exp").needed;
+
+  KnownAnswer& answer = program.expect.emplace_back(KnownAnswer{"a", {9, 33}});
+  for (const double x : numbers_of(program.inputs[0].values()))
+    answer.values.push_back(std::exp(x));
+  // A known answer is rounded to float32, which moves it by up to 2^-24.
+  answer.rtol = needed.rtol + 0x1p-24;
+  EXPECT_TRUE(judge(program).passed());
+  answer.rtol = needed.rtol - 0x1p-23;
+  EXPECT_FALSE(judge(program).passed());
+}
+
+TEST(HeatMaps, FollowTheWrongElementsOfALargeTensor) {
+  HeatMap map{{2, 3, 1001}};
+  map.add({1, 1, 1000}, 2000);
+  map.add({1, 2, 999}, infinity);
+  ASSERT_EQ(map.windows.size(), 1);
+  EXPECT_THAT(map.windows[0].origin, ElementsAre(1, 0, 954));
+  const std::string right(45, '.');
+  EXPECT_THAT(map.windows[0].rows, ElementsAre(right + "..", right + ".3", right + "!."));
+}
+
+}  // namespace
+}  // namespace lockstep::test

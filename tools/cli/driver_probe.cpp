@@ -1,0 +1,47 @@
+#include "tools/cli/driver_probe.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/text.h"
+#include "fuzz/json/json.h"
+#include "fuzz/json/records.h"
+#include "fuzz/process/process.h"
+#include "tools/cli/engines.h"
+
+namespace lockstep::cli {
+
+ExitStatus probe_command(const Arguments& arguments) {
+  const rlimit no_cores{};
+  setrlimit(RLIMIT_CORE, &no_cores);
+  fuzz::Channel channel{fuzz::Descriptor(STDIN_FILENO)};
+  const auto say = [&](const Value& value) { channel.send(fuzz::compact_json(value) + "\n"); };
+  const std::shared_ptr<GlDevice> device = open_device(arguments);
+  say(encode(arguments.first_trap == 0 ? gl::measure_builtins(*device)
+                                       : std::vector<gl::BuiltinError>()));
+  for (std::size_t i = arguments.first_trap; i < gl::known_traps().size(); ++i)
+    say(encode(gl::try_trap(*device, i)));
+  return held;
+}
+
+DriverFacts probe_driver(const Arguments& arguments) {
+  DriverFacts facts{.traps = gl::known_traps()};
+  for (std::size_t next = 0; next < facts.traps.size();) {
+    std::vector<std::string> command{own_program, "probe", fmt::format("--first={}", next)};
+    if (!arguments.device.empty()) command.push_back("--device=" + arguments.device);
+    fuzz::Process process({.command = command});
+
+    std::optional<std::string> line = process.channel().receive_line();
+    if (!line) throw DeviceError("the driver's probe died: " + process.end());
+    if (next == 0) facts.builtins = decode<std::vector<gl::BuiltinError>>(fuzz::parse_json(*line));
+    while (line && next < facts.traps.size()) {
+      gl::TrapResult& trap = facts.traps[next++];
+      line = process.channel().receive_line();
+      trap = line ? decode<gl::TrapResult>(fuzz::parse_json(*line))
+                  : gl::TrapResult{trap.name, "a crash: " + process.end(), trap.wanted, true};
+    }
+  }
+  return facts;
+}
+
+}  // namespace lockstep::cli

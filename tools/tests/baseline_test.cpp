@@ -1,0 +1,136 @@
+// The commands of a tolerance regression: check with a baseline, diff and accuracy.
+
+#include "tools/tests/support.h"
+
+namespace lockstep::test {
+namespace {
+
+using testing::Not;
+
+class Baselines : public Cli {
+ protected:
+  void SetUp() override {
+    folder.write("exp.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [99], "random": {}}},
+                                 "steps": [{"out": "y", "op": "exp", "in": ["x"]}]})");
+    ASSERT_EQ(lockstep("check exp.json --baseline base.json --update-baseline"), 0) << err;
+  }
+
+  /// Copies base.json with each `from` changed.
+  void edit(const std::string& name, const std::string& from, const std::string& to) const {
+    folder.write(name, replaced(read_file(folder / "base.json"), from, to));
+  }
+};
+
+TEST_F(Baselines, FailOnDriftUnlessTheMarginAllowsIt) {
+  EXPECT_EQ(lockstep("check . --baseline base.json"), 0) << out << err;
+  edit("old.json", R"("ulps": )", R"("ulps": 0.1, "was": )");
+  ASSERT_EQ(lockstep("check exp.json --baseline old.json --json report.json"), 1) << err;
+  EXPECT_THAT(out, HasSubstr("gl has drifted at step 1 (exp)"));
+  EXPECT_EQ(json("report.json").at("failures").as_list().at(0).as_dict().at("kind"),
+            Value("drift"));
+  EXPECT_EQ(lockstep("check exp.json --baseline old.json --margin 99"), 0);
+  EXPECT_EQ(lockstep("check exp.json --baseline old.json --free-ulps 9"), 0);
+
+  EXPECT_EQ(lockstep("diff old.json report.json"), 1);
+  EXPECT_EQ(lockstep("diff base.json old.json"), 0);
+  EXPECT_THAT(out, HasSubstr("0 worse, 2 better"));
+}
+
+TEST_F(Baselines, AreRefusedFromAnotherDevice) {
+  edit("mali.json", R"("model": ")", R"("model": "Mali )");
+  const std::string before = read_file(folder / "mali.json");
+  for (const std::string more : {"", " --update-baseline"}) {
+    EXPECT_EQ(lockstep("check exp.json --baseline mali.json" + more), 2);
+    EXPECT_THAT(err, HasSubstr("from another device"));
+  }
+  EXPECT_EQ(read_file(folder / "mali.json"), before);
+  EXPECT_EQ(lockstep("check exp.json --baseline mali.json --across-devices"), 0);
+}
+
+TEST_F(Baselines, TellOfANewDriverAndOtherSettings) {
+  edit("old.json", "OpenGL ES", "an older OpenGL ES");
+  EXPECT_EQ(lockstep("check exp.json --baseline old.json --set poison=true"), 0);
+  EXPECT_THAT(out, HasSubstr("the driver's version has changed"));
+  EXPECT_THAT(out, HasSubstr("settings have changed from [] to [poison=true]"));
+}
+
+TEST_F(Baselines, OfAccuracyHoldTheDriversOwnFunctionsAndTraps) {
+  const std::string command = "accuracy --engines gl --filter tanh --json a.json --baseline ";
+  ASSERT_EQ(lockstep(command + "base.json --update-baseline"), 0) << out << err;
+  const Dict tanh = json("a.json").at("ops").as_list().at(0).as_dict();
+  EXPECT_EQ(tanh.at("promised"), Value("16 ULP"));
+  EXPECT_THAT(tanh.at("rtol").as_number(), testing::DoubleNear(5e-7, 4.5e-7));
+
+  edit("old.json", R"x("min(NaN, 1)")x", R"("another")");
+  const std::string old = read_file(folder / "old.json");
+  folder.write("old.json",
+               replaced(old, R"("op": "acos", "ulps": )", R"("op": "acos", "ulps": 0, "was": )"));
+  EXPECT_EQ(lockstep(command + "old.json"), 1);
+  EXPECT_THAT(out, HasSubstr("FAIL GLSL's acos"));
+  EXPECT_THAT(out, HasSubstr("the driver did not have this trap"));
+}
+
+TEST_F(Baselines, AUsersToleranceComesOnTopOfTheBounds) {
+  const std::string half = "check exp.json --set storage=f16 ";
+  EXPECT_EQ(lockstep(half + "--rtol 1e-3"), 0) << out << err;
+  EXPECT_EQ(lockstep(half + "--rtol 1e-3 --rtol exp=1e-5"), 1);
+  EXPECT_THAT(out, HasSubstr("by more than rtol 1e-05 and atol 0"));
+  EXPECT_EQ(lockstep(half + "--rtol 1e-5 --atol exp=0.01"), 0);
+  EXPECT_EQ(lockstep(half + "--rtol relu=0"), 0);
+}
+
+TEST_F(Cli, AProbeThatCrashesIsATrap) {
+  ASSERT_EQ(lockstep("accuracy --engines gl --filter sqrt",
+                     "GALLIUM_DRIVER=softpipe LIBGL_ALWAYS_SOFTWARE=1"),
+            0)
+      << err;
+  EXPECT_THAT(out, testing::ContainsRegex("INT_MIN / -1 +gives a crash"));
+  EXPECT_THAT(out, HasSubstr("texelFetch out of range"));
+}
+
+TEST_F(Cli, TheSuiteRunsFromAnyFolderAndReachesEveryOpAndPath) {
+  ASSERT_EQ(lockstep("check --json report.json"), 0) << out << err;
+  const Dict report = json("report.json");
+  for (const auto& [engine, coverage] : report.at("coverage").as_dict()) {
+    for (const char* kind : {"ops", "paths"})
+      EXPECT_EQ(fuzz::compact_json(coverage.as_dict().at("never_reached").as_dict().at(kind)), "[]")
+          << engine;
+  }
+}
+
+TEST_F(Cli, KnownFailuresThatNowPassAreFlagged) {
+  write_case("good.json");
+  write_case("wrong.json", wrong_answer);
+  folder.write("known.txt", R"([{"name": "good"}, {"name": "absent"}, {"text": "known answer"}])");
+  EXPECT_EQ(lockstep("check . --known known.txt --json report.txt"), 0) << out << err;
+  EXPECT_THAT(out, HasSubstr("1 passed, 0 failed, 0 skipped, 1 known"));
+  EXPECT_EQ(json("report.txt").at("now_passing"), Value(List{R"({"name": "good"})"}));
+}
+
+TEST_F(Cli, NamesAndNotesStayTextInHtmlAndXml) {
+  write_case("a.json", R"("name": "<script>\u0001\uffff", "note": "\"><img>]]>", )" + wrong_answer);
+  ASSERT_EQ(lockstep("check a.json --html page.html --junit junit.xml"), 1);
+  for (const char* name : {"page.html", "junit.xml"}) {
+    const std::string text = read_file(folder / name);
+    EXPECT_THAT(text, HasSubstr(R"(&#60;script&#62;\x01&#xfffd;)"));
+    for (const char* markup : {"<script", "<img", "]]>"}) EXPECT_THAT(text, Not(HasSubstr(markup)));
+  }
+  EXPECT_THAT(read_file(folder / "page.html"), HasSubstr("<svg"));
+  EXPECT_THAT(read_file(folder / "junit.xml"), HasSubstr(R"(tests="1" failures="1")"));
+}
+
+TEST_F(Cli, ColourIsForTerminalsWithoutNoColor) {
+  write_case("a.json");
+  const auto on_a_terminal = [&](const std::string& variables) {
+    shell(fmt::format("{} script -qec \"'{}' check a.json --engines cpu\" /dev/null", variables,
+                      LOCKSTEP_PROGRAM));
+    return out;
+  };
+  EXPECT_THAT(on_a_terminal("TERM=xterm NO_COLOR="), HasSubstr("\x1b[32m1 passed"));
+  EXPECT_THAT(on_a_terminal("TERM=xterm NO_COLOR=1"), HasSubstr("\n1 passed"));
+  EXPECT_EQ(lockstep("check a.json --engines cpu", "TERM=xterm"), 0);
+  EXPECT_THAT(out + err, Not(HasSubstr("\x1b")));
+}
+
+}  // namespace
+}  // namespace lockstep::test
