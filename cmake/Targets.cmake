@@ -30,8 +30,16 @@ function(lockstep_library name)
   add_library(lockstep_${name} ${ARGN})
   add_library(lockstep::${name} ALIAS lockstep_${name})
   lockstep_configure(lockstep_${name})
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
-    target_include_directories(lockstep_${name} PUBLIC include)
+  target_include_directories(lockstep_${name} PUBLIC
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  # Position-independent, so that the static libraries can go into somebody's shared one.
+  target_compile_options(lockstep_${name} PRIVATE -fno-semantic-interposition)
+  set_target_properties(lockstep_${name} PROPERTIES
+    EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON INSTALL_RPATH $ORIGIN
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  # As part of another project, only what that links is built.
+  if(NOT PROJECT_IS_TOP_LEVEL AND NOT LOCKSTEP_INSTALL)
+    set_target_properties(lockstep_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
 endfunction()
 

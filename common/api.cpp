@@ -8,7 +8,8 @@ namespace {
 
 Tensor call(std::string_view op, const std::vector<Tensor>& operands,
             const std::any& options = NoOptions{}) {
-  require(!operands.empty() && operands.front(), "{}: the first operand holds no tensor", op);
+  require(!operands.empty() && operands.front().has_value(),
+          "{}: the first operand holds no tensor", op);
   return operands.front().engine().run(builtin_ops().at(op), operands, options);
 }
 

@@ -32,7 +32,7 @@ struct Arguments : Call {
   View<Store> operator[](std::size_t index) const { return View<Store>::of(operands[index]); }
 
   std::optional<View<Store>> optional(std::size_t index) const {
-    if (index >= operands.size() || !operands[index]) return std::nullopt;
+    if (index >= operands.size() || !operands[index].has_value()) return std::nullopt;
     return (*this)[index];
   }
 

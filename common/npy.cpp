@@ -1,9 +1,9 @@
 #include <lockstep/npy.h>
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 
+#include "common/element_format.h"
 #include "common/files.h"
 #include "common/ops/axes.h"
 #include "common/text.h"
@@ -18,14 +18,6 @@ std::string_view take(std::string_view& bytes, std::size_t count) {
   const std::string_view taken = bytes.substr(0, count);
   bytes.remove_prefix(count);
   return taken;
-}
-
-std::uint64_t unsigned_from(std::string_view bytes, bool big_endian = false) {
-  std::uint64_t bits = 0;
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    bits = bits << 8 | static_cast<unsigned char>(bytes[big_endian ? i : bytes.size() - 1 - i]);
-  }
-  return bits;
 }
 
 std::string_view skip(std::string_view text, std::string_view characters) {
@@ -53,49 +45,33 @@ Shape parse_shape(std::string_view text) {
   return sizes;
 }
 
-/// A type such as '<f4'.
-struct ElementFormat {
-  explicit ElementFormat(std::string_view text) {
-    const std::string_view name = text.substr(0, text.find_first_of(",}"));
-    constexpr std::array known{"f4", "f8", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"};
-    require(
-        name.size() >= 5 && name[4] == name[0] && std::ranges::count(known, name.substr(2, 2)) > 0,
-        "the element type {} is not float32, float64, bool or an integer", quote(name));
-    big_endian = name[1] == '>';
-    kind = name[2];
-    size = name[3] - '0';
-  }
+/// From a type such as '<f4'.
+ElementFormat parse_format(std::string_view text) {
+  using Kind = ElementFormat::Kind;
+  const std::string_view name = text.substr(0, text.find_first_of(",}"));
+  constexpr std::array known{"f2", "f4", "f8", "b1", "i1", "i2",
+                             "i4", "i8", "u1", "u2", "u4", "u8"};
+  require(
+      name.size() >= 5 && name[4] == name[0] && std::ranges::count(known, name.substr(2, 2)) > 0,
+      "the element type {} is not a float, a bool or an integer", quote(name));
+  constexpr std::array kinds{Kind::floating, Kind::boolean, Kind::signed_integer,
+                             Kind::unsigned_integer};
+  return {kinds.at(std::string_view("fbiu").find(name[2])), name[3] - '0', name[1] == '>'};
+}
 
-  DType dtype() const {
-    return kind == 'f' ? DType::float32 : kind == 'b' ? DType::boolean : DType::int32;
+/// `stored` has its elements in Fortran's order, with the first axis the fastest.
+HostTensor from_fortran(const HostTensor& stored) {
+  const Shape& shape = stored.shape();
+  const Dims strides = strides_of(shape);
+  HostTensor tensor(stored.spec());
+  for (std::int64_t position = 0; position < stored.elements(); ++position) {
+    std::int64_t index = 0;
+    std::int64_t rest = position;
+    for (int axis = 0; axis < shape.rank(); rest /= shape[axis++])
+      index += rest % shape[axis] * strides[axis];
+    tensor.set(index, stored.at(position));
   }
-
-  double decode(std::string_view bytes) const {
-    const std::uint64_t bits = unsigned_from(bytes, big_endian);
-    const int spare = 64 - 8 * size;
-    switch (kind) {
-      case 'f':
-        return size == 8 ? std::bit_cast<double>(bits)
-                         : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-      case 'i': return static_cast<double>(static_cast<std::int64_t>(bits << spare) >> spare);
-      case 'u': return static_cast<double>(bits);
-      default: return bits != 0 ? 1 : 0;
-    }
-  }
-
-  bool big_endian;
-  char kind;
-  int size;
-};
-
-/// The row-major index of the element that Fortran order stores at `position`.
-std::int64_t from_fortran(std::int64_t position, const Shape& shape, const Dims& strides) {
-  std::int64_t index = 0;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    index += position % shape[axis] * strides[axis];
-    position /= shape[axis];
-  }
-  return index;
+  return tensor;
 }
 
 }  // namespace
@@ -107,26 +83,15 @@ HostTensor decode_npy(std::string_view bytes) {
   require(version >= 1 && version <= 3, ".npy version {} is not one of 1 to 3", version);
   const std::string_view header = take(bytes, unsigned_from(take(bytes, version == 1 ? 2 : 4)));
 
-  const ElementFormat format(value_of(header, "descr"));
+  const ElementFormat format = parse_format(value_of(header, "descr"));
   const Shape shape = parse_shape(value_of(header, "shape"));
   const std::string_view order = value_of(header, "fortran_order");
   const bool fortran = order.starts_with("True");
   require(fortran || order.starts_with("False"), "the header's fortran_order is not a bool");
-  require(std::ssize(bytes) == shape.elements() * format.size,
-          "the shape {} needs {} bytes of data, but the file has {}", to_string(shape),
-          shape.elements() * format.size, bytes.size());
-
-  HostTensor tensor({shape, format.dtype()});
-  const Dims strides = strides_of(shape);
-  for (std::int64_t i = 0; i < tensor.elements(); ++i) {
-    tensor.set(fortran ? from_fortran(i, shape, strides) : i,
-               format.decode(take(bytes, format.size)));
-  }
-  return tensor;
+  return fortran ? from_fortran(format.decode(bytes, shape)) : format.decode(bytes, shape);
 }
 
 std::string encode_npy(const HostTensor& tensor) {
-  static_assert(std::endian::native == std::endian::little);
   constexpr std::array types{"<f4", "<i4", "|b1"};
   std::vector<std::string> sizes;
   for (const std::int64_t size : tensor.shape()) sizes.push_back(std::to_string(size));
@@ -139,18 +104,10 @@ std::string encode_npy(const HostTensor& tensor) {
 
   std::string bytes(magic);
   bytes += {1, 0, static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
-  bytes += header;
-  bytes.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
-  return bytes;
+  return bytes.append(header).append(bytes_of(tensor));
 }
 
-HostTensor load_npy(const std::string& path) {
-  try {
-    return decode_npy(read_file(path));
-  } catch (const InvalidArgument& error) {
-    throw FileError(printable(path) + ": " + error.what());
-  }
-}
+HostTensor load_npy(const std::string& path) { return decode_file(path, decode_npy); }
 
 void save_npy(const std::string& path, const HostTensor& tensor) {
   write_file(path, encode_npy(tensor));

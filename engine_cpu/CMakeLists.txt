@@ -1,13 +1,11 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(Threads REQUIRED)
-
 lockstep_library(cpu
   blocks.cpp buffers.cpp cpu_engine.cpp strided.cpp threads.cpp workspace.cpp
   kernels/activations.cpp kernels/arithmetic.cpp kernels/convolution.cpp kernels/functions.cpp
   kernels/gemm.cpp kernels/logic.cpp kernels/matmul.cpp kernels/movement.cpp
   kernels/normalisation.cpp kernels/pooling.cpp kernels/reduction.cpp kernels/resize.cpp
   kernels/transpose.cpp)
-target_link_libraries(lockstep_cpu PUBLIC lockstep::common PRIVATE Eigen3::Eigen Threads::Threads)
+target_link_libraries(lockstep_cpu
+  PUBLIC lockstep::common PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> Threads::Threads)
 
 # At -O2, GCC 12 leaves most plain loops scalar. It also warns about its own AVX-512 headers.
 target_compile_options(lockstep_cpu PRIVATE

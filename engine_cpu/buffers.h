@@ -1,11 +1,8 @@
 #pragma once
 
 #include <cstdlib>
-#include <list>
-#include <memory>
 
-#include <lockstep/memory.h>
-#include <lockstep/tensor.h>
+#include "common/block_pool.h"
 
 namespace lockstep::cpu {
 
@@ -15,49 +12,28 @@ struct Allocation {
     void operator()(void* memory) const { std::free(memory); }
   };
 
+  std::int64_t spec() const { return size; }
+  std::int64_t bytes() const { return size; }
+
   std::unique_ptr<void, Free> memory;
-  std::int64_t bytes;
+  std::int64_t size;
 };
 
-class BufferPool;
-
-/// An allocation in use. It goes back to its pool when the last tensor or view lets go of it.
-class Buffer final : public Storage {
+class Buffer final : public Pooled<Allocation> {
  public:
-  Buffer(BufferPool& pool, std::list<Allocation> allocation)
-      : pool_(pool), allocation_(std::move(allocation)) {}
-  ~Buffer() override;
+  using Pooled::Pooled;
 
-  std::int64_t bytes() const override { return allocation_.front().bytes; }
-  void* data() const { return allocation_.front().memory.get(); }
-
- private:
-  BufferPool& pool_;
-  /// A list of one, so that giving it back cannot fail.
-  std::list<Allocation> allocation_;
+  void* data() const { return block().memory.get(); }
 };
 
-/// Keeps large free buffers, up to a number of bytes: touching new pages takes longer than most
-/// ops do. The oldest are deleted first.
-class BufferPool {
+/// Keeps large buffers only: touching new pages takes longer than most ops do, but the C library
+/// recycles small ones well enough.
+class BufferPool final : public BlockPool<Allocation> {
  public:
-  explicit BufferPool(std::int64_t max_bytes) : max_bytes_(max_bytes) {}
+  explicit BufferPool(std::int64_t max_bytes) : BlockPool(max_bytes, 1 << 15) {}
 
   /// Throws OutOfMemory.
   std::shared_ptr<Buffer> acquire(std::int64_t bytes);
-  const MemoryStats& stats() const { return ledger_.stats(); }
-  void reset_peak() { ledger_.reset_peak(); }
-
- private:
-  friend class Buffer;
-
-  void take_back(std::list<Allocation>& allocation) noexcept;
-  void trim(std::int64_t max_bytes) noexcept;
-
-  std::int64_t max_bytes_;
-  Ledger ledger_;
-  /// The most recently freed first.
-  std::list<Allocation> free_;
 };
 
 }  // namespace lockstep::cpu

@@ -42,21 +42,21 @@ class CpuEngine final : public Engine {
             .variations = {{"threads", {1, 3}, 0.1},
                            {"thread_work", {1, 5, 50}, 0.05},
                            {"band_elements", {1, 7, 40}, 0.3}},
-            .model = "Eigen"};
+            .model = "Eigen",
+            .settings = print_fields(workspace_.options)};
   }
 
-  bool supports(std::string_view op) const override { return kernels().contains(op); }
+  bool supports(const Op& op) const override {
+    return !op.kernel.has_value() && kernels().contains(op.name);
+  }
 
-  Tensor upload(const HostTensor& values) override {
+ private:
+  Tensor store(const HostTensor& values) override {
     const Array array = workspace_.allocate(values.spec());
     std::ranges::copy(values.bytes(), data<std::byte>(array));
     return handle(array);
   }
 
-  void reset_peak() override { workspace_.pool().reset_peak(); }
-  PathCounts take_paths() override { return workspace_.paths.take(); }
-
- private:
   Tensor compute(const Call& call) override {
     if (call.result.shape.elements() == 0) return handle(workspace_.allocate(call.result));
     return handle(kernels().at(call.op.name)(workspace_, {call}));
@@ -69,6 +69,8 @@ class CpuEngine final : public Engine {
   }
 
   MemoryStats physical_memory() const override { return workspace_.memory(); }
+  Pool& pool() override { return workspace_.pool(); }
+  PathCounts take_path_counts() override { return workspace_.paths.take(); }
 
   Tensor handle(const Array& array) { return {shared_from_this(), array.spec(), array.storage}; }
 
@@ -88,4 +90,8 @@ void lockstep::CpuOptions::validate() const {
 std::shared_ptr<lockstep::Engine> lockstep::make_cpu_engine(const CpuOptions& options) {
   options.validate();
   return std::make_shared<cpu::CpuEngine>(options);
+}
+
+lockstep::EngineFactory lockstep::cpu_engine_factory() {
+  return [](const Dict& settings) { return make_cpu_engine(parse_fields<CpuOptions>(settings)); };
 }

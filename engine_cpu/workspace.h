@@ -77,7 +77,7 @@ class Workspace {
 
   Array allocate(const TensorSpec& spec);
   Array zeros(const TensorSpec& spec);
-  const MemoryStats& memory() const { return pool_.stats(); }
+  MemoryStats memory() const { return pool_.stats(); }
   BufferPool& pool() { return pool_; }
 
   /// Into how many parts `count` items are split, if each reads `cost` elements.

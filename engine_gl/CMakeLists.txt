@@ -1,6 +1,3 @@
-find_path(LOCKSTEP_EGL_INCLUDE EGL/egl.h REQUIRED)
-find_path(LOCKSTEP_GLES_INCLUDE GLES3/gl31.h REQUIRED)
-
 file(GLOB_RECURSE glsl_files CONFIGURE_DEPENDS glsl/*.glsl)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/glsl_files.inc)
 set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake)
@@ -11,13 +8,14 @@ add_custom_command(
   COMMENT "Embedding GLSL")
 
 lockstep_library(gl
-  gl_engine.cpp launch.cpp workspace.cpp
+  gl_engine.cpp interop.cpp launch.cpp workspace.cpp
   compiler/shader_compiler.cpp ${embedded}
-  device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/model.cpp
-  device/program.cpp device/program_cache.cpp device/program_store.cpp
-  device/receipts.cpp device/texture.cpp
-  kernels/convolution.cpp kernels/elementwise.cpp kernels/matmul.cpp kernels/movement.cpp
-  kernels/normalisation.cpp kernels/pooling.cpp kernels/reduction.cpp kernels/resize.cpp
+  device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/displays.cpp
+  device/host_state.cpp device/model.cpp device/object.cpp device/program.cpp
+  device/program_cache.cpp device/program_store.cpp device/receipts.cpp device/texture.cpp
+  kernels/convolution.cpp kernels/custom.cpp kernels/elementwise.cpp kernels/matmul.cpp
+  kernels/movement.cpp kernels/normalisation.cpp kernels/pooling.cpp kernels/reduction.cpp
+  kernels/resize.cpp
   memory/layout.cpp memory/texture_pool.cpp
   planning/products.cpp planning/reduction.cpp planning/regions.cpp planning/settings.cpp
   probe/builtins.cpp probe/raw_draw.cpp probe/traps.cpp)
@@ -31,3 +29,6 @@ lockstep_tests(gl
           tests/paths_test.cpp tests/program_store_test.cpp
   LIBRARIES lockstep::gl)
 lockstep_keep_shaders(gl)
+
+lockstep_tests(interop SOURCES tests/interop_test.cpp LIBRARIES lockstep::gl EGL GLESv2)
+lockstep_keep_shaders(interop)

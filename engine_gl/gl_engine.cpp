@@ -1,4 +1,4 @@
-#include <lockstep/gl.h>
+#include "engine_gl/gl_engine.h"
 
 #include "common/text.h"
 #include "engine_gl/kernels/kernels.h"
@@ -22,66 +22,83 @@ const Kernels& kernels() {
   return table;
 }
 
-class GlEngine final : public Engine {
- public:
-  GlEngine(std::shared_ptr<GlDevice> device, const GlOptions& options)
-      : workspace_(std::move(device), options) {}
-
-  EngineInfo info() const override {
-    const Settings& settings = workspace_.settings();
-    const GlDeviceInfo& device = settings.device;
-    std::vector<std::string> paths = PathLog<Path>::names();
-    for (const Path path : {Path::draw_compute, Path::matmul_tiled, Path::conv_tiled}) {
-      if (settings.stage == Stage::fragment) std::erase(paths, name_of(path));
-    }
-    return {.name = "gl",
-            .device = device.renderer + ", " + device.version,
-            .paths = paths,
-            .thresholds = settings.thresholds(),
-            .variations = settings.variations(),
-            // At worst, as in [n, 1, 1], each element has a texel to itself.
-            .promises = {settings.max_texels(), settings.storage == Precision::f16},
-            .hardware = device.hardware,
-            .model = device.model};
-  }
-
-  bool supports(std::string_view op) const override { return kernels().contains(op); }
-
-  Tensor upload(const HostTensor& values) override {
-    return handle(workspace_.upload(values, Role::result));
-  }
-
-  void wait() override { workspace_.device().wait(); }
-  void reset_peak() override { workspace_.pool().reset_peak(); }
-  PathCounts take_paths() override { return workspace_.paths().take(); }
-  std::int64_t compiled_programs() const override {
-    return workspace_.device().programs().compiled();
-  }
-
- private:
-  Tensor compute(const Call& call) override {
-    if (call.result.shape.elements() == 0) return handle({call.result.shape, call.result.dtype});
-    return handle(kernels().at(call.op.name)(workspace_, {call}));
-  }
-
-  HostTensor download(const Tensor& tensor) override {
-    return workspace_.download(Packed::of(tensor));
-  }
-
-  MemoryStats physical_memory() const override { return workspace_.memory(); }
-
-  Tensor handle(const Packed& tensor) {
-    return {shared_from_this(), tensor.spec(), tensor.storage};
-  }
-
-  Workspace workspace_;
-};
-
 }  // namespace
+
+GlEngine::GlEngine(const std::shared_ptr<GlDevice>& device, const GlOptions& options)
+    : Engine(device->context().owner()), options_(options), workspace_(device, options) {}
+
+GlEngine& GlEngine::from(Engine& engine) {
+  auto* gl = dynamic_cast<GlEngine*>(&engine);
+  if (gl == nullptr)
+    throw InvalidArgument("this needs a GL engine, not " + quote(engine.info().name));
+  return *gl;
+}
+
+EngineInfo GlEngine::info() const {
+  const Settings& settings = workspace_.settings();
+  const GlDeviceInfo& device = settings.device;
+  std::vector<std::string> paths = PathLog<Path>::names();
+  for (const Path path : {Path::draw_compute, Path::matmul_tiled, Path::conv_tiled}) {
+    if (settings.stage == Stage::fragment) std::erase(paths, name_of(path));
+  }
+  return {.name = "gl",
+          .device = device.renderer + ", " + device.version,
+          .paths = paths,
+          .thresholds = settings.thresholds(),
+          .variations = settings.variations(),
+          // At worst, as in [n, 1, 1], each element has a texel to itself.
+          .promises = {settings.max_texels(), settings.storage == Precision::f16},
+          .hardware = device.hardware,
+          .model = device.model,
+          .settings = print_fields(options_)};
+}
+
+bool GlEngine::supports(const Op& op) const {
+  return op.kernel.has_value() ? is_custom(op) : kernels().contains(op.name);
+}
+
+std::int64_t GlEngine::compiled_programs() const {
+  return workspace_.device().programs().compiled();
+}
+
+Tensor GlEngine::store(const HostTensor& values) {
+  const Context::Visit visit(context());
+  return handle(workspace_.upload(values, Role::result));
+}
+
+Tensor GlEngine::compute(const Call& call) {
+  const Context::Visit visit(context());
+  if (call.result.shape.elements() == 0) return handle({call.result.shape, call.result.dtype});
+  if (is_custom(call.op)) return handle(run_custom(workspace_, {call}));
+  return handle(kernels().at(call.op.name)(workspace_, {call}));
+}
+
+HostTensor GlEngine::download(const Tensor& tensor) {
+  const Context::Visit visit(context());
+  return workspace_.download(Packed::of(tensor));
+}
+
+std::unique_ptr<Transfer> GlEngine::start_download(const Tensor& tensor) {
+  const Context::Visit visit(context());
+  return tensor.storage() ? workspace_.start_download(Packed::of(tensor))
+                          : Engine::start_download(tensor);
+}
+
+void GlEngine::finish() {
+  const Context::Visit visit(context());
+  workspace_.device().wait();
+}
+
 }  // namespace lockstep::gl
 
-std::shared_ptr<lockstep::Engine> lockstep::make_gl_engine(std::shared_ptr<GlDevice> device,
+std::shared_ptr<lockstep::Engine> lockstep::make_gl_engine(const std::shared_ptr<GlDevice>& device,
                                                            const GlOptions& options) {
   require(device != nullptr, "a GL engine needs a device");
-  return std::make_shared<gl::GlEngine>(std::move(device), options);
+  return std::make_shared<gl::GlEngine>(device, options);
+}
+
+lockstep::EngineFactory lockstep::gl_engine_factory(const std::shared_ptr<GlDevice>& device) {
+  return [device](const Dict& settings) {
+    return make_gl_engine(device, parse_fields<GlOptions>(settings));
+  };
 }

@@ -31,6 +31,11 @@ Launch::Launch(Workspace& workspace, std::string_view kernel)
   uniform("u_zero", 0);
 }
 
+Launch& Launch::body(const std::string& text) {
+  spec_.body = text;
+  return *this;
+}
+
 Launch& Launch::define(std::string_view name, std::string_view text) {
   spec_.defines.push_back({std::string(name), std::string(text)});
   return *this;
@@ -60,6 +65,7 @@ Launch& Launch::bind(const std::string& name, const Packed& tensor, Lane lane) {
   const std::size_t unit =
       std::ranges::find(spec_.inputs, name, &ShaderInput::name) - spec_.inputs.begin();
   if (unit == inputs_.size()) {
+    if (unit == max_inputs) throw Error("the kernel " + spec_.kernel + " has too many inputs");
     spec_.inputs.emplace_back();
     inputs_.emplace_back();
   }
@@ -160,6 +166,15 @@ Packed Launch::move(const Shape& shape) {
   Packed target = workspace_.allocate({shape, like.dtype}, is_half(like));
   write_bits(target);
   return target;
+}
+
+void Launch::write(const Packed& target) { draw(target, lane_of(target), 1); }
+
+void Launch::paint(GLuint texture, const Region& region) {
+  spec_.output = Lane::colour;
+  use();
+  workspace_.reserve_work(region.texels());
+  workspace_.device().draw(texture, region);
 }
 
 void Launch::write_bits(const Packed& target) { draw(target, Lane::bits, 1); }

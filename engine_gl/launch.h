@@ -14,6 +14,8 @@ class Launch {
   /// The body is glsl/kernels/KERNEL.glsl.
   Launch(Workspace& workspace, std::string_view kernel);
 
+  /// A user's GLSL, in the place of that file.
+  Launch& body(const std::string& text);
   /// A macro for the body. Each distinct text is a program of its own.
   Launch& define(std::string_view name, std::string_view text);
 
@@ -41,6 +43,10 @@ class Launch {
   Packed move(const Shape& shape);
   /// For a body that uses lib/fold.glsl: as many passes as the loop budget demands.
   Packed fold(const TensorSpec& spec, Role role, const std::array<std::int64_t, 3>& loop_sizes);
+  /// Into a tensor that is allocated already.
+  void write(const Packed& target);
+  /// For a body with a `main` of its own, which writes colours to any texture.
+  void paint(GLuint texture, const Region& region);
   /// For a body that returns `uvec4`.
   void write_bits(const Packed& target);
   /// The same for some lanes only, and so always as a fragment shader.

@@ -6,10 +6,42 @@
 namespace lockstep::gl {
 namespace {
 
-std::vector<Texel> staging_for(const Packed& tensor) {
-  return std::vector<Texel>(
-      tensor.storage->texture().spec().whole_rows(Packing(tensor.shape).texels()));
+std::size_t texels_to_move(const Packed& tensor) {
+  return tensor.storage->texture().spec().whole_rows(Packing(tensor.shape).texels());
 }
+
+std::vector<Texel> staging_for(const Packed& tensor) {
+  return std::vector<Texel>(texels_to_move(tensor));
+}
+
+class BufferedRead final : public Transfer {
+ public:
+  BufferedRead(GlDevice& device, const Packed& tensor)
+      : device_(device),
+        spec_(tensor.spec()),
+        half_(is_half(tensor)),
+        texels_(texels_to_move(tensor)),
+        pending_(device.start_read(tensor.storage->texture(), texels_)) {}
+
+  bool is_done() override {
+    const Context::Visit visit(device_.context());
+    return pending_.fence.is_passed();
+  }
+
+  HostTensor finish() override {
+    const Context::Visit visit(device_.context());
+    std::vector<Texel> texels(texels_);
+    device_.finish_read(pending_, texels);
+    return unpack(texels, half_, spec_);
+  }
+
+ private:
+  GlDevice& device_;
+  TensorSpec spec_;
+  bool half_;
+  std::size_t texels_;
+  GlDevice::PendingRead pending_;
+};
 
 }  // namespace
 
@@ -20,7 +52,7 @@ Workspace::Workspace(std::shared_ptr<GlDevice> device, const GlOptions& options)
 
 MemoryStats Workspace::memory() const {
   MemoryStats stats = pool_.stats();
-  stats.driver_objects = device_->context().small_objects();
+  stats.driver_objects = device_->context().small_objects;
   return stats;
 }
 
@@ -53,6 +85,10 @@ HostTensor Workspace::download(const Packed& tensor) {
   std::vector<Texel> texels = staging_for(tensor);
   device_->read(tensor.storage->texture(), texels);
   return unpack(texels, is_half(tensor), tensor.spec());
+}
+
+std::unique_ptr<Transfer> Workspace::start_download(const Packed& tensor) {
+  return std::make_unique<BufferedRead>(*device_, tensor);
 }
 
 // A pass of its own, so that the kernels under test are the ones that ship.

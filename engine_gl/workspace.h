@@ -39,6 +39,8 @@ class Workspace {
   Packed allocate(const TensorSpec& spec, bool half);
   Packed upload(const HostTensor& values, Role role);
   HostTensor download(const Packed& tensor);
+  /// For a tensor with elements.
+  std::unique_ptr<Transfer> start_download(const Packed& tensor);
 
   /// Call it when a tensor has been written. Under `poison`, it spoils the padding lanes.
   void written(const Packed& tensor);

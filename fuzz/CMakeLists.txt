@@ -1,7 +1,3 @@
-find_package(nlohmann_json 3.11 REQUIRED)
-find_package(rapidcheck REQUIRED)
-find_package(Threads REQUIRED)
-
 lockstep_library(harness
   baseline/baseline.cpp baseline/changes.cpp baseline/diff.cpp baseline/keeper.cpp
   campaign/campaign.cpp campaign/check.cpp campaign/crew.cpp campaign/investigate.cpp
@@ -12,9 +8,9 @@ lockstep_library(harness
   generate/large_programs.cpp generate/sweep.cpp generate/values.cpp
   generate/recipes/elementwise.cpp generate/recipes/movement.cpp generate/recipes/pooling.cpp
   generate/recipes/products.cpp generate/recipes/reduction.cpp
-  json/parse.cpp json/print.cpp json/records.cpp
   judge/confirm.cpp judge/engine_runner.cpp judge/judge.cpp judge/memory.cpp judge/tally.cpp
   judge/edges.cpp judge/heat_map.cpp judge/pattern.cpp judge/values.cpp
+  library/recorder.cpp library/testing.cpp
   process/process.cpp process/protocol.cpp process/remote_worker.cpp process/serve.cpp
   reference/allowed.cpp reference/arithmetic.cpp reference/functions.cpp reference/movement.cpp
   reference/normalisation.cpp reference/pooling.cpp reference/products.cpp reference/reduction.cpp
@@ -22,9 +18,7 @@ lockstep_library(harness
   report/causes.cpp report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/quoting.cpp
   report/report.cpp report/terminal.cpp
   shrink/edit_program.cpp shrink/edit_shapes.cpp shrink/edit_values.cpp shrink/shrink.cpp)
-target_link_libraries(lockstep_harness
-  PUBLIC lockstep::common rapidcheck
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(lockstep_harness PUBLIC lockstep::common rapidcheck PRIVATE Threads::Threads)
 
 lockstep_tests(harness
   SOURCES tests/baseline_test.cpp tests/bounds_test.cpp tests/campaign_test.cpp

@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 add_executable(lockstep
   bench/measure.cpp bench/workloads.cpp
   cli/accuracy.cpp cli/bench.cpp cli/checking.cpp cli/driver_probe.cpp cli/engines.cpp
@@ -18,9 +16,6 @@ set_source_files_properties(cli/engines.cpp PROPERTIES
   COMPILE_DEFINITIONS LOCKSTEP_DATA_FROM_PROGRAM="${data}")
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/cases ${PROJECT_BINARY_DIR}/share/lockstep SYMBOLIC)
-install(TARGETS lockstep)
-install(DIRECTORY ../cases/qualification ../cases/baselines
-  DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep)
 
 if(LOCKSTEP_TESTS)
   add_subdirectory(tests)

@@ -13,7 +13,7 @@ class Cpu : public testing::Test {
 };
 
 TEST_F(Cpu, HasEveryOp) {
-  for (const Op& op : builtin_ops().all()) EXPECT_TRUE(engine->supports(op.name)) << op.name;
+  for (const Op& op : builtin_ops().all()) EXPECT_TRUE(engine->supports(op)) << op.name;
 }
 
 TEST_F(Cpu, MultipliesWithAFusedBiasAndActivation) {

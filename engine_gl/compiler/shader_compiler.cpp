@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "common/text.h"
 
@@ -39,7 +40,8 @@ LaneNames names_of(Lane lane) {
 /// uniforms, since a compiler folds Inf * 0.0 to 0; so do uints, which hold bits, and u_zero.
 std::optional<std::string> as_constant(std::string_view line, const std::vector<Uniform>& baked) {
   constexpr std::string_view keyword = "uniform ";
-  if (!line.starts_with(keyword)) return std::nullopt;
+  if (!line.starts_with(keyword) || std::ranges::count(line.substr(0, line.find("//")), ';') != 1)
+    return std::nullopt;
   const std::string_view declaration = line.substr(keyword.size(), line.find(';') - keyword.size());
   const std::string_view type = declaration.substr(0, declaration.find(' '));
   const auto uniform =
@@ -97,17 +99,24 @@ class ShaderWriter {
     if (included_.emplace(name).second) write(glsl_file(name));
   }
 
-  void write(std::string_view rest) {
+  /// With a `number`, the lines count from it, whatever they include.
+  void write(std::string_view rest, int number = 0) {
     constexpr std::string_view directive = "#include \"";
-    while (!rest.empty()) {
+    for (bool renumber = number > 0; !rest.empty(); number += number > 0 ? 1 : 0) {
       const std::string_view text = rest.substr(0, rest.find('\n'));
       rest.remove_prefix(std::min(text.size() + 1, rest.size()));
-      if (text.starts_with(directive)) {
-        include(text.substr(directive.size(), text.rfind('"') - directive.size()));
+      if (std::exchange(renumber, false)) line(fmt::format("#line {}", number));
+      const std::string_view bare =
+          text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
+      if (bare.starts_with(directive)) {
+        if (number > 0) line("#line 1");
+        include(bare.substr(directive.size(), bare.rfind('"') - directive.size()));
+        renumber = number > 0;
       } else {
         line(text);
       }
     }
+    if (number > 0) line("#line 1");
   }
 
   /// Writes a file once more, with its placeholders filled in for one texture.
@@ -138,7 +147,7 @@ class ShaderWriter {
 
 std::string_view glsl_file(std::string_view name) {
   const auto* file = std::ranges::find(glsl_files, name, &GlslFile::name);
-  if (file == glsl_files.end()) throw Error("there is no GLSL file " + quote(name));
+  if (file == glsl_files.end()) throw InvalidArgument("there is no GLSL file " + quote(name));
   return file->text;
 }
 
@@ -159,13 +168,24 @@ std::string shader_source(const ShaderSpec& spec) {
     shader.define("FOR_EACH_COLUMN(MACRO)", unrolled(1, tile.columns));
   }
   shader.include("compiler/prelude.glsl");
-  shader.instantiate("compiler/output.glsl", "out", spec.output);
-  shader.include(spec.compute ? "compiler/compute_store.glsl" : "compiler/fragment_store.glsl");
-  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
-    shader.line(declaration_of(spec.inputs[i], i));
-    shader.instantiate("compiler/input.glsl", spec.inputs[i].name, spec.inputs[i].lane);
+  const bool has_own_main = spec.output == Lane::colour;
+  if (!has_own_main) {
+    shader.instantiate("compiler/output.glsl", "out", spec.output);
+    shader.include(spec.compute ? "compiler/compute_store.glsl" : "compiler/fragment_store.glsl");
   }
-  shader.include("kernels/" + spec.kernel + ".glsl");
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+    const ShaderInput& input = spec.inputs[i];
+    shader.line(declaration_of(input, i));
+    shader.instantiate("compiler/input.glsl", input.name, input.lane);
+    if (!spec.body.empty())
+      shader.instantiate("compiler/custom_input.glsl", input.name, input.lane);
+  }
+  if (spec.body.empty()) {
+    shader.include("kernels/" + spec.kernel + ".glsl");
+  } else {
+    shader.write(spec.body, first_body_line);
+  }
+  if (has_own_main) return shader.source();
   if (!spec.tile) shader.line("void tile(Position at) { store(at, block(at)); }");
   shader.include(spec.compute ? "compiler/compute_main.glsl" : "compiler/fragment_main.glsl");
   return shader.source();

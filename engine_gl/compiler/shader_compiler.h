@@ -10,8 +10,9 @@
 
 namespace lockstep::gl {
 
-/// How a kernel sees the lanes of a texture. `bits` is for kernels that only move elements.
-enum class Lane : std::uint8_t { float32, float16, int32, boolean, bits };
+/// How a kernel sees the lanes of a texture. `bits` is for kernels that only move elements, and
+/// `colour` for one that writes an application's texture, with a `main` of its own.
+enum class Lane : std::uint8_t { float32, float16, int32, boolean, bits, colour };
 
 struct ShaderInput {
   std::string name;
@@ -60,6 +61,8 @@ struct ShaderSpec {
   std::optional<Tile> tile;
   /// Those of these that are integers or bools become constants.
   std::vector<Uniform> baked;
+  /// A user's GLSL, in the place of the kernel's file.
+  std::string body;
 
   bool loads_images() const { return !inputs.empty() && inputs.front().half_image.has_value(); }
   bool operator==(const ShaderSpec&) const = default;
@@ -70,6 +73,9 @@ struct ShaderSpecHash {
 };
 
 constexpr int work_group_side = 8;
+/// The driver counts the lines of a user's GLSL from here, where no other line can be. Some drivers
+/// allow no more than 16 bits.
+constexpr int first_body_line = 20'001;
 
 /// The text of a file under glsl/.
 std::string_view glsl_file(std::string_view name);

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <cstring>
+
 #include "common/text.h"
 
 namespace lockstep::gl {
@@ -35,6 +37,17 @@ void* gl_address(const char* name) {
   return library == nullptr ? nullptr : dlsym(library, name);
 }
 
+/// That of an extension for indexed draw buffers, or null.
+const char* indexed_suffix(const GlApi& api) {
+  const auto* names = reinterpret_cast<const char*>(api.GetString(GL_EXTENSIONS));
+  const auto has = [&](const char* name) {
+    return names != nullptr && std::strstr(names, name) != nullptr;
+  };
+  return has("GL_OES_draw_buffers_indexed")   ? "OES"
+         : has("GL_EXT_draw_buffers_indexed") ? "EXT"
+                                              : nullptr;
+}
+
 }  // namespace
 
 const EglApi& egl() {
@@ -46,15 +59,27 @@ GlApi load_gl_api() {
   GlApi api;
 #define LOCKSTEP_LOAD(name) assign(api.name, gl_address("gl" #name), "gl" #name);
   LOCKSTEP_GLES30_FUNCTIONS(LOCKSTEP_LOAD)
-  GLint major = 0;
-  GLint minor = 0;
-  api.GetIntegerv(GL_MAJOR_VERSION, &major);
-  api.GetIntegerv(GL_MINOR_VERSION, &minor);
-  if (major > 3 || minor > 0) {
+  const GLint version = 10 * api.integer(GL_MAJOR_VERSION) + api.integer(GL_MINOR_VERSION);
+  if (version < 30) throw DeviceError("the context is older than OpenGL ES 3.0");
+  if (version >= 31) {
     LOCKSTEP_GLES31_FUNCTIONS(LOCKSTEP_LOAD)
   }
 #undef LOCKSTEP_LOAD
+  if (const char* suffix = version >= 32 ? "" : indexed_suffix(api)) {
+    const auto load = [&](auto& function, const std::string& name) {
+      assign(function, gl_address((name + suffix).c_str()), name.c_str());
+    };
+    load(api.Enablei, "glEnablei");
+    load(api.Disablei, "glDisablei");
+    load(api.ColorMaski, "glColorMaski");
+  }
   return api;
+}
+
+void GlApi::mask_colours(const std::array<bool, 4>& lanes) const {
+  const auto [red, green, blue, alpha] = lanes;
+  ColorMaski != nullptr ? ColorMaski(0, red, green, blue, alpha)
+                        : ColorMask(red, green, blue, alpha);
 }
 
 }  // namespace lockstep::gl

@@ -7,27 +7,35 @@
 #include <EGL/eglext.h>
 #include <GLES3/gl31.h>
 
+#include <array>
+
 // clang-format off
 #define LOCKSTEP_EGL_FUNCTIONS(F) \
   F(BindAPI) F(ChooseConfig) F(CreateContext) F(DestroyContext) F(GetCurrentContext) \
-  F(GetDisplay) F(GetError) F(GetProcAddress) F(Initialize) F(MakeCurrent) F(QueryString)
+  F(GetCurrentDisplay) F(GetCurrentSurface) F(GetDisplay) F(GetError) F(GetProcAddress) \
+  F(Initialize) F(MakeCurrent) F(QueryAPI) F(QueryContext) F(QueryString)
 
 #define LOCKSTEP_GLES30_FUNCTIONS(F) \
   F(ActiveTexture) F(AttachShader) F(BeginQuery) F(BindBuffer) F(BindBufferBase) \
-  F(BindFramebuffer) F(BindTexture) F(BufferData) F(CheckFramebufferStatus) \
-  F(ClearBufferuiv) F(ColorMask) \
-  F(CompileShader) F(CreateProgram) F(CreateShader) F(DeleteBuffers) F(DeleteFramebuffers) \
-  F(DeleteProgram) F(DeleteQueries) F(DeleteShader) F(DeleteTextures) F(Disable) F(DrawArrays) \
-  F(EndQuery) F(Finish) F(Flush) F(FramebufferTexture2D) F(GenBuffers) F(GenFramebuffers) \
-  F(GenQueries) F(GenTextures) F(GetActiveUniform) F(GetError) F(GetIntegerv) \
-  F(GetProgramBinary) F(ProgramBinary) F(ProgramParameteri) \
-  F(GetProgramInfoLog) F(GetProgramiv) F(GetQueryObjectuiv) F(GetShaderInfoLog) F(GetShaderiv) \
-  F(GetString) F(GetUniformLocation) F(LinkProgram) F(MapBufferRange) F(ReadPixels) \
-  F(ShaderSource) F(TexParameteri) F(TexStorage2D) F(TexSubImage2D) F(Uniform1fv) F(Uniform1i) \
-  F(Uniform1iv) F(Uniform1uiv) F(Uniform2iv) F(Uniform3iv) F(Uniform4iv) F(Uniform4uiv) \
-  F(UnmapBuffer) F(UseProgram) F(Viewport)
+  F(BindBufferRange) F(BindFramebuffer) F(BindSampler) F(BindTexture) F(BindVertexArray) \
+  F(BufferData) F(CheckFramebufferStatus) F(ClearBufferuiv) F(ClientWaitSync) F(ColorMask) \
+  F(CompileShader) F(CopyBufferSubData) F(CreateProgram) F(CreateShader) F(DeleteBuffers) \
+  F(DeleteFramebuffers) F(DeleteProgram) F(DeleteQueries) F(DeleteSamplers) F(DeleteShader) \
+  F(DeleteSync) F(DeleteTextures) F(DeleteVertexArrays) F(Disable) F(DrawArrays) F(Enable) \
+  F(EndQuery) F(FenceSync) F(Finish) F(Flush) F(FramebufferTexture2D) F(GenBuffers) \
+  F(GenFramebuffers) F(GenQueries) F(GenSamplers) F(GenTextures) F(GenVertexArrays) \
+  F(GetActiveUniform) F(GetBooleanv) F(GetError) F(GetFramebufferAttachmentParameteriv) \
+  F(GetInteger64i_v) F(GetIntegeri_v) F(GetIntegerv) F(GetProgramBinary) F(GetProgramInfoLog) \
+  F(GetProgramiv) F(GetQueryObjectuiv) F(GetQueryiv) F(GetShaderInfoLog) F(GetShaderiv) \
+  F(GetString) F(GetUniformLocation) F(IsEnabled) F(IsTexture) F(LinkProgram) F(MapBufferRange) \
+  F(PauseTransformFeedback) F(PixelStorei) F(ProgramBinary) F(ProgramParameteri) F(ReadPixels) \
+  F(ResumeTransformFeedback) F(SamplerParameteri) F(ShaderSource) F(TexParameteri) \
+  F(TexStorage2D) F(TexSubImage2D) F(Uniform1fv) F(Uniform1i) F(Uniform1iv) F(Uniform1uiv) \
+  F(Uniform2iv) F(Uniform3iv) F(Uniform4iv) F(Uniform4uiv) F(UnmapBuffer) F(UseProgram) \
+  F(Viewport) F(WaitSync)
 
-#define LOCKSTEP_GLES31_FUNCTIONS(F) F(BindImageTexture) F(DispatchCompute) F(MemoryBarrier)
+#define LOCKSTEP_GLES31_FUNCTIONS(F) \
+  F(BindImageTexture) F(DispatchCompute) F(GetTexLevelParameteriv) F(MemoryBarrier)
 // clang-format on
 
 namespace lockstep::gl {
@@ -48,6 +56,18 @@ struct GlApi {
 #undef LOCKSTEP_DECLARE
   /// Null unless the context reports resets.
   GLenum (*GetGraphicsResetStatus)() = nullptr;
+  /// Null unless each draw buffer has a blend state and a colour mask of its own.
+  void (*Enablei)(GLenum, GLuint) = nullptr;
+  void (*Disablei)(GLenum, GLuint) = nullptr;
+  void (*ColorMaski)(GLuint, GLboolean, GLboolean, GLboolean, GLboolean) = nullptr;
+
+  GLint integer(GLenum name) const {
+    GLint value = 0;
+    GetIntegerv(name, &value);
+    return value;
+  }
+  /// That of the first draw buffer, and only if need be of the others.
+  void mask_colours(const std::array<bool, 4>& lanes) const;
 };
 // NOLINTEND(bugprone-macro-parentheses)
 

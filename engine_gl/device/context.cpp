@@ -1,102 +1,103 @@
 #include "engine_gl/device/context.h"
 
-#include <array>
+#include <utility>
 
 #include "common/text.h"
+#include "engine_gl/device/displays.h"
 
 namespace lockstep::gl {
 namespace {
 
-bool has_extension(EGLDisplay display, std::string_view name) {
-  const char* all = egl().QueryString(display, EGL_EXTENSIONS);
-  return all != nullptr &&
-         fmt::format(" {} ", all).find(fmt::format(" {} ", name)) != std::string::npos;
-}
-
-template <class Function>
-Function extension_function(const char* name) {
-  return reinterpret_cast<Function>(egl().GetProcAddress(name));
-}
+/// A context of ours that was left current on this thread, and so need not be brought back.
+thread_local EGLContext left_current = EGL_NO_CONTEXT;
 
 [[noreturn]] void egl_failed(const char* doing) {
   throw DeviceError(fmt::format("cannot {} (EGL error {:#x})", doing, egl().GetError()));
 }
 
-EGLContext create_context(EGLDisplay display, bool reports_resets) {
+EGLContext create_context(const Origin& origin, bool reports_resets) {
   // A surface type of 0 accepts every config; the default asks for windows.
   constexpr std::array<EGLint, 5> wanted{EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_SURFACE_TYPE,
                                          0, EGL_NONE};
   EGLConfig config = nullptr;
   EGLint count = 0;
-  egl().ChooseConfig(display, wanted.data(), &config, 1, &count);
+  egl().ChooseConfig(origin.display, wanted.data(), &config, 1, &count);
   const std::array<EGLint, 5> attributes{
       EGL_CONTEXT_CLIENT_VERSION, 3,
       reports_resets ? EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT : EGL_NONE,
       EGL_LOSE_CONTEXT_ON_RESET_EXT, EGL_NONE};
-  return egl().CreateContext(display, count > 0 ? config : nullptr, EGL_NO_CONTEXT,
-                             attributes.data());
+  const EGLenum hosts_api = egl().QueryAPI();
+  egl().BindAPI(EGL_OPENGL_ES_API);
+  EGLContext context = egl().CreateContext(origin.display, count > 0 ? config : nullptr,
+                                           origin.host, attributes.data());
+  if (hosts_api == EGL_OPENGL_API) egl().BindAPI(hosts_api);
+  return context;
+}
+
+void release_if_current(EGLDisplay display, EGLContext context) {
+  if (egl().GetCurrentContext() != context) return;
+  egl().MakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
+  left_current = EGL_NO_CONTEXT;
 }
 
 }  // namespace
 
-std::vector<EGLDisplay> candidate_displays() {
-  std::vector<EGLDisplay> displays;
-  const auto get_display =
-      extension_function<PFNEGLGETPLATFORMDISPLAYEXTPROC>("eglGetPlatformDisplayEXT");
-  if (has_extension(EGL_NO_DISPLAY, "EGL_EXT_platform_device")) {
-    std::array<EGLDeviceEXT, 32> devices{};
-    EGLint count = 0;
-    extension_function<PFNEGLQUERYDEVICESEXTPROC>("eglQueryDevicesEXT")(devices.size(),
-                                                                        devices.data(), &count);
-    for (EGLint i = 0; i < count; ++i) {
-      displays.push_back(get_display(EGL_PLATFORM_DEVICE_EXT, devices.at(i), nullptr));
-    }
+Context::Current::Current(const Context& context) noexcept {
+  EGLContext current = egl().GetCurrentContext();
+  if (current == context.handle()) return;
+  EGLDisplay display = context.origin_.display;
+  const bool somebody_elses = current != EGL_NO_CONTEXT && current != left_current;
+  if (somebody_elses || context.origin_.adopt) {
+    previous_ = {current == EGL_NO_CONTEXT ? display : egl().GetCurrentDisplay(),
+                 egl().GetCurrentSurface(EGL_DRAW), egl().GetCurrentSurface(EGL_READ), current};
   }
-  if (displays.empty()) {
-    displays.push_back(has_extension(EGL_NO_DISPLAY, "EGL_MESA_platform_surfaceless")
-                           ? get_display(EGL_PLATFORM_SURFACELESS_MESA, nullptr, nullptr)
-                           : egl().GetDisplay(EGL_DEFAULT_DISPLAY));
-  }
-  return displays;
+  succeeded_ =
+      egl().MakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context.handle()) == EGL_TRUE;
+  if (succeeded_ && !previous_) left_current = context.handle();
 }
 
-// The display is never terminated: other contexts in the process may share it.
-void Context::Destroy::operator()(EGLContext context) const {
-  if (egl().GetCurrentContext() == context) {
-    egl().MakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
+Context::Current::~Current() {
+  if (previous_ && succeeded_)
+    egl().MakeCurrent(previous_->display, previous_->draw, previous_->read, previous_->context);
+}
+
+Context::Visit::Visit(Context& context) : context_(context) {
+  context.owner_->claim();
+  if (!current_.emplace(context)) egl_failed("make the GL context current");
+  if (context.visits_ == 0 && context.origin_.adopt) {
+    host_state_.emplace(context.gl_);
+    if (context.bind_) context.bind_();
   }
+  context.delete_orphans();
+  ++context.visits_;
+}
+
+void Context::Destroy::operator()(EGLContext context) const {
+  release_if_current(display, context);
   egl().DestroyContext(display, context);
 }
 
-Context::Context(EGLDisplay display) : handle_(nullptr, Destroy{display}) {
-  if (display == EGL_NO_DISPLAY) throw DeviceError("EGL finds no driver");
-  if (egl().Initialize(display, nullptr, nullptr) == EGL_FALSE) egl_failed("start the EGL driver");
-  egl().BindAPI(EGL_OPENGL_ES_API);
-
-  if (has_extension(display, "EGL_EXT_create_context_robustness")) {
-    handle_.reset(create_context(display, true));
-  }
-  const bool reports_resets = handle_ != nullptr;
-  if (!handle_) handle_.reset(create_context(display, false));
-  if (!handle_) egl_failed("create an OpenGL ES 3 context");
-
-  use();
+Context::Context(const Origin& origin) : origin_(origin), own_(nullptr, Destroy{origin.display}) {
+  if (!origin.adopt) create();
+  const Current current(*this);
+  if (!current) egl_failed("make the GL context current");
   gl_ = load_gl_api();
-  if (reports_resets) {
+  if (reports_resets_) {
     gl_.GetGraphicsResetStatus = extension_function<GLenum (*)()>("glGetGraphicsResetStatusEXT");
   }
 }
 
-const GlApi* Context::try_use() noexcept {
-  const bool current = egl().GetCurrentContext() == handle_.get() ||
-                       egl().MakeCurrent(handle_.get_deleter().display, EGL_NO_SURFACE,
-                                         EGL_NO_SURFACE, handle_.get()) == EGL_TRUE;
-  return current ? &gl_ : nullptr;
-}
-
-const GlApi& Context::use() {
-  if (try_use() == nullptr) egl_failed("make the GL context current");
-  return gl_;
+void Context::create() {
+  if (origin_.display == EGL_NO_DISPLAY) throw DeviceError("EGL finds no driver");
+  if (origin_.host == EGL_NO_CONTEXT &&
+      egl().Initialize(origin_.display, nullptr, nullptr) == EGL_FALSE)
+    egl_failed("start the EGL driver");
+  // Contexts that share must agree on this, so the first try fails beside one that does not.
+  if (has_extension(origin_.display, "EGL_EXT_create_context_robustness"))
+    own_.reset(create_context(origin_, true));
+  reports_resets_ = own_ != nullptr;
+  if (!own_) own_.reset(create_context(origin_, false));
+  if (!own_) egl_failed("create an OpenGL ES 3 context");
 }
 
 void Context::check(const char* doing) {
@@ -114,35 +115,32 @@ void Context::fail(const std::string& cause) {
   throw DeviceError(failure_);
 }
 
-Object::Object(Context& context, Kind kind) : context_(context), kind_(kind) {
-  const GlApi& gl = context.use();
-  switch (kind) {
-    case Kind::texture: gl.GenTextures(1, &id_); break;
-    case Kind::program: id_ = gl.CreateProgram(); break;
-    case Kind::buffer: gl.GenBuffers(1, &id_); break;
-    case Kind::framebuffer: gl.GenFramebuffers(1, &id_); break;
-    case Kind::query: gl.GenQueries(1, &id_); break;
-    case Kind::vertex_shader: id_ = gl.CreateShader(GL_VERTEX_SHADER); break;
-    case Kind::fragment_shader: id_ = gl.CreateShader(GL_FRAGMENT_SHADER); break;
-    case Kind::compute_shader: id_ = gl.CreateShader(GL_COMPUTE_SHADER); break;
-  }
-  if (id_ == 0) context.fail("GL could not create an object");
-  if (is_small()) ++context_.small_objects_;
+void Context::keep_bound(std::function<void()> bind) {
+  bind_ = std::move(bind);
+  bind_();
 }
 
-Object::~Object() {
-  if (id_ == 0) return;
-  if (is_small()) --context_.small_objects_;
-  const GlApi* gl = context_.try_use();
-  if (gl == nullptr) return;
-  switch (kind_) {
-    case Kind::texture: gl->DeleteTextures(1, &id_); break;
-    case Kind::program: gl->DeleteProgram(id_); break;
-    case Kind::buffer: gl->DeleteBuffers(1, &id_); break;
-    case Kind::framebuffer: gl->DeleteFramebuffers(1, &id_); break;
-    case Kind::query: gl->DeleteQueries(1, &id_); break;
-    default: gl->DeleteShader(id_);
+void Context::dispose(std::function<void(const GlApi&)> remove) noexcept {
+  if (!owner_->is_here()) {
+    const std::scoped_lock lock(orphans_mutex_);
+    orphans_.push_back(std::move(remove));
+  } else if (const Current current(*this); current) {
+    remove(gl_);
   }
+}
+
+void Context::delete_orphans() {
+  const std::scoped_lock lock(orphans_mutex_);
+  for (const auto& remove : std::exchange(orphans_, {})) remove(gl_);
+}
+
+void Context::leave_thread() {
+  if (own_) release_if_current(origin_.display, own_.get());
+}
+
+void Context::take_over() noexcept {
+  owner_ = std::make_shared<ThreadOwner>();
+  if (const Current current(*this); current) delete_orphans();
 }
 
 }  // namespace lockstep::gl

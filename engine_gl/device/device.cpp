@@ -1,6 +1,7 @@
 #include "engine_gl/device/device.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "common/numeric.h"
 #include "engine_gl/device/model.h"
@@ -15,11 +16,6 @@ GlDeviceInfo query_info(const GlApi& gl, int index) {
     const GLubyte* value = gl.GetString(name);
     return std::string(value == nullptr ? "" : reinterpret_cast<const char*>(value));
   };
-  const auto number = [&](GLenum name) {
-    GLint value = 0;
-    gl.GetIntegerv(name, &value);
-    return value;
-  };
   std::array<GLint, 2> viewport{};
   gl.GetIntegerv(GL_MAX_VIEWPORT_DIMS, viewport.data());
 
@@ -32,15 +28,13 @@ GlDeviceInfo query_info(const GlApi& gl, int index) {
           .version = text(GL_VERSION),
           .hardware = std::ranges::none_of(software, in_name),
           .has_compute = gl.DispatchCompute != nullptr,
-          .max_texture_size = std::min({number(GL_MAX_TEXTURE_SIZE), viewport[0], viewport[1]}),
-          .max_samplers = number(GL_MAX_TEXTURE_IMAGE_UNITS),
+          .max_texture_size = std::min({gl.integer(GL_MAX_TEXTURE_SIZE), viewport[0], viewport[1]}),
+          .max_samplers = gl.integer(GL_MAX_TEXTURE_IMAGE_UNITS),
           .model = gl::model_of(renderer)};
 }
 
 gl::ProgramStore store_for(const GlApi& gl, const GlDeviceInfo& device) {
-  GLint formats = 0;
-  gl.GetIntegerv(GL_NUM_PROGRAM_BINARY_FORMATS, &formats);
-  return {formats > 0 ? gl::ProgramStore::default_folder() : "",
+  return {gl.integer(GL_NUM_PROGRAM_BINARY_FORMATS) > 0 ? gl::ProgramStore::default_folder() : "",
           device.vendor + "\n" + device.renderer + "\n" + device.version};
 }
 
@@ -50,23 +44,34 @@ GLsizei rows_in(std::size_t texels, const gl::Texture& texture) {
 
 }  // namespace
 
-GlDevice::GlDevice(EGLDisplay display, int index)
-    : context_(display),
+GlDevice::GlDevice(const gl::Origin& origin, int index)
+    : context_(origin),
+      opening_(std::in_place, context_),
       info_(query_info(context_.use(), index)),
       programs_(context_, store_for(context_.use(), info_)),
       receipts_(context_, info_.has_compute),
       framebuffer_(context_, gl::Object::Kind::framebuffer),
-      placeholder_(context_, own_memory_, {1, 1}) {
-  const GlApi& gl = context_.use();
-  gl.Disable(GL_DITHER);
-  gl.BindFramebuffer(GL_FRAMEBUFFER, framebuffer_.id());
+      vertex_array_(context_, gl::Object::Kind::vertex_array),
+      placeholder_(context_, {1, 1}) {
+  context_.use().Disable(GL_DITHER);
+  context_.keep_bound([this] {
+    context_.use().BindFramebuffer(GL_FRAMEBUFFER, framebuffer_.id());
+    context_.use().BindVertexArray(vertex_array_.id());
+    receipts_.bind();
+  });
   fill(placeholder_, {});
   context_.check("setting up the device");
+  opening_.reset();
 }
 
-const GlApi& GlDevice::draw_to(const gl::Texture& target) {
+GlDevice::~GlDevice() {
+  context_.take_over();
+  closing_.emplace(context_);
+}
+
+const GlApi& GlDevice::draw_to(GLuint target) {
   const GlApi& gl = context_.use();
-  gl.FramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, target.id(), 0);
+  gl.FramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, target, 0);
   framebuffer_used_ = true;
   return gl;
 }
@@ -87,14 +92,41 @@ void GlDevice::write(const gl::Texture& texture, std::span<const gl::Texel> texe
 }
 
 void GlDevice::read(const gl::Texture& texture, std::span<gl::Texel> texels) {
-  draw_to(texture).ReadPixels(0, 0, texture.spec().width, rows_in(texels.size(), texture),
-                              GL_RGBA_INTEGER, GL_UNSIGNED_INT, texels.data());
+  draw_to(texture.id())
+      .ReadPixels(0, 0, texture.spec().width, rows_in(texels.size(), texture), GL_RGBA_INTEGER,
+                  GL_UNSIGNED_INT, texels.data());
   context_.check("reading a texture");
   receipts_.verify();
 }
 
+GlDevice::PendingRead GlDevice::start_read(const gl::Texture& texture, std::size_t texels) {
+  const GlApi& gl = draw_to(texture.id());
+  gl::Object buffer(context_, gl::Object::Kind::buffer);
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, buffer.id());
+  gl.BufferData(GL_PIXEL_PACK_BUFFER, static_cast<GLsizeiptr>(texels * sizeof(gl::Texel)), nullptr,
+                GL_STREAM_READ);
+  gl.ReadPixels(0, 0, texture.spec().width, rows_in(texels, texture), GL_RGBA_INTEGER,
+                GL_UNSIGNED_INT, nullptr);
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
+  context_.check("starting a read");
+  return {std::move(buffer), receipts_.mark(), gl::Fence(context_)};
+}
+
+void GlDevice::finish_read(const PendingRead& pending, std::span<gl::Texel> texels) {
+  const GlApi& gl = context_.use();
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, pending.buffer.id());
+  const void* mapped = gl.MapBufferRange(
+      GL_PIXEL_PACK_BUFFER, 0, static_cast<GLsizeiptr>(texels.size_bytes()), GL_MAP_READ_BIT);
+  if (mapped != nullptr) std::memcpy(texels.data(), mapped, texels.size_bytes());
+  const bool intact = mapped != nullptr && gl.UnmapBuffer(GL_PIXEL_PACK_BUFFER) == GL_TRUE;
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
+  context_.check("finishing a read");
+  if (!intact) context_.fail("the driver lost the buffer of a read");
+  receipts_.verify(pending.work);
+}
+
 void GlDevice::fill(const gl::Texture& texture, const gl::Texel& value) {
-  draw_to(texture).ClearBufferuiv(GL_COLOR, 0, value.data());
+  draw_to(texture.id()).ClearBufferuiv(GL_COLOR, 0, value.data());
 }
 
 void GlDevice::bind_inputs(std::span<const gl::Texture* const> inputs, bool as_images) {
@@ -113,29 +145,30 @@ void GlDevice::bind_inputs(std::span<const gl::Texture* const> inputs, bool as_i
 
 void GlDevice::run(const gl::Program& program, const gl::Texture& target, const gl::Region& region,
                    const Lanes& lanes) {
-  if (program.is_compute()) {
-    const GlApi& gl = context_.use();
-    // softpipe keeps what was drawn or cleared in tiles, and would later write them over an image.
-    if (std::exchange(framebuffer_used_, false)) gl.Flush();
-    const std::array<GLint, 4> bounds{region.x, region.y, region.width, region.height};
-    const GLuint across = ceil_div(region.width, gl::work_group_side);
-    const GLuint down = ceil_div(region.height, gl::work_group_side);
-    gl.Uniform4iv(program.region_location(), 1, bounds.data());
-    gl.BindImageTexture(0, target.id(), 0, GL_FALSE, 0, GL_WRITE_ONLY, target.internal_format());
-    gl.DispatchCompute(across, down, 1);
-    // The next use may be a fetch, a draw, an upload, a read or another dispatch.
-    gl.MemoryBarrier(GL_ALL_BARRIER_BITS);
-    context_.check("dispatching a kernel");
-    receipts_.expect_groups(across * down);
-    return;
-  }
+  if (!program.is_compute()) return draw(target.id(), region, lanes);
+  const GlApi& gl = context_.use();
+  // softpipe keeps what was drawn or cleared in tiles, and would later write them over an image.
+  if (std::exchange(framebuffer_used_, false)) gl.Flush();
+  const std::array<GLint, 4> bounds{region.x, region.y, region.width, region.height};
+  const GLuint across = ceil_div(region.width, gl::work_group_side);
+  const GLuint down = ceil_div(region.height, gl::work_group_side);
+  gl.Uniform4iv(program.region_location(), 1, bounds.data());
+  gl.BindImageTexture(0, target.id(), 0, GL_FALSE, 0, GL_WRITE_ONLY, target.internal_format());
+  gl.DispatchCompute(across, down, 1);
+  // The next use may be a fetch, a draw, an upload, a read or another dispatch.
+  gl.MemoryBarrier(GL_ALL_BARRIER_BITS);
+  context_.check("dispatching a kernel");
+  receipts_.expect_groups(across * down);
+}
+
+void GlDevice::draw(GLuint target, const gl::Region& region, const Lanes& lanes) {
   const GlApi& gl = draw_to(target);
   gl.Viewport(region.x, region.y, region.width, region.height);
-  if (lanes != all_lanes) gl.ColorMask(lanes[0], lanes[1], lanes[2], lanes[3]);
+  if (lanes != all_lanes) gl.mask_colours(lanes);
   receipts_.begin_draw();
   gl.DrawArrays(GL_TRIANGLES, 0, 3);
   receipts_.end_draw();
-  if (lanes != all_lanes) gl.ColorMask(GL_TRUE, GL_TRUE, GL_TRUE, GL_TRUE);
+  if (lanes != all_lanes) gl.mask_colours(all_lanes);
   context_.check("drawing a kernel");
 }
 
@@ -148,5 +181,10 @@ void GlDevice::wait() {
 }
 
 const GlDeviceInfo& info_of(const GlDevice& device) { return device.info(); }
+
+void dump_shaders(GlDevice& device, const std::string& folder) {
+  device.context().owner()->claim();
+  for (const gl::ShaderSpec* spec : device.programs().specs()) gl::dump_shader(*spec, folder);
+}
 
 }  // namespace lockstep

@@ -9,14 +9,16 @@
 
 namespace lockstep {
 
-/// Every GL command that moves or computes tensor data is issued here.
+/// Every GL command that moves or computes tensor data is issued here, during a visit to its
+/// context.
 class GlDevice {
  public:
   using Lanes = std::array<bool, 4>;
   static constexpr Lanes all_lanes{true, true, true, true};
 
   /// Throws DeviceError.
-  GlDevice(EGLDisplay display, int index);
+  GlDevice(const gl::Origin& origin, int index);
+  ~GlDevice();
 
   const GlDeviceInfo& info() const { return info_; }
   gl::Context& context() { return context_; }
@@ -26,6 +28,14 @@ class GlDevice {
   void write(const gl::Texture& texture, std::span<const gl::Texel> texels);
   /// Waits for the GPU, and throws DeviceError rather than return what may be stale.
   void read(const gl::Texture& texture, std::span<gl::Texel> texels);
+  /// A read into a buffer, which the CPU need not wait for.
+  struct PendingRead {
+    gl::Object buffer;
+    gl::Receipts::Mark work;
+    gl::Fence fence;
+  };
+  PendingRead start_read(const gl::Texture& texture, std::size_t texels);
+  void finish_read(const PendingRead& pending, std::span<gl::Texel> texels);
   void fill(const gl::Texture& texture, const gl::Texel& value);
 
   /// An input that is left out, or has no elements, is null.
@@ -33,22 +43,27 @@ class GlDevice {
   /// Runs `program`, which is in use, on a region. Only a fragment shader can spare lanes.
   void run(const gl::Program& program, const gl::Texture& target, const gl::Region& region,
            const Lanes& lanes = all_lanes);
+  /// Runs the fragment shader that is in use on a region of any texture.
+  void draw(GLuint target, const gl::Region& region, const Lanes& lanes = all_lanes);
   /// Ends a submission, so that the driver does not count later work as part of the same job.
   void flush();
   /// Throws DeviceError if any work did not run.
   void wait();
 
  private:
-  const gl::GlApi& draw_to(const gl::Texture& target);
+  const gl::GlApi& draw_to(GLuint target);
 
   gl::Context context_;
+  /// These two let the members below be created, and deleted, in one go.
+  std::optional<gl::Context::Visit> opening_;
+  std::optional<gl::Context::Current> closing_;
   GlDeviceInfo info_;
   gl::ProgramCache programs_;
   gl::Receipts receipts_;
   gl::Object framebuffer_;
+  gl::Object vertex_array_;
   /// Since the last dispatch.
   bool framebuffer_used_ = false;
-  Ledger own_memory_;
   gl::Texture placeholder_;
 };
 

@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "engine_gl/device/device.h"
+#include "engine_gl/device/displays.h"
 
 namespace lockstep {
 namespace {
@@ -15,7 +16,7 @@ Devices open_devices(auto enough) {
   std::vector<std::string> failures;
   for (EGLDisplay display : gl::candidate_displays()) {
     try {
-      devices.push_back(std::make_shared<GlDevice>(display, std::ssize(devices)));
+      devices.push_back(std::make_shared<GlDevice>(gl::Origin{display}, std::ssize(devices)));
       if (enough(devices.back()->info())) break;
     } catch (const DeviceError& error) {
       failures.emplace_back(error.what());

@@ -10,7 +10,7 @@
 namespace lockstep::gl {
 namespace {
 
-/// Throws DeviceError with the object's log unless its `status` is true.
+/// Throws BuildError with the object's log unless its `status` is true.
 void check_status(auto get_parameter, auto get_log, GLuint id, GLenum status,
                   std::string_view kernel) {
   GLint succeeded = GL_FALSE;
@@ -18,19 +18,18 @@ void check_status(auto get_parameter, auto get_log, GLuint id, GLenum status,
   if (succeeded == GL_TRUE) return;
   std::array<char, 4096> log{};
   get_log(id, log.size(), nullptr, log.data());
-  throw DeviceError(fmt::format("the driver cannot build {}: {}", kernel, log.data()));
+  throw BuildError(kernel, log.data());
 }
 
-void dump_if_asked(const ShaderSpec& spec, const std::string& source) {
-  const char* folder = std::getenv("LOCKSTEP_SHADER_DIR");
-  if (folder == nullptr || *folder == 0) return;
+}  // namespace
+
+void dump_shader(const ShaderSpec& spec, const std::string& folder) {
+  const std::string source = shader_source(spec);
   create_folder(folder);
   write_file(fmt::format("{}/{}-{:016x}.{}", folder, spec.kernel, std::hash<std::string>{}(source),
                          spec.compute ? "comp" : "frag"),
              source);
 }
-
-}  // namespace
 
 void link_program(Context& context, const Object& program, const std::vector<Shader>& shaders,
                   std::string_view name) {
@@ -50,7 +49,8 @@ void link_program(Context& context, const Object& program, const std::vector<Sha
 Program::Program(Context& context, const ShaderSpec& spec, ProgramStore& store)
     : context_(context), object_(context, Object::Kind::program), compute_(spec.compute) {
   const std::string source = shader_source(spec);
-  dump_if_asked(spec, source);
+  const char* folder = std::getenv("LOCKSTEP_SHADER_DIR");
+  if (folder != nullptr && *folder != 0) dump_shader(spec, folder);
   const std::string key = compute_ ? source : source + vertex_shader_source(spec);
   if (!load(store.load(key))) {
     build(spec, source);
@@ -108,7 +108,8 @@ void Program::find_slots() {
     Slot slot{name.data(), type, gl.GetUniformLocation(object_.id(), name.data())};
     if (slot.name == "out_region") {
       region_location_ = slot.location;
-    } else if (type != GL_UNSIGNED_INT_SAMPLER_2D && type != GL_UNSIGNED_INT_IMAGE_2D) {
+    } else if (type != GL_SAMPLER_2D && type != GL_UNSIGNED_INT_SAMPLER_2D &&
+               type != GL_UNSIGNED_INT_IMAGE_2D) {
       slots_.push_back(std::move(slot));
     }
   }

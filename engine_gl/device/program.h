@@ -5,25 +5,40 @@
 #include <string>
 #include <vector>
 
+#include <lockstep/error.h>
+
 #include "engine_gl/compiler/shader_compiler.h"
-#include "engine_gl/device/context.h"
+#include "engine_gl/device/object.h"
 #include "engine_gl/device/program_store.h"
 
 namespace lockstep::gl {
+
+/// The driver would not compile or link a program. The context stays usable.
+class BuildError : public DeviceError {
+ public:
+  BuildError(std::string_view name, const std::string& drivers_log)
+      : DeviceError("the driver cannot build " + std::string(name) + ": " + drivers_log),
+        log(drivers_log) {}
+
+  std::string log;
+};
+
+/// Writes its source into a folder. Throws FileError.
+void dump_shader(const ShaderSpec& spec, const std::string& folder);
 
 struct Shader {
   Object::Kind kind;
   std::string source;
 };
 
-/// Throws DeviceError with `name` and the driver's log.
+/// Throws BuildError.
 void link_program(Context& context, const Object& program, const std::vector<Shader>& shaders,
                   std::string_view name);
 
 /// A linked program. Input `i` of its spec reads texture unit `i`.
 class Program {
  public:
-  /// Throws DeviceError with the driver's log.
+  /// Throws BuildError.
   Program(Context& context, const ShaderSpec& spec, ProgramStore& store);
 
   /// Makes it the current program. Every uniform that it reads must have a value, so that none

@@ -17,4 +17,11 @@ const Program& ProgramCache::get(const ShaderSpec& spec) {
   return entries_.front().program;
 }
 
+std::vector<const ShaderSpec*> ProgramCache::specs() const {
+  std::vector<const ShaderSpec*> all;
+  all.reserve(entries_.size());
+  for (const Entry& entry : entries_) all.push_back(&entry.spec);
+  return all;
+}
+
 }  // namespace lockstep::gl

@@ -19,6 +19,7 @@ class ProgramCache {
   /// The reference holds until the next call.
   const Program& get(const ShaderSpec& spec);
 
+  std::vector<const ShaderSpec*> specs() const;
   std::size_t size() const { return entries_.size(); }
   std::int64_t compiled() const { return compiled_; }
 

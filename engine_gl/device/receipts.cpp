@@ -14,11 +14,14 @@ Receipts::Receipts(Context& context, bool has_compute) : context_(context) {
   queries_.reserve(draws_in_flight);
   while (queries_.size() < draws_in_flight) queries_.emplace_back(context, Object::Kind::query);
   if (!has_compute) return;
-  const GlApi& gl = context.use();
-  gl.BindBufferBase(GL_SHADER_STORAGE_BUFFER, 0,
-                    counter_.emplace(context, Object::Kind::buffer).id());
-  gl.BufferData(GL_SHADER_STORAGE_BUFFER, sizeof expected_groups_, &expected_groups_,
-                GL_DYNAMIC_READ);
+  counter_.emplace(context, Object::Kind::buffer);
+  bind();
+  context.use().BufferData(GL_SHADER_STORAGE_BUFFER, sizeof expected_groups_, &expected_groups_,
+                           GL_DYNAMIC_READ);
+}
+
+void Receipts::bind() {
+  if (counter_) context_.use().BindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, counter_->id());
 }
 
 void Receipts::begin_draw() {
@@ -40,20 +43,46 @@ void Receipts::verify_oldest_draw() {
   if (wrote == GL_FALSE) context_.fail(killed);
 }
 
-void Receipts::verify() {
+void Receipts::verify_draws(std::size_t drawn) {
   const GlApi& gl = context_.use();
   if (gl.GetGraphicsResetStatus != nullptr && gl.GetGraphicsResetStatus() != GL_NO_ERROR) {
     context_.fail("the GL context was lost");
   }
-  while (verified_ < drawn_) verify_oldest_draw();
-  if (!std::exchange(groups_outstanding_, false)) return;
+  while (verified_ < drawn) verify_oldest_draw();
+}
 
-  const void* counted =
-      gl.MapBufferRange(GL_SHADER_STORAGE_BUFFER, 0, sizeof expected_groups_, GL_MAP_READ_BIT);
-  const bool all_ran =
-      counted != nullptr && std::memcmp(counted, &expected_groups_, sizeof expected_groups_) == 0;
-  gl.UnmapBuffer(GL_SHADER_STORAGE_BUFFER);
+void Receipts::verify_groups(GLenum target, std::uint32_t expected) {
+  const GlApi& gl = context_.use();
+  const void* counted = gl.MapBufferRange(target, 0, sizeof expected, GL_MAP_READ_BIT);
+  const bool all_ran = counted != nullptr && std::memcmp(counted, &expected, sizeof expected) == 0;
+  gl.UnmapBuffer(target);
   if (!all_ran) context_.fail(killed);
+}
+
+void Receipts::verify() {
+  verify_draws(drawn_);
+  if (std::exchange(groups_outstanding_, false))
+    verify_groups(GL_SHADER_STORAGE_BUFFER, expected_groups_);
+}
+
+Receipts::Mark Receipts::mark() {
+  Mark now{drawn_, expected_groups_};
+  if (!groups_outstanding_) return now;
+  const GlApi& gl = context_.use();
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, now.counter.emplace(context_, Object::Kind::buffer).id());
+  gl.BufferData(GL_PIXEL_PACK_BUFFER, sizeof expected_groups_, nullptr, GL_STREAM_READ);
+  gl.CopyBufferSubData(GL_SHADER_STORAGE_BUFFER, GL_PIXEL_PACK_BUFFER, 0, 0,
+                       sizeof expected_groups_);
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
+  return now;
+}
+
+void Receipts::verify(const Mark& mark) {
+  verify_draws(mark.drawn);
+  if (!mark.counter) return;
+  context_.use().BindBuffer(GL_PIXEL_PACK_BUFFER, mark.counter->id());
+  verify_groups(GL_PIXEL_PACK_BUFFER, mark.expected_groups);
+  context_.use().BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
 }
 
 }  // namespace lockstep::gl

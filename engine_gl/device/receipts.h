@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine_gl/device/context.h"
+#include "engine_gl/device/object.h"
 
 namespace lockstep::gl {
 
@@ -19,11 +19,26 @@ class Receipts {
   void end_draw();
   void expect_groups(std::uint32_t count);
 
-  /// Waits for all work so far. Fails the context if any of it did not run.
+  /// Binds the counter, for the compute shaders.
+  void bind();
+
+  /// The work up to some moment.
+  struct Mark {
+    std::size_t drawn;
+    std::uint32_t expected_groups;
+    /// The counter as it was then, if any group had yet to be verified.
+    std::optional<Object> counter;
+  };
+  Mark mark();
+
+  /// Each waits for the work so far, or up to a mark. It fails the context if any did not run.
   void verify();
+  void verify(const Mark& mark);
 
  private:
+  void verify_draws(std::size_t drawn);
   void verify_oldest_draw();
+  void verify_groups(GLenum target, std::uint32_t expected);
 
   Context& context_;
   /// A ring; draws from `verified_` up to `drawn_` are outstanding.

@@ -2,8 +2,8 @@
 
 namespace lockstep::gl {
 
-Texture::Texture(Context& context, Ledger& ledger, const TextureSpec& spec)
-    : object_(context, Object::Kind::texture), ledger_(ledger), spec_(spec) {
+Texture::Texture(Context& context, const TextureSpec& spec)
+    : object_(context, Object::Kind::texture), spec_(spec) {
   const GlApi& gl = context.use();
   gl.BindTexture(GL_TEXTURE_2D, id());
   gl.TexStorage2D(GL_TEXTURE_2D, 1, internal_format(), spec.width, spec.height);
@@ -11,7 +11,6 @@ Texture::Texture(Context& context, Ledger& ledger, const TextureSpec& spec)
   gl.TexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_NEAREST);
   gl.TexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MAG_FILTER, GL_NEAREST);
   context.check("creating a texture");
-  ledger_.created(spec_.bytes());
 }
 
 }  // namespace lockstep::gl

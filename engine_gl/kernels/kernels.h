@@ -18,6 +18,10 @@ void add_pooling_kernels(Kernels& kernels);
 void add_resize_kernels(Kernels& kernels);
 void add_movement_kernels(Kernels& kernels);
 
+/// Whether the op brings GLSL of its own.
+bool is_custom(const Op& op);
+Packed run_custom(Workspace& workspace, const Args& args);
+
 /// A GLSL expression of x, y and z, which are the operands, broadcast against each other.
 class Elementwise : public Launch {
  public:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "common/numeric.h"
 
@@ -81,26 +80,6 @@ std::uint32_t lane_bits(double value, DType dtype, bool half) {
   if (dtype == DType::float32) return encode(to_float(value), half);
   return dtype == DType::int32 ? encode(static_cast<std::int32_t>(value), half)
                                : encode(value != 0, half);
-}
-
-// compiler/codecs.glsl does the same on the device.
-std::uint32_t to_half(float value) {
-  const std::uint32_t sign = std::signbit(value) ? 0x8000 : 0;
-  const float magnitude = std::abs(value);
-  if (std::isnan(value)) return sign | 0x7e00;
-  if (magnitude >= 65520) return sign | 0x7c00;
-  if (magnitude < 0x1p-14F)
-    return sign | static_cast<std::uint32_t>(std::rint(magnitude * 0x1p24F));
-  const std::uint32_t rebiased = std::bit_cast<std::uint32_t>(magnitude) - (112U << 23);
-  return sign | (rebiased + 0xfff + (rebiased >> 13 & 1)) >> 13;
-}
-
-float from_half(std::uint32_t bits) {
-  const std::uint32_t magnitude = bits & 0x7fff;
-  const std::uint32_t bias = magnitude >= 0x7c00 ? 224U << 23 : 112U << 23;
-  const float value = magnitude < 0x400 ? static_cast<float>(magnitude) * 0x1p-24F
-                                        : std::bit_cast<float>((magnitude << 13) + bias);
-  return (bits & 0x8000) != 0 ? -value : value;
 }
 
 }  // namespace lockstep::gl

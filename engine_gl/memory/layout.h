@@ -7,6 +7,8 @@
 
 #include <lockstep/host_tensor.h>
 
+#include "common/half.h"
+
 namespace lockstep::gl {
 
 /// The bits of one RGBA texel: a 2x2 block, row by row. A half fills the low 16 bits of its lane.
@@ -56,9 +58,5 @@ HostTensor unpack(std::span<const Texel> texels, bool half, const TensorSpec& sp
 
 /// The bits that a lane holds for `value`.
 std::uint32_t lane_bits(double value, DType dtype, bool half);
-
-/// Rounds to the nearest half, ties to even.
-std::uint32_t to_half(float value);
-float from_half(std::uint32_t bits);
 
 }  // namespace lockstep::gl

@@ -27,6 +27,7 @@ Object texture_on(Context& context, int unit, GLenum format, GLsizei height) {
 std::vector<float> RawDraw::run(GlDevice& device,
                                 const std::vector<std::array<float, 2>>& operands) const {
   Context& context = device.context();
+  const Context::Visit visit(context);
   const GlApi& gl = context.use();
   const auto height = static_cast<GLsizei>(ceil_div(std::ssize(operands), width));
   std::vector<Pixel> pixels(width * height, Pixel{1, 1, 1, 1});

@@ -78,6 +78,15 @@ TEST_F(FailingDriver, ADispatchCutShortIsAnError) {
   EXPECT_THAT(message_of<DeviceError>([&] { relu(x).read(); }), HasSubstr("killed a job"));
 }
 
+TEST_F(FailingDriver, AnAsynchronousReadAnswersForTheWorkBeforeItOnly) {
+  const Tensor x = tile(operand(Stage::compute), {20, 20});
+  Readback earlier = max(x).read_async();
+  driver.DispatchCompute = [](GLuint, GLuint, GLuint) {};
+  Readback later = relu(x).read_async();
+  EXPECT_THAT(numbers_of(earlier.get()), ElementsAre(4));
+  EXPECT_THAT(message_of<DeviceError>([&] { later.get(); }), HasSubstr("killed a job"));
+}
+
 TEST_F(FailingDriver, ALostContextIsAnErrorFromThenOn) {
   const Tensor x = operand();
   driver.GetGraphicsResetStatus = []() -> GLenum { return 0x8255; };  // GL_UNKNOWN_CONTEXT_RESET

@@ -57,11 +57,11 @@ TEST(Layout, FitsAnyLengthInATextureOfPowerOfTwoWidth) {
 
 TEST(Halves, SurviveARoundTripAndRoundToEven) {
   for (std::uint32_t bits = 0; bits <= 0x7c00; ++bits) {
-    ASSERT_EQ(gl::to_half(gl::from_half(bits)), bits);
+    ASSERT_EQ(to_half(from_half(bits)), bits);
   }
-  EXPECT_EQ(gl::from_half(gl::to_half(2049)), 2048);
-  EXPECT_EQ(gl::from_half(gl::to_half(2051)), 2052);
-  EXPECT_EQ(gl::from_half(gl::to_half(-1e5)), -inf);
+  EXPECT_EQ(from_half(to_half(2049)), 2048);
+  EXPECT_EQ(from_half(to_half(2051)), 2052);
+  EXPECT_EQ(from_half(to_half(-1e5)), -inf);
 }
 
 TEST(Regions, CoverEachTexelOnceWithinTheBudget) {

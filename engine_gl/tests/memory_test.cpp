@@ -50,6 +50,7 @@ TEST_F(Memory, WhatCannotFitSaysWhatWasNeededAndLeaksNothing) {
 }
 
 TEST(ProgramCache, DropsTheProgramUsedLongestAgo) {
+  const gl::Context::Visit visit(shared_device()->context());
   gl::ProgramCache cache(shared_device()->context(), {"", ""}, 2);
   const auto compiled_after = [&](const char* expression) {
     cache.get({"elementwise", {{"EXPRESSION", expression}}, {{"x", gl::Lane::float32}}});

@@ -7,7 +7,7 @@ using testing::Contains;
 using Paths = GlTest;
 
 TEST_F(Paths, EveryOpHasAKernel) {
-  for (const Op& op : builtin_ops().all()) EXPECT_TRUE(engine->supports(op.name)) << op.name;
+  for (const Op& op : builtin_ops().all()) EXPECT_TRUE(engine->supports(op)) << op.name;
 }
 
 TEST_F(Paths, AReshapeIsAnAliasUnlessElementsMove) {

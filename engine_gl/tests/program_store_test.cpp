@@ -79,6 +79,7 @@ TEST_F(Store, SparesTheCompilerUnlessTheDriverRefusesTheBinary) {
   };
   const gl::ShaderSpec spec{.kernel = "fill", .output = gl::Lane::bits, .compute = true};
   const auto links_after_building = [&] {
+    const gl::Context::Visit visit(device->context());
     const gl::Program program(device->context(), spec, store);
     return links;
   };

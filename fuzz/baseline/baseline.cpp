@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "common/files.h"
+#include "common/json/json.h"
+#include "common/json/records.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
-#include "fuzz/json/records.h"
 
 namespace lockstep::fuzz {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "common/json/json.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
 
 namespace lockstep::fuzz {
 namespace {

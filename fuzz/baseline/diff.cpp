@@ -1,7 +1,7 @@
 #include "fuzz/baseline/diff.h"
 
+#include "common/json/json.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
 #include "fuzz/report/report.h"
 
 namespace lockstep::fuzz {

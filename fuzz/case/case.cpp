@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "common/numeric.h"
+#include "common/split_mix.h"
 #include "common/text.h"
-#include "fuzz/case/split_mix.h"
 
 namespace lockstep::fuzz {
 namespace {

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <lockstep/npy.h>
+
 #include "common/files.h"
+#include "common/json/json.h"
 #include "common/text.h"
 #include "fuzz/case/analysis.h"
 #include "fuzz/case/case_json.h"
-#include "fuzz/json/json.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -35,8 +37,8 @@ bool is_result(const Value& json) {
 
 class Loader {
  public:
-  Loader(const OpTable& ops, ConfigCheck check_config)
-      : ops_(ops), check_config_(std::move(check_config)) {}
+  Loader(const OpTable& ops, EngineCheck check_engines)
+      : ops_(ops), check_engines_(std::move(check_engines)) {}
 
   void load_path(const std::string& path) {
     const std::size_t before = loaded_.cases.size() + loaded_.errors.size();
@@ -107,7 +109,7 @@ class Loader {
     recording_errors(printable(file) + position, [&] {
       const fs::path folder = fs::path(file).parent_path();
       Case program = case_from_json(json, folder.empty() ? "." : folder.string());
-      if (check_config_) within("config", [&] { check_config_(program.config); });
+      if (check_engines_) check_engines_(program);
       const Analysis analysis(program, ops_);
       require(analysis.invalid_step == 0 || program.expect_error, "step {}: {}",
               analysis.invalid_step, analysis.broken_rule);
@@ -117,15 +119,15 @@ class Loader {
   }
 
   const OpTable& ops_;
-  ConfigCheck check_config_;
+  EngineCheck check_engines_;
   LoadedCases loaded_;
 };
 
 }  // namespace
 
 LoadedCases load_cases(const std::vector<std::string>& paths, const OpTable& ops,
-                       const ConfigCheck& check_config) {
-  Loader loader(ops, check_config);
+                       const EngineCheck& check_engines) {
+  Loader loader(ops, check_engines);
   for (const std::string& path : paths) loader.load_path(path);
   return loader.take();
 }
@@ -138,7 +140,16 @@ LoadedCases parse_cases(const std::string& bytes, const std::string& file, const
 
 void save_cases(const std::string& path, const std::vector<Case>& cases) {
   List all;
-  for (const Case& program : cases) all.push_back(case_to_json(program));
+  const InputFiler filer = [&](const std::string& name, const HostTensor& values) -> std::string {
+    constexpr std::int64_t most_listed = 1 << 14;
+    if (values.elements() <= most_listed) return "";
+    const fs::path folder = path + ".data";
+    const std::string file = fmt::format("{}-{}.npy", all.size(), file_name_for(name));
+    create_folder(folder);
+    save_npy(folder / file, values);
+    return folder.filename() / file;
+  };
+  for (const Case& program : cases) all.push_back(case_to_json(program, filer));
   if (extension_of(path) != ".jsonl")
     return write_file(path, pretty_json(all.size() == 1 ? all[0] : all));
   std::string lines;

@@ -20,18 +20,19 @@ struct LoadedCases {
   std::vector<std::string> errors;
 };
 
-/// Throws InvalidArgument for a `config` that no engine would take.
-using ConfigCheck = std::function<void(const Dict&)>;
+/// Throws InvalidArgument for what a case says of engines, if none would understand it.
+using EngineCheck = std::function<void(const Case&)>;
 
 /// Reads files, and the .json and .jsonl files under folders, in the order of their names.
 /// Baselines and reports in a folder are passed over.
 LoadedCases load_cases(const std::vector<std::string>& paths, const OpTable& ops,
-                       const ConfigCheck& check_config = {});
+                       const EngineCheck& check_engines = {});
 
 /// The same for the bytes of one file.
 LoadedCases parse_cases(const std::string& bytes, const std::string& file, const OpTable& ops);
 
-/// One case as an object, several as an array. Throws FileError.
+/// One case as an object, several as an array. Large inputs go to .npy files in PATH.data/.
+/// Throws FileError.
 void save_cases(const std::string& path, const std::vector<Case>& cases);
 
 /// A name from a case as part of a file name: what is not plainly safe becomes %XX.

@@ -5,10 +5,10 @@
 #include <lockstep/npy.h>
 
 #include "common/files.h"
+#include "common/json/records.h"
 #include "common/text.h"
 #include "fuzz/case/case_json.h"
 #include "fuzz/case/limits.h"
-#include "fuzz/json/records.h"
 
 namespace lockstep::fuzz {
 namespace {

@@ -1,9 +1,9 @@
 #include <charconv>
 
+#include "common/json/records.h"
 #include "common/numeric.h"
 #include "common/text.h"
 #include "fuzz/case/case_json.h"
-#include "fuzz/json/records.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -21,7 +21,7 @@ Value element_json(double value, DType dtype) {
   return dtype == DType::float32 ? shortest(to_float(value)) : value;
 }
 
-Value input_json(const Input& input) {
+Value input_json(const Input& input, const InputFiler& filer) {
   const DType dtype = input.spec.dtype;
   Dict json{{"shape", Value::list_of(input.spec.shape)}};
   if (dtype != DType::float32) json.set("dtype", name_of(dtype));
@@ -31,6 +31,8 @@ Value input_json(const Input& input) {
   if (const auto* random = std::get_if<Random>(&input.source))
     json.set("random", print_fields(*random));
   if (const auto* tensor = std::get_if<HostTensor>(&input.source)) {
+    const std::string file = filer ? filer(input.name, *tensor) : "";
+    if (!file.empty()) return json.overlaid({{"file", file}});
     List data;
     for (std::int64_t i = 0; i < tensor->elements(); ++i)
       data.push_back(element_json(tensor->at(i), dtype));
@@ -60,7 +62,7 @@ Value answer_json(const KnownAnswer& answer) {
 }
 
 template <class Named>
-Dict by_name(const std::vector<Named>& items, Value (*to_json)(const Named&)) {
+Dict by_name(const std::vector<Named>& items, auto to_json) {
   std::vector<Dict::Entry> entries;
   entries.reserve(items.size());
   for (const Named& item : items) entries.emplace_back(item.name, to_json(item));
@@ -69,11 +71,12 @@ Dict by_name(const std::vector<Named>& items, Value (*to_json)(const Named&)) {
 
 }  // namespace
 
-Value case_to_json(const Case& program) {
+Value case_to_json(const Case& program, const InputFiler& filer) {
   Dict json{{"lockstep", case_format}, {"name", program.name}};
   if (!program.note.empty()) json.set("note", program.note);
   if (!program.config.empty()) json.set("config", program.config);
-  json.set("inputs", by_name(program.inputs, input_json));
+  json.set("inputs",
+           by_name(program.inputs, [&](const Input& input) { return input_json(input, filer); }));
   List steps;
   for (const Step& step : program.steps) steps.push_back(step_json(step));
   json.set("steps", std::move(steps));

@@ -2,10 +2,10 @@
 
 #include <ostream>
 
+#include "common/json/json.h"
 #include "common/text.h"
 #include "fuzz/case/case_json.h"
 #include "fuzz/generate/program_builder.h"
-#include "fuzz/json/json.h"
 #include "fuzz/shrink/shrinkable.h"
 
 namespace lockstep::fuzz {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/ops/axes.h"
+#include "common/text.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -97,7 +98,11 @@ void ProgramBuilder::add_call(const Op& op) {
   if (!live_.empty() && draw_.chance(0.6))
     offered = draw_.coin() ? live_.back() : draw_.pick(live_);
   std::optional<Call> call = draw_call(op, offered ? std::optional(offered->spec) : std::nullopt);
-  while (!call) call = draw_call(op, std::nullopt);
+  constexpr int attempts = 1000;
+  for (int attempt = 0; !call; ++attempt) {
+    require(attempt < attempts, "no call of {} fits in {} elements", op.name, max_elements_);
+    call = draw_call(op, std::nullopt);
+  }
   add_call(*call, offered);
 }
 

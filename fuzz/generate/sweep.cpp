@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "fuzz/case/split_mix.h"
+#include "common/split_mix.h"
 
 namespace lockstep::fuzz {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "fuzz/case/split_mix.h"
+#include "common/split_mix.h"
 
 namespace lockstep::fuzz {
 namespace {

@@ -44,7 +44,7 @@ class Execution {
       StepTrace& record =
           trace_.steps.emplace_back(traced([&](StepTrace& into) { perform(step, into); }));
       const bool retracted = record.refusal && record.refusal->reason == Reason::unsupported &&
-                             engine_->supports(step.op);
+                             step.computes() && engine_->supports(ops_.at(step.op));
       if (retracted) record.refusal->reason = Reason::failure;
     }
     // Only now, so that reading does not disturb the state under test.

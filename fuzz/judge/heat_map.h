@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/reference/operand.h"
+#include <lockstep/operand.h>
 
 namespace lockstep::fuzz {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "fuzz/reference/operand.h"
+#include <lockstep/operand.h>
 
 namespace lockstep::fuzz {
 

@@ -62,9 +62,6 @@ class Runner {
 
 using Runners = std::vector<std::shared_ptr<Runner>>;
 
-/// Makes a fresh engine under a case's `config`.
-using EngineFactory = std::function<std::shared_ptr<Engine>(const Dict& config)>;
-
 /// A runner for an engine in this process. It makes one engine at once, and throws what that
 /// throws.
 std::shared_ptr<Runner> make_engine_runner(const EngineFactory& factory,

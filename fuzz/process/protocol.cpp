@@ -6,8 +6,8 @@
 #include <lockstep/error.h>
 #include <lockstep/npy.h>
 
+#include "common/json/json.h"
 #include "fuzz/case/case_json.h"
-#include "fuzz/json/json.h"
 
 namespace lockstep::fuzz {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "common/json/records.h"
 #include "common/text.h"
-#include "fuzz/json/records.h"
 #include "fuzz/process/protocol.h"
 
 namespace lockstep::fuzz {

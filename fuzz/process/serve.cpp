@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "fuzz/json/records.h"
+#include "common/json/records.h"
 #include "fuzz/process/protocol.h"
 #include "fuzz/process/remote_worker.h"
 

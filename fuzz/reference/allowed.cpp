@@ -1,4 +1,4 @@
-#include "fuzz/reference/allowed.h"
+#include <lockstep/allowed.h>
 
 #include <algorithm>
 #include <array>

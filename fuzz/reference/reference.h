@@ -7,8 +7,8 @@
 #include <map>
 #include <string>
 
-#include "fuzz/reference/allowed.h"
-#include "fuzz/reference/operand.h"
+#include <lockstep/allowed.h>
+#include <lockstep/operand.h>
 
 namespace lockstep::fuzz {
 

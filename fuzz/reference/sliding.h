@@ -4,7 +4,7 @@
 
 #include <lockstep/options.h>
 
-#include "fuzz/reference/operand.h"
+#include <lockstep/operand.h>
 
 namespace lockstep::fuzz {
 

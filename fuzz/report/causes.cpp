@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "common/json/json.h"
+#include "common/json/records.h"
 #include "common/text.h"
 #include "fuzz/case/analysis.h"
-#include "fuzz/json/json.h"
-#include "fuzz/json/records.h"
 
 namespace lockstep::fuzz {
 namespace {

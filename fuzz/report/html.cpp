@@ -1,5 +1,5 @@
+#include "common/json/json.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
 #include "fuzz/report/heat_map_svg.h"
 #include "fuzz/report/html_style.h"
 #include "fuzz/report/render.h"

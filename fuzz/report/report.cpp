@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/json/json.h"
+#include "common/json/records.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
-#include "fuzz/json/records.h"
 #include "fuzz/report/causes.h"
 
 namespace lockstep::fuzz {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "common/json/json.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
 #include "fuzz/report/render.h"
 
 namespace lockstep::fuzz {

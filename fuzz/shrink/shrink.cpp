@@ -100,6 +100,21 @@ Case without_expectations(const Case& program) {
           program.steps, {},           program.expect_error};
 }
 
+/// One step, with fresh values for its computed operands. For a whole network, this one try saves
+/// thousands that would each copy all its weights.
+Case step_alone(const Case& program, std::int64_t number, const OpTable& ops) {
+  const Analysis analysis(program, ops);
+  Case alone{program.name, program.note, program.config, {}, {program.steps.at(number - 1)}};
+  for (const std::string& name : alone.steps[0].in) {
+    if (name.empty() || std::ranges::count(alone.inputs, name, &Input::name) > 0) continue;
+    const auto given = std::ranges::find(program.inputs, name, &Input::name);
+    alone.inputs.push_back(given != program.inputs.end()
+                               ? *given
+                               : Input{name, analysis.specs.at(name), Random{1, -9, 9}});
+  }
+  return alone;
+}
+
 /// Only what one known answer depends on, which leaves that answer as true as it was.
 Case sliced_for(const Case& program, const KnownAnswer& answer) {
   Case slice{program.name, program.note, program.config, program.inputs, {}, {answer}};
@@ -138,10 +153,12 @@ Shrunk shrink(const Check& check, const Case& program, const Finding& finding,
     smallest = {candidate, *blamed};
     return true;
   };
-  const Case start = without_expectations(program);
-  if (has_same_fault(start)) {
-    rc::shrinkable::findLocalMin(shrinkable_case(start, *options.ops, *options.references),
-                                 has_same_fault);
+  const bool may_stand_alone =
+      finding.step > 0 && program.steps.size() > 1 && !program.expect_error;
+  if ((may_stand_alone && has_same_fault(step_alone(program, finding.step, *options.ops))) ||
+      has_same_fault(without_expectations(program))) {
+    rc::shrinkable::findLocalMin(
+        shrinkable_case(smallest.program, *options.ops, *options.references), has_same_fault);
     return smallest;
   }
   // The fault is against what the case expects, and that holds only for its own shapes and values.

@@ -1,6 +1,6 @@
 #include "fuzz/campaign/campaign.h"
 
-#include "fuzz/json/records.h"
+#include "common/json/records.h"
 #include "fuzz/judge/pattern.h"
 #include "fuzz/process/remote_worker.h"
 #include "fuzz/tests/support.h"

@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
+#include "common/json/json.h"
 #include "fuzz/case/case_files.h"
 #include "fuzz/case/case_json.h"
-#include "fuzz/json/json.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace lockstep;

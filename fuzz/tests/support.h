@@ -2,16 +2,16 @@
 
 #include <lockstep/cpu.h>
 
+#include "common/json/json.h"
 #include "common/tests/support.h"
 #include "fuzz/case/case_json.h"
-#include "fuzz/json/json.h"
 #include "fuzz/judge/judge.h"
 
 namespace lockstep::test {
 
 /// `members` is the inside of a case's object, without the format's version.
 inline fuzz::Case parse_case(const std::string& members) {
-  return fuzz::case_from_json(fuzz::parse_json(R"({"lockstep": 1, )" + members + "}"));
+  return fuzz::case_from_json(parse_json(R"({"lockstep": 1, )" + members + "}"));
 }
 
 /// Gets each call, with operands on a sound engine, and that engine's result; gives the result.
@@ -23,16 +23,16 @@ class TamperedEngine final : public Engine {
   explicit TamperedEngine(Tampering tampering) : tampering_(std::move(tampering)) {}
 
   EngineInfo info() const override { return {.name = "tampered", .device = "a test"}; }
-  bool supports(std::string_view op) const override { return sound_->supports(op); }
-  Tensor upload(const HostTensor& values) override { return outer(sound_->upload(values)); }
-  void reset_peak() override { sound_->reset_peak(); }
-  PathCounts take_paths() override { return sound_->take_paths(); }
+  bool supports(const Op& op) const override { return sound_->supports(op); }
 
  private:
+  Tensor store(const HostTensor& values) override { return outer(sound_->upload(values)); }
+  Pool& pool() override { return pool_of(*sound_); }
+  PathCounts take_path_counts() override { return sound_->take_paths(); }
   Tensor compute(const Call& call) override {
     std::vector<Tensor> operands;
     for (const Tensor& operand : call.operands)
-      operands.push_back(operand ? inner(operand) : operand);
+      operands.push_back(operand.has_value() ? inner(operand) : operand);
     return outer(tampering_({call.op, operands, call.any_options, call.result},
                             sound_->run(call.op, operands, call.any_options)));
   }
@@ -64,6 +64,7 @@ inline Tampering editing(const std::string& op, const std::function<void(HostTen
   return [=](const Call& call, const Tensor& result) {
     if (call.op.name != op) return result;
     HostTensor values = result.read();
+    if (values.elements() == 0) return result;
     change(values);
     return result.engine().upload(values);
   };

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "common/split_mix.h"
 #include "common/text.h"
 #include "fuzz/campaign/worker.h"
-#include "fuzz/case/split_mix.h"
 
 namespace lockstep::bench {
 namespace {
@@ -66,7 +66,7 @@ std::string fault_in(const fuzz::Step& step, const std::vector<Tensor>& tensors,
   if (!std::ranges::equal(got.shape(), expected.sizes)) return step.op + " has the wrong shape";
 
   const bool half = result.engine().info().promises.half_storage;
-  fuzz::SplitMix numbers(1);
+  SplitMix numbers(1);
   for (std::int64_t sample = 0; sample < std::min<std::int64_t>(got.elements(), 300); ++sample) {
     fuzz::Index at = expected.sizes;
     for (int axis = 0; axis < at.rank(); ++axis) {

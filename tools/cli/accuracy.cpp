@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "common/json/records.h"
 #include "common/text.h"
 #include "fuzz/generate/sweep.h"
-#include "fuzz/json/records.h"
 #include "tools/cli/driver_probe.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/output.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "common/json/records.h"
 #include "common/text.h"
-#include "fuzz/json/records.h"
 #include "tools/bench/measure.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/output.h"
@@ -32,7 +32,7 @@ ExitStatus bench_command(const Arguments& arguments) {
   std::vector<bench::Measurement> results;
   Dict devices;
   for (const std::string& name : engine_names(arguments)) {
-    const fuzz::EngineFactory factory = engine_factory(arguments, name);
+    const EngineFactory factory = engine_factory(arguments, name);
     devices.set(name, factory({})->info().device);
     fmt::print("{}: {}\n  {:<12} {:>11} {:>11} {:>11} {:>10}\n", name,
                printable(devices.at(name).as_string()), "workload", "median ms", "first ms",

@@ -1,8 +1,8 @@
 // The commands that hold case files against a baseline: check and diff.
 
+#include "common/json/records.h"
 #include "common/text.h"
 #include "fuzz/baseline/diff.h"
-#include "fuzz/json/records.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/output.h"
 #include "tools/cli/tolerances.h"

@@ -3,9 +3,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/json/json.h"
+#include "common/json/records.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
-#include "fuzz/json/records.h"
 #include "fuzz/process/process.h"
 #include "tools/cli/engines.h"
 
@@ -15,7 +15,7 @@ ExitStatus probe_command(const Arguments& arguments) {
   const rlimit no_cores{};
   setrlimit(RLIMIT_CORE, &no_cores);
   fuzz::Channel channel{fuzz::Descriptor(STDIN_FILENO)};
-  const auto say = [&](const Value& value) { channel.send(fuzz::compact_json(value) + "\n"); };
+  const auto say = [&](const Value& value) { channel.send(compact_json(value) + "\n"); };
   const std::shared_ptr<GlDevice> device = open_device(arguments);
   say(encode(arguments.first_trap == 0 ? gl::measure_builtins(*device)
                                        : std::vector<gl::BuiltinError>()));
@@ -33,11 +33,11 @@ DriverFacts probe_driver(const Arguments& arguments) {
 
     std::optional<std::string> line = process.channel().receive_line();
     if (!line) throw DeviceError("the driver's probe died: " + process.end());
-    if (next == 0) facts.builtins = decode<std::vector<gl::BuiltinError>>(fuzz::parse_json(*line));
+    if (next == 0) facts.builtins = decode<std::vector<gl::BuiltinError>>(parse_json(*line));
     while (line && next < facts.traps.size()) {
       gl::TrapResult& trap = facts.traps[next++];
       line = process.channel().receive_line();
-      trap = line ? decode<gl::TrapResult>(fuzz::parse_json(*line))
+      trap = line ? decode<gl::TrapResult>(parse_json(*line))
                   : gl::TrapResult{trap.name, "a crash: " + process.end(), trap.wanted, true};
     }
   }

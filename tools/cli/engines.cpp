@@ -65,7 +65,7 @@ std::shared_ptr<GlDevice> open_device(const Arguments& arguments) {
   return open_gl_device({arguments.device, arguments.require_hardware});
 }
 
-fuzz::EngineFactory engine_factory(const Arguments& arguments, const std::string& name) {
+EngineFactory engine_factory(const Arguments& arguments, const std::string& name) {
   const Dict settings = settings_of(arguments);
   if (name == "cpu") {
     return [settings](const Dict& config) {
@@ -106,7 +106,14 @@ std::string suite_folder() {
 }
 
 fuzz::LoadedCases load_cases(const std::vector<std::string>& paths) {
-  return fuzz::load_cases(paths, builtin_ops(), check_settings);
+  return fuzz::load_cases(paths, builtin_ops(), [](const fuzz::Case& program) {
+    within("config", [&] { check_settings(program.config); });
+    // Only our own engines have kernel paths.
+    for (const auto& [engine, paths] : program.expect_paths) {
+      if (engine != "cpu" && engine != "gl")
+        throw InvalidArgument("expect_paths: " + unknown_name("engine", engine, {"cpu", "gl"}));
+    }
+  });
 }
 
 fuzz::Case load_one_case(const Arguments& arguments) {

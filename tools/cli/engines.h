@@ -21,7 +21,7 @@ Dict settings_of(const Arguments& arguments);
 std::vector<std::string> engine_names(const Arguments& arguments);
 std::shared_ptr<GlDevice> open_device(const Arguments& arguments);
 /// Makes engines under `--set`, wherever a case's `config` does not say otherwise.
-fuzz::EngineFactory engine_factory(const Arguments& arguments, const std::string& name);
+EngineFactory engine_factory(const Arguments& arguments, const std::string& name);
 /// One for each of `--engines`.
 fuzz::Runners open_runners(const Arguments& arguments);
 

@@ -2,16 +2,14 @@
 
 #include <lockstep/cpu.h>
 
+#include "common/json/json.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
 #include "fuzz/reference/reference.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/output.h"
 
 namespace lockstep::cli {
 namespace {
-
-using fuzz::plain_text;
 
 /// `axis=-1`; a bare name is required, and `name?` may be left out.
 std::string attribute_text(const FieldInfo& field) {

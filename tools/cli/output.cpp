@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "common/files.h"
+#include "common/json/json.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
 
 namespace lockstep::cli {
 namespace {
@@ -28,7 +28,7 @@ fuzz::Paint paint() { return {is_terminal(STDOUT_FILENO) && variable("NO_COLOR")
 void end_progress() { show_progress(""); }
 
 void write_json(const Arguments& arguments, const Value& json) {
-  if (!arguments.json.empty()) write_file(arguments.json, fuzz::pretty_json(json));
+  if (!arguments.json.empty()) write_file(arguments.json, pretty_json(json));
 }
 
 void write_reports(const Arguments& arguments, const fuzz::Report& report, const Dict& more) {

@@ -4,6 +4,8 @@ target_compile_definitions(cli_tests PRIVATE
 add_dependencies(cli_tests lockstep)
 
 lockstep_tests(sweep SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
+lockstep_tests(library SOURCES custom_kernel_test.cpp library_test.cpp
+  LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions)
 foreach(driver llvmpipe softpipe)
@@ -20,9 +22,10 @@ set(es30 MESA_GLES_VERSION_OVERRIDE=3.0 MESA_EXTENSION_OVERRIDE=-GL_EXT_color_bu
 add_test(NAME sweep.softpipe COMMAND sweep_tests --gtest_brief=1 --gtest_filter=-*Baked*)
 add_test(NAME fuzz.softpipe COMMAND lockstep fuzz --seed 2 --cases 300)
 add_test(NAME fuzz.es30 COMMAND lockstep fuzz --seed 3 --cases 300)
+add_test(NAME interop.es30 COMMAND interop_tests --gtest_brief=1)
 set_tests_properties(qualify.softpipe sweep.softpipe fuzz.softpipe
   PROPERTIES ENVIRONMENT "${softpipe}")
-set_tests_properties(fuzz.es30 PROPERTIES ENVIRONMENT "${es30}")
+set_tests_properties(fuzz.es30 interop.es30 PROPERTIES ENVIRONMENT "${es30}")
 
 # Each shader that a test builds is kept, and then shown to Khronos's reference compiler.
 add_test(NAME shaders.clear COMMAND ${CMAKE_COMMAND} -E rm -rf ${LOCKSTEP_SHADER_DIR})
@@ -34,3 +37,13 @@ lockstep_keep_shaders(
   cli sweep cases qualify.llvmpipe fuzz fuzz.baked sweep.softpipe fuzz.softpipe fuzz.es30)
 
 add_test(NAME planted COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)
+
+# The examples are built as users build them, against the installed package. This target only shows
+# them to the linter.
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+add_library(examples OBJECT EXCLUDE_FROM_ALL ${examples})
+lockstep_configure(examples)
+target_link_libraries(examples PRIVATE lockstep::harness lockstep::cpu lockstep::gl)
+if(LOCKSTEP_INSTALL AND NOT LOCKSTEP_SANITIZE)
+  add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/try-package ${PROJECT_BINARY_DIR})
+endif()

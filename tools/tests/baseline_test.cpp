@@ -93,7 +93,7 @@ TEST_F(Cli, TheSuiteRunsFromAnyFolderAndReachesEveryOpAndPath) {
   const Dict report = json("report.json");
   for (const auto& [engine, coverage] : report.at("coverage").as_dict()) {
     for (const char* kind : {"ops", "paths"})
-      EXPECT_EQ(fuzz::compact_json(coverage.as_dict().at("never_reached").as_dict().at(kind)), "[]")
+      EXPECT_EQ(compact_json(coverage.as_dict().at("never_reached").as_dict().at(kind)), "[]")
           << engine;
   }
 }

@@ -37,6 +37,10 @@ TEST_F(Cli, EverySettingAndGlPathIsDocumented) {
   }
 }
 
+TEST_F(Cli, TheReadmeShowsTheFirstExample) {
+  EXPECT_THAT(source_file("README.md"), HasSubstr(source_file("examples/first_use.cpp")));
+}
+
 TEST_F(Cli, TheExampleCasePasses) {
   const std::string page = source_file("docs/case-files.md");
   const std::size_t start = page.find("{\n");

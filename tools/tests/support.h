@@ -2,9 +2,9 @@
 
 #include <sys/wait.h>
 
+#include "common/json/json.h"
 #include "common/tests/support.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
 
 namespace lockstep::test {
 
@@ -28,7 +28,7 @@ class Cli : public testing::Test {
   }
 
   Dict json(const std::string& name) const {
-    return fuzz::parse_json(read_file(folder / name)).as_dict();
+    return parse_json(read_file(folder / name)).as_dict();
   }
 
   /// A case that computes y = relu([-1, 2]), with more members if given.

@@ -19,6 +19,7 @@ constexpr std::array<std::string_view, 3> enum_names(DType /*tag*/) {
 template <class E>
 concept NamedEnum = requires(E value) { enum_names(value); };
 
+/// `float32`, for `DType::float32`.
 template <NamedEnum E>
 constexpr std::string_view name_of(E value) {
   return enum_names(value)[static_cast<std::size_t>(value)];
@@ -31,6 +32,7 @@ constexpr std::int64_t size_of(DType dtype) { return dtype == DType::boolean ? 1
 template <class T>
 concept Element = std::same_as<T, float> || std::same_as<T, std::int32_t> || std::same_as<T, bool>;
 
+/// The dtype that a C++ type stands for.
 template <Element T>
 constexpr DType dtype_of = std::same_as<T, float>  ? DType::float32
                            : std::same_as<T, bool> ? DType::boolean

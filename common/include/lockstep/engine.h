@@ -1,6 +1,8 @@
 #pragma once
 
 #include <any>
+#include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -10,6 +12,7 @@
 #include <lockstep/memory.h>
 #include <lockstep/op.h>
 #include <lockstep/tensor.h>
+#include <lockstep/thread_owner.h>
 
 namespace lockstep {
 
@@ -37,7 +40,9 @@ struct Promises {
 
 /// An engine's declaration of itself, under its settings.
 struct EngineInfo {
+  /// `cpu` or `gl`.
   std::string name;
+  /// What it runs on, with the driver's version.
   std::string device;
   /// The kernel paths that it can take.
   std::vector<std::string> paths;
@@ -48,6 +53,8 @@ struct EngineInfo {
   bool hardware = false;
   /// What stays of `device` when its driver is updated. If empty, it is all of `device`.
   std::string model;
+  /// Those that differ from their defaults.
+  Dict settings;
 };
 
 /// How often each kernel path was taken.
@@ -60,53 +67,118 @@ struct Call {
   const std::any& any_options;
   TensorSpec result;
 
+  /// The op's options struct.
   template <class Options>
   const Options& options() const {
     return std::any_cast<const Options&>(any_options);
   }
 };
 
-/// Runs ops on tensors, eagerly. An engine is always owned by a `shared_ptr`, and it and its
-/// tensors belong to one thread.
+/// Is told what an engine does, for as long as it lives. It follows the engine's thread rule, and a
+/// thread that destroys it against that rule ends the program.
+class EngineObserver {
+ public:
+  explicit EngineObserver(std::shared_ptr<Engine> engine);
+  EngineObserver(const EngineObserver&) = delete;
+  EngineObserver& operator=(const EngineObserver&) = delete;
+  virtual ~EngineObserver();
+
+  /// A valid call is about to run.
+  virtual void starting(const Call& /*call*/) {}
+  /// It has given its result, which the device may still be computing.
+  virtual void ran(const Call& /*call*/, const Tensor& /*result*/) {}
+  /// A tensor's values have been asked for.
+  virtual void reading(const Tensor& /*tensor*/) {}
+  /// The tensor of this id has gone, on the engine's own thread.
+  virtual void released(std::uint64_t /*id*/) noexcept {}
+
+ protected:
+  /// The one that it observes.
+  Engine& engine() const { return *engine_; }
+
+ private:
+  std::shared_ptr<Engine> engine_;
+};
+
+/// Runs ops on tensors, eagerly. An engine is always owned by a `shared_ptr`.
+///
+/// The thread rule: an engine belongs to the thread that made it, or for GL to the one that opened
+/// its device. On any other, running an op, moving values or asking about memory throws
+/// ThreadError. Any thread may copy and destroy handles, and look at shapes.
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
-  Engine() = default;
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   virtual ~Engine() = default;
 
+  /// Its name, its device and its limits.
   virtual EngineInfo info() const = 0;
-  virtual bool supports(std::string_view op) const = 0;
+  /// Whether it has a kernel for the op.
+  virtual bool supports(const Op& op) const = 0;
 
-  virtual Tensor upload(const HostTensor& values) = 0;
-
+  /// A tensor with a copy of these values. Throws LimitError if it does not fit the device.
+  Tensor upload(const HostTensor& values);
   /// The one point through which every op runs. `options` holds the op's options struct.
   /// Throws OpError for an invalid call; after any error, nothing new is left allocated.
   Tensor run(const Op& op, std::span<const Tensor> operands, const std::any& options);
   /// The same, with attributes by name.
   Tensor run(const Op& op, std::span<const Tensor> operands, const Dict& attributes);
-
   /// Returns when all work so far has ended. Reading a tensor needs no such call.
-  virtual void wait() {}
+  void wait();
 
+  /// What is live, what is pooled, and the peak.
   MemoryStats memory() const;
   /// Starts `peak_bytes` again from what is live now.
-  virtual void reset_peak() = 0;
-  /// The paths taken since the last call of this.
-  virtual PathCounts take_paths() = 0;
+  void reset_peak();
+  /// The most bytes of free allocations to keep for reuse. Throws InvalidArgument below 0.
+  void set_pool_limit(std::int64_t bytes);
+  /// Gives every free allocation back to the system.
+  void trim();
+
+  /// The kernel paths taken since the last call of this.
+  PathCounts take_paths();
   /// How many programs its device has built, for this engine or any other.
   virtual std::int64_t compiled_programs() const { return 0; }
 
+  /// Gives the engine up, with every other on its device, to whichever thread uses one next.
+  void release_thread();
+
  protected:
+  /// Engines that share a device share its owner.
+  explicit Engine(std::shared_ptr<ThreadOwner> owner = std::make_shared<ThreadOwner>())
+      : owner_(std::move(owner)) {}
+
+  // What an engine implements. Each is called on the owner's thread only.
+
+  virtual Tensor store(const HostTensor& values) = 0;
   virtual Tensor compute(const Call& call) = 0;
   virtual HostTensor download(const Tensor& tensor) = 0;
+  /// By default it downloads at once.
+  virtual std::unique_ptr<Transfer> start_download(const Tensor& tensor);
+  virtual void finish() {}
+  /// Called before another thread takes over.
+  virtual void leave_thread() {}
   /// Every member of the statistics but `tensors`, which handles count themselves.
   virtual MemoryStats physical_memory() const = 0;
+  virtual Pool& pool() = 0;
+  virtual PathCounts take_path_counts() = 0;
+
+  /// For an engine that wraps another.
+  static Pool& pool_of(Engine& other) { return other.pool(); }
 
  private:
+  friend class EngineObserver;
+  friend class Readback;
   friend class Tensor;
 
-  Usage tensors_;
+  std::shared_ptr<ThreadOwner> owner_;
+  std::vector<EngineObserver*> observers_;
+  std::uint64_t tensors_made_ = 0;
+  std::atomic<std::int64_t> live_tensors_ = 0;
+  std::atomic<std::int64_t> live_tensor_bytes_ = 0;
 };
+
+/// Makes a fresh engine under some settings, by the names of `--set`. It ignores those of others.
+using EngineFactory = std::function<std::shared_ptr<Engine>(const Dict& settings)>;
 
 }  // namespace lockstep

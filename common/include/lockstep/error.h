@@ -27,9 +27,11 @@ class OpError : public InvalidArgument {
         operands_(operands),
         rule_(rule) {}
 
+  /// The op's name.
   const std::string& op() const { return op_; }
   /// The operands' dtypes and shapes.
   const std::string& operands() const { return operands_; }
+  /// What was wrong.
   const std::string& rule() const { return rule_; }
 
  private:
@@ -58,6 +60,13 @@ class Unsupported : public Error {
 
 /// A device could not be opened, or has failed.
 class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An engine, or one of its tensors, was used by a thread that does not own it. Nothing has
+/// changed.
+class ThreadError : public Error {
  public:
   using Error::Error;
 };

@@ -47,6 +47,7 @@ struct Codec<double> {
 
 /// The position of a string among `names`. Throws InvalidArgument, with a suggestion.
 std::size_t index_of_name(const Value& value, const std::vector<std::string_view>& names);
+/// The names with commas between.
 std::string alternatives(const std::vector<std::string_view>& names);
 /// Throws InvalidArgument unless `value` is a list of `length`.
 const List& list_of_length(const Value& value, std::size_t length);
@@ -130,6 +131,7 @@ struct FieldInfo {
   std::optional<Value> default_value;
 };
 
+/// The members of a struct, in the order of its `fields`.
 template <class Struct>
 const std::vector<FieldInfo>& describe_fields() {
   static const std::vector<FieldInfo> described = [] {
@@ -145,6 +147,7 @@ const std::vector<FieldInfo>& describe_fields() {
   return described;
 }
 
+/// Just their names.
 std::vector<std::string_view> field_names(const std::vector<FieldInfo>& fields);
 
 /// The members that differ from their defaults.

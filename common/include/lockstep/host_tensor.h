@@ -22,6 +22,7 @@ class HostTensor {
   HostTensor(const Shape& shape, std::initializer_list<T> values)
       : HostTensor(shape, std::span(values.begin(), values.end())) {}
 
+  /// Its shape and dtype, together and apart, and the number of its elements.
   const TensorSpec& spec() const { return spec_; }
   const Shape& shape() const { return spec_.shape; }
   DType dtype() const { return spec_.dtype; }
@@ -38,6 +39,7 @@ class HostTensor {
     check_dtype(dtype_of<T>);
     return {reinterpret_cast<T*>(bytes_.data()), bytes_.size() / sizeof(T)};
   }
+  /// The elements as they lie in memory; a `bool` is one byte, 0 or 1.
   std::span<const std::byte> bytes() const { return bytes_; }
   std::span<std::byte> bytes() { return bytes_; }
 

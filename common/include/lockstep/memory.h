@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 namespace lockstep {
@@ -34,27 +33,15 @@ struct MemoryStats {
   std::int64_t driver_objects = 0;
 };
 
-/// Counts an engine's memory at the places where it is created and deleted.
-class Ledger {
+/// For engines: where their allocations come from. `Engine` passes its users' requests on to it.
+class Pool {
  public:
-  void created(std::int64_t bytes) { stats_.live += {1, bytes}; }
-  void deleted(std::int64_t bytes) { stats_.live -= {1, bytes}; }
-  void entered_pool(std::int64_t bytes) {
-    stats_.live -= {1, bytes};
-    stats_.pooled += {1, bytes};
-  }
-  void left_pool(std::int64_t bytes) {
-    stats_.pooled -= {1, bytes};
-    stats_.live += {1, bytes};
-  }
-  /// Call it when an allocation goes into use, whether new or from the pool.
-  void note_peak() { stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live.bytes); }
-  void reset_peak() { stats_.peak_bytes = stats_.live.bytes; }
+  virtual ~Pool() = default;
 
-  const MemoryStats& stats() const { return stats_; }
-
- private:
-  MemoryStats stats_;
+  // As the members of `Engine`.
+  virtual void reset_peak() = 0;
+  virtual void set_limit(std::int64_t bytes) = 0;
+  virtual void trim() = 0;
 };
 
 }  // namespace lockstep

@@ -37,6 +37,8 @@ struct Op {
   std::function<Dict(const std::any&)> print;
   /// The op's own rules. It may rely on the operands' number and dtypes.
   std::function<TensorSpec(const OperandSpecs&, const std::any&)> infer;
+  /// Empty, unless the op brings its own kernel for some engine.
+  std::any kernel;
 
   /// The result of a call. Throws OpError if the call breaks a rule.
   TensorSpec check(const OperandSpecs& operands, const std::any& options) const;
@@ -74,6 +76,7 @@ class OpTable {
   const Op& at(std::string_view name) const;
   /// In the order of adding.
   const std::vector<Op>& all() const { return ops_; }
+  /// In the same order.
   std::vector<std::string> names() const;
 
  private:
@@ -81,6 +84,7 @@ class OpTable {
   std::map<std::string, std::size_t, std::less<>> positions_;
 };
 
+/// The 100 ops of both engines.
 const OpTable& builtin_ops();
 
 }  // namespace lockstep

@@ -31,7 +31,9 @@ struct Padding {
   /// In place of `cells`: as much as makes the result ceil(size / stride), the odd cell after.
   bool automatic = false;
 
+  /// No border.
   static Padding valid() { return {}; }
+  /// As TensorFlow's SAME.
   static Padding same() { return {.automatic = true}; }
 };
 
@@ -56,16 +58,19 @@ void fused_fields(auto& self, auto field) {
   field("alpha", self.alpha);
 }
 
+/// For an op without attributes.
 struct NoOptions {
   static void fields(auto& /*self*/, auto /*field*/) {}
 };
 
+/// For `elu`.
 struct EluOptions {
   double alpha = 1;
 
   static void fields(auto& self, auto field) { field("alpha", self.alpha); }
 };
 
+/// For `leaky_relu`.
 struct LeakyReluOptions {
   double alpha = 0.2;
 
@@ -83,12 +88,14 @@ struct ClipOptions {
   }
 };
 
+/// For `cast`.
 struct CastOptions {
   DType dtype = DType::float32;
 
   static void fields(auto& self, auto field) { field("dtype", self.dtype, required); }
 };
 
+/// For `sum`, `max` and the other reductions.
 struct ReduceOptions {
   /// All axes if not given; an empty list reduces nothing.
   std::optional<Dims> axes;
@@ -101,6 +108,7 @@ struct ReduceOptions {
   }
 };
 
+/// For `argmin` and `argmax`.
 struct ArgOptions {
   std::int64_t axis = -1;
   bool keep_dims = false;
@@ -111,6 +119,7 @@ struct ArgOptions {
   }
 };
 
+/// For `cumsum`.
 struct CumsumOptions {
   std::int64_t axis = 0;
   /// Leaves each element out of its own sum.
@@ -124,18 +133,21 @@ struct CumsumOptions {
   }
 };
 
+/// For `softmax` and `log_softmax`.
 struct SoftmaxOptions {
   std::int64_t axis = -1;
 
   static void fields(auto& self, auto field) { field("axis", self.axis); }
 };
 
+/// For `batch_norm`.
 struct BatchNormOptions {
   double epsilon = 1e-5;
 
   static void fields(auto& self, auto field) { field("epsilon", self.epsilon); }
 };
 
+/// For `layer_norm`.
 struct LayerNormOptions {
   /// The statistics are taken over this axis and all after it.
   std::int64_t axis = -1;
@@ -147,12 +159,14 @@ struct LayerNormOptions {
   }
 };
 
+/// For `reshape` and `broadcast_to`.
 struct ShapeOptions {
   Dims shape;
 
   static void fields(auto& self, auto field) { field("shape", self.shape, required); }
 };
 
+/// For `transpose`.
 struct TransposeOptions {
   /// The source axis of each result axis; reversed if not given.
   std::optional<Dims> perm;
@@ -163,6 +177,7 @@ struct TransposeOptions {
 /// One entry for each axis. One without a value means what it does in a Python slice.
 using SliceBounds = std::vector<std::optional<std::int64_t>>;
 
+/// For `slice`.
 struct SliceOptions {
   SliceBounds begin;
   SliceBounds end;
@@ -175,6 +190,7 @@ struct SliceOptions {
   }
 };
 
+/// For `concat` and `gather`.
 struct AxisOptions {
   std::int64_t axis = 0;
 
@@ -187,6 +203,7 @@ constexpr std::array<std::string_view, 4> enum_names(PadMode /*tag*/) {
   return {"constant", "reflect", "symmetric", "edge"};
 }
 
+/// For `pad`. `value` is for the constant mode.
 struct PadOptions {
   /// Before and after, for each axis.
   std::vector<Pair> paddings;
@@ -200,12 +217,14 @@ struct PadOptions {
   }
 };
 
+/// For `tile`.
 struct TileOptions {
   Dims reps;
 
   static void fields(auto& self, auto field) { field("reps", self.reps, required); }
 };
 
+/// For `reverse`.
 struct ReverseOptions {
   /// All axes if not given.
   std::optional<Dims> axes;
@@ -226,6 +245,7 @@ struct ResizeOptions {
   }
 };
 
+/// For `matmul`. A rank-1 operand ignores its transpose flag.
 struct MatmulOptions {
   bool transpose_a = false;
   bool transpose_b = false;
@@ -240,6 +260,7 @@ struct MatmulOptions {
   }
 };
 
+/// For `conv2d`.
 struct Conv2dOptions {
   Pair strides{1, 1};
   Pair dilations{1, 1};
@@ -258,6 +279,7 @@ struct Conv2dOptions {
   }
 };
 
+/// For `depthwise_conv2d`.
 struct DepthwiseOptions {
   Pair strides{1, 1};
   Pair dilations{1, 1};
@@ -273,6 +295,7 @@ struct DepthwiseOptions {
   }
 };
 
+/// For `conv2d_transpose`: the window is that of the forward `conv2d`.
 struct Conv2dTransposeOptions {
   /// The shape of the image whose gradient this is.
   Dims output_shape;
@@ -287,6 +310,7 @@ struct Conv2dTransposeOptions {
   }
 };
 
+/// For `conv2d_backprop_filter`: the window is that of the forward `conv2d`.
 struct BackpropFilterOptions {
   Dims filter_shape;
   Pair strides{1, 1};
@@ -300,6 +324,7 @@ struct BackpropFilterOptions {
   }
 };
 
+/// For `max_pool`, `min_pool`, `max_pool_positions` and `max_pool_backprop`.
 struct PoolOptions {
   Pair window{};
   Pair strides{1, 1};
@@ -313,6 +338,7 @@ struct PoolOptions {
   }
 };
 
+/// For `avg_pool`.
 struct AvgPoolOptions {
   Pair window{};
   Pair strides{1, 1};
@@ -329,6 +355,7 @@ struct AvgPoolOptions {
   }
 };
 
+/// For `avg_pool_backprop`: those of the forward pool, and the shape of its image.
 struct AvgPoolBackpropOptions {
   Dims input_shape;
   Pair window{};

@@ -27,7 +27,9 @@ class Shape {
   Shape(std::initializer_list<std::int64_t> sizes) : Shape(std::span(sizes.begin(), sizes.end())) {}
   Shape(const Dims& sizes) : Shape(std::span(sizes)) {}
 
+  /// The number of axes.
   int rank() const { return rank_; }
+  /// The product of the sizes.
   std::int64_t elements() const { return elements(0, rank_); }
   /// The product of the sizes of axes `first` up to, but without, `last`.
   std::int64_t elements(int first, int last) const;
@@ -36,6 +38,7 @@ class Shape {
   std::int64_t operator[](int axis) const { return sizes_.at(axis < 0 ? axis + rank_ : axis); }
   const std::int64_t* begin() const { return sizes_.data(); }
   const std::int64_t* end() const { return sizes_.data() + rank_; }
+  /// The sizes as a vector.
   Dims dims() const { return {begin(), end()}; }
 
   /// This shape with another size on one axis.

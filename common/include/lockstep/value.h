@@ -11,6 +11,7 @@
 namespace lockstep {
 
 class Value;
+/// A JSON array.
 using List = std::vector<Value>;
 
 /// Named values, in the order given: an op's attributes, an engine's settings, a JSON object.
@@ -31,7 +32,9 @@ class Dict {
   const Value* find(std::string_view key) const;
   /// Throws InvalidArgument if there is no such key.
   const Value& at(std::string_view key) const;
+  /// Adds an entry at the end, or replaces one in its place.
   void set(std::string_view key, Value value);
+  /// It does nothing if there is no such key.
   void erase(std::string_view key);
   /// These entries, with those of `other` added or put in their place.
   Dict overlaid(const Dict& other) const;

@@ -31,5 +31,7 @@ struct CpuOptions {
 
 /// An engine that computes with Eigen. Throws InvalidArgument for a bad setting.
 std::shared_ptr<Engine> make_cpu_engine(const CpuOptions& options = {});
+/// For the fuzzer, which varies the settings.
+EngineFactory cpu_engine_factory();
 
 }  // namespace lockstep

@@ -105,11 +105,13 @@ struct GlOptions {
 struct GlDeviceInfo {
   /// The position in `list_gl_devices()`.
   int index = 0;
+  /// The driver's own three strings.
   std::string renderer;
   std::string vendor;
   std::string version;
   /// False for a software renderer.
   bool hardware = false;
+  /// Whether it has OpenGL ES 3.1.
   bool has_compute = false;
   std::int64_t max_texture_size = 0;
   std::int64_t max_samplers = 0;
@@ -121,6 +123,7 @@ struct GlDeviceInfo {
 struct GlDeviceChoice {
   /// An index, or part of a renderer's name. If empty, hardware is preferred.
   std::string name;
+  /// Refuses a software renderer.
   bool require_hardware = false;
 };
 
@@ -131,11 +134,16 @@ class GlDevice;
 std::vector<GlDeviceInfo> list_gl_devices();
 /// Throws DeviceError, with the cause.
 std::shared_ptr<GlDevice> open_gl_device(const GlDeviceChoice& choice = {});
+/// What its driver reports.
 const GlDeviceInfo& info_of(const GlDevice& device);
+/// Writes the source of each program that the device holds into a folder. Throws FileError.
+void dump_shaders(GlDevice& device, const std::string& folder);
 
 /// An engine with its own settings, texture pool and counters. Throws InvalidArgument for a bad
 /// setting, and Unsupported for one that the device cannot honour.
-std::shared_ptr<Engine> make_gl_engine(std::shared_ptr<GlDevice> device = open_gl_device(),
+std::shared_ptr<Engine> make_gl_engine(const std::shared_ptr<GlDevice>& device = open_gl_device(),
                                        const GlOptions& options = {});
+/// For the fuzzer, which varies the settings.
+EngineFactory gl_engine_factory(const std::shared_ptr<GlDevice>& device = open_gl_device());
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-#include "fuzz/json/records.h"
+#include "common/json/records.h"
 
 #include "common/text.h"
 

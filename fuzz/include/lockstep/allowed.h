@@ -25,7 +25,9 @@ struct Allowed {
   /// Just this value.
   Allowed(double exact);
 
+  /// Whether any finite result is allowed.
   bool has_range() const { return low <= high; }
+  /// Whether an engine may give this.
   bool accepts(double result) const;
   /// The furthest that a finite result may lie from `value`.
   double radius() const;
@@ -56,6 +58,7 @@ struct Allowed {
 /// The exact image under a function that is monotonic on either side of zero.
 Allowed mapped(const Allowed& x, const std::function<double(double)>& function);
 
+// Each has the error of that operation in float32.
 Allowed operator+(const Allowed& a, const Allowed& b);
 Allowed operator-(const Allowed& a, const Allowed& b);
 Allowed operator*(const Allowed& a, const Allowed& b);
@@ -74,6 +77,7 @@ class Sum {
   /// For a term that an engine may either skip or make NaN.
   void allow_nan() { may_be_nan_ = true; }
 
+  /// What the terms so far may add up to.
   Allowed total() const;
   /// The total over `count`, which may itself round to a float.
   Allowed mean(double count) const { return total() / Allowed(count).rounded(); }

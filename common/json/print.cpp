@@ -2,10 +2,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "common/json/json.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
 
-namespace lockstep::fuzz {
+namespace lockstep {
 namespace {
 
 std::string json_string(const std::string& text) {
@@ -76,4 +76,4 @@ std::string settings_text(const Dict& settings) {
   return join(parts);
 }
 
-}  // namespace lockstep::fuzz
+}  // namespace lockstep

@@ -23,13 +23,16 @@ class Index {
     while (first != last) push(*first++);
   }
 
+  /// The number of entries.
   int rank() const { return rank_; }
   std::int64_t& operator[](std::int64_t at) { return entries_.at(at < 0 ? at + rank_ : at); }
   std::int64_t operator[](std::int64_t at) const { return entries_.at(at < 0 ? at + rank_ : at); }
   const std::int64_t* begin() const { return entries_.data(); }
   const std::int64_t* end() const { return entries_.data() + rank_; }
 
+  /// Adds an entry at the end.
   void push(std::int64_t entry) { entries_.at(rank_++) = entry; }
+  /// A copy with one entry changed.
   Index with(std::int64_t at, std::int64_t entry) const {
     Index changed = *this;
     changed[at] = entry;
@@ -37,11 +40,13 @@ class Index {
   }
   /// The entries from `first` up to `last`.
   Index part(int first, int last) const { return {begin() + first, begin() + last}; }
+  /// These entries, and then those.
   Index followed_by(const Index& more) const {
     Index both = *this;
     for (const std::int64_t entry : more) both.push(entry);
     return both;
   }
+  /// For sizes, the number of elements.
   std::int64_t product() const {
     std::int64_t count = 1;
     for (const std::int64_t size : *this) count *= size;
@@ -63,12 +68,14 @@ void for_each_index(const Index& sizes, auto visit) {
   }
 }
 
+/// The row-major position of an element.
 inline std::int64_t flat_index(const Index& at, const Index& sizes) {
   std::int64_t flat = 0;
   for (int axis = 0; axis < sizes.rank(); ++axis) flat = flat * sizes[axis] + at[axis];
   return flat;
 }
 
+/// The sizes that both broadcast to.
 inline Index broadcast_sizes(const Index& a, const Index& b) {
   Index sizes = a.rank() >= b.rank() ? a : b;
   for (int back = 1; back <= std::min(a.rank(), b.rank()); ++back) {
@@ -83,6 +90,7 @@ struct Operand {
   explicit Operand(const HostTensor& tensor, double flush_below = 0);
 
   int rank() const { return sizes.rank(); }
+  /// One element. Throws std::out_of_range beyond the last.
   double at(const Index& index) const { return values.at(flat_index(index, sizes)); }
   /// The element that broadcasts to `index`.
   double broadcast(const Index& index) const {
@@ -105,6 +113,7 @@ class Operands {
 
   std::size_t size() const { return operands_.size(); }
   const Operand& operator[](std::size_t index) const { return operands_.at(index).value(); }
+  /// Null if it is left out.
   const Operand* optional(std::size_t index) const {
     return index < size() && operands_[index] ? &*operands_[index] : nullptr;
   }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace lockstep::fuzz {
+namespace lockstep {
 
 /// Steele, Lea and Flood's SplitMix64: the same numbers on every platform.
 class SplitMix {
@@ -23,4 +23,4 @@ class SplitMix {
   std::uint64_t state_;
 };
 
-}  // namespace lockstep::fuzz
+}  // namespace lockstep

@@ -1,6 +1,6 @@
 #pragma once
 
-// Codecs for what reports are made of: strings, maps, and structs that declare their `fields`.
+// Codecs for what files are made of: strings, maps, and structs that declare their `fields`.
 
 #include <map>
 

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "common/files.h"
+#include "common/json/json.h"
 #include "common/text.h"
-#include "fuzz/json/json.h"
 
-namespace lockstep::fuzz {
+namespace lockstep {
 namespace {
 
 constexpr std::size_t max_depth = 64;
@@ -196,4 +196,4 @@ bool is_blank_json(std::string_view text) {
   return true;
 }
 
-}  // namespace lockstep::fuzz
+}  // namespace lockstep

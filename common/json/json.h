@@ -5,7 +5,7 @@
 
 #include <lockstep/value.h>
 
-namespace lockstep::fuzz {
+namespace lockstep {
 
 /// A file's bytes as UTF-8, without a byte-order mark. Throws InvalidArgument for broken UTF-16.
 std::string decode_text(std::string bytes);
@@ -29,4 +29,4 @@ std::string plain_text(const Value& value);
 /// `a=1, b=two`
 std::string settings_text(const Dict& settings);
 
-}  // namespace lockstep::fuzz
+}  // namespace lockstep

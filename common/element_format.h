@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+
+#include <lockstep/host_tensor.h>
+
+namespace lockstep {
+
+/// How a file stores one number.
+struct ElementFormat {
+  enum class Kind : std::uint8_t {
+    floating,
+    brain_floating,
+    signed_integer,
+    unsigned_integer,
+    boolean
+  };
+
+  /// Every float becomes `float32`, and every integer `int32`. `bytes` has one element for each of
+  /// `shape`. Throws InvalidArgument for an integer that does not fit.
+  HostTensor decode(std::string_view bytes, const Shape& shape) const;
+
+  Kind kind;
+  int size;
+  bool big_endian = false;
+};
+
+std::uint64_t unsigned_from(std::string_view bytes, bool big_endian = false);
+
+inline std::string_view bytes_of(const HostTensor& tensor) {
+  return {reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()};
+}
+
+}  // namespace lockstep

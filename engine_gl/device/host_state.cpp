@@ -1,0 +1,160 @@
+#include "engine_gl/device/host_state.h"
+
+#include "common/text.h"
+
+namespace lockstep::gl {
+namespace {
+
+/// Depth, stencil and multisample state does nothing to a target that has only a colour texture.
+constexpr auto capabilities = std::to_array<GLenum>(
+    {GL_BLEND, GL_CULL_FACE, GL_DITHER, GL_RASTERIZER_DISCARD, GL_SCISSOR_TEST});
+
+constexpr auto pixel_store_defaults = std::to_array<std::pair<GLenum, GLint>>({
+    {GL_PACK_ALIGNMENT, 4},
+    {GL_PACK_ROW_LENGTH, 0},
+    {GL_PACK_SKIP_PIXELS, 0},
+    {GL_PACK_SKIP_ROWS, 0},
+    {GL_UNPACK_ALIGNMENT, 4},
+    {GL_UNPACK_ROW_LENGTH, 0},
+    {GL_UNPACK_SKIP_PIXELS, 0},
+    {GL_UNPACK_SKIP_ROWS, 0},
+});
+
+/// Each target, with the name of its binding.
+constexpr auto buffer_targets = std::to_array<std::pair<GLenum, GLenum>>({
+    {GL_PIXEL_PACK_BUFFER, GL_PIXEL_PACK_BUFFER_BINDING},
+    {GL_PIXEL_UNPACK_BUFFER, GL_PIXEL_UNPACK_BUFFER_BINDING},
+});
+
+}  // namespace
+
+HostState::HostState(const GlApi& gl) : gl_(gl), program_(gl.integer(GL_CURRENT_PROGRAM)) {
+  refuse_the_irreversible();
+  error_ = gl.GetError();
+  // A driver may hold one flag for each kind of error, and a lost context reports one for ever.
+  for (int flags = 0; flags < 8 && gl.GetError() != GL_NO_ERROR;) ++flags;
+
+  paused_feedback_ = gl.integer(GL_TRANSFORM_FEEDBACK_ACTIVE) != 0 &&
+                     gl.integer(GL_TRANSFORM_FEEDBACK_PAUSED) == 0;
+  if (paused_feedback_) gl.PauseTransformFeedback();
+  for (const GLenum capability : capabilities) {
+    if (gl.IsEnabled(capability) == GL_FALSE) continue;
+    enabled_.push_back(capability);
+    set_enabled(capability, false);
+  }
+  for (const auto& [name, usual] : pixel_store_defaults) {
+    pixel_store_.emplace_back(name, gl.integer(name));
+    gl.PixelStorei(name, usual);
+  }
+  for (const auto& [target, binding] : buffer_targets) {
+    buffers_.emplace_back(target, gl.integer(binding));
+    gl.BindBuffer(target, 0);
+  }
+  gl.GetBooleanv(GL_COLOR_WRITEMASK, colour_mask_.data());
+  gl.mask_colours({true, true, true, true});
+  gl.GetIntegerv(GL_VIEWPORT, viewport_.data());
+  vertex_array_ = gl.integer(GL_VERTEX_ARRAY_BINDING);
+  draw_framebuffer_ = gl.integer(GL_DRAW_FRAMEBUFFER_BINDING);
+  read_framebuffer_ = gl.integer(GL_READ_FRAMEBUFFER_BINDING);
+  save_units();
+  if (gl.DispatchCompute != nullptr) save_compute();
+}
+
+HostState::~HostState() {
+  if (gl_.DispatchCompute != nullptr) restore_compute();
+  restore_units();
+  gl_.BindFramebuffer(GL_DRAW_FRAMEBUFFER, draw_framebuffer_);
+  gl_.BindFramebuffer(GL_READ_FRAMEBUFFER, read_framebuffer_);
+  gl_.BindVertexArray(vertex_array_);
+  gl_.UseProgram(program_);
+  gl_.Viewport(viewport_[0], viewport_[1], viewport_[2], viewport_[3]);
+  gl_.mask_colours(
+      {colour_mask_[0] != 0, colour_mask_[1] != 0, colour_mask_[2] != 0, colour_mask_[3] != 0});
+  for (const auto& [target, buffer] : buffers_) gl_.BindBuffer(target, buffer);
+  for (const auto& [name, value] : pixel_store_) gl_.PixelStorei(name, value);
+  for (const GLenum capability : enabled_) set_enabled(capability, true);
+  if (paused_feedback_) gl_.ResumeTransformFeedback();
+  raise_error_again();
+}
+
+void HostState::refuse_the_irreversible() const {
+  for (const GLenum target : {GL_ANY_SAMPLES_PASSED, GL_ANY_SAMPLES_PASSED_CONSERVATIVE}) {
+    GLint query = 0;
+    gl_.GetQueryiv(target, GL_CURRENT_QUERY, &query);
+    require(query == 0,
+            "an occlusion query is active, and would count the engine's draws; end it first, or "
+            "share the context in place of adopting it");
+  }
+  GLint deleted = GL_FALSE;
+  if (program_ != 0) gl_.GetProgramiv(program_, GL_DELETE_STATUS, &deleted);
+  require(deleted == GL_FALSE,
+          "the current program has been deleted, so it could not be made current again; unbind it "
+          "first, or share the context in place of adopting it");
+}
+
+void HostState::save_units() {
+  active_texture_ = gl_.integer(GL_ACTIVE_TEXTURE);
+  // Downwards, so that unit 0 is left active.
+  for (int unit = max_inputs; unit-- > 0;) {
+    gl_.ActiveTexture(GL_TEXTURE0 + unit);
+    textures_.at(unit) = {gl_.integer(GL_TEXTURE_BINDING_2D), gl_.integer(GL_SAMPLER_BINDING)};
+    gl_.BindSampler(unit, 0);
+  }
+}
+
+void HostState::restore_units() const {
+  for (int unit = 0; unit < max_inputs; ++unit) {
+    gl_.ActiveTexture(GL_TEXTURE0 + unit);
+    gl_.BindTexture(GL_TEXTURE_2D, textures_.at(unit).texture);
+    gl_.BindSampler(unit, textures_.at(unit).sampler);
+  }
+  gl_.ActiveTexture(active_texture_);
+}
+
+void HostState::save_compute() {
+  const auto indexed = [&](GLenum name, GLuint index) {
+    GLint value = 0;
+    gl_.GetIntegeri_v(name, index, &value);
+    return value;
+  };
+  // The target takes one more than the inputs.
+  const GLint units = std::min(max_inputs + 1, gl_.integer(GL_MAX_IMAGE_UNITS));
+  for (GLint unit = 0; unit < units; ++unit) {
+    images_.push_back(
+        {indexed(GL_IMAGE_BINDING_NAME, unit), indexed(GL_IMAGE_BINDING_LEVEL, unit),
+         indexed(GL_IMAGE_BINDING_LAYERED, unit), indexed(GL_IMAGE_BINDING_LAYER, unit),
+         indexed(GL_IMAGE_BINDING_ACCESS, unit), indexed(GL_IMAGE_BINDING_FORMAT, unit)});
+  }
+  buffers_.emplace_back(GL_SHADER_STORAGE_BUFFER, gl_.integer(GL_SHADER_STORAGE_BUFFER_BINDING));
+  storage_.buffer = indexed(GL_SHADER_STORAGE_BUFFER_BINDING, 0);
+  gl_.GetInteger64i_v(GL_SHADER_STORAGE_BUFFER_START, 0, &storage_.start);
+  gl_.GetInteger64i_v(GL_SHADER_STORAGE_BUFFER_SIZE, 0, &storage_.size);
+}
+
+void HostState::restore_compute() const {
+  GLuint unit = 0;
+  for (const auto& [texture, level, layered, layer, access, format] : images_)
+    gl_.BindImageTexture(unit++, texture, level, layered, layer, access, format);
+  if (storage_.buffer != 0 && storage_.size > 0) {
+    gl_.BindBufferRange(GL_SHADER_STORAGE_BUFFER, 0, storage_.buffer, storage_.start,
+                        storage_.size);
+  } else {
+    gl_.BindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, storage_.buffer);
+  }
+}
+
+void HostState::set_enabled(GLenum capability, bool on) const {
+  // The plain functions would change the blending of the application's other draw buffers too.
+  if (capability == GL_BLEND && gl_.Enablei != nullptr)
+    return (on ? gl_.Enablei : gl_.Disablei)(GL_BLEND, 0);
+  (on ? gl_.Enable : gl_.Disable)(capability);
+}
+
+/// An error flag cannot be set, but it can be earned again by a call that does nothing else.
+void HostState::raise_error_again() const {
+  if (error_ == GL_INVALID_ENUM) gl_.Enable(GL_NONE);
+  if (error_ == GL_INVALID_VALUE) gl_.Viewport(0, 0, -1, -1);
+  if (error_ == GL_INVALID_OPERATION) gl_.EndQuery(GL_ANY_SAMPLES_PASSED);
+}
+
+}  // namespace lockstep::gl

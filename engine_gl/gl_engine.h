@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine_gl/workspace.h"
+
+namespace lockstep::gl {
+
+class GlEngine final : public Engine {
+ public:
+  GlEngine(const std::shared_ptr<GlDevice>& device, const GlOptions& options);
+
+  /// Throws InvalidArgument for an engine of another kind.
+  static GlEngine& from(Engine& engine);
+
+  EngineInfo info() const override;
+  bool supports(const Op& op) const override;
+  std::int64_t compiled_programs() const override;
+
+  Workspace& workspace() { return workspace_; }
+  Context& context() const { return workspace_.device().context(); }
+  Tensor handle(const Packed& tensor) {
+    return {shared_from_this(), tensor.spec(), tensor.storage};
+  }
+
+ private:
+  Tensor store(const HostTensor& values) override;
+  Tensor compute(const Call& call) override;
+  HostTensor download(const Tensor& tensor) override;
+  std::unique_ptr<Transfer> start_download(const Tensor& tensor) override;
+  void finish() override;
+  void leave_thread() override { context().leave_thread(); }
+  MemoryStats physical_memory() const override { return workspace_.memory(); }
+  Pool& pool() override { return workspace_.pool(); }
+  PathCounts take_path_counts() override { return workspace_.paths().take(); }
+
+  GlOptions options_;
+  Workspace workspace_;
+};
+
+}  // namespace lockstep::gl

@@ -1,0 +1,153 @@
+#include <algorithm>
+#include <charconv>
+
+#include <lockstep/gl_kernel.h>
+
+#include "common/numeric.h"
+#include "common/text.h"
+#include "engine_gl/kernels/kernels.h"
+
+namespace lockstep {
+namespace {
+
+using KernelPointer = std::shared_ptr<const GlKernel>;
+
+void check_names(const GlKernel& kernel) {
+  std::vector<std::string> names = kernel.inputs;
+  for (const auto& [name, value] : kernel.attributes) {
+    require(value.is<double>() || value.is<bool>(), "the attribute {} is not a number or a bool",
+            quote(name));
+    names.push_back(name);
+  }
+  for (const std::string& name : names) {
+    require(std::ranges::count(names, name) == 1, "the name {} is used twice", quote(name));
+    require(name != "out" && !name.starts_with("out_") && name != "u_zero",
+            "the name {} is the compiler's own", quote(name));
+  }
+  names.push_back(kernel.name);
+  for (const std::string& name : names) {
+    const auto is_word = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '_';
+    };
+    require(!name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
+                std::ranges::all_of(name, is_word),
+            "{} is not a GLSL identifier", quote(name));
+  }
+  // The target needs an image unit too.
+  require(!kernel.inputs.empty() && kernel.inputs.size() < gl::max_inputs,
+          "a kernel has 1 to {} inputs, not {}", gl::max_inputs - 1, kernel.inputs.size());
+}
+
+/// Every attribute, as the kind of value that its default is.
+Dict attributes_from(const GlKernel& kernel, const Dict& given) {
+  Dict all = kernel.attributes;
+  for (const Dict::Entry& entry : given) {
+    all.set(entry.first, within(entry.first, [&]() -> Value {
+              if (kernel.attributes.at(entry.first).is<bool>()) return entry.second.as_bool();
+              return entry.second.as_number();
+            }));
+  }
+  return all;
+}
+
+TensorSpec result_of(const GlKernel& kernel, const OperandSpecs& operands, const Dict& attributes) {
+  std::vector<Shape> shapes(operands.size());
+  std::ranges::transform(operands, shapes.begin(),
+                         [](const auto& operand) { return operand->shape; });
+  if (kernel.shape) return {kernel.shape(shapes, attributes), kernel.dtype};
+  Shape all;
+  for (const Shape& shape : shapes) all = broadcast(all, shape);
+  return {all, kernel.dtype};
+}
+
+std::vector<std::string_view> lines_of(std::string_view text) {
+  std::vector<std::string_view> lines;
+  while (!text.empty()) {
+    lines.push_back(text.substr(0, text.find('\n')));
+    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
+  }
+  return lines;
+}
+
+/// One line of uniforms, and then the user's text.
+std::string body_of(const GlKernel& kernel) {
+  std::string declarations;
+  for (const auto& [name, value] : kernel.attributes)
+    declarations += fmt::format("uniform {} {}; ", value.is<bool>() ? "bool" : "float", name);
+  return declarations + "\n" + kernel.glsl.text +
+         (kernel.packed ? "\n" : "\n#include \"lib/by_element.glsl\"\n");
+}
+
+/// The driver's log, with each of its complaints about the user's text at their own file and line.
+std::string explained(const GlKernel& kernel, const std::string& log) {
+  const std::vector<std::string_view> source = lines_of(kernel.glsl.text);
+  const std::string& file = kernel.glsl.start.file.empty() ? kernel.name : kernel.glsl.start.file;
+  std::string text;
+  bool placed = false;
+  for (const std::string_view complaint : lines_of(log)) {
+    // Drivers write the place as 0:12(5): or 0(12) : or ERROR: 0:12:
+    const std::size_t source_number = complaint.find('0');
+    int number = 0;
+    if (source_number != std::string_view::npos && source_number + 2 < complaint.size())
+      std::from_chars(complaint.begin() + source_number + 2, complaint.end(), number);
+    const int line = number - (gl::first_body_line + 1);
+    if (line < 0 || line >= std::ssize(source)) {
+      text += "\n" + printable(complaint);
+      continue;
+    }
+    placed = true;
+    const std::size_t message = std::min(complaint.find(": ", source_number), complaint.size());
+    text += fmt::format("\n{}:{}{}\n    {}", printable(file), kernel.glsl.start.line + line,
+                        printable(complaint.substr(message)), printable(source[line]));
+  }
+  return text + (placed ? ""
+                        : fmt::format("\nthe body must define {}(Position at)",
+                                      kernel.packed ? "block" : "element"));
+}
+
+}  // namespace
+
+CustomOp::CustomOp(GlKernel kernel) {
+  within("the kernel " + quote(kernel.name), [&] { check_names(kernel); });
+  const KernelPointer kept = std::make_shared<const GlKernel>(std::move(kernel));
+  op_ = {.name = kept->name,
+         .summary = "a custom kernel",
+         .dtypes = {kept->dtype},
+         .parse = [kept](const Dict& given) -> std::any { return attributes_from(*kept, given); },
+         .print = [](const std::any& options) { return std::any_cast<const Dict&>(options); },
+         .infer =
+             [kept](const OperandSpecs& operands, const std::any& options) {
+               return result_of(*kept, operands, std::any_cast<const Dict&>(options));
+             },
+         .kernel = kept};
+  for (const std::string& input : kept->inputs) op_.parameters.push_back({input});
+  for (const auto& [name, value] : kept->attributes)
+    op_.attributes.push_back({name, value.is<bool>() ? "bool" : "number", value});
+}
+
+Tensor CustomOp::operator()(const std::vector<Tensor>& operands, const Dict& attributes) const {
+  require(!operands.empty() && operands.front().has_value(),
+          "{}: the first operand holds no tensor", op_.name);
+  return operands.front().engine().run(op_, operands, attributes);
+}
+
+bool gl::is_custom(const Op& op) { return op.kernel.type() == typeid(KernelPointer); }
+
+gl::Packed gl::run_custom(Workspace& workspace, const Args& args) {
+  const GlKernel& kernel = *std::any_cast<const KernelPointer&>(args.op.kernel);
+  Launch launch(workspace, kernel.name);
+  launch.body(body_of(kernel));
+  for (std::size_t i = 0; i < kernel.inputs.size(); ++i) launch.input(kernel.inputs[i], args[i]);
+  for (const auto& [name, value] : args.options<Dict>()) {
+    value.is<bool>() ? launch.uniform(name, value.as_bool())
+                     : launch.uniform(name, to_float(value.as_number()));
+  }
+  try {
+    return launch.run(args.result, Role::result);
+  } catch (const BuildError& error) {
+    throw InvalidArgument(fmt::format("the kernel {} does not compile:{}", kernel.name,
+                                      explained(kernel, error.log)));
+  }
+}
+
+}  // namespace lockstep

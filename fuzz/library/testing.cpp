@@ -1,0 +1,171 @@
+#include <lockstep/testing.h>
+
+#include "common/json/json.h"
+#include "common/text.h"
+#include "fuzz/case/case_json.h"
+#include "fuzz/generate/generator.h"
+#include "fuzz/judge/values.h"
+#include "fuzz/report/render.h"
+#include "fuzz/shrink/shrink.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// The op, refusing what the options rule out, so that shrinking stays within them too.
+Op restricted(Op op, const KernelFuzzOptions& options) {
+  op.infer = [infer = op.infer, &options](const OperandSpecs& operands,
+                                          const std::any& attributes) {
+    const Shape& first = operands.front()->shape;
+    require(first.rank() >= options.min_rank && first.rank() <= options.max_rank,
+            "the rank is out of range");
+    if (options.other_shapes) {
+      require(std::ranges::equal(std::span(operands).subspan(1), options.other_shapes(first), {},
+                                 [](const auto& operand) { return operand->shape; }),
+              "the other shapes do not follow from the first");
+    }
+    return infer(operands, attributes);
+  };
+  return op;
+}
+
+Reference reference_for(const Op& op, const KernelReference& element,
+                        const KernelFuzzOptions& options) {
+  const auto evaluate = [&op, &element](const Operands& in,
+                                        const std::any& attributes) -> Expected {
+    OperandSpecs specs(in.size());
+    for (std::size_t i = 0; i < in.size(); ++i)
+      specs[i] = TensorSpec{Dims(in[i].sizes.begin(), in[i].sizes.end()), in[i].dtype};
+    const TensorSpec result = op.check(specs, attributes);
+    return {{result.shape.begin(), result.shape.end()},
+            result.dtype,
+            [&in, &element, named = op.print(attributes)](const Index& at) {
+              return element(in, at, named);
+            }};
+  };
+  return {"its own", evaluate, {options.low, options.high}};
+}
+
+Proposal draw_call(Draw& draw, const Op& op, const KernelFuzzOptions& options, bool afresh) {
+  const TensorSpec first =
+      afresh ? TensorSpec{draw.shape(options.min_rank, options.max_rank), draw.dtype()}
+             : draw.subject(options.min_rank, options.max_rank);
+  Proposal proposal{{first}};
+  if (options.other_shapes) {
+    for (const Shape& shape : options.other_shapes(first.shape))
+      proposal.operands.emplace_back(TensorSpec{shape, first.dtype});
+  }
+  while (proposal.operands.size() < op.parameters.size())
+    proposal.operands.emplace_back(
+        TensorSpec{draw.coin() ? first.shape : draw.partner(first.shape), first.dtype});
+  Dict attributes;
+  for (const auto& [name, values] : options.attributes)
+    attributes.set(name, draw.pick(values.as_list()));
+  proposal.options = op.options_from(proposal.operands, attributes);
+  return proposal;
+}
+
+Recipe recipe_for(const Op& op, const KernelFuzzOptions& options) {
+  return [&op, &options](Draw& draw) {
+    constexpr int attempts = 2000;
+    for (int attempt = 0;; ++attempt) {
+      Proposal proposal = draw_call(draw, op, options, attempt > 0);
+      try {
+        op.check(proposal.operands, proposal.options);
+        return proposal;
+      } catch (const OpError& error) {
+        require(attempt < attempts, "no operands were found that the op takes; the last try was {}",
+                error.what());
+      }
+    }
+  };
+}
+
+void check_options(const KernelFuzzOptions& options) {
+  require(options.cases > 0, "cases must be at least 1");
+  require(options.min_rank >= 0 && options.min_rank <= options.max_rank &&
+              options.max_rank <= Shape::max_rank,
+          "the ranks must be from 0 to {}, and in order", Shape::max_rank);
+  for (const auto& [name, values] : options.attributes)
+    require(values.is<List>() && !values.as_list().empty(), "{} needs a list of values",
+            quote(name));
+}
+
+std::string map_text(const std::optional<HeatMap>& map) {
+  std::string text;
+  if (!map) return text;
+  for (const HeatMap::Window& window : map->windows) {
+    text += fmt::format("  from {}, where a digit d is off by 10^d times what is allowed:\n",
+                        to_string(window.origin));
+    for (const std::string& row : window.rows) text += "    " + row + "\n";
+  }
+  return text;
+}
+
+std::string shrunk_failure(const Judge& judge, const Case& program, const Finding& finding,
+                           const Rules& rules) {
+  const Check check = [&](const Case& candidate) {
+    try {
+      return judge(candidate);
+    } catch (const std::out_of_range&) {
+      return Verdict{.skipped = "the reference does not take these shapes"};
+    }
+  };
+  const Shrunk shrunk = shrink(check, program, confirm(check, program, finding).value_or(finding),
+                               {.ops = rules.ops, .references = rules.references});
+  return describe(Failure{program.name, "", shrunk.finding, shrunk.program.config}) +
+         map_text(shrunk.finding.heat_map) + pretty_json(case_to_json(shrunk.program));
+}
+
+}  // namespace
+
+KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
+                         const KernelReference& reference, const KernelFuzzOptions& options) {
+  check_options(options);
+  OpTable ops = builtin_ops();
+  ops.add(restricted(op, options));
+  const Op& row = ops.at(op.name);
+  References references = builtin_references();
+  references[op.name] = reference_for(row, reference, options);
+  Recipes recipes = builtin_recipes();
+  recipes[op.name] = recipe_for(row, options);
+
+  const std::shared_ptr<Runner> runner = make_engine_runner(engines, ops);
+  const Rules rules{&ops, &references};
+  const Judge judge({runner}, rules);
+  const Aim aim{{op.name},
+                options.settings,
+                [&](const Dict& config) { return std::vector{runner->describe(config)}; },
+                &ops,
+                &recipes,
+                &references};
+
+  Tally tally;
+  for (std::int64_t index = 0; index < options.cases; ++index) {
+    const Case program = generate_case(aim, options.seed, index);
+    const Verdict verdict = judge.check(program, tally);
+    if (verdict.findings.empty()) continue;
+    const Finding& finding = verdict.findings.front();
+    // An error, such as the compiler's, speaks for itself.
+    return {tally.passed, finding.kind == Fault::error
+                              ? finding.message
+                              : shrunk_failure(judge, program, finding, rules)};
+  }
+  const bool proved = tally.engines[runner->name()].ops.contains(op.name);
+  return {
+      tally.passed,
+      proved ? "" : "no case proved anything: the engine lacks the op, or every bound is too wide"};
+}
+
+std::string differences(const HostTensor& got, const HostTensor& wanted, double rtol, double atol) {
+  require(rtol >= 0 && atol >= 0, "rtol and atol must be at least 0");
+  if (got.spec() != wanted.spec())
+    return fmt::format("got {}, wanted {}\n", to_string(got.spec()), to_string(wanted.spec()));
+  const Tolerance tolerance = got.dtype() == DType::float32 ? Tolerance{rtol, atol} : Tolerance{};
+  const std::optional<Complaint> complaint =
+      compare_with_rival(got, wanted, "what is wanted", tolerance);
+  if (!complaint) return "";
+  return fmt::format("  {}\n  pattern: {}\n{}", complaint->message, complaint->pattern,
+                     map_text(complaint->heat_map));
+}
+
+}  // namespace lockstep::fuzz
