@@ -67,6 +67,15 @@ std::string quote(std::string_view text) {
                      text.size() > longest_quote ? "..." : "");
 }
 
+std::vector<std::string_view> lines_of(std::string_view text) {
+  std::vector<std::string_view> lines;
+  while (!text.empty()) {
+    lines.push_back(text.substr(0, text.find('\n')));
+    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
+  }
+  return lines;
+}
+
 bool matches_filter(const std::string& name, const std::string& pattern) {
   return name.find(pattern) != std::string::npos || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }

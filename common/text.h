@@ -33,6 +33,9 @@ std::string printable(std::string_view text);
 /// `text` in quotes, printable, and cut short if it is long.
 std::string quote(std::string_view text);
 
+/// Without their line breaks.
+std::vector<std::string_view> lines_of(std::string_view text);
+
 /// Whether `pattern` is part of `name`, or a shell pattern that matches all of it.
 bool matches_filter(const std::string& name, const std::string& pattern);
 

@@ -9,10 +9,13 @@ lockstep_library(harness
   generate/recipes/elementwise.cpp generate/recipes/movement.cpp generate/recipes/pooling.cpp
   generate/recipes/products.cpp generate/recipes/reduction.cpp
   judge/confirm.cpp judge/engine_runner.cpp judge/judge.cpp judge/memory.cpp judge/tally.cpp
-  judge/edges.cpp judge/heat_map.cpp judge/pattern.cpp judge/values.cpp
+  judge/edges.cpp judge/heat_map.cpp judge/leniency.cpp judge/pattern.cpp judge/values.cpp
   library/recorder.cpp library/testing.cpp
+  outside/adapter.cpp outside/declaration.cpp outside/outside_runner.cpp outside/tensor_json.cpp
+  outside/traits.cpp
   process/process.cpp process/protocol.cpp process/remote_worker.cpp process/serve.cpp
-  reference/allowed.cpp reference/arithmetic.cpp reference/functions.cpp reference/movement.cpp
+  reference/allowed.cpp reference/arithmetic.cpp reference/functions.cpp reference/glsl.cpp
+  reference/movement.cpp
   reference/normalisation.cpp reference/pooling.cpp reference/products.cpp reference/reduction.cpp
   reference/reference.cpp reference/resize.cpp
   report/causes.cpp report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/quoting.cpp

@@ -60,15 +60,6 @@ TensorSpec result_of(const GlKernel& kernel, const OperandSpecs& operands, const
   return {all, kernel.dtype};
 }
 
-std::vector<std::string_view> lines_of(std::string_view text) {
-  std::vector<std::string_view> lines;
-  while (!text.empty()) {
-    lines.push_back(text.substr(0, text.find('\n')));
-    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
-  }
-  return lines;
-}
-
 /// One line of uniforms, and then the user's text.
 std::string body_of(const GlKernel& kernel) {
   std::string declarations;

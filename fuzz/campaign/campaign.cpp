@@ -173,7 +173,7 @@ class Campaign {
     failure.after_seconds = sighting.seconds;
     failure.after_cases = sighting.cases;
     create_folder(campaign_.folder);
-    save_cases(failure.file, cases);
+    save_finding(failure.file, cases, found, report_.engines);
 
     const std::scoped_lock lock(mutex_);
     options_.on_failure(report_.failures.emplace_back(std::move(failure)));

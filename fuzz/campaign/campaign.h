@@ -25,6 +25,10 @@ Report run_campaign(const CampaignOptions& campaign, const RunOptions& options);
 /// Judges cases from files.
 Report check_cases(const LoadedCases& loaded, const RunOptions& options);
 
+/// Writes the cases, and beside them the finding's snippet, if it has one.
+void save_finding(const std::string& path, const std::vector<Case>& cases, const Finding& finding,
+                  const std::vector<EngineSummary>& engines);
+
 /// The case that ran so many before the failing one, if there was one.
 using History = std::function<std::optional<Case>(std::int64_t back)>;
 

@@ -1,3 +1,4 @@
+#include "common/files.h"
 #include "common/text.h"
 #include "fuzz/campaign/campaign.h"
 
@@ -25,8 +26,9 @@ class Investigation {
 
     const Case& suspect = shrunk ? shrunk->program : program;
     std::optional<Shrunk> alone = shrunk_by(true, program);
-    for (std::int64_t back = 1; !alone && history && back <= earlier_cases_to_try && !interrupted_;
-         ++back) {
+    const Stopwatch searching;
+    for (std::int64_t back = 1; !alone && history && back <= earlier_cases_to_try; ++back) {
+      if (interrupted_ || searching.seconds() > options_.time_limit.count() / 2) break;
       const std::optional<Case> earlier = history(back);
       if (!earlier) break;
       if (!earlier->expect_error) alone = shrunk_by(true, suspect.after(*earlier));
@@ -69,6 +71,14 @@ std::optional<Shrunk> investigate(Worker& worker, const Case& program, const Fin
     shrunk->program.note = fmt::format("{}, {}: {}", found.engine, found.op, found.message);
   }
   return shrunk;
+}
+
+void save_finding(const std::string& path, const std::vector<Case>& cases, const Finding& finding,
+                  const std::vector<EngineSummary>& engines) {
+  save_cases(path, cases);
+  const auto engine = std::ranges::find(engines, finding.engine, &EngineSummary::name);
+  if (engine == engines.end() || engine->language.empty() || finding.snippet.empty()) return;
+  write_file(path + "." + engine->language, finding.snippet);
 }
 
 }  // namespace lockstep::fuzz

@@ -15,10 +15,11 @@ class LocalWorker final : public Worker {
 
   std::vector<EngineSummary> engines() override {
     std::vector<EngineSummary> summaries;
-    for (const EngineInfo& engine : describe({})) {
-      summaries.push_back({engine.name, engine.device, engine.hardware, engine.paths,
-                           edge_names(engine.thresholds),
-                           engine.model.empty() ? engine.device : engine.model});
+    for (const auto& runner : runners_) {
+      const EngineInfo engine = runner->describe({});
+      summaries.push_back(
+          {engine.name, engine.device, engine.hardware, engine.paths, edge_names(engine.thresholds),
+           engine.model.empty() ? engine.device : engine.model, runner->language()});
     }
     return summaries;
   }
@@ -55,10 +56,22 @@ class LocalWorker final : public Worker {
   }
 
   Aim aim_of(const Plan& plan) const {
-    return {plan.ops, plan.settings,
+    Aim aim{plan.ops, plan.settings,
             [this, &plan, usual = describe(plan.settings)](const Dict& config) {
               return config == plan.settings ? usual : describe(config);
             }};
+    for (const auto& runner : runners_) {
+      aim.special_values &= runner->caveats().special_values;
+      aim.invalid_calls &= runner->caveats().refuses_invalid;
+      std::erase_if(aim.targets,
+                    [&](const std::string& op) { return !runner->offers(aim.ops->at(op)); });
+    }
+    if (aim.targets.empty()) aim.targets = plan.ops;  // They will all count as skipped.
+    aim.takes = [this](const Op& op, const OperandSpecs& operands, const std::any& options) {
+      return std::ranges::all_of(
+          runners_, [&](const auto& runner) { return runner->takes(op, operands, options); });
+    };
+    return aim;
   }
 
   Verdict judge(std::int64_t index, const Case& program, Tally& tally) const {

@@ -17,6 +17,8 @@ struct EngineSummary {
   std::vector<std::string> edges;
   /// What stays of `device` when its driver is updated.
   std::string model;
+  /// The file name extension for its snippets.
+  std::string language;
 
   static void fields(auto& self, auto field) {
     field("name", self.name);
@@ -25,6 +27,7 @@ struct EngineSummary {
     field("paths", self.paths);
     field("edges", self.edges);
     field("model", self.model);
+    field("language", self.language);
   }
 };
 

@@ -16,6 +16,11 @@ struct Aim {
   const OpTable* ops = &builtin_ops();
   const Recipes* recipes = &builtin_recipes();
   const References* references = &builtin_references();
+
+  // What the engines have declared, so that no time goes on cases that would not be judged.
+  std::function<bool(const Op&, const OperandSpecs&, const std::any& options)> takes;
+  bool special_values = true;
+  bool invalid_calls = true;
 };
 
 /// Large cases cost a thousand usual ones or more, so a campaign has them on a schedule.

@@ -38,7 +38,8 @@ std::int64_t Draw::edge(std::int64_t most) {
   if (thresholds_.empty()) return size();
   const std::int64_t threshold = thresholds_[weighted(threshold_weights_)];
   if (threshold > std::min(most, max_elements_)) return size();
-  return std::max<std::int64_t>(threshold + between(-1, 1), 0);
+  // Whether a test is > or >=, only +1 is sure to be on the far side.
+  return std::max<std::int64_t>(threshold + pick({-1, 0, 1, 1}), 0);
 }
 
 Shape Draw::shape(int min_rank, int max_rank) {

@@ -19,9 +19,9 @@ Case ProgramBuilder::build(Scale scale) {
   if (scale == Scale::huge && add_huge_call()) return std::move(case_);
   limit_to(usual_max_elements, usual_max_work);
   draw_.aim_at(thresholds_);
-  mode_ = draw_value_mode(draw_);
+  mode_ = value_mode();
   length_ = 1 + draw_.weighted({12, 16, 18, 16, 13, 10, 8, 7});
-  const bool invalid = draw_.chance(0.02);
+  const bool invalid = aim_.invalid_calls && draw_.chance(0.02);
   if (invalid) --length_;
 
   while (room() > 0) {
@@ -58,6 +58,13 @@ void ProgramBuilder::limit_to(std::int64_t elements, std::int64_t work) {
   max_work_ = work;
 }
 
+ValueMode ProgramBuilder::value_mode() {
+  while (true) {
+    const ValueMode mode = draw_value_mode(draw_);
+    if (aim_.special_values || mode != ValueMode::special) return mode;
+  }
+}
+
 /// The more operands and attributes an op has, the more ways it has to go wrong.
 const Op& ProgramBuilder::pick_op() {
   constexpr std::int64_t most_choices = 11;
@@ -69,9 +76,16 @@ const Op& ProgramBuilder::pick_op() {
 }
 
 Proposal ProgramBuilder::propose(const Op& op, const std::optional<TensorSpec>& existing) {
-  draw_.begin(op, existing, max_elements_);
   const auto recipe = aim_.recipes->find(op.name);
-  return recipe == aim_.recipes->end() ? propose_elementwise(draw_, op) : recipe->second(draw_);
+  // In the end, a call that is skipped is better than none.
+  constexpr int attempts = 40;
+  for (int attempt = 0;; ++attempt) {
+    draw_.begin(op, attempt < attempts / 4 ? existing : std::nullopt, max_elements_);
+    Proposal proposal =
+        recipe == aim_.recipes->end() ? propose_elementwise(draw_, op) : recipe->second(draw_);
+    if (!aim_.takes || attempt == attempts || aim_.takes(op, proposal.operands, proposal.options))
+      return proposal;
+  }
 }
 
 bool ProgramBuilder::affordable(const Proposal& proposal, const TensorSpec& result) const {
@@ -127,7 +141,7 @@ std::string ProgramBuilder::add_operand(const Call& call, std::size_t index, con
   const auto shared = std::ranges::find(live_, *spec, &Live::spec);
   if (shared != live_.end() && draw_.chance(0.25)) return shared->name;
 
-  ValueMode mode = draw_.chance(0.1) ? draw_value_mode(draw_) : mode_;
+  ValueMode mode = draw_.chance(0.1) ? value_mode() : mode_;
   if (call.proposal.terms >= long_sum && draw_.chance(0.9)) mode = ValueMode::integers;
   const Domain& domain = aim_.references->at(call.op->name).domain;
   return room() > 1 && draw_.chance(0.4) ? add_produced(*spec, mode, domain)

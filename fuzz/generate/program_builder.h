@@ -32,6 +32,7 @@ class ProgramBuilder {
 
   void choose_settings(Scale scale);
   void limit_to(std::int64_t elements, std::int64_t work);
+  ValueMode value_mode();
   const Op& pick_op();
   int room() const { return length_ - static_cast<int>(case_.steps.size()); }
 

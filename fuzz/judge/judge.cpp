@@ -23,15 +23,34 @@ struct Party {
     return operands;
   }
   Candidate candidate(const HostTensor& result) const {
-    return {&result, trace.promises.half_storage};
+    return {&result, trace.promises.half_storage, caveats};
+  }
+  /// After a refusal, an outside engine answers for nothing more.
+  bool answers_for_memory(int step) const {
+    const bool refused = trace.steps.back().refusal && step + 1 >= std::ssize(trace.steps);
+    const auto& counts = caveats.counting;
+    return !counts || (!refused && !trace.ending.refusal &&
+                       (counts->tensors || counts->bytes || counts->allocations));
+  }
+  std::string code_up_to(int step) const {
+    std::string code;
+    const std::span steps =
+        std::span(trace.steps).first(std::min<std::size_t>(step + 1, trace.steps.size()));
+    for (const StepTrace& record : steps) code += record.code;
+    return code + steps.back().code_to_print;
   }
 
   Runner* runner;
   EngineTally* tally;
   Trace trace;
+  Caveats caveats = runner->caveats();
   /// Until its first fault or refusal.
   bool active = true;
 };
+
+Fault fault_of(const Refusal& refusal) {
+  return refusal.reason == Reason::crash ? Fault::crash : Fault::error;
+}
 
 bool same_values(const Tensors& a, const Tensors& b) {
   return std::ranges::equal(a, b, [](const auto* x, const auto* y) { return x == y || *x == *y; });
@@ -54,6 +73,9 @@ class Trial {
       parties_.back().tally->compiled_programs += parties_.back().trace.compiled_programs;
     }
     observer_(nullptr, 0);
+    // The first engine never runs a step again, which spares an outside one, as it is slow.
+    std::ranges::stable_partition(
+        parties_, [](const Party& party) { return party.caveats.counting.has_value(); });
     // The engine that stores the least goes first, since the others can hold its operands exactly.
     std::ranges::stable_partition(
         parties_, [](const Party& party) { return party.trace.promises.half_storage; });
@@ -99,6 +121,7 @@ class Trial {
       for (const auto& [path, count] : party.trace.steps[number_].paths)
         finding.paths.push_back(path);
     }
+    finding.snippet = party.code_up_to(number_);
     verdict_.findings.push_back(std::move(finding));
   }
 
@@ -107,9 +130,10 @@ class Trial {
     const std::optional<Refusal>& failure = party.trace.ending.refusal;
     const std::optional<Refusal>& last = party.trace.steps.back().refusal;
     number_ = static_cast<int>(party.trace.steps.size()) - 1;
-    if (last && last->reason == Reason::failure && failure)
-      blame(party, Fault::error, last->message);
-    if (failure) blame(party, Fault::error, "reading the results: " + failure->message);
+    if (!failure) return;
+    if (last && (last->reason == Reason::failure || last->reason == Reason::crash))
+      blame(party, fault_of(*last), last->message);
+    blame(party, fault_of(*failure), "reading the results: " + failure->message);
   }
 
   void judge_step() {
@@ -256,7 +280,8 @@ class Trial {
     }
     const auto& refusal =
         trace.steps.back().refusal ? trace.steps.back().refusal : trace.ending.refusal;
-    blame(party, Fault::error, "on another engine's operands: " + refusal.value().message);
+    if (refusal.value().reason != Reason::unsupported)
+      blame(party, fault_of(*refusal), "on another engine's operands: " + refusal->message);
     return nullptr;
   }
 
@@ -291,15 +316,18 @@ class Trial {
 
   void judge_memory(Party& party, const MemorySample& now, const Usage& implied,
                     const std::string& context = "") {
+    if (!party.answers_for_memory(number_)) return;
     ++party.tally->memory_checks;
     party.tally->peak_bytes = std::max(party.tally->peak_bytes, now.stats.peak_bytes);
-    if (const auto complaint = memory_complaint(party.trace.before, now, implied)) {
+    if (const auto complaint =
+            memory_complaint(party.trace.before, now, implied, party.caveats.counting)) {
       blame(party, Fault::memory, context + *complaint);
     }
   }
 
   void judge_ending(Party& party) {
     const Trace& trace = party.trace;
+    if (party.caveats.counting && trace.steps.back().refusal) return;
     judge_memory(party, trace.ending.memory, {}, "after every tensor was read and released: ");
     const bool cut_short =
         trace.steps.back().refusal && std::ssize(trace.steps) != analysis_.invalid_step + 1;
@@ -312,7 +340,8 @@ class Trial {
         trace.steps.back().memory.stats.tensors - trace.steps.front().memory.stats.tensors;
     const Usage wanted{program_.expect_tensors.value_or(change.count),
                        program_.expect_bytes.value_or(change.bytes)};
-    if (change != wanted) {
+    // An outside engine has been held to what it can count, step by step.
+    if (change != wanted && !party.caveats.counting) {
       blame(
           party, Fault::memory,
           fmt::format("the steps left {} tensors of {} bytes, but the case expects {} of {} bytes",
@@ -346,6 +375,10 @@ class Trial {
 Verdict Judge::check(const Case& program, Tally& tally, const Observer& observer) const {
   Verdict verdict = Trial(program, rules_, tally, observer).run(runners_);
   ++(!verdict.findings.empty() ? tally.failed : verdict.passed() ? tally.passed : tally.skipped);
+  if (verdict.findings.empty() && !verdict.passed()) {
+    // Up to its first shape, so that like reasons add up.
+    ++tally.skips[verdict.skipped.substr(0, verdict.skipped.find_first_of("[("))];
+  }
   tally.steps += std::ssize(program.steps);
   return verdict;
 }

@@ -3,10 +3,32 @@
 #include "common/text.h"
 
 namespace lockstep::fuzz {
+namespace {
+
+std::optional<std::string> complaint_within(const Counting& counting, const Usage& tensors,
+                                            std::int64_t allocations, const Usage& implied) {
+  if (counting.tensors && tensors.count != implied.count)
+    return fmt::format("{} tensors are live, but the program implies {}", tensors.count,
+                       implied.count);
+  // Which results are views is the engine's own business, so without them there is only a ceiling.
+  if (counting.bytes && (counting.views ? tensors.bytes != implied.bytes
+                                        : tensors.bytes > implied.bytes || tensors.bytes < 0))
+    return fmt::format("{} bytes are live, but the program implies {}", tensors.bytes,
+                       implied.bytes);
+  if (counting.allocations && allocations > implied.count)
+    return fmt::format("{} allocations are live, for only {} tensors", allocations, implied.count);
+  return std::nullopt;
+}
+
+}  // namespace
 
 std::optional<std::string> memory_complaint(const MemorySample& before, const MemorySample& now,
-                                            const Usage& implied) {
+                                            const Usage& implied,
+                                            const std::optional<Counting>& counting) {
   const Usage tensors = now.stats.tensors - before.stats.tensors;
+  if (counting)
+    return complaint_within(*counting, tensors, now.stats.live.count - before.stats.live.count,
+                            implied);
   if (tensors != implied) {
     return fmt::format("{} tensors of {} bytes are live, but the program implies {} of {} bytes",
                        tensors.count, tensors.bytes, implied.count, implied.bytes);

@@ -5,11 +5,12 @@
 #include <lockstep/engine.h>
 
 #include "fuzz/case/case.h"
+#include "fuzz/judge/caveats.h"
 
 namespace lockstep::fuzz {
 
 struct Refusal {
-  enum class Reason : std::uint8_t { invalid, limit, unsupported, failure };
+  enum class Reason : std::uint8_t { invalid, limit, unsupported, failure, crash };
 
   Reason reason;
   std::string message;
@@ -29,6 +30,9 @@ struct StepTrace {
   MemorySample memory;
   /// What a `read` step got.
   std::optional<HostTensor> read;
+  /// The same step in the engine's own language, if it offers that; and code to print its result.
+  std::string code;
+  std::string code_to_print;
 };
 
 /// All that an engine did with a case.
@@ -58,6 +62,16 @@ class Runner {
   virtual EngineInfo describe(const Dict& config) = 0;
   /// Each run starts from fresh engine state.
   virtual Trace run(const Case& program, const StepObserver& observer) = 0;
+
+  virtual Caveats caveats() const { return {}; }
+  /// The file name extension for the code in its traces.
+  virtual std::string language() const { return ""; }
+  /// False for an op, or a valid call of one, that its declaration rules out.
+  virtual bool offers(const Op& /*op*/) const { return true; }
+  virtual bool takes(const Op& /*op*/, const OperandSpecs& /*operands*/,
+                     const std::any& /*options*/) const {
+    return true;
+  }
 };
 
 using Runners = std::vector<std::shared_ptr<Runner>>;

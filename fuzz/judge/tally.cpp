@@ -20,6 +20,7 @@ Tally& Tally::operator+=(const Tally& more) {
   skipped += more.skipped;
   known += more.known;
   steps += more.steps;
+  add_counts(skips, more.skips);
   largest_difference.keep_larger(more.largest_difference);
   for (const auto& [name, other] : more.engines) {
     EngineTally& engine = engines[name];

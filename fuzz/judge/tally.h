@@ -67,6 +67,8 @@ struct Tally {
   std::int64_t steps = 0;
   ByName<EngineTally> engines;
   Extreme largest_difference;
+  /// How many cases were skipped for each reason.
+  Counts skips;
 
   std::int64_t cases() const { return passed + failed + skipped + known; }
   Tally& operator+=(const Tally& more);
@@ -79,6 +81,7 @@ struct Tally {
     field("steps", self.steps);
     field("engines", self.engines);
     field("largest_difference", self.largest_difference);
+    field("skips", self.skips);
   }
 };
 

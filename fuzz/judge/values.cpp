@@ -2,9 +2,11 @@
 
 #include <cfloat>
 #include <cmath>
+#include <memory>
 
 #include "common/numeric.h"
 #include "common/text.h"
+#include "fuzz/judge/leniency.h"
 #include "fuzz/judge/pattern.h"
 
 namespace lockstep::fuzz {
@@ -89,9 +91,10 @@ struct Evaluation {
 /// Judges one candidate, element by element.
 class Examiner {
  public:
-  Examiner(const Candidate& candidate,
+  Examiner(const Candidate& candidate, std::unique_ptr<Leniency> leniency,
            std::function<const Expected&(bool half)> with_zeroed_denormals)
       : result_(*candidate.result),
+        leniency_(std::move(leniency)),
         half_storage_(candidate.half_storage),
         half_(half_storage_ && result_.dtype() == DType::float32),
         with_zeroed_denormals_(std::move(with_zeroed_denormals)),
@@ -99,6 +102,23 @@ class Examiner {
 
   /// `rival` is the first candidate's element, and `rival_half` whether that is a half.
   void examine(const Index& at, std::int64_t flat, const Allowed& allowed, double rival,
+               bool rival_half) {
+    if (!leniency_) return hold_to(allowed, at, flat, rival, rival_half);
+    if (const std::optional<Allowed> promised = leniency_->allowed(at, allowed, result_.dtype())) {
+      hold_to(*promised, at, flat, rival, rival_half);
+    } else {
+      ++weak_elements_;
+    }
+  }
+
+  Assessment finish() {
+    assessment_.complaint = mistakes_.complaint("the reference");
+    assessment_.weak = 2 * weak_elements_ > result_.elements();
+    return assessment_;
+  }
+
+ private:
+  void hold_to(const Allowed& allowed, const Index& at, std::int64_t flat, double rival,
                bool rival_half) {
     const double got = result_.at(flat);
     if (got == allowed.low && got == allowed.high && got == rival && !allowed.weak) return;
@@ -130,13 +150,6 @@ class Examiner {
     }
   }
 
-  Assessment finish() {
-    assessment_.complaint = mistakes_.complaint("the reference");
-    assessment_.weak = 2 * weak_elements_ > result_.elements();
-    return assessment_;
-  }
-
- private:
   Allowed stored(const Allowed& allowed) const { return half_ ? allowed.as_half() : allowed; }
 
   void note_tolerance(double distance, double size, double radius) {
@@ -156,6 +169,7 @@ class Examiner {
   }
 
   const HostTensor& result_;
+  std::unique_ptr<Leniency> leniency_;
   bool half_storage_;
   bool half_;
   std::function<const Expected&(bool half)> with_zeroed_denormals_;
@@ -201,7 +215,13 @@ std::vector<Assessment> assess(const Reference& reference, const std::any& optio
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const HostTensor& result = *candidates[i].result;
     if (result.dtype() == expected.dtype && std::ranges::equal(result.shape(), expected.sizes)) {
-      examiners.emplace_back(i, Examiner(candidates[i], with_zeroed_denormals));
+      const Caveats& caveats = candidates[i].caveats;
+      auto leniency =
+          Leniency::is_needed(caveats)
+              ? std::make_unique<Leniency>(caveats, reference, options, evaluation.operands)
+              : nullptr;
+      examiners.emplace_back(i,
+                             Examiner(candidates[i], std::move(leniency), with_zeroed_denormals));
     } else {
       assessments[i].complaint = wrong_spec(result, expected.dtype, expected.sizes);
     }

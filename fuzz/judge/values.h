@@ -2,6 +2,7 @@
 
 // Holds results against the reference, and against known answers.
 
+#include "fuzz/judge/caveats.h"
 #include "fuzz/judge/tally.h"
 #include "fuzz/judge/verdict.h"
 #include "fuzz/reference/reference.h"
@@ -20,6 +21,7 @@ struct Complaint {
 struct Candidate {
   const HostTensor* result;
   bool half_storage;
+  Caveats caveats;
 };
 
 struct Assessment {

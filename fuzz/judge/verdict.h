@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cctype>
 #include <functional>
 #include <string>
 #include <vector>
@@ -29,10 +30,22 @@ struct Finding {
   /// The kernel paths that the step took.
   std::vector<std::string> paths;
   std::optional<HeatMap> heat_map;
+  /// The case up to that step, in an outside engine's own language.
+  std::string snippet;
 
   /// Whether a smaller case still shows this fault, and not another.
   bool same_fault(const Finding& other) const {
-    return engine == other.engine && op == other.op && kind == other.kind;
+    return engine == other.engine && op == other.op && kind == other.kind &&
+           (kind != Fault::error || gist() == other.gist());
+  }
+  /// The first words of the message, without its numbers and shapes.
+  std::string gist() const {
+    std::string letters;
+    for (const char letter : message) {
+      if (std::isalpha(static_cast<unsigned char>(letter)) != 0 && letters.size() < 24)
+        letters += letter;
+    }
+    return letters;
   }
 
   static void fields(auto& self, auto field) {
@@ -44,6 +57,7 @@ struct Finding {
     field("pattern", self.pattern);
     field("paths", self.paths);
     field("heat_map", self.heat_map);
+    field("snippet", self.snippet);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "fuzz/process/process.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -35,20 +36,21 @@ bool Channel::send(std::string_view bytes) {
 
 bool Channel::read_more(const Idle& idle) {
   constexpr int idle_milliseconds = 50;
-  pollfd watched{socket_.number(), POLLIN, 0};
+  pollfd watched{(replies_ ? *replies_ : socket_).number(), POLLIN, 0};
   while (poll(&watched, 1, idle ? idle_milliseconds : -1) <= 0) {
     if (idle) idle();
   }
   std::array<char, 1 << 16> block;
-  const ssize_t count = read(socket_.number(), block.data(), block.size());
+  const ssize_t count = read(watched.fd, block.data(), block.size());
   if (count > 0) buffer_.append(block.data(), count);
   return count > 0;
 }
 
-std::optional<std::string> Channel::receive_line(const Idle& idle) {
+std::optional<std::string> Channel::receive_line(const Idle& idle, std::size_t max_length) {
   std::size_t end = 0;
   for (std::size_t searched = 0; (end = buffer_.find('\n', searched)) == std::string::npos;) {
     searched = buffer_.size();
+    if (searched > max_length) return receive(max_length);
     if (!read_more(idle)) return std::nullopt;
   }
   return receive(end + 1);
@@ -63,11 +65,20 @@ std::optional<std::string> Channel::receive(std::size_t count, const Idle& idle)
   return bytes;
 }
 
-Process::Process(const Options& options) {
+Process::Process(const Options& options) : is_guest_(options.is_guest) {
   std::array<int, 2> ends{-1, -1};
   socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-  channel_.emplace(Descriptor(ends[0]));
+  Descriptor own_end(ends[0]);
   const Descriptor childs_end(ends[1]);
+  // Not the same socket: a program that makes its output non-blocking would do so to its input too.
+  std::optional<Descriptor> replies;
+  std::optional<Descriptor> childs_output;
+  if (is_guest_) {
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) ends = {-1, -1};
+    replies.emplace(ends[0]);
+    childs_output.emplace(ends[1]);
+  }
+  channel_.emplace(std::move(own_end), std::move(replies));
 
   std::vector<std::string> words = options.command;
   std::vector<char*> pointers(words.size() + 1);
@@ -78,9 +89,11 @@ Process::Process(const Options& options) {
   posix_spawn_file_actions_adddup2(&actions, childs_end.number(), STDIN_FILENO);
   if (options.shared != nullptr)
     posix_spawn_file_actions_adddup2(&actions, options.shared->number(), 3);
+  if (childs_output)
+    posix_spawn_file_actions_adddup2(&actions, childs_output->number(), STDOUT_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  posix_spawnattr_setflags(&attributes, is_guest_ ? 0 : POSIX_SPAWN_SETPGROUP);
   const int error = posix_spawn(&id_, pointers[0], &actions, &attributes, pointers.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
@@ -88,16 +101,15 @@ Process::Process(const Options& options) {
     throw DeviceError(fmt::format("cannot start {}: {}", quote(words[0]), std::strerror(error)));
 }
 
-std::string Process::end() noexcept {
+std::string Process::end(std::chrono::milliseconds grace) noexcept {
   if (id_ == 0) return "";
-  // With its channel closed, an idle child leaves by itself, and its driver saves its caches.
   channel_.reset();
   siginfo_t ending{};
-  for (int waits = 0; waits < 500 && ending.si_pid == 0; ++waits) {
+  for (int waits = 0; waits < grace.count() && ending.si_pid == 0; ++waits) {
     waitid(P_PID, id_, &ending, WEXITED | WNOHANG | WNOWAIT);
     if (ending.si_pid == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  kill(-id_, SIGKILL);
+  kill(is_guest_ ? id_ : -id_, SIGKILL);
   int status = 0;
   waitpid(std::exchange(id_, 0), &status, 0);
   return WIFSIGNALED(status) ? strsignal(WTERMSIG(status))

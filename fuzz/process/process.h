@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
@@ -31,18 +32,21 @@ class Channel {
   /// Called now and then while the other end is silent. It may throw, to give up.
   using Idle = std::function<void()>;
 
-  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+  /// It receives from `replies`, if that is given, and otherwise from the socket too.
+  explicit Channel(Descriptor socket, std::optional<Descriptor> replies = {})
+      : socket_(std::move(socket)), replies_(std::move(replies)) {}
 
   /// False if the other end has gone.
   bool send(std::string_view bytes);
-  /// Each gives nothing if the other end has gone.
-  std::optional<std::string> receive_line(const Idle& idle = {});
+  /// Each gives nothing if the other end has gone. A line above `max_length` is cut off there.
+  std::optional<std::string> receive_line(const Idle& idle = {}, std::size_t max_length = SIZE_MAX);
   std::optional<std::string> receive(std::size_t count, const Idle& idle = {});
 
  private:
   bool read_more(const Idle& idle);
 
   Descriptor socket_;
+  std::optional<Descriptor> replies_;
   std::string buffer_;
 };
 
@@ -54,21 +58,28 @@ class Process {
     std::vector<std::string> command;
     /// Becomes its descriptor 3.
     const Descriptor* shared = nullptr;
+    /// For somebody else's program: the channel is its standard output too, and it stays in this
+    /// process's group, so that whoever ends this one ends it and its children as well.
+    bool is_guest = false;
   };
 
   /// The child finds the channel as its standard input. Throws DeviceError.
   explicit Process(const Options& options);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
-  ~Process() { end(); }
+  /// An idle child leaves by itself, once its driver has saved its caches or its browser has
+  /// closed.
+  ~Process() { end(std::chrono::seconds(is_guest_ ? 4 : 5)); }
 
   Channel& channel() { return *channel_; }
-  /// Kills it if it still runs, and says how it ended: `Segmentation fault`, `exit status 1`.
-  std::string end() noexcept;
+  /// Closes the channel, kills it if it has not left within `grace`, and says how it ended:
+  /// `Segmentation fault`, `exit status 1`.
+  std::string end(std::chrono::milliseconds grace = std::chrono::milliseconds(200)) noexcept;
 
  private:
   std::optional<Channel> channel_;
   pid_t id_ = 0;
+  bool is_guest_;
 };
 
 }  // namespace lockstep::fuzz

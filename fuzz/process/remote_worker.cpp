@@ -100,8 +100,11 @@ class RemoteWorker final : public Worker {
       std::optional<Message> reply = receive(process_->channel(), watch);
       if (!reply) throw Loss(Fault::crash, "the process died: " + process_->end());
       if (const Value* error = reply->body.find("error")) throw DeviceError(error->as_string());
+      if (const Value* error = reply->body.find("invalid"))
+        throw InvalidArgument(error->as_string());
       return std::move(*reply);
     } catch (...) {
+      process_->end();
       process_.reset();
       throw;
     }

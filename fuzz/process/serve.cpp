@@ -35,9 +35,11 @@ Message answer(Worker& worker, const Message& request) {
 }  // namespace
 
 void serve(const std::function<Runners()>& open_runners, const Rules& rules) {
-  // A worker that hangs must not outlive its supervisor, and shrinking a crash must not fill the
-  // disk with cores. It is no foreground job, but may write to the terminal.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // A worker that hangs must not outlive its supervisor, nor must what it has started; and
+  // shrinking a crash must not fill the disk with cores. It is no foreground job, but may write to
+  // the terminal.
+  std::signal(SIGHUP, [](int) { kill(-getpid(), SIGKILL); });
+  prctl(PR_SET_PDEATHSIG, SIGHUP);
   const rlimit no_cores{};
   setrlimit(RLIMIT_CORE, &no_cores);
   std::signal(SIGTTOU, SIG_IGN);
@@ -58,6 +60,8 @@ void serve(const std::function<Runners()>& open_runners, const Rules& rules) {
     send(channel, {{{"engines", encode(worker->engines())}}});
     while (const std::optional<Message> request = receive(channel))
       send(channel, answer(*worker, *request));
+  } catch (const InvalidArgument& error) {
+    send(channel, {{{"invalid", error.what()}}});
   } catch (const std::exception& error) {
     send(channel, {{{"error", error.what()}}});
   }

@@ -16,6 +16,8 @@ void add_product_references(References& references);
 void add_pooling_references(References& references);
 void add_resize_references(References& references);
 void add_movement_references(References& references);
+/// Gives `loosen` to the references that are there.
+void add_glsl_bounds(References& references);
 
 // Bounds in words.
 constexpr const char* exact = "exact";

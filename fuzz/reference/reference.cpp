@@ -23,6 +23,14 @@ Operands::Operands(const std::vector<const HostTensor*>& tensors, double flush_b
   }
 }
 
+Operands Operands::as_floats() const {
+  Operands floats = *this;
+  for (std::optional<Operand>& operand : floats.operands_) {
+    if (operand) operand->dtype = DType::float32;
+  }
+  return floats;
+}
+
 double as_float32(double attribute) { return to_float(attribute); }
 
 const References& builtin_references() {
@@ -36,6 +44,7 @@ const References& builtin_references() {
     add_pooling_references(all);
     add_resize_references(all);
     add_movement_references(all);
+    add_glsl_bounds(all);
     return all;
   }();
   return references;

@@ -25,11 +25,17 @@ struct Domain {
   double high = 4;
 };
 
+/// What else an element may be, besides what lockstep's own bound allows.
+using Loosening = std::function<Allowed(const Index& at, const Allowed& strict)>;
+
 struct Reference {
   /// The error bound in words, for the op reference.
   std::string bound;
   std::function<Expected(const Operands&, const std::any& options)> evaluate;
   Domain domain;
+  /// For an engine that is only as accurate as GLSL ES demands. It is empty if that changes
+  /// nothing.
+  std::function<Loosening(const Operands&, const std::any& options)> loosen;
 };
 
 using References = std::map<std::string, Reference, std::less<>>;

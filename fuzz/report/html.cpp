@@ -64,9 +64,11 @@ std::string failures_of(const Report& report) {
         labelled("needs", settings_text(failure.needs.value_or(Dict()))) +
         labelled("note", failure.note) + labelled("also in", join(failure.other_ops)) +
         labelled("replay", failure.replay, "code");
-    html += tag("article", tag("h3", escaped(failure.name)) + tag("p", escaped(headline(finding))) +
-                               tag("table", facts) +
-                               (finding.heat_map ? heat_map_html(*finding.heat_map) : ""));
+    html += tag("article",
+                tag("h3", escaped(failure.name)) + tag("p", escaped(headline(finding))) +
+                    tag("table", facts) +
+                    (finding.snippet.empty() ? "" : tag("pre", escaped_lines(finding.snippet))) +
+                    (finding.heat_map ? heat_map_html(*finding.heat_map) : ""));
   }
   return html;
 }

@@ -15,7 +15,7 @@ h1 { font-size: 1.6em; margin-bottom: .4em; }
 h2 { font-size: 1.2em; margin-top: 2em; border-bottom: 1px solid var(--line); }
 h3 { font-size: 1em; margin: .8em 0 .3em; }
 p { margin: .3em 0; }
-code { font: .9em ui-monospace, monospace; }
+code, pre { font: .9em ui-monospace, monospace; overflow-x: auto; }
 table { border-collapse: collapse; }
 th, td { text-align: left; padding: .12em 1em .12em 0; vertical-align: top; }
 th, .faint, figcaption { color: var(--faint); font-weight: normal; }

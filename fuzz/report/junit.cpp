@@ -14,7 +14,7 @@ class Suite {
     if (!failures.empty()) {
       ++failures_;
       std::string details;
-      for (const Failure* failure : failures) details += lines_of(describe(*failure));
+      for (const Failure* failure : failures) details += escaped_lines(describe(*failure));
       const Finding& first = failures.front()->finding;
       inside = fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", name_of(first.kind),
                            escaped(headline(first) + ": " + first.message), details);
@@ -41,15 +41,6 @@ class Suite {
   }
 
  private:
-  /// Escaped, with its line breaks kept.
-  static std::string lines_of(std::string_view text) {
-    std::string lines;
-    for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
-         text.remove_prefix(end + 1))
-      lines += escaped(text.substr(0, end)) + "\n";
-    return lines;
-  }
-
   void add_case(const std::string& group, const std::string& name, double seconds,
                 const std::string& inside) {
     ++tests_;

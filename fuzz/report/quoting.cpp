@@ -20,6 +20,12 @@ std::string escaped(std::string_view text) {
   return safe;
 }
 
+std::string escaped_lines(std::string_view text) {
+  std::string lines;
+  for (const std::string_view line : lines_of(text)) lines += escaped(line) + "\n";
+  return lines;
+}
+
 std::string shell_word(std::string_view text) {
   const auto plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||

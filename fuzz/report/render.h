@@ -31,6 +31,8 @@ std::string junit_xml(const Report& report);
 
 /// `text` as the content of an element or an attribute, in HTML or XML.
 std::string escaped(std::string_view text);
+/// The same, with its line breaks kept.
+std::string escaped_lines(std::string_view text);
 /// `text` as one word of a shell command.
 std::string shell_word(std::string_view text);
 

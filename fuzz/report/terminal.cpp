@@ -75,6 +75,18 @@ std::string remarks(const Report& report, Paint paint) {
   return text + describe(changes, most_listed, paint);
 }
 
+/// The commonest reasons.
+std::string skip_rows(const Counts& skips) {
+  std::multimap<std::int64_t, std::string, std::greater<>> ranked;
+  for (const auto& [reason, count] : skips) ranked.emplace(count, reason);
+  std::string rows;
+  auto entry = ranked.begin();
+  for (int shown = 0; shown < 4 && entry != ranked.end(); ++shown, ++entry)
+    rows += row(shown == 0 ? "skipped" : "",
+                fmt::format("{} x {}", entry->first, printable(entry->second)));
+  return rows;
+}
+
 std::string last_line(const Report& report, Paint paint) {
   const Tally& tally = report.tally;
   const std::string counts =
@@ -109,6 +121,9 @@ std::string describe(const Failure& failure, Paint paint) {
          failure.needs->empty() ? "none matters" : "it needs " + settings_text(*failure.needs));
   }
   line("replay: ", failure.replay);
+  constexpr std::size_t widest = 200;
+  for (const std::string_view code : lines_of(finding.snippet))
+    line("| ", std::string(code.substr(0, widest)) + (code.size() > widest ? " ..." : ""));
   return text;
 }
 
@@ -158,9 +173,11 @@ std::string summarise(const Report& report, Paint paint) {
       return failure.finding.kind == Fault::memory && failure.finding.engine == engine.name;
     });
     const EngineTally& counted = tally_of(report, engine);
+    if (counted.memory_checks == 0) return std::string("not counted");
     return fmt::format("{} in {} checks; peak {}", faulty ? "FAULTS" : "balanced",
                        counted.memory_checks, bytes_text(counted.peak_bytes));
   });
+  if (report.plan) text += skip_rows(tally.skips);
   for (const Failure& failure : report.failures) {
     if (!report.plan) break;
     text += row(&failure == report.failures.data() ? "findings" : "",

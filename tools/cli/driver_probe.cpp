@@ -27,7 +27,7 @@ ExitStatus probe_command(const Arguments& arguments) {
 DriverFacts probe_driver(const Arguments& arguments) {
   DriverFacts facts{.traps = gl::known_traps()};
   for (std::size_t next = 0; next < facts.traps.size();) {
-    std::vector<std::string> command{own_program, "probe", fmt::format("--first={}", next)};
+    std::vector<std::string> command = own_command({"probe", fmt::format("--first={}", next)});
     if (!arguments.device.empty()) command.push_back("--device=" + arguments.device);
     fuzz::Process process({.command = command});
 

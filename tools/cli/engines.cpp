@@ -7,9 +7,17 @@
 #include <lockstep/cpu.h>
 
 #include "common/text.h"
+#include "fuzz/outside/declaration.h"
+#include "fuzz/outside/outside_runner.h"
 
 namespace lockstep::cli {
 namespace {
+
+/// By this name, a child is the same program even after the file has been rebuilt.
+constexpr const char* own_program = "/proc/self/exe";
+constexpr std::string_view outside_prefix = "exec:";
+
+bool is_outside(const std::string& engine) { return engine.starts_with(outside_prefix); }
 
 Value value_from(const std::string& text) {
   if (text == "true" || text == "false") return text == "true";
@@ -25,10 +33,12 @@ std::vector<std::string> engine_names(const Arguments& arguments) {
   std::vector<std::string> names;
   for (const std::string& list : arguments.engines) {
     for (std::size_t start = 0; start <= list.size();) {
-      const std::size_t end = std::min(list.find(',', start), list.size());
+      const bool outside = list.substr(start).starts_with(outside_prefix);
+      const std::size_t end = outside ? list.size() : std::min(list.find(',', start), list.size());
       const std::string name = list.substr(start, end - start);
-      if (name != "cpu" && name != "gl")
-        throw InvalidArgument(unknown_name("engine", name, {"cpu", "gl"}));
+      require(name != outside_prefix, "exec: needs a command after it");
+      if (!outside && name != "cpu" && name != "gl")
+        throw InvalidArgument(unknown_name("engine", name, {"cpu", "gl", "exec:COMMAND"}));
       if (std::ranges::count(names, name) == 0) names.push_back(name);
       start = end + 1;
     }
@@ -45,7 +55,11 @@ std::vector<FieldInfo> all_settings() {
 }
 
 void check_settings(const Dict& settings) {
-  settings.check_keys("setting", field_names(all_settings()));
+  Dict ours;
+  for (const auto& [key, value] : settings) {
+    if (!key.starts_with(fuzz::outside_setting_prefix)) ours.set(key, value);
+  }
+  ours.check_keys("setting", field_names(all_settings()));
   parse_fields<GlOptions>(settings).validate();
   parse_fields<CpuOptions>(settings).validate();
 }
@@ -55,6 +69,9 @@ Dict settings_of(const Arguments& arguments) {
   for (const std::string& assignment : arguments.settings) {
     const std::size_t equals = assignment.find('=');
     require(equals != std::string::npos, "--set takes KEY=VALUE, not {}", quote(assignment));
+    require(!assignment.starts_with(fuzz::outside_setting_prefix) ||
+                std::ranges::any_of(engine_names(arguments), is_outside),
+            "--set {} needs an outside engine", quote(assignment));
     settings.set(assignment.substr(0, equals), value_from(assignment.substr(equals + 1)));
   }
   within("--set", [&] { check_settings(settings); });
@@ -66,6 +83,7 @@ std::shared_ptr<GlDevice> open_device(const Arguments& arguments) {
 }
 
 EngineFactory engine_factory(const Arguments& arguments, const std::string& name) {
+  require(!is_outside(name), "this command runs only cpu and gl");
   const Dict settings = settings_of(arguments);
   if (name == "cpu") {
     return [settings](const Dict& config) {
@@ -79,8 +97,12 @@ EngineFactory engine_factory(const Arguments& arguments, const std::string& name
 
 fuzz::Runners open_runners(const Arguments& arguments) {
   fuzz::Runners runners;
-  for (const std::string& name : engine_names(arguments))
-    runners.push_back(fuzz::make_engine_runner(engine_factory(arguments, name)));
+  for (const std::string& name : engine_names(arguments)) {
+    runners.push_back(is_outside(name)
+                          ? fuzz::make_outside_runner(name.substr(outside_prefix.size()),
+                                                      settings_of(arguments), runners)
+                          : fuzz::make_engine_runner(engine_factory(arguments, name)));
+  }
   return runners;
 }
 
@@ -91,6 +113,16 @@ std::vector<std::string> ops_under_test(const Arguments& arguments) {
                 [&](const std::string& name) { return !matches_filter(name, arguments.filter); });
   require(!ops.empty(), "no op's name matches --filter {}", quote(arguments.filter));
   return ops;
+}
+
+std::vector<std::string> own_command(const std::vector<std::string>& arguments) {
+  std::vector<std::string> command{own_program};
+  if (const char* launcher = std::getenv("LOCKSTEP_LAUNCHER");
+      launcher != nullptr && *launcher != 0)
+    command = {"/bin/sh", "-c", fmt::format(R"(exec {} "$@")", launcher), "sh",
+               std::filesystem::read_symlink(own_program)};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  return command;
 }
 
 std::string suite_folder() {

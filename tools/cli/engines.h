@@ -28,8 +28,8 @@ fuzz::Runners open_runners(const Arguments& arguments);
 /// The values of `--ops`, or else all, that match `--filter`. Throws InvalidArgument if none does.
 std::vector<std::string> ops_under_test(const Arguments& arguments);
 
-/// By this name, a child is the same program even after the file has been rebuilt.
-constexpr const char* own_program = "/proc/self/exe";
+/// The command that starts this program again, with these arguments.
+std::vector<std::string> own_command(const std::vector<std::string>& arguments);
 /// Where the qualification suite is installed. Throws FileError.
 std::string suite_folder();
 fuzz::LoadedCases load_cases(const std::vector<std::string>& paths);

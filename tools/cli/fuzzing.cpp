@@ -76,7 +76,7 @@ ExitStatus shrink_command(const Arguments& arguments) {
                                   {fuzz::Seconds(arguments.seconds.value_or(60))});
   require(shrunk.has_value(), "{}: the case failed once, but not again",
           printable(arguments.paths[0]));
-  fuzz::save_cases(arguments.out, {shrunk->program});
+  save_finding(arguments.out, {shrunk->program}, shrunk->finding, report.engines);
 
   options.on_failure(report.failures.emplace_back(
       fuzz::Failure{program.name, arguments.out, shrunk->finding, shrunk->program.config,

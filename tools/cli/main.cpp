@@ -67,7 +67,7 @@ class CommandLine {
 
     CLI::App& run = add("run", "Run one case on one engine, and save its results", run_command);
     run.add_option("CASE", arguments_.paths, "A file with one case")->required()->expected(1);
-    add_list(run, "--engine", arguments_.engines, "cpu or gl")->required();
+    add_list(run, "--engine", arguments_.engines, "cpu, gl or exec:COMMAND")->required();
     run.add_option("--out", arguments_.out, "The folder for the .npy files")->required();
 
     CLI::App& bench = add("bench", "Time the standard workloads", bench_command);
@@ -116,7 +116,8 @@ class CommandLine {
   }
 
   void add_engines(CLI::App& command) {
-    add_list(command, "--engines", arguments_.engines, "The engines to test (default: cpu,gl)");
+    add_list(command, "--engines", arguments_.engines,
+             "The engines to test: cpu, gl or exec:COMMAND (default: cpu,gl)");
     command.add_option("--timeout", arguments_.timeout,
                        "The seconds after which a step is a hang (default: 120)");
     add_list(command, "--rtol", arguments_.rtol,

@@ -27,8 +27,7 @@ void catch_interrupts() {
 /// The options that choose the engines, their settings and how they are judged.
 std::vector<std::string> engine_options(const Arguments& arguments) {
   std::vector<std::string> words;
-  if (!arguments.engines.empty())
-    words.push_back("--engines=" + join(engine_names(arguments), ","));
+  for (const std::string& engines : arguments.engines) words.push_back("--engines=" + engines);
   for (const std::string& setting : arguments.settings) words.push_back("--set=" + setting);
   for (const std::string& rtol : arguments.rtol) words.push_back("--rtol=" + rtol);
   for (const std::string& atol : arguments.atol) words.push_back("--atol=" + atol);
@@ -48,8 +47,8 @@ fuzz::RunOptions run_options(const Arguments& arguments) {
   // A case makes thousands of small allocations, and a driver's programs fragment the heap.
   setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=4000", 0);
 
-  fuzz::RemoteOptions remote{
-      {own_program, "worker"}, fuzz::Seconds(arguments.timeout), &interrupted};
+  fuzz::RemoteOptions remote{own_command({"worker"}), fuzz::Seconds(arguments.timeout),
+                             &interrupted};
   fuzz::RunOptions options{.jobs = arguments.jobs.value_or(0),
                            .settings = settings_of(arguments),
                            .interrupted = &interrupted};

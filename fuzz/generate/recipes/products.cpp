@@ -68,10 +68,18 @@ Proposal matmul(Draw& draw) {
 }
 
 Proposal conv2d(Draw& draw) {
-  const Image image = draw_image(draw);
+  Image image = draw_image(draw);
   Conv2dOptions options{.layout = image.layout};
   Pair taps{1, 1};
-  if (image.height * image.width > 0 && draw.chance(0.35)) {
+  // A pointwise convolution is a matmul, and so gets its share of deep ones with a vector.
+  const bool pointwise = image.height * image.width > 0 && draw.chance(0.35);
+  const bool deep = pointwise && !draw.existing(3, 4) && draw.chance(0.35);
+  if (deep) {
+    image.height = draw.positive(3);
+    image.width = draw.positive(3);
+    image.channels = draw.edge();
+  }
+  if (pointwise) {
     options.padding.automatic = draw.coin();
   } else {
     taps = draw_window(draw, image, options);
@@ -80,8 +88,9 @@ Proposal conv2d(Draw& draw) {
     const std::int64_t groups = draw.coin() ? image.channels : draw.between(2, 3);
     if (groups > 0 && image.channels % groups == 0) options.groups = groups;
   }
-  const std::int64_t outputs =
-      options.groups * (options.groups > 1 ? draw.positive(3) : draw.size());
+  const std::int64_t outputs = options.groups * (options.groups > 1    ? draw.positive(3)
+                                                 : deep && draw.coin() ? 1
+                                                                       : draw.size());
   const Shape filter{taps[0], taps[1], image.channels / options.groups, outputs};
 
   const ConvGeometry conv(image.shape(), filter, options);

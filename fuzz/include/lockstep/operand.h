@@ -117,6 +117,8 @@ class Operands {
   const Operand* optional(std::size_t index) const {
     return index < size() && operands_[index] ? &*operands_[index] : nullptr;
   }
+  /// The same values, each taken for a `float32`.
+  Operands as_floats() const;
 
  private:
   std::vector<std::optional<Operand>> operands_;

@@ -1,0 +1,255 @@
+#include "fuzz/outside/outside_runner.h"
+
+#include "common/json/records.h"
+#include "common/text.h"
+#include "fuzz/outside/adapter.h"
+#include "fuzz/outside/declaration.h"
+#include "fuzz/outside/tensor_json.h"
+#include "fuzz/outside/traits.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+using Reason = Refusal::Reason;
+
+/// Ends a step.
+struct Refused : std::exception {
+  Refused(Reason reason, std::string message) : refusal{reason, std::move(message)} {}
+
+  Refusal refusal;
+};
+
+/// One case on one adapter.
+class Conversation {
+ public:
+  Conversation(Adapter& adapter, const Declaration& declared, const Case& program)
+      : adapter_(adapter),
+        declared_(declared),
+        program_(program),
+        analysis_(program, builtin_ops()) {}
+
+  Trace run(const Dict& settings, const StepObserver& observer) {
+    trace_ = {declared_.info.promises, declared_.info.thresholds};
+    trace_.steps.push_back(traced([&](StepTrace& record) { begin(settings, record); }));
+    for (const Step& step : program_.steps) {
+      if (trace_.steps.back().refusal) break;
+      observer(static_cast<int>(trace_.steps.size()));
+      trace_.steps.push_back(traced([&](StepTrace& record) { perform(step, record); }));
+    }
+    trace_.ending = traced([&](StepTrace& record) {
+      if (!adapter_.is_running()) throw AdapterLost("the adapter has gone");
+      for (const auto& [name, alias] : live_) trace_.tensors.emplace(name, read(name));
+      for (const auto& [name, alias] : live_)
+        ask({{"call", "dispose"}, {"name", alias.name}}, record);
+    });
+    return std::move(trace_);
+  }
+
+ private:
+  /// The adapter never sees a name from a case file.
+  struct Alias {
+    std::string name;
+    /// The step that made it.
+    std::size_t step;
+  };
+
+  StepTrace traced(const std::function<void(StepTrace&)>& action) {
+    StepTrace record;
+    try {
+      action(record);
+    } catch (const Refused& refused) {
+      record.refusal = refused.refusal;
+    } catch (const AdapterLost& lost) {
+      record.refusal = {Reason::crash, lost.what()};
+    }
+    record.memory = memory_;
+    return record;
+  }
+
+  /// `read` of a reply, which is garbled if that throws InvalidArgument.
+  auto understand(auto read) {
+    try {
+      return read();
+    } catch (const InvalidArgument& error) {
+      adapter_.give_up(std::string("the adapter's reply is garbled: ") + error.what());
+    }
+  }
+
+  Dict ask(const Dict& request, StepTrace& record, std::int64_t data_bytes = 0) {
+    const Dict reply = adapter_.ask(request, data_bytes);
+    understand([&] {
+      if (const Value* code = reply.find("code")) record.code += code->as_string() + "\n";
+      if (const Value* paths = reply.find("paths")) {
+        for (const Value& path : paths->as_list()) ++record.paths[path.as_string()];
+      }
+      if (const Value* error = reply.find("error")) refuse(request, error->as_dict());
+      if (request.at("call") != Value("read")) note_memory(reply);
+    });
+    return reply;
+  }
+
+  [[noreturn]] void refuse(const Dict& request, const Dict& error) const {
+    constexpr std::array reasons{Reason::invalid, Reason::limit, Reason::unsupported,
+                                 Reason::failure};
+    const Reason reason =
+        reasons.at(index_of_name(error.at("kind"), {"invalid", "limit", "unsupported", "failure"}));
+    const Value* op = request.find("op");
+    const bool excused = op != nullptr && declared_.ops.at(op->as_string()).partial;
+    if (reason == Reason::unsupported && !excused)
+      throw Refused(Reason::failure,
+                    "it refused what it has declared: " + error.at("message").as_string());
+    throw Refused(reason, error.at("message").as_string());
+  }
+
+  void note_memory(const Dict& reply) {
+    const Counting& counts = declared_.caveats.counting.value();
+    const auto count = [&](bool declared, const char* key) {
+      return declared ? reply.at("memory").as_dict().at(key).as_integer() : 0;
+    };
+    memory_.stats.tensors = {count(counts.tensors, "tensors"), count(counts.bytes, "bytes")};
+    memory_.stats.live = {count(counts.allocations, "allocations"), memory_.stats.tensors.bytes};
+    memory_.stats.peak_bytes = memory_.stats.tensors.bytes;
+  }
+
+  void begin(const Dict& settings, StepTrace& record) {
+    Dict own;
+    try {
+      own = declared_.settings_from(settings.overlaid(program_.config));
+    } catch (const InvalidArgument& error) {
+      throw Refused(Reason::unsupported, error.what());  // The case may be another adapter's.
+    }
+    ask({{"call", "begin"}, {"settings", own}}, record);
+    trace_.before = memory_;
+    for (const Input& input : program_.inputs) {
+      check_size(input.spec);
+      const Alias alias{"x" + std::to_string(live_.size()), 0};
+      ask(Dict{{"call", "upload"}, {"name", alias.name}}.overlaid(tensor_to_json(input.values())),
+          record, input.spec.bytes());
+      live_.emplace(input.name, alias);
+    }
+  }
+
+  void check_size(const TensorSpec& spec) const {
+    if (spec.shape.elements() > declared_.info.promises.elements)
+      throw Refused(Reason::limit, to_string(spec) + " is above its max_elements");
+  }
+
+  HostTensor read(const std::string& name, StepTrace* as_step = nullptr) {
+    const Alias& alias = live_.at(name);
+    const auto spec = analysis_.specs.find(name);
+    StepTrace record;
+    const Dict reply =
+        ask({{"call", "read"}, {"name", alias.name}}, as_step == nullptr ? record : *as_step,
+            spec == analysis_.specs.end() ? 0 : spec->second.bytes());
+    if (as_step == nullptr) trace_.steps.at(alias.step).code_to_print += record.code;
+    return understand([&] { return tensor_from_json(reply); });
+  }
+
+  void perform(const Step& step, StepTrace& record) {
+    if (step.is_read()) {
+      record.read = read(step.in[0], &record);
+    } else if (step.is_dispose()) {
+      trace_.tensors.emplace(step.in[0], read(step.in[0]));
+      ask({{"call", "dispose"}, {"name", live_.extract(step.in[0]).mapped().name}}, record);
+    } else {
+      compute(step, record);
+    }
+  }
+
+  void compute(const Step& step, StepTrace& record) {
+    const Op& op = builtin_ops().at(step.op);
+    const Alias result{"t" + std::to_string(trace_.steps.size()), trace_.steps.size()};
+    const bool invalid = std::cmp_equal(result.step, analysis_.invalid_step);
+    if (invalid && !declared_.caveats.refuses_invalid)
+      throw Refused(Reason::unsupported, "it does not promise to refuse an invalid step");
+    if (analysis_.invalid_step != 0 && std::cmp_greater(result.step, analysis_.invalid_step))
+      throw Refused(Reason::failure, "it accepted an invalid step");
+
+    const OperandSpecs operands = analysis_.operands_of(step);
+    const Dict attributes = attributes_of(op, step);
+    const std::string objection = declared_.objection(op, operands, attributes);
+    if (!objection.empty()) throw Refused(Reason::unsupported, objection);
+    if (!invalid) {
+      check_size(analysis_.specs.at(step.out));
+      record.paths = traits_of(step, program_, analysis_, declared_.info.thresholds);
+    }
+    List names;
+    for (const std::string& name : step.in)
+      names.push_back(name.empty() ? Value() : Value(live_.at(name).name));
+    ask({{"call", "run"},
+         {"op", op.name},
+         {"in", names},
+         {"attrs", attributes},
+         {"out", result.name},
+         {"result", invalid ? Value() : spec_to_json(analysis_.specs.at(step.out))}},
+        record);
+    live_.emplace(step.out, result);
+  }
+
+  static Dict attributes_of(const Op& op, const Step& step) {
+    try {
+      return all_attributes(op, op.parse(step.attributes));
+    } catch (const InvalidArgument& error) {
+      throw Refused(Reason::unsupported, std::string("the protocol cannot carry ") + error.what());
+    }
+  }
+
+  Adapter& adapter_;
+  const Declaration& declared_;
+  const Case& program_;
+  Analysis analysis_;
+  std::map<std::string, Alias> live_;
+  MemorySample memory_;
+  Trace trace_;
+};
+
+class OutsideRunner final : public Runner {
+ public:
+  OutsideRunner(const std::string& command, Dict settings, const Runners& others)
+      : command_(command), adapter_(command), declared_(start()), settings_(std::move(settings)) {
+    within("--set", [&] { declared_.settings_from(settings_); });
+    const std::string stem = name();
+    const auto is_taken = [&] { return std::ranges::count(others, name(), &Runner::name) > 0; };
+    for (int number = 2; is_taken(); ++number)
+      declared_.info.name = fmt::format("{} {}", stem, number);
+  }
+
+  const std::string& name() const override { return declared_.info.name; }
+  EngineInfo describe(const Dict& /*config*/) override { return declared_.info; }
+  Caveats caveats() const override { return declared_.caveats; }
+  std::string language() const override { return declared_.language; }
+  bool offers(const Op& op) const override { return declared_.ops.contains(op.name); }
+  bool takes(const Op& op, const OperandSpecs& operands, const std::any& options) const override {
+    return declared_.objection(op, operands, all_attributes(op, options)).empty();
+  }
+
+  Trace run(const Case& program, const StepObserver& observer) override {
+    observer(0);
+    if (!adapter_.is_running()) start();
+    return Conversation(adapter_, declared_, program).run(settings_, observer);
+  }
+
+ private:
+  Declaration start() {
+    try {
+      return Declaration(adapter_.start());
+    } catch (const Error& error) {
+      throw DeviceError(
+          fmt::format("exec:{} could not start: {}", printable(command_), error.what()));
+    }
+  }
+
+  std::string command_;
+  Adapter adapter_;
+  Declaration declared_;
+  Dict settings_;
+};
+
+}  // namespace
+
+std::shared_ptr<Runner> make_outside_runner(const std::string& command, const Dict& settings,
+                                            const Runners& others) {
+  return std::make_shared<OutsideRunner>(command, settings, others);
+}
+
+}  // namespace lockstep::fuzz
