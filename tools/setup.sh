@@ -19,6 +19,8 @@ is_installed() {
   case $1 in
     ninja-build) command -v ninja >/dev/null ;;
     glslang-tools) command -v glslangValidator >/dev/null ;;
+    pkgconf) command -v pkg-config >/dev/null ;;
+    python3-numpy) python3 -c 'import numpy' 2>/dev/null ;;
     libeigen3-dev) has_header eigen3/Eigen/Core ;;
     libfmt-dev) has_header fmt/core.h ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
@@ -49,6 +51,7 @@ install_packages() {
     echo "lockstep: install these first (the names are Debian's): ${missing[*]}" >&2
     return 1
   fi
+  installed_any=1
   echo "lockstep: installing ${missing[*]}" >&2
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
@@ -61,7 +64,8 @@ build() (
   cd "$root" || exit
   [[ $preset == default ]] || folder=build/$preset
   [[ ${LOCKSTEP_STRICT:-} ]] && strict=ON
-  if [[ ! -f $folder/build.ninja || $strict == ON ]]; then
+  # A build that was set up before a package came has left some part out.
+  if [[ ! -f $folder/build.ninja || $strict == ON || ${installed_any:-} ]]; then
     cmake --preset "$preset" --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=$strict >/dev/null
   fi
   if [[ $(ninja -C "$folder" -n "$target") != *"no work to do"* ]]; then

@@ -122,8 +122,9 @@ class Campaign {
                                       const Sighting& sighting) {
     if (is_known(options_.known, "", shrunk.finding)) return std::nullopt;
     for (std::size_t i = 0; i < report_.failures.size() && !options_.is_interrupted(); ++i) {
-      if (shares_cause(std::ref(worker), shrunk.program, shrunk.finding,
-                       report_.failures[i].finding))
+      const Finding& earlier = report_.failures[i].finding;
+      if (explains(shrunk.finding, earlier) ||
+          shares_cause(std::ref(worker), shrunk.program, shrunk.finding, earlier))
         return i;
     }
     return add_failure(report_on(shrunk), sighting);

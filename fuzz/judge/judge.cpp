@@ -6,47 +6,12 @@
 #include "fuzz/case/analysis.h"
 #include "fuzz/judge/edges.h"
 #include "fuzz/judge/memory.h"
-#include "fuzz/judge/values.h"
+#include "fuzz/judge/party.h"
 
 namespace lockstep::fuzz {
 namespace {
 
 using Reason = Refusal::Reason;
-using Tensors = std::vector<const HostTensor*>;
-
-/// An engine in a trial.
-struct Party {
-  Tensors operands_of(const Step& step) const {
-    Tensors operands;
-    for (const std::string& name : step.in)
-      operands.push_back(name.empty() ? nullptr : &trace.tensors.at(name));
-    return operands;
-  }
-  Candidate candidate(const HostTensor& result) const {
-    return {&result, trace.promises.half_storage, caveats};
-  }
-  /// After a refusal, an outside engine answers for nothing more.
-  bool answers_for_memory(int step) const {
-    const bool refused = trace.steps.back().refusal && step + 1 >= std::ssize(trace.steps);
-    const auto& counts = caveats.counting;
-    return !counts || (!refused && !trace.ending.refusal &&
-                       (counts->tensors || counts->bytes || counts->allocations));
-  }
-  std::string code_up_to(int step) const {
-    std::string code;
-    const std::span steps =
-        std::span(trace.steps).first(std::min<std::size_t>(step + 1, trace.steps.size()));
-    for (const StepTrace& record : steps) code += record.code;
-    return code + steps.back().code_to_print;
-  }
-
-  Runner* runner;
-  EngineTally* tally;
-  Trace trace;
-  Caveats caveats = runner->caveats();
-  /// Until its first fault or refusal.
-  bool active = true;
-};
 
 Fault fault_of(const Refusal& refusal) {
   return refusal.reason == Reason::crash ? Fault::crash : Fault::error;
@@ -227,12 +192,12 @@ class Trial {
       const Tensors own = party.operands_of(step());
       const HostTensor* result = &party.trace.tensors.at(step().out);
       if (!same_values(own, shared)) {
-        record(party, assess(reference, options, own, {party.candidate(*result)})[0]);
+        record(party, assess(reference, options, own, {party.candidate(*result, step())})[0]);
         result = party.active ? rerun(party, shared, reruns[i]) : nullptr;
       }
       if (result == nullptr) continue;
       compared.push_back(&party);
-      candidates.push_back(party.candidate(*result));
+      candidates.push_back(party.candidate(*result, step()));
     }
 
     std::vector<Assessment> assessments = assess(reference, options, shared, candidates);
@@ -289,6 +254,7 @@ class Trial {
     blame(party, assessment.complaint);
     EngineTally& tally = *party.tally;
     ++tally.checks;
+    if (assessment.unpromised) party.doubtful.insert(step().out);
     if (!assessment.complaint) tally.accuracy[step().op].keep_larger(assessment.accuracy);
     const auto& steps = party.trace.steps;
     verdict_.measures[party.runner->name()].push_back(

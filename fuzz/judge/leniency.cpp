@@ -13,9 +13,17 @@ bool is_large(double value) { return std::abs(value) > 0x1p24; }
 
 }  // namespace
 
+bool has_special_attribute(const Caveats& caveats, const Dict& attributes) {
+  return !caveats.special_values && std::ranges::any_of(attributes, [](const Dict::Entry& entry) {
+    const Value& value = entry.second;
+    if (value.is<double>()) return is_special(value.as_number());
+    return value == Value("NaN") || value == Value("Infinity") || value == Value("-Infinity");
+  });
+}
+
 Leniency::Leniency(const Caveats& caveats, const Reference& reference, const std::any& options,
-                   const Operands& operands)
-    : caveats_(caveats) {
+                   const Operands& operands, bool excused)
+    : caveats_(caveats), promises_anything_(!excused) {
   bool all_integers = true;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Operand* operand = operands.optional(i);
@@ -45,6 +53,7 @@ std::optional<Allowed> Leniency::allowed(const Index& at, const Allowed& strict,
 
   Allowed wide = strict;
   if (loosening_) wide.include(loosening_(at, strict));
+  if (caveats_.atol > 0) wide = wide.widened(0, caveats_.atol);
   const bool special =
       is_special(strict.value) || wide.nan || wide.plus_infinity || wide.minus_infinity;
   return special && !caveats_.special_values ? std::nullopt : std::optional(wide);

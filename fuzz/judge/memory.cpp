@@ -10,9 +10,8 @@ std::optional<std::string> complaint_within(const Counting& counting, const Usag
   if (counting.tensors && tensors.count != implied.count)
     return fmt::format("{} tensors are live, but the program implies {}", tensors.count,
                        implied.count);
-  // Which results are views is the engine's own business, so without them there is only a ceiling.
-  if (counting.bytes && (counting.views ? tensors.bytes != implied.bytes
-                                        : tensors.bytes > implied.bytes || tensors.bytes < 0))
+  // Without views, a result may hold a source of any size, so only the end can be told.
+  if (counting.bytes && (counting.views || implied.count == 0) && tensors.bytes != implied.bytes)
     return fmt::format("{} bytes are live, but the program implies {}", tensors.bytes,
                        implied.bytes);
   if (counting.allocations && allocations > implied.count)

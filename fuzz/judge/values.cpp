@@ -107,6 +107,7 @@ class Examiner {
     if (const std::optional<Allowed> promised = leniency_->allowed(at, allowed, result_.dtype())) {
       hold_to(*promised, at, flat, rival, rival_half);
     } else {
+      assessment_.unpromised = true;
       ++weak_elements_;
     }
   }
@@ -216,10 +217,10 @@ std::vector<Assessment> assess(const Reference& reference, const std::any& optio
     const HostTensor& result = *candidates[i].result;
     if (result.dtype() == expected.dtype && std::ranges::equal(result.shape(), expected.sizes)) {
       const Caveats& caveats = candidates[i].caveats;
-      auto leniency =
-          Leniency::is_needed(caveats)
-              ? std::make_unique<Leniency>(caveats, reference, options, evaluation.operands)
-              : nullptr;
+      auto leniency = Leniency::is_needed(caveats)
+                          ? std::make_unique<Leniency>(caveats, reference, options,
+                                                       evaluation.operands, candidates[i].excused)
+                          : nullptr;
       examiners.emplace_back(i,
                              Examiner(candidates[i], std::move(leniency), with_zeroed_denormals));
     } else {

@@ -22,12 +22,16 @@ struct Candidate {
   const HostTensor* result;
   bool half_storage;
   Caveats caveats;
+  /// Whether its caveats let it off this whole step.
+  bool excused = false;
 };
 
 struct Assessment {
   std::optional<Complaint> complaint;
   /// Whether most of its bounds are too wide to prove anything.
   bool weak = false;
+  /// Whether the engine made no promise on some element.
+  bool unpromised = false;
   Extreme error;
   Accuracy accuracy;
   /// From the first candidate.

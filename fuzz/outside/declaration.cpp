@@ -47,6 +47,7 @@ struct Hello {
     field("max_elements", self.max_elements);
     field("memory", self.memory);
     field("bounds", self.caveats.bounds);
+    field("atol", self.caveats.atol);
     field("special_values", self.caveats.special_values);
     field("large_integers", self.caveats.large_integers);
     field("refuses_invalid", self.caveats.refuses_invalid);
@@ -83,6 +84,7 @@ Declaration::Declaration(const Value& json) {
       !hello.name.empty() && hello.name != "cpu" && hello.name != "gl" && hello.name != "harness",
       "the name {} is not free", quote(hello.name));
   require(hello.max_elements >= 16, "max_elements must be at least 16");
+  require(hello.caveats.atol >= 0 && hello.caveats.atol < 1, "atol must be from 0 to below 1");
   const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0; };
   require(std::ranges::all_of(hello.language, is_letter) && !hello.language.starts_with("json"),
           "the language must be an extension for file names, such as js");

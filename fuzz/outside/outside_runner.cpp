@@ -38,7 +38,7 @@ class Conversation {
     }
     trace_.ending = traced([&](StepTrace& record) {
       if (!adapter_.is_running()) throw AdapterLost("the adapter has gone");
-      for (const auto& [name, alias] : live_) trace_.tensors.emplace(name, read(name));
+      for (const auto& [name, alias] : live_) keep(name);
       for (const auto& [name, alias] : live_)
         ask({{"call", "dispose"}, {"name", alias.name}}, record);
     });
@@ -134,22 +134,26 @@ class Conversation {
       throw Refused(Reason::limit, to_string(spec) + " is above its max_elements");
   }
 
-  HostTensor read(const std::string& name, StepTrace* as_step = nullptr) {
-    const Alias& alias = live_.at(name);
+  HostTensor read(const std::string& name, StepTrace& record) {
     const auto spec = analysis_.specs.find(name);
-    StepTrace record;
-    const Dict reply =
-        ask({{"call", "read"}, {"name", alias.name}}, as_step == nullptr ? record : *as_step,
-            spec == analysis_.specs.end() ? 0 : spec->second.bytes());
-    if (as_step == nullptr) trace_.steps.at(alias.step).code_to_print += record.code;
+    const Dict reply = ask({{"call", "read"}, {"name", live_.at(name).name}}, record,
+                           spec == analysis_.specs.end() ? 0 : spec->second.bytes());
     return understand([&] { return tensor_from_json(reply); });
+  }
+
+  /// A read for the judge, which is no step of the case. Its code goes with the tensor's own step.
+  void keep(const std::string& name) {
+    const StepTrace record =
+        traced([&](StepTrace& into) { trace_.tensors.emplace(name, read(name, into)); });
+    trace_.steps.at(live_.at(name).step).code_to_print += record.code;
+    if (record.refusal) throw Refused(record.refusal->reason, record.refusal->message);
   }
 
   void perform(const Step& step, StepTrace& record) {
     if (step.is_read()) {
-      record.read = read(step.in[0], &record);
+      record.read = read(step.in[0], record);
     } else if (step.is_dispose()) {
-      trace_.tensors.emplace(step.in[0], read(step.in[0]));
+      keep(step.in[0]);
       ask({{"call", "dispose"}, {"name", live_.extract(step.in[0]).mapped().name}}, record);
     } else {
       compute(step, record);

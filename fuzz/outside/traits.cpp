@@ -22,7 +22,11 @@ PathCounts traits_of(const Step& step, const Case& program, const Analysis& anal
     note(shape.rank() > 4, "high_rank");
     note(!parameter.dtype && operands[i]->dtype != op.dtypes.front(), name_of(operands[i]->dtype));
     note(parameter.count == Parameter::Count::optional, parameter.name);
+    const auto took_it = [&](const Step& earlier) {
+      return std::ranges::count(earlier.in, step.in[i]) > 0;
+    };
     note(std::ranges::count(program.inputs, step.in[i], &Input::name) == 0, "computed");
+    note(std::any_of(program.steps.data(), &step, took_it), "reused");
     for (const auto& [name, size] : thresholds)
       note(std::ranges::any_of(shape, [size = size](std::int64_t each) { return each > size; }),
            name);

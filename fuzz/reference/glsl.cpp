@@ -29,6 +29,18 @@ Allowed glsl_tanh(double x) {
   return std::copysign(1.0, x) * ((1 - small) / (1 + small));
 }
 
+/// GLSL leaves the angle of the origin open, and need not tell -0 from 0.
+Allowed glsl_atan2(double a, double b, const Allowed& strict) {
+  const bool is_open = a == 0 && (b == 0 || std::signbit(a));
+  return strict.widened(angle_ulps, is_open ? 2 * std::numbers::pi + trigonometry_error : 0);
+}
+
+/// As exp2(b * log2(a)). Without infinities, log2(0) is that of the smallest float.
+Allowed glsl_pow(double a, double b, const Allowed& strict) {
+  return strict.widened(2 * std::abs(b) * log_error / epsilon,
+                        a == 0 && b > 0 ? std::pow(0x1p-126, b) : 0);
+}
+
 double largest_magnitude(const Operand& x) {
   double largest = 0;
   for (const double value : x.values) largest = std::max(largest, std::abs(value));
@@ -138,10 +150,8 @@ void add_glsl_bounds(References& references) {
   unary("atanh",
         [](double x) { return (glsl_log(1 + Allowed(x)) - glsl_log(1 - Allowed(x))) / 2; });
   unary("softplus", [](double x) { return glsl_log(exponential(x) + 1); });
-  binary("atan2", [](double, double, const Allowed& strict) { return strict.widened(angle_ulps); });
-  binary("pow", [](double, double b, const Allowed& strict) {
-    return strict.widened(2 * std::abs(b) * log_error / epsilon);
-  });
+  binary("atan2", glsl_atan2);
+  binary("pow", glsl_pow);
   binary("floor_div", [](double a, double b, const Allowed&) {
     return mapped(Allowed(a) / b, [](double v) { return std::floor(v); });
   });

@@ -1,5 +1,18 @@
-lockstep_tests(cli SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp LIBRARIES lockstep::harness)
-target_compile_definitions(cli_tests PRIVATE
+# The first Python on the PATH may be one without NumPy.
+function(has_numpy result python)
+  execute_process(COMMAND ${python} -c "import numpy" RESULT_VARIABLE failed ERROR_QUIET)
+  if(failed)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(LOCKSTEP_PYTHON python3 VALIDATOR has_numpy)
+if(NOT LOCKSTEP_PYTHON)
+  set(LOCKSTEP_PYTHON /usr/bin/python3) # Where tools/test will put one.
+endif()
+
+lockstep_tests(cli SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp outside_test.cpp
+  LIBRARIES lockstep::harness)
+target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}"
   LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_tests lockstep)
 
@@ -7,7 +20,8 @@ lockstep_tests(sweep SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep
 lockstep_tests(library SOURCES custom_kernel_test.cpp library_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
-add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions)
+add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions
+  ${PROJECT_SOURCE_DIR}/cases/tfjs)
 foreach(driver llvmpipe softpipe)
   add_test(NAME qualify.${driver} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/qualify
     $<TARGET_FILE:lockstep> ${PROJECT_SOURCE_DIR}/cases/baselines/${driver}.json)

@@ -11,9 +11,9 @@ const here = path => fileURLToPath(new URL(path, import.meta.url));
 function readOptions() {
   const {values} = parseArgs({
     options: {
-      'backend': {type: 'string', default: 'webgl'},
-      'bundle': {type: 'string', default: here('node_modules/@tensorflow/tfjs/dist/tf.min.js')},
-      'driver': {type: 'string', default: 'swiftshader'},
+      backend: {type: 'string', default: 'webgl'},
+      bundle: {type: 'string', default: here('node_modules/@tensorflow/tfjs/dist/tf.min.js')},
+      driver: {type: 'string', default: 'swiftshader'},
       'special-values': {type: 'boolean', default: false},
     },
   });

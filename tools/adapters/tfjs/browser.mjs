@@ -27,17 +27,27 @@ export class Page {
   #page;
   #session;
 
-  /** @param {import('playwright-core').Page} page @param {import('playwright-core').CDPSession} session */
+  /**
+   * @param {import('playwright-core').Page} page
+   * @param {import('playwright-core').CDPSession} session
+   */
   constructor(page, session) {
     this.#page = page;
     this.#session = session;
   }
 
-  /** Straight over the DevTools protocol, which is several times quicker than Playwright's own. @param {string} expression */
+  /**
+   * Straight over the DevTools protocol, which is several times quicker than Playwright's own.
+   * @param {string} expression
+   */
   async evaluate(expression) {
-    const {result, exceptionDetails} =
-        await this.#session.send('Runtime.evaluate', {expression, awaitPromise: true, returnByValue: true});
-    if (exceptionDetails) throw new Error(exceptionDetails.exception?.description ?? exceptionDetails.text);
+    const {result, exceptionDetails} = await this.#session.send('Runtime.evaluate', {
+      expression,
+      awaitPromise: true,
+      returnByValue: true,
+    });
+    if (exceptionDetails)
+      throw new Error(exceptionDetails.exception?.description ?? exceptionDetails.text);
     return result.value;
   }
 
@@ -57,7 +67,10 @@ export class Page {
 }
 
 export class Browser {
-  /** By their setup code, the one used longest ago first. @type {Map<string, {page: Page, uses: number}>} */
+  /**
+   * By their setup code, the one used longest ago first.
+   * @type {Map<string, {page: Page, uses: number}>}
+   */
   #pages = new Map();
   #browser;
   #bundle;
@@ -73,8 +86,12 @@ export class Browser {
     const browser = await chromium.launch({
       executablePath: findChromium(),
       args: [
-        '--use-gl=angle', ...DRIVERS[driver], '--ignore-gpu-blocklist', '--disable-gpu-watchdog',
-        '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND',
+        '--use-gl=angle',
+        ...DRIVERS[driver],
+        '--ignore-gpu-blocklist',
+        '--disable-gpu-watchdog',
+        '--disable-quic',
+        '--host-resolver-rules=MAP * ~NOTFOUND',
       ],
       env: {EGL_PLATFORM: 'surfaceless', ...process.env},
     });
@@ -112,7 +129,7 @@ export class Browser {
     const page = new Page(tab, await tab.context().newCDPSession(tab));
     await page.call(allowSoftwareRendering);
     await tab.addScriptTag({path: this.#bundle});
-    if (await page.evaluate('typeof tf') !== 'object') {
+    if ((await page.evaluate('typeof tf')) !== 'object') {
       throw new Error(`${this.#bundle} is not a bundle of TensorFlow.js`);
     }
     await page.evaluate(`(async () => { ${setup} })()`);

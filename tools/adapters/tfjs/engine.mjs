@@ -12,7 +12,7 @@ const SETTINGS = {
   WEBGL_USE_SHAPES_UNIFORMS: {values: [true], share: 0.3},
   WEBGL_EXP_CONV: {values: [true], share: 0},
 };
-const CPU_SETUP = 'await tf.setBackend(\'cpu\');';
+const CPU_SETUP = "await tf.setBackend('cpu');";
 /** How TensorFlow.js tells of a limit that it knows it has. */
 const STATED_LIMIT = /not (yet )?(supported|implemented)|only supports?\b/i;
 
@@ -28,7 +28,11 @@ export class Engine {
   #backend;
   #specialValues;
 
-  /** @param {import('./browser.mjs').Browser} browser @param {string} backend @param {boolean} specialValues */
+  /**
+   * @param {import('./browser.mjs').Browser} browser
+   * @param {string} backend
+   * @param {boolean} specialValues
+   */
   constructor(browser, backend, specialValues) {
     this.#browser = browser;
     this.#backend = backend;
@@ -38,32 +42,58 @@ export class Engine {
   /** @param {any} request @returns {Promise<object>} */
   answer(request) {
     switch (request.call) {
-      case 'hello': return this.#hello();
-      case 'begin': return this.#begin(request.settings);
-      case 'upload': return this.#upload(request.name, request);
-      case 'run': return this.#run(request);
-      case 'read': return this.#reply(request, `console.log(${request.name}.dtype, ${request.name}.shape, ${request.name}.dataSync());`);
-      case 'dispose': return this.#reply(request, `${request.name}.dispose();`);
-      default: throw new Error(`there is no call ${request.call}`);
+      case 'hello':
+        return this.#hello();
+      case 'begin':
+        return this.#begin(request.settings);
+      case 'upload':
+        return this.#upload(request.name, request);
+      case 'run':
+        return this.#run(request);
+      case 'read':
+        return this.#reply(
+          request,
+          `console.log(${request.name}.dtype, ${request.name}.shape, ${request.name}.dataSync());`,
+        );
+      case 'dispose':
+        return this.#reply(request, `${request.name}.dispose();`);
+      default:
+        throw new Error(`there is no call ${request.call}`);
     }
   }
 
   async #hello() {
-    const release = this.#release = await (await this.#browser.pageFor(CPU_SETUP)).call(inspectRelease);
+    const release = (this.#release = await (
+      await this.#browser.pageFor(CPU_SETUP)
+    ).call(inspectRelease));
     this.#translations = translationsFor(release);
     const webgl = this.#backend === 'webgl';
-    const renderer = webgl ? await this.#rendererOf(await this.#browser.pageFor(this.#setup({}))) : 'JavaScript';
+    const renderer = webgl
+      ? await this.#rendererOf(await this.#browser.pageFor(this.#setup({})))
+      : 'JavaScript';
     return {
       lockstep_protocol: 1,
       name: `tfjs-${this.#backend}`,
       device: `TensorFlow.js ${release.version} on ${renderer}`,
       model: renderer.replace(/\d+(\.\d+)+|\d+ bits/g, ''),
       hardware: webgl && !/llvmpipe|softpipe|SwiftShader/.test(renderer),
-      ops: Object.fromEntries([...this.#translations].map(([op, {support}]) => [op, {partial: true, ...support}])),
-      thresholds: webgl ? {vector_matmul: 1000, reduce_window: 30, samplers: 16} : {matmul_block: 48},
-      settings: Object.fromEntries(Object.entries(SETTINGS).filter(([flag]) => webgl && release.flags.includes(flag))),
-      memory: {tensors: true, bytes: true, views: release.countsViews, allocations: release.countsAllocations},
+      ops: Object.fromEntries(
+        [...this.#translations].map(([op, {support}]) => [op, {partial: true, ...support}]),
+      ),
+      thresholds: webgl
+        ? {vector_matmul: 1000, reduce_window: 30, samplers: 16}
+        : {matmul_block: 48},
+      settings: Object.fromEntries(
+        Object.entries(SETTINGS).filter(([flag]) => webgl && release.flags.includes(flag)),
+      ),
+      memory: {
+        tensors: true,
+        bytes: true,
+        views: release.countsViews,
+        allocations: release.countsAllocations,
+      },
       bounds: 'glsl',
+      atol: webgl ? 2e-15 : 0, // Packed convolutions start their sums at 1e-15, on purpose.
       special_values: this.#specialValues,
       large_integers: this.#specialValues,
       language: 'js',
@@ -77,20 +107,25 @@ export class Engine {
     return renderer;
   }
 
-  /** With CPU forwarding on, no small tensor would reach a shader. @param {object} settings */
+  /**
+   * With CPU forwarding on, no small tensor would reach a shader.
+   * @param {object} settings
+   */
   #setup(settings) {
     if (this.#backend === 'cpu') return CPU_SETUP;
     const environment = this.#release.hasEnv ? 'tf.env()' : 'tf.ENV';
-    return Object.entries({WEBGL_CPU_FORWARD: false, ...settings})
-        .map(([flag, value]) => `${environment}.set('${flag}', ${literal(value)});\n`).join('') +
-        'await tf.setBackend(\'webgl\');';
+    return (
+      Object.entries({WEBGL_CPU_FORWARD: false, ...settings})
+        .map(([flag, value]) => `${environment}.set('${flag}', ${literal(value)});\n`)
+        .join('') + "await tf.setBackend('webgl');"
+    );
   }
 
   /** @param {object} settings */
   async #begin(settings) {
     if (this.#spoilt) await this.#browser.discard(this.#currentSetup);
     this.#spoilt = false;
-    const setup = this.#currentSetup = this.#setup(settings);
+    const setup = (this.#currentSetup = this.#setup(settings));
     this.#page = await this.#browser.pageFor(setup);
     this.#live.clear();
     const reply = await this.#reply({call: 'begin'}, setup);
@@ -103,10 +138,16 @@ export class Engine {
     const tensor = {dtype, shape, data};
     const uploaded = valuesOf(tensor);
     this.#live.set(name, {name, dtype, shape, uploaded});
-    return this.#reply({call: 'upload', name, tensor}, `const ${name} = ${tensorLiteral(uploaded, tensor)};`);
+    return this.#reply(
+      {call: 'upload', name, tensor},
+      `const ${name} = ${tensorLiteral(uploaded, tensor)};`,
+    );
   }
 
-  /** @param {{op: string, in: (string | null)[], attrs: object, out: string, result: {dtype: string, shape: number[]}}} request */
+  /**
+   * @param {{op: string, in: (string | null)[], attrs: object, out: string, result: {dtype:
+   *   string, shape: number[]}}} request
+   */
   async #run({op, in: names, attrs, out, result}) {
     const operands = /** @type {Operand[]} */ (names.map(name => this.#live.get(name ?? '')));
     let expression;
@@ -117,8 +158,12 @@ export class Engine {
       return {error: {kind: 'unsupported', message: error.message}};
     }
     this.#live.set(out, {name: out, ...result});
-    const reply = await this.#reply({call: 'run', name: out, expression}, `const ${out} = ${expression};`);
-    if (reply.error && await this.#isRuledOut(expression, operands, reply.error.message)) reply.error.kind = 'unsupported';
+    const reply = await this.#reply(
+      {call: 'run', name: out, expression},
+      `const ${out} = ${expression};`,
+    );
+    if (reply.error && (await this.#isRuledOut(expression, operands, reply.error.message)))
+      reply.error.kind = 'unsupported';
     return reply;
   }
 
@@ -134,7 +179,10 @@ export class Engine {
     const zeros = given.map(({shape, dtype}) => `tf.zeros(${literal(shape)}, '${dtype}')`);
     const attempt = `tf.tidy(() => { ((${given.map(x => x.name)}) => ${expression})(${zeros}); })`;
     const cpu = await this.#browser.pageFor(CPU_SETUP);
-    return cpu.evaluate(attempt).then(() => false, () => true);
+    return cpu.evaluate(attempt).then(
+      () => false,
+      () => true,
+    );
   }
 
   /** @param {Parameters<typeof perform>[0]} request @param {string} code */

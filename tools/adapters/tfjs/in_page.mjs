@@ -2,7 +2,10 @@
 
 /** @typedef {{dtype: 'float32' | 'int32' | 'bool', shape: number[], data: string}} Encoded */
 /** @typedef {{tensors: number, bytes: number, allocations: number}} Memory */
-/** @typedef {{memory?: Memory, tensor?: Encoded, thrown?: {name: string, message: string}, spoilt?: boolean}} Outcome */
+/**
+ * @typedef {{memory?: Memory, tensor?: Encoded, thrown?: {name: string, message: string}, spoilt?:
+ *   boolean}} Outcome
+ */
 /**
  * What this release has.
  * @typedef {object} Release
@@ -23,12 +26,15 @@
 export function allowSoftwareRendering() {
   const prototype = /** @type {any} */ (HTMLCanvasElement.prototype);
   const {getContext} = prototype;
-  prototype.getContext = function(/** @type {string} */ kind, /** @type {object} */ attributes) {
+  prototype.getContext = function (/** @type {string} */ kind, /** @type {object} */ attributes) {
     return getContext.call(this, kind, {...attributes, failIfMajorPerformanceCaveat: false});
   };
 }
 
-/** Runs on the CPU backend. @returns {Release} */
+/**
+ * Runs on the CPU backend.
+ * @returns {Release}
+ */
 export function inspectRelease() {
   const {tf} = /** @type {any} */ (globalThis);
   /** @param {() => unknown} attempt */
@@ -46,15 +52,32 @@ export function inspectRelease() {
   const countsViews = tf.memory().numBytes > bytes;
   return {
     version: tf.version?.tfjs ?? tf.version_core,
-    functions: ['', 'fused', 'image'].flatMap(
-        space => Object.keys((space ? tf[space] : tf) ?? {}).map(name => space ? `${space}.${name}` : name)),
+    functions: ['', 'fused', 'image'].flatMap(space =>
+      Object.keys((space ? tf[space] : tf) ?? {}).map(name => (space ? `${space}.${name}` : name)),
+    ),
     flags: Object.keys(tf.ENV.flagRegistry ?? {WEBGL_PACK: true}),
     hasEnv: 'env' in tf,
     fusesByName: works(() => tf.fused.matMul({a: one, b: one})),
-    activations: ['linear', 'relu', 'relu6', 'elu', 'leaky_relu', 'prelu', 'sigmoid'].filter(name => works(
-        () => tf.fused.matMul({a: one, b: one, activation: name.replace('_', ''), preluActivationWeights: one}))),
+    activations: ['linear', 'relu', 'relu6', 'elu', 'leaky_relu', 'prelu', 'sigmoid'].filter(name =>
+      works(() =>
+        tf.fused.matMul({
+          a: one,
+          b: one,
+          activation: name.replace('_', ''),
+          preluActivationWeights: one,
+        }),
+      ),
+    ),
     hasHalfPixelCenters: tf.image.resizeBilinear(image, [1, 1], false, true).dataSync()[0] === 0.5,
-    hasExplicitPadding: works(() => tf.maxPool(image, 1, 1, [[0, 0], [0, 1], [0, 0], [0, 0]]).shape[1] === 2),
+    hasExplicitPadding: works(
+      () =>
+        tf.maxPool(image, 1, 1, [
+          [0, 0],
+          [0, 1],
+          [0, 0],
+          [0, 0],
+        ]).shape[1] === 2,
+    ),
     hasChannelsFirst: works(() => tf.conv2d(image, tf.ones([1, 1, 1, 1]), 1, 'valid', 'NCHW')),
     countsViews,
     countsAllocations: works(() => tf.backend().numDataIds()),
@@ -62,14 +85,16 @@ export function inspectRelease() {
 }
 
 /**
- * The renderer behind the backend in use, or null if that is not WebGL. `tf.getBackend()` still says
- * "webgl" after a silent fall back to the CPU.
+ * The renderer behind the backend in use, or null if that is not WebGL. `tf.getBackend()` still
+ * says "webgl" after a silent fall back to the CPU.
  * @returns {string | null}
  */
 export function inspectRenderer() {
   const {tf} = /** @type {any} */ (globalThis);
   const gl = (tf.backend?.() ?? tf.ENV.backend).gpgpu?.gl;
-  return gl ? gl.getParameter(gl.getExtension('WEBGL_debug_renderer_info').UNMASKED_RENDERER_WEBGL) : null;
+  return gl
+    ? gl.getParameter(gl.getExtension('WEBGL_debug_renderer_info').UNMASKED_RENDERER_WEBGL)
+    : null;
 }
 
 /**
@@ -81,7 +106,7 @@ export function forgetEarlierCases() {
   const backend = tf.backend?.() ?? tf.ENV.backend;
   const {gpgpu} = backend;
   if (!gpgpu.programsBySource) {
-    const programs = gpgpu.programsBySource = new Map();
+    const programs = (gpgpu.programsBySource = new Map());
     const link = gpgpu.createProgram.bind(gpgpu);
     gpgpu.createProgram = (/** @type {string | WebGLShader} */ shader) => {
       const source = typeof shader === 'string' ? shader : gpgpu.gl.getShaderSource(shader);
@@ -96,28 +121,38 @@ export function forgetEarlierCases() {
 
 /**
  * Does one thing with the page's live tensors.
- * @param {{call: string, name?: string, tensor?: Encoded, expression?: string, counts?: boolean}} request
+ * @param {{call: string, name?: string, tensor?: Encoded, expression?: string, counts?: boolean}}
+ *   request
  * @returns {Outcome}
  */
 export function perform({call, name = '', tensor, expression, counts}) {
   const page = /** @type {any} */ (globalThis);
   const {tf} = page;
-  const live = page.live ??= {};
+  const live = (page.live ??= {});
   /** @type {Record<string, any>} */
   const arrays = {float32: Float32Array, int32: Int32Array, bool: Uint8Array};
   try {
     if (call === 'read') {
       const {dtype, shape, size} = live[name];
       const values = arrays[dtype].from(live[name].dataSync());
-      if (values.length !== size) throw new RangeError(`dataSync() gave ${values.length} values for [${shape}]`);
+      if (values.length !== size)
+        throw new RangeError(`dataSync() gave ${values.length} values for [${shape}]`);
       const bytes = new Uint8Array(values.buffer);
-      return {tensor: {dtype, shape, data: btoa(Array.from(bytes, byte => String.fromCharCode(byte)).join(''))}};
+      return {
+        tensor: {
+          dtype,
+          shape,
+          data: btoa(Array.from(bytes, byte => String.fromCharCode(byte)).join('')),
+        },
+      };
     }
     if (call === 'upload' && tensor) {
       const bytes = Uint8Array.from(atob(tensor.data), letter => letter.charCodeAt(0));
       live[name] = tf.tensor(new arrays[tensor.dtype](bytes.buffer), tensor.shape, tensor.dtype);
     } else if (call === 'run') {
-      live[name] = new Function(...Object.keys(live), `return ${expression};`)(...Object.values(live));
+      live[name] = new Function(...Object.keys(live), `return ${expression};`)(
+        ...Object.values(live),
+      );
     } else {
       for (const each of call === 'begin' ? Object.keys(live) : [name]) {
         live[each].dispose();
@@ -130,7 +165,17 @@ export function perform({call, name = '', tensor, expression, counts}) {
   }
   const {numTensors, numBytes} = tf.memory();
   if (Number.isNaN(numBytes) && call === 'run') {
-    return {thrown: {name: 'NaN', message: 'tf.memory().numBytes is NaN from here on'}, spoilt: true};
+    return {
+      thrown: {name: 'NaN', message: 'tf.memory().numBytes is NaN from here on'},
+      spoilt: true,
+    };
   }
-  return {memory: {tensors: numTensors, bytes: numBytes || 0, allocations: counts ? tf.backend().numDataIds() : 0}, spoilt: Number.isNaN(numBytes)};
+  return {
+    memory: {
+      tensors: numTensors,
+      bytes: numBytes || 0,
+      allocations: counts ? tf.backend().numDataIds() : 0,
+    },
+    spoilt: Number.isNaN(numBytes),
+  };
 }

@@ -2,7 +2,11 @@
 
 /** @typedef {import('./in_page.mjs').Encoded} Encoded */
 
-/** The protocol spells NaN and the infinities as strings. @param {unknown} value @returns {string} */
+/**
+ * The protocol spells NaN and the infinities as strings.
+ * @param {unknown} value
+ * @returns {string}
+ */
 export function literal(value) {
   if (Array.isArray(value)) return `[${value.map(literal).join(', ')}]`;
   if (typeof value === 'string') return /^(NaN|-?Infinity)$/.test(value) ? value : `'${value}'`;
@@ -15,7 +19,10 @@ export function valuesOf({dtype, data}) {
   return [...new {float32: Float32Array, int32: Int32Array, bool: Uint8Array}[dtype](buffer)];
 }
 
-/** The fewest digits that give this float32. @param {number} value */
+/**
+ * The fewest digits that give this float32.
+ * @param {number} value
+ */
 function shortest(value) {
   for (let digits = 1; digits < 9 && value !== 0; ++digits) {
     const rounded = Number(value.toPrecision(digits));

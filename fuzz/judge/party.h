@@ -1,0 +1,55 @@
+#pragma once
+
+#include <set>
+
+#include "fuzz/judge/leniency.h"
+#include "fuzz/judge/runner.h"
+#include "fuzz/judge/values.h"
+
+namespace lockstep::fuzz {
+
+using Tensors = std::vector<const HostTensor*>;
+
+/// An engine in a trial.
+struct Party {
+  Tensors operands_of(const Step& step) const {
+    Tensors operands;
+    for (const std::string& name : step.in)
+      operands.push_back(name.empty() ? nullptr : &trace.tensors.at(name));
+    return operands;
+  }
+  Candidate candidate(const HostTensor& result) const {
+    return {&result, trace.promises.half_storage, caveats};
+  }
+  Candidate candidate(const HostTensor& result, const Step& step) const {
+    const auto is_doubtful = [&](const std::string& name) { return doubtful.contains(name); };
+    return {&result, trace.promises.half_storage, caveats,
+            std::ranges::any_of(step.in, is_doubtful) ||
+                has_special_attribute(caveats, step.attributes)};
+  }
+  /// After a refusal, an outside engine answers for nothing more.
+  bool answers_for_memory(int step) const {
+    const bool refused = trace.steps.back().refusal && step + 1 >= std::ssize(trace.steps);
+    const auto& counts = caveats.counting;
+    return !counts || (!refused && !trace.ending.refusal &&
+                       (counts->tensors || counts->bytes || counts->allocations));
+  }
+  std::string code_up_to(int step) const {
+    std::string code;
+    const std::span steps =
+        std::span(trace.steps).first(std::min<std::size_t>(step + 1, trace.steps.size()));
+    for (const StepTrace& record : steps) code += record.code;
+    return code + steps.back().code_to_print;
+  }
+
+  Runner* runner;
+  EngineTally* tally;
+  Trace trace;
+  Caveats caveats = runner->caveats();
+  /// Results that it made no promise on. An integer that is really a NaN does not read as one.
+  std::set<std::string> doubtful;
+  /// Until its first fault or refusal.
+  bool active = true;
+};
+
+}  // namespace lockstep::fuzz
