@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -61,15 +62,22 @@ std::string read_file(const std::string& path, std::int64_t max_bytes) {
 
 void write_file(const std::string& path, std::string_view contents) {
   std::error_code ignored;
-  const fs::file_status status = fs::symlink_status(path, ignored);
-  // A link, a pipe or a device must be written through, not replaced.
-  if (fs::exists(status) && !fs::is_regular_file(status)) {
+  const fs::file_status status = fs::status(path, ignored);
+  // A pipe or a device must be written through. So must /dev/stdout, whatever it leads to.
+  constexpr std::array descriptor_folders{"/dev/std", "/dev/fd/", "/proc/"};
+  const auto is_under = [&](const char* start) { return path.starts_with(start); };
+  const bool replaceable =
+      fs::is_regular_file(status) && std::ranges::none_of(descriptor_folders, is_under);
+  if (!replaceable && fs::exists(fs::symlink_status(path, ignored))) {
     if (const std::error_code error = write_in_place(path, contents)) fail(path, "write", error);
     return;
   }
-  const std::string draft = fmt::format("{}.{}.tmp", path, gettid());
+  const fs::path linked = fs::is_symlink(path, ignored) ? fs::canonical(path, ignored) : fs::path();
+  const std::string target = linked.empty() ? path : linked.string();
+  const std::string draft = fmt::format("{}.{}.tmp", target, gettid());
   std::error_code error = write_in_place(draft, contents);
-  if (!error) fs::rename(draft, path, error);
+  if (replaceable) fs::permissions(draft, status.permissions(), ignored);
+  if (!error) fs::rename(draft, target, error);
   if (error) {
     fs::remove(draft, ignored);
     fail(path, "write", error);

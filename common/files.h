@@ -22,7 +22,8 @@ auto decode_file(const std::string& path, auto decode) {
   }
 }
 
-/// Replaces a regular file in one step, so that a failure leaves the old one whole.
+/// Replaces a regular file in one step, so that a failure leaves the old one whole. A link to it
+/// stays a link, and it keeps its permissions.
 void write_file(const std::string& path, std::string_view contents);
 
 void create_folder(const std::string& path);

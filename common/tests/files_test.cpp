@@ -66,5 +66,19 @@ TEST(Text, CannotDriveATerminal) {
   EXPECT_EQ(printable("größe {} 行列"), "größe {} 行列");
 }
 
+TEST(Files, AreReplacedWholeBehindALinkAndKeepTheirPermissions) {
+  namespace fs = std::filesystem;
+  const TemporaryFolder folder;
+  fs::permissions(folder.write("real", "old"), fs::perms::owner_read | fs::perms::owner_write);
+  fs::create_symlink("real", folder / "link");
+  fs::create_hard_link(folder / "real", folder / "as it was");
+  write_file(folder / "link", "new");
+  EXPECT_TRUE(fs::is_symlink(folder / "link"));
+  EXPECT_EQ(read_file(folder / "real"), "new");
+  EXPECT_EQ(read_file(folder / "as it was"), "old");
+  EXPECT_EQ(fs::status(folder / "real").permissions(),
+            fs::perms::owner_read | fs::perms::owner_write);
+}
+
 }  // namespace
 }  // namespace lockstep::test

@@ -132,9 +132,11 @@ void HostState::save_compute() {
 }
 
 void HostState::restore_compute() const {
+  // An unused unit may report desktop GL's default format, which ES does not let anyone set.
   GLuint unit = 0;
   for (const auto& [texture, level, layered, layer, access, format] : images_)
-    gl_.BindImageTexture(unit++, texture, level, layered, layer, access, format);
+    gl_.BindImageTexture(unit++, texture, level, layered, layer, access,
+                         format == GL_R8 ? GL_R32UI : format);
   if (storage_.buffer != 0 && storage_.size > 0) {
     gl_.BindBufferRange(GL_SHADER_STORAGE_BUFFER, 0, storage_.buffer, storage_.start,
                         storage_.size);

@@ -76,7 +76,7 @@ class Conversation {
   }
 
   Dict ask(const Dict& request, StepTrace& record, std::int64_t data_bytes = 0) {
-    const Dict reply = adapter_.ask(request, data_bytes);
+    Dict reply = adapter_.ask(request, data_bytes);
     understand([&] {
       if (const Value* code = reply.find("code")) record.code += code->as_string() + "\n";
       if (const Value* paths = reply.find("paths")) {

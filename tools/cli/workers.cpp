@@ -27,10 +27,13 @@ void catch_interrupts() {
 /// The options that choose the engines, their settings and how they are judged.
 std::vector<std::string> engine_options(const Arguments& arguments) {
   std::vector<std::string> words;
-  for (const std::string& engines : arguments.engines) words.push_back("--engines=" + engines);
-  for (const std::string& setting : arguments.settings) words.push_back("--set=" + setting);
-  for (const std::string& rtol : arguments.rtol) words.push_back("--rtol=" + rtol);
-  for (const std::string& atol : arguments.atol) words.push_back("--atol=" + atol);
+  const auto repeat = [&](const char* option, const std::vector<std::string>& values) {
+    for (const std::string& value : values) words.push_back(option + value);
+  };
+  repeat("--engines=", arguments.engines);
+  repeat("--set=", arguments.settings);
+  repeat("--rtol=", arguments.rtol);
+  repeat("--atol=", arguments.atol);
   if (!arguments.device.empty()) words.push_back("--device=" + arguments.device);
   if (arguments.require_hardware) words.emplace_back("--require-hardware");
   return words;
