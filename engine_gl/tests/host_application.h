@@ -33,6 +33,7 @@ class HostApplication {
   }
   HostApplication(const HostApplication&) = delete;
   ~HostApplication() {
+    glEndTransformFeedback();  // Or Mesa leaks its program.
     eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
     eglDestroySurface(display, surface);
     eglDestroyContext(display, context);
