@@ -67,4 +67,14 @@ T decode(const Value& value) {
   return Codec<T>::decode(value);
 }
 
+/// Also refuses an unknown key, so that a misspelt one cannot pass for one that was left out.
+template <Record T>
+T decode_strictly(const Value& value) {
+  std::vector<std::string_view> keys;
+  const T blank{};
+  T::fields(blank, [&](std::string_view key, const auto&, bool = false) { keys.push_back(key); });
+  value.as_dict().check_keys("key", keys);
+  return decode<T>(value);
+}
+
 }  // namespace lockstep

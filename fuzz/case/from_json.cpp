@@ -88,12 +88,6 @@ std::vector<double> values_from(const Value& json, const Shape& shape) {
 
 Shape shape_from(const Value& json) { return decode<Dims>(json); }
 
-template <class Struct>
-Struct strict_fields(const Value& json) {
-  json.as_dict().check_keys("key", field_names(describe_fields<Struct>()));
-  return parse_fields<Struct>(json.as_dict());
-}
-
 /// The .npy that `object` names, which must agree with its shape and dtype where it gives them.
 HostTensor file_of(const Object& object, const std::string& folder) {
   const auto name = object.get<std::string>("file");
@@ -124,8 +118,8 @@ Input input_from(const std::string& name, const Value& json, const std::string& 
   Input input{name, {object.read("shape", shape_from), object.get("dtype", DType::float32)}};
   object.read(source, [&](const Value& given) {
     if (source == "fill") input.source = Fill{element_from(given)};
-    if (source == "ramp") input.source = strict_fields<Ramp>(given);
-    if (source == "random") input.source = strict_fields<Random>(given);
+    if (source == "ramp") input.source = decode_strictly<Ramp>(given);
+    if (source == "random") input.source = decode_strictly<Random>(given);
     if (source == "data") {
       const std::vector<double> values = values_from(given, input.spec.shape);
       auto& tensor = input.source.emplace<HostTensor>(input.spec);

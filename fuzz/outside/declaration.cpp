@@ -7,17 +7,6 @@
 namespace lockstep::fuzz {
 namespace {
 
-/// A misspelt promise must not pass for one that was left out.
-template <class Struct>
-Struct strictly(const Value& json) {
-  std::vector<std::string_view> keys;
-  const Struct blank{};
-  Struct::fields(blank,
-                 [&](std::string_view key, const auto&, bool = false) { keys.push_back(key); });
-  json.as_dict().check_keys("key", keys);
-  return decode<Struct>(json);
-}
-
 /// The reply to `hello`, as it is written.
 struct Hello {
   std::int64_t protocol = 0;
@@ -56,7 +45,7 @@ struct Hello {
 };
 
 OpSupport support_for(const Op& op, const Value& json) {
-  auto support = strictly<OpSupport>(json);
+  auto support = decode_strictly<OpSupport>(json);
   support.attributes.check_keys("attribute", field_names(op.attributes));
   for (const auto& [name, values] : support.attributes)
     require(values == Value(true) || values.is<List>(), "{} takes true or a list", name);
@@ -79,7 +68,7 @@ Variation variation_from(const std::string& name, const Value& json) {
 
 Declaration::Declaration(const Value& json) {
   check_format(json, "lockstep_protocol", "protocol", outside_protocol);
-  const auto hello = strictly<Hello>(json);
+  const auto hello = decode_strictly<Hello>(json);
   require(
       !hello.name.empty() && hello.name != "cpu" && hello.name != "gl" && hello.name != "harness",
       "the name {} is not free", quote(hello.name));
@@ -92,7 +81,7 @@ Declaration::Declaration(const Value& json) {
   info = {hello.name, hello.device,         hello.paths,    {},
           {},         {hello.max_elements}, hello.hardware, hello.model};
   caveats = hello.caveats;
-  caveats.counting = within("memory", [&] { return strictly<Counting>(hello.memory); });
+  caveats.counting = within("memory", [&] { return decode_strictly<Counting>(hello.memory); });
   language = hello.language;
   for (const auto& [name, size] : hello.thresholds) {
     require(size >= 0 && size <= 1 << 22, "the threshold {} must be from 0 to 2^22", quote(name));

@@ -85,14 +85,9 @@ std::shared_ptr<GlDevice> open_device(const Arguments& arguments) {
 EngineFactory engine_factory(const Arguments& arguments, const std::string& name) {
   require(!is_outside(name), "this command runs only cpu and gl");
   const Dict settings = settings_of(arguments);
-  if (name == "cpu") {
-    return [settings](const Dict& config) {
-      return make_cpu_engine(parse_fields<CpuOptions>(settings.overlaid(config)));
-    };
-  }
-  return [settings, device = open_device(arguments)](const Dict& config) {
-    return make_gl_engine(device, parse_fields<GlOptions>(settings.overlaid(config)));
-  };
+  const EngineFactory make =
+      name == "cpu" ? cpu_engine_factory() : gl_engine_factory(open_device(arguments));
+  return [settings, make](const Dict& config) { return make(settings.overlaid(config)); };
 }
 
 fuzz::Runners open_runners(const Arguments& arguments) {
