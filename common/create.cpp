@@ -50,24 +50,25 @@ Tensor arange(Place place, double start, double stop, double step, DType dtype) 
 
 Tensor arange(Place place, double stop, DType dtype) { return arange(place, 0, stop, 1, dtype); }
 
-Tensor random_uniform(Place place, const Shape& shape, std::uint64_t seed, double low,
-                      double high) {
-  require(std::isfinite(high - low) && low <= high,
-          "low and high must be finite, and in that order");
+Tensor random_uniform(Place place, const Shape& shape, std::uint64_t seed,
+                      const UniformOptions& options) {
+  const double width = options.high - options.low;
+  require(std::isfinite(width) && width >= 0, "low and high must be finite, and in that order");
   SplitMix numbers(seed);
   return generated(place, {shape},
-                   [&](std::int64_t) { return std::fma(numbers.unit(), high - low, low); });
+                   [&](std::int64_t) { return std::fma(numbers.unit(), width, options.low); });
 }
 
-Tensor random_normal(Place place, const Shape& shape, std::uint64_t seed, double mean,
-                     double deviation) {
-  require(std::isfinite(mean + deviation) && deviation >= 0,
+Tensor random_normal(Place place, const Shape& shape, std::uint64_t seed,
+                     const NormalOptions& options) {
+  require(std::isfinite(options.mean + options.deviation) && options.deviation >= 0,
           "the mean and the deviation must be finite, and the deviation at least 0");
   SplitMix numbers(seed);
   // Box and Muller's transform.
   return generated(place, {shape}, [&](std::int64_t) {
     const double radius = std::sqrt(-2 * std::log(1 - numbers.unit()));
-    return mean + deviation * radius * std::cos(2 * std::numbers::pi * numbers.unit());
+    return options.mean +
+           options.deviation * radius * std::cos(2 * std::numbers::pi * numbers.unit());
   });
 }
 

@@ -50,9 +50,12 @@ HostTensor ElementFormat::decode(std::string_view bytes, const Shape& shape) con
     std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.bytes().begin());
     return tensor;
   }
-  for (std::int64_t i = 0; i < shape.elements(); ++i)
-    tensor.set(i, value_of(unsigned_from(bytes.substr(i * size, size), big_endian), kind, size));
+  for (std::int64_t i = 0; i < tensor.elements(); ++i) tensor.set(i, element(bytes, i));
   return tensor;
+}
+
+double ElementFormat::element(std::string_view bytes, std::int64_t index) const {
+  return value_of(unsigned_from(bytes.substr(index * size, size), big_endian), kind, size);
 }
 
 }  // namespace lockstep

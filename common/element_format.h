@@ -19,6 +19,8 @@ struct ElementFormat {
   /// Every float becomes `float32`, and every integer `int32`. `bytes` has one element for each of
   /// `shape`. Throws InvalidArgument for an integer that does not fit.
   HostTensor decode(std::string_view bytes, const Shape& shape) const;
+  /// One element as it is stored.
+  double element(std::string_view bytes, std::int64_t index) const;
 
   Kind kind;
   int size;

@@ -28,19 +28,26 @@ class FinishedTransfer final : public Transfer {
 
 EngineObserver::EngineObserver(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {
   require(engine_ != nullptr, "there is no engine to observe");
-  engine_->owner_->claim();
+  check_thread();
   engine_->observers_.push_back(this);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the owner may be calling it at this moment.
 EngineObserver::~EngineObserver() {
-  engine_->owner_->claim();
+  check_thread();
   std::erase(engine_->observers_, this);
 }
+
+void EngineObserver::check_thread() const { engine_->owner_->claim(); }
 
 Tensor Engine::upload(const HostTensor& values) {
   owner_->claim();
   return store(values);
+}
+
+Tensor Engine::upload_exactly(const HostTensor& values) {
+  owner_->claim();
+  return store_exactly(values);
 }
 
 Tensor Engine::run(const Op& op, std::span<const Tensor> operands, const std::any& options) {

@@ -36,6 +36,12 @@ std::error_code write_in_place(const std::string& path, std::string_view content
   return written ? std::error_code() : last_error();
 }
 
+fs::path behind_link(const fs::path& path) {
+  std::error_code ignored;
+  const fs::path linked = fs::is_symlink(path, ignored) ? fs::canonical(path, ignored) : fs::path();
+  return linked.empty() ? path : linked;
+}
+
 }  // namespace
 
 std::string read_file(const std::string& path, std::int64_t max_bytes) {
@@ -60,23 +66,34 @@ std::string read_file(const std::string& path, std::int64_t max_bytes) {
   return contents;
 }
 
-void write_file(const std::string& path, std::string_view contents) {
-  std::error_code ignored;
-  const fs::file_status status = fs::status(path, ignored);
-  // A pipe or a device must be written through. So must /dev/stdout, whatever it leads to.
+std::string read_start(const std::string& path, std::size_t bytes) {
+  const File file(std::fopen(path.c_str(), "rb"));
+  std::string start(bytes, '\0');
+  if (file) start.resize(std::fread(start.data(), 1, bytes, file.get()));
+  if (!file || std::ferror(file.get()) != 0) fail(path, "read", last_error());
+  return start;
+}
+
+bool is_written_through(const std::string& path) {
+  // Standard output must be, whatever it leads to.
   constexpr std::array descriptor_folders{"/dev/std", "/dev/fd/", "/proc/"};
   const auto is_under = [&](const char* start) { return path.starts_with(start); };
-  const bool replaceable =
-      fs::is_regular_file(status) && std::ranges::none_of(descriptor_folders, is_under);
-  if (!replaceable && fs::exists(fs::symlink_status(path, ignored))) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored)) &&
+         (!fs::is_regular_file(path, ignored) || std::ranges::any_of(descriptor_folders, is_under));
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  if (is_written_through(path)) {
     if (const std::error_code error = write_in_place(path, contents)) fail(path, "write", error);
     return;
   }
-  const fs::path linked = fs::is_symlink(path, ignored) ? fs::canonical(path, ignored) : fs::path();
-  const std::string target = linked.empty() ? path : linked.string();
+  const std::string target = behind_link(path);
   const std::string draft = fmt::format("{}.{}.tmp", target, gettid());
   std::error_code error = write_in_place(draft, contents);
-  if (replaceable) fs::permissions(draft, status.permissions(), ignored);
+  std::error_code ignored;
+  if (const fs::file_status old = fs::status(target, ignored); fs::exists(old))
+    fs::permissions(draft, old.permissions(), ignored);
   if (!error) fs::rename(draft, target, error);
   if (error) {
     fs::remove(draft, ignored);
@@ -84,10 +101,27 @@ void write_file(const std::string& path, std::string_view contents) {
   }
 }
 
+void check_writable(const std::string& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored))
+    fail(path, "write", std::make_error_code(std::errc::is_a_directory));
+  const bool in_place = fs::exists(path, ignored) && is_written_through(path);
+  const fs::path needed = in_place ? fs::path(path) : behind_link(path).parent_path() / ".";
+  if (access(needed.c_str(), W_OK) != 0) fail(path, "write", last_error());
+}
+
 void create_folder(const std::string& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error) fail(path, "create the folder", error);
+}
+
+void check_creatable(const std::string& folder) {
+  std::error_code ignored;
+  fs::path existing = fs::absolute(folder);
+  while (existing.has_relative_path() && !fs::exists(existing, ignored))
+    existing = existing.parent_path();
+  if (access((existing / ".").c_str(), W_OK) != 0) fail(folder, "create the folder", last_error());
 }
 
 }  // namespace lockstep

@@ -13,6 +13,9 @@ namespace lockstep {
 /// A file of more than `max_bytes` is refused, and unread if its size is known.
 std::string read_file(const std::string& path, std::int64_t max_bytes = INT64_MAX);
 
+/// The first `bytes` of a file, or all of a shorter one.
+std::string read_start(const std::string& path, std::size_t bytes);
+
 /// `decode` of a file's bytes, with an InvalidArgument from it as a FileError.
 auto decode_file(const std::string& path, auto decode) {
   try {
@@ -26,6 +29,13 @@ auto decode_file(const std::string& path, auto decode) {
 /// stays a link, and it keeps its permissions.
 void write_file(const std::string& path, std::string_view contents);
 
+/// Whether `write_file` would write into what is there, as for a pipe or /dev/stdout.
+bool is_written_through(const std::string& path);
+/// Throws now what `write_file` would for a missing folder or right, and changes nothing.
+void check_writable(const std::string& path);
+
 void create_folder(const std::string& path);
+/// Throws unless files could be written there, after `create_folder`. It changes nothing.
+void check_creatable(const std::string& folder);
 
 }  // namespace lockstep

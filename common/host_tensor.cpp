@@ -19,16 +19,23 @@ void HostTensor::check_dtype(DType wanted) const {
   require(wanted == dtype(), "the tensor holds {}, not {}", name_of(dtype()), name_of(wanted));
 }
 
+std::size_t HostTensor::offset_of(std::int64_t index, std::size_t size) const {
+  const auto position = static_cast<std::size_t>(index);
+  if (position >= bytes_.size() / size)
+    throw InvalidArgument(fmt::format("{} has no element {}", to_string(spec_), index));
+  return position * size;
+}
+
 double HostTensor::at(std::int64_t index) const {
   return with_element_type(dtype(), [&]<class T>(T value) {
-    std::memcpy(&value, &bytes_.at(index * sizeof(T)), sizeof(T));
+    std::memcpy(&value, &bytes_[offset_of(index, sizeof(T))], sizeof(T));
     return static_cast<double>(value);
   });
 }
 
 void HostTensor::set(std::int64_t index, double value) {
   const auto store = [&](auto element) {
-    std::memcpy(&bytes_.at(index * sizeof element), &element, sizeof element);
+    std::memcpy(&bytes_[offset_of(index, sizeof element)], &element, sizeof element);
   };
   switch (dtype()) {
     case DType::float32: return store(to_float(value));

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "common/element_format.h"
 #include "common/files.h"
-#include "common/ops/axes.h"
+#include "common/npy_header.h"
 #include "common/text.h"
 
 namespace lockstep {
@@ -53,42 +52,48 @@ ElementFormat parse_format(std::string_view text) {
                              "i4", "i8", "u1", "u2", "u4", "u8"};
   require(
       name.size() >= 5 && name[4] == name[0] && std::ranges::count(known, name.substr(2, 2)) > 0,
-      "the element type {} is not a float, a bool or an integer", quote(name));
+      "the element type {} is not a float, a bool or an integer of up to 64 bits", quote(name));
   constexpr std::array kinds{Kind::floating, Kind::boolean, Kind::signed_integer,
                              Kind::unsigned_integer};
   return {kinds.at(std::string_view("fbiu").find(name[2])), name[3] - '0', name[1] == '>'};
 }
 
-/// `stored` has its elements in Fortran's order, with the first axis the fastest.
-HostTensor from_fortran(const HostTensor& stored) {
-  const Shape& shape = stored.shape();
-  const Dims strides = strides_of(shape);
-  HostTensor tensor(stored.spec());
-  for (std::int64_t position = 0; position < stored.elements(); ++position) {
-    std::int64_t index = 0;
-    std::int64_t rest = position;
-    for (int axis = 0; axis < shape.rank(); rest /= shape[axis++])
-      index += rest % shape[axis] * strides[axis];
-    tensor.set(index, stored.at(position));
-  }
-  return tensor;
+/// Where Fortran's order has the element of a row-major index.
+std::int64_t fortran_position(const Shape& shape, std::int64_t index) {
+  std::int64_t position = 0;
+  for (int axis = shape.rank(); axis-- > 0; index /= shape[axis])
+    position = position * shape[axis] + index % shape[axis];
+  return position;
 }
 
 }  // namespace
 
-HostTensor decode_npy(std::string_view bytes) {
+NpyHeader::NpyHeader(std::string_view file) {
+  std::string_view bytes = file;
   require(bytes.starts_with(magic), "this is not a .npy file");
   take(bytes, magic.size());
   const std::uint64_t version = unsigned_from(take(bytes, 2).substr(0, 1));
   require(version >= 1 && version <= 3, ".npy version {} is not one of 1 to 3", version);
   const std::string_view header = take(bytes, unsigned_from(take(bytes, version == 1 ? 2 : 4)));
 
-  const ElementFormat format = parse_format(value_of(header, "descr"));
-  const Shape shape = parse_shape(value_of(header, "shape"));
+  data_start = file.size() - bytes.size();
+  format = parse_format(value_of(header, "descr"));
+  shape = parse_shape(value_of(header, "shape"));
   const std::string_view order = value_of(header, "fortran_order");
-  const bool fortran = order.starts_with("True");
+  fortran = order.starts_with("True");
   require(fortran || order.starts_with("False"), "the header's fortran_order is not a bool");
-  return fortran ? from_fortran(format.decode(bytes, shape)) : format.decode(bytes, shape);
+}
+
+double NpyHeader::element(std::string_view file, std::int64_t index) const {
+  return format.element(file.substr(data_start), fortran ? fortran_position(shape, index) : index);
+}
+
+HostTensor decode_npy(std::string_view bytes) {
+  const NpyHeader header(bytes);
+  HostTensor tensor = header.format.decode(bytes.substr(header.data_start), header.shape);
+  for (std::int64_t i = 0; header.fortran && i < tensor.elements(); ++i)
+    tensor.set(i, header.element(bytes, i));
+  return tensor;
 }
 
 std::string encode_npy(const HostTensor& tensor) {

@@ -28,7 +28,7 @@ void check_signature(const Op& op, const OperandSpecs& operands) {
 
   std::optional<DType> shared;
   for (std::size_t i = 0; i < std::max(operands.size(), declared); ++i) {
-    const Parameter& parameter = op.parameters[std::min(i, declared - 1)];
+    const Parameter& parameter = op.parameter_at(i);
     if (i >= operands.size() || !operands[i]) {
       require(parameter.count == Count::optional, "the operand {} is missing", parameter.name);
       continue;
@@ -64,6 +64,10 @@ std::any Op::options_from(const OperandSpecs& operands, const Dict& given) const
   });
 }
 
+const Parameter& Op::parameter_at(std::size_t position) const {
+  return parameters.at(std::min(position, parameters.size() - 1));
+}
+
 std::string Op::signature() const {
   std::vector<std::string> names;
   for (const Parameter& parameter : parameters) {
@@ -95,7 +99,8 @@ std::vector<std::string> OpTable::names() const {
 }
 
 const OpTable& builtin_ops() {
-  static const OpTable table = [] {
+  // Never destroyed, since a static object may run ops as it goes.
+  static const OpTable& table = *new auto([] {
     OpTable ops;
     add_elementwise_ops(ops);
     add_reduction_ops(ops);
@@ -106,7 +111,7 @@ const OpTable& builtin_ops() {
     add_resize_ops(ops);
     add_movement_ops(ops);
     return ops;
-  }();
+  }());
   return table;
 }
 

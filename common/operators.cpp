@@ -1,4 +1,4 @@
-#include <lockstep/create.h>
+#include <lockstep/engine.h>
 #include <lockstep/operators.h>
 
 #include "common/text.h"
@@ -8,7 +8,9 @@ namespace lockstep {
 Tensor Term::beside(const Term& other) const {
   if (!number_) return tensor_;
   require(!other.number_, "one of the two must be a tensor");
-  return full(other.tensor_, {}, *number_, other.tensor_.dtype());
+  HostTensor value({{}, other.tensor_.dtype()});
+  value.set(0, *number_);
+  return other.tensor_.engine().upload_exactly(value);
 }
 
 Tensor operator+(const Term& a, const Term& b) { return add(a.beside(b), b.beside(a)); }

@@ -29,6 +29,7 @@ void Profiler::ran(const Call& call, const Tensor& /*result*/) {
 }
 
 std::vector<KernelProfile> Profiler::kernels() const {
+  check_thread();
   std::vector<KernelProfile> all;
   all.reserve(kernels_.size());
   for (const auto& entry : kernels_) all.push_back(entry.second);

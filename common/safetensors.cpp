@@ -95,7 +95,7 @@ Safetensors decode_safetensors(std::string_view bytes) {
   for (const Dict::Entry& member : header.as_dict()) {
     within(quote(member.first), [&] {
       if (member.first != metadata_key) {
-        entries.emplace_back(member.first, decode<Entry>(member.second));
+        entries.emplace_back(member.first, parse_fields<Entry>(member.second.as_dict()));
       } else if (!member.second.is_null()) {
         for (const auto& [key, text] : member.second.as_dict())
           contents.metadata[key] = text.as_string();

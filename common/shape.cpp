@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <ostream>
 
 #include "common/text.h"
 
@@ -23,19 +24,26 @@ Shape::Shape(std::span<const std::int64_t> sizes) : rank_(static_cast<int>(sizes
   std::ranges::copy(sizes, sizes_.begin());
 }
 
+void Shape::refuse(int axis) const {
+  throw InvalidArgument(fmt::format("the shape {} has no axis {}", to_string(*this), axis));
+}
+
 std::int64_t Shape::elements(int first, int last) const {
+  if (first < 0 || first > last) refuse(first);
+  if (last > rank_) refuse(last - 1);
   return std::accumulate(begin() + first, begin() + last, std::int64_t{1}, std::multiplies{});
 }
 
 Shape Shape::with(int axis, std::int64_t size) const {
   auto sizes = sizes_;
-  sizes.at(axis < 0 ? axis + rank_ : axis) = size;
+  sizes[position_of(axis)] = size;
   return std::span<const std::int64_t>(sizes).first(rank_);
 }
 
 Shape Shape::padded_to(int rank) const {
+  require(rank <= max_rank, "rank {} is above the limit of {}", rank, max_rank);
   Shape padded;
-  padded.rank_ = std::clamp(rank, rank_, max_rank);
+  padded.rank_ = std::max(rank, rank_);
   const int ones = padded.rank_ - rank_;
   for (int axis = 0; axis < padded.rank_; ++axis) {
     padded.sizes_[axis] = axis < ones ? 1 : sizes_[axis - ones];
@@ -52,5 +60,11 @@ std::string to_string(std::span<const std::int64_t> sizes) {
 std::string to_string(const TensorSpec& spec) {
   return std::string(name_of(spec.dtype)) + to_string(spec.shape);
 }
+
+std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
+std::ostream& operator<<(std::ostream& out, const TensorSpec& spec) {
+  return out << to_string(spec);
+}
+std::ostream& operator<<(std::ostream& out, DType dtype) { return out << name_of(dtype); }
 
 }  // namespace lockstep

@@ -64,7 +64,11 @@ Readback Tensor::read_async() const {
 
 Tensor Tensor::to(const std::shared_ptr<Engine>& engine) const {
   require(engine != nullptr, "to() needs an engine");
-  return engine == state().engine ? *this : engine->upload(read());
+  return to(*engine);
+}
+
+Tensor Tensor::to(Engine& engine) const {
+  return &engine == &this->engine() ? *this : engine.upload(read());
 }
 
 struct Readback::State {
@@ -84,7 +88,7 @@ bool Readback::is_ready() const {
   return !state_->transfer || state_->transfer->is_done();
 }
 
-const HostTensor& Readback::get() {
+const HostTensor& Readback::get() & {
   is_ready();
   if (state_->transfer) state_->values = state_->transfer->finish();
   state_->transfer.reset();

@@ -23,7 +23,9 @@ std::size_t printable_length(std::string_view text) {
   // Below 0xa0 lie the C1 controls; below the others, overlong forms.
   const char32_t lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
   const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= lowest && code <= 0x10ffff && !surrogate ? length : 0;
+  // These would reorder the text that follows a name.
+  const bool turns = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return code >= lowest && code <= 0x10ffff && !surrogate && !turns ? length : 0;
 }
 
 /// Insertions, deletions, changes and swaps of neighbours, ignoring case.

@@ -8,7 +8,8 @@ namespace lockstep::cpu {
 namespace {
 
 const Kernels& kernels() {
-  static const Kernels table = [] {
+  // Never destroyed, since a static object may run ops as it goes.
+  static const Kernels& table = *new auto([] {
     Kernels all;
     add_function_kernels(all);
     add_activation_kernels(all);
@@ -22,7 +23,7 @@ const Kernels& kernels() {
     add_resize_kernels(all);
     add_movement_kernels(all);
     return all;
-  }();
+  }());
   return table;
 }
 

@@ -7,7 +7,8 @@ namespace lockstep::gl {
 namespace {
 
 const Kernels& kernels() {
-  static const Kernels table = [] {
+  // Never destroyed, since a static object may run ops as it goes.
+  static const Kernels& table = *new auto([] {
     Kernels all;
     add_elementwise_kernels(all);
     add_reduction_kernels(all);
@@ -18,7 +19,7 @@ const Kernels& kernels() {
     add_resize_kernels(all);
     add_movement_kernels(all);
     return all;
-  }();
+  }());
   return table;
 }
 
@@ -64,6 +65,11 @@ std::int64_t GlEngine::compiled_programs() const {
 Tensor GlEngine::store(const HostTensor& values) {
   const Context::Visit visit(context());
   return handle(workspace_.upload(values, Role::result));
+}
+
+Tensor GlEngine::store_exactly(const HostTensor& values) {
+  const Context::Visit visit(context());
+  return handle(workspace_.upload(values, Role::temporary));
 }
 
 Tensor GlEngine::compute(const Call& call) {

@@ -23,6 +23,7 @@ class GlEngine final : public Engine {
 
  private:
   Tensor store(const HostTensor& values) override;
+  Tensor store_exactly(const HostTensor& values) override;
   Tensor compute(const Call& call) override;
   HostTensor download(const Tensor& tensor) override;
   std::unique_ptr<Transfer> start_download(const Tensor& tensor) override;

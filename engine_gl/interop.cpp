@@ -11,7 +11,8 @@ using namespace gl;
 
 std::shared_ptr<GlDevice> join_current_context(bool adopt) {
   const Origin origin{egl().GetCurrentDisplay(), egl().GetCurrentContext(), adopt};
-  if (origin.host == EGL_NO_CONTEXT) throw DeviceError("no EGL context is current on this thread");
+  if (!is_applications(origin.host))
+    throw DeviceError("no EGL context of the application is current on this thread");
   EGLint api = 0;
   egl().QueryContext(origin.display, origin.host, EGL_CONTEXT_CLIENT_TYPE, &api);
   if (api != EGL_OPENGL_ES_API) throw DeviceError("the current context is not one of OpenGL ES");
@@ -63,6 +64,8 @@ class Borrowed {
       gl_.GetTexLevelParameteriv(GL_TEXTURE_2D, 0, GL_TEXTURE_WIDTH, &width);
       gl_.GetTexLevelParameteriv(GL_TEXTURE_2D, 0, GL_TEXTURE_HEIGHT, &height);
     }
+    GLint base_level = 0;
+    gl_.GetTexParameteriv(GL_TEXTURE_2D, GL_TEXTURE_BASE_LEVEL, &base_level);
     attach(id_);
     GLint type = GL_NONE;
     gl_.GetFramebufferAttachmentParameteriv(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0,
@@ -70,6 +73,7 @@ class Borrowed {
     is_renderable_ = gl_.CheckFramebufferStatus(GL_FRAMEBUFFER) == GL_FRAMEBUFFER_COMPLETE;
     gl_.GetError();  // A format that cannot be attached may still be sampled.
     let_go();
+    require(base_level == 0, "the texture {} has the base level {}, not 0", id_, base_level);
     require(width == texture.width && height == texture.height,
             "the texture {} is {} by {}, not {} by {}", id_, width, height, texture.width,
             texture.height);

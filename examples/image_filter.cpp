@@ -20,9 +20,9 @@ constexpr int side = 24;
 Tensor edges_of(const Tensor& colours) {
   const Tensor filters =
       tensor(colours, {3, 3, 1, 2}, {-1, -1, 0, -2, 1, -1, -2, 0, 0, 0, 2, 0, -1, 1, 0, 2, 1, 1});
-  const Tensor grey = mean(colours, {.axes = Dims{2}, .keep_dims = true});
+  const Tensor grey = mean(colours, {.axes = {2}, .keep_dims = true});
   const Tensor slopes = conv2d(grey, filters, {.padding = Padding::same()});
-  return sqrt(sum(square(slopes), {.axes = Dims{2}}));
+  return sqrt(sum(square(slopes), {.axes = {2}}));
 }
 
 // From here on, this is the application.

@@ -37,7 +37,7 @@ Samples draw_samples(Place place, int count, unsigned seed) {
     }
   }
   const Shape shape{count, side, side, 1};
-  return {tensor(place, shape, pixels) + random_normal(place, shape, seed, 0, 0.25),
+  return {tensor(place, shape, pixels) + random_normal(place, shape, seed, {.deviation = 0.25}),
           tensor(place, {count}, labels)};
 }
 
@@ -65,19 +65,19 @@ NamedTensors gradients(const NamedTensors& net, const Samples& batch) {
       where(pass.second > 0, max_pool_backprop(d_features, pass.second, whole_image), 0);
   const Tensor d1 =
       where(pass.first > 0, conv2d_transpose(d2, net.at("w2"), {pass.first.shape().dims()}), 0);
-  const ReduceOptions pixels{.axes = Dims{0, 1, 2}};
+  const ReduceOptions pixels{.axes = {0, 1, 2}};
   return {{"w1", conv2d_backprop_filter(batch.images, d1, {net.at("w1").shape().dims()})},
           {"w2", conv2d_backprop_filter(pass.first, d2, {net.at("w2").shape().dims()})},
           {"w3", matmul(pass.features, d3, {.transpose_a = true})},
           {"b1", sum(d1, pixels)},
           {"b2", sum(d2, pixels)},
-          {"b3", sum(d3, {.axes = Dims{0}})}};
+          {"b3", sum(d3, {.axes = {0}})}};
 }
 
 NamedTensors train(Place place) {
-  NamedTensors net{{"w1", random_normal(place, {3, 3, 1, 8}, 1, 0, 0.45)},
-                   {"w2", random_normal(place, {3, 3, 8, channels}, 2, 0, 0.16)},
-                   {"w3", random_normal(place, {channels, classes}, 3, 0, 0.3)},
+  NamedTensors net{{"w1", random_normal(place, {3, 3, 1, 8}, 1, {.deviation = 0.45})},
+                   {"w2", random_normal(place, {3, 3, 8, channels}, 2, {.deviation = 0.16})},
+                   {"w3", random_normal(place, {channels, classes}, 3, {.deviation = 0.3})},
                    {"b1", zeros(place, {8})},
                    {"b2", zeros(place, {channels})},
                    {"b3", zeros(place, {classes})}};

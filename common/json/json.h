@@ -17,8 +17,8 @@ std::string read_text(const std::string& path);
 /// accepted. Throws InvalidArgument with the line, counted from `first_line`, and the cause.
 Value parse_json(std::string_view text, std::int64_t first_line = 1);
 
-/// Whether there is nothing but white space and comments.
-bool is_blank_json(std::string_view text);
+/// With spaces in the place of each comment, and the same lines.
+std::string without_comments(std::string_view text);
 
 /// On one line. NaN and the infinities become strings.
 std::string compact_json(const Value& value);

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <span>
 
 #include "common/files.h"
 #include "common/json/json.h"
@@ -38,16 +40,20 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
   return text;
 }
 
+bool is_line_break(char letter) { return letter == '\n' || letter == '\r'; }
+
 std::size_t string_length(std::string_view text) {
   std::size_t end = 1;
-  while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+  // A quote that is never closed spoils only its own line.
+  while (end < text.size() && text[end] != '"' && !is_line_break(text[end]))
+    end += text[end] == '\\' ? 2 : 1;
   return std::min(end + 1, text.size());
 }
 
 /// 0 unless a whole comment starts `text`.
 std::size_t comment_length(std::string_view text) {
   if (text.starts_with("//") || text.starts_with('#'))
-    return std::min(text.find('\n'), text.size());
+    return std::min(text.find_first_of("\r\n"), text.size());
   const std::size_t end = text.starts_with("/*") ? text.find("*/", 2) : std::string_view::npos;
   return end == std::string_view::npos ? 0 : end + 2;
 }
@@ -60,7 +66,7 @@ void drop_trailing_comma(std::string& strict) {
     strict[comma] = ' ';
 }
 
-/// Strict JSON with the same lines.
+/// Strict JSON with the same lines, from text without comments.
 std::string strict_json(std::string_view text) {
   constexpr std::array<std::string_view, 3> bare_words{"NaN", "Infinity", "-Infinity"};
   std::string strict;
@@ -68,14 +74,10 @@ std::string strict_json(std::string_view text) {
   while (!text.empty()) {
     const auto* word =
         std::ranges::find_if(bare_words, [&](auto name) { return text.starts_with(name); });
-    std::size_t length = comment_length(text);
-    if (length > 0) {
-      for (const char letter : text.substr(0, length)) strict += letter == '\n' ? '\n' : ' ';
-    } else if (word != bare_words.end()) {
+    std::size_t length = 0;
+    if (word != bare_words.end()) {
       length = word->size();
       strict += fmt::format("\"{}\"", *word);
-    } else if (text.starts_with("/*")) {
-      return strict.append(text);  // Never closed; the parser says so.
     } else {
       if (text[0] == ']' || text[0] == '}') drop_trailing_comma(strict);
       length = text[0] == '"' ? string_length(text) : 1;
@@ -180,20 +182,23 @@ std::string decode_text(std::string bytes) {
 std::string read_text(const std::string& path) { return decode_text(read_file(path, max_bytes)); }
 
 Value parse_json(std::string_view text, std::int64_t first_line) {
-  const std::string strict = strict_json(text);
+  const std::string strict = strict_json(without_comments(text));
   Builder builder(strict, first_line);
   nlohmann::json::sax_parse(strict, &builder);
   return builder.take();
 }
 
-bool is_blank_json(std::string_view text) {
-  while (!text.empty()) {
-    const bool space = white_space.find(text[0]) != std::string_view::npos;
-    const std::size_t length = space ? 1 : comment_length(text);
-    if (length == 0) return false;
-    text.remove_prefix(length);
+std::string without_comments(std::string_view text) {
+  std::string plain(text);
+  for (std::size_t at = 0; at < text.size();) {
+    const std::string_view rest = text.substr(at);
+    const std::size_t comment = comment_length(rest);
+    if (comment == 0 && rest.starts_with("/*")) break;  // Never closed; the parser says so.
+    const std::span blanked = std::span(plain).subspan(at, comment);
+    std::ranges::replace_if(blanked, std::not_fn(is_line_break), ' ');
+    at += comment > 0 ? comment : rest[0] == '"' ? string_length(rest) : 1;
   }
-  return true;
+  return plain;
 }
 
 }  // namespace lockstep

@@ -11,4 +11,11 @@ void check_format(const Value& json, std::string_view key, std::string_view what
           stated->describe(), format);
 }
 
+Dict contents_of(const Value& json, std::string_view key, std::string_view what, int format) {
+  check_format(json, key, what, format);
+  Dict contents = json.as_dict();
+  contents.erase(key);
+  return contents;
+}
+
 }  // namespace lockstep

@@ -40,10 +40,22 @@ struct Codec<std::map<std::string, T, std::less<>>> {
 template <class T>
 concept Record = requires(T record) { T::fields(record, [](auto&&...) {}); };
 
-/// Unlike `print_fields`, this writes every member.
+/// Unlike `parse_fields`, this refuses an unknown key, so that a misspelt one cannot pass for one
+/// that was left out. Unlike `print_fields`, it writes every member.
 template <Record T>
 struct Codec<T> {
-  static T decode(const Value& value) { return parse_fields<T>(value.as_dict()); }
+  static T decode(const Value& value) {
+    // Never destroyed, since a static object may run ops as it goes.
+    static const std::vector<std::string_view>& keys = *new auto([] {
+      std::vector<std::string_view> all;
+      const T blank{};
+      T::fields(blank,
+                [&](std::string_view key, const auto&, bool = false) { all.push_back(key); });
+      return all;
+    }());
+    value.as_dict().check_keys("key", keys);
+    return parse_fields<T>(value.as_dict());
+  }
   static Value encode(const T& record) {
     Dict members;
     T::fields(record, [&]<class Member>(std::string_view name, const Member& member, bool = false) {
@@ -56,6 +68,8 @@ struct Codec<T> {
 /// The member `key` of a file says what it is, and in which format. Throws InvalidArgument unless
 /// that is `format`.
 void check_format(const Value& json, std::string_view key, std::string_view what, int format);
+/// The same, and gives the file's other members.
+Dict contents_of(const Value& json, std::string_view key, std::string_view what, int format);
 
 template <class T>
 Value encode(const T& item) {
@@ -65,16 +79,6 @@ Value encode(const T& item) {
 template <class T>
 T decode(const Value& value) {
   return Codec<T>::decode(value);
-}
-
-/// Also refuses an unknown key, so that a misspelt one cannot pass for one that was left out.
-template <Record T>
-T decode_strictly(const Value& value) {
-  std::vector<std::string_view> keys;
-  const T blank{};
-  T::fields(blank, [&](std::string_view key, const auto&, bool = false) { keys.push_back(key); });
-  value.as_dict().check_keys("key", keys);
-  return decode<T>(value);
 }
 
 }  // namespace lockstep

@@ -18,7 +18,8 @@ constexpr auto infer_forward = [](const OperandSpecs& operands, const auto& opti
   return TensorSpec{result};
 };
 
-TensorSpec infer_transpose(const OperandSpecs& operands, const Conv2dTransposeOptions& options) {
+TensorSpec infer_conv2d_transpose(const OperandSpecs& operands,
+                                  const Conv2dTransposeOptions& options) {
   require_gradient_of(operands[0]->shape, ConvGeometry(operands[1]->shape, options).result());
   return {options.output_shape};
 }
@@ -66,7 +67,7 @@ void add_convolution_ops(OpTable& table) {
       infer_forward));
   table.add(define_op<Conv2dTransposeOptions>("conv2d_transpose",
                                               "The gradient of conv2d for an image of output_shape",
-                                              {{"dy"}, {"w"}}, floats(), infer_transpose));
+                                              {{"dy"}, {"w"}}, floats(), infer_conv2d_transpose));
   table.add(define_op<BackpropFilterOptions>("conv2d_backprop_filter",
                                              "The gradient of conv2d for a filter of filter_shape",
                                              {{"x"}, {"dy"}}, floats(), infer_filter));

@@ -38,8 +38,10 @@ Slide slide_along(int axis, std::int64_t size, std::int64_t taps, std::int64_t s
 }  // namespace
 
 Padding Codec<Padding>::decode(const Value& value) {
-  if (!value.is<std::string>()) return {Codec<decltype(Padding::cells)>::decode(value)};
-  return index_of_name(value, {"valid", "same"}) == 0 ? Padding::valid() : Padding::same();
+  if (value.is<std::string>())
+    return index_of_name(value, {"valid", "same"}) == 0 ? Padding::valid() : Padding::same();
+  const auto [top, bottom, left, right] = Codec<decltype(Padding::cells)>::decode(value);
+  return {top, bottom, left, right};
 }
 
 Value Codec<Padding>::encode(const Padding& padding) {

@@ -30,11 +30,10 @@ void gemm(MatrixRef a, MatrixRef b, MatrixRef product, std::int64_t m, std::int6
   });
 }
 
-const std::string& eigen_description() {
-  static const std::string description = fmt::format(
-      "Eigen {}.{}.{}, {} floats a vector", EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION,
-      EIGEN_MINOR_VERSION, static_cast<int>(Eigen::internal::packet_traits<float>::size));
-  return description;
+std::string eigen_description() {
+  return fmt::format("Eigen {}.{}.{}, {} floats a vector", EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION,
+                     EIGEN_MINOR_VERSION,
+                     static_cast<int>(Eigen::internal::packet_traits<float>::size));
 }
 
 }  // namespace lockstep::cpu

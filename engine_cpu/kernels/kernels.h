@@ -21,7 +21,7 @@ void add_resize_kernels(Kernels& kernels);
 void add_movement_kernels(Kernels& kernels);
 
 /// Eigen's version, and the vector instructions that it was built for.
-const std::string& eigen_description();
+std::string eigen_description();
 
 /// A row-major matrix somewhere in an array.
 struct MatrixRef {

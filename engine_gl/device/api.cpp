@@ -37,15 +37,32 @@ void* gl_address(const char* name) {
   return library == nullptr ? nullptr : dlsym(library, name);
 }
 
-/// That of an extension for indexed draw buffers, or null.
-const char* indexed_suffix(const GlApi& api) {
+/// Not what the engine needs, but what an application that shares its context may have used.
+void load_extensions(GlApi& api, GLint version) {
   const auto* names = reinterpret_cast<const char*>(api.GetString(GL_EXTENSIONS));
   const auto has = [&](const char* name) {
     return names != nullptr && std::strstr(names, name) != nullptr;
   };
-  return has("GL_OES_draw_buffers_indexed")   ? "OES"
-         : has("GL_EXT_draw_buffers_indexed") ? "EXT"
-                                              : nullptr;
+  const auto load = [](auto& function, const std::string& name) {
+    assign(function, gl_address(name.c_str()), name.c_str());
+  };
+  const char* indexed = version >= 32                        ? ""
+                        : has("GL_OES_draw_buffers_indexed") ? "OES"
+                        : has("GL_EXT_draw_buffers_indexed") ? "EXT"
+                                                             : nullptr;
+  if (indexed != nullptr) {
+    load(api.Enablei, fmt::format("glEnablei{}", indexed));
+    load(api.Disablei, fmt::format("glDisablei{}", indexed));
+    load(api.ColorMaski, fmt::format("glColorMaski{}", indexed));
+  }
+  if (has("GL_OES_viewport_array")) load(api.ViewportIndexedfv, "glViewportIndexedfvOES");
+
+  constexpr GLenum pack_reverse_row_order = 0x93A4;
+  constexpr GLenum first_clip_distance = 0x3000;
+  if (has("GL_ANGLE_pack_reverse_row_order"))
+    api.more_pixel_store.push_back(pack_reverse_row_order);
+  for (GLenum plane = 0; plane < 8 && has("GL_EXT_clip_cull_distance"); ++plane)
+    api.more_capabilities.push_back(first_clip_distance + plane);
 }
 
 }  // namespace
@@ -65,14 +82,7 @@ GlApi load_gl_api() {
     LOCKSTEP_GLES31_FUNCTIONS(LOCKSTEP_LOAD)
   }
 #undef LOCKSTEP_LOAD
-  if (const char* suffix = version >= 32 ? "" : indexed_suffix(api)) {
-    const auto load = [&](auto& function, const std::string& name) {
-      assign(function, gl_address((name + suffix).c_str()), name.c_str());
-    };
-    load(api.Enablei, "glEnablei");
-    load(api.Disablei, "glDisablei");
-    load(api.ColorMaski, "glColorMaski");
-  }
+  load_extensions(api, version);
   return api;
 }
 
@@ -80,6 +90,12 @@ void GlApi::mask_colours(const std::array<bool, 4>& lanes) const {
   const auto [red, green, blue, alpha] = lanes;
   ColorMaski != nullptr ? ColorMaski(0, red, green, blue, alpha)
                         : ColorMask(red, green, blue, alpha);
+}
+
+void GlApi::set_viewport(const std::array<GLfloat, 4>& box) const {
+  const auto whole = [&](int at) { return static_cast<GLint>(box.at(at)); };
+  ViewportIndexedfv != nullptr ? ViewportIndexedfv(0, box.data())
+                               : Viewport(whole(0), whole(1), whole(2), whole(3));
 }
 
 }  // namespace lockstep::gl

@@ -8,6 +8,7 @@
 #include <GLES3/gl31.h>
 
 #include <array>
+#include <vector>
 
 // clang-format off
 #define LOCKSTEP_EGL_FUNCTIONS(F) \
@@ -27,7 +28,8 @@
   F(GetActiveUniform) F(GetBooleanv) F(GetError) F(GetFramebufferAttachmentParameteriv) \
   F(GetInteger64i_v) F(GetIntegeri_v) F(GetIntegerv) F(GetProgramBinary) F(GetProgramInfoLog) \
   F(GetProgramiv) F(GetQueryObjectuiv) F(GetQueryiv) F(GetShaderInfoLog) F(GetShaderiv) \
-  F(GetString) F(GetUniformLocation) F(IsEnabled) F(IsTexture) F(LinkProgram) F(MapBufferRange) \
+  F(GetFloatv) F(GetString) F(GetTexParameteriv) F(GetUniformLocation) F(IsEnabled) F(IsTexture) \
+  F(LinkProgram) F(MapBufferRange) \
   F(PauseTransformFeedback) F(PixelStorei) F(ProgramBinary) F(ProgramParameteri) F(ReadPixels) \
   F(ResumeTransformFeedback) F(SamplerParameteri) F(ShaderSource) F(TexParameteri) \
   F(TexStorage2D) F(TexSubImage2D) F(Uniform1fv) F(Uniform1i) F(Uniform1iv) F(Uniform1uiv) \
@@ -60,6 +62,11 @@ struct GlApi {
   void (*Enablei)(GLenum, GLuint) = nullptr;
   void (*Disablei)(GLenum, GLuint) = nullptr;
   void (*ColorMaski)(GLuint, GLboolean, GLboolean, GLboolean, GLboolean) = nullptr;
+  /// Null unless there are several viewports, each with a scissor test of its own.
+  void (*ViewportIndexedfv)(GLuint, const GLfloat*) = nullptr;
+  /// What extensions add that would upset the engine. Each is off by default.
+  std::vector<GLenum> more_capabilities;
+  std::vector<GLenum> more_pixel_store;
 
   GLint integer(GLenum name) const {
     GLint value = 0;
@@ -68,6 +75,8 @@ struct GlApi {
   }
   /// That of the first draw buffer, and only if need be of the others.
   void mask_colours(const std::array<bool, 4>& lanes) const;
+  /// Likewise, the first viewport: x, y, width and height.
+  void set_viewport(const std::array<GLfloat, 4>& box) const;
 };
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -1,5 +1,6 @@
 #include "engine_gl/device/context.h"
 
+#include <set>
 #include <utility>
 
 #include "common/text.h"
@@ -8,8 +9,21 @@
 namespace lockstep::gl {
 namespace {
 
-/// A context of ours that was left current on this thread, and so need not be brought back.
-thread_local EGLContext left_current = EGL_NO_CONTEXT;
+/// The contexts that engines have made, and not yet destroyed.
+struct OwnContexts {
+  std::mutex mutex;
+  std::set<EGLContext> handles;
+};
+
+OwnContexts& own_contexts() {
+  static OwnContexts& own = *new OwnContexts;  // Never destroyed, since a static tensor has one.
+  return own;
+}
+
+auto with_own_contexts(auto use) {
+  const std::scoped_lock lock(own_contexts().mutex);
+  return use(own_contexts().handles);
+}
 
 [[noreturn]] void egl_failed(const char* doing) {
   throw DeviceError(fmt::format("cannot {} (EGL error {:#x})", doing, egl().GetError()));
@@ -35,25 +49,27 @@ EGLContext create_context(const Origin& origin, bool reports_resets) {
 }
 
 void release_if_current(EGLDisplay display, EGLContext context) {
-  if (egl().GetCurrentContext() != context) return;
-  egl().MakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
-  left_current = EGL_NO_CONTEXT;
+  if (egl().GetCurrentContext() == context)
+    egl().MakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
 }
 
 }  // namespace
+
+bool is_applications(EGLContext context) {
+  return context != EGL_NO_CONTEXT &&
+         with_own_contexts([&](const auto& handles) { return !handles.contains(context); });
+}
 
 Context::Current::Current(const Context& context) noexcept {
   EGLContext current = egl().GetCurrentContext();
   if (current == context.handle()) return;
   EGLDisplay display = context.origin_.display;
-  const bool somebody_elses = current != EGL_NO_CONTEXT && current != left_current;
-  if (somebody_elses || context.origin_.adopt) {
+  if (is_applications(current) || context.origin_.adopt) {
     previous_ = {current == EGL_NO_CONTEXT ? display : egl().GetCurrentDisplay(),
                  egl().GetCurrentSurface(EGL_DRAW), egl().GetCurrentSurface(EGL_READ), current};
   }
   succeeded_ =
       egl().MakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context.handle()) == EGL_TRUE;
-  if (succeeded_ && !previous_) left_current = context.handle();
 }
 
 Context::Current::~Current() {
@@ -74,6 +90,7 @@ Context::Visit::Visit(Context& context) : context_(context) {
 
 void Context::Destroy::operator()(EGLContext context) const {
   release_if_current(display, context);
+  with_own_contexts([&](auto& handles) { handles.erase(context); });
   egl().DestroyContext(display, context);
 }
 
@@ -98,6 +115,7 @@ void Context::create() {
   reports_resets_ = own_ != nullptr;
   if (!own_) own_.reset(create_context(origin_, false));
   if (!own_) egl_failed("create an OpenGL ES 3 context");
+  with_own_contexts([&](auto& handles) { handles.insert(own_.get()); });
 }
 
 void Context::check(const char* doing) {

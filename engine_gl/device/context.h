@@ -21,6 +21,9 @@ struct Origin {
   bool adopt = false;
 };
 
+/// False for no context, and for one that an engine has made and left current.
+bool is_applications(EGLContext context);
+
 /// An OpenGL ES 3 context. Its display is never terminated, since others may be using it.
 class Context {
  public:

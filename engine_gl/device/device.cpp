@@ -163,7 +163,8 @@ void GlDevice::run(const gl::Program& program, const gl::Texture& target, const 
 
 void GlDevice::draw(GLuint target, const gl::Region& region, const Lanes& lanes) {
   const GlApi& gl = draw_to(target);
-  gl.Viewport(region.x, region.y, region.width, region.height);
+  const auto real = [](int number) { return static_cast<GLfloat>(number); };
+  gl.set_viewport({real(region.x), real(region.y), real(region.width), real(region.height)});
   if (lanes != all_lanes) gl.mask_colours(lanes);
   receipts_.begin_draw();
   gl.DrawArrays(GL_TRIANGLES, 0, 3);

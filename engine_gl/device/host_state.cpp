@@ -37,22 +37,17 @@ HostState::HostState(const GlApi& gl) : gl_(gl), program_(gl.integer(GL_CURRENT_
   paused_feedback_ = gl.integer(GL_TRANSFORM_FEEDBACK_ACTIVE) != 0 &&
                      gl.integer(GL_TRANSFORM_FEEDBACK_PAUSED) == 0;
   if (paused_feedback_) gl.PauseTransformFeedback();
-  for (const GLenum capability : capabilities) {
-    if (gl.IsEnabled(capability) == GL_FALSE) continue;
-    enabled_.push_back(capability);
-    set_enabled(capability, false);
-  }
-  for (const auto& [name, usual] : pixel_store_defaults) {
-    pixel_store_.emplace_back(name, gl.integer(name));
-    gl.PixelStorei(name, usual);
-  }
+  for (const GLenum capability : capabilities) turn_off(capability);
+  for (const GLenum capability : gl.more_capabilities) turn_off(capability);
+  for (const auto& [name, usual] : pixel_store_defaults) set_pixel_store(name, usual);
+  for (const GLenum name : gl.more_pixel_store) set_pixel_store(name, 0);
   for (const auto& [target, binding] : buffer_targets) {
     buffers_.emplace_back(target, gl.integer(binding));
     gl.BindBuffer(target, 0);
   }
   gl.GetBooleanv(GL_COLOR_WRITEMASK, colour_mask_.data());
   gl.mask_colours({true, true, true, true});
-  gl.GetIntegerv(GL_VIEWPORT, viewport_.data());
+  gl.GetFloatv(GL_VIEWPORT, viewport_.data());
   vertex_array_ = gl.integer(GL_VERTEX_ARRAY_BINDING);
   draw_framebuffer_ = gl.integer(GL_DRAW_FRAMEBUFFER_BINDING);
   read_framebuffer_ = gl.integer(GL_READ_FRAMEBUFFER_BINDING);
@@ -67,7 +62,7 @@ HostState::~HostState() {
   gl_.BindFramebuffer(GL_READ_FRAMEBUFFER, read_framebuffer_);
   gl_.BindVertexArray(vertex_array_);
   gl_.UseProgram(program_);
-  gl_.Viewport(viewport_[0], viewport_[1], viewport_[2], viewport_[3]);
+  gl_.set_viewport(viewport_);
   gl_.mask_colours(
       {colour_mask_[0] != 0, colour_mask_[1] != 0, colour_mask_[2] != 0, colour_mask_[3] != 0});
   for (const auto& [target, buffer] : buffers_) gl_.BindBuffer(target, buffer);
@@ -90,6 +85,17 @@ void HostState::refuse_the_irreversible() const {
   require(deleted == GL_FALSE,
           "the current program has been deleted, so it could not be made current again; unbind it "
           "first, or share the context in place of adopting it");
+}
+
+void HostState::turn_off(GLenum capability) {
+  if (gl_.IsEnabled(capability) == GL_FALSE) return;
+  enabled_.push_back(capability);
+  set_enabled(capability, false);
+}
+
+void HostState::set_pixel_store(GLenum name, GLint value) {
+  pixel_store_.emplace_back(name, gl_.integer(name));
+  gl_.PixelStorei(name, value);
 }
 
 void HostState::save_units() {
@@ -146,9 +152,10 @@ void HostState::restore_compute() const {
 }
 
 void HostState::set_enabled(GLenum capability, bool on) const {
-  // The plain functions would change the blending of the application's other draw buffers too.
-  if (capability == GL_BLEND && gl_.Enablei != nullptr)
-    return (on ? gl_.Enablei : gl_.Disablei)(GL_BLEND, 0);
+  // The plain functions would change the application's other draw buffers and viewports too.
+  const bool indexed =
+      capability == GL_BLEND || (capability == GL_SCISSOR_TEST && gl_.ViewportIndexedfv != nullptr);
+  if (indexed && gl_.Enablei != nullptr) return (on ? gl_.Enablei : gl_.Disablei)(capability, 0);
   (on ? gl_.Enable : gl_.Disable)(capability);
 }
 

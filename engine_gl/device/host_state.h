@@ -33,6 +33,8 @@ class HostState {
   };
 
   void refuse_the_irreversible() const;
+  void turn_off(GLenum capability);
+  void set_pixel_store(GLenum name, GLint value);
   void save_units();
   void restore_units() const;
   void save_compute();
@@ -48,7 +50,7 @@ class HostState {
   std::vector<std::pair<GLenum, GLint>> pixel_store_;
   std::vector<std::pair<GLenum, GLint>> buffers_;
   std::array<GLboolean, 4> colour_mask_{};
-  std::array<GLint, 4> viewport_{};
+  std::array<GLfloat, 4> viewport_{};
   GLint program_ = 0;
   GLint vertex_array_ = 0;
   GLint draw_framebuffer_ = 0;

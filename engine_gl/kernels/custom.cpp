@@ -38,13 +38,13 @@ void check_names(const GlKernel& kernel) {
           "a kernel has 1 to {} inputs, not {}", gl::max_inputs - 1, kernel.inputs.size());
 }
 
-/// Every attribute, as the kind of value that its default is.
+/// Every attribute as the shader gets it: the kind of value that its default is, and in `float32`.
 Dict attributes_from(const GlKernel& kernel, const Dict& given) {
-  Dict all = kernel.attributes;
-  for (const Dict::Entry& entry : given) {
+  Dict all;
+  for (const Dict::Entry& entry : kernel.attributes.overlaid(given)) {
     all.set(entry.first, within(entry.first, [&]() -> Value {
               if (kernel.attributes.at(entry.first).is<bool>()) return entry.second.as_bool();
-              return entry.second.as_number();
+              return to_float(entry.second.as_number());
             }));
   }
   return all;
@@ -60,9 +60,11 @@ TensorSpec result_of(const GlKernel& kernel, const OperandSpecs& operands, const
   return {all, kernel.dtype};
 }
 
-/// One line of uniforms, and then the user's text.
+constexpr int lines_before_text = 2;
+
 std::string body_of(const GlKernel& kernel) {
-  std::string declarations;
+  // It would leave a texel as it was, and pass for a job that the driver has killed.
+  std::string declarations = "#define discard a_kernel_cannot_discard\n";
   for (const auto& [name, value] : kernel.attributes)
     declarations += fmt::format("uniform {} {}; ", value.is<bool>() ? "bool" : "float", name);
   return declarations + "\n" + kernel.glsl.text +
@@ -74,26 +76,30 @@ std::string explained(const GlKernel& kernel, const std::string& log) {
   const std::vector<std::string_view> source = lines_of(kernel.glsl.text);
   const std::string& file = kernel.glsl.start.file.empty() ? kernel.name : kernel.glsl.start.file;
   std::string text;
-  bool placed = false;
+  std::string first_elsewhere;
   for (const std::string_view complaint : lines_of(log)) {
     // Drivers write the place as 0:12(5): or 0(12) : or ERROR: 0:12:
     const std::size_t source_number = complaint.find('0');
     int number = 0;
     if (source_number != std::string_view::npos && source_number + 2 < complaint.size())
       std::from_chars(complaint.begin() + source_number + 2, complaint.end(), number);
-    const int line = number - (gl::first_body_line + 1);
+    const int line = number - (gl::first_body_line + lines_before_text);
     if (line < 0 || line >= std::ssize(source)) {
-      text += "\n" + printable(complaint);
+      if (first_elsewhere.empty()) first_elsewhere = printable(complaint);
       continue;
     }
-    placed = true;
     const std::size_t message = std::min(complaint.find(": ", source_number), complaint.size());
     text += fmt::format("\n{}:{}{}\n    {}", printable(file), kernel.glsl.start.line + line,
                         printable(complaint.substr(message)), printable(source[line]));
   }
-  return text + (placed ? ""
-                        : fmt::format("\nthe body must define {}(Position at)",
-                                      kernel.packed ? "block" : "element"));
+  if (!text.empty()) return text;
+  const std::string entry = kernel.packed ? "block" : "element";
+  const std::string advice =
+      kernel.glsl.text.find(entry) == std::string::npos
+          ? fmt::format("the body must define {}(Position at)", entry)
+          : "look for a missing brace, or a name that GLSL or the compiler already uses";
+  return fmt::format("\n{}:{}: {}\n    {}", printable(file), kernel.glsl.start.line, advice,
+                     first_elsewhere);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <numeric>
 
 #include <lockstep/gl_interop.h>
@@ -58,6 +59,31 @@ TEST_P(Interop, GivesRightResultsUnderHostileStateAndLeavesItIntact) {
   EXPECT_NE(eglQueryString(host.display, EGL_VENDOR), nullptr) << "the display was terminated";
 }
 
+TEST_P(Interop, IsNotUpsetByTheStateOfExtensions) {
+  constexpr GLenum pack_reverse_row_order = 0x93A4;
+  constexpr GLenum clip_distance = 0x3000;
+  const auto set_viewport = reinterpret_cast<void (*)(GLuint, GLfloat, GLfloat, GLfloat, GLfloat)>(
+      eglGetProcAddress("glViewportIndexedfOES"));
+  const auto state = [&] {
+    std::array<GLint, 7> all{glIsEnabled(clip_distance), glIsEnabledi(GL_SCISSOR_TEST, 1)};
+    glGetIntegerv(pack_reverse_row_order, &all[2]);
+    glGetIntegeri_v(GL_VIEWPORT, 1, &all[3]);
+    glGetError();  // A driver may lack any of them.
+    return all;
+  };
+  glPixelStorei(pack_reverse_row_order, 1);
+  glEnable(clip_distance);
+  if (std::strstr(reinterpret_cast<const char*>(glGetString(GL_EXTENSIONS)), "viewport_array") !=
+      nullptr) {
+    glEnablei(GL_SCISSOR_TEST, 0);
+    set_viewport(1, 1, 2, 3, 4);
+  }
+  const auto before = state();
+  const std::shared_ptr<Engine> engine = make_gl_engine(join());
+  EXPECT_EQ((arange(engine, 64) + 1).read(), counting({64}));
+  EXPECT_EQ(state(), before);
+}
+
 TEST_P(Interop, LeavesTheApplicationsErrorForItToFind) {
   const std::shared_ptr<Engine> engine = make_gl_engine(join());
   glLineWidth(-1);
@@ -106,6 +132,9 @@ TEST_P(Interop, RefusesWhatDoesNotFitAndStaysUsable) {
                 to_texture(ones(engine, {2, 3, 4}), texture);
               }),
               HasSubstr("needs float32[3,2]"));
+  const GlTexture raised = counting_bytes(2, 2);
+  glTexParameteri(GL_TEXTURE_2D, GL_TEXTURE_BASE_LEVEL, 1);
+  EXPECT_THAT(message_of([&] { from_texture(engine, raised); }), HasSubstr("base level 1"));
   EXPECT_EQ(from_texture(engine, texture).shape(), Shape({3, 2, 4}));
   EXPECT_EQ(engine->memory().live, Usage{});
 }
@@ -122,6 +151,35 @@ TEST(AnEngineOfItsOwn, LeavesTheApplicationsContextCurrent) {
                 from_texture(engine, {1, 1, 1});
               }),
               HasSubstr("adopt_gl_context()"));
+}
+
+TEST(AnEngineOfItsOwn, IsNotTakenForAnApplication) {
+  const std::shared_ptr<Engine> engine = make_gl_engine();
+  ones(engine, {3});
+  EXPECT_THAT(message_of<DeviceError>([] { adopt_gl_context(); }),
+              HasSubstr("no EGL context of the application"));
+}
+
+TEST(ASharedContext, WorksInTheTwoStatesThatAnAdoptedOneRefuses) {
+  const HostApplication host;
+  const std::shared_ptr<Engine> adopted = make_gl_engine(adopt_gl_context());
+  const std::shared_ptr<Engine> shared = make_gl_engine(share_gl_context());
+  host.set_hostile_state();
+  GLint program = 0;
+  glGetIntegerv(GL_CURRENT_PROGRAM, &program);
+  glDeleteProgram(program);
+  EXPECT_THAT(message_of([&] { ones(adopted, {3}); }), HasSubstr("program has been deleted"));
+
+  const auto before = host.state();
+  const GLuint query = HostApplication::name(glGenQueries);
+  glBeginQuery(GL_ANY_SAMPLES_PASSED, query);
+  EXPECT_EQ(sum(ones(shared, {3})).item(), 3);
+  glEndQuery(GL_ANY_SAMPLES_PASSED);
+  GLuint drawn = GL_TRUE;
+  glGetQueryObjectuiv(query, GL_QUERY_RESULT, &drawn);
+  EXPECT_EQ(drawn, GL_FALSE);
+  EXPECT_EQ(host.state(), before);
+  EXPECT_EQ(glGetError(), GL_NO_ERROR);
 }
 
 TEST(AnAdoptedContext, IsNotDrawnInDuringTheApplicationsQuery) {

@@ -104,8 +104,7 @@ std::vector<StepMeasure> steps_to_record(const Case& program, std::vector<StepMe
 }
 
 Baseline baseline_from_json(const Value& json) {
-  check_format(json, format_key, "baseline", baseline_format);
-  auto baseline = decode<Baseline>(json);
+  auto baseline = decode<Baseline>(contents_of(json, format_key, "baseline", baseline_format));
   for (const EngineRecord& engine : baseline.engines)
     std::ranges::for_each(engine.cases, check_measures);
   baseline.sort();

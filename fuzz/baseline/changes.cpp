@@ -17,54 +17,68 @@ class Comparison {
 
   Changes run() {
     compare_engines();
-    for (const CaseRecord& record : now_.cases) {
-      if (const CaseRecord* old = same_case(before_, record)) {
-        compare_steps(*old, record);
-      } else {
-        add(has_name(before_, record.name) ? Kind::edited : Kind::added, record.name);
-      }
-    }
+    Records old_ones;
     for (const CaseRecord& old : before_.cases) {
-      if (!has_name(now_, old.name)) add(Kind::missing, old.name);
+      if (same_case(now_, old) == nullptr) old_ones.push_back(&old);
     }
+    Records new_ones;
+    for (const CaseRecord& record : now_.cases) {
+      const CaseRecord* old = same_case(before_, record);
+      // A case without a name gets a new one whenever its line moves.
+      if (old == nullptr && !record.digest.empty())
+        old = take(old_ones, record, &CaseRecord::digest);
+      old != nullptr ? compare_steps(*old, record) : new_ones.push_back(&record);
+    }
+    for (const CaseRecord* record : new_ones)
+      add(take(old_ones, *record, &CaseRecord::name) != nullptr ? Kind::edited : Kind::added,
+          *record);
+    for (const CaseRecord* old : old_ones) add(Kind::missing, *old);
     return std::move(changes_);
   }
 
  private:
+  using Records = std::vector<const CaseRecord*>;
+
+  /// Takes out the first of `records` that agrees with `like` in one member. Null if none does.
+  static const CaseRecord* take(Records& records, const CaseRecord& like,
+                                std::string CaseRecord::*member) {
+    const auto found = std::ranges::find(records, like.*member, member);
+    if (found == records.end()) return nullptr;
+    const CaseRecord* taken = *found;
+    records.erase(found);
+    return taken;
+  }
+
   static const CaseRecord* same_case(const EngineRecord& engine, const CaseRecord& record) {
     const auto found = std::ranges::lower_bound(engine.cases, record.key(), {}, &CaseRecord::key);
     return found != engine.cases.end() && found->key() == record.key() ? &*found : nullptr;
   }
 
-  static bool has_name(const EngineRecord& engine, const std::string& name) {
-    return std::ranges::binary_search(engine.cases, name, {}, &CaseRecord::name);
-  }
-
-  void add(Kind kind, const std::string& name, const std::string& message = "",
+  void add(Kind kind, const CaseRecord& record, const std::string& message = "",
            const StepMeasure& step = {}) {
-    changes_.push_back({kind, now_.name, name, step.step, step.op, message});
+    changes_.push_back({kind, now_.name, record.name, step.step, step.op, message, record.digest});
   }
 
   void compare_engines() {
     if (before_.device != now_.device) {
-      add(Kind::note, "",
+      add(Kind::note, {},
           fmt::format("the {} has changed from {} to {}",
                       before_.model == now_.model ? "driver's version" : "device", before_.device,
                       now_.device));
     }
     if (before_.settings != now_.settings) {
-      add(Kind::note, "",
+      add(Kind::note, {},
           fmt::format("the settings have changed from [{}] to [{}]",
                       settings_text(before_.settings), settings_text(now_.settings)));
     }
     const StepMeasure trap{.op = "trap"};
     for (const std::string& name : now_.traps) {
       if (std::ranges::count(before_.traps, name) == 0)
-        add(Kind::drift, name, "the driver did not have this trap", trap);
+        add(Kind::drift, {name}, "the driver did not have this trap", trap);
     }
     for (const std::string& name : before_.traps) {
       if (std::ranges::count(now_.traps, name) == 0)
-        add(Kind::improved, name, "the driver no longer has this trap", trap);
+        add(Kind::improved, {name}, "the driver no longer has this trap", trap);
     }
   }
 
@@ -86,14 +100,18 @@ class Comparison {
 
   void compare_steps(const CaseRecord& before, const CaseRecord& now) {
     std::set<std::int64_t> moved;
+    int passed_over = 0;
+    bool has_drifted = false;
     for (const StepMeasure& step : now.steps) {
       const auto old = std::ranges::find(before.steps, step.step, &StepMeasure::step);
       if (old == before.steps.end()) continue;
       if (std::ranges::any_of(step.uses, [&](std::int64_t used) { return moved.contains(used); })) {
         moved.insert(step.step);
+        ++passed_over;
       } else if (const auto kind = movement(old->error, step.error)) {
         moved.insert(step.step);
-        add(*kind, now.name,
+        has_drifted |= kind == Kind::drift;
+        add(*kind, now,
             fmt::format(
                 "the error went from {:.3g} to {:.3g} ULP (absolute {:.3g} to {:.3g}; {:.3g} "
                 "to {:.3g} of its bound)",
@@ -102,11 +120,17 @@ class Comparison {
             step);
       }
       if (const auto kind = movement(old->peak_bytes, step.peak_bytes)) {
-        add(*kind, now.name,
+        add(*kind, now,
             fmt::format("peak memory went from {} to {}", bytes_text(old->peak_bytes),
                         bytes_text(step.peak_bytes)),
             step);
       }
+    }
+    if (passed_over > 0 && !has_drifted) {
+      add(Kind::note, now,
+          fmt::format("{} later steps have other operands now, and are not compared until the "
+                      "baseline is updated",
+                      passed_over));
     }
   }
 

@@ -24,6 +24,8 @@ struct Change {
   std::int64_t step = 0;
   std::string op;
   std::string message;
+  /// It tells apart cases of one name.
+  std::string digest;
 
   static void fields(auto& self, auto field) {
     field("kind", self.kind);
@@ -32,6 +34,7 @@ struct Change {
     field("step", self.step);
     field("op", self.op);
     field("message", self.message);
+    field("digest", self.digest);
   }
 };
 

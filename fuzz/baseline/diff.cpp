@@ -28,6 +28,8 @@ Report load_either(const std::string& path) {
     Report report = report_from_json(json);
     if (report.plan) report.measured = worst_of_each_op(report);
     report.measured.sort();
+    // That a failure was accepted makes the engine no better.
+    std::ranges::copy(report.accepted, std::back_inserter(report.failures));
     return report;
   });
 }
@@ -71,6 +73,12 @@ Changes diff_files(const std::string& before, const std::string& after, const Ma
     }
     compared = true;
     std::ranges::copy(changes_between(*partner, now, margins), std::back_inserter(changes));
+  }
+  for (const EngineRecord& gone : old.engines) {
+    if (!one_each && second.measured.find(gone.name) == nullptr)
+      changes.push_back({.kind = Kind::missing,
+                         .engine = gone.name,
+                         .message = "only the first file has this engine"});
   }
   require(compared, "{} and {} have no engine in common", printable(before), printable(after));
   add_failures(changes, second, first, Kind::drift);

@@ -21,14 +21,22 @@ void count_as(Status status, Outcome& outcome, Tally& tally) {
 void fail_for(const Change& drift, Report& report, const RunOptions& run) {
   const Finding finding{drift.engine, drift.step, drift.op, Fault::drift, drift.message};
   const bool known = is_known(run.known, drift.name, finding);
-  const auto outcome = std::ranges::find(report.outcomes, drift.name, &Outcome::name);
-  Failure failure{.name = drift.name, .finding = finding};
-  if (outcome != report.outcomes.end()) {
-    count_as(known ? Status::known : Status::failed, *outcome, report.tally);
-    failure.file = outcome->file;
+  std::vector<Failure> failures;
+  // Several files may hold the same case.
+  for (Outcome& outcome : report.outcomes) {
+    if (outcome.name != drift.name || outcome.digest != drift.digest) continue;
+    count_as(known ? Status::known : Status::failed, outcome, report.tally);
+    failures.push_back({drift.name, outcome.file, finding});
   }
-  if (known) return report.accepted.push_back(failure);
-  run.on_failure(report.failures.emplace_back(failure));
+  // A driver's own functions and traps are no cases.
+  if (failures.empty()) {
+    failures.push_back({drift.name, "", finding});
+    ++(known ? report.tally.known : report.tally.failed);
+  }
+  for (const Failure& failure : failures) {
+    (known ? report.accepted : report.failures).push_back(failure);
+    if (!known) run.on_failure(failure);
+  }
 }
 
 }  // namespace
@@ -59,17 +67,31 @@ void BaselineKeeper::admit(const std::vector<EngineSummary>& engines) const {
 }
 
 void BaselineKeeper::settle(Report& report, const RunOptions& run) const {
-  std::set<std::string> failed;
+  std::set<std::string> unmeasured;
   for (const Outcome& outcome : report.outcomes) {
-    if (outcome.status == Status::failed || outcome.status == Status::known)
-      failed.insert(outcome.name);
+    if (outcome.status != Status::passed) unmeasured.insert(outcome.name);
   }
   // A file that could not be read, or a run that was cut short, may have held any case.
   const bool complete = report.errors.empty() && !report.interrupted;
-  const auto is_gone = [&](const std::string& name) {
-    return complete && options_.is_selected(name) && !failed.contains(name);
+  const Test was_left_out = [&](const std::string& name) {
+    return !complete || !options_.is_selected(name);
+  };
+  const Test is_gone = [&](const std::string& name) {
+    return !was_left_out(name) && !unmeasured.contains(name);
   };
 
+  const bool overlaps = compare(report, is_gone);
+  if (options_.update) return update(report, was_left_out, is_gone);
+  if (!overlaps && report.tally.passed > 0)
+    report.errors.push_back(printable(options_.path) +
+                            ": the baseline has none of the cases that passed");
+  for (const Change& change : report.changes) {
+    if (change.kind == Kind::drift) fail_for(change, report, run);
+  }
+}
+
+bool BaselineKeeper::compare(Report& report, const Test& is_gone) const {
+  bool overlaps = false;
   for (const EngineRecord& now : report.measured.engines) {
     const EngineRecord* old = baseline_.find(now.name);
     if (old == nullptr) {
@@ -78,18 +100,16 @@ void BaselineKeeper::settle(Report& report, const RunOptions& run) const {
             {.engine = now.name, .message = "the baseline does not have this engine"});
       continue;
     }
-    for (const Change& change : changes_between(*old, now, options_.margins)) {
-      if (change.kind != Kind::missing || is_gone(change.name)) report.changes.push_back(change);
-    }
+    const Changes changes = changes_between(*old, now, options_.margins);
+    overlaps |= std::ranges::count(changes, Kind::added, &Change::kind) < std::ssize(now.cases);
+    std::ranges::copy_if(changes, std::back_inserter(report.changes), [&](const Change& change) {
+      return change.kind != Kind::missing || is_gone(change.name);
+    });
   }
-  if (options_.update) return update(report, is_gone);
-  for (const Change& change : report.changes) {
-    if (change.kind == Kind::drift) fail_for(change, report, run);
-  }
+  return overlaps;
 }
 
-void BaselineKeeper::update(Report& report,
-                            const std::function<bool(const std::string&)>& is_gone) const {
+void BaselineKeeper::update(Report& report, const Test& was_left_out, const Test& is_gone) const {
   if (report.interrupted || report.tally.passed == 0) {
     report.changes.push_back({.message = options_.path + " is left as it was"});
     return;
@@ -99,14 +119,18 @@ void BaselineKeeper::update(Report& report,
     const auto now = std::ranges::find(updated.engines, old.name, &EngineRecord::name);
     if (now == updated.engines.end()) {
       updated.engines.push_back(old);
-    } else if (now->model == old.model) {
+    } else if (now->model == old.model && now->settings == old.settings) {
       // These come last, so that sorting prefers a new record of the same case.
-      std::ranges::copy_if(old.cases, std::back_inserter(now->cases),
-                           [&](const CaseRecord& record) { return !is_gone(record.name); });
+      std::ranges::copy_if(old.cases, std::back_inserter(now->cases), std::not_fn(is_gone),
+                           &CaseRecord::name);
+    } else if (std::ranges::any_of(old.cases, was_left_out, &CaseRecord::name)) {
+      return report.errors.push_back(printable(options_.path) +
+                                     " is left as it was: a run of only some of its cases cannot "
+                                     "change its device or settings");
     }
   }
   save_baseline(options_.path, updated);
-  report.changes.push_back({.message = fmt::format("{} now has the {} cases that passed",
+  report.changes.push_back({.message = fmt::format("{} is updated with the cases that passed: {}",
                                                    options_.path, report.tally.passed)});
 }
 

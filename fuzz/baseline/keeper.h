@@ -27,7 +27,12 @@ class BaselineKeeper {
   void settle(Report& report, const RunOptions& run) const;
 
  private:
-  void update(Report& report, const std::function<bool(const std::string&)>& is_gone) const;
+  /// Of a case's name.
+  using Test = std::function<bool(const std::string&)>;
+
+  /// Adds the changes, and says whether the run has any case that the baseline has.
+  bool compare(Report& report, const Test& is_gone) const;
+  void update(Report& report, const Test& was_left_out, const Test& is_gone) const;
 
   BaselineOptions options_;
   Baseline baseline_;

@@ -26,7 +26,15 @@ Verdict confirmed_verdict(Worker& worker, const Case& program, Tally& tally) {
 struct Checked {
   Verdict verdict;
   double seconds = 0;
+  std::string digest;
 };
+
+Checked check_one(Worker& worker, const Case& program, Tally& tally) {
+  const Stopwatch stopwatch;
+  Checked checked{confirmed_verdict(worker, program, tally), stopwatch.seconds()};
+  if (checked.verdict.passed()) checked.digest = digest_of(program);
+  return checked;
+}
 
 void publish(const LoadedCase& loaded, const Checked& checked, Report& report,
              const RunOptions& options) {
@@ -55,10 +63,10 @@ void publish(const LoadedCase& loaded, const Checked& checked, Report& report,
   }
   report.outcomes.push_back({program.name, file, status,
                              status == Status::skipped ? verdict.skipped : "",
-                             std::round(checked.seconds * 1000) / 1000});
+                             std::round(checked.seconds * 1000) / 1000, checked.digest});
   if (status != Status::passed) return;
 
-  CaseRecord record{program.name, digest_of(program)};
+  CaseRecord record{program.name, checked.digest};
   for (EngineRecord& engine : report.measured.engines) {
     const auto measures = verdict.measures.find(engine.name);
     if (measures != verdict.measures.end())
@@ -85,10 +93,8 @@ Report check_cases(const LoadedCases& loaded, const RunOptions& options) {
   run_crew(options, *first, std::ssize(loaded.cases), [&](Worker& worker) {
     const std::size_t position = next++;
     if (position >= loaded.cases.size()) return false;
-    const Stopwatch case_watch;
     Tally tally;
-    Checked checked{confirmed_verdict(worker, loaded.cases[position].program, tally),
-                    case_watch.seconds()};
+    Checked checked = check_one(worker, loaded.cases[position].program, tally);
 
     const std::scoped_lock lock(mutex);
     report.tally += tally;

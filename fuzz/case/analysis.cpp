@@ -48,7 +48,7 @@ class Names {
 
 Analysis::Analysis(const Case& program, const OpTable& ops) {
   Names names;
-  Budget budget(program);
+  Budget budget(std::ssize(program.inputs), std::ssize(program.steps));
   for (const Input& input : program.inputs) {
     names.define(input.name);
     budget.add_tensor(input.spec);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include <lockstep/npy.h>
 
@@ -23,10 +24,15 @@ std::string extension_of(const fs::path& path) {
   return extension;
 }
 
+bool is_blank(std::string_view text) {
+  return text.find_first_not_of(" \t\r\n") == std::string_view::npos;
+}
+
 /// An array, or an indented case, that was saved under the name of a file of lines.
 bool is_one_document(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return text.starts_with('[') || text.starts_with("{\n") || text.starts_with("{\r");
+  return text.starts_with('[') ||
+         (text.starts_with('{') && is_blank(text.substr(1, text.find_first_of("\r\n"))));
 }
 
 /// People keep baselines and reports beside their cases.
@@ -61,12 +67,18 @@ class Loader {
     std::error_code error;
     if (!fs::is_directory(path, error)) return {path};
     std::vector<std::string> files;
-    for (fs::recursive_directory_iterator entry(path, error), end; entry != end;
+    // Links are followed, but no folder is entered twice.
+    std::set<fs::path> seen{fs::canonical(path, error)};
+    constexpr auto follow = fs::directory_options::follow_directory_symlink;
+    for (fs::recursive_directory_iterator entry(path, follow, error), end; entry != end;
          entry.increment(error)) {
       const std::string extension = extension_of(entry->path());
-      const bool is_case = extension == ".json" || extension == ".jsonl";
-      std::error_code unreadable;  // Reading the file will say so.
-      if (is_case && !entry->is_directory(unreadable)) files.push_back(entry->path());
+      std::error_code unreadable;  // Reading or entering it will say so.
+      if (!entry->is_directory(unreadable)) {
+        if (extension == ".json" || extension == ".jsonl") files.push_back(entry->path());
+      } else if (!seen.insert(fs::canonical(entry->path(), unreadable)).second) {
+        entry.disable_recursion_pending();
+      }
     }
     if (error)
       loaded_.errors.push_back(
@@ -80,12 +92,16 @@ class Loader {
       within(place, load);
     } catch (const Error& error) {
       loaded_.errors.emplace_back(error.what());
+    } catch (const std::bad_alloc&) {
+      loaded_.errors.push_back(place + ": it needs more memory than there is");
     }
   }
 
-  void load_text(const std::string& file, const std::string& text, bool was_found) {
+  void load_text(const std::string& file, std::string text, bool was_found) {
+    // First, since a comment may span several lines.
+    text = without_comments(text);
+    require(!is_blank(text), "the file is empty");
     if (extension_of(file) == ".jsonl" && !is_one_document(text)) return load_lines(file, text);
-    require(!is_blank_json(text), "the file is empty");
     const Value json = parse_json(text);
     if (was_found && is_result(json)) return;
     if (!json.is<List>()) return add(json, file, "");
@@ -98,7 +114,7 @@ class Loader {
       const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
       text.remove_prefix(line.size());
       text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-      if (is_blank_json(line)) continue;
+      if (is_blank(line)) continue;
       recording_errors(printable(file), [&] {
         add(parse_json(line, number), file, fmt::format(": line {}", number));
       });

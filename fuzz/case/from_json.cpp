@@ -6,6 +6,7 @@
 
 #include "common/files.h"
 #include "common/json/records.h"
+#include "common/npy_header.h"
 #include "common/text.h"
 #include "fuzz/case/case_json.h"
 #include "fuzz/case/limits.h"
@@ -88,38 +89,65 @@ std::vector<double> values_from(const Value& json, const Shape& shape) {
 
 Shape shape_from(const Value& json) { return decode<Dims>(json); }
 
-/// The .npy that `object` names, which must agree with its shape and dtype where it gives them.
-HostTensor file_of(const Object& object, const std::string& folder) {
-  const auto name = object.get<std::string>("file");
+/// `use` of the path of the .npy file that a case names.
+auto with_file(const std::string& name, const std::string& folder, auto use) {
+  const std::string path = name.starts_with('/') ? name : folder + "/" + name;
+  // A pipe or a terminal could keep the reader waiting for ever.
+  std::error_code unreadable;
+  require(!std::filesystem::is_other(path, unreadable), "{} is not a regular file", quote(name));
   try {
-    const std::string path = name.starts_with('/') ? name : folder + "/" + name;
-    // A pipe or a terminal could keep the reader waiting for ever.
-    std::error_code unreadable;
-    require(!std::filesystem::is_other(path, unreadable), "{} is not a regular file", quote(name));
-    HostTensor tensor =
-        within(printable(path), [&] { return decode_npy(read_file(path, max_npy_bytes)); });
-    const TensorSpec stated{object.has("shape") ? object.read("shape", shape_from) : tensor.shape(),
-                            object.get("dtype", tensor.dtype())};
-    require(stated == tensor.spec(), "{} holds {}, not {}", quote(name), to_string(tensor.spec()),
-            to_string(stated));
-    return tensor;
+    return within(printable(path), [&] { return use(path); });
   } catch (const FileError& error) {
     throw InvalidArgument(error.what());
   }
+}
+
+/// Holds the files under `key` to the limits by their headers, before any is loaded.
+void check_file_sizes(const Object& program, std::string_view key, const std::string& folder) {
+  if (!program.has(key)) return;
+  Budget budget(
+      program.read(key, [](const Value& all) { return std::ranges::ssize(all.as_dict()); }), 0);
+  program.for_each_named(key, [&](const std::string&, const Value& tensor) {
+    const Value* name = tensor.as_dict().find("file");
+    if (name == nullptr || !name->is<std::string>()) return;
+    with_file(name->as_string(), folder, [&](const std::string& path) {
+      budget.add_tensor({NpyHeader(read_start(path, NpyHeader::max_bytes)).shape});
+    });
+  });
+}
+
+struct NpyFile {
+  std::string bytes;
+  HostTensor tensor;
+};
+
+/// The file that `object` names, which must agree with its shape and dtype where it gives them.
+NpyFile file_of(const Object& object, const std::string& folder) {
+  const auto name = object.get<std::string>("file");
+  NpyFile file = with_file(name, folder, [](const std::string& path) {
+    std::string bytes = read_file(path, max_npy_bytes);
+    HostTensor tensor = decode_npy(bytes);
+    return NpyFile{std::move(bytes), std::move(tensor)};
+  });
+  const TensorSpec& held = file.tensor.spec();
+  const TensorSpec stated{object.has("shape") ? object.read("shape", shape_from) : held.shape,
+                          object.get("dtype", held.dtype)};
+  require(stated == held, "{} holds {}, not {}", quote(name), to_string(held), to_string(stated));
+  return file;
 }
 
 Input input_from(const std::string& name, const Value& json, const std::string& folder) {
   const Object object(json, {"shape", "dtype", "data", "fill", "ramp", "random", "file"});
   const std::string_view source = object.one_of({"data", "fill", "ramp", "random", "file"});
   if (source == "file") {
-    HostTensor tensor = file_of(object, folder);
+    HostTensor tensor = file_of(object, folder).tensor;
     return {name, tensor.spec(), std::move(tensor)};
   }
   Input input{name, {object.read("shape", shape_from), object.get("dtype", DType::float32)}};
   object.read(source, [&](const Value& given) {
     if (source == "fill") input.source = Fill{element_from(given)};
-    if (source == "ramp") input.source = decode_strictly<Ramp>(given);
-    if (source == "random") input.source = decode_strictly<Random>(given);
+    if (source == "ramp") input.source = decode<Ramp>(given);
+    if (source == "random") input.source = decode<Random>(given);
     if (source == "data") {
       const std::vector<double> values = values_from(given, input.spec.shape);
       auto& tensor = input.source.emplace<HostTensor>(input.spec);
@@ -149,9 +177,13 @@ KnownAnswer answer_from(const std::string& name, const Value& json, const std::s
                      .atol = object.get("atol", 0.0)};
   require(answer.rtol >= 0 && answer.atol >= 0, "rtol and atol must be at least 0");
   if (object.one_of({"data", "file"}) == "file") {
-    const HostTensor tensor = file_of(object, folder);
-    answer.shape = tensor.shape();
-    for (std::int64_t i = 0; i < tensor.elements(); ++i) answer.values.push_back(tensor.at(i));
+    // Not its tensor, since float64 may hold an int32 result that float32 cannot.
+    const std::string bytes = file_of(object, folder).bytes;
+    const NpyHeader header(bytes);
+    answer.shape = header.shape;
+    answer.values.resize(header.shape.elements());
+    for (std::int64_t i = 0; i < std::ssize(answer.values); ++i)
+      answer.values[i] = header.element(bytes, i);
   } else {
     answer.shape = object.read("shape", shape_from);
     answer.values =
@@ -172,6 +204,7 @@ Case case_from_json(const Value& json, const std::string& folder) {
                .note = object.get("note", std::string()),
                .expect_error = object.get("expect_error", false)};
   if (object.has("config")) program.config = object.read("config", std::mem_fn(&Value::as_dict));
+  for (const char* key : {"inputs", "expect"}) check_file_sizes(object, key, folder);
   object.for_each_named("inputs", [&](const std::string& name, const Value& input) {
     program.inputs.push_back(input_from(name, input, folder));
   });

@@ -33,11 +33,9 @@ double terms_of(const Step& step, const OperandSpecs& operands) {
 
 }  // namespace
 
-Budget::Budget(const Case& program) {
-  require(std::ssize(program.steps) <= max_steps, "{} steps are above a case's limit of {}",
-          program.steps.size(), max_steps);
-  require(std::ssize(program.inputs) <= max_steps, "{} inputs are above a case's limit of {}",
-          program.inputs.size(), max_steps);
+Budget::Budget(std::int64_t inputs, std::int64_t steps) {
+  require(steps <= max_steps, "{} steps are above a case's limit of {}", steps, max_steps);
+  require(inputs <= max_steps, "{} inputs are above a case's limit of {}", inputs, max_steps);
 }
 
 void Budget::add_tensor(const TensorSpec& spec) {

@@ -23,7 +23,7 @@ constexpr std::int64_t max_npy_bytes = 8 * max_case_elements + (1 << 20);
 /// Adds up what a case needs. Each function throws InvalidArgument once that is too much.
 class Budget {
  public:
-  explicit Budget(const Case& program);
+  Budget(std::int64_t inputs, std::int64_t steps);
 
   void add_tensor(const TensorSpec& spec);
   /// `step` is valid.

@@ -255,6 +255,7 @@ class Trial {
     EngineTally& tally = *party.tally;
     ++tally.checks;
     if (assessment.unpromised) party.doubtful.insert(step().out);
+    party.has_promised |= !assessment.unpromised || !assessment.weak;
     if (!assessment.complaint) tally.accuracy[step().op].keep_larger(assessment.accuracy);
     const auto& steps = party.trace.steps;
     verdict_.measures[party.runner->name()].push_back(
@@ -275,8 +276,10 @@ class Trial {
   void judge_answers(const std::string& name) {
     for (const KnownAnswer& answer : program_.expect) {
       if (answer.name != name) continue;
-      for (Party* party : active())
-        blame(*party, compare_with_answer(party->trace.tensors.at(name), answer));
+      for (Party* party : active()) {
+        if (!party->doubtful.contains(name))
+          blame(*party, compare_with_answer(party->trace.tensors.at(name), answer));
+      }
     }
   }
 
@@ -293,6 +296,8 @@ class Trial {
 
   void judge_ending(Party& party) {
     const Trace& trace = party.trace;
+    if (!party.doubtful.empty() && !party.has_promised)
+      verdict_.skipped = party.runner->name() + ": it makes no promise on these values";
     if (party.caveats.counting && trace.steps.back().refusal) return;
     judge_memory(party, trace.ending.memory, {}, "after every tensor was read and released: ");
     const bool cut_short =
@@ -304,10 +309,11 @@ class Trial {
 
     const Usage change =
         trace.steps.back().memory.stats.tensors - trace.steps.front().memory.stats.tensors;
-    const Usage wanted{program_.expect_tensors.value_or(change.count),
-                       program_.expect_bytes.value_or(change.bytes)};
-    // An outside engine has been held to what it can count, step by step.
-    if (change != wanted && !party.caveats.counting) {
+    const Counting counts = party.caveats.counting.value_or(Counting{true, true});
+    const Usage wanted{
+        counts.tensors ? program_.expect_tensors.value_or(change.count) : change.count,
+        counts.bytes && counts.views ? program_.expect_bytes.value_or(change.bytes) : change.bytes};
+    if (change != wanted) {
       blame(
           party, Fault::memory,
           fmt::format("the steps left {} tensors of {} bytes, but the case expects {} of {} bytes",

@@ -48,6 +48,8 @@ struct Party {
   Caveats caveats = runner->caveats();
   /// Results that it made no promise on. An integer that is really a NaN does not read as one.
   std::set<std::string> doubtful;
+  /// Whether some result so far is one that it can be held to.
+  bool has_promised = false;
   /// Until its first fault or refusal.
   bool active = true;
 };

@@ -145,7 +145,7 @@ class Examiner {
     const double half_ulp = ulp(size) * 0x1p13;
     note(assessment_.error, got, allowed.value, radius + (half_ ? half_ulp : 0));
     assessment_.accuracy.error.keep_larger(
-        {distance / (half_ ? half_ulp : ulp(size)), distance, assessment_.error.share});
+        {distance / ulp(size), distance, assessment_.error.share});
     if ((rival_half ? allowed.as_half() : allowed).accepts(rival) && std::isfinite(rival)) {
       note(assessment_.difference, got, rival, 2 * radius + (coarse ? half_ulp : 0));
     }

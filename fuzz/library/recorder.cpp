@@ -49,7 +49,7 @@ void Recorder::released(std::uint64_t id) noexcept {
 }
 
 void Recorder::save(const std::string& path) const {
-  engine().memory();  // For the thread rule.
+  check_thread();
   require(!recording_->program.steps.empty(), "no op has been recorded");
   within("the recording",
          [&] { const fuzz::Analysis within_limits(recording_->program, builtin_ops()); });

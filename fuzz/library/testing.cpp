@@ -13,6 +13,10 @@ namespace {
 
 /// The op, refusing what the options rule out, so that shrinking stays within them too.
 Op restricted(Op op, const KernelFuzzOptions& options) {
+  // A kernel may have a built-in op's name, or that of a step.
+  const bool taken =
+      std::ranges::count(builtin_ops().names(), op.name) > 0 || !Step{op.name}.computes();
+  if (taken && op.kernel.has_value()) op.name = "custom_" + op.name;
   op.infer = [infer = op.infer, &options](const OperandSpecs& operands,
                                           const std::any& attributes) {
     const Shape& first = operands.front()->shape;
@@ -85,9 +89,18 @@ void check_options(const KernelFuzzOptions& options) {
   require(options.min_rank >= 0 && options.min_rank <= options.max_rank &&
               options.max_rank <= Shape::max_rank,
           "the ranks must be from 0 to {}, and in order", Shape::max_rank);
+  require(options.low < options.high, "low must be below high");
   for (const auto& [name, values] : options.attributes)
     require(values.is<List>() && !values.as_list().empty(), "{} needs a list of values",
             quote(name));
+}
+
+/// A factory passes over a setting that it does not know, as that may be another engine's.
+void check_settings(const EngineInfo& engine, const Dict& settings) {
+  std::vector<std::string_view> known;
+  for (const auto& [name, value] : engine.settings) known.emplace_back(name);
+  for (const Variation& variation : engine.variations) known.emplace_back(variation.setting);
+  settings.check_keys("setting", known);
 }
 
 std::string map_text(const std::optional<HeatMap>& map) {
@@ -123,16 +136,17 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
   check_options(options);
   OpTable ops = builtin_ops();
   ops.add(restricted(op, options));
-  const Op& row = ops.at(op.name);
+  const Op& row = ops.all().back();
   References references = builtin_references();
-  references[op.name] = reference_for(row, reference, options);
+  references[row.name] = reference_for(row, reference, options);
   Recipes recipes = builtin_recipes();
-  recipes[op.name] = recipe_for(row, options);
+  recipes[row.name] = recipe_for(row, options);
 
   const std::shared_ptr<Runner> runner = make_engine_runner(engines, ops);
+  check_settings(runner->describe(options.settings), options.settings);
   const Rules rules{&ops, &references};
   const Judge judge({runner}, rules);
-  const Aim aim{{op.name},
+  const Aim aim{{row.name},
                 options.settings,
                 [&](const Dict& config) { return std::vector{runner->describe(config)}; },
                 &ops,
@@ -142,7 +156,13 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
   Tally tally;
   for (std::int64_t index = 0; index < options.cases; ++index) {
     const Case program = generate_case(aim, options.seed, index);
-    const Verdict verdict = judge.check(program, tally);
+    Verdict verdict;
+    try {
+      verdict = judge.check(program, tally);
+    } catch (const std::out_of_range&) {
+      return {tally.passed,
+              "the reference reads beyond an operand, in\n" + pretty_json(case_to_json(program))};
+    }
     if (verdict.findings.empty()) continue;
     const Finding& finding = verdict.findings.front();
     // An error, such as the compiler's, speaks for itself.
@@ -150,7 +170,7 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
                               ? finding.message
                               : shrunk_failure(judge, program, finding, rules)};
   }
-  const bool proved = tally.engines[runner->name()].ops.contains(op.name);
+  const bool proved = tally.engines[runner->name()].ops.contains(row.name);
   return {
       tally.passed,
       proved ? "" : "no case proved anything: the engine lacks the op, or every bound is too wide"};

@@ -30,7 +30,13 @@ class Adapter {
   [[noreturn]] void give_up(const std::string& cause);
 
  private:
+  Dict exchange(const Dict& request, std::int64_t data_bytes);
+  void expect_silence();
+
   std::string command_;
+  /// Kills its process group, which is the adapter's, once its input ends. That happens however
+  /// this process does, so nothing that the adapter has started is left behind.
+  std::optional<Process> guard_;
   std::optional<Process> process_;
 };
 

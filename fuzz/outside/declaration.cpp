@@ -9,7 +9,6 @@ namespace {
 
 /// The reply to `hello`, as it is written.
 struct Hello {
-  std::int64_t protocol = 0;
   std::string name;
   std::string device;
   std::string model;
@@ -19,12 +18,11 @@ struct Hello {
   Dict settings;
   std::vector<std::string> paths;
   std::int64_t max_elements = 1 << 20;
-  Dict memory;
+  Counting memory;
   Caveats caveats{.refuses_invalid = false};
   std::string language;
 
   static void fields(auto& self, auto field) {
-    field("lockstep_protocol", self.protocol, required);
     field("name", self.name, required);
     field("device", self.device, required);
     field("model", self.model);
@@ -45,7 +43,7 @@ struct Hello {
 };
 
 OpSupport support_for(const Op& op, const Value& json) {
-  auto support = decode_strictly<OpSupport>(json);
+  auto support = decode<OpSupport>(json);
   support.attributes.check_keys("attribute", field_names(op.attributes));
   for (const auto& [name, values] : support.attributes)
     require(values == Value(true) || values.is<List>(), "{} takes true or a list", name);
@@ -67,8 +65,8 @@ Variation variation_from(const std::string& name, const Value& json) {
 }  // namespace
 
 Declaration::Declaration(const Value& json) {
-  check_format(json, "lockstep_protocol", "protocol", outside_protocol);
-  const auto hello = decode_strictly<Hello>(json);
+  const auto hello =
+      decode<Hello>(contents_of(json, "lockstep_protocol", "protocol", outside_protocol));
   require(
       !hello.name.empty() && hello.name != "cpu" && hello.name != "gl" && hello.name != "harness",
       "the name {} is not free", quote(hello.name));
@@ -81,7 +79,7 @@ Declaration::Declaration(const Value& json) {
   info = {hello.name, hello.device,         hello.paths,    {},
           {},         {hello.max_elements}, hello.hardware, hello.model};
   caveats = hello.caveats;
-  caveats.counting = within("memory", [&] { return decode_strictly<Counting>(hello.memory); });
+  caveats.counting = hello.memory;
   language = hello.language;
   for (const auto& [name, size] : hello.thresholds) {
     require(size >= 0 && size <= 1 << 22, "the threshold {} must be from 0 to 2^22", quote(name));
@@ -103,7 +101,7 @@ std::string Declaration::objection(const Op& op, const OperandSpecs& operands,
   const OpSupport& support = found->second;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (!operands[i]) continue;
-    const Parameter& parameter = op.parameters[std::min(i, op.parameters.size() - 1)];
+    const Parameter& parameter = op.parameter_at(i);
     const int rank = operands[i]->shape.rank();
     const bool dtype_fits = parameter.dtype || !support.dtypes ||
                             std::ranges::count(*support.dtypes, operands[i]->dtype) > 0;
@@ -149,11 +147,11 @@ Dict Declaration::settings_from(const Dict& config) const {
   return own;
 }
 
-Dict all_attributes(const Op& op, const std::any& options) {
+Dict with_defaults(const Op& op, const Dict& given) {
   Dict all;
   for (const FieldInfo& field : op.attributes)
     all.set(field.name, field.default_value.value_or(Value()));
-  return all.overlaid(op.print(options));
+  return all.overlaid(given);
 }
 
 }  // namespace lockstep::fuzz

@@ -54,7 +54,7 @@ struct Declaration {
   std::string language;
 };
 
-/// Every attribute of a call, in one spelling, with the defaults filled in.
-Dict all_attributes(const Op& op, const std::any& options);
+/// Every attribute of the op: those that are given, and the defaults of the rest.
+Dict with_defaults(const Op& op, const Dict& given);
 
 }  // namespace lockstep::fuzz

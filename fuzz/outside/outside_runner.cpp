@@ -22,26 +22,34 @@ struct Refused : std::exception {
 /// One case on one adapter.
 class Conversation {
  public:
-  Conversation(Adapter& adapter, const Declaration& declared, const Case& program)
+  Conversation(Adapter& adapter, const Declaration& declared, const Case& program,
+               const StepObserver& observer)
       : adapter_(adapter),
+        observer_(observer),
         declared_(declared),
         program_(program),
         analysis_(program, builtin_ops()) {}
 
-  Trace run(const Dict& settings, const StepObserver& observer) {
+  Trace run(const Dict& settings) {
     trace_ = {declared_.info.promises, declared_.info.thresholds};
     trace_.steps.push_back(traced([&](StepTrace& record) { begin(settings, record); }));
     for (const Step& step : program_.steps) {
       if (trace_.steps.back().refusal) break;
-      observer(static_cast<int>(trace_.steps.size()));
+      observer_(static_cast<int>(trace_.steps.size()));
       trace_.steps.push_back(traced([&](StepTrace& record) { perform(step, record); }));
     }
     trace_.ending = traced([&](StepTrace& record) {
       if (!adapter_.is_running()) throw AdapterLost("the adapter has gone");
-      for (const auto& [name, alias] : live_) keep(name);
-      for (const auto& [name, alias] : live_)
-        ask({{"call", "dispose"}, {"name", alias.name}}, record);
+      // In the order of their making, since the first that is spoilt may have spoilt the others.
+      std::multimap<std::size_t, std::string> names;
+      for (const auto& [name, alias] : live_) names.emplace(alias.step, name);
+      for (const auto& [step, name] : names) keep(name);
+      for (const auto& [step, name] : names) dispose(name, record);
     });
+    if (late_fault_) {
+      trace_.steps.resize(late_fault_->step + 1);
+      trace_.ending.refusal = trace_.steps.back().refusal = late_fault_->refusal;
+    }
     return std::move(trace_);
   }
 
@@ -52,6 +60,23 @@ class Conversation {
     /// The step that made it.
     std::size_t step;
   };
+
+  /// A lazy engine fails only when a result is read or released.
+  struct LateFault {
+    std::size_t step;
+    Refusal refusal;
+  };
+
+  /// Does something with a tensor, and puts a failure down to the step that made it.
+  void answering_for(const Alias& tensor, const char* doing, const std::function<void()>& action) {
+    observer_(static_cast<int>(tensor.step));
+    std::optional<Refusal> refusal = traced([&](StepTrace&) { action(); }).refusal;
+    if (!refusal) return;
+    if (refusal->reason != Reason::crash) refusal->reason = Reason::failure;
+    refusal->message = fmt::format("{} its result: {}", doing, refusal->message);
+    if (!late_fault_ || tensor.step < late_fault_->step) late_fault_ = {tensor.step, *refusal};
+    throw Refused(refusal->reason, refusal->message);
+  }
 
   StepTrace traced(const std::function<void(StepTrace&)>& action) {
     StepTrace record;
@@ -67,17 +92,18 @@ class Conversation {
   }
 
   /// `read` of a reply, which is garbled if that throws InvalidArgument.
-  auto understand(auto read) {
+  auto understand(const Dict& request, auto read) {
     try {
       return read();
     } catch (const InvalidArgument& error) {
-      adapter_.give_up(std::string("the adapter's reply is garbled: ") + error.what());
+      adapter_.give_up(fmt::format("the adapter's reply to {} is garbled: {}",
+                                   request.at("call").as_string(), error.what()));
     }
   }
 
   Dict ask(const Dict& request, StepTrace& record, std::int64_t data_bytes = 0) {
     Dict reply = adapter_.ask(request, data_bytes);
-    understand([&] {
+    understand(request, [&] {
       if (const Value* code = reply.find("code")) record.code += code->as_string() + "\n";
       if (const Value* paths = reply.find("paths")) {
         for (const Value& path : paths->as_list()) ++record.paths[path.as_string()];
@@ -135,10 +161,24 @@ class Conversation {
   }
 
   HostTensor read(const std::string& name, StepTrace& record) {
+    const Alias& alias = live_.at(name);
     const auto spec = analysis_.specs.find(name);
-    const Dict reply = ask({{"call", "read"}, {"name", live_.at(name).name}}, record,
-                           spec == analysis_.specs.end() ? 0 : spec->second.bytes());
-    return understand([&] { return tensor_from_json(reply); });
+    const Dict request{{"call", "read"}, {"name", alias.name}};
+    HostTensor values;
+    answering_for(alias, "reading", [&] {
+      const Dict reply =
+          ask(request, record, spec == analysis_.specs.end() ? 0 : spec->second.bytes());
+      values = understand(request, [&] { return tensor_in(reply); });
+    });
+    return values;
+  }
+
+  /// A dtype that lockstep lacks is a wrong result, and no breach of the protocol.
+  static HostTensor tensor_in(const Dict& reply) {
+    const std::string& dtype = reply.at("dtype").as_string();
+    if (std::ranges::count(enum_names(DType{}), dtype) == 0)
+      throw Refused(Reason::failure, "it has the dtype " + quote(dtype));
+    return tensor_from_json(reply);
   }
 
   /// A read for the judge, which is no step of the case. Its code goes with the tensor's own step.
@@ -149,12 +189,19 @@ class Conversation {
     if (record.refusal) throw Refused(record.refusal->reason, record.refusal->message);
   }
 
+  void dispose(const std::string& name, StepTrace& record) {
+    const Alias alias = live_.extract(name).mapped();
+    answering_for(alias, "releasing", [&] {
+      ask({{"call", "dispose"}, {"name", alias.name}}, record);
+    });
+  }
+
   void perform(const Step& step, StepTrace& record) {
     if (step.is_read()) {
       record.read = read(step.in[0], record);
     } else if (step.is_dispose()) {
       keep(step.in[0]);
-      ask({{"call", "dispose"}, {"name", live_.extract(step.in[0]).mapped().name}}, record);
+      dispose(step.in[0], record);
     } else {
       compute(step, record);
     }
@@ -170,12 +217,13 @@ class Conversation {
       throw Refused(Reason::failure, "it accepted an invalid step");
 
     const OperandSpecs operands = analysis_.operands_of(step);
-    const Dict attributes = attributes_of(op, step);
+    const Dict given = attributes_of(op, step);
+    const Dict attributes = with_defaults(op, given);
     const std::string objection = declared_.objection(op, operands, attributes);
     if (!objection.empty()) throw Refused(Reason::unsupported, objection);
     if (!invalid) {
       check_size(analysis_.specs.at(step.out));
-      record.paths = traits_of(step, program_, analysis_, declared_.info.thresholds);
+      record.paths = traits_of(step, given, program_, analysis_, declared_.info.thresholds);
     }
     List names;
     for (const std::string& name : step.in)
@@ -190,21 +238,24 @@ class Conversation {
     live_.emplace(step.out, result);
   }
 
+  /// In one spelling, and without defaults.
   static Dict attributes_of(const Op& op, const Step& step) {
     try {
-      return all_attributes(op, op.parse(step.attributes));
+      return op.print(op.parse(step.attributes));
     } catch (const InvalidArgument& error) {
       throw Refused(Reason::unsupported, std::string("the protocol cannot carry ") + error.what());
     }
   }
 
   Adapter& adapter_;
+  const StepObserver& observer_;
   const Declaration& declared_;
   const Case& program_;
   Analysis analysis_;
   std::map<std::string, Alias> live_;
   MemorySample memory_;
   Trace trace_;
+  std::optional<LateFault> late_fault_;
 };
 
 class OutsideRunner final : public Runner {
@@ -224,13 +275,13 @@ class OutsideRunner final : public Runner {
   std::string language() const override { return declared_.language; }
   bool offers(const Op& op) const override { return declared_.ops.contains(op.name); }
   bool takes(const Op& op, const OperandSpecs& operands, const std::any& options) const override {
-    return declared_.objection(op, operands, all_attributes(op, options)).empty();
+    return declared_.objection(op, operands, with_defaults(op, op.print(options))).empty();
   }
 
   Trace run(const Case& program, const StepObserver& observer) override {
     observer(0);
     if (!adapter_.is_running()) start();
-    return Conversation(adapter_, declared_, program).run(settings_, observer);
+    return Conversation(adapter_, declared_, program, observer).run(settings_);
   }
 
  private:

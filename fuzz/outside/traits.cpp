@@ -6,8 +6,8 @@
 
 namespace lockstep::fuzz {
 
-PathCounts traits_of(const Step& step, const Case& program, const Analysis& analysis,
-                     const std::vector<Threshold>& thresholds) {
+PathCounts traits_of(const Step& step, const Dict& attributes, const Case& program,
+                     const Analysis& analysis, const std::vector<Threshold>& thresholds) {
   PathCounts traits;
   const auto note = [&](bool holds, std::string_view trait) {
     if (holds) traits["with." + std::string(trait)] = 1;
@@ -17,7 +17,7 @@ PathCounts traits_of(const Step& step, const Case& program, const Analysis& anal
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (!operands[i]) continue;
     const Shape& shape = operands[i]->shape;
-    const Parameter& parameter = op.parameters[std::min(i, op.parameters.size() - 1)];
+    const Parameter& parameter = op.parameter_at(i);
     note(shape.elements() == 0, "empty");
     note(shape.rank() > 4, "high_rank");
     note(!parameter.dtype && operands[i]->dtype != op.dtypes.front(), name_of(operands[i]->dtype));
@@ -32,7 +32,7 @@ PathCounts traits_of(const Step& step, const Case& program, const Analysis& anal
            name);
   }
   note(analysis.specs.at(step.out).shape.elements() == 0, "empty");
-  for (const auto& [name, value] : op.print(op.parse(step.attributes))) note(true, name);
+  for (const auto& [name, value] : attributes) note(true, name);
   for (const auto& [name, value] : program.config)
     note(name.starts_with(outside_setting_prefix), name);
   return traits;

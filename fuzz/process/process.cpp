@@ -34,14 +34,23 @@ bool Channel::send(std::string_view bytes) {
   return true;
 }
 
+bool Channel::is_readable(int milliseconds) const {
+  pollfd watched{source(), POLLIN, 0};
+  return poll(&watched, 1, milliseconds) > 0;
+}
+
+std::string_view Channel::pending() {
+  if (is_readable(0)) read_more({});
+  return buffer_;
+}
+
 bool Channel::read_more(const Idle& idle) {
   constexpr int idle_milliseconds = 50;
-  pollfd watched{(replies_ ? *replies_ : socket_).number(), POLLIN, 0};
-  while (poll(&watched, 1, idle ? idle_milliseconds : -1) <= 0) {
+  while (!is_readable(idle ? idle_milliseconds : -1)) {
     if (idle) idle();
   }
   std::array<char, 1 << 16> block;
-  const ssize_t count = read(watched.fd, block.data(), block.size());
+  const ssize_t count = read(source(), block.data(), block.size());
   if (count > 0) buffer_.append(block.data(), count);
   return count > 0;
 }
@@ -65,7 +74,7 @@ std::optional<std::string> Channel::receive(std::size_t count, const Idle& idle)
   return bytes;
 }
 
-Process::Process(const Options& options) : is_guest_(options.is_guest) {
+Process::Process(const Options& options) : is_guest_(options.guard != nullptr) {
   std::array<int, 2> ends{-1, -1};
   socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
   Descriptor own_end(ends[0]);
@@ -93,7 +102,8 @@ Process::Process(const Options& options) : is_guest_(options.is_guest) {
     posix_spawn_file_actions_adddup2(&actions, childs_output->number(), STDOUT_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, is_guest_ ? 0 : POSIX_SPAWN_SETPGROUP);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  posix_spawnattr_setpgroup(&attributes, is_guest_ ? options.guard->id_ : 0);
   const int error = posix_spawn(&id_, pointers[0], &actions, &attributes, pointers.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
@@ -101,14 +111,17 @@ Process::Process(const Options& options) : is_guest_(options.is_guest) {
     throw DeviceError(fmt::format("cannot start {}: {}", quote(words[0]), std::strerror(error)));
 }
 
+bool Process::has_ended() const noexcept {
+  siginfo_t ending{};
+  waitid(P_PID, id_, &ending, WEXITED | WNOHANG | WNOWAIT);
+  return ending.si_pid != 0;
+}
+
 std::string Process::end(std::chrono::milliseconds grace) noexcept {
   if (id_ == 0) return "";
   channel_.reset();
-  siginfo_t ending{};
-  for (int waits = 0; waits < grace.count() && ending.si_pid == 0; ++waits) {
-    waitid(P_PID, id_, &ending, WEXITED | WNOHANG | WNOWAIT);
-    if (ending.si_pid == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
+  for (int waits = 0; waits < grace.count() && !has_ended(); ++waits)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   kill(is_guest_ ? id_ : -id_, SIGKILL);
   int status = 0;
   waitpid(std::exchange(id_, 0), &status, 0);

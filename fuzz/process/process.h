@@ -41,8 +41,12 @@ class Channel {
   /// Each gives nothing if the other end has gone. A line above `max_length` is cut off there.
   std::optional<std::string> receive_line(const Idle& idle = {}, std::size_t max_length = SIZE_MAX);
   std::optional<std::string> receive(std::size_t count, const Idle& idle = {});
+  /// What has arrived and not been taken. It does not wait.
+  std::string_view pending();
 
  private:
+  int source() const { return (replies_ ? *replies_ : socket_).number(); }
+  bool is_readable(int milliseconds) const;
   bool read_more(const Idle& idle);
 
   Descriptor socket_;
@@ -51,16 +55,16 @@ class Channel {
 };
 
 /// A child that is started by exec, since forking hangs drivers that have threads. It has a process
-/// group of its own, so Ctrl-C does not reach it, and nothing that it starts outlives this object.
+/// group of its own, or its guard's, so Ctrl-C does not reach it. The group ends with its owner.
 class Process {
  public:
   struct Options {
     std::vector<std::string> command;
     /// Becomes its descriptor 3.
     const Descriptor* shared = nullptr;
-    /// For somebody else's program: the channel is its standard output too, and it stays in this
-    /// process's group, so that whoever ends this one ends it and its children as well.
-    bool is_guest = false;
+    /// For somebody else's program: it joins this process's group, and the channel is its
+    /// standard output too.
+    const Process* guard = nullptr;
   };
 
   /// The child finds the channel as its standard input. Throws DeviceError.
@@ -72,6 +76,7 @@ class Process {
   ~Process() { end(std::chrono::seconds(is_guest_ ? 4 : 5)); }
 
   Channel& channel() { return *channel_; }
+  bool has_ended() const noexcept;
   /// Closes the channel, kills it if it has not left within `grace`, and says how it ended:
   /// `Segmentation fault`, `exit status 1`.
   std::string end(std::chrono::milliseconds grace = std::chrono::milliseconds(200)) noexcept;

@@ -35,11 +35,9 @@ Message answer(Worker& worker, const Message& request) {
 }  // namespace
 
 void serve(const std::function<Runners()>& open_runners, const Rules& rules) {
-  // A worker that hangs must not outlive its supervisor, nor must what it has started; and
-  // shrinking a crash must not fill the disk with cores. It is no foreground job, but may write to
-  // the terminal.
-  std::signal(SIGHUP, [](int) { kill(-getpid(), SIGKILL); });
-  prctl(PR_SET_PDEATHSIG, SIGHUP);
+  // A worker that hangs must not outlive its supervisor, and shrinking a crash must not fill the
+  // disk with cores. It is no foreground job, but may write to the terminal.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_cores{};
   setrlimit(RLIMIT_CORE, &no_cores);
   std::signal(SIGTTOU, SIG_IGN);

@@ -60,7 +60,7 @@ Loosening fused_elu(const Operands& /*in*/, const std::any& any) {
 }
 
 /// Each term may be scaled before the sum, which is then no longer exact.
-Loosening mean(const Operands& in, const std::any& any) {
+Loosening loose_mean(const Operands& in, const std::any& any) {
   const auto& axes = std::any_cast<const ReduceOptions&>(any).axes;
   double count = axes ? 1 : static_cast<double>(in[0].values.size());
   for (const std::int64_t axis : axes.value_or(Dims()))
@@ -69,7 +69,7 @@ Loosening mean(const Operands& in, const std::any& any) {
 }
 
 /// As x * factor - mean * factor, with the scale in the factor.
-Loosening batch_norm(const Operands& in, const std::any& any) {
+Loosening loose_batch_norm(const Operands& in, const std::any& any) {
   const double added = as_float32(std::any_cast<const BatchNormOptions&>(any).epsilon);
   return [&in, added](const Index& at, const Allowed&) {
     const auto optional = [&](int index, double otherwise) {
@@ -169,8 +169,8 @@ void add_glsl_bounds(References& references) {
   references.at("matmul").loosen = fused_elu<MatmulOptions>;
   references.at("conv2d").loosen = fused_elu<Conv2dOptions>;
   references.at("depthwise_conv2d").loosen = fused_elu<DepthwiseOptions>;
-  references.at("mean").loosen = mean;
-  references.at("batch_norm").loosen = batch_norm;
+  references.at("mean").loosen = loose_mean;
+  references.at("batch_norm").loosen = loose_batch_norm;
   references.at("resize_bilinear").loosen = resize_bilinear;
   references.at("resize_nearest").loosen = resize_nearest;
 }

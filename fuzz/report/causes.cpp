@@ -24,7 +24,6 @@ bool is_valid(const Case& program) {
 }
 
 KnownFault known_fault_from(const Value& json) {
-  json.as_dict().check_keys("key", {"name", "engine", "op", "kind", "paths", "text", "note"});
   auto fault = decode<KnownFault>(json);
   require(fault.name || fault.op || !fault.paths.empty() || !fault.text.empty(),
           "give a name, an op, paths or a text; this would accept everything");

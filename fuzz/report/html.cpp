@@ -54,7 +54,7 @@ std::string summary_of(const Report& report) {
          tag("table", facts);
 }
 
-std::string failures_of(const Report& report) {
+std::string failures_html(const Report& report) {
   std::string html;
   for (const Failure& failure : report.failures) {
     const Finding& finding = failure.finding;
@@ -83,7 +83,7 @@ std::string changes_of(const Report& report) {
         change.step == 0 ? "" : fmt::format("step {}, {}", change.step, change.op);
     rows +=
         tag("tr", tag("td", kind, kind + " tight") + tag("td", escaped(change.engine), "tight") +
-                      tag("td", escaped(change.name)) + tag("td", escaped(step), "tight") +
+                      tag("td", escaped(change.name), "name") + tag("td", escaped(step), "tight") +
                       tag("td", escaped(change.message))) +
         "\n";
   }
@@ -168,7 +168,7 @@ std::string html_page(const Report& report) {
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>lockstep report</title>
 )" + tag("style", std::string(html_style)) +
-         summary_of(report) + section("Failures", failures_of(report)) +
+         summary_of(report) + section("Failures", failures_html(report)) +
          section("Drift and other changes", changes_of(report), "table") +
          section("Remarks", remarks_of(report), "table") +
          section("Error against bound", errors_of(report)) +

@@ -20,6 +20,7 @@ table { border-collapse: collapse; }
 th, td { text-align: left; padding: .12em 1em .12em 0; vertical-align: top; }
 th, .faint, figcaption { color: var(--faint); font-weight: normal; }
 th, .tight { white-space: nowrap; }
+.name { min-width: 10em; }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
 .good, .improved { color: var(--good); }
 .bad, .drift { color: var(--bad); }

@@ -91,6 +91,7 @@ std::string junit_xml(const Report& report) {
   for (const Failure* failure : left)
     suite.add(failure->finding.engine, failure->name, 0, {failure}, "");
   for (const std::string& error : report.errors) suite.add_error(error);
+  if (!report.shortfall().empty()) suite.add_error(report.shortfall());
   return suite.xml(report.plan ? "lockstep fuzz" : "lockstep check", report.seconds);
 }
 

@@ -95,8 +95,10 @@ Value report_to_json(const Report& report) {
 
 Report report_from_json(const Value& json) {
   check_format(json, "lockstep_report", "report", report_format);
-  auto report = decode<Report>(json);
-  report.seconds = json.as_dict().at("summary").as_dict().at("seconds").as_number();
+  const Dict& contents = json.as_dict();
+  // Its other members are derived from these, or are a command's own.
+  auto report = parse_fields<Report>(contents);
+  report.seconds = contents.at("summary").as_dict().at("seconds").as_number();
   return report;
 }
 

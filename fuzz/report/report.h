@@ -51,6 +51,8 @@ struct Outcome {
   /// Why it was skipped.
   std::string reason;
   double seconds = 0;
+  /// That of its record, if it passed and so has one.
+  std::string digest;
 
   static void fields(auto& self, auto field) {
     field("name", self.name);
@@ -58,6 +60,7 @@ struct Outcome {
     field("status", self.status);
     field("reason", self.reason);
     field("seconds", self.seconds);
+    field("digest", self.digest);
   }
 };
 
@@ -101,6 +104,12 @@ struct Report {
   bool held() const {
     return failures.empty() && errors.empty() && tally.passed + tally.known > 0 &&
            (plan || !interrupted);
+  }
+  /// Why it is no pass, where no failure or error says so. Otherwise empty.
+  std::string shortfall() const {
+    if (held() || !failures.empty() || !errors.empty()) return "";
+    return std::string(interrupted ? "interrupted too early" : "no case ran to its end") +
+           ", so this is not a pass";
   }
 
   static void fields(auto& self, auto field) {

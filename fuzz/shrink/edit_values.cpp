@@ -4,6 +4,40 @@
 #include "fuzz/shrink/edits.h"
 
 namespace lockstep::fuzz {
+namespace {
+
+/// It keeps its values, if they are few enough to list.
+void make_float(Input& input) {
+  const bool adapts =
+      std::holds_alternative<Fill>(input.source) || std::holds_alternative<Ramp>(input.source);
+  if (!adapts && input.spec.shape.elements() <= most_edited) {
+    const HostTensor values = input.values();
+    HostTensor floats({input.spec.shape});
+    for (std::int64_t at = 0; at < values.elements(); ++at) floats.set(at, values.at(at));
+    input.source = std::move(floats);
+  } else if (!adapts) {
+    input.source = Random{1, -3, 3, true};
+  }
+  input.spec.dtype = DType::float32;
+}
+
+}  // namespace
+
+Cases plainer_dtypes(const Subject& subject) {
+  const std::vector<Input>& inputs = subject.program.inputs;
+  Cases edits;
+  // Operands mostly share a dtype, but a condition or a list of indices has its own.
+  for (const DType dtype : {DType::int32, DType::boolean}) {
+    for (std::size_t spared = 0; spared <= std::min<std::size_t>(inputs.size(), 8); ++spared) {
+      if (spared > 0 && inputs[spared - 1].spec.dtype != dtype) continue;
+      Case& edited = edits.emplace_back(subject.program);
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        if (inputs[i].spec.dtype == dtype && i + 1 != spared) make_float(edited.inputs[i]);
+      }
+    }
+  }
+  return edits;
+}
 
 Cases simpler_values(const Subject& subject) {
   const Case& program = subject.program;

@@ -21,6 +21,7 @@ Cases fewer_options(const Subject& subject);
 Cases fewer_axes(const Subject& subject);
 Cases smaller_sizes(const Subject& subject);
 Cases smaller_size_pairs(const Subject& subject);
+Cases plainer_dtypes(const Subject& subject);
 Cases simpler_values(const Subject& subject);
 
 /// Inputs up to this size may have their values listed and edited one by one.

@@ -51,9 +51,10 @@ std::array<double, 4> complexity(const Case& program) {
   auto& [steps, sizes, options, values] = measure;
   for (const Input& input : program.inputs) {
     for (const std::int64_t size : input.spec.shape) sizes += 1 + static_cast<double>(size);
+    options += input.spec.dtype == DType::float32 ? 0 : 1;
     values += weight_of(input);
   }
-  options = static_cast<double>(program.config.end() - program.config.begin());
+  options += static_cast<double>(program.config.end() - program.config.begin());
   for (const Step& step : program.steps) {
     for (const std::string& name : step.in) options += name.empty() ? 1 : 2;
     for (const auto& [name, value] : step.attributes) options += weight_of(value);
@@ -83,8 +84,8 @@ bool tidy(Case& program, const OpTable& ops) {
 
 rc::Seq<Case> shrinks_of(const Subject& subject) {
   using Edit = Cases (*)(const Subject&);
-  const std::vector<Edit> edits{fewer_steps, fewer_options,  smaller_sizes,
-                                fewer_axes,  simpler_values, smaller_size_pairs};
+  const std::vector<Edit> edits{fewer_steps,    fewer_options,  smaller_sizes,     fewer_axes,
+                                plainer_dtypes, simpler_values, smaller_size_pairs};
   return rc::seq::mapcat(rc::seq::fromContainer(edits), [subject](Edit edit) {
     const auto limit = complexity(subject.program);
     Cases cases = edit(subject);

@@ -31,7 +31,8 @@ class Keeper : public testing::Test {
   Report check(const Tampering& tampering, bool update = false) {
     RunOptions run{[=] { return make_local_worker(runners_with(tampering)); }, 2};
     LoadedCases loaded;
-    for (const Case& program : cases) loaded.cases.push_back({program, "file"});
+    for (const Case& program : cases)
+      loaded.cases.push_back({program, "file " + std::to_string(loaded.cases.size())});
     Report report = check_cases(loaded, run);
     BaselineKeeper({path, update}).settle(report, run);
     return report;
@@ -62,7 +63,7 @@ TEST_F(Keeper, ReportsDriftInsideTheBoundForThatOpAlone) {
   EXPECT_EQ(report.tally.passed, 0);
 
   check(off_by(4), true);
-  EXPECT_THAT(changes_in(check(sound)), ElementsAre("improved one exp"));
+  EXPECT_THAT(changes_in(check(sound)), ElementsAre("improved one exp", "note one "));
 }
 
 TEST_F(Keeper, ReportsPeakMemoryForThatOpAlone) {
@@ -86,12 +87,31 @@ TEST_F(Keeper, FindsNothingInTwentyUnchangedRunsAndWritesTheSameFile) {
 }
 
 TEST_F(Keeper, ListsNewEditedAndMissingCases) {
-  cases = {chain("edited"), chain("gone")};
+  cases = {chain("edited"), chain("gone", 2)};
   check(sound, true);
-  cases = {chain("edited", 1), chain("fresh")};
+  cases = {chain("edited", 1), chain("fresh", 3)};
   const Report report = check(sound);
   EXPECT_THAT(changes_in(report), ElementsAre("edited edited ", "new fresh ", "missing gone "));
   EXPECT_TRUE(report.held());
+}
+
+TEST_F(Keeper, FollowsARenamedCaseAndRefusesToCompareNothing) {
+  check(sound, true);
+  cases = {chain("renamed")};
+  EXPECT_THAT(changes_in(check(off_by(4))), ElementsAre("drift renamed exp"));
+  cases = {chain("unrelated", 1)};
+  EXPECT_THAT(check(sound).errors, ElementsAre(HasSubstr("none of the cases")));
+}
+
+TEST_F(Keeper, TellsApartCasesOfOneName) {
+  cases = {chain("twin").prefix(0), chain("twin"), chain("twin")};
+  check(sound, true);
+  const Report report = check(off_by(4));
+  EXPECT_THAT(report.failures, ElementsAre(testing::Field(&Failure::file, "file 1"),
+                                           testing::Field(&Failure::file, "file 2")));
+  EXPECT_EQ(report.tally.passed, 1);
+  cases.resize(1);
+  EXPECT_THAT(changes_in(check(sound)), ElementsAre("missing twin "));
 }
 
 TEST_F(Keeper, NeverRecordsAFailingCaseAndKeepsWhatItHadOfIt) {
@@ -103,8 +123,15 @@ TEST_F(Keeper, NeverRecordsAFailingCaseAndKeepsWhatItHadOfIt) {
 
 TEST_F(Keeper, RefusesAFileThatWouldLetEverythingPass) {
   check(sound, true);
-  write_file(path, replaced(read_file(path), R"("ulps": )", R"("ulps": NaN, "was": )"));
+  const std::string written = read_file(path);
+  write_file(path, replaced(written, R"("ulps": )", R"("ulps": -)"));
+  EXPECT_THAT(message_of([&] { check(sound); }), HasSubstr("must be finite and at least 0"));
+  Baseline endless = baseline_from_json(parse_json(written));
+  endless.engines.at(0).cases.at(0).steps.at(0).error.ulps = not_a_number;
+  save_baseline(path, endless);
   EXPECT_THAT(message_of([&] { check(sound); }), HasSubstr("must be finite"));
+  write_file(path, replaced(written, R"("ulps")", R"("ulp")"));
+  EXPECT_THAT(message_of([&] { check(sound); }), HasSubstr(R"(did you mean "ulps")"));
   write_file(path, R"({"lockstep_baseline": 2})");
   EXPECT_THAT(message_of([&] { check(sound, true); }), HasSubstr("reads format 1"));
 }

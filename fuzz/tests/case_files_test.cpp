@@ -52,6 +52,42 @@ TEST_F(CaseFiles, FindAnNpyBesideThem) {
   EXPECT_EQ(loaded.cases.at(0).program.inputs[0].values(), counting({2, 2}, DType::int32));
 }
 
+TEST_F(CaseFiles, KeepEveryDigitOfAnAnswerInFloat64) {
+  const auto bits = std::bit_cast<std::array<char, 8>>(16'777'217.0);
+  folder.write("y.npy", replaced(encode_npy(counting({})), "<f4", "<f8").substr(0, 128) +
+                            std::string(bits.begin(), bits.end()));
+  const Case program =
+      load(replaced(clean, "\"steps\"", R"("expect": {"y": {"file": "y.npy"}}, "steps")"))
+          .cases.at(0)
+          .program;
+  EXPECT_THAT(program.expect.at(0).values, ElementsAre(16'777'217));
+}
+
+TEST_F(CaseFiles, AreRefusedByTheHeadersOfTheirNpyFiles) {
+  folder.write("x.npy", replaced(encode_npy(counting({1})), "(1,), }        ", "(300000000,), }"));
+  EXPECT_THAT(load(R"({"lockstep": 1, "inputs": {"x": {"file": "x.npy"}}, "steps": []})").errors,
+              ElementsAre(HasSubstr("x.npy: float32[300000000] is above a case's limit")));
+}
+
+TEST_F(CaseFiles, AreFoundBehindLinksOnceAndNeverPassedOverForBeingEmpty) {
+  const TemporaryFolder elsewhere;
+  elsewhere.write("a.json", clean);
+  std::filesystem::create_symlink(elsewhere.path(), folder / "link");
+  std::filesystem::create_symlink(folder.path(), folder / "loop");
+  folder.write("empty.jsonl", "");
+  const LoadedCases loaded = load_cases({folder.path()}, builtin_ops());
+  EXPECT_EQ(loaded.cases.size(), 1);
+  EXPECT_THAT(loaded.errors, ElementsAre(HasSubstr("empty.jsonl: the file is empty")));
+}
+
+TEST_F(CaseFiles, HaveCommentsThatSpanLines) {
+  const std::string line = replaced(clean, "\n", " ") + "\n";
+  const LoadedCases loaded = load("/*\n" + line + "*/\n{\"unclosed\n# \"\r" + line, "many.jsonl");
+  EXPECT_EQ(loaded.cases.size(), 1);
+  EXPECT_THAT(loaded.errors, ElementsAre(HasSubstr("many.jsonl: line 4")));
+  EXPECT_EQ(load("// one\n{ // two\n" + clean.substr(1), "one.jsonl").cases.size(), 1);
+}
+
 TEST_F(CaseFiles, MeanTheSameHoweverTheyWereSaved) {
   const Value wanted = meaning_of(clean);
   EXPECT_EQ(meaning_of("\xef\xbb\xbf" + replaced(clean, "\n", "\r\n\r\n")), wanted);

@@ -122,6 +122,16 @@ TEST(Judge, LetsAnErrorWithinItsBoundPassAndDoesNotPileItUp) {
   EXPECT_FALSE(by_ulps(18)(program).passed());
 }
 
+TEST(Judge, ShrinksAwayADtypeThatDoesNotMatter) {
+  const Judge judge(runners_with(editing("gather", [](HostTensor& y) { y.set(0, 99); })));
+  const Case program =
+      parse_case(R"("inputs": {"x": {"shape": [3], "dtype": "int32", "data": [4, 5, 6]},
+    "at": {"shape": [], "dtype": "int32", "fill": 0}}, "steps": [{"out": "y", "op": "gather", "in": ["x", "at"]}])");
+  const Case shrunk = shrink(judge, program, judge(program).findings.at(0)).program;
+  EXPECT_EQ(shrunk.inputs.at(0).spec.dtype, DType::float32);
+  EXPECT_EQ(shrunk.inputs.at(1).spec.dtype, DType::int32);
+}
+
 TEST(Judge, ShrinksToWhatAWrongKnownAnswerDependsOn) {
   Case program = five_steps();
   program.config = {{"poison", true}};

@@ -118,8 +118,7 @@ ExitStatus accuracy_command(const Arguments& arguments) {
     report.measured.engines.push_back(record_of(facts, *gl));
     report.measured.sort();
   }
-  if (keeper) keeper->settle(report, options);
-  report.now_passing = now_passing(options.known, report);
+  settle(report, options, keeper.get());
   return conclude(arguments, report, json);
 }
 

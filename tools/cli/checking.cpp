@@ -23,15 +23,14 @@ ExitStatus check_command(const Arguments& arguments) {
       loaded.cases, [&](const fuzz::LoadedCase& each) { return !is_selected(each.program.name); });
   if (loaded.cases.empty() && unselected > 0)
     loaded.errors.push_back("no case's name matches --filter " + quote(arguments.filter));
-  for (const std::string& error : loaded.errors) fmt::print(stderr, "lockstep: {}\n", error);
+  complain(loaded.errors);
   if (loaded.cases.empty()) {
     write_reports(arguments, {.errors = loaded.errors});
     return bad_input;
   }
 
   fuzz::Report report = check_cases(loaded, options);
-  if (keeper) keeper->settle(report, options);
-  report.now_passing = now_passing(options.known, report);
+  settle(report, options, keeper.get());
   return conclude(arguments, report);
 }
 

@@ -6,7 +6,9 @@
 
 #include <lockstep/cpu.h>
 
+#include "common/kernel_table.h"
 #include "common/text.h"
+#include "engine_gl/planning/paths.h"
 #include "fuzz/outside/declaration.h"
 #include "fuzz/outside/outside_runner.h"
 
@@ -24,6 +26,18 @@ Value value_from(const std::string& text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size() ? Value(number) : Value(text);
+}
+
+/// A case can expect paths of our own engines only.
+void check_paths(const std::string& engine, const std::vector<std::string>& paths) {
+  if (engine != "cpu" && engine != "gl")
+    throw InvalidArgument(unknown_name("engine", engine, {"cpu", "gl"}));
+  const std::vector<std::string> known =
+      engine == "gl" ? PathLog<gl::Path>::names() : make_cpu_engine({.threads = 1})->info().paths;
+  for (const std::string& path : paths) {
+    if (std::ranges::count(known, path) == 0)
+      throw InvalidArgument(unknown_name("path", path, {known.begin(), known.end()}));
+  }
 }
 
 }  // namespace
@@ -97,6 +111,10 @@ fuzz::Runners open_runners(const Arguments& arguments) {
                           ? fuzz::make_outside_runner(name.substr(outside_prefix.size()),
                                                       settings_of(arguments), runners)
                           : fuzz::make_engine_runner(engine_factory(arguments, name)));
+    if (!arguments.require_hardware || !is_outside(name)) continue;
+    if (const EngineInfo engine = runners.back()->describe({}); !engine.hardware)
+      throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),
+                                    printable(engine.device)));
   }
   return runners;
 }
@@ -135,11 +153,8 @@ std::string suite_folder() {
 fuzz::LoadedCases load_cases(const std::vector<std::string>& paths) {
   return fuzz::load_cases(paths, builtin_ops(), [](const fuzz::Case& program) {
     within("config", [&] { check_settings(program.config); });
-    // Only our own engines have kernel paths.
-    for (const auto& [engine, paths] : program.expect_paths) {
-      if (engine != "cpu" && engine != "gl")
-        throw InvalidArgument("expect_paths: " + unknown_name("engine", engine, {"cpu", "gl"}));
-    }
+    for (const auto& entry : program.expect_paths)
+      within("expect_paths", [&] { check_paths(entry.first, entry.second); });
   });
 }
 

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <random>
 
+#include "common/files.h"
 #include "common/text.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/output.h"
@@ -52,6 +53,7 @@ fuzz::CampaignOptions campaign_options(const Arguments& arguments) {
 
 ExitStatus fuzz_command(const Arguments& arguments) {
   const fuzz::CampaignOptions campaign = campaign_options(arguments);
+  check_creatable(campaign.folder);
   const fuzz::RunOptions options = run_options(arguments);
   fmt::print("fuzzing with --seed {}\n", campaign.plan.seed);
   std::fflush(stdout);
@@ -60,6 +62,7 @@ ExitStatus fuzz_command(const Arguments& arguments) {
 
 ExitStatus shrink_command(const Arguments& arguments) {
   require(arguments.seconds.value_or(1) > 0, "--seconds must be above 0");
+  check_writable(arguments.out);
   fuzz::Case program = load_one_case(arguments);
   // In the case itself, the settings can be shrunk too.
   program.config = settings_of(arguments).overlaid(program.config);
@@ -70,8 +73,9 @@ ExitStatus shrink_command(const Arguments& arguments) {
   const std::unique_ptr<fuzz::Worker> worker = options.make_worker();
   fuzz::Report report{worker->engines()};
   const fuzz::Verdict verdict = worker->check(program, report.tally);
-  require(!verdict.findings.empty(), "{}: the case does not fail, so there is nothing to shrink",
-          printable(arguments.paths[0]));
+  require(!verdict.findings.empty(), "{}: the case {}, so there is nothing to shrink",
+          printable(arguments.paths[0]),
+          verdict.passed() ? "does not fail" : "is skipped (" + printable(verdict.skipped) + ")");
   const auto shrunk = investigate(*worker, program, verdict.findings[0],
                                   {fuzz::Seconds(arguments.seconds.value_or(60))});
   require(shrunk.has_value(), "{}: the case failed once, but not again",
@@ -94,7 +98,7 @@ ExitStatus merge_command(const Arguments& arguments) {
   for (const std::string& path : arguments.paths) reports.push_back(fuzz::load_report(path));
   const fuzz::Report all = merge_reports(reports);
   for (const fuzz::Failure& failure : all.failures) fmt::print("{}", describe(failure, paint()));
-  for (const std::string& error : all.errors) fmt::print(stderr, "lockstep: {}\n", error);
+  complain(all.errors);
   return conclude(arguments, all);
 }
 

@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "common/text.h"
-#include "tools/cli/arguments.h"
+#include "tools/cli/output.h"
 
 namespace lockstep::cli {
 namespace {
@@ -91,9 +91,19 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       throw InvalidArgument(printable(error.what()) + "; see lockstep --help");
     }
-    if (chosen_ != nullptr) return chosen_(arguments_);
-    fmt::print(stderr, "{}", app_.help());
-    return bad_input;
+    if (chosen_ == nullptr) {
+      fmt::print(stderr, "{}", app_.help());
+      return bad_input;
+    }
+    check_outputs(arguments_);
+    try {
+      return chosen_(arguments_);
+    } catch (const std::exception& error) {
+      // Or CI would publish the reports of an earlier run, which may have passed.
+      if (app_.get_subcommands().front()->get_option_no_throw("--junit") != nullptr)
+        write_reports(arguments_, {.errors = {error.what()}});
+      throw;
+    }
   }
 
  private:
@@ -103,12 +113,20 @@ class CommandLine {
     return command.add_option(name, values, help)->allow_extra_args(false);
   }
 
+  /// A variable that is not set must not turn the option off.
+  static CLI::Option* add_file(CLI::App& command, const char* name, std::string& path,
+                               const char* help) {
+    return command.add_option(name, path, help)->check([](const std::string& given) {
+      return std::string(given.empty() ? "the file's name is empty" : "");
+    });
+  }
+
   CLI::App& add(const char* name, const char* help, Command function) {
     CLI::App& command = *app_.add_subcommand(name, help);
     command.callback([this, function] { chosen_ = function; });
     add_list(command, "--set", arguments_.settings,
              "An engine setting, as KEY=VALUE; `info` lists them");
-    command.add_option("--json", arguments_.json, "Also write the result to this file, as JSON");
+    add_file(command, "--json", arguments_.json, "Also write the result to this file, as JSON");
     command.add_option("--device", arguments_.device, "A GL device's index, or part of its name");
     command.add_flag("--require-hardware", arguments_.require_hardware,
                      "Refuse a software renderer");
@@ -128,8 +146,8 @@ class CommandLine {
   void add_crew(CLI::App& command) {
     command.add_option("--jobs", arguments_.jobs,
                        "Worker processes (default: one for each core, or one on a real GPU)");
-    command.add_option("--known", arguments_.known,
-                       "A list of accepted findings, or an earlier report");
+    add_file(command, "--known", arguments_.known,
+             "A list of accepted findings, or an earlier report");
     command.add_option(
         "--filter", arguments_.filter,
         "Only the cases (for check) or ops whose name has this text, or fits this pattern");
@@ -137,13 +155,13 @@ class CommandLine {
   }
 
   void add_reports(CLI::App& command) {
-    command.add_option("--junit", arguments_.junit, "Also write the report as JUnit XML");
-    command.add_option("--html", arguments_.html, "Also write the report as one HTML page");
+    add_file(command, "--junit", arguments_.junit, "Also write the report as JUnit XML");
+    add_file(command, "--html", arguments_.html, "Also write the report as one HTML page");
   }
 
   void add_baseline(CLI::App& command) {
-    CLI::Option* baseline = command.add_option(
-        "--baseline", arguments_.baseline, "Fail where error or memory has grown since this file");
+    CLI::Option* baseline = add_file(command, "--baseline", arguments_.baseline,
+                                     "Fail where error or memory has grown since this file");
     command
         .add_flag("--update-baseline", arguments_.update_baseline, "Record this run in that file")
         ->needs(baseline);
@@ -168,7 +186,7 @@ class CommandLine {
   Command chosen_ = nullptr;
 };
 
-int complain(const char* message, ExitStatus status) {
+int fail(const char* message, ExitStatus status) {
   std::fprintf(stderr, "lockstep: %s\n", message);
   return status;
 }
@@ -181,12 +199,12 @@ int main(int count, char** words) {
   try {
     return cli::CommandLine().run(count, words);
   } catch (const DeviceError& error) {
-    return cli::complain(error.what(), cli::engine_down);
+    return cli::fail(error.what(), cli::engine_down);
   } catch (const Unsupported& error) {
-    return cli::complain(error.what(), cli::engine_down);
+    return cli::fail(error.what(), cli::engine_down);
   } catch (const std::bad_alloc&) {
-    return cli::complain("the input needs more memory than there is", cli::bad_input);
+    return cli::fail("the input needs more memory than there is", cli::bad_input);
   } catch (const std::exception& error) {
-    return cli::complain(error.what(), cli::bad_input);
+    return cli::fail(error.what(), cli::bad_input);
   }
 }

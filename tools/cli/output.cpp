@@ -2,12 +2,16 @@
 
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "common/files.h"
 #include "common/json/json.h"
 #include "common/text.h"
 
 namespace lockstep::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -21,7 +25,34 @@ void show_progress(const std::string& text) {
   if (is_terminal(STDERR_FILENO)) fmt::print(stderr, "\r\x1b[K{}", text);
 }
 
+fs::path normal(const std::string& path) { return fs::absolute(path).lexically_normal(); }
+
+/// Several reports may go to one pipe or device.
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  if (!fs::exists(a, ignored)) return !b.empty() && normal(a) == normal(b);
+  return !is_written_through(a) && fs::equivalent(a, b, ignored);
+}
+
 }  // namespace
+
+void check_outputs(const Arguments& arguments) {
+  if (arguments.update_baseline) check_writable(arguments.baseline);
+  std::vector<std::string> taken = arguments.paths;
+  taken.insert(taken.end(), {arguments.baseline, arguments.known, arguments.out});
+  for (const std::string& report : {arguments.json, arguments.junit, arguments.html}) {
+    if (report.empty()) continue;
+    if (!arguments.out.empty() && normal(report).parent_path() / "" == normal(arguments.out) / "")
+      create_folder(arguments.out);
+    check_writable(report);
+    for (const std::string& other : taken) {
+      require(!is_same_file(report, other),
+              "{}: the command already uses this file, and a report would replace it",
+              printable(report));
+    }
+    taken.push_back(report);
+  }
+}
 
 fuzz::Paint paint() { return {is_terminal(STDOUT_FILENO) && variable("NO_COLOR").empty()}; }
 
@@ -31,11 +62,26 @@ void write_json(const Arguments& arguments, const Value& json) {
   if (!arguments.json.empty()) write_file(arguments.json, pretty_json(json));
 }
 
-void write_reports(const Arguments& arguments, const fuzz::Report& report, const Dict& more) {
-  if (!arguments.json.empty())
-    write_json(arguments, report_to_json(report).as_dict().overlaid(more));
-  if (!arguments.junit.empty()) write_file(arguments.junit, junit_xml(report));
-  if (!arguments.html.empty()) write_file(arguments.html, html_page(report));
+bool write_reports(const Arguments& arguments, const fuzz::Report& report, const Dict& more) {
+  std::vector<std::string> errors;
+  const auto write = [&](const std::string& path, auto render) {
+    try {
+      if (!path.empty()) write_file(path, render());
+    } catch (const FileError& error) {
+      errors.emplace_back(error.what());
+    }
+  };
+  write(arguments.json,
+        [&] { return pretty_json(report_to_json(report).as_dict().overlaid(more)); });
+  write(arguments.junit, [&] { return junit_xml(report); });
+  write(arguments.html, [&] { return html_page(report); });
+  complain(errors);
+  return errors.empty();
+}
+
+void complain(std::span<const std::string> errors) {
+  end_progress();
+  for (const std::string& error : errors) fmt::print(stderr, "lockstep: {}\n", error);
 }
 
 void report_to_terminal(fuzz::RunOptions& options) {
@@ -55,14 +101,9 @@ void report_to_terminal(fuzz::RunOptions& options) {
 ExitStatus conclude(const Arguments& arguments, const fuzz::Report& report, const Dict& more) {
   end_progress();
   fmt::print("{}", summarise(report, paint()));
-  write_reports(arguments, report, more);
-  if (report.held()) return held;
-  if (!report.errors.empty()) return bad_input;
-  if (report.failures.empty()) {
-    fmt::print(stderr, "lockstep: {}, so this is not a pass\n",
-               report.interrupted ? "interrupted too early" : "no case ran to its end");
-  }
-  return found_fault;
+  if (!write_reports(arguments, report, more) || !report.errors.empty()) return bad_input;
+  if (!report.shortfall().empty()) complain(std::array{report.shortfall()});
+  return report.held() ? held : found_fault;
 }
 
 }  // namespace lockstep::cli

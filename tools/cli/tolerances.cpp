@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "tools/cli/engines.h"
+#include "tools/cli/output.h"
 
 namespace lockstep::cli {
 namespace {
@@ -66,6 +67,14 @@ std::shared_ptr<fuzz::BaselineKeeper> keep_baseline(
                             margins_of(arguments), is_selected});
   run.on_start = [keeper](const auto& engines) { keeper->admit(engines); };
   return keeper;
+}
+
+void settle(fuzz::Report& report, const fuzz::RunOptions& run, const fuzz::BaselineKeeper* keeper) {
+  const std::size_t told = report.errors.size();
+  if (keeper != nullptr) keeper->settle(report, run);
+  complain(std::span(report.errors).subspan(told));
+  // Only now, since an entry may be there to accept a drift.
+  report.now_passing = now_passing(run.known, report);
 }
 
 }  // namespace lockstep::cli

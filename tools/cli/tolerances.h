@@ -16,4 +16,7 @@ std::shared_ptr<fuzz::BaselineKeeper> keep_baseline(
     const Arguments& arguments, fuzz::RunOptions& run,
     const std::function<bool(const std::string& name)>& is_selected);
 
+/// Holds a finished run against that baseline, and against `--known`.
+void settle(fuzz::Report& report, const fuzz::RunOptions& run, const fuzz::BaselineKeeper* keeper);
+
 }  // namespace lockstep::cli

@@ -1,5 +1,6 @@
 // The commands of a tolerance regression: check with a baseline, diff and accuracy.
 
+#include "fuzz/baseline/baseline.h"
 #include "tools/tests/support.h"
 
 namespace lockstep::test {
@@ -19,11 +20,22 @@ class Baselines : public Cli {
   void edit(const std::string& name, const std::string& from, const std::string& to) const {
     folder.write(name, replaced(read_file(folder / "base.json"), from, to));
   }
+
+  /// Writes old.json: a baseline, but with the claim that `op` was all but exact.
+  void flatter(const std::string& name, const std::string& op) const {
+    fuzz::Baseline baseline = fuzz::load_baseline(folder / name);
+    for (fuzz::EngineRecord& engine : baseline.engines) {
+      for (fuzz::CaseRecord& record : engine.cases) {
+        if (record.steps.at(0).op == op) record.steps[0].error.ulps = 0.1;
+      }
+    }
+    save_baseline(folder / "old.json", baseline);
+  }
 };
 
 TEST_F(Baselines, FailOnDriftUnlessTheMarginAllowsIt) {
   EXPECT_EQ(lockstep("check . --baseline base.json"), 0) << out << err;
-  edit("old.json", R"("ulps": )", R"("ulps": 0.1, "was": )");
+  flatter("base.json", "exp");
   ASSERT_EQ(lockstep("check exp.json --baseline old.json --json report.json"), 1) << err;
   EXPECT_THAT(out, HasSubstr("gl has drifted at step 1 (exp)"));
   EXPECT_EQ(json("report.json").at("failures").as_list().at(0).as_dict().at("kind"),
@@ -47,6 +59,47 @@ TEST_F(Baselines, AreRefusedFromAnotherDevice) {
   EXPECT_EQ(lockstep("check exp.json --baseline mali.json --across-devices"), 0);
 }
 
+TEST_F(Baselines, TakeHalfStorageForDriftAndNotForAnImprovement) {
+  EXPECT_EQ(lockstep("check exp.json --baseline base.json --set storage=f16"), 1);
+  EXPECT_THAT(out, HasSubstr("gl has drifted"));
+}
+
+TEST_F(Baselines, LeaveNoGreenReportBehindARedRun) {
+  edit("mali.json", R"("model": ")", R"("model": "Mali )");
+  ASSERT_EQ(lockstep("check exp.json --junit junit.xml"), 0);
+  EXPECT_EQ(lockstep("check exp.json --junit junit.xml --baseline mali.json"), 2);
+  EXPECT_THAT(read_file(folder / "junit.xml"), HasSubstr("from another device"));
+  EXPECT_EQ(lockstep("check exp.json --baseline ''"), 2);
+}
+
+TEST_F(Baselines, KeepWhatARunSkippedOrLeftOut) {
+  write_case("compute.json", R"("config": {"stage": "compute"})");
+  const std::string update = "check . --baseline base.json --update-baseline";
+  ASSERT_EQ(lockstep(update), 0) << err;
+  ASSERT_EQ(lockstep(update, "MESA_GLES_VERSION_OVERRIDE=3.0"), 0) << err;
+  const std::string before = read_file(folder / "base.json");
+  EXPECT_THAT(before, HasSubstr(R"("name": "compute")"));
+  EXPECT_EQ(lockstep(update + " --filter exp --set storage=f16"), 2);
+  EXPECT_EQ(read_file(folder / "base.json"), before);
+}
+
+TEST_F(Baselines, DifferByALostEngineAndByAcceptedFailures) {
+  folder.write("known.txt", R"([{"op": "exp"}])");
+  ASSERT_EQ(lockstep("check exp.json --engines cpu --json cpu.json"), 0);
+  EXPECT_EQ(lockstep("diff base.json cpu.json"), 0);
+  EXPECT_THAT(out, HasSubstr("gl: only the first file has this engine"));
+  ASSERT_EQ(lockstep("check exp.json --rtol 0 --known known.txt --json known.json"), 0);
+  EXPECT_EQ(lockstep("diff base.json known.json"), 1);
+  EXPECT_THAT(out, HasSubstr("it fails now"));
+}
+
+TEST_F(Baselines, AreNeverReplacedByAReport) {
+  const std::string before = read_file(folder / "base.json");
+  EXPECT_EQ(lockstep("check exp.json --baseline base.json --json ./base.json"), 2);
+  EXPECT_THAT(err, HasSubstr("a report would replace it"));
+  EXPECT_EQ(read_file(folder / "base.json"), before);
+}
+
 TEST_F(Baselines, TellOfANewDriverAndOtherSettings) {
   edit("old.json", "OpenGL ES", "an older OpenGL ES");
   EXPECT_EQ(lockstep("check exp.json --baseline old.json --set poison=true"), 0);
@@ -62,9 +115,7 @@ TEST_F(Baselines, OfAccuracyHoldTheDriversOwnFunctionsAndTraps) {
   EXPECT_THAT(tanh.at("rtol").as_number(), testing::DoubleNear(5e-7, 4.5e-7));
 
   edit("old.json", R"x("min(NaN, 1)")x", R"("another")");
-  const std::string old = read_file(folder / "old.json");
-  folder.write("old.json",
-               replaced(old, R"("op": "acos", "ulps": )", R"("op": "acos", "ulps": 0, "was": )"));
+  flatter("old.json", "acos");
   EXPECT_EQ(lockstep(command + "old.json"), 1);
   EXPECT_THAT(out, HasSubstr("FAIL GLSL's acos"));
   EXPECT_THAT(out, HasSubstr("the driver did not have this trap"));

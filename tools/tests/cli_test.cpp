@@ -14,6 +14,17 @@ TEST_F(Cli, FuzzPrintsItsSeedAndASummary) {
   EXPECT_EQ(json("report.json").at("summary").as_dict().at("passed"), Value(40));
 }
 
+TEST_F(Cli, RefusesAtOnceWhatItCouldNotSave) {
+  write_case("a.json");
+  for (const std::string output : {"--json no/a.json", "--junit .", "--html a.json/b",
+                                   "--out a.json/b", "--json same --html same"}) {
+    EXPECT_EQ(lockstep("fuzz --engines cpu --cases 1 " + output), 2) << output;
+    EXPECT_EQ(out, "") << output;
+  }
+  EXPECT_EQ(lockstep("fuzz --engines cpu --cases 9 --out new --json new/a.json"), 0) << err;
+  EXPECT_EQ(lockstep("check a.json --engines cpu --json /dev/null --html /dev/null"), 0) << err;
+}
+
 TEST_F(Cli, CtrlCLeavesACompleteReport) {
   const int status = lockstep("fuzz --engines cpu --seconds 600 --json report.json",
                               "timeout --preserve-status -s INT 3");
@@ -55,6 +66,12 @@ TEST_F(Cli, CheckReportsAFinding) {
                                        {"file", "wrong.json"}}) {
     EXPECT_EQ(failure.at(key), value) << key;
   }
+}
+
+TEST_F(Cli, AMisspeltPathIsAFaultOfTheFile) {
+  write_case("a.json", R"("expect_paths": {"gl": ["conv.pointwse"]})");
+  EXPECT_EQ(lockstep("check a.json"), 2);
+  EXPECT_THAT(err, HasSubstr(R"(did you mean "conv.pointwise")"));
 }
 
 TEST_F(Cli, CheckGoesPastABadFile) {

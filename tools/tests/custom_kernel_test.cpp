@@ -55,6 +55,14 @@ TEST_F(CustomKernels, PointAtTheLineThatDoesNotCompile) {
   EXPECT_THAT(message, HasSubstr("+ oops;"));
   EXPECT_THAT(message_of([&] { CustomOp({.name = "bare"})({x}); }),
               HasSubstr("must define element("));
+  const auto complaint = [&](const Dict& attributes, const std::string& body) {
+    const Glsl text{{"mine.cpp", 7}, "float element(Position at) {" + body};
+    return message_of(
+        [&] { CustomOp({.name = "k", .attributes = attributes, .glsl = text})({x}); });
+  };
+  EXPECT_THAT(complaint({}, "return 1.0;"), HasSubstr("mine.cpp:7: look for a missing brace"));
+  EXPECT_THAT(complaint({{"filter", 1}}, "return 1.0; }"), HasSubstr("mine.cpp:7: look for"));
+  EXPECT_THAT(complaint({}, "discard; return 1.0; }"), HasSubstr("cannot_discard"));
   EXPECT_EQ(sum(x).item(), 6);
 }
 
@@ -67,6 +75,23 @@ TEST_F(CustomKernels, AreFuzzed) {
   EXPECT_TRUE(SurvivesFuzzing(gl_engine_factory(device), lerp, reference, options));
   EXPECT_THAT(SurvivesFuzzing(cpu_engine_factory(), lerp, reference, options).message(),
               HasSubstr("no case proved anything"));
+}
+
+TEST_F(CustomKernels, AreFuzzedOnTheAttributesThatTheShaderGets) {
+  const CustomOp own_sub({.name = "sub", .attributes = {{"k", 0.1}}, .glsl = {LOCKSTEP_HERE, R"(
+    float element(Position at) { return x_value(at) - k; })"}});
+  const auto reference = [](const Operands& in, const Index& at, const Dict& attributes) {
+    return Allowed(in[0].at(at)) - attributes.at("k").as_number();
+  };
+  const EngineFactory engines = gl_engine_factory(device);
+  EXPECT_TRUE(
+      SurvivesFuzzing(engines, own_sub, reference, {.cases = 30, .low = 0.09, .high = 0.11}));
+  EXPECT_THAT(message_of([&] {
+                fuzz_kernel(engines, own_sub, reference, {.settings = {{"posion", true}}});
+              }),
+              HasSubstr("did you mean \"poison\""));
+  const auto beyond = [](const Operands& in, const Index&, const Dict&) { return in[1].at({}); };
+  EXPECT_THAT(fuzz_kernel(engines, own_sub, beyond).failure, HasSubstr("reads beyond an operand"));
 }
 
 TEST_F(CustomKernels, ThatReadPaddingAreCaughtAndShrunk) {

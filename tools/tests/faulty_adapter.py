@@ -1,5 +1,6 @@
 """The NumPy adapter, with the fault that its argument names, on a relu of over two elements."""
 
+import json
 import os
 import pathlib
 import subprocess
@@ -12,6 +13,11 @@ import adapter  # noqa: E402
 
 fault = sys.argv[1]
 sound = adapter.answer
+
+
+class Unreadable(adapter.np.ndarray):
+    def tobytes(self):
+        raise RuntimeError("too late")
 
 
 def answer(request):
@@ -39,6 +45,14 @@ def answer(request):
         adapter.live[request["out"]] = result + 1
     if fault == "leak":
         adapter.live["kept"] = result
+    if fault == "double":
+        adapter.live[request["out"]] = result.astype("float64")
+    if fault == "lazy":
+        adapter.live[request["out"]] = result.view(Unreadable)
+    if fault == "twice":
+        os.write(1, 2 * (json.dumps(reply) + "\n").encode())
+    if fault in ("crash", "hang", "litter"):
+        pathlib.Path("child.pid").write_text(str(subprocess.Popen(["sleep", "600"]).pid))
     if fault == "crash":
         os._exit(7)
     if fault == "garble":
@@ -46,7 +60,6 @@ def answer(request):
     if fault == "retract":
         return {"error": {"kind": "unsupported", "message": "not today"}}
     if fault == "hang":
-        pathlib.Path("child.pid").write_text(str(subprocess.Popen(["sleep", "600"]).pid))
         time.sleep(600)
     return reply
 

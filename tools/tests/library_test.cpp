@@ -46,6 +46,42 @@ TEST_P(Library, HasOperatorsWithNumbersOnEitherSide) {
   static_assert(!std::is_constructible_v<bool, Tensor>);
 }
 
+TEST_P(Library, TakesWhatPeopleWrite) {
+  EXPECT_THAT(sum(x, {.axes = {1}}).to_vector(), ElementsAre(3, 7));
+  EXPECT_EQ(sum(x, {.axes = {0, 1}}).item(), 10);
+  EXPECT_EQ(sum(x, {.axes = Dims{}}).shape(), x.shape());
+  EXPECT_THAT(transpose(x, {.perm = {1, 0}}).to_vector(), ElementsAre(1, 3, 2, 4));
+  EXPECT_EQ(reshape(ones(x, {4}), x.shape()).to(x.engine()).shape(), x.shape());
+  EXPECT_THAT(floor_div(pow(2, x), 3).to_vector(), ElementsAre(0, 1, 2, 5));
+  const Tensor image = ones(x, {4, 4, 1});
+  EXPECT_EQ(max_pool(image, {.window = {3, 3}, .padding = 1}).shape(), image.shape());
+  EXPECT_EQ(max_pool(image, {.window = {3, 3}, .padding = {0, 2}}).shape(), Shape({2, 6, 1}));
+  EXPECT_EQ(testing::PrintToString(x.spec()), "float32[2,2]");
+
+  // Temporaries, under AddressSanitizer.
+  float total = 0;
+  for (const float value : x.read().values<float>()) total += value;
+  const HostTensor& values = x.read_async().get();
+  EXPECT_EQ(total + values.at(3), 14);
+
+  EXPECT_THAT(message_of([&] { x.shape()[2]; }), HasSubstr("[2,2] has no axis 2"));
+  EXPECT_THAT(message_of([&] { x.shape().elements(-1, 2); }), HasSubstr("has no axis -1"));
+  EXPECT_THAT(message_of([&] { values.at(4); }), HasSubstr("has no element 4"));
+}
+
+TEST(Numbers, KeepTheirPrecisionBesideHalves) {
+  const auto halves = make_gl_engine(open_gl_device(), {.storage = Precision::f16});
+  EXPECT_NEAR((full(halves, {}, 60'000) / 100'000).item(), 0.6, 1e-3);
+  EXPECT_NEAR(max(full(halves, {3}, 60'000) * 1e-8).item(), 6e-4, 1e-6);
+}
+
+/// It is made before the op tables, and so destroyed after them if they ever are.
+const struct RunsAnOpAtExit {
+  ~RunsAnOpAtExit() {
+    if (sum(ones(make_cpu_engine(), {2}) + 1).item() != 4) std::abort();
+  }
+} runs_an_op_at_exit;
+
 TEST_P(Library, HasFactories) {
   EXPECT_EQ(zeros(engine, {3, 0}).shape(), Shape({3, 0}));
   EXPECT_THAT(full(x, {2}, -7, DType::int32).to_vector<int>(), ElementsAre(-7, -7));
@@ -54,9 +90,9 @@ TEST_P(Library, HasFactories) {
   EXPECT_THAT(message_of([&] { arange(engine, 0, 1, 0); }), HasSubstr("steps of 0"));
   EXPECT_THAT(message_of([&] { tensor(engine, {3}, {1, 2}); }), HasSubstr("needs 3 values"));
 
-  EXPECT_EQ(random_uniform(engine, {9}, 7, -1, 1).read(),
+  EXPECT_EQ(random_uniform(engine, {9}, 7, {.low = -1}).read(),
             (fuzz::Input{"", {{9}}, fuzz::Random{7}}.values()));
-  const Tensor normal = random_normal(engine, {20'000}, 1, 3, 2);
+  const Tensor normal = random_normal(engine, {20'000}, 1, {.mean = 3, .deviation = 2});
   EXPECT_NEAR(mean(normal).item(), 3, 0.05);
   EXPECT_NEAR(mean(square(normal - 3)).item(), 4, 0.15);
 }
@@ -109,6 +145,12 @@ TEST_P(Library, RefusesOtherThreadsUntilItIsHandedOver) {
            [&] { -x; }, [&] { x.read(); }, [&] { x.read_async(); }, [&] { ones(engine, {}); },
            [&] { engine->memory(); }, [&] { engine->trim(); }, [&] { engine->release_thread(); }}) {
     EXPECT_THROW(on_another_thread(use), ThreadError);
+  }
+  {
+    const Profiler profiler(engine);
+    const Recorder recorder(engine);
+    EXPECT_THROW(on_another_thread([&] { profiler.table(); }), ThreadError);
+    EXPECT_THROW(on_another_thread([&] { recorder.save(folder / "net.json"); }), ThreadError);
   }
   engine->release_thread();
   EXPECT_EQ(on_another_thread([&] {

@@ -26,6 +26,13 @@ class Outside : public Cli {
             more, input, op));
   }
   void write_long_relu() const { write_step("long.json", "relu", R"("shape": [3], "fill": 1)"); }
+
+  /// Whether the adapter's child ends within moments.
+  bool child_ends() {
+    return shell(
+               "timeout 5 sh -c 'while grep -qs sleeping /proc/$(cat child.pid)/status; do sleep "
+               "0.1; done'") == 0;
+  }
 };
 
 TEST_F(Outside, IsFuzzedBesideOursOnWhatItDeclares) {
@@ -66,6 +73,7 @@ TEST_F(Outside, IsStartedAgainAfterEachKindOfFault) {
            {"leak", "released: 1 tensors are live, but the program implies 0"},
            {"crash", "crash: the adapter died: exit status 7"},
            {"garble", "crash: the adapter's reply is not a JSON object: \"Traceback"},
+           {"twice", "crash: the adapter said more than its reply"},
            {"retract", "error: it refused what it has declared: not today"}}) {
     EXPECT_EQ(lockstep("check . --jobs 1" + faulty(fault)), 1) << err;
     EXPECT_THAT(out, HasSubstr("numpy is wrong at step 1 (relu)"));
@@ -78,8 +86,33 @@ TEST_F(Outside, ThatHangsIsKilledWithItsChildren) {
   write_long_relu();
   EXPECT_EQ(lockstep("check long.json --timeout 4" + faulty("hang")), 1) << err;
   EXPECT_THAT(out, HasSubstr("timeout: no progress"));
-  shell("grep -s State /proc/$(cat child.pid)/status");
-  EXPECT_THAT(out, Not(HasSubstr("sleeping")));
+  EXPECT_TRUE(child_ends());
+}
+
+TEST_F(Outside, LeavesNoChildBehindAfterRunEither) {
+  write_long_relu();
+  ASSERT_EQ(lockstep("run long.json --out ." + replaced(faulty("litter"), "engines", "engine")), 0)
+      << err;
+  EXPECT_TRUE(child_ends());
+}
+
+TEST_F(Outside, IsBlamedAtTheStepWhoseResultCannotBeRead) {
+  folder.write("a.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [3], "fill": 1}}, "steps": [
+    {"out": "z", "op": "relu", "in": ["x"]}, {"out": "a", "op": "neg", "in": ["z"]}, {"op": "read", "in": ["a"]}]})");
+  for (const auto& [fault, finding] :
+       {std::pair{"lazy", "too late"}, {"double", "dtype \"float64\""}}) {
+    EXPECT_EQ(lockstep("check a.json" + faulty(fault)), 1) << err;
+    EXPECT_THAT(out, HasSubstr("numpy is wrong at step 1 (relu)"));
+    EXPECT_THAT(out, HasSubstr(finding));
+  }
+}
+
+TEST_F(Outside, IsHeldToExpectedMemoryAndToHardware) {
+  write_case("a.json", R"("expect_memory": {"tensors": 77})");
+  EXPECT_EQ(lockstep("check a.json --engines " + numpy), 1) << err;
+  EXPECT_THAT(out, HasSubstr("the case expects 77"));
+  EXPECT_EQ(lockstep("check a.json --require-hardware --engines " + numpy), 3);
+  EXPECT_THAT(err, HasSubstr("numpy is not on hardware"));
 }
 
 TEST_F(Outside, IsLetOffWhatItDeclaresAndNoMore) {
@@ -91,7 +124,7 @@ TEST_F(Outside, IsLetOffWhatItDeclaresAndNoMore) {
   EXPECT_THAT(out, HasSubstr("1 passed, 3 failed"));
   EXPECT_EQ(lockstep("check ." + faulty("declares")), 1);
   EXPECT_THAT(out, HasSubstr("FAIL long"));
-  EXPECT_THAT(out, HasSubstr("3 passed, 1 failed"));
+  EXPECT_THAT(out, HasSubstr("1 passed, 1 failed, 2 skipped"));
   EXPECT_THAT(out, HasSubstr("50.0% of them too weak"));
 }
 

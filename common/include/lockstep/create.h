@@ -30,6 +30,8 @@ Tensor tensor(Place place, const Shape& shape, const Values& values) {
   return place->upload(
       HostTensor(shape, std::span<const std::ranges::range_value_t<Values>>(values)));
 }
+/// A copy of a tensor in main memory.
+inline Tensor tensor(Place place, const HostTensor& values) { return place->upload(values); }
 /// `tensor(gpu, {2, 2}, {1, 2, 3, 4})`
 Tensor tensor(Place place, const Shape& shape, std::initializer_list<double> values,
               DType dtype = DType::float32);
@@ -49,12 +51,23 @@ Tensor arange(Place place, double start, double stop, double step = 1,
 /// 0, 1 and so on, up to but without `stop`.
 Tensor arange(Place place, double stop, DType dtype = DType::float32);
 
+/// For `random_uniform`.
+struct UniformOptions {
+  double low = 0;
+  double high = 1;
+};
+/// For `random_normal`.
+struct NormalOptions {
+  double mean = 0;
+  double deviation = 1;
+};
+
 /// Floats from `low` to `high`. A seed gives the same values on every engine and platform: those
 /// of `random` in a case file.
-Tensor random_uniform(Place place, const Shape& shape, std::uint64_t seed, double low = 0,
-                      double high = 1);
+Tensor random_uniform(Place place, const Shape& shape, std::uint64_t seed,
+                      const UniformOptions& options = {});
 /// Normally distributed floats. A seed gives the same values on every engine.
-Tensor random_normal(Place place, const Shape& shape, std::uint64_t seed, double mean = 0,
-                     double deviation = 1);
+Tensor random_normal(Place place, const Shape& shape, std::uint64_t seed,
+                     const NormalOptions& options = {});
 
 }  // namespace lockstep

@@ -95,6 +95,9 @@ class EngineObserver {
  protected:
   /// The one that it observes.
   Engine& engine() const { return *engine_; }
+  /// Throws ThreadError on a thread that does not own the engine. Call it before reading what the
+  /// members above write.
+  void check_thread() const;
 
  private:
   std::shared_ptr<Engine> engine_;
@@ -118,6 +121,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   /// A tensor with a copy of these values. Throws LimitError if it does not fit the device.
   Tensor upload(const HostTensor& values);
+  /// The same, in full precision even where results are stored in less. It is for constants.
+  Tensor upload_exactly(const HostTensor& values);
   /// The one point through which every op runs. `options` holds the op's options struct.
   /// Throws OpError for an invalid call; after any error, nothing new is left allocated.
   Tensor run(const Op& op, std::span<const Tensor> operands, const std::any& options);
@@ -151,6 +156,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   // What an engine implements. Each is called on the owner's thread only.
 
   virtual Tensor store(const HostTensor& values) = 0;
+  virtual Tensor store_exactly(const HostTensor& values) { return store(values); }
   virtual Tensor compute(const Call& call) = 0;
   virtual HostTensor download(const Tensor& tensor) = 0;
   /// By default it downloads at once.

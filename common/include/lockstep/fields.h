@@ -134,7 +134,8 @@ struct FieldInfo {
 /// The members of a struct, in the order of its `fields`.
 template <class Struct>
 const std::vector<FieldInfo>& describe_fields() {
-  static const std::vector<FieldInfo> described = [] {
+  // Never destroyed, since a static object may run ops as it goes.
+  static const std::vector<FieldInfo>& described = *new auto([] {
     std::vector<FieldInfo> all;
     const Struct defaults{};
     Struct::fields(defaults,
@@ -143,7 +144,7 @@ const std::vector<FieldInfo>& describe_fields() {
                      if (!needed) all.back().default_value = Codec<T>::encode(member);
                    });
     return all;
-  }();
+  }());
   return described;
 }
 

@@ -30,20 +30,27 @@ class HostTensor {
 
   /// The elements. Throws InvalidArgument if `T` is not the dtype.
   template <Element T>
-  std::span<const T> values() const {
+  std::span<const T> values() const& {
     check_dtype(dtype_of<T>);
     return {reinterpret_cast<const T*>(bytes_.data()), bytes_.size() / sizeof(T)};
   }
   template <Element T>
-  std::span<T> values() {
+  std::span<T> values() & {
     check_dtype(dtype_of<T>);
     return {reinterpret_cast<T*>(bytes_.data()), bytes_.size() / sizeof(T)};
   }
+  /// A temporary gives a copy, so that `for (float value : x.read().values<float>())` is safe.
+  template <Element T>
+  std::vector<T> values() && {
+    return {values<T>().begin(), values<T>().end()};
+  }
   /// The elements as they lie in memory; a `bool` is one byte, 0 or 1.
-  std::span<const std::byte> bytes() const { return bytes_; }
-  std::span<std::byte> bytes() { return bytes_; }
+  std::span<const std::byte> bytes() const& { return bytes_; }
+  std::span<std::byte> bytes() & { return bytes_; }
+  std::vector<std::byte> bytes() && { return std::move(bytes_); }
 
-  /// The element at a flat index. A double holds every dtype exactly.
+  /// The element at a flat index. A double holds every dtype exactly. Throws InvalidArgument
+  /// if there is none.
   double at(std::int64_t index) const;
   /// Rounds to `float32`; throws InvalidArgument for what an `int32` or `bool` cannot hold.
   void set(std::int64_t index, double value);
@@ -54,6 +61,7 @@ class HostTensor {
  private:
   HostTensor(const TensorSpec& spec, std::span<const std::byte> bytes);
   void check_dtype(DType wanted) const;
+  std::size_t offset_of(std::int64_t index, std::size_t size) const;
 
   TensorSpec spec_;
   std::vector<std::byte> bytes_;

@@ -44,6 +44,8 @@ struct Op {
   TensorSpec check(const OperandSpecs& operands, const std::any& options) const;
   /// `parse`, with unknown and malformed attributes reported as an OpError.
   std::any options_from(const OperandSpecs& operands, const Dict& given) const;
+  /// The parameter that the operand at this position goes to. The last one takes all the rest.
+  const Parameter& parameter_at(std::size_t position) const;
   /// `matmul(a, b, bias?, slope?)`
   std::string signature() const;
 };

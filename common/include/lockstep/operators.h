@@ -60,10 +60,14 @@ inline Tensor& operator-=(Tensor& a, const Term& b) { return a = a - b; }
 inline Tensor& operator*=(Tensor& a, const Term& b) { return a = a * b; }
 inline Tensor& operator/=(Tensor& a, const Term& b) { return a = a / b; }
 
-// These ops take numbers too.
-inline Tensor pow(const Tensor& a, double b) { return pow(a, Term(b).beside(a)); }
-inline Tensor minimum(const Tensor& a, double b) { return minimum(a, Term(b).beside(a)); }
-inline Tensor maximum(const Tensor& a, double b) { return maximum(a, Term(b).beside(a)); }
+// These ops have no operator, and take a number on either side too.
+inline Tensor pow(const Term& a, const Term& b) { return pow(a.beside(b), b.beside(a)); }
+inline Tensor minimum(const Term& a, const Term& b) { return minimum(a.beside(b), b.beside(a)); }
+inline Tensor maximum(const Term& a, const Term& b) { return maximum(a.beside(b), b.beside(a)); }
+inline Tensor floor_div(const Term& a, const Term& b) {
+  return floor_div(a.beside(b), b.beside(a));
+}
+inline Tensor atan2(const Term& a, const Term& b) { return atan2(a.beside(b), b.beside(a)); }
 /// Either choice, but not both, may be a number.
 inline Tensor where(const Tensor& cond, const Term& a, const Term& b) {
   return where(cond, a.beside(b), b.beside(a));

@@ -14,6 +14,24 @@ namespace lockstep {
 /// Mostly for the vertical and the horizontal axis of an image.
 using Pair = std::array<std::int64_t, 2>;
 
+/// A list that may be left out, and that plain braces fill: `{.axes = {0, 1}}`. Empty braces leave
+/// it out, and `Dims{}` is the empty list.
+template <class T>
+struct OptionalList : std::optional<std::vector<T>> {
+  using Optional = std::optional<std::vector<T>>;
+
+  OptionalList() = default;
+  OptionalList(std::initializer_list<T> items) : Optional(items) {}
+  template <std::convertible_to<Optional> Source>
+  OptionalList(Source source) : Optional(std::move(source)) {}
+};
+
+template <class T>
+struct Codec<OptionalList<T>> : Codec<std::optional<std::vector<T>>> {};
+
+/// Negative ones count from the end.
+using Axes = OptionalList<std::int64_t>;
+
 /// What a matmul or a convolution applies to its result, after the bias.
 enum class Activation : std::uint8_t { linear, relu, relu6, elu, leaky_relu, prelu, sigmoid };
 constexpr std::array<std::string_view, 7> enum_names(Activation /*tag*/) {
@@ -26,6 +44,13 @@ constexpr std::array<std::string_view, 2> enum_names(Layout /*tag*/) { return {"
 
 /// The border around an image. By default there is none.
 struct Padding {
+  Padding() = default;
+  /// The same on all sides; above and below, and to the left and right; or each side's own.
+  Padding(std::int64_t all) : Padding(all, all) {}
+  Padding(std::int64_t rows, std::int64_t columns) : Padding(rows, rows, columns, columns) {}
+  Padding(std::int64_t top, std::int64_t bottom, std::int64_t left, std::int64_t right)
+      : cells{top, bottom, left, right} {}
+
   /// Top, bottom, left, right.
   std::array<std::int64_t, 4> cells{};
   /// In place of `cells`: as much as makes the result ceil(size / stride), the odd cell after.
@@ -34,7 +59,11 @@ struct Padding {
   /// No border.
   static Padding valid() { return {}; }
   /// As TensorFlow's SAME.
-  static Padding same() { return {.automatic = true}; }
+  static Padding same() {
+    Padding padding;
+    padding.automatic = true;
+    return padding;
+  }
 };
 
 template <>
@@ -98,7 +127,7 @@ struct CastOptions {
 /// For `sum`, `max` and the other reductions.
 struct ReduceOptions {
   /// All axes if not given; an empty list reduces nothing.
-  std::optional<Dims> axes;
+  Axes axes;
   /// Leaves a 1 in the place of each reduced axis.
   bool keep_dims = false;
 
@@ -169,7 +198,7 @@ struct ShapeOptions {
 /// For `transpose`.
 struct TransposeOptions {
   /// The source axis of each result axis; reversed if not given.
-  std::optional<Dims> perm;
+  Axes perm;
 
   static void fields(auto& self, auto field) { field("perm", self.perm); }
 };
@@ -181,7 +210,7 @@ using SliceBounds = std::vector<std::optional<std::int64_t>>;
 struct SliceOptions {
   SliceBounds begin;
   SliceBounds end;
-  std::optional<SliceBounds> steps;
+  OptionalList<std::optional<std::int64_t>> steps;
 
   static void fields(auto& self, auto field) {
     field("begin", self.begin, required);
@@ -227,7 +256,7 @@ struct TileOptions {
 /// For `reverse`.
 struct ReverseOptions {
   /// All axes if not given.
-  std::optional<Dims> axes;
+  Axes axes;
 
   static void fields(auto& self, auto field) { field("axes", self.axes); }
 };

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <iosfwd>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,7 +15,8 @@ namespace lockstep {
 /// A list of sizes or axes that need not be a valid shape.
 using Dims = std::vector<std::int64_t>;
 
-/// The sizes of a tensor's axes, outermost first. A size may be zero.
+/// The sizes of a tensor's axes, outermost first. A size may be zero. A member that is given an
+/// axis throws InvalidArgument if there is no such axis.
 class Shape {
  public:
   static constexpr int max_rank = 6;
@@ -35,11 +37,12 @@ class Shape {
   std::int64_t elements(int first, int last) const;
 
   /// The size of an axis; negative ones count from the end.
-  std::int64_t operator[](int axis) const { return sizes_.at(axis < 0 ? axis + rank_ : axis); }
+  std::int64_t operator[](int axis) const { return sizes_[position_of(axis)]; }
   const std::int64_t* begin() const { return sizes_.data(); }
   const std::int64_t* end() const { return sizes_.data() + rank_; }
   /// The sizes as a vector.
   Dims dims() const { return {begin(), end()}; }
+  operator Dims() const { return dims(); }
 
   /// This shape with another size on one axis.
   Shape with(int axis, std::int64_t size) const;
@@ -49,6 +52,12 @@ class Shape {
   bool operator==(const Shape&) const = default;
 
  private:
+  int position_of(int axis) const {
+    if (axis < -rank_ || axis >= rank_) refuse(axis);
+    return axis < 0 ? axis + rank_ : axis;
+  }
+  [[noreturn]] void refuse(int axis) const;
+
   std::array<std::int64_t, max_rank> sizes_{};
   int rank_ = 0;
 };
@@ -67,5 +76,9 @@ struct TensorSpec {
 std::string to_string(std::span<const std::int64_t> sizes);
 /// `float32[2,3]`
 std::string to_string(const TensorSpec& spec);
+/// Each writes what `to_string` or `name_of` gives.
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+std::ostream& operator<<(std::ostream& out, const TensorSpec& spec);
+std::ostream& operator<<(std::ostream& out, DType dtype);
 
 }  // namespace lockstep

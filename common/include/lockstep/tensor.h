@@ -52,8 +52,7 @@ class Tensor {
   /// The elements in row-major order. Throws InvalidArgument if `T` is not the dtype.
   template <Element T = float>
   std::vector<T> to_vector() const {
-    const HostTensor host = read();
-    return {host.values<T>().begin(), host.values<T>().end()};
+    return read().values<T>();
   }
   /// The only element. Throws InvalidArgument unless there is just one, of type `T`.
   template <Element T = float>
@@ -61,6 +60,7 @@ class Tensor {
     return read_one().values<T>()[0];
   }
   /// The same values on `engine`, copied through main memory unless they are there already.
+  Tensor to(Engine& engine) const;
   Tensor to(const std::shared_ptr<Engine>& engine) const;
 
   /// A number that its copies share, and that no other tensor of its engine ever has.
@@ -94,7 +94,8 @@ class Readback {
   /// Whether `get` would return without waiting.
   bool is_ready() const;
   /// Waits for these values, though not for work that was started after them.
-  const HostTensor& get();
+  const HostTensor& get() &;
+  HostTensor get() && { return get(); }
 
  private:
   friend class Tensor;

@@ -20,7 +20,8 @@ std::shared_ptr<GlDevice> adopt_gl_context();
 /// to it and back. Throws DeviceError.
 std::shared_ptr<GlDevice> share_gl_context();
 
-/// Level 0 of a GL_TEXTURE_2D of the application, in a normalised or a float format.
+/// Level 0 of a GL_TEXTURE_2D of the application, in a normalised or a float format. That must be
+/// its base level.
 struct GlTexture {
   /// Its name, from glGenTextures.
   unsigned id = 0;
@@ -33,7 +34,8 @@ struct GlTexture {
 // throw InvalidArgument unless the engine's device is adopted or shared, and the texture suitable.
 
 /// The first `channels` of a texture, as `float32[height, width, channels]`. RGBA8 gives values
-/// from 0 to 1. Row 0 is the texture's row 0.
+/// from 0 to 1. Row 0 is the texture's row 0. As in any shader, its swizzle applies, and sRGB is
+/// made linear.
 Tensor from_texture(Place place, const GlTexture& texture, int channels = 4);
 
 /// Draws a `float32` tensor of [height, width] or [height, width, 1 to 4], with any 1s in front,

@@ -24,7 +24,7 @@ struct Glsl {
 
 /// All that defines an op of your own.
 struct GlKernel {
-  /// It, the inputs and the attributes must be GLSL identifiers.
+  /// It, the inputs and the attributes must be identifiers that GLSL does not use itself.
   std::string name;
   /// From 1 to 7 operands.
   std::vector<std::string> inputs{"x"};

@@ -4,6 +4,7 @@ import {execFileSync} from 'node:child_process';
 import {chromium} from 'playwright-core';
 
 import {allowSoftwareRendering} from './in_page.mjs';
+import {useScratchFolder} from './scratch.mjs';
 
 /** @type {Record<string, string[]>} */
 const DRIVERS = {
@@ -83,6 +84,7 @@ export class Browser {
 
   /** @param {string} bundle @param {string} driver */
   static async launch(bundle, driver) {
+    useScratchFolder();
     const browser = await chromium.launch({
       executablePath: findChromium(),
       args: [
