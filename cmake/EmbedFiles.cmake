@@ -8,3 +8,10 @@ foreach(name IN LISTS names)
   string(APPEND entries "{\"${name}\", R\"glsl(${text})glsl\"},\n")
 endforeach()
 file(WRITE ${OUTPUT} "${entries}")
+
+# The folders are dependencies too, since a new file changes the time of its folder.
+file(GLOB_RECURSE sources LIST_DIRECTORIES true ${ROOT}/*.glsl)
+set(rule ${OUTPUT}: ${ROOT} ${sources})
+list(TRANSFORM rule REPLACE "([ #])" "\\\\\\1")
+list(JOIN rule " " rule)
+file(WRITE ${OUTPUT}.d "${rule}\n")

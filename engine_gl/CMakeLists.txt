@@ -1,10 +1,9 @@
-file(GLOB_RECURSE glsl_files CONFIGURE_DEPENDS glsl/*.glsl)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/glsl_files.inc)
 set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake)
 add_custom_command(
   OUTPUT ${embedded}
   COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/glsl -DOUTPUT=${embedded} -P ${embed}
-  DEPENDS ${glsl_files} ${embed}
+  DEPENDS ${embed} DEPFILE ${embedded}.d
   COMMENT "Embedding GLSL")
 
 lockstep_library(gl

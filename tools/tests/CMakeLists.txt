@@ -54,7 +54,7 @@ add_test(NAME planted COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)
 
 # The examples are built as users build them, against the installed package. This target only shows
 # them to the linter.
-file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+file(GLOB examples ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 add_library(examples OBJECT EXCLUDE_FROM_ALL ${examples})
 lockstep_configure(examples)
 target_link_libraries(examples PRIVATE lockstep::harness lockstep::cpu lockstep::gl)
