@@ -81,7 +81,7 @@ class EngineObserver {
   explicit EngineObserver(std::shared_ptr<Engine> engine);
   EngineObserver(const EngineObserver&) = delete;
   EngineObserver& operator=(const EngineObserver&) = delete;
-  virtual ~EngineObserver();
+  virtual ~EngineObserver();  // NOLINT(bugprone-exception-escape)
 
   /// A valid call is about to run.
   virtual void starting(const Call& /*call*/) {}
