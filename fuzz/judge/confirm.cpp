@@ -2,6 +2,15 @@
 #include "fuzz/judge/judge.h"
 
 namespace lockstep::fuzz {
+namespace {
+
+/// A result is read after the steps that follow it, and those may have left it wrong or unreadable.
+bool may_be_spoilt(const Finding& finding, const Case& program) {
+  if (finding.kind == Fault::value || finding.kind == Fault::shape) return true;
+  return (finding.kind == Fault::error || finding.kind == Fault::crash) && !program.expect_error;
+}
+
+}  // namespace
 
 std::optional<Finding> confirm(const Check& check, const Case& program, const Finding& finding) {
   const auto within_steps = [&](std::int64_t count) -> std::optional<Finding> {
@@ -11,12 +20,14 @@ std::optional<Finding> confirm(const Check& check, const Case& program, const Fi
   };
   std::int64_t failing = std::ssize(program.steps);
   std::optional<Finding> again = within_steps(failing);
-  if (!again || again->kind != Fault::value || again->step == failing) return again;
+  if (!again || again->step == failing || !may_be_spoilt(*again, program)) return again;
   if (auto alone = within_steps(again->step)) return alone;
 
   for (std::int64_t passing = again->step; failing - passing > 1;) {
     const std::int64_t middle = (passing + failing) / 2;
-    (within_steps(middle) ? failing : passing) = middle;
+    const std::optional<Finding> found = within_steps(middle);
+    (found ? failing : passing) = middle;
+    if (found) again->snippet = found->snippet;
   }
   again->message = fmt::format("it spoils step {} ({}), which is right until then: {}", again->step,
                                again->op, again->message);

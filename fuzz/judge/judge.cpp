@@ -86,7 +86,7 @@ class Trial {
       for (const auto& [path, count] : party.trace.steps[number_].paths)
         finding.paths.push_back(path);
     }
-    finding.snippet = party.code_up_to(number_);
+    finding.snippet = party.code_showing(number_);
     verdict_.findings.push_back(std::move(finding));
   }
 

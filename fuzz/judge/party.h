@@ -34,12 +34,11 @@ struct Party {
     return !counts || (!refused && !trace.ending.refusal &&
                        (counts->tensors || counts->bytes || counts->allocations));
   }
-  std::string code_up_to(int step) const {
+  /// All that ran, since a later step may be the cause, and then the printing of one result.
+  std::string code_showing(int step) const {
     std::string code;
-    const std::span steps =
-        std::span(trace.steps).first(std::min<std::size_t>(step + 1, trace.steps.size()));
-    for (const StepTrace& record : steps) code += record.code;
-    return code + steps.back().code_to_print;
+    for (const StepTrace& record : trace.steps) code += record.code;
+    return step < std::ssize(trace.steps) ? code + trace.steps[step].code_to_print : code;
   }
 
   Runner* runner;

@@ -30,7 +30,7 @@ struct Finding {
   /// The kernel paths that the step took.
   std::vector<std::string> paths;
   std::optional<HeatMap> heat_map;
-  /// The case up to that step, in an outside engine's own language.
+  /// The case, in an outside engine's own language.
   std::string snippet;
 
   /// Whether a smaller case still shows this fault, and not another.

@@ -38,6 +38,9 @@ class Conversation {
       observer_(static_cast<int>(trace_.steps.size()));
       trace_.steps.push_back(traced([&](StepTrace& record) { perform(step, record); }));
     }
+    // An op that has failed is the cause, whatever it has left unreadable.
+    const std::optional<Refusal>& last = trace_.steps.back().refusal;
+    const bool op_failed = last && last->reason == Reason::failure && !late_fault_;
     trace_.ending = traced([&](StepTrace& record) {
       if (!adapter_.is_running()) throw AdapterLost("the adapter has gone");
       // In the order of their making, since the first that is spoilt may have spoilt the others.
@@ -46,10 +49,7 @@ class Conversation {
       for (const auto& [step, name] : names) keep(name);
       for (const auto& [step, name] : names) dispose(name, record);
     });
-    if (late_fault_) {
-      trace_.steps.resize(late_fault_->step + 1);
-      trace_.ending.refusal = trace_.steps.back().refusal = late_fault_->refusal;
-    }
+    if (late_fault_ && !op_failed) end_with(*late_fault_);
     return std::move(trace_);
   }
 
@@ -66,6 +66,14 @@ class Conversation {
     std::size_t step;
     Refusal refusal;
   };
+
+  void end_with(const LateFault& fault) {
+    StepTrace& last = trace_.steps.at(fault.step);
+    for (const StepTrace& later : std::span(trace_.steps).subspan(fault.step + 1))
+      last.code += later.code;
+    trace_.ending.refusal = last.refusal = fault.refusal;
+    trace_.steps.resize(fault.step + 1);
+  }
 
   /// Does something with a tensor, and puts a failure down to the step that made it.
   void answering_for(const Alias& tensor, const char* doing, const std::function<void()>& action) {

@@ -49,6 +49,8 @@ def answer(request):
         adapter.live[request["out"]] = result.astype("float64")
     if fault == "lazy":
         adapter.live[request["out"]] = result.view(Unreadable)
+    if fault in ("spoils", "retract"):
+        adapter.live[request["in"][0]] = result.view(Unreadable)
     if fault == "twice":
         os.write(1, 2 * (json.dumps(reply) + "\n").encode())
     if fault in ("crash", "hang", "litter"):

@@ -99,8 +99,9 @@ TEST_F(Outside, LeavesNoChildBehindAfterRunEither) {
 TEST_F(Outside, IsBlamedAtTheStepWhoseResultCannotBeRead) {
   folder.write("a.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [3], "fill": 1}}, "steps": [
     {"out": "z", "op": "relu", "in": ["x"]}, {"out": "a", "op": "neg", "in": ["z"]}, {"op": "read", "in": ["a"]}]})");
-  for (const auto& [fault, finding] :
-       {std::pair{"lazy", "too late"}, {"double", "dtype \"float64\""}}) {
+  for (const auto& [fault, finding] : {std::pair{"lazy", "too late"},
+                                       {"spoils", "| t1 = relu(x0)\n"},
+                                       {"double", "dtype \"float64\""}}) {
     EXPECT_EQ(lockstep("check a.json" + faulty(fault)), 1) << err;
     EXPECT_THAT(out, HasSubstr("numpy is wrong at step 1 (relu)"));
     EXPECT_THAT(out, HasSubstr(finding));
