@@ -30,7 +30,7 @@ struct Counting {
 /// What an engine's own declaration lets it off. The defaults are those of our engines: nothing.
 struct Caveats {
   Bounds bounds = Bounds::lockstep;
-  /// An error that any `float32` result may have, on top of its bound.
+  /// An error that any `float32` result or fused op's sum may have, on top of its bound.
   double atol = 0;
   /// NaN, infinities, and floats so large or small that a product of two leaves the normal range.
   bool special_values = true;

@@ -37,6 +37,7 @@ Leniency::Leniency(const Caveats& caveats, const Reference& reference, const std
   if (!promises_anything_) return;
   if (caveats.bounds == Bounds::glsl && reference.loosen)
     loosening_ = reference.loosen(operands, options);
+  if (caveats.atol > 0) with_sum_off_by_ = reference.evaluate(operands, options).with_sum_off_by;
   if (all_integers && !caveats.large_integers)
     in_floats_ = reference.evaluate(as_floats_.emplace(operands.as_floats()), options);
 }
@@ -54,6 +55,7 @@ std::optional<Allowed> Leniency::allowed(const Index& at, const Allowed& strict,
   Allowed wide = strict;
   if (loosening_) wide.include(loosening_(at, strict));
   if (caveats_.atol > 0) wide = wide.widened(0, caveats_.atol);
+  if (with_sum_off_by_) wide.include(with_sum_off_by_(at, caveats_.atol));
   const bool special =
       is_special(strict.value) || wide.nan || wide.plus_infinity || wide.minus_infinity;
   return special && !caveats_.special_values ? std::nullopt : std::optional(wide);

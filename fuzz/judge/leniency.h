@@ -28,6 +28,7 @@ class Leniency {
   Caveats caveats_;
   bool promises_anything_;
   Loosening loosening_;
+  decltype(Expected::with_sum_off_by) with_sum_off_by_;
   /// An op on integers, done in floats.
   std::optional<Operands> as_floats_;
   std::optional<Expected> in_floats_;

@@ -17,6 +17,8 @@ struct Expected {
   Index sizes;
   DType dtype;
   std::function<Allowed(const Index&)> at;
+  /// Set for a fused op, whose activation may magnify an absolute error in its sum.
+  std::function<Allowed(const Index&, double error)> with_sum_off_by;
 };
 
 /// Where an op's results are neither special nor saturated. The generator draws mostly from it.

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "common/tests/support.h"
+#include "fuzz/judge/leniency.h"
 #include "fuzz/reference/reference.h"
 
 namespace lockstep::test {
@@ -62,6 +63,25 @@ TEST(Bounds, AHalfIsEitherNeighbour) {
   EXPECT_EQ(half.high, 2050);
   EXPECT_TRUE(Allowed(1e5).as_half().accepts(65504));
   EXPECT_TRUE(Allowed(1e5).as_half().accepts(inf));
+}
+
+TEST(Bounds, ADeclaredErrorInASumGrowsOnlyWhereTheSlopeActs) {
+  const HostTensor a = filled({1}, 1);
+  const HostTensor b({1, 3}, {-1.0F, 0.0F, 1.0F});
+  const Operands operands({&a, &b}, 0);
+  const std::any options = MatmulOptions{.activation = Activation::leaky_relu, .alpha = 100};
+  const Reference& reference = builtin_references().at("matmul");
+  const Expected strict = reference.evaluate(operands, options);
+  const Leniency leniency({.atol = 0.01}, reference, options, operands, false);
+  const auto expect_range = [&](std::int64_t column, double low, double high) {
+    const Allowed allowed = leniency.allowed({column}, strict.at({column}), DType::float32).value();
+    EXPECT_NEAR(allowed.low, low, 1e-4);
+    EXPECT_NEAR(allowed.high, high, 1e-4);
+  };
+  expect_range(0, -101, -99);
+  expect_range(1, -1, 0.01);
+  expect_range(2, 0.99, 1.01);
+  EXPECT_EQ(strict.at({1}).radius(), 0);
 }
 
 }  // namespace
