@@ -1,12 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
-project(lockstep VERSION 0.1.0 LANGUAGES CXX
+project(lockstep VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "Tensor engines on OpenGL ES 3 and Eigen, and a differential fuzzer for them")
 
 include(CMakeDependentOption)
 include(GNUInstallDirs)
 
 find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
+find_path(LOCKSTEP_RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 find_package(Threads REQUIRED)
 
 # Each part is built if what it needs is there. The GL engine needs only the Khronos headers.

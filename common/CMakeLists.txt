@@ -1,11 +1,14 @@
 lockstep_library(common
-  api.cpp create.cpp element_format.cpp engine.cpp fields.cpp files.cpp host_tensor.cpp npy.cpp
-  op.cpp operators.cpp printing.cpp profiler.cpp safetensors.cpp shape.cpp tensor.cpp text.cpp
-  thread_owner.cpp value.cpp
-  json/parse.cpp json/print.cpp json/records.cpp
+  base/codecs.cpp base/fields.cpp base/files.cpp base/text.cpp base/value.cpp
+  tensor/host_tensor.cpp tensor/printing.cpp tensor/shape.cpp
   ops/axes.cpp ops/convolution.cpp ops/elementwise.cpp ops/matmul.cpp ops/movement.cpp
-  ops/normalisation.cpp ops/pooling.cpp ops/reduction.cpp ops/resize.cpp ops/window.cpp)
-target_link_libraries(lockstep_common PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  ops/normalisation.cpp ops/op.cpp ops/pooling.cpp ops/reduction.cpp ops/resize.cpp ops/window.cpp
+  engine/create.cpp engine/engine.cpp engine/operators.cpp engine/profiler.cpp engine/tensor.cpp
+  engine/thread_owner.cpp
+  graph/executor.cpp graph/graph.cpp graph/recorder.cpp graph/sources.cpp
+  formats/element_format.cpp formats/graph_read.cpp formats/graph_write.cpp formats/json_parse.cpp
+  formats/json_print.cpp formats/npy.cpp formats/safetensors.cpp)
+target_include_directories(lockstep_common SYSTEM PRIVATE ${LOCKSTEP_RAPIDJSON_INCLUDE})
 
 lockstep_tests(common
   SOURCES tests/files_test.cpp tests/library_files_test.cpp tests/ops_test.cpp

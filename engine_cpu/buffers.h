@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "common/block_pool.h"
+#include "common/tensor/block_pool.h"
 
 namespace lockstep::cpu {
 

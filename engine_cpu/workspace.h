@@ -4,7 +4,7 @@
 
 #include <lockstep/cpu.h>
 
-#include "common/kernel_table.h"
+#include "common/engine/kernel_table.h"
 #include "engine_cpu/buffers.h"
 #include "engine_cpu/threads.h"
 

@@ -1,6 +1,6 @@
 #include "engine_gl/gl_engine.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "engine_gl/kernels/kernels.h"
 
 namespace lockstep::gl {

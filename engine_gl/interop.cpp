@@ -1,6 +1,6 @@
 #include <lockstep/gl_interop.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "engine_gl/gl_engine.h"
 #include "engine_gl/launch.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/text.h"
 #include "common/ops/axes.h"
-#include "common/text.h"
 
 namespace lockstep::gl {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine_gl/workspace.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "engine_gl/launch.h"
 
 namespace lockstep::gl {

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "common/kernel_table.h"
+#include "common/engine/kernel_table.h"
 #include "engine_gl/device/device.h"
 #include "engine_gl/memory/texture_pool.h"
 #include "engine_gl/planning/paths.h"

@@ -1,26 +1,26 @@
 lockstep_library(harness
-  baseline/baseline.cpp baseline/changes.cpp baseline/diff.cpp baseline/keeper.cpp
+  case/case.cpp case/case_files.cpp case/case_json.cpp
+  ops/allowed.cpp ops/draw.cpp ops/operand.cpp ops/work.cpp
+  ops/families/arithmetic.cpp ops/families/convolution.cpp ops/families/families.cpp
+  ops/families/functions.cpp ops/families/matmul.cpp ops/families/movement.cpp
+  ops/families/normalisation.cpp ops/families/pooling.cpp ops/families/reduction.cpp
+  ops/families/resize.cpp
+  judge/allowance.cpp judge/confirm.cpp judge/edges.cpp judge/finding.cpp judge/heat_map.cpp
+  judge/judge.cpp judge/party.cpp judge/pattern.cpp judge/regions.cpp judge/results.cpp
+  judge/tally.cpp judge/values.cpp
+  record/known.cpp record/measured.cpp record/record.cpp
+  search/generate/case_builder.cpp search/generate/generator.cpp search/generate/large_cases.cpp
+  search/generate/sweep.cpp search/generate/values.cpp
+  search/shrink/edit_shapes.cpp search/shrink/edit_steps.cpp search/shrink/edit_values.cpp
+  search/shrink/shrink.cpp
+  runners/engine_runner.cpp runners/local_worker.cpp runners/process.cpp runners/tracing.cpp
+  runners/outside/adapter.cpp runners/outside/declaration.cpp runners/outside/outside_runner.cpp
+  runners/outside/tensor_json.cpp runners/outside/traits.cpp
+  runners/process/protocol.cpp runners/process/remote_worker.cpp runners/process/serve.cpp
   campaign/campaign.cpp campaign/check.cpp campaign/crew.cpp campaign/investigate.cpp
-  campaign/local_worker.cpp
-  case/analysis.cpp case/case.cpp case/case_files.cpp case/from_json.cpp case/limits.cpp
-  case/to_json.cpp
-  generate/draw.cpp generate/generator.cpp generate/program_builder.cpp generate/recipes.cpp
-  generate/large_programs.cpp generate/sweep.cpp generate/values.cpp
-  generate/recipes/elementwise.cpp generate/recipes/movement.cpp generate/recipes/pooling.cpp
-  generate/recipes/products.cpp generate/recipes/reduction.cpp
-  judge/confirm.cpp judge/engine_runner.cpp judge/judge.cpp judge/memory.cpp judge/tally.cpp
-  judge/edges.cpp judge/heat_map.cpp judge/leniency.cpp judge/pattern.cpp judge/values.cpp
-  library/recorder.cpp library/testing.cpp
-  outside/adapter.cpp outside/declaration.cpp outside/outside_runner.cpp outside/tensor_json.cpp
-  outside/traits.cpp
-  process/process.cpp process/protocol.cpp process/remote_worker.cpp process/serve.cpp
-  reference/allowed.cpp reference/arithmetic.cpp reference/functions.cpp reference/glsl.cpp
-  reference/movement.cpp
-  reference/normalisation.cpp reference/pooling.cpp reference/products.cpp reference/reduction.cpp
-  reference/reference.cpp reference/resize.cpp
-  report/causes.cpp report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/quoting.cpp
-  report/report.cpp report/terminal.cpp
-  shrink/edit_program.cpp shrink/edit_shapes.cpp shrink/edit_values.cpp shrink/shrink.cpp)
+  baseline/baseline.cpp baseline/changes.cpp baseline/diff.cpp baseline/keeper.cpp
+  report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/quoting.cpp report/terminal.cpp
+  library/testing.cpp)
 target_link_libraries(lockstep_harness PUBLIC lockstep::common rapidcheck PRIVATE Threads::Threads)
 
 lockstep_tests(harness

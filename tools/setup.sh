@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034 # The scripts use it.
 build_packages=(
   g++ cmake ninja-build ccache
-  libeigen3-dev libfmt-dev nlohmann-json3-dev libcli11-dev librapidcheck-dev
+  libeigen3-dev libfmt-dev rapidjson-dev libcli11-dev librapidcheck-dev
   libgtest-dev libgmock-dev libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri
 )
 
@@ -23,7 +23,7 @@ is_installed() {
     python3-numpy) python3 -c 'import numpy' 2>/dev/null ;;
     libeigen3-dev) has_header eigen3/Eigen/Core ;;
     libfmt-dev) has_header fmt/core.h ;;
-    nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    rapidjson-dev) has_header rapidjson/reader.h ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     librapidcheck-dev) has_header rapidcheck.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;

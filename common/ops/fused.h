@@ -5,9 +5,9 @@
 #include <lockstep/op.h>
 #include <lockstep/options.h>
 
-#include "common/numeric.h"
+#include "common/base/numeric.h"
+#include "common/base/text.h"
 #include "common/ops/axes.h"
-#include "common/text.h"
 
 namespace lockstep {
 

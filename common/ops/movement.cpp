@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "common/numeric.h"
+#include "common/base/numeric.h"
+#include "common/base/text.h"
 #include "common/ops/axes.h"
 #include "common/ops/families.h"
-#include "common/text.h"
 
 namespace lockstep {
 namespace {

@@ -1,6 +1,6 @@
+#include "common/base/text.h"
 #include "common/ops/families.h"
 #include "common/ops/window.h"
-#include "common/text.h"
 
 namespace lockstep {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "common/base/text.h"
 #include "common/ops/families.h"
 #include "common/ops/window.h"
-#include "common/text.h"
 
 namespace lockstep {
 namespace {

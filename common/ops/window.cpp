@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/numeric.h"
-#include "common/text.h"
+#include "common/base/numeric.h"
+#include "common/base/text.h"
 
 namespace lockstep {
 namespace {

@@ -1,5 +1,5 @@
+#include "common/base/text.h"
 #include "common/tests/support.h"
-#include "common/text.h"
 
 namespace lockstep::test {
 namespace {

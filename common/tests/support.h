@@ -10,7 +10,7 @@
 
 #include <lockstep/lockstep.h>
 
-#include "common/files.h"
+#include "common/base/files.h"
 
 namespace lockstep::test {
 

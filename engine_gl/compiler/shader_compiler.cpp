@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace lockstep::gl {
 namespace {

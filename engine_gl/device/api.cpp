@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace lockstep::gl {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 #include <utility>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "engine_gl/device/displays.h"
 
 namespace lockstep::gl {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/numeric.h"
+#include "common/base/numeric.h"
 #include "engine_gl/device/model.h"
 
 namespace lockstep {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "engine_gl/device/device.h"
 #include "engine_gl/device/displays.h"
 

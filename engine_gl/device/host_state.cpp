@@ -1,6 +1,6 @@
 #include "engine_gl/device/host_state.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace lockstep::gl {
 namespace {

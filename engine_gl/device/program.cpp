@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstdlib>
 
-#include "common/files.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
 
 namespace lockstep::gl {
 namespace {

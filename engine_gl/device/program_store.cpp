@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "common/files.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
 
 namespace lockstep::gl {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <lockstep/gl_kernel.h>
 
-#include "common/numeric.h"
-#include "common/text.h"
+#include "common/base/numeric.h"
+#include "common/base/text.h"
 #include "engine_gl/kernels/kernels.h"
 
 namespace lockstep {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/numeric.h"
+#include "common/base/numeric.h"
 
 namespace lockstep::gl {
 namespace {

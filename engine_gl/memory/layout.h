@@ -7,7 +7,7 @@
 
 #include <lockstep/host_tensor.h>
 
-#include "common/half.h"
+#include "common/tensor/half.h"
 
 namespace lockstep::gl {
 

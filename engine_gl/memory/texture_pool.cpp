@@ -1,6 +1,6 @@
 #include "engine_gl/memory/texture_pool.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace lockstep::gl {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/block_pool.h"
+#include "common/tensor/block_pool.h"
 #include "engine_gl/device/texture.h"
 
 namespace lockstep::gl {

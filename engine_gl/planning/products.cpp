@@ -1,6 +1,6 @@
 #include "engine_gl/planning/products.h"
 
-#include "common/numeric.h"
+#include "common/base/numeric.h"
 
 namespace lockstep::gl {
 namespace {

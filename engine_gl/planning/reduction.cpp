@@ -1,6 +1,6 @@
 #include "engine_gl/planning/reduction.h"
 
-#include "common/numeric.h"
+#include "common/base/numeric.h"
 #include "engine_gl/memory/layout.h"
 
 namespace lockstep::gl {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/numeric.h"
+#include "common/base/numeric.h"
 
 namespace lockstep::gl {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace lockstep {
 

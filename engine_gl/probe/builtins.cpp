@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "engine_gl/probe/probe.h"
 #include "engine_gl/probe/raw_draw.h"
 

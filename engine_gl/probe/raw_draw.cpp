@@ -1,7 +1,7 @@
 #include "engine_gl/probe/raw_draw.h"
 
-#include "common/numeric.h"
-#include "common/text.h"
+#include "common/base/numeric.h"
+#include "common/base/text.h"
 
 namespace lockstep::gl {
 namespace {

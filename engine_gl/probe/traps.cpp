@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "engine_gl/probe/probe.h"
 #include "engine_gl/probe/raw_draw.h"
 

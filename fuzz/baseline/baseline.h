@@ -1,66 +1,10 @@
 #pragma once
 
-// What engines did with cases that passed, to hold a later run against. docs/baselines.md has the
-// file's format.
+// A baseline's file. docs/baselines.md has the format.
 
-#include "fuzz/case/case.h"
-#include "fuzz/judge/measures.h"
+#include "fuzz/record/measured.h"
 
 namespace lockstep::fuzz {
-
-struct CaseRecord {
-  std::string name;
-  /// Of its settings, inputs and steps. It tells apart cases of one name, and a case that has been
-  /// edited from one that has drifted.
-  std::string digest;
-  std::vector<StepMeasure> steps;
-
-  auto key() const { return std::tie(name, digest); }
-
-  static void fields(auto& self, auto field) {
-    field("name", self.name, required);
-    field("digest", self.digest, required);
-    field("steps", self.steps, required);
-  }
-};
-
-struct EngineRecord {
-  std::string name;
-  /// The device's identity, and the same with its driver's version.
-  std::string model;
-  std::string device;
-  Dict settings;
-  /// Known faults of drivers that this one has.
-  std::vector<std::string> traps;
-  std::vector<CaseRecord> cases;
-
-  static void fields(auto& self, auto field) {
-    field("name", self.name, required);
-    field("model", self.model, required);
-    field("device", self.device, required);
-    field("settings", self.settings);
-    field("traps", self.traps);
-    field("cases", self.cases, required);
-  }
-};
-
-struct Baseline {
-  std::vector<EngineRecord> engines;
-
-  /// Null if there is none of that name.
-  const EngineRecord* find(std::string_view engine) const;
-  /// Puts everything in order, whatever the order of the run was, and keeps each case once.
-  void sort();
-
-  static void fields(auto& self, auto field) { field("engines", self.engines, required); }
-};
-
-/// It goes by values, so it does not matter how a file spells them or orders its keys.
-std::string digest_of(const Case& program);
-/// The judge's measures, rounded, and with their `uses`.
-std::vector<StepMeasure> steps_to_record(const Case& program, std::vector<StepMeasure> steps);
-/// To four digits, which keeps noise out of diffs.
-ErrorSize rounded(const ErrorSize& error);
 
 /// Throws InvalidArgument with the key and the cause.
 Baseline baseline_from_json(const Value& json);

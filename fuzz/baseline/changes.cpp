@@ -1,9 +1,10 @@
 #include "fuzz/baseline/changes.h"
 
+#include <cmath>
 #include <set>
 
-#include "common/json/json.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -102,9 +103,11 @@ class Comparison {
     std::set<std::int64_t> moved;
     int passed_over = 0;
     bool has_drifted = false;
+    std::map<std::int64_t, const StepMeasure*> old_steps;
+    for (const StepMeasure& step : before.steps) old_steps.emplace(step.step, &step);
     for (const StepMeasure& step : now.steps) {
-      const auto old = std::ranges::find(before.steps, step.step, &StepMeasure::step);
-      if (old == before.steps.end()) continue;
+      const StepMeasure* old = old_steps[step.step];
+      if (old == nullptr) continue;
       if (std::ranges::any_of(step.uses, [&](std::int64_t used) { return moved.contains(used); })) {
         moved.insert(step.step);
         ++passed_over;
@@ -141,6 +144,13 @@ class Comparison {
 };
 
 }  // namespace
+
+void Margins::validate() const {
+  for (const auto& [option, value] :
+       {std::pair{"--margin", error}, {"--memory-margin", memory}, {"--free-ulps", free_ulps}})
+    require(value >= 0 && std::isfinite(value), "{} must be a finite number, and at least 0",
+            option);
+}
 
 Changes changes_between(const EngineRecord& before, const EngineRecord& now,
                         const Margins& margins) {

@@ -1,8 +1,9 @@
 #include "fuzz/baseline/diff.h"
 
-#include "common/json/json.h"
-#include "common/text.h"
-#include "fuzz/report/report.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
+#include "fuzz/baseline/baseline.h"
+#include "fuzz/record/record.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -10,45 +11,44 @@ namespace {
 using Kind = Change::Kind;
 
 /// A campaign has no cases that come again, so each op's worst error stands for one.
-Baseline worst_of_each_op(const Report& report) {
+Baseline worst_of_each_op(const Record& record) {
   Baseline worst;
-  for (const EngineSummary& engine : report.engines) {
-    worst.engines.push_back({engine.name, engine.model, engine.device, report.plan->settings});
-    for (const auto& [op, accuracy] : tally_of(report, engine).accuracy)
+  for (const EngineSummary& engine : record.engines) {
+    worst.engines.push_back({engine.name, engine.model, engine.device, record.plan->settings});
+    for (const auto& [op, accuracy] : tally_of(record, engine).accuracy)
       worst.engines.back().cases.push_back({"every " + op, "", {{1, op, rounded(accuracy.error)}}});
   }
   return worst;
 }
 
-Report load_either(const std::string& path) {
+Record load_either(const std::string& path) {
   return within(printable(path), [&] {
     const Value json = parse_json(read_text(path));
     if (!json.is<Dict>() || json.as_dict().find("lockstep_report") == nullptr)
-      return Report{.measured = baseline_from_json(json)};
-    Report report = report_from_json(json);
-    if (report.plan) report.measured = worst_of_each_op(report);
-    report.measured.sort();
-    // That a failure was accepted makes the engine no better.
-    std::ranges::copy(report.accepted, std::back_inserter(report.failures));
-    return report;
+      return Record{.measured = baseline_from_json(json)};
+    Record record = record_from_json(json);
+    if (record.plan) record.measured = worst_of_each_op(record);
+    record.measured.sort();
+    // That a finding was accepted makes the engine no better.
+    std::ranges::copy(record.accepted, std::back_inserter(record.findings));
+    return record;
   });
 }
 
-/// Adds a change for each failure that `report` has and `other` has not.
-void add_failures(Changes& changes, const Report& report, const Report& other, Kind kind) {
-  for (const Failure& failure : report.failures) {
-    const Finding& finding = failure.finding;
-    const auto is_same = [&](const Failure& rival) {
-      return finding.same_fault(rival.finding) && (report.plan || failure.name == rival.name);
+/// Adds a change for each finding that `record` has and `other` has not.
+void add_findings(Changes& changes, const Record& record, const Record& other, Kind kind) {
+  for (const Finding& finding : record.findings) {
+    const auto is_same = [&](const Finding& rival) {
+      return finding.same_fault(rival) && (record.plan || finding.name == rival.name);
     };
     // A case that fails has no measures, and so looks missing or new.
     std::erase_if(changes, [&](const Change& change) {
-      return change.name == failure.name &&
+      return change.name == finding.name &&
              (change.kind == Kind::missing || change.kind == Kind::added);
     });
-    if (finding.kind == Fault::drift || std::ranges::any_of(other.failures, is_same)) continue;
+    if (finding.kind == Fault::drift || std::ranges::any_of(other.findings, is_same)) continue;
     changes.push_back(
-        {kind, finding.engine, failure.name, finding.step, finding.op,
+        {kind, finding.engine, finding.name, finding.step, finding.op,
          (kind == Kind::drift ? "it fails now: " : "it no longer fails: ") + finding.message});
   }
 }
@@ -56,8 +56,9 @@ void add_failures(Changes& changes, const Report& report, const Report& other, K
 }  // namespace
 
 Changes diff_files(const std::string& before, const std::string& after, const Margins& margins) {
-  const Report first = load_either(before);
-  const Report second = load_either(after);
+  margins.validate();
+  const Record first = load_either(before);
+  const Record second = load_either(after);
   require(first.plan.has_value() == second.plan.has_value(),
           "the report of a campaign can be compared only with that of another campaign");
   const Baseline& old = first.measured;
@@ -81,8 +82,8 @@ Changes diff_files(const std::string& before, const std::string& after, const Ma
                          .message = "only the first file has this engine"});
   }
   require(compared, "{} and {} have no engine in common", printable(before), printable(after));
-  add_failures(changes, second, first, Kind::drift);
-  add_failures(changes, first, second, Kind::improved);
+  add_findings(changes, second, first, Kind::drift);
+  add_findings(changes, first, second, Kind::improved);
   return changes;
 }
 

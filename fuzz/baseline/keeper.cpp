@@ -3,45 +3,45 @@
 #include <filesystem>
 #include <set>
 
-#include "common/text.h"
+#include "common/base/files.h"
 
 namespace lockstep::fuzz {
 namespace {
 
 using Kind = Change::Kind;
-using Status = Outcome::Status;
+using Status = Verdict::Status;
 
-void count_as(Status status, Outcome& outcome, Tally& tally) {
-  if (outcome.status != Status::passed && outcome.status != Status::known) return;
-  --(outcome.status == Status::passed ? tally.passed : tally.known);
-  ++(status == Status::failed ? tally.failed : tally.known);
-  outcome.status = status;
+std::int64_t passed_in(const Record& record) {
+  return std::ranges::count_if(record.verdicts, &Verdict::passed);
 }
 
-void fail_for(const Change& drift, Report& report, const RunOptions& run) {
-  const Finding finding{drift.engine, drift.step, drift.op, Fault::drift, drift.message};
-  const bool known = is_known(run.known, drift.name, finding);
-  std::vector<Failure> failures;
+void fail_for(const Change& drift, Record& record, const KnownFaults& known,
+              const Announce& announce) {
+  Finding finding{.kind = Fault::drift,
+                  .message = drift.message,
+                  .engine = drift.engine,
+                  .step = drift.step,
+                  .op = drift.op,
+                  .name = drift.name};
+  bool is_of_a_case = false;
   // Several files may hold the same case.
-  for (Outcome& outcome : report.outcomes) {
-    if (outcome.name != drift.name || outcome.digest != drift.digest) continue;
-    count_as(known ? Status::known : Status::failed, outcome, report.tally);
-    failures.push_back({drift.name, outcome.file, finding});
+  for (Verdict& verdict : record.verdicts) {
+    if (verdict.name != drift.name || verdict.digest != drift.digest) continue;
+    is_of_a_case = true;
+    finding.file = verdict.file;
+    const Status status = add_finding(record, finding, known, announce);
+    if (verdict.status != Status::failed) verdict.status = status;
   }
   // A driver's own functions and traps are no cases.
-  if (failures.empty()) {
-    failures.push_back({drift.name, "", finding});
-    ++(known ? report.tally.known : report.tally.failed);
-  }
-  for (const Failure& failure : failures) {
-    (known ? report.accepted : report.failures).push_back(failure);
-    if (!known) run.on_failure(failure);
-  }
+  if (!is_of_a_case) record.tally.count({add_finding(record, finding, known, announce)});
 }
 
 }  // namespace
 
-BaselineKeeper::BaselineKeeper(BaselineOptions options) : options_(std::move(options)) {
+BaselineKeeper::BaselineKeeper(BaselineOptions options, Test is_selected)
+    : options_(std::move(options)), is_selected_(std::move(is_selected)) {
+  options_.margins.validate();
+  if (options_.update) check_writable(options_.path);
   std::error_code unreadable;
   if (std::filesystem::exists(options_.path, unreadable) || unreadable) {
     baseline_ = load_baseline(options_.path);
@@ -66,55 +66,56 @@ void BaselineKeeper::admit(const std::vector<EngineSummary>& engines) const {
   require(has_any, "{}: the baseline has none of these engines", printable(options_.path));
 }
 
-void BaselineKeeper::settle(Report& report, const RunOptions& run) const {
+void BaselineKeeper::settle(Record& record, const KnownFaults& known,
+                            const Announce& announce) const {
   std::set<std::string> unmeasured;
-  for (const Outcome& outcome : report.outcomes) {
-    if (outcome.status != Status::passed) unmeasured.insert(outcome.name);
+  for (const Verdict& verdict : record.verdicts) {
+    if (verdict.status != Status::passed) unmeasured.insert(verdict.name);
   }
   // A file that could not be read, or a run that was cut short, may have held any case.
-  const bool complete = report.errors.empty() && !report.interrupted;
+  const bool complete = record.errors.empty() && !record.interrupted;
   const Test was_left_out = [&](const std::string& name) {
-    return !complete || !options_.is_selected(name);
+    return !complete || !is_selected_(name);
   };
   const Test is_gone = [&](const std::string& name) {
     return !was_left_out(name) && !unmeasured.contains(name);
   };
 
-  const bool overlaps = compare(report, is_gone);
-  if (options_.update) return update(report, was_left_out, is_gone);
-  if (!overlaps && report.tally.passed > 0)
-    report.errors.push_back(printable(options_.path) +
+  const bool overlaps = compare(record, is_gone);
+  if (options_.update) return update(record, was_left_out, is_gone);
+  if (!overlaps && passed_in(record) > 0)
+    record.errors.push_back(printable(options_.path) +
                             ": the baseline has none of the cases that passed");
-  for (const Change& change : report.changes) {
-    if (change.kind == Kind::drift) fail_for(change, report, run);
+  for (const Change& change : record.changes) {
+    if (change.kind == Kind::drift) fail_for(change, record, known, announce);
   }
 }
 
-bool BaselineKeeper::compare(Report& report, const Test& is_gone) const {
+bool BaselineKeeper::compare(Record& record, const Test& is_gone) const {
   bool overlaps = false;
-  for (const EngineRecord& now : report.measured.engines) {
+  for (const EngineRecord& now : record.measured.engines) {
     const EngineRecord* old = baseline_.find(now.name);
     if (old == nullptr) {
       if (!options_.update)
-        report.changes.push_back(
+        record.changes.push_back(
             {.engine = now.name, .message = "the baseline does not have this engine"});
       continue;
     }
     const Changes changes = changes_between(*old, now, options_.margins);
     overlaps |= std::ranges::count(changes, Kind::added, &Change::kind) < std::ssize(now.cases);
-    std::ranges::copy_if(changes, std::back_inserter(report.changes), [&](const Change& change) {
+    std::ranges::copy_if(changes, std::back_inserter(record.changes), [&](const Change& change) {
       return change.kind != Kind::missing || is_gone(change.name);
     });
   }
   return overlaps;
 }
 
-void BaselineKeeper::update(Report& report, const Test& was_left_out, const Test& is_gone) const {
-  if (report.interrupted || report.tally.passed == 0) {
-    report.changes.push_back({.message = options_.path + " is left as it was"});
+void BaselineKeeper::update(Record& record, const Test& was_left_out, const Test& is_gone) const {
+  if (record.interrupted || passed_in(record) == 0) {
+    record.changes.push_back({.message = options_.path + " is left as it was"});
     return;
   }
-  Baseline updated = report.measured;
+  Baseline updated = record.measured;
   for (const EngineRecord& old : baseline_.engines) {
     const auto now = std::ranges::find(updated.engines, old.name, &EngineRecord::name);
     if (now == updated.engines.end()) {
@@ -124,14 +125,14 @@ void BaselineKeeper::update(Report& report, const Test& was_left_out, const Test
       std::ranges::copy_if(old.cases, std::back_inserter(now->cases), std::not_fn(is_gone),
                            &CaseRecord::name);
     } else if (std::ranges::any_of(old.cases, was_left_out, &CaseRecord::name)) {
-      return report.errors.push_back(printable(options_.path) +
+      return record.errors.push_back(printable(options_.path) +
                                      " is left as it was: a run of only some of its cases cannot "
                                      "change its device or settings");
     }
   }
   save_baseline(options_.path, updated);
-  report.changes.push_back({.message = fmt::format("{} is updated with the cases that passed: {}",
-                                                   options_.path, report.tally.passed)});
+  record.changes.push_back({.message = fmt::format("{} is updated with the cases that passed: {}",
+                                                   options_.path, passed_in(record))});
 }
 
 }  // namespace lockstep::fuzz

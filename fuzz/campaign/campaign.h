@@ -2,7 +2,7 @@
 
 #include "fuzz/campaign/crew.h"
 #include "fuzz/case/case_files.h"
-#include "fuzz/shrink/shrink.h"
+#include "fuzz/search/shrink/shrink.h"
 
 namespace lockstep::fuzz {
 
@@ -20,10 +20,11 @@ struct CampaignOptions {
 };
 
 /// Generates and judges cases, and writes each distinct finding as a shrunk case file.
-Report run_campaign(const CampaignOptions& campaign, const RunOptions& options);
+Record run_campaign(const CampaignOptions& campaign, const RunOptions& options);
 
-/// Judges cases from files.
-Report check_cases(const LoadedCases& loaded, const RunOptions& options);
+/// Judges cases from files. `review` gets the record before they are counted, and may fail more.
+Record check_cases(const LoadedCases& loaded, const RunOptions& options,
+                   const std::function<void(Record&)>& review = {});
 
 /// Writes the cases, and beside them the finding's snippet, if it has one.
 void save_finding(const std::string& path, const std::vector<Case>& cases, const Finding& finding,
@@ -35,7 +36,7 @@ using History = std::function<std::optional<Case>(std::int64_t back)>;
 /// Confirms a finding, and shrinks its case to one that fails in a new process, with a note that
 /// tells of it. If the fault needs what an earlier case left behind, that case is made part of it.
 /// Gives nothing if the finding does not recur. If interrupted, it gives the smallest case so far.
-std::optional<Shrunk> investigate(Worker& worker, const Case& program, const Finding& finding,
+std::optional<Shrunk> investigate(Worker& worker, const Case& test_case, const Finding& finding,
                                   const ShrinkOptions& options = {}, const History& history = {});
 
 }  // namespace lockstep::fuzz

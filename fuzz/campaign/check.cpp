@@ -8,11 +8,11 @@ namespace lockstep::fuzz {
 namespace {
 
 /// The verdict on one case, with each finding at the step that is really to blame.
-Verdict confirmed_verdict(Worker& worker, const Case& program, Tally& tally) {
-  Verdict verdict = worker.check(program, tally);
+Verdict confirmed_verdict(Worker& worker, const Case& test_case, Tally& tally) {
+  Verdict verdict = worker.check(test_case, tally);
   for (Finding& finding : verdict.findings) {
     if (finding.kind == Fault::timeout) continue;
-    const std::optional<Finding> again = confirm(std::ref(worker), program, finding);
+    const std::optional<Finding> again = confirm(std::ref(worker), test_case, finding);
     if (again) {
       finding = *again;
     } else {
@@ -22,94 +22,76 @@ Verdict confirmed_verdict(Worker& worker, const Case& program, Tally& tally) {
   return verdict;
 }
 
-/// What came of one case.
-struct Checked {
-  Verdict verdict;
-  double seconds = 0;
-  std::string digest;
-};
-
-Checked check_one(Worker& worker, const Case& program, Tally& tally) {
+Verdict check_one(Worker& worker, const LoadedCase& loaded, Tally& tally) {
   const Stopwatch stopwatch;
-  Checked checked{confirmed_verdict(worker, program, tally), stopwatch.seconds()};
-  if (checked.verdict.passed()) checked.digest = digest_of(program);
-  return checked;
+  Verdict verdict = confirmed_verdict(worker, loaded.test_case, tally);
+  verdict.seconds = std::round(stopwatch.seconds() * 1000) / 1000;
+  verdict.name = loaded.test_case.name;
+  verdict.file = loaded.file;
+  if (verdict.passed()) verdict.digest = digest_of(loaded.test_case);
+  return verdict;
 }
 
-void publish(const LoadedCase& loaded, const Checked& checked, Report& report,
-             const RunOptions& options) {
-  using Status = Outcome::Status;
-  const auto& [program, file] = loaded;
-  const Verdict& verdict = checked.verdict;
-  Status status = !verdict.findings.empty() ? Status::known
-                  : verdict.passed()        ? Status::passed
-                                            : Status::skipped;
-  for (const Finding& finding : verdict.findings) {
-    const Failure failure{.name = program.name,
-                          .file = file,
-                          .finding = finding,
-                          .replay = file.empty() ? "" : options.replay_of(file),
-                          .note = program.note};
-    if (is_known(options.known, program.name, finding)) {
-      report.accepted.push_back(failure);
-    } else {
-      status = Status::failed;
-      options.on_failure(report.failures.emplace_back(failure));
-    }
+void publish(const Case& test_case, Verdict verdict, Record& record, const RunOptions& options) {
+  bool all_known = !verdict.findings.empty();
+  for (Finding& finding : verdict.findings) {
+    std::tie(finding.name, finding.note, finding.file) =
+        std::tie(verdict.name, test_case.note, verdict.file);
+    if (!verdict.file.empty()) finding.replay = options.replay_of(verdict.file);
+    all_known &=
+        add_finding(record, finding, options.known, options.on_finding) == Verdict::Status::known;
   }
-  if (status == Status::known) {
-    --report.tally.failed;
-    ++report.tally.known;
+  if (all_known) verdict.status = Verdict::Status::known;
+  for (EngineRecord& engine : record.measured.engines) {
+    if (!verdict.passed()) break;
+    engine.cases.push_back(
+        {verdict.name, verdict.digest,
+         steps_to_record(test_case.graph, std::move(verdict.measures[engine.name]))});
   }
-  report.outcomes.push_back({program.name, file, status,
-                             status == Status::skipped ? verdict.skipped : "",
-                             std::round(checked.seconds * 1000) / 1000, checked.digest});
-  if (status != Status::passed) return;
-
-  CaseRecord record{program.name, checked.digest};
-  for (EngineRecord& engine : report.measured.engines) {
-    const auto measures = verdict.measures.find(engine.name);
-    if (measures != verdict.measures.end())
-      record.steps = steps_to_record(program, measures->second);
-    engine.cases.push_back(record);
-  }
+  record.verdicts.push_back(std::move(verdict));
 }
 
 }  // namespace
 
-Report check_cases(const LoadedCases& loaded, const RunOptions& options) {
+Record check_cases(const LoadedCases& loaded, const RunOptions& options,
+                   const std::function<void(Record&)>& review) {
   const Stopwatch stopwatch;
   const std::unique_ptr<Worker> first = options.make_worker();
-  Report report{.engines = first->engines(), .errors = loaded.errors};
-  options.on_start(report.engines);
-  for (const EngineSummary& engine : report.engines)
-    report.measured.engines.push_back({engine.name, engine.model, engine.device, options.settings});
+  Record record{.engines = first->engines(), .errors = loaded.errors};
+  options.on_start(record.engines);
+  for (const EngineSummary& engine : record.engines)
+    record.measured.engines.push_back({engine.name, engine.model, engine.device, options.settings});
 
   // Verdicts are reported in the order of the cases, whichever worker is quicker.
-  std::map<std::size_t, Checked> waiting;
+  std::map<std::size_t, Verdict> waiting;
   std::size_t reported = 0;
   std::atomic<std::size_t> next = 0;
+  Tally progress;
   std::mutex mutex;
   run_crew(options, *first, std::ssize(loaded.cases), [&](Worker& worker) {
     const std::size_t position = next++;
     if (position >= loaded.cases.size()) return false;
     Tally tally;
-    Checked checked = check_one(worker, loaded.cases[position].program, tally);
+    Verdict verdict = check_one(worker, loaded.cases[position], tally);
 
     const std::scoped_lock lock(mutex);
-    report.tally += tally;
-    waiting.emplace(position, std::move(checked));
+    record.tally += tally;
+    progress.count(verdict);
+    waiting.emplace(position, std::move(verdict));
     for (; waiting.contains(reported); ++reported)
-      publish(loaded.cases[reported], waiting.extract(reported).mapped(), report, options);
-    report.seconds = stopwatch.seconds();
-    options.on_progress(report);
+      publish(loaded.cases[reported].test_case, waiting.extract(reported).mapped(), record,
+              options);
+    record.seconds = stopwatch.seconds();
+    options.on_progress(progress, record.seconds);
     return true;
   });
-  for (const auto& [position, checked] : waiting)
-    publish(loaded.cases[position], checked, report, options);
-  report.measured.sort();
-  report.interrupted = options.is_interrupted();
-  return report;
+  for (const auto& [position, verdict] : waiting)
+    publish(loaded.cases[position].test_case, verdict, record, options);
+  record.measured.sort();
+  record.interrupted = options.is_interrupted();
+  if (review) review(record);
+  for (const Verdict& verdict : record.verdicts) record.tally.count(verdict);
+  return record;
 }
 
 }  // namespace lockstep::fuzz

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <future>
 
-#include "common/cores.h"
+#include "common/base/cores.h"
 
 namespace lockstep::fuzz {
 

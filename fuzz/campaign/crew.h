@@ -2,8 +2,9 @@
 
 #include <atomic>
 
-#include "fuzz/report/causes.h"
-#include "fuzz/report/render.h"
+#include "common/base/text.h"
+#include "fuzz/record/known.h"
+#include "fuzz/runners/worker.h"
 
 namespace lockstep::fuzz {
 
@@ -17,13 +18,13 @@ struct RunOptions {
   Dict settings;
   /// What follows `lockstep check FILE` to run a case as this run did.
   std::string replay_options;
-  /// Once this is true, the run ends with a report of what it has done.
+  /// Once this is true, the run ends with a record of what it has done.
   const std::atomic<bool>* interrupted = nullptr;
 
   /// Told of the run as it goes, by one thread at a time.
   std::function<void(const std::vector<EngineSummary>&)> on_start = [](const auto&) {};
-  std::function<void(const Failure&)> on_failure = [](const Failure&) {};
-  std::function<void(const Report&)> on_progress = [](const Report&) {};
+  Announce on_finding = [](const Finding&) {};
+  std::function<void(const Tally&, double seconds)> on_progress = [](const Tally&, double) {};
 
   bool is_interrupted() const { return interrupted != nullptr && *interrupted; }
   std::string replay_of(const std::string& file) const {

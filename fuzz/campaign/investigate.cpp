@@ -1,5 +1,5 @@
-#include "common/files.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
 #include "fuzz/campaign/campaign.h"
 
 namespace lockstep::fuzz {
@@ -18,41 +18,41 @@ class Investigation {
   Investigation(const Investigation&) = delete;
   ~Investigation() { worker_.set_patience(1); }
 
-  std::optional<Shrunk> run(const Case& program, const History& history) {
+  std::optional<Shrunk> run(const Case& test_case, const History& history) {
     // Most faults need no new process for each try, and that is a hundred times quicker.
-    std::optional<Shrunk> shrunk = shrunk_by(false, program);
-    if (shrunk && (confirm(check(true), shrunk->program, shrunk->finding) || interrupted_))
+    std::optional<Shrunk> shrunk = shrunk_by(false, test_case);
+    if (shrunk && (confirm(check(true), shrunk->test_case, shrunk->finding) || interrupted_))
       return shrunk;
 
-    const Case& suspect = shrunk ? shrunk->program : program;
-    std::optional<Shrunk> alone = shrunk_by(true, program);
+    const Case& suspect = shrunk ? shrunk->test_case : test_case;
+    std::optional<Shrunk> alone = shrunk_by(true, test_case);
     const Stopwatch searching;
     for (std::int64_t back = 1; !alone && history && back <= earlier_cases_to_try; ++back) {
       if (interrupted_ || searching.seconds() > options_.time_limit.count() / 2) break;
       const std::optional<Case> earlier = history(back);
       if (!earlier) break;
-      if (!earlier->expect_error) alone = shrunk_by(true, suspect.after(*earlier));
+      if (!earlier->expect.error) alone = shrunk_by(true, suspect.after(*earlier));
     }
     return alone;
   }
 
  private:
   Check check(bool afresh) {
-    return [this, afresh](const Case& program) {
+    return [this, afresh](const Case& test_case) {
       try {
         if (afresh) worker_.forget();
-        if (!interrupted_) return worker_(program);
+        if (!interrupted_) return worker_(test_case);
       } catch (const Interrupted&) {
         interrupted_ = true;
       }
-      return Verdict{.skipped = "interrupted"};
+      return Verdict{Verdict::Status::skipped, "interrupted"};
     };
   }
 
-  std::optional<Shrunk> shrunk_by(bool afresh, const Case& program) {
-    const std::optional<Finding> confirmed = confirm(check(afresh), program, finding_);
+  std::optional<Shrunk> shrunk_by(bool afresh, const Case& test_case) {
+    const std::optional<Finding> confirmed = confirm(check(afresh), test_case, finding_);
     if (!confirmed) return std::nullopt;
-    return shrink(check(afresh), program, *confirmed, options_);
+    return shrink(check(afresh), test_case, *confirmed, options_);
   }
 
   Worker& worker_;
@@ -63,12 +63,12 @@ class Investigation {
 
 }  // namespace
 
-std::optional<Shrunk> investigate(Worker& worker, const Case& program, const Finding& finding,
+std::optional<Shrunk> investigate(Worker& worker, const Case& test_case, const Finding& finding,
                                   const ShrinkOptions& options, const History& history) {
-  std::optional<Shrunk> shrunk = Investigation(worker, finding, options).run(program, history);
+  std::optional<Shrunk> shrunk = Investigation(worker, finding, options).run(test_case, history);
   if (shrunk) {
     const Finding& found = shrunk->finding;
-    shrunk->program.note = fmt::format("{}, {}: {}", found.engine, found.op, found.message);
+    shrunk->test_case.note = fmt::format("{}, {}: {}", found.engine, found.op, found.message);
   }
   return shrunk;
 }

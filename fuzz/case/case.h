@@ -1,79 +1,24 @@
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <variant>
-#include <vector>
+#include <algorithm>
 
-#include <lockstep/host_tensor.h>
-#include <lockstep/memory.h>
-#include <lockstep/value.h>
+#include <lockstep/graph.h>
 
 namespace lockstep::fuzz {
 
-struct Fill {
-  double value = 0;
+using Id = Graph::Id;
+using Input = Graph::Input;
+using Step = Graph::Step;
+using Fill = Graph::Fill;
+using Ramp = Graph::Ramp;
+using Random = Graph::Random;
+using Listed = Graph::Listed;
 
-  bool operator==(const Fill&) const = default;
-};
-
-struct Ramp {
-  double start = 1;
-  double step = 1;
-
-  static void fields(auto& self, auto field) {
-    field("start", self.start);
-    field("step", self.step);
-  }
-  bool operator==(const Ramp&) const = default;
-};
-
-/// Uniform values from SplitMix64; docs/case-files.md gives the algorithm.
-struct Random {
-  std::int64_t seed = 0;
-  double low = -1;
-  double high = 1;
-  /// Draws only whole numbers other than zero, whose sums are exact and miss no term.
-  bool whole = false;
-
-  static void fields(auto& self, auto field) {
-    field("seed", self.seed);
-    field("low", self.low);
-    field("high", self.high);
-    field("whole", self.whole);
-  }
-  bool operator==(const Random&) const = default;
-};
-
-struct Input {
-  std::string name;
-  TensorSpec spec;
-  std::variant<Fill, Ramp, Random, HostTensor> source;
-
-  /// Throws InvalidArgument if the source would give a value that the dtype cannot hold.
-  void validate() const;
-  HostTensor values() const;
-  bool operator==(const Input&) const = default;
-};
-
-struct Step {
-  /// An op of the table, or "read" or "dispose".
-  std::string op;
-  /// An empty name leaves an optional operand out.
-  std::vector<std::string> in;
-  Dict attributes;
-  std::string out;
-
-  bool is_read() const { return op == "read"; }
-  bool is_dispose() const { return op == "dispose"; }
-  bool computes() const { return !is_read() && !is_dispose(); }
-  bool operator==(const Step&) const = default;
-};
+template <class T>
+using ByName = std::map<std::string, T, std::less<>>;
 
 /// An answer from outside, checked on top of the reference.
 struct KnownAnswer {
-  std::string name;
   Shape shape;
   std::optional<DType> dtype;
   std::vector<double> values;
@@ -81,26 +26,41 @@ struct KnownAnswer {
   double atol = 0;
 };
 
-/// A short straight-line tensor program. Its steps are numbered from 1; step 0 is the inputs.
-struct Case {
-  std::string name;
-  std::string note;
-  Dict config;
-  std::vector<Input> inputs;
-  std::vector<Step> steps;
-
-  std::vector<KnownAnswer> expect;
-  bool expect_error = false;
+struct Expectations {
+  /// By the value's name.
+  ByName<KnownAnswer> answers;
+  bool error = false;
   /// Changes from after the inputs exist to after the last step.
-  std::optional<std::int64_t> expect_tensors;
-  std::optional<std::int64_t> expect_bytes;
+  std::optional<std::int64_t> tensors;
+  std::optional<std::int64_t> bytes;
   /// For each engine, the kernel paths that it must take.
-  std::map<std::string, std::vector<std::string>, std::less<>> expect_paths;
+  ByName<std::vector<std::string>> paths;
+};
 
+struct Case {
+  /// "input" for step 0.
+  std::string op_at(std::int64_t step) const;
+  /// Whether it keeps only some values, and the others go unseen.
+  bool hides_values() const { return !graph.outputs().empty(); }
+
+  // Each of these expects only what still follows from the graph, and shares its weights.
+
+  /// With edited copies of its parts. If it hides values, it still keeps its final results.
+  Case with(std::vector<Input> inputs, std::vector<Step> steps) const;
+  /// With every value kept, and so seen.
+  Case exposed() const;
+  /// The first `count` steps.
+  Case prefix(std::size_t count) const;
   /// The steps of `earlier`, under other names, and then these.
   Case after(const Case& earlier) const;
-  /// The first `count` steps, without the expectations that speak of the rest.
-  Case prefix(std::size_t count) const;
+  /// One step, on the inputs that `input_for` gives for its operands.
+  Case step_alone(const Step& step, const std::function<Input(Id)>& input_for) const;
+
+  std::string name;
+  std::string note;
+  Dict settings;
+  Graph graph;
+  Expectations expect;
 };
 
 }  // namespace lockstep::fuzz

@@ -4,12 +4,9 @@
 #include <filesystem>
 #include <set>
 
-#include <lockstep/npy.h>
-
-#include "common/files.h"
-#include "common/json/json.h"
-#include "common/text.h"
-#include "fuzz/case/analysis.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
 #include "fuzz/case/case_json.h"
 
 namespace lockstep::fuzz {
@@ -24,17 +21,6 @@ std::string extension_of(const fs::path& path) {
   return extension;
 }
 
-bool is_blank(std::string_view text) {
-  return text.find_first_not_of(" \t\r\n") == std::string_view::npos;
-}
-
-/// An array, or an indented case, that was saved under the name of a file of lines.
-bool is_one_document(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return text.starts_with('[') ||
-         (text.starts_with('{') && is_blank(text.substr(1, text.find_first_of("\r\n"))));
-}
-
 /// People keep baselines and reports beside their cases.
 bool is_result(const Value& json) {
   return json.is<Dict>() && (json.as_dict().find("lockstep_baseline") != nullptr ||
@@ -43,8 +29,7 @@ bool is_result(const Value& json) {
 
 class Loader {
  public:
-  Loader(const OpTable& ops, EngineCheck check_engines)
-      : ops_(ops), check_engines_(std::move(check_engines)) {}
+  explicit Loader(Admission admit) : admit_(std::move(admit)) {}
 
   void load_path(const std::string& path) {
     const std::size_t before = loaded_.cases.size() + loaded_.errors.size();
@@ -97,91 +82,62 @@ class Loader {
     }
   }
 
-  void load_text(const std::string& file, std::string text, bool was_found) {
-    // First, since a comment may span several lines.
-    text = without_comments(text);
-    require(!is_blank(text), "the file is empty");
-    if (extension_of(file) == ".jsonl" && !is_one_document(text)) return load_lines(file, text);
-    const Value json = parse_json(text);
-    if (was_found && is_result(json)) return;
-    if (!json.is<List>()) return add(json, file, "");
-    int number = 0;
-    for (const Value& item : json.as_list()) add(item, file, fmt::format(": case {}", ++number));
-  }
-
-  void load_lines(const std::string& file, std::string_view text) {
-    for (std::int64_t number = 1; !text.empty(); ++number) {
-      const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-      text.remove_prefix(line.size());
-      text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-      if (is_blank(line)) continue;
-      recording_errors(printable(file), [&] {
-        add(parse_json(line, number), file, fmt::format(": line {}", number));
-      });
-    }
+  void load_text(const std::string& file, const std::string& text, bool was_found) {
+    const auto add_all = [&](const Value& json, const std::string& position) {
+      if (was_found && is_result(json)) return;
+      if (!json.is<List>()) return add(json, file, position);
+      int number = 0;
+      for (const Value& item : json.as_list()) add(item, file, fmt::format(": case {}", ++number));
+    };
+    if (extension_of(file) != ".jsonl") return add_all(parse_json(text), "");
+    bool is_empty = true;
+    for_each_json_line(text, [&](const JsonLine& line) {
+      is_empty = false;
+      const std::string position = fmt::format(": line {}", line.number);
+      if (line.error.empty()) return add_all(line.value, line.spans_lines ? "" : position);
+      loaded_.errors.push_back(printable(file) + position + ": " + line.error);
+    });
+    require(!is_empty, "the file is empty");
   }
 
   void add(const Value& json, const std::string& file, const std::string& position) {
     recording_errors(printable(file) + position, [&] {
-      const fs::path folder = fs::path(file).parent_path();
-      Case program = case_from_json(json, folder.empty() ? "." : folder.string());
-      if (check_engines_) check_engines_(program);
-      const Analysis analysis(program, ops_);
-      require(analysis.invalid_step == 0 || program.expect_error, "step {}: {}",
-              analysis.invalid_step, analysis.broken_rule);
-      if (program.name.empty()) program.name = fs::path(file).stem().string() + position;
-      loaded_.cases.push_back({std::move(program), file});
+      Case read = case_from_json(json, folder_of(file));
+      if (admit_) admit_(read);
+      require(read.graph.invalid_step() == 0 || read.expect.error, "step {}: {}",
+              read.graph.invalid_step(), read.graph.broken_rule());
+      if (read.name.empty()) read.name = fs::path(file).stem().string() + position;
+      loaded_.cases.push_back({std::move(read), file});
     });
   }
 
-  const OpTable& ops_;
-  EngineCheck check_engines_;
+  Admission admit_;
   LoadedCases loaded_;
 };
 
 }  // namespace
 
-LoadedCases load_cases(const std::vector<std::string>& paths, const OpTable& ops,
-                       const EngineCheck& check_engines) {
-  Loader loader(ops, check_engines);
+LoadedCases load_cases(const std::vector<std::string>& paths, const Admission& admit) {
+  Loader loader(admit);
   for (const std::string& path : paths) loader.load_path(path);
   return loader.take();
 }
 
-LoadedCases parse_cases(const std::string& bytes, const std::string& file, const OpTable& ops) {
-  Loader loader(ops, {});
+LoadedCases parse_cases(const std::string& bytes, const std::string& file) {
+  Loader loader({});
   loader.load_bytes(bytes, file);
   return loader.take();
 }
 
 void save_cases(const std::string& path, const std::vector<Case>& cases) {
   List all;
-  const InputFiler filer = [&](const std::string& name, const HostTensor& values) -> std::string {
-    constexpr std::int64_t most_listed = 1 << 14;
-    if (values.elements() <= most_listed) return "";
-    const fs::path folder = path + ".data";
-    const std::string file = fmt::format("{}-{}.npy", all.size(), file_name_for(name));
-    create_folder(folder);
-    save_npy(folder / file, values);
-    return folder.filename() / file;
-  };
-  for (const Case& program : cases) all.push_back(case_to_json(program, filer));
+  for (const Case& test_case : cases)
+    all.push_back(case_to_json(test_case, filer_beside(path, all.size())));
   if (extension_of(path) != ".jsonl")
     return write_file(path, pretty_json(all.size() == 1 ? all[0] : all));
   std::string lines;
   for (const Value& json : all) lines += compact_json(json) + "\n";
   write_file(path, lines);
-}
-
-std::string file_name_for(std::string_view name) {
-  std::string safe;
-  for (const char letter : name) {
-    const auto byte = static_cast<unsigned char>(letter);
-    const bool plain = (byte < 0x80 && std::isalnum(byte) != 0) || letter == '_' ||
-                       ((letter == '-' || letter == '.') && !safe.empty());
-    safe += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
-  }
-  return safe;
 }
 
 }  // namespace lockstep::fuzz

@@ -3,11 +3,8 @@
 // How wrong a result is that passed.
 
 #include <algorithm>
-#include <map>
-#include <string>
-#include <vector>
 
-#include <lockstep/fields.h>
+#include "fuzz/case/case.h"
 
 namespace lockstep::fuzz {
 
@@ -77,8 +74,5 @@ struct StepMeasure {
     field("uses", self.uses);
   }
 };
-
-template <class T>
-using ByName = std::map<std::string, T, std::less<>>;
 
 }  // namespace lockstep::fuzz

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace lockstep::fuzz {
 

@@ -1,11 +1,7 @@
 #pragma once
 
-#include <functional>
-
-#include <lockstep/engine.h>
-
+#include "common/graph/executor.h"
 #include "fuzz/case/case.h"
-#include "fuzz/judge/caveats.h"
 
 namespace lockstep::fuzz {
 
@@ -43,14 +39,14 @@ struct Trace {
   MemorySample before;
   /// Step 0 is the inputs. They end with the first refusal.
   std::vector<StepTrace> steps;
-  /// Each tensor, read just before its `dispose` or when the case ended.
-  std::map<std::string, HostTensor, std::less<>> tensors;
+  /// By id: what each held when it was last seen, or null if it never was.
+  std::vector<Listed> values;
   /// Reading the live tensors and releasing them all.
   StepTrace ending;
-};
 
-/// Told the number of each step before it starts, so that a crash can be placed.
-using StepObserver = std::function<void(int step)>;
+  /// What stopped the steps, if anything did.
+  const std::optional<Refusal>& refusal() const { return steps.back().refusal; }
+};
 
 /// All that the judge knows of an engine: a case goes in, and a trace comes out.
 class Runner {
@@ -58,12 +54,13 @@ class Runner {
   virtual ~Runner() = default;
 
   virtual const std::string& name() const = 0;
-  /// The engine's declaration under a case's `config`.
-  virtual EngineInfo describe(const Dict& config) = 0;
+  /// The engine's declaration under a case's settings.
+  virtual EngineInfo describe(const Dict& settings) = 0;
   /// Each run starts from fresh engine state.
-  virtual Trace run(const Case& program, const StepObserver& observer) = 0;
+  virtual Trace run(const Case& test_case, const StepObserver& observer) = 0;
 
-  virtual Caveats caveats() const { return {}; }
+  /// Whether running one more step on it is dear.
+  virtual bool is_slow() const { return false; }
   /// The file name extension for the code in its traces.
   virtual std::string language() const { return ""; }
   /// False for an op, or a valid call of one, that its declaration rules out.
@@ -75,10 +72,5 @@ class Runner {
 };
 
 using Runners = std::vector<std::shared_ptr<Runner>>;
-
-/// A runner for an engine in this process. It makes one engine at once, and throws what that
-/// throws.
-std::shared_ptr<Runner> make_engine_runner(const EngineFactory& factory,
-                                           const OpTable& ops = builtin_ops());
 
 }  // namespace lockstep::fuzz

@@ -14,6 +14,13 @@ void add_counts(Counts& counts, const Counts& more) {
   for (const auto& [name, count] : more) counts[name] += count;
 }
 
+void Tally::count(const Verdict& verdict) {
+  ++*std::array{&passed, &failed, &skipped, &known}.at(static_cast<int>(verdict.status));
+  // Up to its first shape, so that like reasons add up.
+  if (verdict.status == Verdict::Status::skipped)
+    ++skips[verdict.reason.substr(0, verdict.reason.find_first_of("[("))];
+}
+
 Tally& Tally::operator+=(const Tally& more) {
   passed += more.passed;
   failed += more.failed;
@@ -26,6 +33,8 @@ Tally& Tally::operator+=(const Tally& more) {
     EngineTally& engine = engines[name];
     engine.checks += other.checks;
     engine.weak_checks += other.weak_checks;
+    engine.regions += other.regions;
+    engine.weak_regions += other.weak_regions;
     engine.memory_checks += other.memory_checks;
     engine.peak_bytes = std::max(engine.peak_bytes, other.peak_bytes);
     engine.worst_error.keep_larger(other.worst_error);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/judge/measures.h"
+#include "fuzz/judge/finding.h"
 
 namespace lockstep::fuzz {
 
@@ -28,6 +28,9 @@ struct EngineTally {
   std::int64_t checks = 0;
   /// Checks whose bounds were too wide to prove anything. They cover no op, path or edge.
   std::int64_t weak_checks = 0;
+  /// The same two, for results that were judged through values that went unseen.
+  std::int64_t regions = 0;
+  std::int64_t weak_regions = 0;
   std::int64_t memory_checks = 0;
   std::int64_t peak_bytes = 0;
   std::int64_t compiled_programs = 0;
@@ -46,6 +49,8 @@ struct EngineTally {
   static void fields(auto& self, auto field) {
     field("checks", self.checks);
     field("weak_checks", self.weak_checks);
+    field("regions", self.regions);
+    field("weak_regions", self.weak_regions);
     field("memory_checks", self.memory_checks);
     field("peak_bytes", self.peak_bytes);
     field("compiled_programs", self.compiled_programs);
@@ -62,7 +67,6 @@ struct Tally {
   std::int64_t passed = 0;
   std::int64_t failed = 0;
   std::int64_t skipped = 0;
-  /// Cases that would have failed, but for faults that the user has accepted.
   std::int64_t known = 0;
   std::int64_t steps = 0;
   ByName<EngineTally> engines;
@@ -71,6 +75,8 @@ struct Tally {
   Counts skips;
 
   std::int64_t cases() const { return passed + failed + skipped + known; }
+  /// Counts a case, once nothing can change how it ended.
+  void count(const Verdict& verdict);
   Tally& operator+=(const Tally& more);
 
   static void fields(auto& self, auto field) {

@@ -2,17 +2,13 @@
 
 #include <cfloat>
 #include <cmath>
-#include <memory>
 
-#include "common/numeric.h"
-#include "common/text.h"
-#include "fuzz/judge/leniency.h"
+#include "common/base/numeric.h"
+#include "common/base/text.h"
 #include "fuzz/judge/pattern.h"
 
 namespace lockstep::fuzz {
 namespace {
-
-double smallest_normal(bool half) { return half ? 0x1p-14 : FLT_MIN; }
 
 std::string number(double value) {
   if (std::isnan(value)) return "NaN";
@@ -31,7 +27,7 @@ std::string describe(const Allowed& allowed) {
   return join(parts, " or ");
 }
 
-Complaint wrong_spec(const HostTensor& result, DType dtype, std::span<const std::int64_t> sizes) {
+Finding wrong_spec(const HostTensor& result, DType dtype, std::span<const std::int64_t> sizes) {
   return {Fault::shape, fmt::format("got {}, wanted {}{}", to_string(result.spec()), name_of(dtype),
                                     to_string(sizes))};
 }
@@ -56,9 +52,9 @@ class Mistakes {
     worst_allowed_ = allowed;
   }
 
-  std::optional<Complaint> complaint(std::string_view source) const {
+  std::optional<Finding> finding(std::string_view source) const {
     if (count_ == 0) return std::nullopt;
-    return Complaint{
+    return Finding{
         Fault::value,
         fmt::format("{} of {} elements differ from {}; at {} got {}, wanted {}, allowed {}", count_,
                     shape_.elements(), source, to_string(worst_at_), number(worst_got_),
@@ -77,25 +73,14 @@ class Mistakes {
   Allowed worst_allowed_ = 0.0;
 };
 
-/// The reference, evaluated on a set of operands.
-struct Evaluation {
-  Evaluation(const Reference& reference, const std::any& options,
-             const std::vector<const HostTensor*>& tensors, double flush_below)
-      : operands(tensors, flush_below), expected(reference.evaluate(operands, options)) {}
-  Evaluation(const Evaluation&) = delete;
-
-  Operands operands;
-  Expected expected;
-};
-
 /// Judges one candidate, element by element.
 class Examiner {
  public:
-  Examiner(const Candidate& candidate, std::unique_ptr<Leniency> leniency,
+  Examiner(const Candidate& candidate, const Evaluation& step,
            std::function<const Expected&(bool half)> with_zeroed_denormals)
       : result_(*candidate.result),
-        leniency_(std::move(leniency)),
-        half_storage_(candidate.half_storage),
+        allowance_(*candidate.promises, step, candidate.excused),
+        half_storage_(candidate.promises->half_storage),
         half_(half_storage_ && result_.dtype() == DType::float32),
         with_zeroed_denormals_(std::move(with_zeroed_denormals)),
         mistakes_(result_.shape()) {}
@@ -103,8 +88,7 @@ class Examiner {
   /// `rival` is the first candidate's element, and `rival_half` whether that is a half.
   void examine(const Index& at, std::int64_t flat, const Allowed& allowed, double rival,
                bool rival_half) {
-    if (!leniency_) return hold_to(allowed, at, flat, rival, rival_half);
-    if (const std::optional<Allowed> promised = leniency_->allowed(at, allowed, result_.dtype())) {
+    if (const std::optional<Allowed> promised = allowance_.at(at, allowed)) {
       hold_to(*promised, at, flat, rival, rival_half);
     } else {
       assessment_.unpromised = true;
@@ -113,7 +97,7 @@ class Examiner {
   }
 
   Assessment finish() {
-    assessment_.complaint = mistakes_.complaint("the reference");
+    assessment_.finding = mistakes_.finding("the reference");
     assessment_.weak = 2 * weak_elements_ > result_.elements();
     return assessment_;
   }
@@ -170,7 +154,7 @@ class Examiner {
   }
 
   const HostTensor& result_;
-  std::unique_ptr<Leniency> leniency_;
+  Allowance allowance_;
   bool half_storage_;
   bool half_;
   std::function<const Expected&(bool half)> with_zeroed_denormals_;
@@ -179,8 +163,8 @@ class Examiner {
   Assessment assessment_;
 };
 
-std::optional<Complaint> compare_within(const HostTensor& result, auto wanted_at,
-                                        const Tolerance& tolerance, std::string_view source) {
+std::optional<Finding> compare_within(const HostTensor& result, auto wanted_at,
+                                      const Tolerance& tolerance, std::string_view source) {
   Mistakes mistakes(result.shape());
   std::int64_t flat = 0;
   for_each_index({result.shape().begin(), result.shape().end()}, [&](const Index& at) {
@@ -194,20 +178,18 @@ std::optional<Complaint> compare_within(const HostTensor& result, auto wanted_at
     }
     if (!allowed.accepts(got)) mistakes.add(at, got, allowed);
   });
-  return mistakes.complaint(source);
+  return mistakes.finding(source);
 }
 
 }  // namespace
 
-std::vector<Assessment> assess(const Reference& reference, const std::any& options,
-                               const std::vector<const HostTensor*>& operands,
-                               const std::vector<Candidate>& candidates) {
-  const Evaluation evaluation(reference, options, operands, 0);
-  const Expected& expected = evaluation.expected;
+std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candidate>& candidates) {
+  const Expected& expected = step.expected;
   std::array<std::optional<Evaluation>, 2> zeroed;
   const auto with_zeroed_denormals = [&](bool half) -> const Expected& {
     auto& other = zeroed.at(half ? 1 : 0);
-    if (!other) other.emplace(reference, options, operands, smallest_normal(half));
+    if (!other)
+      other.emplace(step.entry, step.options, step.operands.flushed(smallest_normal(half)));
     return other->expected;
   };
 
@@ -216,21 +198,15 @@ std::vector<Assessment> assess(const Reference& reference, const std::any& optio
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const HostTensor& result = *candidates[i].result;
     if (result.dtype() == expected.dtype && std::ranges::equal(result.shape(), expected.sizes)) {
-      const Caveats& caveats = candidates[i].caveats;
-      auto leniency = Leniency::is_needed(caveats)
-                          ? std::make_unique<Leniency>(caveats, reference, options,
-                                                       evaluation.operands, candidates[i].excused)
-                          : nullptr;
-      examiners.emplace_back(i,
-                             Examiner(candidates[i], std::move(leniency), with_zeroed_denormals));
+      examiners.emplace_back(i, Examiner(candidates[i], step, with_zeroed_denormals));
     } else {
-      assessments[i].complaint = wrong_spec(result, expected.dtype, expected.sizes);
+      assessments[i].finding = wrong_spec(result, expected.dtype, expected.sizes);
     }
   }
   if (examiners.empty()) return assessments;
 
   const Candidate& first = candidates[examiners.front().first];
-  const bool first_half = first.half_storage && expected.dtype == DType::float32;
+  const bool first_half = first.promises->half_storage && expected.dtype == DType::float32;
   std::int64_t flat = 0;
   for_each_index(expected.sizes, [&](const Index& at) {
     const Allowed allowed = expected.at(at);
@@ -242,15 +218,16 @@ std::vector<Assessment> assess(const Reference& reference, const std::any& optio
   return assessments;
 }
 
-const Reference& identity_reference() {
-  static const Reference identity{
+Evaluation copy_of(const HostTensor& tensor) {
+  static const OpEntry identity{
       "exact", [](const Operands& in, const std::any&) -> Expected {
-        return {in[0].sizes, in[0].dtype, [&in](const Index& at) { return in[0].at(at); }};
+        return {in[0].sizes, in[0].dtype, [&in](const Index& at) { return in[0](at); }};
       }};
-  return identity;
+  static const std::any no_options;
+  return {identity, no_options, {{&tensor}, 0}};
 }
 
-std::optional<Complaint> compare_with_answer(const HostTensor& result, const KnownAnswer& answer) {
+std::optional<Finding> compare_with_answer(const HostTensor& result, const KnownAnswer& answer) {
   const DType dtype = answer.dtype.value_or(result.dtype());
   if (result.spec() != TensorSpec{answer.shape, dtype})
     return wrong_spec(result, dtype, answer.shape);
@@ -261,9 +238,9 @@ std::optional<Complaint> compare_with_answer(const HostTensor& result, const Kno
   return compare_within(result, wanted_at, {answer.rtol, answer.atol}, "the known answer");
 }
 
-std::optional<Complaint> compare_with_rival(const HostTensor& result, const HostTensor& rival,
-                                            const std::string& rival_name,
-                                            const Tolerance& tolerance) {
+std::optional<Finding> compare_with_rival(const HostTensor& result, const HostTensor& rival,
+                                          const std::string& rival_name,
+                                          const Tolerance& tolerance) {
   return compare_within(
       result, [&](std::int64_t flat) { return rival.at(flat); }, tolerance,
       fmt::format("{} by more than rtol {:g} and atol {:g}", rival_name, tolerance.rtol,

@@ -2,32 +2,24 @@
 
 // Holds results against the reference, and against known answers.
 
-#include "fuzz/judge/caveats.h"
+#include "fuzz/judge/allowance.h"
 #include "fuzz/judge/tally.h"
-#include "fuzz/judge/verdict.h"
-#include "fuzz/reference/reference.h"
 
 namespace lockstep::fuzz {
 
-/// What is wrong with a tensor.
-struct Complaint {
-  Fault kind;
-  std::string message;
-  std::string pattern;
-  std::optional<HeatMap> heat_map;
-};
+/// Below this, an engine may take a float for zero.
+inline double smallest_normal(bool half) { return half ? 0x1p-14 : 0x1p-126; }
 
 /// One engine's result of a step.
 struct Candidate {
   const HostTensor* result;
-  bool half_storage;
-  Caveats caveats;
-  /// Whether its caveats let it off this whole step.
+  const Promises* promises;
+  /// Whether those let it off this whole step.
   bool excused = false;
 };
 
 struct Assessment {
-  std::optional<Complaint> complaint;
+  std::optional<Finding> finding;
   /// Whether most of its bounds are too wide to prove anything.
   bool weak = false;
   /// Whether the engine made no promise on some element.
@@ -38,19 +30,17 @@ struct Assessment {
   Extreme difference;
 };
 
-/// Judges results that were all computed from `operands`, in one sweep of the reference. An
-/// element passes if it fits with denormal operands either kept or zeroed.
-std::vector<Assessment> assess(const Reference& reference, const std::any& options,
-                               const std::vector<const HostTensor*>& operands,
-                               const std::vector<Candidate>& candidates);
+/// Judges results that all had the same operands, in one sweep of the reference. An element passes
+/// if it fits with denormal operands either kept or zeroed.
+std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candidate>& candidates);
 
-/// The reference for storing a tensor and reading it back.
-const Reference& identity_reference();
+/// Storing a tensor and reading it back.
+Evaluation copy_of(const HostTensor& tensor);
 
-std::optional<Complaint> compare_with_answer(const HostTensor& result, const KnownAnswer& answer);
+std::optional<Finding> compare_with_answer(const HostTensor& result, const KnownAnswer& answer);
 /// Holds a result against another engine's, which has the same shape and dtype.
-std::optional<Complaint> compare_with_rival(const HostTensor& result, const HostTensor& rival,
-                                            const std::string& rival_name,
-                                            const Tolerance& tolerance);
+std::optional<Finding> compare_with_rival(const HostTensor& result, const HostTensor& rival,
+                                          const std::string& rival_name,
+                                          const Tolerance& tolerance);
 
 }  // namespace lockstep::fuzz

@@ -1,12 +1,14 @@
 #include <lockstep/testing.h>
 
-#include "common/json/json.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
 #include "fuzz/case/case_json.h"
-#include "fuzz/generate/generator.h"
+#include "fuzz/judge/judge.h"
 #include "fuzz/judge/values.h"
 #include "fuzz/report/render.h"
-#include "fuzz/shrink/shrink.h"
+#include "fuzz/runners/engine_runner.h"
+#include "fuzz/search/generate/generator.h"
+#include "fuzz/search/shrink/shrink.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -32,21 +34,19 @@ Op restricted(Op op, const KernelFuzzOptions& options) {
   return op;
 }
 
-Reference reference_for(const Op& op, const KernelReference& element,
-                        const KernelFuzzOptions& options) {
-  const auto evaluate = [&op, &element](const Operands& in,
-                                        const std::any& attributes) -> Expected {
-    OperandSpecs specs(in.size());
-    for (std::size_t i = 0; i < in.size(); ++i)
-      specs[i] = TensorSpec{Dims(in[i].sizes.begin(), in[i].sizes.end()), in[i].dtype};
-    const TensorSpec result = op.check(specs, attributes);
-    return {{result.shape.begin(), result.shape.end()},
-            result.dtype,
-            [&in, &element, named = op.print(attributes)](const Index& at) {
-              return element(in, at, named);
-            }};
-  };
-  return {"its own", evaluate, {options.low, options.high}};
+Expected expected_of(const Op& op, const KernelReference& element, const Operands& in,
+                     const std::any& attributes) {
+  OperandSpecs specs(in.size());
+  for (std::size_t i = 0; i < in.size(); ++i)
+    specs[i] = TensorSpec{Dims(in[i].sizes.begin(), in[i].sizes.end()), in[i].dtype};
+  const TensorSpec result = op.check(specs, attributes);
+  return {{result.shape.begin(), result.shape.end()},
+          result.dtype,
+          [&in, &element, named = op.print(attributes)](const Index& at) {
+            // A user's reference reads values, and not their ranges.
+            const Allowed allowed = element(in, at, named);
+            return in.are_exact() ? allowed : Allowed::anything(allowed.value);
+          }};
 }
 
 Proposal draw_call(Draw& draw, const Op& op, const KernelFuzzOptions& options, bool afresh) {
@@ -68,20 +68,18 @@ Proposal draw_call(Draw& draw, const Op& op, const KernelFuzzOptions& options, b
   return proposal;
 }
 
-Recipe recipe_for(const Op& op, const KernelFuzzOptions& options) {
-  return [&op, &options](Draw& draw) {
-    constexpr int attempts = 2000;
-    for (int attempt = 0;; ++attempt) {
-      Proposal proposal = draw_call(draw, op, options, attempt > 0);
-      try {
-        op.check(proposal.operands, proposal.options);
-        return proposal;
-      } catch (const OpError& error) {
-        require(attempt < attempts, "no operands were found that the op takes; the last try was {}",
-                error.what());
-      }
+Proposal propose_call(Draw& draw, const Op& op, const KernelFuzzOptions& options) {
+  constexpr int attempts = 2000;
+  for (int attempt = 0;; ++attempt) {
+    Proposal proposal = draw_call(draw, op, options, attempt > 0);
+    try {
+      op.check(proposal.operands, proposal.options);
+      return proposal;
+    } catch (const OpError& error) {
+      require(attempt < attempts, "no operands were found that the op takes; the last try was {}",
+              error.what());
     }
-  };
+  }
 }
 
 void check_options(const KernelFuzzOptions& options) {
@@ -114,19 +112,21 @@ std::string map_text(const std::optional<HeatMap>& map) {
   return text;
 }
 
-std::string shrunk_failure(const Judge& judge, const Case& program, const Finding& finding,
-                           const Rules& rules) {
+std::string shrunk_text(const Judge& judge, const Case& test_case, const Finding& finding,
+                        const OpEntries& entries) {
   const Check check = [&](const Case& candidate) {
     try {
       return judge(candidate);
     } catch (const std::out_of_range&) {
-      return Verdict{.skipped = "the reference does not take these shapes"};
+      return Verdict{Verdict::Status::skipped, "the reference does not take these shapes"};
     }
   };
-  const Shrunk shrunk = shrink(check, program, confirm(check, program, finding).value_or(finding),
-                               {.ops = rules.ops, .references = rules.references});
-  return describe(Failure{program.name, "", shrunk.finding, shrunk.program.config}) +
-         map_text(shrunk.finding.heat_map) + pretty_json(case_to_json(shrunk.program));
+  Shrunk shrunk = shrink(check, test_case, confirm(check, test_case, finding).value_or(finding),
+                         {.entries = &entries});
+  shrunk.finding.name = test_case.name;
+  shrunk.finding.needs = shrunk.test_case.settings;
+  return describe(shrunk.finding) + map_text(shrunk.finding.heat_map) +
+         pretty_json(case_to_json(shrunk.test_case));
 }
 
 }  // namespace
@@ -137,38 +137,40 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
   OpTable ops = builtin_ops();
   ops.add(restricted(op, options));
   const Op& row = ops.all().back();
-  References references = builtin_references();
-  references[row.name] = reference_for(row, reference, options);
-  Recipes recipes = builtin_recipes();
-  recipes[row.name] = recipe_for(row, options);
+  OpEntries entries = builtin_entries();
+  entries[row.name] = {.reference =
+                           [&](const Operands& in, const std::any& attributes) {
+                             return expected_of(row, reference, in, attributes);
+                           },
+                       .recipe = [&](Draw& draw) { return propose_call(draw, row, options); },
+                       .domain = {options.low, options.high}};
 
-  const std::shared_ptr<Runner> runner = make_engine_runner(engines, ops);
+  const std::shared_ptr<Runner> runner = make_engine_runner(engines);
   check_settings(runner->describe(options.settings), options.settings);
-  const Rules rules{&ops, &references};
-  const Judge judge({runner}, rules);
+  const Judge judge({runner}, {&entries});
   const Aim aim{{row.name},
                 options.settings,
-                [&](const Dict& config) { return std::vector{runner->describe(config)}; },
+                [&](const Dict& settings) { return std::vector{runner->describe(settings)}; },
                 &ops,
-                &recipes,
-                &references};
+                &entries};
 
   Tally tally;
   for (std::int64_t index = 0; index < options.cases; ++index) {
-    const Case program = generate_case(aim, options.seed, index);
+    const Case test_case = generate_case(aim, options.seed, index);
     Verdict verdict;
     try {
-      verdict = judge.check(program, tally);
+      verdict = judge.check(test_case, tally);
     } catch (const std::out_of_range&) {
       return {tally.passed,
-              "the reference reads beyond an operand, in\n" + pretty_json(case_to_json(program))};
+              "the reference reads beyond an operand, in\n" + pretty_json(case_to_json(test_case))};
     }
+    tally.count(verdict);
     if (verdict.findings.empty()) continue;
     const Finding& finding = verdict.findings.front();
     // An error, such as the compiler's, speaks for itself.
     return {tally.passed, finding.kind == Fault::error
                               ? finding.message
-                              : shrunk_failure(judge, program, finding, rules)};
+                              : shrunk_text(judge, test_case, finding, entries)};
   }
   const bool proved = tally.engines[runner->name()].ops.contains(row.name);
   return {
@@ -181,11 +183,11 @@ std::string differences(const HostTensor& got, const HostTensor& wanted, double 
   if (got.spec() != wanted.spec())
     return fmt::format("got {}, wanted {}\n", to_string(got.spec()), to_string(wanted.spec()));
   const Tolerance tolerance = got.dtype() == DType::float32 ? Tolerance{rtol, atol} : Tolerance{};
-  const std::optional<Complaint> complaint =
+  const std::optional<Finding> finding =
       compare_with_rival(got, wanted, "what is wanted", tolerance);
-  if (!complaint) return "";
-  return fmt::format("  {}\n  pattern: {}\n{}", complaint->message, complaint->pattern,
-                     map_text(complaint->heat_map));
+  if (!finding) return "";
+  return fmt::format("  {}\n  pattern: {}\n{}", finding->message, finding->pattern,
+                     map_text(finding->heat_map));
 }
 
 }  // namespace lockstep::fuzz

@@ -1,6 +1,6 @@
 #include "fuzz/report/heat_map_svg.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace lockstep::fuzz {
 namespace {

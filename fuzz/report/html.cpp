@@ -1,5 +1,5 @@
-#include "common/json/json.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
 #include "fuzz/report/heat_map_svg.h"
 #include "fuzz/report/html_style.h"
 #include "fuzz/report/render.h"
@@ -26,26 +26,26 @@ std::string labelled(std::string_view label, const std::string& text,
              : tag("tr", tag("th", escaped(label)) + tag("td", tag(as, escaped(text)))) + "\n";
 }
 
-std::string summary_of(const Report& report) {
-  const Tally& tally = report.tally;
+std::string summary_of(const Record& record) {
+  const Tally& tally = record.tally;
   const auto count = [](std::int64_t number, std::string_view label, std::string_view style) {
     return tag("div", tag("b", std::to_string(number), number > 0 ? style : "faint").append(label));
   };
   std::string facts;
-  for (const EngineSummary& engine : report.engines) {
+  for (const EngineSummary& engine : record.engines) {
     facts += labelled(engine.name, fmt::format("{}; peak memory {}", engine.device,
-                                               bytes_text(tally_of(report, engine).peak_bytes)));
+                                               bytes_text(tally_of(record, engine).peak_bytes)));
   }
-  if (report.plan) {
-    facts += labelled("seed", std::to_string(report.plan->seed)) +
-             labelled("settings", settings_text(report.plan->settings));
+  if (record.plan) {
+    facts += labelled("seed", std::to_string(record.plan->seed)) +
+             labelled("settings", settings_text(record.plan->settings));
   }
   facts += labelled("run",
                     fmt::format("{} cases with {} steps, in {:.1f} s{}", tally.cases(), tally.steps,
-                                report.seconds, report.interrupted ? "; interrupted" : ""));
+                                record.seconds, record.interrupted ? "; interrupted" : ""));
   return tag("h1",
-             std::string(report.plan ? "lockstep fuzz: " : "lockstep check: ") +
-                 (report.held() ? tag("span", "passed", "good") : tag("span", "failed", "bad"))) +
+             std::string(record.plan ? "lockstep fuzz: " : "lockstep check: ") +
+                 (record.held() ? tag("span", "passed", "good") : tag("span", "failed", "bad"))) +
          tag("div",
              count(tally.passed, "passed", "good") + count(tally.failed, "failed", "bad") +
                  count(tally.skipped, "skipped", "missing") +
@@ -54,18 +54,17 @@ std::string summary_of(const Report& report) {
          tag("table", facts);
 }
 
-std::string failures_html(const Report& report) {
+std::string failures_html(const Record& record) {
   std::string html;
-  for (const Failure& failure : report.failures) {
-    const Finding& finding = failure.finding;
+  for (const Finding& finding : record.findings) {
     if (finding.kind == Fault::drift) continue;
     const std::string facts =
         labelled(name_of(finding.kind), finding.message) + labelled("pattern", finding.pattern) +
-        labelled("needs", settings_text(failure.needs.value_or(Dict()))) +
-        labelled("note", failure.note) + labelled("also in", join(failure.other_ops)) +
-        labelled("replay", failure.replay, "code");
+        labelled("needs", settings_text(finding.needs.value_or(Dict()))) +
+        labelled("note", finding.note) + labelled("also in", join(finding.other_ops)) +
+        labelled("replay", finding.replay, "code");
     html += tag("article",
-                tag("h3", escaped(failure.name)) + tag("p", escaped(headline(finding))) +
+                tag("h3", escaped(finding.name)) + tag("p", escaped(headline(finding))) +
                     tag("table", facts) +
                     (finding.snippet.empty() ? "" : tag("pre", escaped_lines(finding.snippet))) +
                     (finding.heat_map ? heat_map_html(*finding.heat_map) : ""));
@@ -73,8 +72,8 @@ std::string failures_html(const Report& report) {
   return html;
 }
 
-std::string changes_of(const Report& report) {
-  Changes changes = report.changes;
+std::string changes_of(const Record& record) {
+  Changes changes = record.changes;
   std::ranges::stable_sort(changes, {}, &Change::kind);
   std::string rows;
   for (const Change& change : changes) {
@@ -90,25 +89,25 @@ std::string changes_of(const Report& report) {
   return rows;
 }
 
-std::string remarks_of(const Report& report) {
+std::string remarks_of(const Record& record) {
   std::string rows;
-  for (const std::string& error : report.errors) rows += labelled("bad input", error);
-  for (const std::string& entry : report.now_passing) rows += labelled("now passes", entry, "code");
-  for (const Outcome& outcome : report.outcomes) {
-    if (!outcome.reason.empty()) rows += labelled("skipped", outcome.name + ": " + outcome.reason);
+  for (const std::string& error : record.errors) rows += labelled("bad input", error);
+  for (const std::string& entry : record.now_passing) rows += labelled("now passes", entry, "code");
+  for (const Verdict& verdict : record.verdicts) {
+    if (!verdict.reason.empty()) rows += labelled("skipped", verdict.name + ": " + verdict.reason);
   }
-  for (const Failure& failure : report.accepted)
-    rows += labelled("known", failure.name + ": " + headline(failure.finding));
+  for (const Finding& finding : record.accepted)
+    rows += labelled("known", finding.name + ": " + headline(finding));
   return rows;
 }
 
-std::string errors_of(const Report& report) {
+std::string errors_of(const Record& record) {
   ByName<double> worst;
   std::string head = tag("th", "op");
-  for (const EngineSummary& engine : report.engines) {
+  for (const EngineSummary& engine : record.engines) {
     head += tag("th", escaped(engine.name)) + tag("th", "of bound", "number") +
             tag("th", "ULP", "number");
-    for (const auto& [op, accuracy] : tally_of(report, engine).accuracy)
+    for (const auto& [op, accuracy] : tally_of(record, engine).accuracy)
       worst[op] = std::max(worst[op], accuracy.error.share);
   }
   std::multimap<double, std::string, std::greater<>> ranked;
@@ -123,8 +122,8 @@ std::string errors_of(const Report& report) {
   std::string rows;
   for (const auto& [share, op] : ranked) {
     std::string cells = tag("td", escaped(op), "tight");
-    for (const EngineSummary& engine : report.engines) {
-      const auto& accuracy = tally_of(report, engine).accuracy;
+    for (const EngineSummary& engine : record.engines) {
+      const auto& accuracy = tally_of(record, engine).accuracy;
       const ErrorSize error = accuracy.contains(op) ? accuracy.at(op).error : ErrorSize();
       const std::string bar =
           fmt::format(R"(<div style="width:{:.1f}%"></div>)", 100 * error.share);
@@ -138,11 +137,11 @@ std::string errors_of(const Report& report) {
          (exact.empty() ? "" : tag("p", "No error at all: " + escaped(join(exact)), "faint"));
 }
 
-std::string coverage_html(const Report& report) {
+std::string coverage_html(const Record& record) {
   std::string html;
-  for (const EngineSummary& engine : report.engines) {
+  for (const EngineSummary& engine : record.engines) {
     html += tag("h3", escaped(engine.name));
-    for (const Coverage& coverage : coverage_of(report, engine)) {
+    for (const Coverage& coverage : coverage_of(record, engine)) {
       std::string chips;
       for (const auto& [name, hits] : coverage.hits) {
         chips += tag("span", escaped(name) + " " + tag("span", std::to_string(hits), "faint"),
@@ -160,7 +159,7 @@ std::string coverage_html(const Report& report) {
 
 }  // namespace
 
-std::string html_page(const Report& report) {
+std::string html_page(const Record& record) {
   return R"(<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -168,11 +167,11 @@ std::string html_page(const Report& report) {
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>lockstep report</title>
 )" + tag("style", std::string(html_style)) +
-         summary_of(report) + section("Failures", failures_html(report)) +
-         section("Drift and other changes", changes_of(report), "table") +
-         section("Remarks", remarks_of(report), "table") +
-         section("Error against bound", errors_of(report)) +
-         section("Coverage", coverage_html(report)) + "</html>\n";
+         summary_of(record) + section("Failures", failures_html(record)) +
+         section("Drift and other changes", changes_of(record), "table") +
+         section("Remarks", remarks_of(record), "table") +
+         section("Error against bound", errors_of(record)) +
+         section("Coverage", coverage_html(record)) + "</html>\n";
 }
 
 }  // namespace lockstep::fuzz

@@ -1,21 +1,21 @@
-#include "common/text.h"
+#include "common/base/text.h"
 #include "fuzz/report/render.h"
 
 namespace lockstep::fuzz {
 namespace {
 
-using Status = Outcome::Status;
+using Status = Verdict::Status;
 
 class Suite {
  public:
   void add(const std::string& group, const std::string& name, double seconds,
-           const std::vector<const Failure*>& failures, const std::string& skipped) {
+           const std::vector<const Finding*>& findings, const std::string& skipped) {
     std::string inside;
-    if (!failures.empty()) {
+    if (!findings.empty()) {
       ++failures_;
       std::string details;
-      for (const Failure* failure : failures) details += escaped_lines(describe(*failure));
-      const Finding& first = failures.front()->finding;
+      for (const Finding* finding : findings) details += escaped_lines(describe(*finding));
+      const Finding& first = *findings.front();
       inside = fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", name_of(first.kind),
                            escaped(headline(first) + ": " + first.message), details);
     } else if (!skipped.empty()) {
@@ -56,43 +56,41 @@ class Suite {
 };
 
 /// Moves out of `failures` those that belong to one test.
-std::vector<const Failure*> take(std::vector<const Failure*>& failures, auto belongs) {
-  std::vector<const Failure*> taken;
-  std::ranges::copy_if(failures, std::back_inserter(taken), belongs);
-  std::erase_if(failures, belongs);
+std::vector<const Finding*> take(std::vector<const Finding*>& findings, auto belongs) {
+  std::vector<const Finding*> taken;
+  std::ranges::copy_if(findings, std::back_inserter(taken), belongs);
+  std::erase_if(findings, belongs);
   return taken;
 }
 
 }  // namespace
 
-std::string junit_xml(const Report& report) {
+std::string junit_xml(const Record& record) {
   Suite suite;
-  std::vector<const Failure*> left(report.failures.size());
-  std::ranges::transform(report.failures, left.begin(),
-                         [](const Failure& failure) { return &failure; });
+  std::vector<const Finding*> left(record.findings.size());
+  std::ranges::transform(record.findings, left.begin(),
+                         [](const Finding& finding) { return &finding; });
 
-  for (const Outcome& outcome : report.outcomes) {
-    const auto failures = take(left, [&](const Failure* failure) {
-      return outcome.status == Status::failed && failure->name == outcome.name &&
-             failure->file == outcome.file;
+  for (const Verdict& verdict : record.verdicts) {
+    const auto findings = take(left, [&](const Finding* finding) {
+      return verdict.status == Status::failed && finding->name == verdict.name &&
+             finding->file == verdict.file;
     });
-    suite.add(outcome.file, outcome.name, outcome.seconds, failures,
-              outcome.status == Status::known ? "a known failure" : outcome.reason);
+    suite.add(verdict.file, verdict.name, verdict.seconds, findings,
+              verdict.status == Status::known ? "a known failure" : verdict.reason);
   }
   // A campaign's cases never come again, so its tests are the ops.
-  for (const std::string& op : report.plan.value_or(Plan()).ops) {
-    const bool reached = std::ranges::any_of(report.engines, [&](const EngineSummary& engine) {
-      return tally_of(report, engine).ops.contains(op);
+  for (const std::string& op : record.plan.value_or(Plan()).ops) {
+    const bool reached = std::ranges::any_of(record.engines, [&](const EngineSummary& engine) {
+      return tally_of(record, engine).ops.contains(op);
     });
-    suite.add("fuzz", op, 0,
-              take(left, [&](const Failure* failure) { return failure->finding.op == op; }),
+    suite.add("fuzz", op, 0, take(left, [&](const Finding* finding) { return finding->op == op; }),
               reached ? "" : "never reached");
   }
-  for (const Failure* failure : left)
-    suite.add(failure->finding.engine, failure->name, 0, {failure}, "");
-  for (const std::string& error : report.errors) suite.add_error(error);
-  if (!report.shortfall().empty()) suite.add_error(report.shortfall());
-  return suite.xml(report.plan ? "lockstep fuzz" : "lockstep check", report.seconds);
+  for (const Finding* finding : left) suite.add(finding->engine, finding->name, 0, {finding}, "");
+  for (const std::string& error : record.errors) suite.add_error(error);
+  if (!record.shortfall().empty()) suite.add_error(record.shortfall());
+  return suite.xml(record.plan ? "lockstep fuzz" : "lockstep check", record.seconds);
 }
 
 }  // namespace lockstep::fuzz

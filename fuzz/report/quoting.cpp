@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "fuzz/report/render.h"
 
 namespace lockstep::fuzz {
@@ -24,17 +24,6 @@ std::string escaped_lines(std::string_view text) {
   std::string lines;
   for (const std::string_view line : lines_of(text)) lines += escaped(line) + "\n";
   return lines;
-}
-
-std::string shell_word(std::string_view text) {
-  const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("%+,-./:=_").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
-  std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
-  return word + "'";
 }
 
 }  // namespace lockstep::fuzz

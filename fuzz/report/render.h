@@ -1,8 +1,9 @@
 #pragma once
 
-// A report for people and for CI servers. Whatever came from a file stays text in each.
+// A record as a report, for people and for CI servers. Whatever came from a file stays text in
+// each.
 
-#include "fuzz/report/report.h"
+#include "fuzz/record/record.h"
 
 namespace lockstep::fuzz {
 
@@ -17,23 +18,21 @@ struct Paint {
 };
 
 // For a terminal. Each ends in a newline, unless it is empty.
-std::string describe(const Failure& failure, Paint paint = {});
+std::string describe(const Finding& finding, Paint paint = {});
 /// At most `most` of each kind.
 std::string describe(const Changes& changes, std::size_t most, Paint paint = {});
-std::string summarise(const Report& report, Paint paint = {});
+std::string summarise(const Record& record, Paint paint = {});
 
 /// `gl is wrong at step 2 (matmul), by matmul.packed`
 std::string headline(const Finding& finding);
 
 /// One page that needs no other file.
-std::string html_page(const Report& report);
-std::string junit_xml(const Report& report);
+std::string html_page(const Record& record);
+std::string junit_xml(const Record& record);
 
 /// `text` as the content of an element or an attribute, in HTML or XML.
 std::string escaped(std::string_view text);
 /// The same, with its line breaks kept.
 std::string escaped_lines(std::string_view text);
-/// `text` as one word of a shell command.
-std::string shell_word(std::string_view text);
 
 }  // namespace lockstep::fuzz

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "common/json/json.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
 #include "fuzz/report/render.h"
 
 namespace lockstep::fuzz {
@@ -17,14 +17,14 @@ std::string extreme_text(const Extreme& extreme, std::string_view other) {
                      printable(extreme.op), extreme.got, other, extreme.other);
 }
 
-std::string coverage_text(const Report& report, const EngineSummary& engine) {
+std::string coverage_text(const Record& record, const EngineSummary& engine) {
   std::vector<std::string> reached;
   std::string never;
-  for (const Coverage& coverage : coverage_of(report, engine)) {
+  for (const Coverage& coverage : coverage_of(record, engine)) {
     const std::vector<std::string> missing = coverage.never_reached();
     reached.push_back(fmt::format("{} of {} {}", coverage.hits.size() - missing.size(),
                                   coverage.hits.size(), coverage.kind));
-    if (report.plan && !missing.empty())
+    if (record.plan && !missing.empty())
       never +=
           fmt::format("\n{:17}{} never reached: {}", "", coverage.kind, printable(join(missing)));
   }
@@ -32,17 +32,19 @@ std::string coverage_text(const Report& report, const EngineSummary& engine) {
 }
 
 std::string checks_text(const EngineTally& tally) {
-  return fmt::format("{}, {:.1f}% of them too weak to prove anything", tally.checks,
-                     100 * tally.weak_share()) +
-         (tally.compiled_programs == 0
-              ? ""
-              : fmt::format("; {} programs built", tally.compiled_programs));
+  std::string text = fmt::format("{}, {:.1f}% of them too weak to prove anything", tally.checks,
+                                 100 * tally.weak_share());
+  if (tally.regions > 0)
+    text += fmt::format("; {} regions, {} weak", tally.regions, tally.weak_regions);
+  if (tally.compiled_programs > 0)
+    text += fmt::format("; {} programs built", tally.compiled_programs);
+  return text;
 }
 
 /// One row for each engine, with the label on the first.
-std::string engine_rows(const Report& report, std::string_view label, auto text) {
+std::string engine_rows(const Record& record, std::string_view label, auto text) {
   std::string rows;
-  for (const EngineSummary& engine : report.engines) {
+  for (const EngineSummary& engine : record.engines) {
     rows += row(rows.empty() ? label : "",
                 fmt::format("{:<4} {}", printable(engine.name), text(engine)));
   }
@@ -58,18 +60,18 @@ std::string describe(const Change& change) {
 }
 
 /// What did not pass, but is no failure either.
-std::string remarks(const Report& report, Paint paint) {
+std::string remarks(const Record& record, Paint paint) {
   std::string text;
-  for (const Outcome& outcome : report.outcomes) {
-    if (outcome.status != Outcome::Status::skipped) continue;
-    text += fmt::format("{} {}\n  {}\n", paint.notable("SKIP"), printable(outcome.name),
-                        printable(outcome.reason));
+  for (const Verdict& verdict : record.verdicts) {
+    if (verdict.status != Verdict::Status::skipped) continue;
+    text += fmt::format("{} {}\n  {}\n", paint.notable("SKIP"), printable(verdict.name),
+                        printable(verdict.reason));
   }
-  for (const std::string& entry : report.now_passing) {
+  for (const std::string& entry : record.now_passing) {
     text += fmt::format("{} the known failure {}\n", paint.notable("NOW PASSES"), printable(entry));
   }
-  Changes changes = report.changes;
-  if (!report.failures.empty())
+  Changes changes = record.changes;
+  if (!record.findings.empty())
     std::erase_if(changes, [](const Change& change) { return change.kind == Change::Kind::drift; });
   constexpr std::size_t most_listed = 12;
   return text + describe(changes, most_listed, paint);
@@ -87,12 +89,12 @@ std::string skip_rows(const Counts& skips) {
   return rows;
 }
 
-std::string last_line(const Report& report, Paint paint) {
-  const Tally& tally = report.tally;
+std::string last_line(const Record& record, Paint paint) {
+  const Tally& tally = record.tally;
   const std::string counts =
       fmt::format("{} passed, {} failed, {} skipped{}", tally.passed, tally.failed, tally.skipped,
                   tally.known == 0 ? "" : fmt::format(", {} known", tally.known));
-  return (report.held() ? paint.good(counts) : paint.bad(counts)) + "\n";
+  return (record.held() ? paint.good(counts) : paint.bad(counts)) + "\n";
 }
 
 }  // namespace
@@ -102,25 +104,30 @@ std::string Paint::with(std::string_view code, std::string_view text) const {
 }
 
 std::string headline(const Finding& finding) {
-  return fmt::format("{} {} at step {} ({}){}", finding.engine,
+  const std::string region =
+      finding.region.empty()
+          ? ""
+          : fmt::format(", the end of a region of {} from step {} whose values went unseen",
+                        finding.region.size(), finding.region.front());
+  return fmt::format("{} {} at step {} ({}){}{}", finding.engine,
                      finding.kind == Fault::drift ? "has drifted" : "is wrong", finding.step,
-                     finding.op, finding.paths.empty() ? "" : ", by " + join(finding.paths));
+                     finding.op, region,
+                     finding.paths.empty() ? "" : ", by " + join(finding.paths));
 }
 
-std::string describe(const Failure& failure, Paint paint) {
-  const Finding& finding = failure.finding;
-  std::string text = fmt::format("{} {}\n", paint.bad("FAIL"), printable(failure.name));
+std::string describe(const Finding& finding, Paint paint) {
+  std::string text = fmt::format("{} {}\n", paint.bad("FAIL"), printable(finding.name));
   const auto line = [&](std::string_view label, const std::string& content) {
     if (!content.empty()) text += fmt::format("  {}{}\n", label, printable(content));
   };
   line("", headline(finding));
   line(fmt::format("{}: ", name_of(finding.kind)), finding.message);
   line("pattern: ", finding.pattern);
-  if (failure.needs) {
+  if (finding.needs) {
     line("settings: ",
-         failure.needs->empty() ? "none matters" : "it needs " + settings_text(*failure.needs));
+         finding.needs->empty() ? "none matters" : "it needs " + settings_text(*finding.needs));
   }
-  line("replay: ", failure.replay);
+  line("replay: ", finding.replay);
   constexpr std::size_t widest = 200;
   for (const std::string_view code : lines_of(finding.snippet))
     line("| ", std::string(code.substr(0, widest)) + (code.size() > widest ? " ..." : ""));
@@ -146,46 +153,46 @@ std::string describe(const Changes& changes, std::size_t most, Paint paint) {
   return text;
 }
 
-std::string summarise(const Report& report, Paint paint) {
-  const Tally& tally = report.tally;
-  std::string text = remarks(report, paint);
+std::string summarise(const Record& record, Paint paint) {
+  const Tally& tally = record.tally;
+  std::string text = remarks(record, paint);
   text +=
-      engine_rows(report, "devices", [](const auto& engine) { return printable(engine.device); });
-  if (report.plan) text += row("seed", std::to_string(report.plan->seed));
+      engine_rows(record, "devices", [](const auto& engine) { return printable(engine.device); });
+  if (record.plan) text += row("seed", std::to_string(record.plan->seed));
   text +=
       row("cases", fmt::format("{} with {} steps, in {:.1f} s ({:.0f} a second){}", tally.cases(),
-                               tally.steps, report.seconds,
-                               static_cast<double>(tally.cases()) / std::max(report.seconds, 1e-3),
-                               report.interrupted ? "; interrupted" : ""));
-  text += engine_rows(report, "coverage",
-                      [&](const auto& engine) { return coverage_text(report, engine); });
-  text += engine_rows(report, "checks",
-                      [&](const auto& engine) { return checks_text(tally_of(report, engine)); });
-  text += engine_rows(report, "worst error", [&](const auto& engine) {
-    return extreme_text(tally_of(report, engine).worst_error, "for");
+                               tally.steps, record.seconds,
+                               static_cast<double>(tally.cases()) / std::max(record.seconds, 1e-3),
+                               record.interrupted ? "; interrupted" : ""));
+  text += engine_rows(record, "coverage",
+                      [&](const auto& engine) { return coverage_text(record, engine); });
+  text += engine_rows(record, "checks",
+                      [&](const auto& engine) { return checks_text(tally_of(record, engine)); });
+  text += engine_rows(record, "worst error", [&](const auto& engine) {
+    return extreme_text(tally_of(record, engine).worst_error, "for");
   });
-  if (report.engines.size() > 1) {
+  if (record.engines.size() > 1) {
     text += row("difference",
                 "largest between engines: " + extreme_text(tally.largest_difference, "and"));
   }
-  text += engine_rows(report, "memory", [&](const auto& engine) {
-    const bool faulty = std::ranges::any_of(report.failures, [&](const Failure& failure) {
-      return failure.finding.kind == Fault::memory && failure.finding.engine == engine.name;
+  text += engine_rows(record, "memory", [&](const auto& engine) {
+    const bool faulty = std::ranges::any_of(record.findings, [&](const Finding& finding) {
+      return finding.kind == Fault::memory && finding.engine == engine.name;
     });
-    const EngineTally& counted = tally_of(report, engine);
+    const EngineTally& counted = tally_of(record, engine);
     if (counted.memory_checks == 0) return std::string("not counted");
     return fmt::format("{} in {} checks; peak {}", faulty ? "FAULTS" : "balanced",
                        counted.memory_checks, bytes_text(counted.peak_bytes));
   });
-  if (report.plan) text += skip_rows(tally.skips);
-  for (const Failure& failure : report.failures) {
-    if (!report.plan) break;
-    text += row(&failure == report.failures.data() ? "findings" : "",
+  if (record.plan) text += skip_rows(tally.skips);
+  for (const Finding& finding : record.findings) {
+    if (!record.plan) break;
+    text += row(&finding == record.findings.data() ? "findings" : "",
                 printable(fmt::format(
-                    "{} x {}{}", failure.count, failure.file,
-                    failure.other_ops.empty() ? "" : ", also in " + join(failure.other_ops))));
+                    "{} x {}{}", finding.count, finding.file,
+                    finding.other_ops.empty() ? "" : ", also in " + join(finding.other_ops))));
   }
-  return text + last_line(report, paint);
+  return text + last_line(record, paint);
 }
 
 }  // namespace lockstep::fuzz

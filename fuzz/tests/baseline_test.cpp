@@ -1,5 +1,6 @@
 #include "fuzz/baseline/keeper.h"
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/judge/heat_map.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -18,29 +19,29 @@ Tampering off_by(int ulps) {
 const Tampering sound = off_by(0);
 
 Case chain(const std::string& name, int seed = 0) {
-  Case program = parse_case(R"("inputs": {"x": {"shape": [9, 33], "random": {}}}, "steps": [
+  Case test_case = parse_case(R"("inputs": {"x": {"shape": [9, 33], "random": {"seed": )" +
+                              std::to_string(seed) + R"(}}}, "steps": [
     {"out": "a", "op": "exp", "in": ["x"]}, {"out": "b", "op": "log", "in": ["a"]},
     {"out": "c", "op": "sum", "in": ["b"]}, {"out": "d", "op": "tanh", "in": ["x"]}])");
-  program.name = name;
-  program.inputs[0].source = Random{seed};
-  return program;
+  test_case.name = name;
+  return test_case;
 }
 
 class Keeper : public testing::Test {
  protected:
-  Report check(const Tampering& tampering, bool update = false) {
+  Record check(const Tampering& tampering, bool update = false) {
     RunOptions run{[=] { return make_local_worker(runners_with(tampering)); }, 2};
     LoadedCases loaded;
-    for (const Case& program : cases)
-      loaded.cases.push_back({program, "file " + std::to_string(loaded.cases.size())});
-    Report report = check_cases(loaded, run);
-    BaselineKeeper({path, update}).settle(report, run);
-    return report;
+    for (const Case& test_case : cases)
+      loaded.cases.push_back({test_case, "file " + std::to_string(loaded.cases.size())});
+    return check_cases(loaded, run, [&](Record& record) {
+      BaselineKeeper({path, update}).settle(record, run.known, run.on_finding);
+    });
   }
 
-  static std::vector<std::string> changes_in(const Report& report) {
+  static std::vector<std::string> changes_in(const Record& record) {
     std::vector<std::string> changes;
-    for (const Change& change : report.changes) {
+    for (const Change& change : record.changes) {
       if (change.engine == "tampered")
         changes.push_back(std::string(name_of(change.kind)) + " " + change.name + " " + change.op);
     }
@@ -54,13 +55,13 @@ class Keeper : public testing::Test {
 
 TEST_F(Keeper, ReportsDriftInsideTheBoundForThatOpAlone) {
   check(sound, true);
-  const Report report = check(off_by(4));
-  ASSERT_EQ(report.failures.size(), 1);
-  const Finding& finding = report.failures[0].finding;
+  const Record record = check(off_by(4));
+  ASSERT_EQ(record.findings.size(), 1);
+  const Finding& finding = record.findings[0];
   EXPECT_EQ(std::tie(finding.engine, finding.op, finding.kind),
             std::tuple("tampered", "exp", Fault::drift));
-  EXPECT_EQ(report.tally.failed, 1);
-  EXPECT_EQ(report.tally.passed, 0);
+  EXPECT_EQ(record.tally.failed, 1);
+  EXPECT_EQ(record.tally.passed, 0);
 
   check(off_by(4), true);
   EXPECT_THAT(changes_in(check(sound)), ElementsAre("improved one exp", "note one "));
@@ -68,12 +69,11 @@ TEST_F(Keeper, ReportsDriftInsideTheBoundForThatOpAlone) {
 
 TEST_F(Keeper, ReportsPeakMemoryForThatOpAlone) {
   check(sound, true);
-  const Report report = check([](const Call& call, const Tensor& y) {
+  const Record record = check([](const Call& call, const Tensor& y) {
     return call.op.name == "log" ? neg(neg(y)) : sound(call, y);
   });
-  EXPECT_THAT(changes_in(report), ElementsAre("drift one log"));
-  EXPECT_THAT(report.failures.at(0).finding.message,
-              HasSubstr("peak memory went from 1.2 KiB to 3.5 KiB"));
+  EXPECT_THAT(changes_in(record), ElementsAre("drift one log"));
+  EXPECT_THAT(record.findings.at(0).message, HasSubstr("peak memory went from 1.2 KiB to 3.5 KiB"));
 }
 
 TEST_F(Keeper, FindsNothingInTwentyUnchangedRunsAndWritesTheSameFile) {
@@ -90,9 +90,9 @@ TEST_F(Keeper, ListsNewEditedAndMissingCases) {
   cases = {chain("edited"), chain("gone", 2)};
   check(sound, true);
   cases = {chain("edited", 1), chain("fresh", 3)};
-  const Report report = check(sound);
-  EXPECT_THAT(changes_in(report), ElementsAre("edited edited ", "new fresh ", "missing gone "));
-  EXPECT_TRUE(report.held());
+  const Record record = check(sound);
+  EXPECT_THAT(changes_in(record), ElementsAre("edited edited ", "new fresh ", "missing gone "));
+  EXPECT_TRUE(record.held());
 }
 
 TEST_F(Keeper, FollowsARenamedCaseAndRefusesToCompareNothing) {
@@ -106,10 +106,10 @@ TEST_F(Keeper, FollowsARenamedCaseAndRefusesToCompareNothing) {
 TEST_F(Keeper, TellsApartCasesOfOneName) {
   cases = {chain("twin").prefix(0), chain("twin"), chain("twin")};
   check(sound, true);
-  const Report report = check(off_by(4));
-  EXPECT_THAT(report.failures, ElementsAre(testing::Field(&Failure::file, "file 1"),
-                                           testing::Field(&Failure::file, "file 2")));
-  EXPECT_EQ(report.tally.passed, 1);
+  const Record record = check(off_by(4));
+  EXPECT_THAT(record.findings, ElementsAre(testing::Field(&Finding::file, "file 1"),
+                                           testing::Field(&Finding::file, "file 2")));
+  EXPECT_EQ(record.tally.passed, 1);
   cases.resize(1);
   EXPECT_THAT(changes_in(check(sound)), ElementsAre("missing twin "));
 }
@@ -137,20 +137,20 @@ TEST_F(Keeper, RefusesAFileThatWouldLetEverythingPass) {
 }
 
 TEST(Tolerances, AreTheSmallestThatPass) {
-  Case program = chain("one").prefix(1);
+  Case test_case = chain("one").prefix(1);
   const Judge judge({runners_with(off_by(4))[1]});
   Tally tally;
-  judge.check(program, tally);
+  judge.check(test_case, tally);
   const Tolerance needed = tally.engines.at("tampered").accuracy.at("exp").needed;
 
-  KnownAnswer& answer = program.expect.emplace_back(KnownAnswer{"a", {9, 33}});
-  for (const double x : numbers_of(program.inputs[0].values()))
+  KnownAnswer& answer = test_case.expect.answers["a"] = {{9, 33}};
+  for (const double x : numbers_of(*test_case.graph.inputs()[0].values()))
     answer.values.push_back(std::exp(x));
   // A known answer is rounded to float32, which moves it by up to 2^-24.
   answer.rtol = needed.rtol + 0x1p-24;
-  EXPECT_TRUE(judge(program).passed());
+  EXPECT_TRUE(judge(test_case).passed());
   answer.rtol = needed.rtol - 0x1p-23;
-  EXPECT_FALSE(judge(program).passed());
+  EXPECT_FALSE(judge(test_case).passed());
 }
 
 TEST(HeatMaps, FollowTheWrongElementsOfALargeTensor) {

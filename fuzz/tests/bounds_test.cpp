@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "common/tests/support.h"
-#include "fuzz/judge/leniency.h"
-#include "fuzz/reference/reference.h"
+#include "fuzz/judge/allowance.h"
+#include "fuzz/ops/entry.h"
 
 namespace lockstep::test {
 namespace {
@@ -16,10 +16,10 @@ Allowed sum_of(const Numbers& terms) {
   return total.total();
 }
 
-TEST(Bounds, EveryOpHasAReference) {
+TEST(Bounds, EveryOpHasAnEntry) {
   for (const Op& op : builtin_ops().all())
-    EXPECT_TRUE(builtin_references().contains(op.name)) << op.name;
-  EXPECT_EQ(builtin_references().size(), builtin_ops().all().size());
+    EXPECT_TRUE(builtin_entries().contains(op.name)) << op.name;
+  EXPECT_EQ(builtin_entries().size(), builtin_ops().all().size());
 }
 
 TEST(Bounds, ASumOfSmallIntegersIsExact) {
@@ -68,13 +68,13 @@ TEST(Bounds, AHalfIsEitherNeighbour) {
 TEST(Bounds, ADeclaredErrorInASumGrowsOnlyWhereTheSlopeActs) {
   const HostTensor a = filled({1}, 1);
   const HostTensor b({1, 3}, {-1.0F, 0.0F, 1.0F});
-  const Operands operands({&a, &b}, 0);
   const std::any options = MatmulOptions{.activation = Activation::leaky_relu, .alpha = 100};
-  const Reference& reference = builtin_references().at("matmul");
-  const Expected strict = reference.evaluate(operands, options);
-  const Leniency leniency({.atol = 0.01}, reference, options, operands, false);
+  const Evaluation step(builtin_entries().at("matmul"), options, {{&a, &b}, 0});
+  const Expected& strict = step.expected;
+  const Promises promises{.atol = 0.01};
+  const Allowance allowance(promises, step, false);
   const auto expect_range = [&](std::int64_t column, double low, double high) {
-    const Allowed allowed = leniency.allowed({column}, strict.at({column}), DType::float32).value();
+    const Allowed allowed = allowance.at({column}, strict.at({column})).value();
     EXPECT_NEAR(allowed.low, low, 1e-4);
     EXPECT_NEAR(allowed.high, high, 1e-4);
   };

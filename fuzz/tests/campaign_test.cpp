@@ -1,8 +1,9 @@
 #include "fuzz/campaign/campaign.h"
 
-#include "common/json/records.h"
+#include "common/base/codecs.h"
 #include "fuzz/judge/pattern.h"
-#include "fuzz/process/remote_worker.h"
+#include "fuzz/report/render.h"
+#include "fuzz/runners/process/remote_worker.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -39,18 +40,18 @@ class Campaigns : public testing::Test {
   CampaignOptions over(const std::vector<std::string>& ops, int cases = 100) const {
     return {.plan = {1, ops}, .cases = cases, .folder = folder.path()};
   }
-  LoadedCases written() const { return load_cases({folder.path()}, builtin_ops()); }
+  LoadedCases written() const { return load_cases({folder.path()}); }
 
   TemporaryFolder folder;
 };
 
 TEST_F(Campaigns, WriteOneShrunkCaseForAFaultThatRecurs) {
   const RunOptions faulty = in_process(spoiling({"relu"}));
-  const Report report = run_campaign(over({"relu"}), faulty);
-  ASSERT_EQ(report.failures.size(), 1);
-  EXPECT_EQ(report.failures[0].count, report.tally.failed);
-  EXPECT_THAT(describe(report.failures[0]), HasSubstr("only the last column (of 3, odd)"));
-  EXPECT_THAT(describe(report.failures[0]), HasSubstr("settings: none matters"));
+  const Record record = run_campaign(over({"relu"}), faulty);
+  ASSERT_EQ(record.findings.size(), 1);
+  EXPECT_EQ(record.findings[0].count, record.tally.failed);
+  EXPECT_THAT(describe(record.findings[0]), HasSubstr("only the last column (of 3, odd)"));
+  EXPECT_THAT(describe(record.findings[0]), HasSubstr("settings: none matters"));
   EXPECT_EQ(check_cases(written(), faulty).tally.failed, 1);
   EXPECT_EQ(check_cases(written(), in_process(spoiling({}))).tally.passed, 1);
 }
@@ -60,25 +61,25 @@ TEST_F(Campaigns, GroupOneCauseInTwoOpsButKeepTwoCausesApart) {
     return call.op.name == "neg" && y.shape().rank() == 0 ? square(y)
                                                           : spoiling({"abs", "floor"})(call, y);
   };
-  const Report report = run_campaign(over({"abs", "floor", "neg"}, 290), in_process(both));
-  ASSERT_EQ(report.failures.size(), 2);
-  for (const Failure& failure : report.failures)
-    EXPECT_EQ(failure.other_ops.size(), failure.finding.op == "neg" ? 0 : 1);
+  const Record record = run_campaign(over({"abs", "floor", "neg"}, 290), in_process(both));
+  ASSERT_EQ(record.findings.size(), 2);
+  for (const Finding& finding : record.findings)
+    EXPECT_EQ(finding.other_ops.size(), finding.op == "neg" ? 0 : 1);
 }
 
 TEST_F(Campaigns, GoPastKnownFaults) {
   RunOptions options = in_process(spoiling({"relu"}));
-  const Report first = run_campaign(over({"relu"}), options);
+  const Record first = run_campaign(over({"relu"}), options);
   for (const std::string& text :
-       {pretty_json(report_to_json(first)), std::string(R"([{"op": "relu", "kind": "value"}])")}) {
+       {pretty_json(record_to_json(first)), std::string(R"([{"op": "relu", "kind": "value"}])")}) {
     options.known = load_known_faults(folder.write("known.txt", text));
-    const Report again = run_campaign(over({"relu"}), options);
-    EXPECT_TRUE(again.failures.empty());
+    const Record again = run_campaign(over({"relu"}), options);
+    EXPECT_TRUE(again.findings.empty());
     EXPECT_EQ(again.tally.known, first.tally.failed);
     EXPECT_EQ(check_cases(written(), options).tally.known, 1);
   }
   options.known = {{.op = "relu", .kind = Fault::memory}};
-  EXPECT_EQ(run_campaign(over({"relu"}), options).failures.size(), 1);
+  EXPECT_EQ(run_campaign(over({"relu"}), options).findings.size(), 1);
   EXPECT_THAT(
       message_of([&] { load_known_faults(folder.write("known.txt", R"([{"op": "rleu"}])")); }),
       HasSubstr("entry 1: unknown op"));
@@ -89,24 +90,24 @@ TEST_F(Campaigns, GoPastKnownFaults) {
 TEST_F(Campaigns, CountTheSameWhateverTheJobsAndShards) {
   CampaignOptions campaign = over(builtin_ops().names(), 250);
   const Tampering fault = spoiling({"relu"});
-  const Report whole = run_campaign(campaign, in_process(fault));
+  const Record whole = run_campaign(campaign, in_process(fault));
   EXPECT_EQ(encode(run_campaign(campaign, in_process(fault, 3)).tally), encode(whole.tally));
 
-  std::vector<Report> shards;
+  std::vector<Record> shards;
   for (const int index : {0, 1, 2}) {
     campaign.shard = {index, 3};
-    shards.push_back(load_report(folder.write(
-        "report.txt", pretty_json(report_to_json(run_campaign(campaign, in_process(fault)))))));
+    shards.push_back(load_record(folder.write(
+        "report.txt", pretty_json(record_to_json(run_campaign(campaign, in_process(fault)))))));
   }
-  const Report merged = merge_reports(shards);
+  const Record merged = merge_records(shards);
   EXPECT_EQ(encode(merged.tally), encode(whole.tally));
-  ASSERT_EQ(merged.failures.size(), 1);
-  EXPECT_EQ(merged.failures[0].count, whole.failures.at(0).count);
+  ASSERT_EQ(merged.findings.size(), 1);
+  EXPECT_EQ(merged.findings[0].count, whole.findings.at(0).count);
 
-  EXPECT_THAT(merge_reports({shards[0]}).errors, ElementsAre("only 1 of the 3 shards are there"));
-  EXPECT_THAT(message_of([&] { merge_reports({shards[1], shards[1]}); }), HasSubstr("twice"));
+  EXPECT_THAT(merge_records({shards[0]}).errors, ElementsAre("only 1 of the 3 shards are there"));
+  EXPECT_THAT(message_of([&] { merge_records({shards[1], shards[1]}); }), HasSubstr("twice"));
   shards[1].plan->seed = 2;
-  EXPECT_THAT(message_of([&] { merge_reports(shards); }), HasSubstr("differ in their seed"));
+  EXPECT_THAT(message_of([&] { merge_records(shards); }), HasSubstr("differ in their seed"));
 }
 
 TEST_F(Campaigns, NameWhatTheyNeverReached) {
@@ -116,27 +117,27 @@ TEST_F(Campaigns, NameWhatTheyNeverReached) {
 }
 
 TEST_F(Campaigns, ShrinkACrashAndGoOn) {
-  const Report report = run_campaign(over({"relu", "sum"}, 30), in_workers("crash"));
-  EXPECT_EQ(report.tally.cases(), 30);
-  EXPECT_GT(report.tally.passed, 0);
-  ASSERT_EQ(report.failures.size(), 1);
-  const Finding& finding = report.failures[0].finding;
+  const Record record = run_campaign(over({"relu", "sum"}, 30), in_workers("crash"));
+  EXPECT_EQ(record.tally.cases(), 30);
+  EXPECT_GT(record.tally.passed, 0);
+  ASSERT_EQ(record.findings.size(), 1);
+  const Finding& finding = record.findings[0];
   EXPECT_EQ(std::tie(finding.engine, finding.op, finding.kind),
             std::tuple("tampered", "relu", Fault::crash));
   EXPECT_THAT(finding.message, HasSubstr("Aborted"));
-  EXPECT_EQ(written().cases.at(0).program.inputs.at(0).spec.shape, Shape({3}));
+  EXPECT_EQ(written().cases.at(0).test_case.graph.inputs().at(0).spec.shape, Shape({3}));
 }
 
 TEST_F(Campaigns, ShrinkAHang) {
   const auto worker = in_workers("hang", 4).make_worker();
-  const Case program = parse_case(R"("inputs": {"x": {"shape": [4], "fill": 1}},
+  const Case test_case = parse_case(R"("inputs": {"x": {"shape": [4], "fill": 1}},
     "steps": [{"out": "a", "op": "neg", "in": ["x"]}, {"out": "b", "op": "relu", "in": ["a"]}])");
   worker->set_patience(0.1);
-  const Finding finding = (*worker)(program).findings.at(0);
+  const Finding finding = (*worker)(test_case).findings.at(0);
   EXPECT_EQ(std::tie(finding.kind, finding.step), std::tuple(Fault::timeout, 2));
-  const Case shrunk = investigate(*worker, program, finding).value().program;
-  EXPECT_EQ(shrunk.steps.size(), 1);
-  EXPECT_EQ(shrunk.inputs.at(0).spec.shape, Shape({3}));
+  const Case shrunk = investigate(*worker, test_case, finding).value().test_case;
+  EXPECT_EQ(shrunk.graph.steps().size(), 1);
+  EXPECT_EQ(shrunk.graph.inputs().at(0).spec.shape, Shape({3}));
 }
 
 TEST_F(Campaigns, TakeInTheEarlierCaseThatAFaultNeeds) {
@@ -149,8 +150,8 @@ TEST_F(Campaigns, TakeInTheEarlierCaseThatAFaultNeeds) {
   ASSERT_TRUE((*worker)(one_step("neg")).passed());
   const Finding finding = (*worker)(one_step("abs")).findings.at(0);
   const History history = [&](std::int64_t back) { return one_step(back == 2 ? "neg" : "exp"); };
-  const Case shrunk = investigate(*worker, one_step("abs"), finding, {}, history).value().program;
-  EXPECT_EQ(shrunk.steps.size(), 2);
+  const Case shrunk = investigate(*worker, one_step("abs"), finding, {}, history).value().test_case;
+  EXPECT_EQ(shrunk.graph.steps().size(), 2);
   EXPECT_FALSE((*in_workers("stale cache").make_worker())(shrunk).passed());
 }
 

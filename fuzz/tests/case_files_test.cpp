@@ -1,5 +1,6 @@
 #include "fuzz/case/case_files.h"
 
+#include "fuzz/ops/work.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -14,9 +15,11 @@ const std::string clean = R"({"lockstep": 1, "name": "größe",
 class CaseFiles : public testing::Test {
  protected:
   LoadedCases load(const std::string& text, const char* name = "case.json") {
-    return load_cases({folder.write(name, text)}, builtin_ops());
+    return load_cases({folder.write(name, text)}, [](const Case& read) { check_work(read.graph); });
   }
-  Value meaning_of(const std::string& text) { return case_to_json(load(text).cases.at(0).program); }
+  Value meaning_of(const std::string& text) {
+    return case_to_json(load(text).cases.at(0).test_case);
+  }
   std::string error_with(const std::string& from, const std::string& to) {
     return load(replaced(clean, from, to)).errors.at(0);
   }
@@ -26,7 +29,7 @@ class CaseFiles : public testing::Test {
 
 Numbers values_of(const std::string& input) {
   return numbers_of(
-      parse_case(R"("steps": [], "inputs": {"x": )" + input + "}").inputs[0].values());
+      *parse_case(R"("steps": [], "inputs": {"x": )" + input + "}").graph.inputs()[0].values());
 }
 
 TEST(Inputs, ComeFromEverySource) {
@@ -49,18 +52,19 @@ TEST_F(CaseFiles, FindAnNpyBesideThem) {
   save_npy(folder / "x.npy", counting({2, 2}, DType::int32));
   const LoadedCases loaded =
       load(R"({"lockstep": 1, "inputs": {"x": {"file": "x.npy"}}, "steps": []})");
-  EXPECT_EQ(loaded.cases.at(0).program.inputs[0].values(), counting({2, 2}, DType::int32));
+  EXPECT_EQ(*loaded.cases.at(0).test_case.graph.inputs()[0].values(),
+            counting({2, 2}, DType::int32));
 }
 
 TEST_F(CaseFiles, KeepEveryDigitOfAnAnswerInFloat64) {
   const auto bits = std::bit_cast<std::array<char, 8>>(16'777'217.0);
   folder.write("y.npy", replaced(encode_npy(counting({})), "<f4", "<f8").substr(0, 128) +
                             std::string(bits.begin(), bits.end()));
-  const Case program =
+  const Case test_case =
       load(replaced(clean, "\"steps\"", R"("expect": {"y": {"file": "y.npy"}}, "steps")"))
           .cases.at(0)
-          .program;
-  EXPECT_THAT(program.expect.at(0).values, ElementsAre(16'777'217));
+          .test_case;
+  EXPECT_THAT(test_case.expect.answers.at("y").values, ElementsAre(16'777'217));
 }
 
 TEST_F(CaseFiles, AreRefusedByTheHeadersOfTheirNpyFiles) {
@@ -75,7 +79,7 @@ TEST_F(CaseFiles, AreFoundBehindLinksOnceAndNeverPassedOverForBeingEmpty) {
   std::filesystem::create_symlink(elsewhere.path(), folder / "link");
   std::filesystem::create_symlink(folder.path(), folder / "loop");
   folder.write("empty.jsonl", "");
-  const LoadedCases loaded = load_cases({folder.path()}, builtin_ops());
+  const LoadedCases loaded = load_cases({folder.path()});
   EXPECT_EQ(loaded.cases.size(), 1);
   EXPECT_THAT(loaded.errors, ElementsAre(HasSubstr("empty.jsonl: the file is empty")));
 }
@@ -149,8 +153,7 @@ TEST_F(CaseFiles, AreRefusedPastEachLimit) {
       HasSubstr("1e+12 terms"));
 
   std::filesystem::resize_file(folder.write("huge.json", ""), 300 << 20);
-  EXPECT_THAT(load_cases({folder / "huge.json"}, builtin_ops()).errors.at(0),
-              HasSubstr("limit of 256 MiB"));
+  EXPECT_THAT(load_cases({folder / "huge.json"}).errors.at(0), HasSubstr("limit of 256 MiB"));
   EXPECT_THAT(error_with(R"("data": [1, "NaN", "-Infinity"])", R"("file": "/dev/zero")"),
               HasSubstr("not a regular file"));
 }

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "fuzz/process/remote_worker.h"
+#include "fuzz/runners/process/remote_worker.h"
 #include "fuzz/tests/support.h"
 
 int main(int count, char** words) {

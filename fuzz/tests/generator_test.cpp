@@ -1,8 +1,7 @@
-#include "fuzz/generate/generator.h"
+#include "fuzz/search/generate/generator.h"
 
 #include <set>
 
-#include "fuzz/case/analysis.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -16,23 +15,24 @@ Aim aim_at(const std::vector<std::string>& targets = builtin_ops().names()) {
           }};
 }
 
-TEST(Generator, MakesValidProgramsThatSurviveAFile) {
+TEST(Generator, MakesValidCasesThatSurviveAFile) {
   const Aim aim = aim_at();
   for (int index = 0; index < 1500; ++index) {
-    const Case program = generate_case(aim, 5, index);
-    ASSERT_EQ(Analysis(program, builtin_ops()).invalid_step != 0, program.expect_error) << index;
-    ASSERT_THAT(program.steps.size(), testing::AllOf(testing::Ge(1), testing::Le(8)));
-    const Case reread = case_from_json(parse_json(pretty_json(case_to_json(program))));
-    ASSERT_EQ(compact_json(case_to_json(reread)), compact_json(case_to_json(program))) << index;
-    ASSERT_EQ(reread.inputs, program.inputs) << index;
+    const Case test_case = generate_case(aim, 5, index);
+    ASSERT_EQ(test_case.graph.invalid_step() != 0, test_case.expect.error) << index;
+    ASSERT_THAT(test_case.graph.steps().size(), testing::AllOf(testing::Ge(1), testing::Le(8)));
+    const Case reread = case_from_json(parse_json(pretty_json(case_to_json(test_case))));
+    ASSERT_EQ(compact_json(case_to_json(reread)), compact_json(case_to_json(test_case))) << index;
+    for (std::size_t i = 0; i < reread.graph.inputs().size(); ++i)
+      ASSERT_EQ(*reread.graph.inputs()[i].values(), *test_case.graph.inputs()[i].values()) << index;
   }
 }
 
 TEST(Generator, DependsOnTheSeedAndTheIndexAlone) {
   const auto text = [](int seed, int index) {
-    Case program = generate_case(aim_at(), seed, index);
-    program.name.clear();
-    return compact_json(case_to_json(program));
+    Case test_case = generate_case(aim_at(), seed, index);
+    test_case.name.clear();
+    return compact_json(case_to_json(test_case));
   };
   EXPECT_EQ(text(1, 7), text(1, 7));
   EXPECT_NE(text(1, 7), text(2, 7));
@@ -43,9 +43,10 @@ TEST(Generator, AimsVectorsAtEachSideOfADeclaredThreshold) {
   const Aim aim = aim_at({"matmul"});
   std::set<std::int64_t> depths;
   for (int index = 0; index < 400; ++index) {
-    const Case program = generate_case(aim, 1, index);
-    ASSERT_GT(std::ranges::count(program.steps, "matmul", &Step::op), 0);
-    for (const auto& [name, spec] : Analysis(program, builtin_ops()).specs) {
+    const Case test_case = generate_case(aim, 1, index);
+    ASSERT_GT(std::ranges::count(test_case.graph.steps(), "matmul", &Step::op), 0);
+    for (Id value = 0; value < test_case.graph.value_count(); ++value) {
+      const TensorSpec& spec = test_case.graph.spec_of(value);
       if (spec.shape.rank() == 2 && spec.shape[0] == 1) depths.insert(spec.shape[1]);
     }
   }
@@ -59,7 +60,8 @@ TEST(Generator, SchedulesCasesPastFarThresholdsAndWhatAFloatCounts) {
   };
   std::vector<std::int64_t> large;
   for (int index = 0; index <= 3000; ++index) {
-    const std::int64_t elements = generate_case(aim, 1, index).inputs.at(0).spec.shape.elements();
+    const std::int64_t elements =
+        generate_case(aim, 1, index).graph.inputs().at(0).spec.shape.elements();
     if (elements >= 69'999) large.push_back(elements);
   }
   EXPECT_EQ(large.size(), 6);

@@ -1,7 +1,7 @@
 // Proof that the judge can fail.
 
 #include "engine_cpu/workspace.h"
-#include "fuzz/shrink/shrink.h"
+#include "fuzz/search/shrink/shrink.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -10,14 +10,14 @@ namespace {
 using namespace fuzz;
 
 const Case& five_steps() {
-  static const Case program = parse_case(R"(
+  static const Case test_case = parse_case(R"(
     "inputs": {"x": {"shape": [3, 7, 5], "ramp": {}}, "w": {"shape": [5, 4], "random": {"seed": 3}}},
     "steps": [{"out": "a", "op": "relu", "in": ["x"]},
               {"out": "b", "op": "exp", "in": ["a"]},
               {"out": "c", "op": "matmul", "in": ["a", "w"], "attrs": {"activation": "relu"}},
               {"out": "d", "op": "sum", "in": ["c"], "attrs": {"axes": [1]}},
               {"op": "dispose", "in": ["a"]}])");
-  return program;
+  return test_case;
 }
 
 /// Expects the tampered engine alone to be blamed, at `step`, and gives the shrunk case.
@@ -30,15 +30,15 @@ Case caught(const Tampering& tampering, int step, Fault kind) {
   EXPECT_EQ(finding.step, step);
   EXPECT_EQ(finding.kind, kind) << finding.message;
 
-  const Case shrunk = shrink(judge, five_steps(), finding).program;
+  const Case shrunk = shrink(judge, five_steps(), finding).test_case;
   Case replayed = case_from_json(parse_json(pretty_json(case_to_json(shrunk))));
   EXPECT_TRUE(confirm(judge, replayed, finding).value().same_fault(finding));
   return replayed;
 }
 
-std::int64_t input_elements(const Case& program) {
+std::int64_t input_elements(const Case& test_case) {
   std::int64_t elements = 0;
-  for (const Input& input : program.inputs) elements += input.spec.shape.elements();
+  for (const Input& input : test_case.graph.inputs()) elements += input.spec.shape.elements();
   return elements;
 }
 
@@ -53,9 +53,9 @@ TEST(Judge, CatchesOneCorruptElement) {
     if (y.elements() > 2) y.set(2, y.at(2) + 0.01);
   };
   const Case shrunk = caught(editing("matmul", third_element), 3, Fault::value);
-  EXPECT_EQ(shrunk.steps.size(), 1);
+  EXPECT_EQ(shrunk.graph.steps().size(), 1);
   EXPECT_LE(input_elements(shrunk), 4);
-  EXPECT_TRUE(shrunk.steps[0].attributes.empty());
+  EXPECT_TRUE(shrunk.graph.steps()[0].attributes.empty());
 }
 
 TEST(Judge, CatchesNanForInfinity) {
@@ -63,7 +63,7 @@ TEST(Judge, CatchesNanForInfinity) {
     std::ranges::replace(y.values<float>(), inf, nan);
   };
   const Case shrunk = caught(editing("exp", lose_infinity), 2, Fault::value);
-  EXPECT_EQ(shrunk.steps.size(), 1);
+  EXPECT_EQ(shrunk.graph.steps().size(), 1);
   EXPECT_EQ(input_elements(shrunk), 1);
 }
 
@@ -72,7 +72,7 @@ TEST(Judge, CatchesAWrongShape) {
     return call.op.name == "sum" ? reshape(y, {-1}) : y;
   };
   const Case shrunk = caught(flatten_sums, 4, Fault::shape);
-  EXPECT_EQ(shrunk.steps.size(), 1);
+  EXPECT_EQ(shrunk.graph.steps().size(), 1);
   EXPECT_EQ(input_elements(shrunk), 1);
 }
 
@@ -82,7 +82,7 @@ TEST(Judge, CatchesAKeptTemporary) {
     return y;
   };
   const Case shrunk = caught(keep, 3, Fault::memory);
-  EXPECT_EQ(shrunk.steps.size(), 1);
+  EXPECT_EQ(shrunk.graph.steps().size(), 1);
   EXPECT_EQ(input_elements(shrunk), 2);
 }
 
@@ -91,7 +91,7 @@ TEST(Judge, CatchesARefusalOfAValidStep) {
     if (call.op.name == "exp") throw LimitError("no room");
     return y;
   };
-  EXPECT_EQ(caught(refuse, 2, Fault::error).steps.size(), 1);
+  EXPECT_EQ(caught(refuse, 2, Fault::error).graph.steps().size(), 1);
 }
 
 TEST(Judge, BlamesTheLateStepThatSpoilsAnEarlyResult) {
@@ -102,7 +102,7 @@ TEST(Judge, BlamesTheLateStepThatSpoilsAnEarlyResult) {
       *static_cast<float*>(earlier.lock()->data()) = -1;
     return y;
   };
-  EXPECT_EQ(caught(spoil, 4, Fault::value).steps.size(), 2);
+  EXPECT_EQ(caught(spoil, 4, Fault::value).graph.steps().size(), 2);
 }
 
 TEST(Judge, BlamesEnginesThatAgreeOnAWrongAnswer) {
@@ -116,31 +116,32 @@ TEST(Judge, LetsAnErrorWithinItsBoundPassAndDoesNotPileItUp) {
     return Judge(runners_with(
         editing("log", [=](HostTensor& y) { y.set(0, y.at(0) + ulps * ulp(y.at(0))); })));
   };
-  const Case program = parse_case(R"("inputs": {"x": {"shape": [1], "fill": 1e30}},
+  const Case test_case = parse_case(R"("inputs": {"x": {"shape": [1], "fill": 1e30}},
     "steps": [{"out": "a", "op": "log", "in": ["x"]}, {"out": "b", "op": "exp", "in": ["a"]}])");
-  EXPECT_TRUE(by_ulps(14)(program).passed());
-  EXPECT_FALSE(by_ulps(18)(program).passed());
+  EXPECT_TRUE(by_ulps(14)(test_case).passed());
+  EXPECT_FALSE(by_ulps(18)(test_case).passed());
 }
 
 TEST(Judge, ShrinksAwayADtypeThatDoesNotMatter) {
   const Judge judge(runners_with(editing("gather", [](HostTensor& y) { y.set(0, 99); })));
-  const Case program =
+  const Case test_case =
       parse_case(R"("inputs": {"x": {"shape": [3], "dtype": "int32", "data": [4, 5, 6]},
     "at": {"shape": [], "dtype": "int32", "fill": 0}}, "steps": [{"out": "y", "op": "gather", "in": ["x", "at"]}])");
-  const Case shrunk = shrink(judge, program, judge(program).findings.at(0)).program;
-  EXPECT_EQ(shrunk.inputs.at(0).spec.dtype, DType::float32);
-  EXPECT_EQ(shrunk.inputs.at(1).spec.dtype, DType::int32);
+  const Case shrunk = shrink(judge, test_case, judge(test_case).findings.at(0)).test_case;
+  EXPECT_EQ(shrunk.graph.inputs().at(0).spec.dtype, DType::float32);
+  EXPECT_EQ(shrunk.graph.inputs().at(1).spec.dtype, DType::int32);
 }
 
 TEST(Judge, ShrinksToWhatAWrongKnownAnswerDependsOn) {
-  Case program = five_steps();
-  program.config = {{"poison", true}};
-  program.expect = {{.name = "b", .shape = {3, 7, 5}, .values = Numbers(105)}};
+  Case test_case = five_steps();
+  test_case.settings = {{"poison", true}};
+  test_case.expect.answers["b"] = {.shape = {3, 7, 5}, .values = Numbers(105)};
   const Judge judge({cpu_runner()});
-  const Case shrunk = shrink(judge, program, judge(program).findings.at(0)).program;
-  EXPECT_EQ(shrunk.steps, program.prefix(2).steps);
-  EXPECT_THAT(shrunk.inputs, ElementsAre(program.inputs[0]));
-  EXPECT_TRUE(shrunk.config.empty());
+  const Case shrunk = shrink(judge, test_case, judge(test_case).findings.at(0)).test_case;
+  const Case wanted =
+      test_case.with({test_case.graph.inputs()[0]}, test_case.prefix(2).graph.steps());
+  EXPECT_EQ(graph_to_json(shrunk.graph, {}), graph_to_json(wanted.graph, {}));
+  EXPECT_TRUE(shrunk.settings.empty());
 }
 
 TEST(Judge, HoldsACaseToWhatItExpects) {

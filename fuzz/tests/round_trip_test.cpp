@@ -1,8 +1,8 @@
 // Seeded properties: what is written is read back the same.
 
 #include "fuzz/case/case_files.h"
-#include "fuzz/generate/generator.h"
-#include "fuzz/generate/values.h"
+#include "fuzz/search/generate/generator.h"
+#include "fuzz/search/generate/values.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -28,15 +28,15 @@ TEST(RoundTrip, KeepsGeneratedCases) {
   const TemporaryFolder folder;
   for (const char* name : {"all.json", "all.jsonl"}) {
     save_cases(folder / name, cases);
-    const LoadedCases loaded = load_cases({folder / name}, builtin_ops());
+    const LoadedCases loaded = load_cases({folder / name});
     ASSERT_THAT(loaded.errors, testing::IsEmpty());
     ASSERT_EQ(loaded.cases.size(), cases.size());
     for (std::size_t i = 0; i < cases.size(); ++i) {
-      const Case& back = loaded.cases[i].program;
+      const Case& back = loaded.cases[i].test_case;
       SCOPED_TRACE(back.name);
       EXPECT_EQ(compact_json(case_to_json(back)), compact_json(case_to_json(cases[i])));
-      for (std::size_t k = 0; k < back.inputs.size(); ++k)
-        expect_same(back.inputs[k].values(), cases[i].inputs.at(k).values());
+      for (std::size_t k = 0; k < back.graph.inputs().size(); ++k)
+        expect_same(*back.graph.inputs()[k].values(), *cases[i].graph.inputs().at(k).values());
     }
   }
 }
@@ -46,7 +46,7 @@ TEST(RoundTrip, KeepsNpyFilesAndRefusesEveryTruncation) {
   for (int i = 0; i < 500; ++i) {
     const TensorSpec spec{draw.shape(0, Shape::max_rank),
                           draw.pick({DType::float32, DType::int32, DType::boolean})};
-    const HostTensor tensor = draw_input(draw, spec, draw_value_mode(draw), {}).values();
+    const HostTensor tensor = *draw_input(draw, spec, draw_value_mode(draw), {}).values();
     const std::string bytes = encode_npy(tensor);
     expect_same(decode_npy(bytes), tensor);
     EXPECT_THROW(decode_npy(bytes.substr(0, draw.between(0, std::ssize(bytes) - 1))),

@@ -2,10 +2,11 @@
 
 #include <lockstep/cpu.h>
 
-#include "common/json/json.h"
+#include "common/formats/json.h"
 #include "common/tests/support.h"
 #include "fuzz/case/case_json.h"
 #include "fuzz/judge/judge.h"
+#include "fuzz/runners/engine_runner.h"
 
 namespace lockstep::test {
 

@@ -7,38 +7,18 @@ namespace {
 
 using std::int64_t;
 
-class Program {
- public:
-  std::string input(const Shape& shape, double range = 1) {
-    const auto number = std::ssize(case_.inputs);
-    return case_.inputs
-        .emplace_back(
-            fuzz::Input{"x" + std::to_string(number), {shape}, fuzz::Random{number, -range, range}})
-        .name;
-  }
+/// Listed, so that drawing its values is never part of a time.
+Graph::Id add_input(Graph& graph, const Shape& shape, double range = 1) {
+  const Graph::Input drawn{"", {shape}, Graph::Random{std::ssize(graph.inputs()), -range, range}};
+  return graph.add_input({"", drawn.spec, drawn.values()});
+}
 
-  std::string step(const std::string& op, const std::vector<std::string>& operands,
-                   const Dict& attributes = {}) {
-    return case_.steps
-        .emplace_back(
-            fuzz::Step{op, operands, attributes, "y" + std::to_string(case_.steps.size())})
-        .out;
-  }
-
-  fuzz::Case take() { return std::move(case_); }
-
- private:
-  fuzz::Case case_;
-};
-
-fuzz::Case one_op(const std::string& op, const std::vector<Shape>& shapes,
-                  const Dict& attributes = {}) {
-  Program program;
-  std::vector<std::string> operands;
-  operands.reserve(shapes.size());
-  for (const Shape& shape : shapes) operands.push_back(program.input(shape));
-  program.step(op, operands, attributes);
-  return program.take();
+Graph one_op(const std::string& op, const std::vector<Shape>& shapes, const Dict& attributes = {}) {
+  Graph graph;
+  Graph::Step step{op, {}, attributes};
+  for (const Shape& shape : shapes) step.operands.push_back(add_input(graph, shape));
+  graph.add_output(graph.add_step(step));
+  return graph;
 }
 
 Workload scalable(const std::string& name, const std::string& op, const std::vector<Shape>& shapes,
@@ -54,27 +34,28 @@ Workload scalable(const std::string& name, const std::string& op, const std::vec
           }};
 }
 
-fuzz::Case chain(int64_t scale) {
-  Program program;
+Graph chain(int64_t scale) {
+  Graph graph;
   const Shape shape{2048 * scale, 2048};
-  program.step(
-      "exp",
-      {program.step("relu", {program.step("add", {program.input(shape), program.input(shape)})})});
-  return program.take();
+  const Graph::Id total =
+      graph.add_step({"add", {add_input(graph, shape), add_input(graph, shape)}});
+  graph.add_output(graph.add_step({"exp", {graph.add_step({"relu", {total}})}}));
+  return graph;
 }
 
 /// MobileNetV1 at 224x224, with weights that keep the activations' scale.
-fuzz::Case mobilenet(int64_t batch) {
-  Program program;
+Graph mobilenet(int64_t batch) {
+  Graph graph;
   const auto weights = [&](const Shape& shape, int64_t fan_in) {
-    return program.input(shape, std::sqrt(6.0 / static_cast<double>(fan_in)));
+    return add_input(graph, shape, std::sqrt(6.0 / static_cast<double>(fan_in)));
   };
-  std::string x = program.input({batch, 224, 224, 3});
+  Graph::Id x = add_input(graph, {batch, 224, 224, 3});
   const auto layer = [&](const char* op, const Shape& filter, int64_t fan_in, int64_t outputs,
                          int stride) {
-    x = program.step(
-        op, {x, weights(filter, fan_in), program.input({outputs}, 0.1)},
-        {{"strides", List{stride, stride}}, {"padding", "same"}, {"activation", "relu6"}});
+    x = graph.add_step(
+        {op,
+         {x, weights(filter, fan_in), add_input(graph, {outputs}, 0.1)},
+         {{"strides", List{stride, stride}}, {"padding", "same"}, {"activation", "relu6"}}});
   };
   layer("conv2d", {3, 3, 3, 32}, 27, 32, 2);
   int64_t channels = 32;
@@ -95,10 +76,12 @@ fuzz::Case mobilenet(int64_t batch) {
     layer("conv2d", {1, 1, channels, outputs}, channels, outputs, 1);
     channels = outputs;
   }
-  x = program.step("avg_pool", {x}, {{"window", List{7, 7}}});
-  x = program.step("reshape", {x}, {{"shape", List{batch, channels}}});
-  program.step("matmul", {x, weights({channels, 1000}, channels), program.input({1000}, 0.1)});
-  return program.take();
+  x = graph.add_step({"avg_pool", {x}, {{"window", List{7, 7}}}});
+  x = graph.add_step({"reshape", {x}, {{"shape", List{batch, channels}}}});
+  graph.add_step(
+      {"matmul", {x, weights({channels, 1000}, channels), add_input(graph, {1000}, 0.1)}});
+  graph.add_final_outputs();
+  return graph;
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
-
-#include "fuzz/case/case.h"
+#include <lockstep/graph.h>
 
 namespace lockstep::bench {
 
@@ -10,7 +8,7 @@ struct Workload {
   std::string name;
   /// Of a warm workload, `variant` is how many times longer its first axis is. Of a cold one, it
   /// picks a shape that no other variant has.
-  std::function<fuzz::Case(std::int64_t variant)> program;
+  std::function<Graph(std::int64_t variant)> graph;
   /// Whether it is timed from upload to read, on shapes not seen before.
   bool cold = false;
 };

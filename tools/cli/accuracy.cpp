@@ -1,13 +1,10 @@
 #include <cmath>
 
-#include "common/json/records.h"
-#include "common/text.h"
-#include "fuzz/generate/sweep.h"
+#include "common/base/codecs.h"
+#include "common/base/text.h"
+#include "fuzz/search/generate/sweep.h"
+#include "tools/cli/commands.h"
 #include "tools/cli/driver_probe.h"
-#include "tools/cli/engines.h"
-#include "tools/cli/output.h"
-#include "tools/cli/tolerances.h"
-#include "tools/cli/workers.h"
 
 namespace lockstep::cli {
 namespace {
@@ -20,13 +17,12 @@ fuzz::LoadedCases cases_to_measure(const std::vector<std::string>& ops) {
   fuzz::LoadedCases loaded = load_cases({suite_folder() + "/typical.jsonl"});
   if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
   std::erase_if(loaded.cases, [&](const fuzz::LoadedCase& each) {
-    const Op& op = builtin_ops().at(each.program.steps.back().op);
+    const Op& op = *each.test_case.graph.steps().back().row;
     return fuzz::can_be_swept(op) || std::ranges::count(ops, op.name) == 0;
   });
   for (const std::string& name : ops) {
     const Op& op = builtin_ops().at(name);
-    if (fuzz::can_be_swept(op))
-      loaded.cases.push_back({sweep_case(op, fuzz::builtin_references().at(name).domain)});
+    if (fuzz::can_be_swept(op)) loaded.cases.push_back({fuzz::sweep_case(op)});
   }
   return loaded;
 }
@@ -38,20 +34,20 @@ double rounded_up(double value) {
   return std::strtod(fmt::format("{:.1e}", (std::floor(value / unit) + 1) * unit).c_str(), nullptr);
 }
 
-List show_ops(const fuzz::Report& report, const std::vector<std::string>& ops) {
+List show_ops(const fuzz::Record& record, const std::vector<std::string>& ops) {
   constexpr auto format = "  {:<23} {:>9.3} {:>8.3} {:>8} {:>8}  {}\n";
   List rows;
-  for (const fuzz::EngineSummary& engine : report.engines) {
+  for (const fuzz::EngineSummary& engine : record.engines) {
     fmt::print("{}: {}\n  {:<23} {:>9} {:>8} {:>8} {:>8}  promised\n", printable(engine.name),
                printable(engine.device), "op", "worst ULP", "of bound", "rtol", "atol");
-    const auto& measured = tally_of(report, engine).accuracy;
+    const auto& measured = tally_of(record, engine).accuracy;
     std::vector<std::string> exact;
     for (const std::string& op : ops) {
       if (!measured.contains(op)) continue;
       const auto& [error, needed] = measured.at(op);
       const fuzz::Accuracy shown{rounded(error),
                                  {rounded_up(needed.rtol), rounded_up(needed.atol)}};
-      const std::string& promised = fuzz::builtin_references().at(op).bound;
+      const std::string& promised = fuzz::builtin_entries().at(op).bound;
       rows.emplace_back(Dict{{"engine", engine.name}, {"op", op}, {"promised", promised}}.overlaid(
           encode(shown).as_dict()));
       if (needed.rtol + needed.atol == 0) {
@@ -100,26 +96,26 @@ fuzz::EngineRecord record_of(const DriverFacts& facts, const fuzz::EngineSummary
 
 }  // namespace
 
-ExitStatus accuracy_command(const Arguments& arguments) {
-  fuzz::RunOptions options = run_options(arguments);
-  const std::vector<std::string> ops = ops_under_test(arguments);
-  const auto keeper = keep_baseline(arguments, options,
-                                    [&](const std::string&) { return arguments.filter.empty(); });
-  fuzz::Report report = check_cases(cases_to_measure(ops), options);
-  end_progress();
-  Dict json{{"ops", show_ops(report, ops)}};
-
-  const auto gl = std::ranges::find(report.engines, "gl", &fuzz::EngineSummary::name);
-  if (gl != report.engines.end() && !report.interrupted) {
-    const DriverFacts facts = probe_driver(arguments);
-    show_driver(facts);
-    json.set("builtins", encode(facts.builtins));
-    json.set("traps", encode(facts.traps));
-    report.measured.engines.push_back(record_of(facts, *gl));
-    report.measured.sort();
-  }
-  settle(report, options, keeper.get());
-  return conclude(arguments, report, json);
+ExitStatus AccuracyCommand::run() const {
+  const std::vector<std::string> ops = ops_among(builtin_ops().names());
+  Dict json;
+  const auto show = [&](fuzz::Record& record) {
+    end_progress();
+    json.set("ops", show_ops(record, ops));
+    for (const RegisteredEngine& known : engine_registry()) {
+      const auto engine = std::ranges::find(record.engines, known.name, &fuzz::EngineSummary::name);
+      if (!known.is_on_driver || engine == record.engines.end() || record.interrupted) continue;
+      const DriverFacts facts = probe_driver(engines.device.name);
+      show_driver(facts);
+      json.set("builtins", encode(facts.builtins));
+      json.set("traps", encode(facts.traps));
+      record.measured.engines.push_back(record_of(facts, *engine));
+      record.measured.sort();
+    }
+  };
+  const fuzz::Record record = check([&] { return cases_to_measure(ops); },
+                                    [&](const std::string&) { return filter.empty(); }, show);
+  return outputs.conclude(record, json);
 }
 
 }  // namespace lockstep::cli

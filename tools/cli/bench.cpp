@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include "common/json/records.h"
-#include "common/text.h"
+#include "common/base/codecs.h"
+#include "common/base/text.h"
 #include "tools/bench/measure.h"
-#include "tools/cli/engines.h"
-#include "tools/cli/output.h"
+#include "tools/cli/commands.h"
 
 namespace lockstep::cli {
 namespace {
@@ -25,21 +24,20 @@ std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& na
 
 }  // namespace
 
-ExitStatus bench_command(const Arguments& arguments) {
-  require(arguments.scale >= 1 && arguments.scale <= 32, "--scale must be from 1 to 32");
-  require(arguments.seconds.value_or(1) > 0, "--seconds must be above 0");
-  const std::vector<bench::Workload> workloads = chosen_workloads(arguments.workloads);
+ExitStatus BenchCommand::run() const {
+  require(scale >= 1 && scale <= 32, "--scale must be from 1 to 32");
+  require(seconds > 0, "--seconds must be above 0");
+  const std::vector<bench::Workload> chosen = chosen_workloads(workloads);
   std::vector<bench::Measurement> results;
   Dict devices;
-  for (const std::string& name : engine_names(arguments)) {
-    const EngineFactory factory = engine_factory(arguments, name);
+  for (const std::string& name : engines.names()) {
+    const EngineFactory factory = engines.factory(name);
     devices.set(name, factory({})->info().device);
     fmt::print("{}: {}\n  {:<12} {:>11} {:>11} {:>11} {:>10}\n", name,
                printable(devices.at(name).as_string()), "workload", "median ms", "first ms",
                "second ms", "peak MiB");
-    for (const bench::Workload& workload : workloads) {
-      const auto& result = results.emplace_back(
-          measure(*factory({}), workload, arguments.scale, arguments.seconds.value_or(1)));
+    for (const bench::Workload& workload : chosen) {
+      const auto& result = results.emplace_back(measure(*factory({}), workload, scale, seconds));
       fmt::print("  {:<12} {:>11.3f} {:>11.3f} {:>11.3f} {:>10.1f}{}\n", result.name,
                  result.median_ms, result.first_ms, result.second_ms,
                  static_cast<double>(result.peak_bytes) / 0x1p20,
@@ -47,9 +45,7 @@ ExitStatus bench_command(const Arguments& arguments) {
       std::fflush(stdout);
     }
   }
-  write_json(
-      arguments,
-      Dict{{"devices", devices}, {"scale", arguments.scale}, {"workloads", encode(results)}});
+  outputs.write_json(Dict{{"devices", devices}, {"scale", scale}, {"workloads", encode(results)}});
   return std::ranges::all_of(results, &std::string::empty, &bench::Measurement::fault)
              ? held
              : found_fault;

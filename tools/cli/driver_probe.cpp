@@ -3,32 +3,31 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/json/json.h"
-#include "common/json/records.h"
-#include "common/text.h"
-#include "fuzz/process/process.h"
-#include "tools/cli/engines.h"
+#include "common/base/codecs.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
+#include "fuzz/runners/process.h"
+#include "tools/cli/commands.h"
 
 namespace lockstep::cli {
 
-ExitStatus probe_command(const Arguments& arguments) {
+ExitStatus ProbeCommand::run() const {
   const rlimit no_cores{};
   setrlimit(RLIMIT_CORE, &no_cores);
   fuzz::Channel channel{fuzz::Descriptor(STDIN_FILENO)};
   const auto say = [&](const Value& value) { channel.send(compact_json(value) + "\n"); };
-  const std::shared_ptr<GlDevice> device = open_device(arguments);
-  say(encode(arguments.first_trap == 0 ? gl::measure_builtins(*device)
-                                       : std::vector<gl::BuiltinError>()));
-  for (std::size_t i = arguments.first_trap; i < gl::known_traps().size(); ++i)
+  const std::shared_ptr<GlDevice> device = open_gl_device(engines.device);
+  say(encode(first_trap == 0 ? gl::measure_builtins(*device) : std::vector<gl::BuiltinError>()));
+  for (std::size_t i = first_trap; i < gl::known_traps().size(); ++i)
     say(encode(gl::try_trap(*device, i)));
   return held;
 }
 
-DriverFacts probe_driver(const Arguments& arguments) {
+DriverFacts probe_driver(const std::string& device) {
   DriverFacts facts{.traps = gl::known_traps()};
   for (std::size_t next = 0; next < facts.traps.size();) {
     std::vector<std::string> command = own_command({"probe", fmt::format("--first={}", next)});
-    if (!arguments.device.empty()) command.push_back("--device=" + arguments.device);
+    if (!device.empty()) command.push_back("--device=" + device);
     fuzz::Process process({.command = command});
 
     std::optional<std::string> line = process.channel().receive_line();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engine_gl/probe/probe.h"
-#include "tools/cli/arguments.h"
 
 namespace lockstep::cli {
 
@@ -11,6 +10,6 @@ struct DriverFacts {
 };
 
 /// Probes the GL driver in other processes, since a trap may be a crash. Throws DeviceError.
-DriverFacts probe_driver(const Arguments& arguments);
+DriverFacts probe_driver(const std::string& device);
 
 }  // namespace lockstep::cli

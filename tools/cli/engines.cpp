@@ -6,11 +6,13 @@
 
 #include <lockstep/cpu.h>
 
-#include "common/kernel_table.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/engine/kernel_table.h"
 #include "engine_gl/planning/paths.h"
-#include "fuzz/outside/declaration.h"
-#include "fuzz/outside/outside_runner.h"
+#include "fuzz/ops/work.h"
+#include "fuzz/runners/engine_runner.h"
+#include "fuzz/runners/outside/declaration.h"
+#include "fuzz/runners/outside/outside_runner.h"
 
 namespace lockstep::cli {
 namespace {
@@ -28,44 +30,15 @@ Value value_from(const std::string& text) {
   return error == std::errc() && end == text.data() + text.size() ? Value(number) : Value(text);
 }
 
-/// A case can expect paths of our own engines only.
-void check_paths(const std::string& engine, const std::vector<std::string>& paths) {
-  if (engine != "cpu" && engine != "gl")
-    throw InvalidArgument(unknown_name("engine", engine, {"cpu", "gl"}));
-  const std::vector<std::string> known =
-      engine == "gl" ? PathLog<gl::Path>::names() : make_cpu_engine({.threads = 1})->info().paths;
-  for (const std::string& path : paths) {
-    if (std::ranges::count(known, path) == 0)
-      throw InvalidArgument(unknown_name("path", path, {known.begin(), known.end()}));
+/// `others` are the further choices to offer if there is none of that name.
+const RegisteredEngine& registered(const std::string& name,
+                                   std::vector<std::string_view> others = {}) {
+  for (const RegisteredEngine& engine : engine_registry()) {
+    if (engine.name == name) return engine;
+    others.push_back(engine.name);
   }
-}
-
-}  // namespace
-
-std::vector<std::string> engine_names(const Arguments& arguments) {
-  if (arguments.engines.empty()) return {"cpu", "gl"};
-  std::vector<std::string> names;
-  for (const std::string& list : arguments.engines) {
-    for (std::size_t start = 0; start <= list.size();) {
-      const bool outside = list.substr(start).starts_with(outside_prefix);
-      const std::size_t end = outside ? list.size() : std::min(list.find(',', start), list.size());
-      const std::string name = list.substr(start, end - start);
-      require(name != outside_prefix, "exec: needs a command after it");
-      if (!outside && name != "cpu" && name != "gl")
-        throw InvalidArgument(unknown_name("engine", name, {"cpu", "gl", "exec:COMMAND"}));
-      if (std::ranges::count(names, name) == 0) names.push_back(name);
-      start = end + 1;
-    }
-  }
-  return names;
-}
-
-std::vector<FieldInfo> all_settings() {
-  std::vector<FieldInfo> settings = describe_fields<GlOptions>();
-  for (const FieldInfo& field : describe_fields<CpuOptions>()) {
-    if (std::ranges::count(settings, field.name, &FieldInfo::name) == 0) settings.push_back(field);
-  }
-  return settings;
+  std::ranges::rotate(others, others.end() - std::ssize(engine_registry()));
+  throw InvalidArgument(unknown_name("engine", name, others));
 }
 
 void check_settings(const Dict& settings) {
@@ -74,17 +47,73 @@ void check_settings(const Dict& settings) {
     if (!key.starts_with(fuzz::outside_setting_prefix)) ours.set(key, value);
   }
   ours.check_keys("setting", field_names(all_settings()));
-  parse_fields<GlOptions>(settings).validate();
-  parse_fields<CpuOptions>(settings).validate();
+  for (const RegisteredEngine& engine : engine_registry()) engine.check(settings);
 }
 
-Dict settings_of(const Arguments& arguments) {
+/// A case can expect paths of our own engines only.
+void check_paths(const fuzz::Expectations& expect) {
+  for (const auto& [engine, paths] : expect.paths) {
+    const std::vector<std::string> known = registered(engine).paths();
+    for (const std::string& path : paths)
+      Dict{{path, true}}.check_keys("path", {known.begin(), known.end()});
+  }
+}
+
+template <class Options>
+void validate(const Dict& settings) {
+  parse_fields<Options>(settings).validate();
+}
+
+}  // namespace
+
+const std::vector<RegisteredEngine>& engine_registry() {
+  static const std::vector<RegisteredEngine> engines{
+      {"cpu", describe_fields<CpuOptions>(), validate<CpuOptions>,
+       [] { return make_cpu_engine({.threads = 1})->info().paths; },
+       [](const GlDeviceChoice&) { return cpu_engine_factory(); }},
+      {"gl", describe_fields<GlOptions>(), validate<GlOptions>, PathLog<gl::Path>::names,
+       [](const GlDeviceChoice& device) { return gl_engine_factory(open_gl_device(device)); },
+       true}};
+  return engines;
+}
+
+std::vector<FieldInfo> all_settings() {
+  std::vector<FieldInfo> settings;
+  for (const RegisteredEngine& engine : engine_registry() | std::views::reverse) {
+    for (const FieldInfo& field : engine.settings) {
+      if (std::ranges::count(settings, field.name, &FieldInfo::name) == 0)
+        settings.push_back(field);
+    }
+  }
+  return settings;
+}
+
+std::vector<std::string> EngineOptions::names() const {
+  std::vector<std::string> names;
+  for (const RegisteredEngine& engine : engine_registry()) {
+    if (lists.empty()) names.emplace_back(engine.name);
+  }
+  for (const std::string& list : lists) {
+    for (std::size_t start = 0; start <= list.size();) {
+      const bool outside = is_outside(list.substr(start));
+      const std::size_t end = outside ? list.size() : std::min(list.find(',', start), list.size());
+      const std::string name = list.substr(start, end - start);
+      require(name != outside_prefix, "exec: needs a command after it");
+      if (!outside) registered(name, {"exec:COMMAND"});
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+      start = end + 1;
+    }
+  }
+  return names;
+}
+
+Dict EngineOptions::settings() const {
   Dict settings;
-  for (const std::string& assignment : arguments.settings) {
+  for (const std::string& assignment : assignments) {
     const std::size_t equals = assignment.find('=');
     require(equals != std::string::npos, "--set takes KEY=VALUE, not {}", quote(assignment));
     require(!assignment.starts_with(fuzz::outside_setting_prefix) ||
-                std::ranges::any_of(engine_names(arguments), is_outside),
+                std::ranges::any_of(names(), is_outside),
             "--set {} needs an outside engine", quote(assignment));
     settings.set(assignment.substr(0, equals), value_from(assignment.substr(equals + 1)));
   }
@@ -92,40 +121,26 @@ Dict settings_of(const Arguments& arguments) {
   return settings;
 }
 
-std::shared_ptr<GlDevice> open_device(const Arguments& arguments) {
-  return open_gl_device({arguments.device, arguments.require_hardware});
+EngineFactory EngineOptions::factory(const std::string& name) const {
+  require(!is_outside(name), "this command runs no outside engine");
+  return [given = settings(), make = registered(name).open(device)](const Dict& own) {
+    return make(given.overlaid(own));
+  };
 }
 
-EngineFactory engine_factory(const Arguments& arguments, const std::string& name) {
-  require(!is_outside(name), "this command runs only cpu and gl");
-  const Dict settings = settings_of(arguments);
-  const EngineFactory make =
-      name == "cpu" ? cpu_engine_factory() : gl_engine_factory(open_device(arguments));
-  return [settings, make](const Dict& config) { return make(settings.overlaid(config)); };
-}
-
-fuzz::Runners open_runners(const Arguments& arguments) {
+fuzz::Runners EngineOptions::open_runners() const {
   fuzz::Runners runners;
-  for (const std::string& name : engine_names(arguments)) {
-    runners.push_back(is_outside(name)
-                          ? fuzz::make_outside_runner(name.substr(outside_prefix.size()),
-                                                      settings_of(arguments), runners)
-                          : fuzz::make_engine_runner(engine_factory(arguments, name)));
-    if (!arguments.require_hardware || !is_outside(name)) continue;
+  for (const std::string& name : names()) {
+    runners.push_back(
+        is_outside(name)
+            ? fuzz::make_outside_runner(name.substr(outside_prefix.size()), settings(), runners)
+            : fuzz::make_engine_runner(factory(name)));
+    if (!device.require_hardware || !is_outside(name)) continue;
     if (const EngineInfo engine = runners.back()->describe({}); !engine.hardware)
       throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),
                                     printable(engine.device)));
   }
   return runners;
-}
-
-std::vector<std::string> ops_under_test(const Arguments& arguments) {
-  for (const std::string& name : arguments.ops) within("--ops", [&] { builtin_ops().at(name); });
-  std::vector<std::string> ops = arguments.ops.empty() ? builtin_ops().names() : arguments.ops;
-  std::erase_if(ops,
-                [&](const std::string& name) { return !matches_filter(name, arguments.filter); });
-  require(!ops.empty(), "no op's name matches --filter {}", quote(arguments.filter));
-  return ops;
 }
 
 std::vector<std::string> own_command(const std::vector<std::string>& arguments) {
@@ -151,19 +166,19 @@ std::string suite_folder() {
 }
 
 fuzz::LoadedCases load_cases(const std::vector<std::string>& paths) {
-  return fuzz::load_cases(paths, builtin_ops(), [](const fuzz::Case& program) {
-    within("config", [&] { check_settings(program.config); });
-    for (const auto& entry : program.expect_paths)
-      within("expect_paths", [&] { check_paths(entry.first, entry.second); });
+  return fuzz::load_cases(paths, [](const fuzz::Case& test_case) {
+    within("config", [&] { check_settings(test_case.settings); });
+    within("expect_paths", [&] { check_paths(test_case.expect); });
+    fuzz::check_work(test_case.graph);
   });
 }
 
-fuzz::Case load_one_case(const Arguments& arguments) {
-  const fuzz::LoadedCases loaded = load_cases(arguments.paths);
+fuzz::Case load_one_case(const std::string& path) {
+  const fuzz::LoadedCases loaded = load_cases({path});
   if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
   require(loaded.cases.size() == 1, "{}: there are {} cases, but this command takes one",
-          printable(arguments.paths.front()), loaded.cases.size());
-  return loaded.cases.front().program;
+          printable(path), loaded.cases.size());
+  return loaded.cases.front().test_case;
 }
 
 }  // namespace lockstep::cli

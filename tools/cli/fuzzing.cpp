@@ -3,11 +3,9 @@
 #include <charconv>
 #include <random>
 
-#include "common/files.h"
-#include "common/text.h"
-#include "tools/cli/engines.h"
-#include "tools/cli/output.h"
-#include "tools/cli/workers.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "tools/cli/commands.h"
 
 namespace lockstep::cli {
 namespace {
@@ -28,78 +26,67 @@ fuzz::Shard shard_from(const std::string& text) {
   return {shard.index % shard.count, shard.count};
 }
 
-fuzz::CampaignOptions campaign_options(const Arguments& arguments) {
-  fuzz::CampaignOptions options{
-      .plan = {arguments.seed.value_or(std::random_device()() % 1'000'000'000),
-               ops_under_test(arguments), settings_of(arguments)},
-      .cases = arguments.cases,
-      .seconds = arguments.seconds,
-      .findings = arguments.findings,
-      .shard = shard_from(arguments.shard),
-      .folder = arguments.out.empty() ? "findings" : arguments.out,
-      .shrink_hardware_hangs = arguments.shrink_hangs};
+}  // namespace
+
+ExitStatus FuzzCommand::run() const {
+  fuzz::CampaignOptions options = campaign;
+  std::vector<std::string>& ops = options.plan.ops;
+  for (const std::string& name : ops) within("--ops", [&] { builtin_ops().at(name); });
+  options.plan = {seed.value_or(std::random_device()() % 1'000'000'000),
+                  ops_among(ops.empty() ? builtin_ops().names() : ops), engines.settings()};
+  options.shard = shard_from(shard);
   require(options.plan.seed >= 0 && options.plan.seed < std::int64_t{1} << 53,
           "--seed must be from 0 to 2^53 - 1");
-  require(arguments.seed || arguments.shard.empty(),
-          "--shard needs --seed, so that all shards run one campaign");
+  require(seed || shard.empty(), "--shard needs --seed, so that all shards run one campaign");
   require(options.cases.value_or(1) > 0, "--cases must be at least 1");
   require(options.findings.value_or(1) > 0, "--findings must be at least 1");
   require(options.seconds.value_or(1) > 0, "--seconds must be above 0");
   if (!options.cases && !options.seconds) options.seconds = default_seconds;
-  return options;
-}
-
-}  // namespace
-
-ExitStatus fuzz_command(const Arguments& arguments) {
-  const fuzz::CampaignOptions campaign = campaign_options(arguments);
-  check_creatable(campaign.folder);
-  const fuzz::RunOptions options = run_options(arguments);
-  fmt::print("fuzzing with --seed {}\n", campaign.plan.seed);
+  if (options.folder.empty()) options.folder = "findings";
+  check_creatable(options.folder);
+  const fuzz::RunOptions crew = crew_options();
+  fmt::print("fuzzing with --seed {}\n", options.plan.seed);
   std::fflush(stdout);
-  return conclude(arguments, run_campaign(campaign, options));
+  return outputs.conclude(run_campaign(options, crew));
 }
 
-ExitStatus shrink_command(const Arguments& arguments) {
-  require(arguments.seconds.value_or(1) > 0, "--seconds must be above 0");
-  check_writable(arguments.out);
-  fuzz::Case program = load_one_case(arguments);
+ExitStatus ShrinkCommand::run() const {
+  require(seconds > 0, "--seconds must be above 0");
+  check_writable(out);
+  fuzz::Case whole = load_one_case(file);
   // In the case itself, the settings can be shrunk too.
-  program.config = settings_of(arguments).overlaid(program.config);
-  Arguments unset = arguments;
-  unset.settings.clear();
-  const fuzz::RunOptions options = run_options(unset);
+  whole.settings = engines.settings().overlaid(whole.settings);
+  const fuzz::RunOptions options = run_options({engines.lists, {}, engines.device});
 
   const std::unique_ptr<fuzz::Worker> worker = options.make_worker();
-  fuzz::Report report{worker->engines()};
-  const fuzz::Verdict verdict = worker->check(program, report.tally);
+  fuzz::Record record{worker->engines()};
+  const fuzz::Verdict verdict = worker->check(whole, record.tally);
+  record.tally.count(verdict);
   require(!verdict.findings.empty(), "{}: the case {}, so there is nothing to shrink",
-          printable(arguments.paths[0]),
-          verdict.passed() ? "does not fail" : "is skipped (" + printable(verdict.skipped) + ")");
-  const auto shrunk = investigate(*worker, program, verdict.findings[0],
-                                  {fuzz::Seconds(arguments.seconds.value_or(60))});
-  require(shrunk.has_value(), "{}: the case failed once, but not again",
-          printable(arguments.paths[0]));
-  save_finding(arguments.out, {shrunk->program}, shrunk->finding, report.engines);
+          printable(file),
+          verdict.passed() ? "does not fail" : "is skipped (" + printable(verdict.reason) + ")");
+  const auto shrunk = investigate(*worker, whole, verdict.findings[0], {fuzz::Seconds(seconds)});
+  require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
+  save_finding(out, {shrunk->test_case}, shrunk->finding, record.engines);
 
-  options.on_failure(report.failures.emplace_back(
-      fuzz::Failure{program.name, arguments.out, shrunk->finding, shrunk->program.config,
-                    options.replay_of(arguments.out)}));
-  fmt::print("{} steps became {}, in {}\n", program.steps.size(), shrunk->program.steps.size(),
-             printable(arguments.out));
-  write_json(arguments, report_to_json(report));
+  fuzz::Finding& finding = record.findings.emplace_back(shrunk->finding);
+  std::tie(finding.name, finding.file, finding.needs) =
+      std::tie(whole.name, out, shrunk->test_case.settings);
+  finding.replay = options.replay_of(out);
+  options.on_finding(finding);
+  fmt::print("{} steps became {}, in {}\n", whole.graph.steps().size(),
+             shrunk->test_case.graph.steps().size(), printable(out));
+  outputs.write_json(record_to_json(record));
   return found_fault;
 }
 
-ExitStatus merge_command(const Arguments& arguments) {
-  settings_of(arguments);
-  std::vector<fuzz::Report> reports;
-  reports.reserve(arguments.paths.size());
-  for (const std::string& path : arguments.paths) reports.push_back(fuzz::load_report(path));
-  const fuzz::Report all = merge_reports(reports);
-  for (const fuzz::Failure& failure : all.failures) fmt::print("{}", describe(failure, paint()));
+ExitStatus MergeCommand::run() const {
+  std::vector<fuzz::Record> records(reports.size());
+  std::ranges::transform(reports, records.begin(), fuzz::load_record);
+  const fuzz::Record all = merge_records(records);
+  for (const fuzz::Finding& finding : all.findings) fmt::print("{}", describe(finding, paint()));
   complain(all.errors);
-  return conclude(arguments, all);
+  return outputs.conclude(all);
 }
 
 }  // namespace lockstep::cli

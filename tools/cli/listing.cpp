@@ -1,12 +1,9 @@
 // The commands that list: info and ops.
 
-#include <lockstep/cpu.h>
-
-#include "common/json/json.h"
-#include "common/text.h"
-#include "fuzz/reference/reference.h"
-#include "tools/cli/engines.h"
-#include "tools/cli/output.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
+#include "fuzz/ops/entry.h"
+#include "tools/cli/commands.h"
 
 namespace lockstep::cli {
 namespace {
@@ -47,18 +44,19 @@ void print_section(const std::string& title, const Dict& members) {
 
 }  // namespace
 
-ExitStatus info_command(const Arguments& arguments) {
-  const Dict given = settings_of(arguments);
-  const std::shared_ptr<GlDevice> device = open_device(arguments);
-  const List engines{engine_json(make_cpu_engine(parse_fields<CpuOptions>(given))->info()),
-                     engine_json(make_gl_engine(device, parse_fields<GlOptions>(given))->info())};
+ExitStatus InfoCommand::run() const {
+  const Dict given = engines.settings();
+  const std::shared_ptr<GlDevice> device = open_gl_device(engines.device);
+  List described;
+  for (const std::string& name : engines.names())
+    described.push_back(engine_json(engines.factory(name)({})->info()));
   List devices;
   for (const GlDeviceInfo& each : list_gl_devices()) {
     devices.push_back(device_json(each));
     print_section(each.index == info_of(*device).index ? "GL device (in use)" : "GL device",
                   devices.back().as_dict());
   }
-  for (const Value& engine : engines) print_section("engine", engine.as_dict());
+  for (const Value& engine : described) print_section("engine", engine.as_dict());
 
   Dict settings;
   fmt::print("settings\n");
@@ -68,16 +66,15 @@ ExitStatus info_command(const Arguments& arguments) {
     fmt::print("  {:<18} {:<10} ({})\n", field.name, plain_text(settings.at(field.name)),
                field.type);
   }
-  write_json(arguments, Dict{{"device", device_json(info_of(*device))},
-                             {"devices", devices},
-                             {"engines", engines},
-                             {"settings", settings}});
+  outputs.write_json(Dict{{"device", device_json(info_of(*device))},
+                          {"devices", devices},
+                          {"engines", described},
+                          {"settings", settings}});
   return held;
 }
 
-ExitStatus ops_command(const Arguments& arguments) {
-  settings_of(arguments);
-  if (arguments.markdown)
+ExitStatus OpsCommand::run() const {
+  if (markdown)
     fmt::print("| Op | Attributes | Dtypes | Result | Error |\n|---|---|---|---|---|\n");
   List ops;
   for (const Op& op : builtin_ops().all()) {
@@ -93,9 +90,9 @@ ExitStatus ops_command(const Arguments& arguments) {
     std::vector<std::string_view> dtypes;
     dtypes.reserve(op.dtypes.size());
     for (const DType dtype : op.dtypes) dtypes.push_back(name_of(dtype));
-    const std::string& bound = fuzz::builtin_references().at(op.name).bound;
+    const std::string& bound = fuzz::builtin_entries().at(op.name).bound;
 
-    if (arguments.markdown) {
+    if (markdown) {
       fmt::print("| `{}` | {} | {} | {} | {} |\n", op.signature(),
                  attributes.empty() ? "" : "`" + join(attributes, "` `") + "`", join(dtypes),
                  op.summary, bound);
@@ -111,7 +108,7 @@ ExitStatus ops_command(const Arguments& arguments) {
                           {"attributes", attributes_json},
                           {"bound", bound}});
   }
-  write_json(arguments, Dict{{"ops", ops}});
+  outputs.write_json(Dict{{"ops", ops}});
   return held;
 }
 

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "common/files.h"
-#include "common/json/json.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
 
 namespace lockstep::cli {
 namespace {
@@ -36,14 +36,11 @@ bool is_same_file(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-void check_outputs(const Arguments& arguments) {
-  if (arguments.update_baseline) check_writable(arguments.baseline);
-  std::vector<std::string> taken = arguments.paths;
-  taken.insert(taken.end(), {arguments.baseline, arguments.known, arguments.out});
-  for (const std::string& report : {arguments.json, arguments.junit, arguments.html}) {
+void Outputs::check(std::vector<std::string> taken, const std::string& folder) const {
+  for (const std::string& report : {json, junit, html}) {
     if (report.empty()) continue;
-    if (!arguments.out.empty() && normal(report).parent_path() / "" == normal(arguments.out) / "")
-      create_folder(arguments.out);
+    if (!folder.empty() && normal(report).parent_path() / "" == normal(folder) / "")
+      create_folder(folder);
     check_writable(report);
     for (const std::string& other : taken) {
       require(!is_same_file(report, other),
@@ -58,11 +55,11 @@ fuzz::Paint paint() { return {is_terminal(STDOUT_FILENO) && variable("NO_COLOR")
 
 void end_progress() { show_progress(""); }
 
-void write_json(const Arguments& arguments, const Value& json) {
-  if (!arguments.json.empty()) write_file(arguments.json, pretty_json(json));
+void Outputs::write_json(const Value& value) const {
+  if (!json.empty()) write_file(json, pretty_json(value));
 }
 
-bool write_reports(const Arguments& arguments, const fuzz::Report& report, const Dict& more) {
+bool Outputs::write_reports(const fuzz::Record& record, const Dict& more) const {
   std::vector<std::string> errors;
   const auto write = [&](const std::string& path, auto render) {
     try {
@@ -71,10 +68,9 @@ bool write_reports(const Arguments& arguments, const fuzz::Report& report, const
       errors.emplace_back(error.what());
     }
   };
-  write(arguments.json,
-        [&] { return pretty_json(report_to_json(report).as_dict().overlaid(more)); });
-  write(arguments.junit, [&] { return junit_xml(report); });
-  write(arguments.html, [&] { return html_page(report); });
+  write(json, [&] { return pretty_json(record_to_json(record).as_dict().overlaid(more)); });
+  write(junit, [&] { return junit_xml(record); });
+  write(html, [&] { return html_page(record); });
   complain(errors);
   return errors.empty();
 }
@@ -85,25 +81,24 @@ void complain(std::span<const std::string> errors) {
 }
 
 void report_to_terminal(fuzz::RunOptions& options) {
-  options.on_failure = [](const fuzz::Failure& failure) {
+  options.on_finding = [](const fuzz::Finding& finding) {
     end_progress();
-    fmt::print("{}", describe(failure, paint()));
+    fmt::print("{}", describe(finding, paint()));
     std::fflush(stdout);
   };
-  options.on_progress = [shown = 0.0](const fuzz::Report& report) mutable {
-    if (report.seconds < shown + 0.2) return;
-    shown = report.seconds;
-    show_progress(fmt::format("{:.0f} s: {} cases, {} failed", shown, report.tally.cases(),
-                              report.tally.failed));
+  options.on_progress = [shown = 0.0](const fuzz::Tally& tally, double seconds) mutable {
+    if (seconds < shown + 0.2) return;
+    shown = seconds;
+    show_progress(fmt::format("{:.0f} s: {} cases, {} failed", shown, tally.cases(), tally.failed));
   };
 }
 
-ExitStatus conclude(const Arguments& arguments, const fuzz::Report& report, const Dict& more) {
+ExitStatus Outputs::conclude(const fuzz::Record& record, const Dict& more) const {
   end_progress();
-  fmt::print("{}", summarise(report, paint()));
-  if (!write_reports(arguments, report, more) || !report.errors.empty()) return bad_input;
-  if (!report.shortfall().empty()) complain(std::array{report.shortfall()});
-  return report.held() ? held : found_fault;
+  fmt::print("{}", summarise(record, paint()));
+  if (!write_reports(record, more) || !record.errors.empty()) return bad_input;
+  if (!record.shortfall().empty()) complain(std::array{record.shortfall()});
+  return record.held() ? held : found_fault;
 }
 
 }  // namespace lockstep::cli

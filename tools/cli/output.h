@@ -1,31 +1,35 @@
 #pragma once
 
-#include "fuzz/campaign/campaign.h"
-#include "tools/cli/arguments.h"
+#include "fuzz/campaign/crew.h"
+#include "fuzz/report/render.h"
 
 namespace lockstep::cli {
 
+enum ExitStatus : std::uint8_t { held = 0, found_fault = 1, bad_input = 2, engine_down = 3 };
+
+/// The files of `--json`, `--junit` and `--html`.
+struct Outputs {
+  /// Throws FileError for one that could not be written, and InvalidArgument for one that would
+  /// replace a file that is `taken`. No run's results are lost that way. One may go into `folder`,
+  /// which is then made.
+  void check(std::vector<std::string> taken, const std::string& folder) const;
+  void write_json(const Value& value) const;
+  /// The JSON also gets the members of `more`. False, with a complaint, if some were not written.
+  bool write_reports(const fuzz::Record& record, const Dict& more = {}) const;
+  /// Prints the summary, writes the reports, and gives the exit status.
+  ExitStatus conclude(const fuzz::Record& record, const Dict& more = {}) const;
+
+  std::string json;
+  std::string junit;
+  std::string html;
+};
+
 /// Colours are for a terminal, and only without NO_COLOR.
 fuzz::Paint paint();
-
-/// Throws FileError for a report or a baseline that could not be written, and InvalidArgument for a
-/// report that would replace another file of the command. No run's results are lost that way.
-void check_outputs(const Arguments& arguments);
-
-/// Writes the file of `--json`, if there is one.
-void write_json(const Arguments& arguments, const Value& json);
-/// Writes those of `--json`, `--junit` and `--html`. The JSON also gets the members of `more`.
-/// False, with a complaint, if some could not be written.
-bool write_reports(const Arguments& arguments, const fuzz::Report& report, const Dict& more = {});
-
 /// Prints them to standard error.
 void complain(std::span<const std::string> errors);
-
-/// Prints each failure as it comes, and keeps a line of progress if there is a terminal.
+/// Prints each finding as it comes, and keeps a line of progress if there is a terminal.
 void report_to_terminal(fuzz::RunOptions& options);
 void end_progress();
-
-/// Prints the summary, writes the reports, and gives the exit status.
-ExitStatus conclude(const Arguments& arguments, const fuzz::Report& report, const Dict& more = {});
 
 }  // namespace lockstep::cli

@@ -141,8 +141,8 @@ TEST_F(Cli, AProbeThatCrashesIsATrap) {
 
 TEST_F(Cli, TheSuiteRunsFromAnyFolderAndReachesEveryOpAndPath) {
   ASSERT_EQ(lockstep("check --json report.json"), 0) << out << err;
-  const Dict report = json("report.json");
-  for (const auto& [engine, coverage] : report.at("coverage").as_dict()) {
+  const Dict record = json("report.json");
+  for (const auto& [engine, coverage] : record.at("coverage").as_dict()) {
     for (const char* kind : {"ops", "paths"})
       EXPECT_EQ(compact_json(coverage.as_dict().at("never_reached").as_dict().at(kind)), "[]")
           << engine;

@@ -28,9 +28,9 @@ TEST_F(Cli, RefusesAtOnceWhatItCouldNotSave) {
 TEST_F(Cli, CtrlCLeavesACompleteReport) {
   const int status = lockstep("fuzz --engines cpu --seconds 600 --json report.json",
                               "timeout --preserve-status -s INT 3");
-  const Dict report = json("report.json");
-  EXPECT_EQ(report.at("interrupted"), Value(true));
-  EXPECT_EQ(status, report.at("summary").as_dict().at("passed").as_integer() > 0 ? 0 : 1);
+  const Dict record = json("report.json");
+  EXPECT_EQ(record.at("interrupted"), Value(true));
+  EXPECT_EQ(status, record.at("summary").as_dict().at("passed").as_integer() > 0 ? 0 : 1);
   EXPECT_THAT(out, HasSubstr("; interrupted"));
 }
 

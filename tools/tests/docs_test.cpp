@@ -15,12 +15,11 @@ TEST_F(Cli, TheOpReferenceEndsWithTheOpTable) {
 
 TEST_F(Cli, EveryOpHasATypedFunctionThatCallsIt) {
   const std::string header = source_file("common/include/lockstep/ops.h");
-  const std::string source = source_file("common/api.cpp");
   for (const Op& op : builtin_ops().all()) {
-    const std::string declaration = "Tensor " + op.name + "(";
-    EXPECT_NE(header.find(declaration), std::string::npos) << op.name;
-    const std::size_t call = source.find("call(", source.find(declaration));
-    EXPECT_EQ(call, source.find("call(\"" + op.name + "\"")) << op.name;
+    const std::size_t definition = header.find("inline Tensor " + op.name + "(");
+    ASSERT_NE(definition, std::string::npos) << op.name;
+    EXPECT_EQ(header.find("run_op(", definition), header.find("run_op(\"" + op.name + "\""))
+        << op.name;
   }
 }
 

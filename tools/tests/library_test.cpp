@@ -6,7 +6,7 @@
 #include <lockstep/recorder.h>
 
 #include "fuzz/case/case_files.h"
-#include "fuzz/shrink/shrink.h"
+#include "fuzz/search/shrink/shrink.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -91,7 +91,7 @@ TEST_P(Library, HasFactories) {
   EXPECT_THAT(message_of([&] { tensor(engine, {3}, {1, 2}); }), HasSubstr("needs 3 values"));
 
   EXPECT_EQ(random_uniform(engine, {9}, 7, {.low = -1}).read(),
-            (fuzz::Input{"", {{9}}, fuzz::Random{7}}.values()));
+            (*fuzz::Input{"", {{9}}, fuzz::Random{7}}.values()));
   const Tensor normal = random_normal(engine, {20'000}, 1, {.mean = 3, .deviation = 2});
   EXPECT_NEAR(mean(normal).item(), 3, 0.05);
   EXPECT_NEAR(mean(square(normal - 3)).item(), 4, 0.15);
@@ -183,15 +183,16 @@ TEST_P(Library, RecordsANetworkThatCanBeCheckedAndShrunk) {
   softmax(tanh(matmul(x, weights) + 1)).read();
   recorder.save(folder / "net.json");
 
-  const fuzz::Case program = fuzz::load_cases({folder.path()}, builtin_ops()).cases.at(0).program;
-  EXPECT_EQ(program.inputs.at(1).values(), weights.read());
-  EXPECT_EQ(std::ranges::count(program.steps, "dispose", &fuzz::Step::op), 5);
-  EXPECT_TRUE(fuzz::Judge({cpu_runner()})(program).passed());
+  const fuzz::Case test_case = fuzz::load_cases({folder.path()}).cases.at(0).test_case;
+  EXPECT_EQ(*test_case.graph.inputs().at(1).values(), weights.read());
+  EXPECT_EQ(std::ranges::count(test_case.graph.steps(), "dispose", &fuzz::Step::op), 5);
+  EXPECT_TRUE(fuzz::Judge({cpu_runner()})(test_case).passed());
 
   const fuzz::Judge judge(runners_with(editing("tanh", [](HostTensor& y) { y.set(0, 2); })));
-  const fuzz::Case smaller = fuzz::shrink(judge, program, judge(program).findings.at(0)).program;
-  EXPECT_THAT(smaller.steps, ElementsAre(testing::Field(&fuzz::Step::op, "tanh")));
-  EXPECT_EQ(smaller.inputs.at(0).spec.shape.elements(), 1);
+  const fuzz::Case smaller =
+      fuzz::shrink(judge, test_case, judge(test_case).findings.at(0)).test_case;
+  EXPECT_THAT(smaller.graph.steps(), ElementsAre(testing::Field(&fuzz::Step::op, "tanh")));
+  EXPECT_EQ(smaller.graph.inputs().at(0).spec.shape.elements(), 1);
 }
 
 TEST_P(Library, HasAMatcherThatShowsThePattern) {

@@ -2,9 +2,9 @@
 
 #include <sys/wait.h>
 
-#include "common/json/json.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
 #include "common/tests/support.h"
-#include "common/text.h"
 
 namespace lockstep::test {
 

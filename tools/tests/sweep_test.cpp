@@ -4,8 +4,9 @@
 #include <lockstep/gl.h>
 
 #include "common/tests/support.h"
-#include "fuzz/generate/sweep.h"
 #include "fuzz/judge/judge.h"
+#include "fuzz/runners/engine_runner.h"
+#include "fuzz/search/generate/sweep.h"
 
 namespace lockstep::test {
 namespace {
@@ -21,8 +22,8 @@ void sweep_every_function(const GlOptions& options) {
   for (const Op& op : builtin_ops().all()) {
     if (!can_be_swept(op)) continue;
     ++swept;
-    const Verdict verdict = judge(sweep_case(op, builtin_references().at(op.name).domain));
-    EXPECT_EQ(verdict.skipped, "");
+    const Verdict verdict = judge(sweep_case(op));
+    EXPECT_EQ(verdict.reason, "");
     for (const Finding& finding : verdict.findings) {
       ADD_FAILURE() << finding.engine << " " << op.name << ": " << finding.message;
     }

@@ -30,12 +30,37 @@ struct Variation {
   double share = 0.15;
 };
 
+/// What an engine can be held to about its memory.
+struct MemoryPromises {
+  /// Whether it counts live tensors, their logical bytes, and its buffers or textures in use.
+  bool tensors = true;
+  bool bytes = true;
+  bool allocations = true;
+  /// Whether a view's bytes count again, beside its source's.
+  bool views = true;
+  /// Whether it tells which allocations its tensors hold, and counts its other driver objects.
+  bool itemised = true;
+  /// Whether all of that still holds after it has refused a step.
+  bool after_refusals = true;
+};
+
 /// What an engine promises under its settings. The judge holds it to that.
 struct Promises {
   /// Operands and results of up to this many elements are never refused as too large.
   std::int64_t elements = Shape::max_size;
   /// Whether `float32` tensors are held in half precision.
   bool half_storage = false;
+  /// Whether its functions are only as accurate as GLSL ES demands.
+  bool glsl_bounds = false;
+  /// An error that any `float32` result or fused op's sum may have, on top of its bound.
+  double atol = 0;
+  /// NaN, infinities, and floats so large or small that a product of two leaves the normal range.
+  bool special_values = true;
+  /// Those that `float32` arithmetic would get wrong.
+  bool large_integers = true;
+  /// Whether it refuses just the calls that the op table does.
+  bool refuses_invalid = true;
+  MemoryPromises memory;
 };
 
 /// An engine's declaration of itself, under its settings.

@@ -67,4 +67,9 @@ class HostTensor {
   std::vector<std::byte> bytes_;
 };
 
+/// As NumPy prints an array: aligned, and with the middle left out above 1,000 elements.
+std::string to_string(const HostTensor& tensor);
+/// Writes `to_string(tensor)`.
+std::ostream& operator<<(std::ostream& out, const HostTensor& tensor);
+
 }  // namespace lockstep

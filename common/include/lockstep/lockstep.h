@@ -5,10 +5,12 @@
 #include <lockstep/create.h>
 #include <lockstep/engine.h>
 #include <lockstep/error.h>
+#include <lockstep/graph_file.h>
 #include <lockstep/npy.h>
 #include <lockstep/operators.h>
 #include <lockstep/ops.h>
 #include <lockstep/profiler.h>
+#include <lockstep/recorder.h>
 #include <lockstep/safetensors.h>
 
 // Each engine is a library of its own, and a build may have only one.

@@ -33,6 +33,18 @@ struct MemoryStats {
   std::int64_t driver_objects = 0;
 };
 
+/// For engines: one allocation. Views share it.
+class Storage {
+ public:
+  Storage() = default;
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  virtual ~Storage() = default;
+
+  /// Physical bytes, padding included.
+  virtual std::int64_t bytes() const = 0;
+};
+
 /// For engines: where their allocations come from. `Engine` passes its users' requests on to it.
 class Pool {
  public:

@@ -86,7 +86,7 @@ class OpTable {
   std::map<std::string, std::size_t, std::less<>> positions_;
 };
 
-/// The 100 ops of both engines.
+/// The ops of both engines.
 const OpTable& builtin_ops();
 
 }  // namespace lockstep

@@ -3,10 +3,16 @@
 // A typed function for each op. Each runs on its operands' engine, and throws OpError for a call
 // that breaks a rule. Broadcasting and negative axes are NumPy's. docs/ops.md has the details.
 
+#include <any>
+
 #include <lockstep/options.h>
 #include <lockstep/tensor.h>
 
 namespace lockstep {
+
+/// Runs the op of this name on the engine of its first operand. `options` holds its options struct.
+Tensor run_op(std::string_view op, const std::vector<Tensor>& operands,
+              const std::any& options = NoOptions{});
 
 /// The optional operands of a matmul or a convolution. Both broadcast to the result.
 struct Fused {
@@ -19,235 +25,326 @@ struct Fused {
 // Functions of each element.
 
 /// Absolute value.
-Tensor abs(const Tensor& x);
+inline Tensor abs(const Tensor& x) { return run_op("abs", {x}); }
 /// -x
-Tensor neg(const Tensor& x);
+inline Tensor neg(const Tensor& x) { return run_op("neg", {x}); }
 /// -1, 0 or 1; NaN for NaN
-Tensor sign(const Tensor& x);
+inline Tensor sign(const Tensor& x) { return run_op("sign", {x}); }
 /// x * x
-Tensor square(const Tensor& x);
+inline Tensor square(const Tensor& x) { return run_op("square", {x}); }
 /// Rounds up.
-Tensor ceil(const Tensor& x);
+inline Tensor ceil(const Tensor& x) { return run_op("ceil", {x}); }
 /// Rounds down.
-Tensor floor(const Tensor& x);
+inline Tensor floor(const Tensor& x) { return run_op("floor", {x}); }
 /// Rounds to the nearest whole number, halves to even.
-Tensor round(const Tensor& x);
+inline Tensor round(const Tensor& x) { return run_op("round", {x}); }
 /// Square root.
-Tensor sqrt(const Tensor& x);
+inline Tensor sqrt(const Tensor& x) { return run_op("sqrt", {x}); }
 /// 1 / sqrt(x)
-Tensor rsqrt(const Tensor& x);
+inline Tensor rsqrt(const Tensor& x) { return run_op("rsqrt", {x}); }
 /// 1 / x
-Tensor reciprocal(const Tensor& x);
+inline Tensor reciprocal(const Tensor& x) { return run_op("reciprocal", {x}); }
 /// e to the power x
-Tensor exp(const Tensor& x);
+inline Tensor exp(const Tensor& x) { return run_op("exp", {x}); }
 /// exp(x) - 1, accurate near 0
-Tensor expm1(const Tensor& x);
+inline Tensor expm1(const Tensor& x) { return run_op("expm1", {x}); }
 /// Natural logarithm.
-Tensor log(const Tensor& x);
+inline Tensor log(const Tensor& x) { return run_op("log", {x}); }
 /// log(1 + x), accurate near 0
-Tensor log1p(const Tensor& x);
+inline Tensor log1p(const Tensor& x) { return run_op("log1p", {x}); }
 /// Sine.
-Tensor sin(const Tensor& x);
+inline Tensor sin(const Tensor& x) { return run_op("sin", {x}); }
 /// Cosine.
-Tensor cos(const Tensor& x);
+inline Tensor cos(const Tensor& x) { return run_op("cos", {x}); }
 /// Tangent.
-Tensor tan(const Tensor& x);
+inline Tensor tan(const Tensor& x) { return run_op("tan", {x}); }
 /// Inverse sine.
-Tensor asin(const Tensor& x);
+inline Tensor asin(const Tensor& x) { return run_op("asin", {x}); }
 /// Inverse cosine.
-Tensor acos(const Tensor& x);
+inline Tensor acos(const Tensor& x) { return run_op("acos", {x}); }
 /// Inverse tangent.
-Tensor atan(const Tensor& x);
+inline Tensor atan(const Tensor& x) { return run_op("atan", {x}); }
 /// Hyperbolic sine.
-Tensor sinh(const Tensor& x);
+inline Tensor sinh(const Tensor& x) { return run_op("sinh", {x}); }
 /// Hyperbolic cosine.
-Tensor cosh(const Tensor& x);
+inline Tensor cosh(const Tensor& x) { return run_op("cosh", {x}); }
 /// Hyperbolic tangent.
-Tensor tanh(const Tensor& x);
+inline Tensor tanh(const Tensor& x) { return run_op("tanh", {x}); }
 /// Inverse hyperbolic sine.
-Tensor asinh(const Tensor& x);
+inline Tensor asinh(const Tensor& x) { return run_op("asinh", {x}); }
 /// Inverse hyperbolic cosine.
-Tensor acosh(const Tensor& x);
+inline Tensor acosh(const Tensor& x) { return run_op("acosh", {x}); }
 /// Inverse hyperbolic tangent.
-Tensor atanh(const Tensor& x);
+inline Tensor atanh(const Tensor& x) { return run_op("atanh", {x}); }
 /// The error function.
-Tensor erf(const Tensor& x);
+inline Tensor erf(const Tensor& x) { return run_op("erf", {x}); }
 
 // Activations. NaN goes through each.
 
 /// 1 / (1 + exp(-x))
-Tensor sigmoid(const Tensor& x);
+inline Tensor sigmoid(const Tensor& x) { return run_op("sigmoid", {x}); }
 /// log(1 + exp(x))
-Tensor softplus(const Tensor& x);
+inline Tensor softplus(const Tensor& x) { return run_op("softplus", {x}); }
 /// max(x, 0)
-Tensor relu(const Tensor& x);
+inline Tensor relu(const Tensor& x) { return run_op("relu", {x}); }
 /// min(max(x, 0), 6)
-Tensor relu6(const Tensor& x);
+inline Tensor relu6(const Tensor& x) { return run_op("relu6", {x}); }
 /// x * (1 + erf(x / sqrt(2))) / 2
-Tensor gelu(const Tensor& x);
+inline Tensor gelu(const Tensor& x) { return run_op("gelu", {x}); }
 /// x * relu6(x + 3) / 6
-Tensor hard_swish(const Tensor& x);
+inline Tensor hard_swish(const Tensor& x) { return run_op("hard_swish", {x}); }
 /// alpha * expm1(x) below 0, else x
-Tensor elu(const Tensor& x, const EluOptions& options = {});
+inline Tensor elu(const Tensor& x, const EluOptions& options = {}) {
+  return run_op("elu", {x}, options);
+}
 /// alpha * x below 0, else x
-Tensor leaky_relu(const Tensor& x, const LeakyReluOptions& options = {});
+inline Tensor leaky_relu(const Tensor& x, const LeakyReluOptions& options = {}) {
+  return run_op("leaky_relu", {x}, options);
+}
 /// slope * x below 0, else x
-Tensor prelu(const Tensor& x, const Tensor& slope);
+inline Tensor prelu(const Tensor& x, const Tensor& slope) { return run_op("prelu", {x, slope}); }
 /// minimum(maximum(x, min), max)
-Tensor clip(const Tensor& x, const ClipOptions& options);
+inline Tensor clip(const Tensor& x, const ClipOptions& options) {
+  return run_op("clip", {x}, options);
+}
 
 // Arithmetic. Operands share a dtype, and `int32` wraps.
 
 /// a + b
-Tensor add(const Tensor& a, const Tensor& b);
+inline Tensor add(const Tensor& a, const Tensor& b) { return run_op("add", {a, b}); }
 /// a - b
-Tensor sub(const Tensor& a, const Tensor& b);
+inline Tensor sub(const Tensor& a, const Tensor& b) { return run_op("sub", {a, b}); }
 /// a * b
-Tensor mul(const Tensor& a, const Tensor& b);
+inline Tensor mul(const Tensor& a, const Tensor& b) { return run_op("mul", {a, b}); }
 /// a / b
-Tensor div(const Tensor& a, const Tensor& b);
+inline Tensor div(const Tensor& a, const Tensor& b) { return run_op("div", {a, b}); }
 /// The smaller of a and b; NaN if either is.
-Tensor minimum(const Tensor& a, const Tensor& b);
+inline Tensor minimum(const Tensor& a, const Tensor& b) { return run_op("minimum", {a, b}); }
 /// The larger of a and b; NaN if either is.
-Tensor maximum(const Tensor& a, const Tensor& b);
+inline Tensor maximum(const Tensor& a, const Tensor& b) { return run_op("maximum", {a, b}); }
 /// (a - b) squared
-Tensor squared_difference(const Tensor& a, const Tensor& b);
+inline Tensor squared_difference(const Tensor& a, const Tensor& b) {
+  return run_op("squared_difference", {a, b});
+}
 /// floor(a / b); an int32 divisor of 0 gives 0
-Tensor floor_div(const Tensor& a, const Tensor& b);
+inline Tensor floor_div(const Tensor& a, const Tensor& b) { return run_op("floor_div", {a, b}); }
 /// a - b * floor_div(a, b), with the sign of b; an int32 divisor of 0 gives 0
-Tensor mod(const Tensor& a, const Tensor& b);
+inline Tensor mod(const Tensor& a, const Tensor& b) { return run_op("mod", {a, b}); }
 /// a to the power b, with C's special cases
-Tensor pow(const Tensor& a, const Tensor& b);
+inline Tensor pow(const Tensor& a, const Tensor& b) { return run_op("pow", {a, b}); }
 /// The angle of the point (b, a).
-Tensor atan2(const Tensor& a, const Tensor& b);
+inline Tensor atan2(const Tensor& a, const Tensor& b) { return run_op("atan2", {a, b}); }
 
 // Tests, logic and casts.
 
 /// Whether x is NaN.
-Tensor is_nan(const Tensor& x);
+inline Tensor is_nan(const Tensor& x) { return run_op("is_nan", {x}); }
 /// Whether x is an infinity.
-Tensor is_inf(const Tensor& x);
+inline Tensor is_inf(const Tensor& x) { return run_op("is_inf", {x}); }
 /// Whether x is neither NaN nor an infinity.
-Tensor is_finite(const Tensor& x);
+inline Tensor is_finite(const Tensor& x) { return run_op("is_finite", {x}); }
 /// a == b
-Tensor equal(const Tensor& a, const Tensor& b);
+inline Tensor equal(const Tensor& a, const Tensor& b) { return run_op("equal", {a, b}); }
 /// a != b
-Tensor not_equal(const Tensor& a, const Tensor& b);
+inline Tensor not_equal(const Tensor& a, const Tensor& b) { return run_op("not_equal", {a, b}); }
 /// a < b
-Tensor less(const Tensor& a, const Tensor& b);
+inline Tensor less(const Tensor& a, const Tensor& b) { return run_op("less", {a, b}); }
 /// a <= b
-Tensor less_equal(const Tensor& a, const Tensor& b);
+inline Tensor less_equal(const Tensor& a, const Tensor& b) { return run_op("less_equal", {a, b}); }
 /// a > b
-Tensor greater(const Tensor& a, const Tensor& b);
+inline Tensor greater(const Tensor& a, const Tensor& b) { return run_op("greater", {a, b}); }
 /// a >= b
-Tensor greater_equal(const Tensor& a, const Tensor& b);
+inline Tensor greater_equal(const Tensor& a, const Tensor& b) {
+  return run_op("greater_equal", {a, b});
+}
 /// not x
-Tensor logical_not(const Tensor& x);
+inline Tensor logical_not(const Tensor& x) { return run_op("logical_not", {x}); }
 /// a and b
-Tensor logical_and(const Tensor& a, const Tensor& b);
+inline Tensor logical_and(const Tensor& a, const Tensor& b) {
+  return run_op("logical_and", {a, b});
+}
 /// a or b
-Tensor logical_or(const Tensor& a, const Tensor& b);
+inline Tensor logical_or(const Tensor& a, const Tensor& b) { return run_op("logical_or", {a, b}); }
 /// a or b, but not both
-Tensor logical_xor(const Tensor& a, const Tensor& b);
+inline Tensor logical_xor(const Tensor& a, const Tensor& b) {
+  return run_op("logical_xor", {a, b});
+}
 /// a where cond holds, else b
-Tensor where(const Tensor& cond, const Tensor& a, const Tensor& b);
+inline Tensor where(const Tensor& cond, const Tensor& a, const Tensor& b) {
+  return run_op("where", {cond, a, b});
+}
 /// To `int32`, truncates and saturates, and NaN gives 0; to `bool`, x != 0.
-Tensor cast(const Tensor& x, DType dtype);
+inline Tensor cast(const Tensor& x, DType dtype) { return run_op("cast", {x}, CastOptions{dtype}); }
 
 // Reductions.
 
 /// Sum over axes.
-Tensor sum(const Tensor& x, const ReduceOptions& options = {});
+inline Tensor sum(const Tensor& x, const ReduceOptions& options = {}) {
+  return run_op("sum", {x}, options);
+}
 /// Product over axes.
-Tensor prod(const Tensor& x, const ReduceOptions& options = {});
+inline Tensor prod(const Tensor& x, const ReduceOptions& options = {}) {
+  return run_op("prod", {x}, options);
+}
 /// The smallest over axes; NaN if any is.
-Tensor min(const Tensor& x, const ReduceOptions& options = {});
+inline Tensor min(const Tensor& x, const ReduceOptions& options = {}) {
+  return run_op("min", {x}, options);
+}
 /// The largest over axes; NaN if any is.
-Tensor max(const Tensor& x, const ReduceOptions& options = {});
+inline Tensor max(const Tensor& x, const ReduceOptions& options = {}) {
+  return run_op("max", {x}, options);
+}
 /// Mean over axes; NaN if they are empty.
-Tensor mean(const Tensor& x, const ReduceOptions& options = {});
+inline Tensor mean(const Tensor& x, const ReduceOptions& options = {}) {
+  return run_op("mean", {x}, options);
+}
 /// log(sum(exp(x))) over axes, without overflow
-Tensor logsumexp(const Tensor& x, const ReduceOptions& options = {});
+inline Tensor logsumexp(const Tensor& x, const ReduceOptions& options = {}) {
+  return run_op("logsumexp", {x}, options);
+}
 /// Whether any is true over axes.
-Tensor any(const Tensor& x, const ReduceOptions& options = {});
+inline Tensor any(const Tensor& x, const ReduceOptions& options = {}) {
+  return run_op("any", {x}, options);
+}
 /// Whether all are true over axes.
-Tensor all(const Tensor& x, const ReduceOptions& options = {});
+inline Tensor all(const Tensor& x, const ReduceOptions& options = {}) {
+  return run_op("all", {x}, options);
+}
 /// The position of the first smallest value, or of the first NaN.
-Tensor argmin(const Tensor& x, const ArgOptions& options = {});
+inline Tensor argmin(const Tensor& x, const ArgOptions& options = {}) {
+  return run_op("argmin", {x}, options);
+}
 /// The position of the first largest value, or of the first NaN.
-Tensor argmax(const Tensor& x, const ArgOptions& options = {});
+inline Tensor argmax(const Tensor& x, const ArgOptions& options = {}) {
+  return run_op("argmax", {x}, options);
+}
 /// Running sums along an axis.
-Tensor cumsum(const Tensor& x, const CumsumOptions& options = {});
+inline Tensor cumsum(const Tensor& x, const CumsumOptions& options = {}) {
+  return run_op("cumsum", {x}, options);
+}
 
 // Normalisation. `scale` and `offset` may be left out, and may not enlarge the result.
 
 /// exp(x) / sum(exp(x)) along an axis
-Tensor softmax(const Tensor& x, const SoftmaxOptions& options = {});
+inline Tensor softmax(const Tensor& x, const SoftmaxOptions& options = {}) {
+  return run_op("softmax", {x}, options);
+}
 /// x - logsumexp(x) along an axis
-Tensor log_softmax(const Tensor& x, const SoftmaxOptions& options = {});
+inline Tensor log_softmax(const Tensor& x, const SoftmaxOptions& options = {}) {
+  return run_op("log_softmax", {x}, options);
+}
 /// (x - mean) / sqrt(variance + epsilon) * scale + offset
-Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance,
-                  const Tensor& scale = {}, const Tensor& offset = {},
-                  const BatchNormOptions& options = {});
+inline Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance,
+                         const Tensor& scale = {}, const Tensor& offset = {},
+                         const BatchNormOptions& options = {}) {
+  return run_op("batch_norm", {x, mean, variance, scale, offset}, options);
+}
 /// `batch_norm` with the mean and the biased variance of the last axes
-Tensor layer_norm(const Tensor& x, const Tensor& scale = {}, const Tensor& offset = {},
-                  const LayerNormOptions& options = {});
+inline Tensor layer_norm(const Tensor& x, const Tensor& scale = {}, const Tensor& offset = {},
+                         const LayerNormOptions& options = {}) {
+  return run_op("layer_norm", {x, scale, offset}, options);
+}
 
 // Products. An image has rank 4, or rank 3 for a batch of one.
 
 /// NumPy's matmul, with batch broadcasting and rank-1 operands.
-Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options = {},
-              const Fused& fused = {});
+inline Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options = {},
+                     const Fused& fused = {}) {
+  return run_op("matmul", {a, b, fused.bias, fused.slope}, options);
+}
 /// `w` is [KH, KW, C / groups, O].
-Tensor conv2d(const Tensor& x, const Tensor& w, const Conv2dOptions& options = {},
-              const Fused& fused = {});
+inline Tensor conv2d(const Tensor& x, const Tensor& w, const Conv2dOptions& options = {},
+                     const Fused& fused = {}) {
+  return run_op("conv2d", {x, w, fused.bias, fused.slope}, options);
+}
 /// `w` is [KH, KW, C, M], and channel c feeds the M output channels from c * M on.
-Tensor depthwise_conv2d(const Tensor& x, const Tensor& w, const DepthwiseOptions& options = {},
-                        const Fused& fused = {});
+inline Tensor depthwise_conv2d(const Tensor& x, const Tensor& w,
+                               const DepthwiseOptions& options = {}, const Fused& fused = {}) {
+  return run_op("depthwise_conv2d", {x, w, fused.bias, fused.slope}, options);
+}
 /// The gradient of `conv2d` for its image.
-Tensor conv2d_transpose(const Tensor& dy, const Tensor& w, const Conv2dTransposeOptions& options);
+inline Tensor conv2d_transpose(const Tensor& dy, const Tensor& w,
+                               const Conv2dTransposeOptions& options) {
+  return run_op("conv2d_transpose", {dy, w}, options);
+}
 /// The gradient of `conv2d` for its filter.
-Tensor conv2d_backprop_filter(const Tensor& x, const Tensor& dy,
-                              const BackpropFilterOptions& options);
+inline Tensor conv2d_backprop_filter(const Tensor& x, const Tensor& dy,
+                                     const BackpropFilterOptions& options) {
+  return run_op("conv2d_backprop_filter", {x, dy}, options);
+}
 
 // Pooling and resizing. Taps in the border are left out.
 
 /// The largest in each window; -Inf if no tap is inside.
-Tensor max_pool(const Tensor& x, const PoolOptions& options);
+inline Tensor max_pool(const Tensor& x, const PoolOptions& options) {
+  return run_op("max_pool", {x}, options);
+}
 /// The smallest in each window; +Inf if no tap is inside.
-Tensor min_pool(const Tensor& x, const PoolOptions& options);
+inline Tensor min_pool(const Tensor& x, const PoolOptions& options) {
+  return run_op("min_pool", {x}, options);
+}
 /// The mean of each window; 0 if no tap is inside.
-Tensor avg_pool(const Tensor& x, const AvgPoolOptions& options);
+inline Tensor avg_pool(const Tensor& x, const AvgPoolOptions& options) {
+  return run_op("avg_pool", {x}, options);
+}
 /// row * KW + column of the first maximum in each window; -1 if no tap is inside
-Tensor max_pool_positions(const Tensor& x, const PoolOptions& options);
+inline Tensor max_pool_positions(const Tensor& x, const PoolOptions& options) {
+  return run_op("max_pool_positions", {x}, options);
+}
 /// The gradient of `max_pool`, which goes to the first maximum.
-Tensor max_pool_backprop(const Tensor& dy, const Tensor& x, const PoolOptions& options);
+inline Tensor max_pool_backprop(const Tensor& dy, const Tensor& x, const PoolOptions& options) {
+  return run_op("max_pool_backprop", {dy, x}, options);
+}
 /// The gradient of `avg_pool`.
-Tensor avg_pool_backprop(const Tensor& dy, const AvgPoolBackpropOptions& options);
+inline Tensor avg_pool_backprop(const Tensor& dy, const AvgPoolBackpropOptions& options) {
+  return run_op("avg_pool_backprop", {dy}, options);
+}
 /// Resizes [N, H, W, C], mixing four pixels.
-Tensor resize_bilinear(const Tensor& x, const ResizeOptions& options);
+inline Tensor resize_bilinear(const Tensor& x, const ResizeOptions& options) {
+  return run_op("resize_bilinear", {x}, options);
+}
 /// Resizes [N, H, W, C], copying pixels.
-Tensor resize_nearest(const Tensor& x, const ResizeOptions& options);
+inline Tensor resize_nearest(const Tensor& x, const ResizeOptions& options) {
+  return run_op("resize_nearest", {x}, options);
+}
 
 // Moving elements, of any dtype.
 
 /// One size may be -1, for whatever is left.
-Tensor reshape(const Tensor& x, const Dims& shape);
+inline Tensor reshape(const Tensor& x, const Dims& shape) {
+  return run_op("reshape", {x}, ShapeOptions{shape});
+}
 /// Permutes the axes.
-Tensor transpose(const Tensor& x, const TransposeOptions& options = {});
+inline Tensor transpose(const Tensor& x, const TransposeOptions& options = {}) {
+  return run_op("transpose", {x}, options);
+}
 /// A Python slice of each axis.
-Tensor slice(const Tensor& x, const SliceOptions& options);
+inline Tensor slice(const Tensor& x, const SliceOptions& options) {
+  return run_op("slice", {x}, options);
+}
 /// Joins tensors that differ only along one axis.
-Tensor concat(const std::vector<Tensor>& parts, const AxisOptions& options = {});
+inline Tensor concat(const std::vector<Tensor>& parts, const AxisOptions& options = {}) {
+  return run_op("concat", parts, options);
+}
 /// Adds cells before and after each axis.
-Tensor pad(const Tensor& x, const PadOptions& options);
+inline Tensor pad(const Tensor& x, const PadOptions& options) {
+  return run_op("pad", {x}, options);
+}
 /// Repeats each axis.
-Tensor tile(const Tensor& x, const Dims& reps);
+inline Tensor tile(const Tensor& x, const Dims& reps) {
+  return run_op("tile", {x}, TileOptions{reps});
+}
 /// Repeats the axes of size 1, and adds axes in front.
-Tensor broadcast_to(const Tensor& x, const Dims& shape);
+inline Tensor broadcast_to(const Tensor& x, const Dims& shape) {
+  return run_op("broadcast_to", {x}, ShapeOptions{shape});
+}
 /// Reverses axes.
-Tensor reverse(const Tensor& x, const ReverseOptions& options = {});
+inline Tensor reverse(const Tensor& x, const ReverseOptions& options = {}) {
+  return run_op("reverse", {x}, options);
+}
 /// NumPy's take. Negative indices count from the end, and one out of range gives 0.
-Tensor gather(const Tensor& x, const Tensor& indices, const AxisOptions& options = {});
+inline Tensor gather(const Tensor& x, const Tensor& indices, const AxisOptions& options = {}) {
+  return run_op("gather", {x, indices}, options);
+}
 
 }  // namespace lockstep

@@ -8,9 +8,6 @@
 
 namespace lockstep {
 
-/// Tensors by name, such as a model's weights.
-using NamedTensors = std::map<std::string, Tensor>;
-
 /// A safetensors file in main memory.
 struct Safetensors {
   std::map<std::string, HostTensor> tensors;

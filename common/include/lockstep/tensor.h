@@ -1,26 +1,16 @@
 #pragma once
 
 #include <iosfwd>
+#include <map>
 #include <memory>
 
 #include <lockstep/host_tensor.h>
+#include <lockstep/memory.h>
 
 namespace lockstep {
 
 class Engine;
 class Readback;
-
-/// For engines: one allocation. Views share it.
-class Storage {
- public:
-  Storage() = default;
-  Storage(const Storage&) = delete;
-  Storage& operator=(const Storage&) = delete;
-  virtual ~Storage() = default;
-
-  /// Physical bytes, padding included.
-  virtual std::int64_t bytes() const = 0;
-};
 
 /// An immutable tensor on an engine. Copies are cheap and name the same tensor, which is released
 /// with the last of them, on any thread. A tensor keeps its engine alive.
@@ -76,6 +66,9 @@ class Tensor {
   std::shared_ptr<const State> state_;
 };
 
+/// Tensors by name, such as a model's weights.
+using NamedTensors = std::map<std::string, Tensor>;
+
 /// For engines: a copy to main memory that is under way.
 class Transfer {
  public:
@@ -105,12 +98,8 @@ class Readback {
   std::shared_ptr<State> state_;
 };
 
-/// As NumPy prints an array: aligned, and with the middle left out above 1,000 elements.
-std::string to_string(const HostTensor& tensor);
-/// Reads the tensor, and gives the same.
+/// Reads the tensor, and gives it as NumPy prints an array.
 std::string to_string(const Tensor& tensor);
-/// Writes `to_string(tensor)`.
-std::ostream& operator<<(std::ostream& out, const HostTensor& tensor);
 /// Writes `to_string(tensor)`.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 

@@ -3,6 +3,7 @@
 // Interval arithmetic for float32 computations. Every bound in the reference is derived here from
 // the rounding of single operations; none is tuned to an engine.
 
+#include <cmath>
 #include <functional>
 #include <limits>
 
@@ -25,6 +26,16 @@ struct Allowed {
   /// Just this value.
   Allowed(double exact);
 
+  /// For what cannot be told: every value, beside the true one.
+  static Allowed anything(double value);
+
+  /// Whether only the true result is allowed, down to the sign of a zero.
+  bool is_exact() const {
+    if (!has_range()) return nan + plus_infinity + minus_infinity == 1 && accepts(value);
+    return low == value && high == value && std::signbit(low) == std::signbit(high) && is_finite();
+  }
+  /// Whether neither NaN nor an infinity is allowed.
+  bool is_finite() const { return !nan && !plus_infinity && !minus_infinity; }
   /// Whether any finite result is allowed.
   bool has_range() const { return low <= high; }
   /// Whether an engine may give this.
@@ -55,8 +66,10 @@ struct Allowed {
   bool weak = false;
 };
 
-/// The exact image under a function that is monotonic on either side of zero.
+/// The exact image under a function that is monotonic between -1, 0 and 1, and beyond them.
 Allowed mapped(const Allowed& x, const std::function<double(double)>& function);
+/// The same for a function of two, which is monotonic in each on either side of zero.
+Allowed mapped(const Allowed& a, const Allowed& b, double (*function)(double, double));
 
 // Each has the error of that operation in float32.
 Allowed operator+(const Allowed& a, const Allowed& b);

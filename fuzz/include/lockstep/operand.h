@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include <lockstep/allowed.h>
 #include <lockstep/host_tensor.h>
 
 namespace lockstep::fuzz {
@@ -88,40 +90,63 @@ inline Index broadcast_sizes(const Index& a, const Index& b) {
 struct Operand {
   /// Floats smaller than `flush_below` become zeros.
   explicit Operand(const HostTensor& tensor, double flush_below = 0);
+  /// For a value that went unseen: what each element may be.
+  Operand(const Index& extent, DType type, std::vector<Allowed> elements);
 
   int rank() const { return sizes.rank(); }
   /// One element. Throws std::out_of_range beyond the last.
   double at(const Index& index) const { return values.at(flat_index(index, sizes)); }
   /// The element that broadcasts to `index`.
-  double broadcast(const Index& index) const {
+  double broadcast(const Index& index) const { return values.at(place_for(index)); }
+  /// Its row-major position.
+  std::int64_t place_for(const Index& index) const {
     std::int64_t flat = 0;
     for (int axis = -rank(); axis < 0; ++axis) {
       if (sizes[axis] != 1) flat = flat * sizes[axis] + index[axis];
     }
-    return values.at(flat);
+    return flat;
   }
+
+  /// What the element at a row-major position may be, and the one that broadcasts to `index`.
+  Allowed operator[](std::int64_t flat) const {
+    return ranges.empty() ? values.at(flat) : ranges.at(flat);
+  }
+  Allowed operator()(const Index& index) const { return (*this)[place_for(index)]; }
 
   Index sizes;
   DType dtype;
+  /// The true ones.
   std::vector<double> values;
+  /// Empty if the engine had just those.
+  std::vector<Allowed> ranges;
 };
 
 /// The operands of a step; null where one is left out.
 class Operands {
  public:
   Operands(const std::vector<const HostTensor*>& tensors, double flush_below);
+  explicit Operands(std::vector<std::shared_ptr<const Operand>> operands)
+      : operands_(std::move(operands)) {}
 
   std::size_t size() const { return operands_.size(); }
-  const Operand& operator[](std::size_t index) const { return operands_.at(index).value(); }
+  const Operand& operator[](std::size_t index) const {
+    return operands_.at(index) ? *operands_[index] : throw std::bad_optional_access();
+  }
   /// Null if it is left out.
   const Operand* optional(std::size_t index) const {
-    return index < size() && operands_[index] ? &*operands_[index] : nullptr;
+    return index < size() ? operands_[index].get() : nullptr;
   }
   /// The same values, each taken for a `float32`.
   Operands as_floats() const;
+  /// The same, with zeros for the floats smaller than `below`.
+  Operands flushed(double below) const;
+  /// Whether none has ranges.
+  bool are_exact() const;
 
  private:
-  std::vector<std::optional<Operand>> operands_;
+  Operands each(const std::function<void(Operand&)>& change) const;
+
+  std::vector<std::shared_ptr<const Operand>> operands_;
 };
 
 }  // namespace lockstep::fuzz

@@ -41,7 +41,7 @@ struct KernelReport {
   std::string failure;
 };
 
-/// Runs generated programs around `op` until one fails, and shrinks that one. Throws
+/// Runs generated cases around `op` until one fails, and shrinks that one. Throws
 /// InvalidArgument if it finds no operands that the op takes.
 KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
                          const KernelReference& reference, const KernelFuzzOptions& options = {});

@@ -1,0 +1,53 @@
+#include <algorithm>
+
+#include <lockstep/profiler.h>
+
+#include "common/base/text.h"
+
+namespace lockstep {
+
+void Profiler::starting(const Call& /*call*/) {
+  engine().wait();
+  engine().take_paths();
+  start_ = std::chrono::steady_clock::now();
+}
+
+void Profiler::ran(const Call& call, const Tensor& /*result*/) {
+  engine().wait();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
+  std::vector<std::string> specs;
+  for (const Tensor& operand : call.operands) {
+    if (operand.has_value()) specs.push_back(to_string(operand.spec()));
+  }
+  const std::string operands = join(specs);
+  KernelProfile& kernel =
+      kernels_.try_emplace({call.op.name, operands}, KernelProfile{call.op.name, operands})
+          .first->second;
+  ++kernel.calls;
+  kernel.seconds += elapsed.count();
+  for (const auto& [path, count] : engine().take_paths()) kernel.paths[path] += count;
+}
+
+std::vector<KernelProfile> Profiler::kernels() const {
+  check_thread();
+  std::vector<KernelProfile> all;
+  all.reserve(kernels_.size());
+  for (const auto& entry : kernels_) all.push_back(entry.second);
+  std::ranges::stable_sort(all, std::greater{}, &KernelProfile::seconds);
+  return all;
+}
+
+std::string Profiler::table() const {
+  std::string text = fmt::format("{:>10} {:>6}  kernel\n", "ms", "calls");
+  for (const KernelProfile& kernel : kernels()) {
+    std::vector<std::string> paths;
+    paths.reserve(kernel.paths.size());
+    for (const auto& entry : kernel.paths) paths.push_back(entry.first);
+    text += fmt::format("{:>10.3f} {:>6}  {}({}){}\n", 1000 * kernel.seconds, kernel.calls,
+                        printable(kernel.op), kernel.operands,
+                        paths.empty() ? "" : " by " + join(paths));
+  }
+  return text;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,121 @@
+#include <lockstep/npy.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/formats/npy_header.h"
+
+namespace lockstep {
+namespace {
+
+constexpr std::string_view magic = "\x93NUMPY";
+
+std::string_view take(std::string_view& bytes, std::size_t count) {
+  require(count <= bytes.size(), "the file ends inside its header");
+  const std::string_view taken = bytes.substr(0, count);
+  bytes.remove_prefix(count);
+  return taken;
+}
+
+std::string_view skip(std::string_view text, std::string_view characters) {
+  return text.substr(std::min(text.find_first_not_of(characters), text.size()));
+}
+
+/// The header, a Python dict, from the value of `key` on.
+std::string_view value_of(std::string_view header, std::string_view key) {
+  const std::size_t at = header.find(key);
+  require(at != std::string_view::npos, "the header has no '{}'", key);
+  const std::string_view rest = skip(header.substr(at + key.size()), "'\" ");
+  require(rest.starts_with(':'), "the header's '{}' has no value", key);
+  return skip(rest.substr(1), " ");
+}
+
+Shape parse_shape(std::string_view text) {
+  require(text.starts_with('('), "the header's shape is not a tuple");
+  Dims sizes;
+  // Python 2 wrote an L after each size.
+  for (text = skip(text.substr(1), " "); !text.starts_with(')'); text = skip(text, "L, ")) {
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), sizes.emplace_back());
+    require(error == std::errc(), "the header's shape is not a tuple of sizes");
+    text = {end, text.end()};
+  }
+  return sizes;
+}
+
+/// From a type such as '<f4'.
+ElementFormat parse_format(std::string_view text) {
+  using Kind = ElementFormat::Kind;
+  const std::string_view name = text.substr(0, text.find_first_of(",}"));
+  constexpr std::array known{"f2", "f4", "f8", "b1", "i1", "i2",
+                             "i4", "i8", "u1", "u2", "u4", "u8"};
+  require(
+      name.size() >= 5 && name[4] == name[0] && std::ranges::count(known, name.substr(2, 2)) > 0,
+      "the element type {} is not a float, a bool or an integer of up to 64 bits", quote(name));
+  constexpr std::array kinds{Kind::floating, Kind::boolean, Kind::signed_integer,
+                             Kind::unsigned_integer};
+  return {kinds.at(std::string_view("fbiu").find(name[2])), name[3] - '0', name[1] == '>'};
+}
+
+/// Where Fortran's order has the element of a row-major index.
+std::int64_t fortran_position(const Shape& shape, std::int64_t index) {
+  std::int64_t position = 0;
+  for (int axis = shape.rank(); axis-- > 0; index /= shape[axis])
+    position = position * shape[axis] + index % shape[axis];
+  return position;
+}
+
+}  // namespace
+
+NpyHeader::NpyHeader(std::string_view file) {
+  std::string_view bytes = file;
+  require(bytes.starts_with(magic), "this is not a .npy file");
+  take(bytes, magic.size());
+  const std::uint64_t version = unsigned_from(take(bytes, 2).substr(0, 1));
+  require(version >= 1 && version <= 3, ".npy version {} is not one of 1 to 3", version);
+  const std::string_view header = take(bytes, unsigned_from(take(bytes, version == 1 ? 2 : 4)));
+
+  data_start = file.size() - bytes.size();
+  format = parse_format(value_of(header, "descr"));
+  shape = parse_shape(value_of(header, "shape"));
+  const std::string_view order = value_of(header, "fortran_order");
+  fortran = order.starts_with("True");
+  require(fortran || order.starts_with("False"), "the header's fortran_order is not a bool");
+}
+
+double NpyHeader::element(std::string_view file, std::int64_t index) const {
+  return format.element(file.substr(data_start), fortran ? fortran_position(shape, index) : index);
+}
+
+HostTensor decode_npy(std::string_view bytes) {
+  const NpyHeader header(bytes);
+  HostTensor tensor = header.format.decode(bytes.substr(header.data_start), header.shape);
+  for (std::int64_t i = 0; header.fortran && i < tensor.elements(); ++i)
+    tensor.set(i, header.element(bytes, i));
+  return tensor;
+}
+
+std::string encode_npy(const HostTensor& tensor) {
+  constexpr std::array types{"<f4", "<i4", "|b1"};
+  std::vector<std::string> sizes;
+  for (const std::int64_t size : tensor.shape()) sizes.push_back(std::to_string(size));
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   types.at(static_cast<int>(tensor.dtype())), join(sizes),
+                                   sizes.size() == 1 ? "," : "");
+  // The data starts at a multiple of 64 bytes.
+  constexpr std::size_t preamble = magic.size() + 4;
+  header.append(63 - (preamble + header.size()) % 64, ' ').push_back('\n');
+
+  std::string bytes(magic);
+  bytes += {1, 0, static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
+  return bytes.append(header).append(bytes_of(tensor));
+}
+
+HostTensor load_npy(const std::string& path) { return decode_file(path, decode_npy); }
+
+void save_npy(const std::string& path, const HostTensor& tensor) {
+  write_file(path, encode_npy(tensor));
+}
+
+}  // namespace lockstep

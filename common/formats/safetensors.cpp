@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <bit>
+
+#include <lockstep/safetensors.h>
+
+#include "common/base/codecs.h"
+#include "common/base/files.h"
+#include "common/formats/element_format.h"
+#include "common/formats/json.h"
+
+namespace lockstep {
+namespace {
+
+using Kind = ElementFormat::Kind;
+
+constexpr std::string_view metadata_key = "__metadata__";
+constexpr std::size_t length_bytes = 8;
+/// The format's own limit.
+constexpr std::uint64_t max_header_bytes = 100'000'000;
+
+struct NamedFormat {
+  std::string_view name;
+  ElementFormat format;
+};
+
+/// The first three are the dtypes, in their order.
+constexpr auto formats = std::to_array<NamedFormat>({
+    {"F32", {Kind::floating, 4}},
+    {"I32", {Kind::signed_integer, 4}},
+    {"BOOL", {Kind::boolean, 1}},
+    {"F16", {Kind::floating, 2}},
+    {"BF16", {Kind::brain_floating, 2}},
+    {"F64", {Kind::floating, 8}},
+    {"I8", {Kind::signed_integer, 1}},
+    {"I16", {Kind::signed_integer, 2}},
+    {"I64", {Kind::signed_integer, 8}},
+    {"U8", {Kind::unsigned_integer, 1}},
+    {"U16", {Kind::unsigned_integer, 2}},
+    {"U32", {Kind::unsigned_integer, 4}},
+    {"U64", {Kind::unsigned_integer, 8}},
+});
+
+/// What the header says of one tensor.
+struct Entry {
+  std::string dtype;
+  Dims shape;
+  std::array<std::int64_t, 2> offsets{};
+
+  static void fields(auto& self, auto field) {
+    field("dtype", self.dtype, required);
+    field("shape", self.shape, required);
+    field("data_offsets", self.offsets, required);
+  }
+};
+
+const ElementFormat& format_named(const std::string& name) {
+  const auto* found = std::ranges::find(formats, name, &NamedFormat::name);
+  require(found != formats.end(), "the dtype {} is not one that can be read", quote(name));
+  return found->format;
+}
+
+/// A gap or an overlap is refused, so a small file cannot ask for much memory.
+void check_layout(const std::vector<std::pair<std::string, Entry>>& entries,
+                  std::int64_t data_bytes) {
+  std::int64_t end = 0;
+  for (const auto& [name, entry] : entries) {
+    require(entry.offsets[0] == end && entry.offsets[1] >= end,
+            "{}: its data is from byte {} to {}, but the tensor before it ends at {}", quote(name),
+            entry.offsets[0], entry.offsets[1], end);
+    end = entry.offsets[1];
+  }
+  require(end == data_bytes, "the tensors need {} bytes of data, but the file has {}", end,
+          data_bytes);
+}
+
+/// JSON would quietly change text that is not UTF-8.
+const std::string& intact(const std::string& text) {
+  require(parse_json(compact_json(text)) == Value(text), "{} is not UTF-8", quote(text));
+  return text;
+}
+
+}  // namespace
+
+Safetensors decode_safetensors(std::string_view bytes) {
+  require(bytes.size() > length_bytes && bytes[length_bytes] == '{',
+          "this is not a safetensors file");
+  const std::uint64_t length = unsigned_from(bytes.substr(0, length_bytes));
+  require(length <= bytes.size() - length_bytes, "the file ends inside its header");
+  require(length <= max_header_bytes, "the header is above the limit of 100 MB");
+  const Value header = parse_json(bytes.substr(length_bytes, length));
+  const std::string_view data = bytes.substr(length_bytes + length);
+
+  Safetensors contents;
+  std::vector<std::pair<std::string, Entry>> entries;
+  for (const Dict::Entry& member : header.as_dict()) {
+    within(quote(member.first), [&] {
+      if (member.first != metadata_key) {
+        entries.emplace_back(member.first, parse_fields<Entry>(member.second.as_dict()));
+      } else if (!member.second.is_null()) {
+        for (const auto& [key, text] : member.second.as_dict())
+          contents.metadata[key] = text.as_string();
+      }
+    });
+  }
+  std::ranges::sort(entries, {}, [](const auto& named) { return named.second.offsets; });
+  check_layout(entries, std::ssize(data));
+  for (const auto& named : entries) {
+    const Entry& entry = named.second;
+    const std::string_view own = data.substr(entry.offsets[0], entry.offsets[1] - entry.offsets[0]);
+    contents.tensors.emplace(named.first, within(quote(named.first), [&] {
+                               return format_named(entry.dtype).decode(own, entry.shape);
+                             }));
+  }
+  return contents;
+}
+
+std::string encode_safetensors(const Safetensors& contents) {
+  std::vector<Dict::Entry> members;
+  Dict metadata;
+  for (const auto& [key, text] : contents.metadata) metadata.set(intact(key), intact(text));
+  if (!metadata.empty()) members.emplace_back(metadata_key, metadata);
+
+  std::string data;
+  // Bools come last, so that the others stay aligned for readers that map the file.
+  for (const bool bools : {false, true}) {
+    for (const auto& [name, tensor] : contents.tensors) {
+      if ((tensor.dtype() == DType::boolean) != bools) continue;
+      require(name != metadata_key, "a tensor cannot be named {}", metadata_key);
+      const std::int64_t start = std::ssize(data);
+      data += bytes_of(tensor);
+      const std::string dtype(formats.at(static_cast<int>(tensor.dtype())).name);
+      members.emplace_back(intact(name),
+                           encode(Entry{dtype, tensor.shape().dims(), {start, std::ssize(data)}}));
+    }
+  }
+  std::string header = compact_json(Dict(std::move(members)));
+  header.append(7 - (header.size() + 7) % 8, ' ');
+  const auto length = std::bit_cast<std::array<char, length_bytes>>(std::uint64_t{header.size()});
+  return data.insert(0, std::string(length.begin(), length.end()) + header);
+}
+
+Safetensors load_safetensors(const std::string& path) {
+  return decode_file(path, decode_safetensors);
+}
+
+NamedTensors load_safetensors(Place place, const std::string& path) {
+  NamedTensors tensors;
+  for (const auto& [name, values] : load_safetensors(path).tensors)
+    tensors.emplace(name, place->upload(values));
+  return tensors;
+}
+
+void save_safetensors(const std::string& path, const NamedTensors& tensors,
+                      const std::map<std::string, std::string>& metadata) {
+  Safetensors contents{.metadata = metadata};
+  for (const auto& [name, tensor] : tensors) contents.tensors.emplace(name, tensor.read());
+  write_file(path, encode_safetensors(contents));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,68 @@
+#include "fuzz/case/case_json.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+KnownAnswer answer_from(const Value& json, const std::string& folder) {
+  const JsonObject tensor(json, {"shape", "dtype", "data", "file", "rtol", "atol"});
+  StatedValues stated(tensor, folder);
+  KnownAnswer answer{stated.shape, tensor.get("dtype", std::optional<DType>()),
+                     std::move(stated.values), tensor.get("rtol", 0.0), tensor.get("atol", 0.0)};
+  require(answer.rtol >= 0 && answer.atol >= 0, "rtol and atol must be at least 0");
+  return answer;
+}
+
+Value answer_json(const KnownAnswer& answer) {
+  Dict json{{"shape", Value::list_of(answer.shape)}};
+  if (answer.dtype) json.set("dtype", name_of(*answer.dtype));
+  json.set("data", Value::list_of(answer.values));
+  if (answer.rtol != 0) json.set("rtol", answer.rtol);
+  if (answer.atol != 0) json.set("atol", answer.atol);
+  return json;
+}
+
+}  // namespace
+
+Case case_from_json(const Value& json, const std::string& folder) {
+  const JsonObject members = case_members(json);
+  check_file_sizes(members, "expect", folder);
+  Case read{members.get("name", std::string()), members.get("note", std::string()),
+            members.get("config", Dict()), graph_from_json(members, folder)};
+  Expectations& expect = read.expect;
+  expect.error = members.get("expect_error", false);
+  members.for_each_named("expect", [&](const std::string& name, const Value& answer) {
+    read.graph.id_of(name);
+    expect.answers[name] = answer_from(answer, folder);
+  });
+  expect.paths = members.get("expect_paths", expect.paths);
+  if (members.has("expect_memory")) {
+    members.read("expect_memory", [&](const Value& given) {
+      const JsonObject memory(given, {"tensors", "bytes"});
+      expect.tensors = memory.get("tensors", expect.tensors);
+      expect.bytes = memory.get("bytes", expect.bytes);
+    });
+  }
+  return read;
+}
+
+Value case_to_json(const Case& test_case, const InputFiler& filer) {
+  const auto& [name, note, settings, graph, expect] = test_case;
+  Dict head{{"name", name}};
+  if (!note.empty()) head.set("note", note);
+  if (!settings.empty()) head.set("config", settings);
+  Dict json = graph_to_json(graph, head, filer);
+
+  std::vector<Dict::Entry> answers;
+  for (const auto& [value, answer] : expect.answers)
+    answers.emplace_back(value, answer_json(answer));
+  if (!answers.empty()) json.set("expect", Dict(std::move(answers)));
+  if (expect.error) json.set("expect_error", true);
+  Dict memory;
+  if (expect.tensors) memory.set("tensors", *expect.tensors);
+  if (expect.bytes) memory.set("bytes", *expect.bytes);
+  if (!memory.empty()) json.set("expect_memory", memory);
+  if (!expect.paths.empty()) json.set("expect_paths", encode(expect.paths));
+  return json;
+}
+
+}  // namespace lockstep::fuzz

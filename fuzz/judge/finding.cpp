@@ -1,0 +1,35 @@
+#include "fuzz/judge/finding.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// The first words of a message, without its numbers and shapes.
+std::string gist_of(std::string message) {
+  std::erase_if(message, [](unsigned char letter) { return std::isalpha(letter) == 0; });
+  return message.substr(0, 24);
+}
+
+}  // namespace
+
+bool Finding::same_fault(const Finding& other) const {
+  return engine == other.engine && kind == other.kind && region.empty() == other.region.empty() &&
+         (op == other.op || !region.empty()) &&
+         (kind != Fault::error || gist_of(message) == gist_of(other.message));
+}
+
+bool Finding::took_all(const std::vector<std::string>& wanted) const {
+  return std::ranges::all_of(wanted,
+                             [&](const auto& path) { return std::ranges::count(paths, path) > 0; });
+}
+
+void Finding::absorb(const std::string& other_op, std::int64_t times) {
+  count += times;
+  if (other_op != op && std::ranges::count(other_ops, other_op) == 0) other_ops.push_back(other_op);
+}
+
+const Finding* Verdict::of_engine(std::string_view engine) const {
+  const auto found = std::ranges::find(findings, engine, &Finding::engine);
+  return found == findings.end() ? nullptr : &*found;
+}
+
+}  // namespace lockstep::fuzz

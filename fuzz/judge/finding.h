@@ -1,0 +1,122 @@
+#pragma once
+
+#include "fuzz/judge/heat_map.h"
+#include "fuzz/judge/measures.h"
+
+namespace lockstep::fuzz {
+
+enum class Fault : std::uint8_t { value, shape, memory, error, crash, timeout, drift };
+constexpr std::array<std::string_view, 7> enum_names(Fault /*tag*/) {
+  return {"value", "shape", "memory", "error", "crash", "timeout", "drift"};
+}
+
+/// The first thing that one engine got wrong in a case. In a campaign's record, it stands for all
+/// with its cause.
+struct Finding {
+  Fault kind = Fault::value;
+  std::string message;
+  /// Where the wrong elements lie, in words.
+  std::string pattern;
+  std::optional<HeatMap> heat_map;
+
+  std::string engine;
+  /// From 1; step 0 is the inputs.
+  std::int64_t step = 0;
+  std::string op;
+  /// The steps that may be to blame, where the values between them went unseen. `step` is the last.
+  std::vector<std::int64_t> region;
+  /// The kernel paths that those took.
+  std::vector<std::string> paths;
+  /// The case, in an outside engine's own language.
+  std::string snippet;
+
+  // The rest is for the record.
+
+  /// The case's name and note, and the file that shows it.
+  std::string name;
+  std::string note;
+  std::string file;
+  /// The settings without which it goes away. Only shrinking can tell.
+  std::optional<Dict> needs;
+  std::string replay;
+  /// How many findings had this cause, and in which other ops.
+  std::int64_t count = 1;
+  std::vector<std::string> other_ops;
+  /// How far the run was when it first showed.
+  double after_seconds = 0;
+  std::int64_t after_cases = 0;
+
+  /// Whether a smaller case still shows this fault, and not another. A region may end in any op.
+  bool same_fault(const Finding& other) const;
+  /// Whether `other` looks like one more symptom of this one, which is shrunk: the same fault, on a
+  /// step that took every path that this one needs.
+  bool explains(const Finding& other) const { return same_fault(other) && other.took_all(paths); }
+  bool took_all(const std::vector<std::string>& wanted) const;
+  /// Counts `times` more findings of this cause, in `other_op`.
+  void absorb(const std::string& other_op, std::int64_t times = 1);
+
+  static void fields(auto& self, auto field) {
+    field("name", self.name);
+    field("engine", self.engine);
+    field("step", self.step);
+    field("op", self.op);
+    field("region", self.region);
+    field("kind", self.kind);
+    field("message", self.message);
+    field("pattern", self.pattern);
+    field("paths", self.paths);
+    field("heat_map", self.heat_map);
+    field("snippet", self.snippet);
+    field("file", self.file);
+    field("needs", self.needs);
+    field("replay", self.replay);
+    field("count", self.count);
+    field("other_ops", self.other_ops);
+    field("after_seconds", self.after_seconds);
+    field("after_cases", self.after_cases);
+    field("note", self.note);
+  }
+};
+
+/// How one case ended.
+struct Verdict {
+  /// `known` would be `failed`, but for faults that the user has accepted.
+  enum class Status : std::uint8_t { passed, failed, skipped, known };
+
+  Status status = Status::passed;
+  /// Why an engine did not finish the case, if it had the right not to.
+  std::string reason;
+  /// At most one for each engine.
+  std::vector<Finding> findings;
+  /// By engine, for each step that it computed.
+  ByName<std::vector<StepMeasure>> measures;
+
+  // For the record of a case from a file.
+  std::string name;
+  std::string file;
+  double seconds = 0;
+  /// That of its measures, if it passed.
+  std::string digest;
+
+  bool passed() const { return status == Status::passed; }
+  const Finding* of_engine(std::string_view engine) const;
+
+  /// A record has the findings and the measures in lists of their own.
+  static void fields(auto& self, auto field) {
+    field("name", self.name);
+    field("file", self.file);
+    field("status", self.status);
+    field("reason", self.reason);
+    field("seconds", self.seconds);
+    field("digest", self.digest);
+  }
+};
+
+constexpr std::array<std::string_view, 4> enum_names(Verdict::Status /*tag*/) {
+  return {"passed", "failed", "skipped", "known"};
+}
+
+/// Runs and judges a case, on fresh engine state.
+using Check = std::function<Verdict(const Case&)>;
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,158 @@
+#include "fuzz/judge/party.h"
+
+#include "common/base/text.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+using Reason = Refusal::Reason;
+
+/// What is wrong with an engine's memory, or "". Every engine is held to `implied`, and so to the
+/// others.
+std::string memory_fault(const MemorySample& before, const MemorySample& now, const Usage& implied,
+                         const MemoryPromises& counts) {
+  const Usage tensors = now.stats.tensors - before.stats.tensors;
+  const Usage live = now.stats.live - before.stats.live;
+  if (counts.itemised && tensors != implied)
+    return fmt::format("{} tensors of {} bytes are live, but the program implies {} of {} bytes",
+                       tensors.count, tensors.bytes, implied.count, implied.bytes);
+  if (counts.tensors && tensors.count != implied.count)
+    return fmt::format("{} tensors are live, but the program implies {}", tensors.count,
+                       implied.count);
+  // Without views, a result may hold a source of any size, so only the end can be told.
+  if (counts.bytes && (counts.views || implied.count == 0) && tensors.bytes != implied.bytes)
+    return fmt::format("{} bytes are live, but the program implies {}", tensors.bytes,
+                       implied.bytes);
+  // Handles count themselves, so only this can show a temporary that was kept.
+  if (counts.itemised && live != now.held)
+    return fmt::format(
+        "{} allocations of {} bytes are live, but the live tensors hold {} of {} bytes", live.count,
+        live.bytes, now.held.count, now.held.bytes);
+  if (counts.allocations && live.count > implied.count)
+    return fmt::format("{} allocations are live, for only {} tensors", live.count, implied.count);
+  if (now.stats.driver_objects != before.stats.driver_objects)
+    return fmt::format("driver objects that hold no tensor went from {} to {}",
+                       before.stats.driver_objects, now.stats.driver_objects);
+  return "";
+}
+
+}  // namespace
+
+void Party::blame(int number, std::optional<Finding> finding, const std::string& context) {
+  if (!finding) return;
+  active = false;
+  if (verdict->of_engine(runner->name()) != nullptr) return;
+  finding->engine = runner->name();
+  finding->step = number;
+  finding->op = test_case->op_at(number);
+  finding->message.insert(0, context);
+  // All that ran, since a later step may be the cause, and then the printing of one result.
+  for (const StepTrace& step : trace.steps) finding->snippet += step.code;
+  if (number < std::ssize(trace.steps)) {
+    finding->snippet += trace.steps[number].code_to_print;
+    PathCounts taken = trace.steps[number].paths;
+    for (const std::int64_t step : finding->region) add_counts(taken, trace.steps[step].paths);
+    for (const auto& [path, count] : taken) finding->paths.push_back(path);
+  }
+  verdict->findings.push_back(std::move(*finding));
+}
+
+void Party::blame(int number, const Refusal& refusal, const std::string& context) {
+  blame(number,
+        Finding{refusal.reason == Reason::crash ? Fault::crash : Fault::error, refusal.message},
+        context);
+}
+
+void Party::judge_readability() {
+  if (!trace.ending.refusal) return;
+  const int number = static_cast<int>(trace.steps.size()) - 1;
+  const std::optional<Refusal>& last = trace.refusal();
+  if (last && (last->reason == Reason::failure || last->reason == Reason::crash))
+    blame(number, *last);
+  blame(number, *trace.ending.refusal, "reading the results: ");
+}
+
+std::int64_t Party::largest_tensor(int number) const {
+  const Graph& graph = test_case->graph;
+  std::int64_t largest = 0;
+  const auto consider = [&](Id id) {
+    if (id != Graph::none) largest = std::max(largest, graph.spec_of(id).shape.elements());
+  };
+  if (number == 0) {
+    std::ranges::for_each(graph.inputs(), consider, &Input::id);
+  } else {
+    std::ranges::for_each(graph.steps()[number - 1].operands, consider);
+    consider(graph.steps()[number - 1].result);
+  }
+  return largest;
+}
+
+void Party::judge_refusal(int number, const Usage& implied) {
+  const std::optional<Refusal>& refusal = trace.steps.at(number).refusal;
+  const bool invalid = number > 0 && number == test_case->graph.invalid_step();
+  if (!refusal) {
+    if (invalid)
+      blame(number,
+            Finding{Fault::error, "accepted an invalid step: " + test_case->graph.broken_rule()});
+    return;
+  }
+  if (refusal->reason == Reason::unsupported ||
+      (refusal->reason == Reason::limit && largest_tensor(number) > trace.promises.elements)) {
+    verdict->reason = runner->name() + ": " + refusal->message;
+  } else if (refusal->reason != Reason::invalid || !invalid || !test_case->expect.error) {
+    blame(number, *refusal);
+  }
+  if (number > 0 && trace.promises.memory.after_refusals) judge_memory(number, implied);
+  active = false;
+}
+
+void Party::judge_memory(int number, const Usage& implied) {
+  judge_sample(number, trace.steps[number].memory, implied, "");
+}
+
+void Party::judge_sample(int number, const MemorySample& now, const Usage& implied,
+                         const char* context) {
+  const MemoryPromises& counts = trace.promises.memory;
+  if (!counts.tensors && !counts.bytes && !counts.allocations) return;
+  if (trace.ending.refusal && !counts.after_refusals) return;
+  ++tally->memory_checks;
+  tally->peak_bytes = std::max(tally->peak_bytes, now.stats.peak_bytes);
+  if (const std::string fault = memory_fault(trace.before, now, implied, counts); !fault.empty())
+    blame(number, Finding{Fault::memory, fault}, context);
+}
+
+void Party::judge_ending() {
+  const Expectations& expect = test_case->expect;
+  const MemoryPromises& counts = trace.promises.memory;
+  const int invalid_step = test_case->graph.invalid_step();
+  const int number =
+      invalid_step != 0 ? invalid_step : static_cast<int>(test_case->graph.steps().size());
+  if (trace.refusal() && !counts.after_refusals) return;
+  judge_sample(number, trace.ending.memory, {}, "after every tensor was read and released: ");
+  const bool cut_short = trace.refusal() && std::ssize(trace.steps) != invalid_step + 1;
+  if (cut_short || trace.steps.front().refusal) return;
+  if (expect.error && invalid_step == 0)
+    blame(number, Finding{Fault::error, "the case expects an error, but every step was accepted"});
+
+  const Usage change =
+      trace.steps.back().memory.stats.tensors - trace.steps.front().memory.stats.tensors;
+  const Usage wanted{
+      counts.tensors ? expect.tensors.value_or(change.count) : change.count,
+      counts.bytes && counts.views ? expect.bytes.value_or(change.bytes) : change.bytes};
+  if (change != wanted) {
+    blame(number,
+          Finding{Fault::memory,
+                  fmt::format(
+                      "the steps left {} tensors of {} bytes, but the case expects {} of {} bytes",
+                      change.count, change.bytes, wanted.count, wanted.bytes)});
+  }
+
+  if (!expect.paths.contains(runner->name())) return;
+  for (const std::string& path : expect.paths.at(runner->name())) {
+    const auto took = [&](const StepTrace& step) { return step.paths.contains(path); };
+    if (std::ranges::none_of(trace.steps, took))
+      blame(number, Finding{Fault::error, "no step took the expected path " + quote(path)});
+  }
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,198 @@
+#include "fuzz/judge/results.h"
+
+#include "common/base/text.h"
+#include "fuzz/judge/edges.h"
+
+namespace lockstep::fuzz {
+
+Results::Results(const Case& test_case, std::vector<Party>& parties, const Rules& rules,
+                 Tally& tally, const Observer& observer)
+    : case_(test_case), rules_(rules), tally_(tally), observer_(observer) {
+  for (Party& party : parties) sides_.push_back({&party, {test_case.graph, party.trace}});
+}
+
+Candidate Results::Side::candidate(const HostTensor* result, const Step& step) const {
+  return {result, &party->trace.promises,
+          std::ranges::any_of(step.operands, [&](Id id) { return doubtful.contains(id); }) ||
+              has_special_attribute(party->trace.promises, step.attributes)};
+}
+
+void Results::Side::answer_for(int number, Id value, const Assessment& assessment) {
+  party->blame(number, assessment.finding);
+  if (assessment.unpromised) doubtful.insert(value);
+  has_promised |= !assessment.unpromised || !assessment.weak;
+}
+
+std::vector<Results::Side*> Results::active() {
+  std::vector<Side*> going;
+  for (Side& side : sides_) {
+    if (side.party->active) going.push_back(&side);
+  }
+  return going;
+}
+
+void Results::judge(int number) {
+  number_ = number;
+  if (number == 0) {
+    for (const Input& input : case_.graph.inputs()) judge_input(input);
+    return;
+  }
+  const Step& step = case_.graph.steps()[number - 1];
+  std::vector<Side*> seeing_all;
+  for (Side* side : active()) {
+    if (step.is_read()) {
+      static const Promises in_full;
+      const HostTensor& read = side->party->trace.steps[number].read.value();
+      side->party->blame(
+          number, assess(copy_of(*side->seen(step.operands[0])), {{&read, &in_full}})[0].finding,
+          "two reads of one tensor disagree: ");
+    } else if (step.computes()) {
+      side->regions.sees_all_of(step) ? seeing_all.push_back(side) : judge_region(step, *side);
+    }
+  }
+  if (!seeing_all.empty()) judge_step(step, seeing_all);
+  if (step.computes()) judge_answer(step.result);
+}
+
+void Results::release(Id value) {
+  for (Side& side : sides_) side.regions.forget(value);
+}
+
+void Results::finish() {
+  for (const Side& side : sides_) {
+    if (!side.doubtful.empty() && !side.has_promised)
+      side.party->verdict->reason =
+          side.party->runner->name() + ": it makes no promise on these values";
+  }
+}
+
+void Results::judge_input(const Input& input) {
+  const Listed values = input.values();
+  for (Side* side : active()) {
+    const Listed& stored = side->seen(input.id);
+    if (!stored) {
+      side->regions.carry(input.id, copy_of(*values), false);
+    } else if (*stored != *values) {
+      side->party->blame(0,
+                         assess(copy_of(*values), {side->candidate(stored.get(), {})})[0].finding,
+                         quote(input.name) + ": ");
+    }
+  }
+  judge_answer(input.id);
+}
+
+void Results::judge_region(const Step& step, Side& side) {
+  const Evaluation evaluation(rules_.entries->at(step.op), step.options,
+                              side.regions.operands_of(step));
+  const Candidate candidate = side.candidate(side.seen(step.result).get(), step);
+  if (candidate.result == nullptr) {
+    if (!side.regions.carry(step.result, evaluation, candidate.excused))
+      side.doubtful.insert(step.result);
+    return;
+  }
+  Assessment assessment = assess(evaluation, {candidate})[0];
+  if (assessment.finding) assessment.finding->region = side.regions.region_of(step);
+  side.answer_for(number_, step.result, assessment);
+  // The error is that of several ops, so it is a measure of none, and covers none.
+  ++side.party->tally->regions;
+  side.party->tally->weak_regions += assessment.weak ? 1 : 0;
+}
+
+/// Each engine is judged on the operands that it really had, so that errors do not pile up. For the
+/// comparison, an engine whose operands were not the first one's runs the step on those too.
+void Results::judge_step(const Step& step, const std::vector<Side*>& sides) {
+  const auto evaluation_for = [&](const Side& side) -> Evaluation {
+    std::vector<const HostTensor*> tensors;
+    for (const Id id : step.operands)
+      tensors.push_back(id == Graph::none ? nullptr : side.seen(id).get());
+    return {rules_.entries->at(step.op), step.options, {tensors, 0}};
+  };
+  const Side& first = *sides.front();
+  std::vector<Side*> compared;
+  std::vector<Listed> results;
+  std::vector<Candidate> candidates;
+  for (Side* side : sides) {
+    Listed result = side->seen(step.result);
+    const auto differs = [&](Id id) {
+      return id != Graph::none && *side->seen(id) != *first.seen(id);
+    };
+    if (side != &first && std::ranges::any_of(step.operands, differs)) {
+      note(step, *side, assess(evaluation_for(*side), {side->candidate(result.get(), step)})[0]);
+      result = side->party->active ? rerun(step, *side->party, first) : nullptr;
+    }
+    if (!result) continue;
+    compared.push_back(side);
+    candidates.push_back(side->candidate(results.emplace_back(result).get(), step));
+  }
+
+  std::vector<Assessment> assessments = assess(evaluation_for(first), candidates);
+  for (std::size_t i = 0; i < compared.size(); ++i) {
+    if (results[i] == compared[i]->seen(step.result)) {
+      note(step, *compared[i], assessments[i]);
+    } else {
+      compared[i]->party->blame(
+          number_, assessments[i].finding,
+          fmt::format("on the operands that {} had: ", first.party->runner->name()));
+    }
+    assessments[i].difference.op = step.op;
+    tally_.largest_difference.keep_larger(assessments[i].difference);
+  }
+
+  const auto tolerance = rules_.tolerances.find(rules_.tolerances.contains(step.op) ? step.op : "");
+  for (std::size_t i = 1; tolerance != rules_.tolerances.end() && i < compared.size(); ++i) {
+    if (!compared[0]->party->active || !compared[i]->party->active) continue;
+    // The one that is further from the truth gets the blame.
+    const bool first_is_worse = assessments[0].error.share > assessments[i].error.share;
+    const auto [worse, better] = first_is_worse ? std::array{0UL, i} : std::array{i, 0UL};
+    compared[worse]->party->blame(
+        number_, compare_with_rival(*results[worse], *results[better],
+                                    compared[better]->party->runner->name(), tolerance->second));
+  }
+}
+
+Listed Results::rerun(const Step& step, Party& party, const Side& first) {
+  const Case single = case_.step_alone(step, [&](Id id) {
+    return Input{"", first.seen(id)->spec(), first.seen(id)};
+  });
+  const Trace trace = party.runner->run(single, [&](int) { observer_(party.runner, number_); });
+  observer_(nullptr, number_);
+  party.tally->compiled_programs += trace.compiled_programs;
+  const auto& refusal = trace.refusal() ? trace.refusal() : trace.ending.refusal;
+  if (!refusal) return trace.values.back();
+  if (refusal->reason != Refusal::Reason::unsupported)
+    party.blame(number_, *refusal, "on another engine's operands: ");
+  return nullptr;
+}
+
+void Results::note(const Step& step, Side& side, Assessment assessment) {
+  Party& party = *side.party;
+  side.answer_for(number_, step.result, assessment);
+  EngineTally& tally = *party.tally;
+  ++tally.checks;
+  if (!assessment.finding) tally.accuracy[step.op].keep_larger(assessment.accuracy);
+  const auto& steps = party.trace.steps;
+  party.verdict->measures[party.runner->name()].push_back(
+      {number_, step.op, assessment.accuracy.error,
+       steps[number_].memory.stats.peak_bytes - steps[number_ - 1].memory.stats.live.bytes});
+  if (assessment.weak) {
+    ++tally.weak_checks;
+    return;
+  }
+  ++tally.ops[step.op];
+  add_counts(tally.paths, steps[number_].paths);
+  count_edges(case_.graph.specs_of(step.operands), case_.graph.spec_of(step.result),
+              party.trace.thresholds, tally.edges);
+  assessment.error.op = step.op;
+  tally.worst_error.keep_larger(assessment.error);
+}
+
+void Results::judge_answer(Id value) {
+  const auto answer = case_.expect.answers.find(case_.graph.name_of(value));
+  if (answer == case_.expect.answers.end()) return;
+  for (Side* side : active()) {
+    if (side->seen(value) && !side->doubtful.contains(value))
+      side->party->blame(number_, compare_with_answer(*side->seen(value), answer->second));
+  }
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,85 @@
+#include "common/ops/matmul.h"
+
+#include "fuzz/ops/families/fused.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+Expected matmul(const Operands& in, const MatmulOptions& options) {
+  const Operand& a = in[0];
+  const Operand& b = in[1];
+  const auto batch_of = [](const Operand& x) { return x.sizes.part(0, std::max(x.rank() - 2, 0)); };
+  const Index batch = broadcast_sizes(batch_of(a), batch_of(b));
+  Index sizes = batch;
+  if (a.rank() > 1) sizes.push(a.sizes[options.transpose_a ? -1 : -2]);
+  if (b.rank() > 1) sizes.push(b.sizes[options.transpose_b ? -2 : -1]);
+  const int a_inner = a.rank() > 1 && options.transpose_a ? -2 : -1;
+  const int b_inner = b.rank() > 1 && !options.transpose_b ? -2 : -1;
+
+  return fused(sizes, in, options, [=, &a, &b](const Index& at) {
+    // Both matrix coordinates start as the row, or the column; k then replaces one.
+    const std::int64_t row = a.rank() > 1 ? at[batch.rank()] : 0;
+    const std::int64_t column = b.rank() > 1 ? at[-1] : 0;
+    Index left = at.part(0, batch.rank()).followed_by({row, row});
+    Index right = at.part(0, batch.rank()).followed_by({column, column});
+    Sum total;
+    for (std::int64_t k = 0; k < a.sizes[a_inner]; ++k) {
+      left[a_inner] = right[b_inner] = k;
+      add_product(total, a, a.place_for(left), b, b.place_for(right));
+    }
+    return Products{total, std::nullopt};
+  });
+}
+
+Shape matrix(const Shape& batch, std::int64_t rows, std::int64_t columns, bool transposed) {
+  Dims sizes = batch.dims();
+  sizes.insert(sizes.end(), {transposed ? columns : rows, transposed ? rows : columns});
+  return sizes;
+}
+
+Shape batch_of(const Shape& shape) {
+  return std::span(shape.begin(), std::max(shape.rank() - 2, 0));
+}
+
+Proposal propose_matmul(Draw& draw) {
+  MatmulOptions options{draw.chance(0.35), draw.chance(0.35)};
+  const auto existing = draw.existing(1, Shape::max_rank);
+  // A long inner size, mostly with a vector on one side, is where engines switch paths.
+  const bool deep = !existing && draw.chance(0.35);
+  const auto outer_size = [&] {
+    if (deep) return draw.coin() ? 1 : draw.positive(3);
+    return draw.chance(0.03) ? draw.edge() : draw.size();
+  };
+
+  Shape a;
+  if (existing) {
+    a = existing->shape;
+  } else {
+    Dims batch(draw.weighted({55, 25, 12, 5, 3}));
+    for (std::int64_t& size : batch)
+      size = deep ? draw.positive(2) : std::min<std::int64_t>(draw.size(), 3);
+    const std::int64_t k = deep ? draw.edge() : draw.size();
+    a = draw.chance(0.12) ? Shape{k} : matrix(batch, outer_size(), k, options.transpose_a);
+  }
+  const std::int64_t k = a[a.rank() > 1 && options.transpose_a ? -2 : -1];
+  const Shape batch = draw.partner(batch_of(a), 4);
+  const Shape b =
+      draw.chance(0.12) ? Shape{k} : matrix(batch, k, outer_size(), options.transpose_b);
+
+  OperandSpecs operands{TensorSpec{a}, TensorSpec{b}};
+  draw_fused(draw, operands, options, MatmulGeometry(a, b, options).result());
+  return {operands, options};
+}
+
+std::int64_t inner_size(const OperandSpecs& operands, const MatmulOptions& options) {
+  return MatmulGeometry(operands[0]->shape, operands[1]->shape, options).k;
+}
+
+}  // namespace
+
+void add_matmul_entries(OpEntries& entries) {
+  entries["matmul"] = {fused_bound, matmul, propose_matmul,
+                       inner_size,  {},     glsl_fused<MatmulOptions>};
+}
+
+}  // namespace lockstep::fuzz

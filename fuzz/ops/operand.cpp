@@ -1,0 +1,56 @@
+#include <lockstep/operand.h>
+
+namespace lockstep::fuzz {
+namespace {
+
+void flush(Operand& operand, double below) {
+  for (double& value : operand.values) {
+    if (std::abs(value) < below) value = std::copysign(0.0, value);
+  }
+}
+
+}  // namespace
+
+Operand::Operand(const HostTensor& tensor, double flush_below)
+    : sizes(tensor.shape().begin(), tensor.shape().end()), dtype(tensor.dtype()) {
+  with_element_type(dtype, [&]<class T>(T) {
+    values.assign(tensor.values<T>().begin(), tensor.values<T>().end());
+  });
+  if (flush_below > 0) flush(*this, flush_below);
+}
+
+Operand::Operand(const Index& extent, DType type, std::vector<Allowed> elements)
+    : sizes(extent), dtype(type), values(elements.size()) {
+  std::ranges::transform(elements, values.begin(), &Allowed::value);
+  if (!std::ranges::all_of(elements, &Allowed::is_exact)) ranges = std::move(elements);
+}
+
+Operands::Operands(const std::vector<const HostTensor*>& tensors, double flush_below) {
+  for (const HostTensor* tensor : tensors)
+    operands_.push_back(tensor ? std::make_shared<Operand>(*tensor, flush_below) : nullptr);
+}
+
+Operands Operands::each(const std::function<void(Operand&)>& change) const {
+  Operands changed = *this;
+  for (auto& operand : changed.operands_) {
+    if (!operand) continue;
+    Operand copy = *operand;
+    change(copy);
+    operand = std::make_shared<Operand>(std::move(copy));
+  }
+  return changed;
+}
+
+Operands Operands::as_floats() const {
+  return each([](Operand& operand) { operand.dtype = DType::float32; });
+}
+
+Operands Operands::flushed(double below) const {
+  return each([below](Operand& operand) { flush(operand, below); });
+}
+
+bool Operands::are_exact() const {
+  return std::ranges::all_of(operands_, [](const auto& x) { return !x || x->ranges.empty(); });
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,94 @@
+#pragma once
+
+// What engines did with cases that passed, to hold a later run against.
+
+#include "fuzz/judge/measures.h"
+
+namespace lockstep::fuzz {
+
+struct CaseRecord {
+  std::string name;
+  /// Of its settings, inputs and steps. It tells apart cases of one name, and a case that has been
+  /// edited from one that has drifted.
+  std::string digest;
+  std::vector<StepMeasure> steps;
+
+  auto key() const { return std::tie(name, digest); }
+
+  static void fields(auto& self, auto field) {
+    field("name", self.name, required);
+    field("digest", self.digest, required);
+    field("steps", self.steps, required);
+  }
+};
+
+struct EngineRecord {
+  std::string name;
+  /// The device's identity, and the same with its driver's version.
+  std::string model;
+  std::string device;
+  Dict settings;
+  /// Known faults of drivers that this one has.
+  std::vector<std::string> traps;
+  std::vector<CaseRecord> cases;
+
+  static void fields(auto& self, auto field) {
+    field("name", self.name, required);
+    field("model", self.model, required);
+    field("device", self.device, required);
+    field("settings", self.settings);
+    field("traps", self.traps);
+    field("cases", self.cases, required);
+  }
+};
+
+struct Baseline {
+  std::vector<EngineRecord> engines;
+
+  /// Null if there is none of that name.
+  const EngineRecord* find(std::string_view engine) const;
+  /// Puts everything in order, whatever the order of the run was, and keeps each case once.
+  void sort();
+
+  static void fields(auto& self, auto field) { field("engines", self.engines, required); }
+};
+
+/// It goes by values, so it does not matter how a file spells them or orders its keys.
+std::string digest_of(const Case& test_case);
+/// The judge's measures, rounded, and with their `uses`.
+std::vector<StepMeasure> steps_to_record(const Graph& graph, std::vector<StepMeasure> steps);
+/// To four digits, which keeps noise out of diffs.
+ErrorSize rounded(const ErrorSize& error);
+
+/// One way in which a run differs from a baseline.
+struct Change {
+  enum class Kind : std::uint8_t { drift, improved, added, edited, missing, note };
+
+  Kind kind = Kind::note;
+  std::string engine;
+  /// The case's. It is empty for a change of the whole engine.
+  std::string name;
+  std::int64_t step = 0;
+  std::string op;
+  std::string message;
+  /// It tells apart cases of one name.
+  std::string digest;
+
+  static void fields(auto& self, auto field) {
+    field("kind", self.kind);
+    field("engine", self.engine);
+    field("name", self.name);
+    field("step", self.step);
+    field("op", self.op);
+    field("message", self.message);
+    field("digest", self.digest);
+  }
+};
+
+constexpr std::array<std::string_view, 6> enum_names(Change::Kind /*tag*/) {
+  return {"drift", "improved", "new", "edited", "missing", "note"};
+}
+
+using Changes = std::vector<Change>;
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,129 @@
+#include "fuzz/record/record.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/codecs.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+constexpr int report_format = 1;
+
+Value coverage_json(const Record& record, const EngineSummary& engine) {
+  Dict json;
+  Dict never;
+  for (const Coverage& coverage : coverage_of(record, engine)) {
+    json.set(coverage.kind,
+             Dict(std::vector<Dict::Entry>(coverage.hits.begin(), coverage.hits.end())));
+    never.set(coverage.kind, encode(coverage.never_reached()));
+  }
+  json.set("never_reached", never);
+  json.set("weak_share", tally_of(record, engine).weak_share());
+  return json;
+}
+
+void add_engines(std::vector<EngineSummary>& engines, const std::vector<EngineSummary>& more) {
+  require(std::ranges::equal(engines, more, {}, &EngineSummary::name, &EngineSummary::name),
+          "the reports are of different engines");
+  for (std::size_t i = 0; i < engines.size(); ++i) {
+    if (engines[i].device.find(more[i].device) == std::string::npos)
+      engines[i].device += "; " + more[i].device;
+  }
+}
+
+void add_cause(std::vector<Finding>& causes, const Finding& finding) {
+  const auto same = std::ranges::find_if(causes, [&](const Finding& earlier) {
+    return earlier.explains(finding) || finding.explains(earlier);
+  });
+  if (same == causes.end()) return causes.push_back(finding);
+  same->absorb(finding.op, finding.count);
+  for (const std::string& op : finding.other_ops) same->absorb(op, 0);
+}
+
+}  // namespace
+
+std::vector<std::string> Coverage::never_reached() const {
+  std::vector<std::string> names;
+  for (const auto& [name, count] : hits) {
+    if (count == 0) names.push_back(name);
+  }
+  return names;
+}
+
+const EngineTally& tally_of(const Record& record, const EngineSummary& engine) {
+  static const EngineTally nothing;
+  const auto found = record.tally.engines.find(engine.name);
+  return found == record.tally.engines.end() ? nothing : found->second;
+}
+
+std::array<Coverage, 3> coverage_of(const Record& record, const EngineSummary& engine) {
+  const auto of = [](std::string_view kind, const std::vector<std::string>& names,
+                     const Counts& counts) {
+    Coverage coverage{kind};
+    for (const std::string& name : names)
+      coverage.hits.emplace_back(name, counts.contains(name) ? counts.at(name) : 0);
+    return coverage;
+  };
+  const EngineTally& tally = tally_of(record, engine);
+  return {of("ops", record.plan ? record.plan->ops : builtin_ops().names(), tally.ops),
+          of("paths", engine.paths, tally.paths), of("edges", engine.edges, tally.edges)};
+}
+
+Value record_to_json(const Record& record) {
+  const Tally& tally = record.tally;
+  const Dict summary{
+      {"cases", tally.cases()}, {"passed", tally.passed},
+      {"failed", tally.failed}, {"skipped", tally.skipped},
+      {"known", tally.known},   {"seconds", std::round(record.seconds * 1000) / 1000}};
+  Dict json = Dict{{"lockstep_report", report_format}, {"summary", summary}}.overlaid(
+      encode(record).as_dict());
+  Dict coverage;
+  for (const EngineSummary& engine : record.engines)
+    coverage.set(engine.name, coverage_json(record, engine));
+  json.set("coverage", coverage);
+  return json;
+}
+
+Record record_from_json(const Value& json) {
+  check_format(json, "lockstep_report", "report", report_format);
+  const Dict& contents = json.as_dict();
+  // Its other members are derived from these, or are a command's own.
+  auto record = parse_fields<Record>(contents);
+  record.seconds = contents.at("summary").as_dict().at("seconds").as_number();
+  return record;
+}
+
+Record load_record(const std::string& path) {
+  return within(printable(path), [&] { return record_from_json(parse_json(read_text(path))); });
+}
+
+Record merge_records(const std::vector<Record>& records) {
+  require(!records.empty(), "there is no report to merge");
+  Record all{records[0].engines, records[0].plan};
+  for (const Record& record : records) {
+    require(record.plan && !record.shards.empty(), "a report is not that of a campaign");
+    require(record.plan == all.plan, "the reports differ in their seed, ops or settings");
+    for (const Shard& shard : record.shards) {
+      require(shard.count == records[0].shards[0].count,
+              "the reports split the campaign differently");
+      require(std::ranges::count(all.shards, shard) == 0, "shard {}/{} is there twice", shard.index,
+              shard.count);
+      all.shards.push_back(shard);
+    }
+    add_engines(all.engines, record.engines);
+    all.seconds = std::max(all.seconds, record.seconds);
+    all.interrupted |= record.interrupted;
+    all.tally += record.tally;
+    for (const Finding& finding : record.findings) add_cause(all.findings, finding);
+  }
+  if (std::ssize(all.shards) < all.shards[0].count) {
+    all.errors.push_back(
+        fmt::format("only {} of the {} shards are there", all.shards.size(), all.shards[0].count));
+  }
+  return all;
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,128 @@
+#pragma once
+
+#include "fuzz/judge/tally.h"
+#include "fuzz/record/measured.h"
+
+namespace lockstep::fuzz {
+
+/// What a record keeps of an engine: who it is, and what a campaign could reach in it.
+struct EngineSummary {
+  std::string name;
+  std::string device;
+  bool hardware = false;
+  std::vector<std::string> paths;
+  std::vector<std::string> edges;
+  /// What stays of `device` when its driver is updated.
+  std::string model;
+  /// The file name extension for its snippets.
+  std::string language;
+
+  static void fields(auto& self, auto field) {
+    field("name", self.name);
+    field("device", self.device);
+    field("hardware", self.hardware);
+    field("paths", self.paths);
+    field("edges", self.edges);
+    field("model", self.model);
+    field("language", self.language);
+  }
+};
+
+/// All that a campaign's cases depend on, besides their indices.
+struct Plan {
+  std::int64_t seed = 0;
+  std::vector<std::string> ops;
+  Dict settings;
+
+  static void fields(auto& self, auto field) {
+    field("seed", self.seed);
+    field("ops", self.ops);
+    field("settings", self.settings);
+  }
+  bool operator==(const Plan&) const = default;
+};
+
+/// The cases whose index leaves `index` when divided by `count`.
+struct Shard {
+  std::int64_t index = 0;
+  std::int64_t count = 1;
+
+  static void fields(auto& self, auto field) {
+    field("index", self.index);
+    field("count", self.count);
+  }
+  bool operator==(const Shard&) const = default;
+};
+
+/// What a run of `fuzz` or `check` found and measured.
+struct Record {
+  std::vector<EngineSummary> engines;
+  /// Set for a campaign.
+  std::optional<Plan> plan;
+  std::vector<Shard> shards;
+  double seconds = 0;
+  bool interrupted = false;
+  Tally tally;
+  std::vector<Finding> findings;
+  /// Findings that the user has accepted, and entries of that list which no longer have any.
+  std::vector<Finding> accepted;
+  std::vector<std::string> now_passing;
+  /// These three are not for a campaign.
+  std::vector<Verdict> verdicts;
+  Baseline measured;
+  Changes changes;
+  /// Faults of input files.
+  std::vector<std::string> errors;
+
+  /// A run that skipped everything is no pass, and nor is a check that was cut short.
+  bool held() const {
+    return findings.empty() && errors.empty() && tally.passed + tally.known > 0 &&
+           (plan || !interrupted);
+  }
+  /// Why it is no pass, where no finding or error says so. Otherwise empty.
+  std::string shortfall() const {
+    if (held() || !findings.empty() || !errors.empty()) return "";
+    return std::string(interrupted ? "interrupted too early" : "no case ran to its end") +
+           ", so this is not a pass";
+  }
+
+  static void fields(auto& self, auto field) {
+    field("failures", self.findings, required);
+    field("changes", self.changes);
+    field("accepted", self.accepted);
+    field("now_passing", self.now_passing);
+    field("errors", self.errors);
+    field("interrupted", self.interrupted);
+    field("plan", self.plan);
+    field("shards", self.shards);
+    field("engines", self.engines, required);
+    field("tally", self.tally, required);
+    field("outcomes", self.verdicts);
+    field("measured", self.measured);
+  }
+};
+
+/// What a campaign reached of one kind of thing, on one engine.
+struct Coverage {
+  std::string_view kind;
+  /// Every name that could be reached, with its hits.
+  std::vector<std::pair<std::string, std::int64_t>> hits;
+
+  std::vector<std::string> never_reached() const;
+};
+
+/// Of ops, paths and edges.
+std::array<Coverage, 3> coverage_of(const Record& record, const EngineSummary& engine);
+const EngineTally& tally_of(const Record& record, const EngineSummary& engine);
+
+Value record_to_json(const Record& record);
+/// Throws InvalidArgument.
+Record record_from_json(const Value& json);
+/// Throws FileError or InvalidArgument, with the path.
+Record load_record(const std::string& path);
+
+/// Joins the shards of one campaign. Throws InvalidArgument for reports of different campaigns, or
+/// a shard that is there twice. A shard that is missing is an error in the result.
+Record merge_records(const std::vector<Record>& records);
+
+}  // namespace lockstep::fuzz

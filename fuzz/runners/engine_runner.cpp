@@ -1,0 +1,88 @@
+#include "fuzz/runners/engine_runner.h"
+
+#include "fuzz/runners/tracing.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// Keeps count of the allocations that its tensors hold.
+class CountingMachine final : public EngineMachine {
+ public:
+  explicit CountingMachine(Engine& engine) : EngineMachine(engine), engine_(engine) {}
+
+  MemorySample sample() const { return {engine_.memory(), held_}; }
+
+  void load(const Input& input) override {
+    EngineMachine::load(input);
+    count(input.id, 1);
+  }
+  void compute(const Step& step) override {
+    try {
+      EngineMachine::compute(step);
+    } catch (const Unsupported& error) {
+      if (engine_.supports(*step.row)) throw Refused(Refusal::Reason::failure, error.what());
+      throw;
+    }
+    count(step.result, 1);
+  }
+  void release(Id value) override {
+    count(value, -1);
+    EngineMachine::release(value);
+  }
+
+ private:
+  void count(Id value, int change) {
+    const Storage* storage = tensor(value).storage().get();
+    if (storage == nullptr) return;
+    const int holders = holders_[storage] += change;
+    if (holders == 0 || holders == change) held_ += {change, change * storage->bytes()};
+  }
+
+  Engine& engine_;
+  std::unordered_map<const Storage*, int> holders_;
+  Usage held_;
+};
+
+class EngineRunner final : public Runner {
+ public:
+  explicit EngineRunner(EngineFactory factory)
+      : factory_(std::move(factory)), name_(factory_({})->info().name) {}
+
+  const std::string& name() const override { return name_; }
+  EngineInfo describe(const Dict& settings) override { return factory_(settings)->info(); }
+
+  Trace run(const Case& test_case, const StepObserver& observer) override {
+    observer(0);
+    std::shared_ptr<Engine> engine;
+    const auto refusal = attempt([&] { engine = factory_(test_case.settings); });
+    if (refusal) return {.steps = {{refusal}}};
+
+    CountingMachine machine(*engine);
+    EngineInfo info = engine->info();
+    Trace trace{.promises = info.promises,
+                .thresholds = std::move(info.thresholds),
+                .before = machine.sample()};
+    const std::int64_t compiled_before = engine->compiled_programs();
+    const Measure measure = [&](StepTrace& step) {
+      step.paths = engine->take_paths();
+      step.memory = machine.sample();
+      engine->reset_peak();
+    };
+    engine->reset_peak();
+    trace_run(test_case.graph, machine, measure, observer, trace);
+    trace.compiled_programs = engine->compiled_programs() - compiled_before;
+    return trace;
+  }
+
+ private:
+  EngineFactory factory_;
+  std::string name_;
+};
+
+}  // namespace
+
+std::shared_ptr<Runner> make_engine_runner(const EngineFactory& factory) {
+  return std::make_shared<EngineRunner>(factory);
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "fuzz/judge/runner.h"
+
+namespace lockstep::fuzz {
+
+/// A runner for an engine in this process. It makes one engine at once, and throws what that
+/// throws.
+std::shared_ptr<Runner> make_engine_runner(const EngineFactory& factory);
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "fuzz/runners/process.h"
+#include "fuzz/runners/tracing.h"
+
+namespace lockstep::fuzz {
+
+/// Somebody else's process, which answers each line of JSON with one of its own. If it hangs, so
+/// does the caller: a worker's supervisor sees to that. If it dies or breaks the protocol, a call
+/// throws Refused, as a crash.
+class Adapter {
+ public:
+  /// `command` is for the shell.
+  explicit Adapter(std::string command) : command_(std::move(command)) {}
+
+  bool is_running() const { return process_.has_value(); }
+  /// Starts the process, and gives its reply to `hello`.
+  Dict start();
+  /// A reply may be as long as a tensor of `data_bytes` needs, and a good deal
+  /// more.
+  Dict ask(const Dict& request, std::int64_t data_bytes = 0);
+  /// Ends the process, and throws.
+  [[noreturn]] void give_up(const std::string& cause);
+
+ private:
+  Dict exchange(const Dict& request, std::int64_t data_bytes);
+  void expect_silence();
+
+  std::string command_;
+  /// Kills its process group, which is the adapter's, once its input ends. That happens however
+  /// this process does, so nothing that the adapter has started is left behind.
+  std::optional<Process> guard_;
+  std::optional<Process> process_;
+};
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,178 @@
+#include "fuzz/runners/outside/declaration.h"
+
+#include "common/base/codecs.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+enum class Bounds : std::uint8_t { lockstep, glsl };
+constexpr std::array<std::string_view, 2> enum_names(Bounds /*tag*/) {
+  return {"lockstep", "glsl"};
+}
+
+struct DeclaredCounts : MemoryPromises {
+  DeclaredCounts()
+      : MemoryPromises{.tensors = false,
+                       .bytes = false,
+                       .allocations = false,
+                       .itemised = false,
+                       .after_refusals = false} {}
+
+  static void fields(auto& self, auto field) {
+    field("tensors", self.tensors);
+    field("bytes", self.bytes);
+    field("views", self.views);
+    field("allocations", self.allocations);
+  }
+};
+
+/// The reply to `hello`, as it is written.
+struct Hello {
+  std::string name;
+  std::string device;
+  std::string model;
+  bool hardware = false;
+  Dict ops;
+  ByName<std::int64_t> thresholds;
+  Dict settings;
+  std::vector<std::string> paths;
+  DeclaredCounts memory;
+  Bounds bounds = Bounds::lockstep;
+  Promises promises{.elements = 1 << 20, .refuses_invalid = false};
+  std::string language;
+
+  static void fields(auto& self, auto field) {
+    field("name", self.name, required);
+    field("device", self.device, required);
+    field("model", self.model);
+    field("hardware", self.hardware);
+    field("ops", self.ops, required);
+    field("thresholds", self.thresholds);
+    field("settings", self.settings);
+    field("paths", self.paths);
+    field("max_elements", self.promises.elements);
+    field("memory", self.memory);
+    field("bounds", self.bounds);
+    field("atol", self.promises.atol);
+    field("special_values", self.promises.special_values);
+    field("large_integers", self.promises.large_integers);
+    field("refuses_invalid", self.promises.refuses_invalid);
+    field("language", self.language);
+  }
+};
+
+OpSupport support_for(const Op& op, const Value& json) {
+  auto support = decode<OpSupport>(json);
+  support.attributes.check_keys("attribute", field_names(op.attributes));
+  for (const auto& [name, values] : support.attributes)
+    require(values == Value(true) || values.is<List>(), "{} takes true or a list", name);
+  for (const std::string& name : support.not_together)
+    Dict{{name, true}}.check_keys("attribute", field_names(op.attributes));
+  return support;
+}
+
+Variation variation_from(const std::string& name, const Value& json) {
+  json.as_dict().check_keys("key", {"values", "share"});
+  const Value* share = json.as_dict().find("share");
+  Variation variation{std::string(outside_setting_prefix) + name,
+                      json.as_dict().at("values").as_list()};
+  if (share != nullptr) variation.share = share->as_number();
+  require(!variation.values.empty(), "there are no values");
+  return variation;
+}
+
+}  // namespace
+
+Declaration::Declaration(const Value& json) {
+  const auto hello =
+      decode<Hello>(contents_of(json, "lockstep_protocol", "protocol", outside_protocol));
+  require(
+      !hello.name.empty() && hello.name != "cpu" && hello.name != "gl" && hello.name != "harness",
+      "the name {} is not free", quote(hello.name));
+  require(hello.promises.elements >= 16, "max_elements must be at least 16");
+  require(hello.promises.atol >= 0 && hello.promises.atol < 1, "atol must be from 0 to below 1");
+  const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0; };
+  require(std::ranges::all_of(hello.language, is_letter) && !hello.language.starts_with("json"),
+          "the language must be an extension for file names, such as js");
+
+  info = {hello.name, hello.device,   hello.paths,    {},
+          {},         hello.promises, hello.hardware, hello.model};
+  info.promises.glsl_bounds = hello.bounds == Bounds::glsl;
+  info.promises.memory = static_cast<const MemoryPromises&>(hello.memory);
+  language = hello.language;
+  for (const auto& [name, size] : hello.thresholds) {
+    require(size >= 0 && size <= 1 << 22, "the threshold {} must be from 0 to 2^22", quote(name));
+    info.thresholds.push_back({name, size});
+  }
+  for (const Dict::Entry& entry : hello.settings)
+    within(quote(entry.first),
+           [&] { info.variations.push_back(variation_from(entry.first, entry.second)); });
+  for (const Dict::Entry& entry : hello.ops) {
+    const Op& op = builtin_ops().at(entry.first);
+    ops[op.name] = within(op.name, [&] { return support_for(op, entry.second); });
+  }
+}
+
+std::string Declaration::objection(const Op& op, const OperandSpecs& operands,
+                                   const Dict& attributes) const {
+  const auto found = ops.find(op.name);
+  if (found == ops.end()) return "it has no op " + op.name;
+  const OpSupport& support = found->second;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i]) continue;
+    const Parameter& parameter = op.parameter_at(i);
+    const int rank = operands[i]->shape.rank();
+    const bool dtype_fits = parameter.dtype || !support.dtypes ||
+                            std::ranges::count(*support.dtypes, operands[i]->dtype) > 0;
+    if (!dtype_fits || rank > support.max_rank || (i == 0 && rank < support.min_rank) ||
+        std::cmp_greater_equal(i, support.operands.value_or(INT64_MAX)))
+      return fmt::format("its {} does not take {} as {}", op.name, to_string(*operands[i]),
+                         parameter.name);
+  }
+  int together = 0;
+  for (const FieldInfo& field : op.attributes) {
+    const Value& value = attributes.at(field.name);
+    if (value != field.default_value && std::ranges::count(support.not_together, field.name) > 0 &&
+        ++together > 1)
+      return fmt::format("its {} takes only one of {}", op.name, join(support.not_together));
+    const Value* declared = support.attributes.find(field.name);
+    const bool fits = declared == nullptr ? !field.default_value || value == *field.default_value
+                                          : !declared->is<List>() ||
+                                                std::ranges::count(declared->as_list(), value) > 0;
+    if (!fits)
+      return fmt::format("its {} does not take {}={}", op.name, field.name, plain_text(value));
+  }
+  return "";
+}
+
+Dict Declaration::settings_from(const Dict& settings) const {
+  Dict own;
+  for (const auto& [key, value] : settings) {
+    if (!key.starts_with(outside_setting_prefix)) continue;
+    const auto declared = std::ranges::find(info.variations, key, &Variation::setting);
+    if (declared == info.variations.end()) {
+      std::vector<std::string_view> known(info.variations.size());
+      std::ranges::transform(info.variations, known.begin(), &Variation::setting);
+      throw InvalidArgument(unknown_name("setting", key, known));
+    }
+    // Free text from a case file must never reach another program.
+    const Value& sample = declared->values.front();
+    require((value.is<bool>() && sample.is<bool>()) ||
+                (value.is<double>() && sample.is<double>()) ||
+                std::ranges::count(declared->values, value) > 0,
+            "{} cannot be {}", key, value.describe());
+    own.set(key.substr(outside_setting_prefix.size()), value);
+  }
+  return own;
+}
+
+Dict with_defaults(const Op& op, const Dict& given) {
+  Dict all;
+  for (const FieldInfo& field : op.attributes)
+    all.set(field.name, field.default_value.value_or(Value()));
+  return all.overlaid(given);
+}
+
+}  // namespace lockstep::fuzz

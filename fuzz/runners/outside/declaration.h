@@ -1,0 +1,56 @@
+#pragma once
+
+// What an outside engine says of itself. docs/outside-engines.md has the protocol.
+
+#include "fuzz/case/case.h"
+
+namespace lockstep::fuzz {
+
+constexpr int outside_protocol = 1;
+/// In `--set` and in a case's `config`, an outside engine's setting has this before its name.
+constexpr std::string_view outside_setting_prefix = "exec.";
+
+struct OpSupport {
+  std::optional<std::vector<DType>> dtypes;
+  /// For each attribute, `true` or a list of values. Any other must keep its default.
+  Dict attributes;
+  /// Attributes of which at most one may differ from its default.
+  std::vector<std::string> not_together;
+  std::int64_t min_rank = 0;
+  std::int64_t max_rank = Shape::max_rank;
+  /// How many operands it takes, if it lacks optional ones.
+  std::optional<std::int64_t> operands;
+  /// Whether it may still refuse a call as unsupported.
+  bool partial = false;
+
+  static void fields(auto& self, auto field) {
+    field("dtypes", self.dtypes);
+    field("attributes", self.attributes);
+    field("not_together", self.not_together);
+    field("min_rank", self.min_rank);
+    field("max_rank", self.max_rank);
+    field("operands", self.operands);
+    field("partial", self.partial);
+  }
+};
+
+struct Declaration {
+  /// Throws InvalidArgument, with the key and the cause.
+  explicit Declaration(const Value& json);
+
+  /// Why it does not take a valid call, or "" if it does.
+  std::string objection(const Op& op, const OperandSpecs& operands, const Dict& attributes) const;
+  /// Its own settings among a case's, without their prefix. Throws InvalidArgument for one that it
+  /// has not declared, or a value of another kind.
+  Dict settings_from(const Dict& settings) const;
+
+  EngineInfo info;
+  ByName<OpSupport> ops;
+  /// The file name extension of its snippets, if it gives any.
+  std::string language;
+};
+
+/// Every attribute of the op: those that are given, and the defaults of the rest.
+Dict with_defaults(const Op& op, const Dict& given);
+
+}  // namespace lockstep::fuzz

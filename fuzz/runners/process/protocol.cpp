@@ -1,0 +1,57 @@
+#include "fuzz/runners/process/protocol.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <lockstep/error.h>
+#include <lockstep/npy.h>
+
+#include "common/formats/json.h"
+#include "fuzz/case/case_json.h"
+
+namespace lockstep::fuzz {
+
+bool send(Channel& channel, const Message& message) {
+  Dict head{{"body", message.body}};
+  std::string files;
+  std::vector<Dict::Entry> lengths;
+  const InputFiler filer = [&](const std::string& name, const HostTensor& values) {
+    const std::string file = encode_npy(values);
+    files += file;
+    lengths.emplace_back(name, file.size());
+    return Dict{{"fill", 0}};
+  };
+  if (message.test_case) head.set("case", case_to_json(*message.test_case, filer));
+  head.set("lengths", Dict(std::move(lengths)));
+  return channel.send(compact_json(head) + "\n") && channel.send(files);
+}
+
+std::optional<Message> receive(Channel& channel, const Channel::Idle& idle) {
+  const std::optional<std::string> line = channel.receive_line(idle);
+  if (!line) return std::nullopt;
+  const Value json = parse_json(*line);
+  const Dict& head = json.as_dict();
+  Message message{head.at("body").as_dict()};
+  if (head.find("case") == nullptr) return message;
+
+  Graph& graph = message.test_case.emplace(case_from_json(head.at("case"))).graph;
+  std::vector<Input> inputs = graph.inputs();
+  for (const auto& [name, length] : head.at("lengths").as_dict()) {
+    const std::optional<std::string> file = channel.receive(length.as_integer(), idle);
+    if (!file) return std::nullopt;
+    inputs.at(graph.id_of(name)).source = std::make_shared<const HostTensor>(decode_npy(*file));
+  }
+  graph = {std::move(inputs), graph.steps(), graph.outputs()};
+  return message;
+}
+
+std::shared_ptr<Beacon> Beacon::in(const Descriptor& file) {
+  void* memory =
+      ftruncate(file.number(), sizeof(Beacon)) == 0
+          ? mmap(nullptr, sizeof(Beacon), PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0)
+          : MAP_FAILED;
+  if (memory == MAP_FAILED) throw DeviceError("cannot share memory with a worker");
+  return {static_cast<Beacon*>(memory), [](Beacon* beacon) { munmap(beacon, sizeof(Beacon)); }};
+}
+
+}  // namespace lockstep::fuzz

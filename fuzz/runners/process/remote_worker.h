@@ -1,0 +1,25 @@
+#pragma once
+
+#include <atomic>
+
+#include "fuzz/runners/worker.h"
+
+namespace lockstep::fuzz {
+
+struct RemoteOptions {
+  /// A program that calls `serve`, and its arguments.
+  std::vector<std::string> command;
+  /// An engine that spends longer on one step hangs.
+  Seconds timeout{120};
+  /// Once this is true, waiting for the worker ends in Interrupted.
+  const std::atomic<bool>* interrupted = nullptr;
+};
+
+/// A worker in a process of its own. A crash or a hang there is a finding, and the next request
+/// starts a new process. Throws DeviceError if its engines cannot start.
+std::unique_ptr<Worker> make_remote_worker(const RemoteOptions& options);
+
+/// The other end. Answers requests until the supervisor has gone.
+void serve(const std::function<Runners()>& open_runners, const Rules& rules = {});
+
+}  // namespace lockstep::fuzz

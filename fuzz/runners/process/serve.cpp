@@ -1,0 +1,71 @@
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "common/base/codecs.h"
+#include "fuzz/runners/process/protocol.h"
+#include "fuzz/runners/process/remote_worker.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// After a fault, a device may be lost for good, and would then fail every later case.
+Message retiring_if_broken(Worker& worker, bool had_fault, Dict reply) {
+  static const Case trivial{.graph = {{{"x", {}, Fill{1}}}, {}}};
+  if (had_fault && !worker(trivial).findings.empty()) reply.set("retire", true);
+  return {std::move(reply)};
+}
+
+Message answer(Worker& worker, const Message& request) {
+  if (request.test_case) {
+    Tally tally;
+    const Verdict verdict = worker.check(*request.test_case, tally);
+    return retiring_if_broken(worker, !verdict.findings.empty(),
+                              {{"verdict", encode(verdict)},
+                               {"findings", encode(verdict.findings)},
+                               {"measures", encode(verdict.measures)},
+                               {"tally", encode(tally)}});
+  }
+  const auto plan = decode<Plan>(request.body.at("plan"));
+  if (const Value* index = request.body.find("generate"))
+    return {{}, worker.generate(plan, index->as_integer())};
+  const Batch batch = worker.fuzz(plan, decode<Dims>(request.body.at("fuzz")));
+  return retiring_if_broken(worker, !batch.findings.empty(), {{"batch", encode(batch)}});
+}
+
+}  // namespace
+
+void serve(const std::function<Runners()>& open_runners, const Rules& rules) {
+  // A worker that hangs must not outlive its supervisor, and shrinking a crash must not fill the
+  // disk with cores. It is no foreground job, but may write to the terminal.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit no_cores{};
+  setrlimit(RLIMIT_CORE, &no_cores);
+  std::signal(SIGTTOU, SIG_IGN);
+
+  const std::shared_ptr<Beacon> beacon = Beacon::in(Descriptor(3));
+  Channel channel{Descriptor(STDIN_FILENO)};
+  try {
+    const Runners runners = open_runners();
+    const auto worker =
+        make_local_worker(runners, rules, [&](std::int64_t index, const Runner* engine, int step) {
+          const auto found = std::ranges::find_if(
+              runners, [&](const auto& runner) { return runner.get() == engine; });
+          beacon->index = index;
+          beacon->engine = found == runners.end() ? -1 : static_cast<int>(found - runners.begin());
+          beacon->step = step;
+          ++beacon->beats;
+        });
+    send(channel, {{{"engines", encode(worker->engines())}}});
+    while (const std::optional<Message> request = receive(channel))
+      send(channel, answer(*worker, *request));
+  } catch (const InvalidArgument& error) {
+    send(channel, {{{"invalid", error.what()}}});
+  } catch (const std::exception& error) {
+    send(channel, {{{"error", error.what()}}});
+  }
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "fuzz/judge/runner.h"
+
+namespace lockstep::fuzz {
+
+/// For a machine that knows the reason better than the type of an error could tell.
+struct Refused : Error {
+  Refused(Refusal::Reason why, const std::string& message) : Error(message), reason(why) {}
+
+  Refusal::Reason reason;
+};
+
+/// What `action` throws, if it does.
+std::optional<Refusal> attempt(const std::function<void()>& action);
+
+/// Fills in what a step has taken, as it ends.
+using Measure = std::function<void(StepTrace&)>;
+
+/// Executes the graph up to the first refusal, then reads and releases what is live. It adds the
+/// steps, the values and the ending to `trace`.
+void trace_run(const Graph& graph, Machine& machine, const Measure& measure,
+               const StepObserver& observer, Trace& trace);
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "fuzz/ops/entry.h"
+
+namespace lockstep::fuzz {
+
+/// What generated cases are aimed at.
+struct Aim {
+  /// The ops under test. Every case holds one; simple producers may feed it.
+  std::vector<std::string> targets;
+  /// Settings that the user has fixed. Every case carries them, and varies only the others.
+  Dict settings;
+  /// The engines' declarations under a case's settings.
+  std::function<std::vector<EngineInfo>(const Dict& settings)> describe;
+
+  const OpTable* ops = &builtin_ops();
+  const OpEntries* entries = &builtin_entries();
+
+  /// What the engines have declared, so that no time goes on cases that would not be judged.
+  std::function<bool(const Op&, const OperandSpecs&, const std::any& options)> takes;
+};
+
+/// Large cases cost a thousand usual ones or more, so a campaign has them on a schedule.
+enum class Scale : std::uint8_t {
+  usual,
+  /// One axis lies beside a threshold that is too far out for a usual case.
+  long_axis,
+  /// One operand has more elements than a float32 can count.
+  huge,
+};
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "fuzz/search/generate/aim.h"
+#include "fuzz/search/generate/values.h"
+
+namespace lockstep::fuzz {
+
+/// Builds one case, valid by construction. Single ops on fresh inputs find little, so its steps
+/// have a history: producers that dirty padding, shared operands, repeats, near twins, views,
+/// reads, and allocations that follow a `dispose` of the same size.
+class CaseBuilder {
+ public:
+  CaseBuilder(const Aim& aim, const rc::Random& random)
+      : aim_(aim), draw_(random), case_{.graph = Graph(*aim.ops)} {}
+
+  Case build(Scale scale);
+
+ private:
+  // What keeps a case to about a millisecond.
+  static constexpr std::int64_t usual_max_elements = 40'000;
+  static constexpr std::int64_t usual_max_work = 80'000;
+
+  /// A proposal that has been checked, with its result and its cost.
+  struct Call {
+    const Op* op;
+    Proposal proposal;
+    TensorSpec result;
+    std::int64_t terms;
+  };
+
+  void choose_settings(Scale scale);
+  void limit_to(std::int64_t elements, std::int64_t work);
+  ValueMode value_mode();
+  const Op& pick_op();
+  int room() const { return length_ - static_cast<int>(graph_.steps().size()); }
+
+  Proposal propose(const Op& op, const std::optional<TensorSpec>& existing);
+  bool affordable(const OperandSpecs& operands, const TensorSpec& result, std::int64_t terms) const;
+  std::optional<Call> draw_call(const Op& op, const std::optional<TensorSpec>& existing);
+
+  void add_call(const Op& op);
+  void add_call(const Call& call, Id offered);
+  /// Each is a whole case. It is false if the engines or the ops under test allow none.
+  bool add_long_call();
+  bool add_huge_call();
+  void add_twin();
+  void add_recycling();
+  void add_invalid_call();
+
+  Id add_input(const TensorSpec& spec, ValueMode mode, const Domain& domain = {});
+  Id add_step(Step step) { return live_.emplace_back(graph_.add_step(std::move(step))); }
+  Id add_reshape(Id x, const Shape& shape);
+  /// A new tensor that some kernel has written.
+  Id add_produced(const TensorSpec& spec, ValueMode mode, const Domain& domain = {});
+  Id add_operand(const Call& call, std::size_t index, Id offered);
+
+  bool is_live(Id value) const { return std::ranges::count(live_, value) > 0; }
+
+  const Aim& aim_;
+  Draw draw_;
+  Case case_;
+  Graph& graph_ = case_.graph;
+  std::vector<Id> live_;
+  /// The calls of ops under test so far, which twins are made from.
+  std::vector<std::pair<Step, std::int64_t>> calls_;
+  int length_ = 1;
+  ValueMode mode_ = ValueMode::integers;
+  std::vector<Threshold> thresholds_;
+  /// What every engine promises, so that no time goes on what would not be judged.
+  Promises promised_;
+  /// What this case can afford.
+  std::int64_t max_elements_ = 0;
+  std::int64_t max_work_ = 0;
+};
+
+}  // namespace lockstep::fuzz

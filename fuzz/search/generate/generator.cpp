@@ -1,0 +1,41 @@
+#include "fuzz/search/generate/generator.h"
+
+#include <ostream>
+
+#include "common/base/text.h"
+#include "common/formats/json.h"
+#include "fuzz/case/case_json.h"
+#include "fuzz/search/generate/case_builder.h"
+#include "fuzz/search/shrink/shrinkable.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// Each takes about a tenth of a campaign's time. The periods are primes, so that every shard gets
+/// its share.
+Scale scale_of(std::int64_t index) {
+  if (index % 39'989 == 3'000) return Scale::huge;
+  return index % 601 == 300 ? Scale::long_axis : Scale::usual;
+}
+
+}  // namespace
+
+rc::Gen<Case> cases(const Aim& aim, Scale scale) {
+  require(!aim.targets.empty(), "there is no op to test");
+  return [aim, scale](const rc::Random& random, int /*size*/) {
+    return shrinkable_case(CaseBuilder(aim, random).build(scale), *aim.entries);
+  };
+}
+
+Case generate_case(const Aim& aim, std::int64_t seed, std::int64_t index) {
+  const rc::Random::Key key{static_cast<std::uint64_t>(seed), static_cast<std::uint64_t>(index)};
+  Case test_case = cases(aim, scale_of(index))(key).value();
+  test_case.name = fmt::format("seed {} case {}", seed, index);
+  return test_case;
+}
+
+void showValue(const Case& test_case, std::ostream& out) {
+  out << pretty_json(case_to_json(test_case));
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,64 @@
+// The rare cases that pass a driver's loop cap, or what a float can count.
+
+#include <algorithm>
+
+#include "common/base/numeric.h"
+#include "fuzz/judge/edges.h"
+#include "fuzz/search/generate/case_builder.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+constexpr int attempts = 400;
+
+}  // namespace
+
+bool CaseBuilder::add_long_call() {
+  std::vector<Threshold> far = thresholds_;
+  std::erase_if(far,
+                [](const Threshold& threshold) { return threshold.size <= usual_max_elements; });
+  if (far.empty()) return false;
+  Threshold chosen = draw_.pick(far);
+  // A limit that is passed by one step may lose so little that it does not show.
+  if (draw_.coin()) chosen.size += draw_.between(2, chosen.size);
+  draw_.aim_at({chosen});
+  limit_to(3 * chosen.size + 3, 4 * chosen.size);
+
+  // Half of them want a long loop, and not just a long axis.
+  const bool long_loop = draw_.coin();
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    const std::optional<Call> call = draw_call(pick_op(), std::nullopt);
+    const auto is_long = [&](const std::optional<TensorSpec>& operand) {
+      return operand && operand->shape.elements() >= chosen.size - 1;
+    };
+    if (!call || std::ranges::none_of(call->proposal.operands, is_long)) continue;
+    if (long_loop && call->terms < chosen.size - 1 && attempt < attempts * 3 / 4) continue;
+    add_call(*call, Graph::none);
+    return true;
+  }
+  return false;
+}
+
+bool CaseBuilder::add_huge_call() {
+  // Three odd factors, so that the tensor has other shapes, and none of them packs like another.
+  const std::int64_t planes = draw_.pick({3, 5, 7});
+  const std::int64_t rows = draw_.between(500, 1500) * 2 + 1;
+  const std::int64_t columns = (ceil_div(float_counting_limit, planes * rows) + 8) | 1;
+  const TensorSpec spec{draw_.coin() ? Shape{planes, rows, columns}
+                                     : Shape{rows, planes * columns}};
+  const std::int64_t elements = spec.shape.elements();
+  if (elements > promised_.elements) return false;
+  limit_to(elements, elements);
+  draw_.aim_at({});
+
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    const std::optional<Call> call = draw_call(pick_op(), spec);
+    if (!call || std::ranges::count(call->proposal.operands, spec) != 1) continue;
+    add_call(*call,
+             add_reshape(add_input({{columns, planes * rows}}, ValueMode::moderate), spec.shape));
+    return true;
+  }
+  return false;
+}
+
+}  // namespace lockstep::fuzz

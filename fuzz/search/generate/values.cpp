@@ -1,0 +1,99 @@
+#include "fuzz/search/generate/values.h"
+
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+
+#include "common/base/split_mix.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// Larger inputs are drawn from a seed in the case, and are not listed.
+constexpr std::int64_t most_listed = 1 << 14;
+
+constexpr auto special_floats = std::to_array<double>(
+    {not_a_number, not_a_number, infinity, -infinity, -infinity, 0.0,     -0.0,     0.0,   1,
+     -1,           0.5,          -2.5,     FLT_MAX,   -FLT_MAX,  FLT_MIN, -FLT_MIN, 1e-40, -1e-40,
+     1e25,         -1e25,        65504,    1e5,       0x1p24,    88.5,    -100});
+constexpr auto special_integers = std::to_array<double>(
+    {INT32_MIN, INT32_MAX, INT32_MIN + 1, 0, 0, 1, -1, -1, 0x1p24 + 1, -0x1p24 - 1, 65536, 46341});
+
+Input listed(const TensorSpec& spec, auto next_value) {
+  HostTensor tensor(spec);
+  for (std::int64_t i = 0; i < tensor.elements(); ++i) tensor.set(i, next_value());
+  return Input::holding("", std::move(tensor));
+}
+
+Input distinct_integers(Dice& dice, const TensorSpec& spec, const Domain& domain) {
+  std::vector<std::int64_t> values(spec.shape.elements());
+  std::iota(values.begin(), values.end(), domain.low >= 0 ? 1 : -std::ssize(values) / 2);
+  dice.shuffle(values);
+  return listed(spec, [next = values.begin()]() mutable { return static_cast<double>(*next++); });
+}
+
+Input booleans(Dice& dice, const TensorSpec& spec, SplitMix numbers) {
+  // Mostly one value, or `any` and `all` would always give the same answer.
+  const double share = dice.pick({0.5, 0.5, 0.0, 1.0, 0.05, 0.95});
+  return listed(spec, [&] { return numbers.unit() < share ? 1 : 0; });
+}
+
+Input wide_floats(Dice& dice, const TensorSpec& spec, const Domain& domain, SplitMix numbers) {
+  const double spread = dice.pick({3, 10, 30, 127});
+  const double centre =
+      spread < 100 && dice.chance(0.3) ? static_cast<double>(dice.between(-95, 95)) : 0;
+  const double negative = domain.low >= 0 ? 0.05 : dice.pick({0.5, 0.5, 0.5, 0.0, 1.0});
+  return listed(spec, [&] {
+    const auto exponent = static_cast<int>(std::floor(centre + (2 * numbers.unit() - 1) * spread));
+    const double magnitude = std::ldexp(1 + numbers.unit(), exponent);
+    return numbers.unit() < negative ? -magnitude : magnitude;
+  });
+}
+
+Input with_specials(Dice& dice, const TensorSpec& spec, const Random& plain, SplitMix numbers) {
+  HostTensor tensor = *Input{"", spec, plain}.values();
+  const std::span<const double> specials =
+      spec.dtype == DType::float32 ? std::span<const double>(special_floats) : special_integers;
+  // One kind alone, or one among many plain values, shows what a mix of them would hide.
+  const std::optional<double> only =
+      dice.chance(0.4) ? std::optional(dice.pick(specials)) : std::nullopt;
+  const double share = dice.pick({0.0, 0.1, 0.4, 1.0});
+  const std::int64_t certain = dice.between(0, std::max<std::int64_t>(tensor.elements() - 1, 0));
+  for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+    if (i == certain || numbers.unit() < share)
+      tensor.set(i, only.value_or(specials[numbers.next() % specials.size()]));
+  }
+  return Input::holding("", std::move(tensor));
+}
+
+}  // namespace
+
+ValueMode draw_value_mode(Dice& dice) {
+  return static_cast<ValueMode>(dice.weighted({40, 25, 15, 20}));
+}
+
+Input draw_input(Dice& dice, const TensorSpec& spec, ValueMode mode, const Domain& domain) {
+  const std::int64_t seed = dice.between(0, 999'999);
+  const SplitMix numbers(seed);
+  const std::int64_t elements = spec.shape.elements();
+  const bool floats = spec.dtype == DType::float32;
+  const Random small_integers{seed, domain.low >= 0 ? 1.0 : -3.0, 3, true};
+  const Random in_domain = floats ? Random{seed, domain.low, domain.high}
+                                  : Random{seed, std::floor(domain.low), std::ceil(domain.high)};
+
+  if (elements > most_listed)
+    return {"", spec, mode == ValueMode::integers ? small_integers : in_domain};
+  if (spec.dtype == DType::boolean) return booleans(dice, spec, numbers);
+  switch (mode) {
+    case ValueMode::integers:
+      return elements <= 128 && dice.chance(0.7) ? distinct_integers(dice, spec, domain)
+                                                 : Input{"", spec, small_integers};
+    case ValueMode::moderate: return {"", spec, in_domain};
+    case ValueMode::wide:
+      return floats ? wide_floats(dice, spec, domain, numbers)
+                    : Input{"", spec, Random{seed, INT32_MIN, INT32_MAX}};
+    default: return with_specials(dice, spec, dice.coin() ? small_integers : in_domain, numbers);
+  }
+}
+
+}  // namespace lockstep::fuzz

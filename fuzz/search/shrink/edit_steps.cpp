@@ -1,0 +1,103 @@
+#include "fuzz/search/shrink/edits.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+Step take_step(Draft& draft, std::ptrdiff_t index) {
+  Step taken = draft.steps[index];
+  draft.steps.erase(draft.steps.begin() + index);
+  return taken;
+}
+
+void drop_with_dependents(Draft& draft, std::ptrdiff_t index) {
+  std::unordered_set<Id> gone{take_step(draft, index).result};
+  std::erase_if(draft.steps, [&](const Step& step) {
+    const bool depends = std::ranges::any_of(
+        step.operands, [&](Id id) { return id != Graph::none && gone.contains(id); });
+    if (depends) gone.insert(step.result);
+    return depends;
+  });
+}
+
+/// The result of a step whose operands are all inputs, by the reference.
+std::optional<Input> computed(const Draft& draft, const Step& step, const TensorSpec& spec) {
+  std::vector<Listed> values;
+  std::vector<const HostTensor*> tensors;
+  for (const Id id : step.operands) {
+    const auto input = std::ranges::find(draft.inputs, id, &Input::id);
+    if (id != Graph::none && input == draft.inputs.end()) return std::nullopt;
+    tensors.push_back(id == Graph::none ? nullptr : values.emplace_back(input->values()).get());
+  }
+  const Operands operands(tensors, 0);
+  const Expected expected = draft.entries->at(step.op).reference(operands, step.options);
+  if (!std::ranges::equal(expected.sizes, spec.shape)) return std::nullopt;
+  HostTensor result(spec);
+  std::int64_t flat = 0;
+  for_each_index(expected.sizes,
+                 [&](const Index& at) { result.set(flat++, expected.at(at).value); });
+  return Input::holding("", std::move(result));
+}
+
+void replace_by_input(Draft& draft, std::ptrdiff_t index, Input input) {
+  const Step step = take_step(draft, index);
+  draft.inputs.push_back({step.name, input.spec, std::move(input.source), step.result});
+}
+
+}  // namespace
+
+std::unordered_set<Id> used_values(const Draft& draft) {
+  std::unordered_set<Id> used;
+  for (const Step& step : draft.steps) used.insert(step.operands.begin(), step.operands.end());
+  return used;
+}
+
+Edits fewer_steps(const Draft& draft) {
+  Edits edits;
+  const std::ptrdiff_t length = std::ssize(draft.steps);
+  for (std::ptrdiff_t count = 0; count < length; count += count / 4 + 1)
+    edits.emplace_back([=](Draft& copy) { copy.steps.resize(count); });
+  for (std::ptrdiff_t i = length; i-- > 0;)
+    edits.emplace_back([=](Draft& copy) { drop_with_dependents(copy, i); });
+
+  const std::unordered_set<Id> used = used_values(draft);
+  for (std::ptrdiff_t i = 0; i < length; ++i) {
+    const Step& step = draft.steps[i];
+    if (!step.options.has_value() || !used.contains(step.result)) continue;
+    const TensorSpec& spec = draft.graph->spec_of(step.result);
+    // An input in the place of the step, or one of its operands.
+    edits.emplace_back([=](Draft& copy) {
+      replace_by_input(copy, i, {"", spec, Random{1, 1, 9, true}});
+    });
+    edits.emplace_back([=](Draft& copy) {
+      if (spec.shape.elements() > most_edited) return;
+      if (auto input = computed(copy, copy.steps[i], spec)) replace_by_input(copy, i, *input);
+    });
+    for (const Id operand : step.operands) {
+      edits.emplace_back([=](Draft& copy) {
+        const Id result = take_step(copy, i).result;
+        for (Step& later : copy.steps) std::ranges::replace(later.operands, result, operand);
+      });
+    }
+  }
+  return edits;
+}
+
+Edits fewer_options(const Draft& draft) {
+  Edits edits{[](Draft& copy) { copy.settings = {}; }};
+  for (const Dict::Entry& setting : draft.settings)
+    edits.emplace_back([key = setting.first](Draft& copy) { copy.settings.erase(key); });
+
+  for (std::size_t i = 0; i < draft.steps.size(); ++i) {
+    for (const Dict::Entry& attribute : draft.steps[i].attributes)
+      edits.emplace_back(
+          [i, name = attribute.first](Draft& copy) { copy.steps[i].attributes.erase(name); });
+    for (std::ptrdiff_t at = 1; at < std::ssize(draft.steps[i].operands); ++at) {
+      edits.emplace_back(
+          [=](Draft& copy) { copy.steps[i].operands.erase(copy.steps[i].operands.begin() + at); });
+      edits.emplace_back([=](Draft& copy) { copy.steps[i].operands[at] = Graph::none; });
+    }
+  }
+  return edits;
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+
+#include "fuzz/judge/finding.h"
+#include "fuzz/ops/entry.h"
+
+namespace lockstep::fuzz {
+
+struct Shrunk {
+  Case test_case;
+  Finding finding;
+};
+
+struct ShrinkOptions {
+  /// After this long, the smallest case so far is the answer.
+  std::chrono::duration<double> time_limit = std::chrono::seconds(60);
+  const OpEntries* entries = &builtin_entries();
+};
+
+/// `base` with edited parts, unless they make no case, or an invalid one where it was valid.
+std::optional<Case> sound_case(const Case& base, std::vector<Input> inputs, std::vector<Step> steps,
+                               const OpEntries& entries = builtin_entries());
+
+/// Shrinks steps, shapes, attributes, values and settings together, keeping the same fault.
+Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
+              const ShrinkOptions& options = {});
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,130 @@
+#pragma once
+
+// Each subcommand, with its options. docs/commands.md says what they mean.
+
+#include "fuzz/baseline/keeper.h"
+#include "fuzz/campaign/campaign.h"
+#include "tools/cli/engines.h"
+#include "tools/cli/output.h"
+
+namespace lockstep::cli {
+
+struct Command {
+  virtual ~Command() = default;
+
+  /// Throws InvalidArgument or FileError for bad input, and DeviceError or Unsupported if an engine
+  /// cannot start.
+  virtual ExitStatus run() const = 0;
+
+  EngineOptions engines;
+  Outputs outputs;
+};
+
+/// One that has cases judged by workers, which are copies of this program.
+struct JudgingCommand : Command {
+  /// Throws InvalidArgument for a value out of range.
+  fuzz::Rules rules() const;
+  /// From here on, Ctrl-C ends the run in good order.
+  fuzz::RunOptions run_options(const EngineOptions& chosen) const;
+
+  double timeout = 120;
+  std::vector<std::string> rtol;
+  std::vector<std::string> atol;
+};
+
+/// One that judges many.
+struct CrewCommand : JudgingCommand {
+  fuzz::RunOptions crew_options() const;
+  /// Those of `ops` that match the filter. Throws InvalidArgument if none does.
+  std::vector<std::string> ops_among(std::vector<std::string> ops) const;
+
+  std::optional<int> jobs;
+  std::string known;
+  std::string filter;
+};
+
+/// One that can hold them against a baseline.
+struct BaselineCommand : CrewCommand {
+  /// `prepare` gets the record before the baseline does. `is_selected` is as the keeper takes it.
+  fuzz::Record check(const std::function<fuzz::LoadedCases()>& load,
+                     const std::function<bool(const std::string& name)>& is_selected,
+                     const std::function<void(fuzz::Record&)>& prepare = {}) const;
+
+  fuzz::BaselineOptions baseline;
+};
+
+struct FuzzCommand final : CrewCommand {
+  ExitStatus run() const override;
+
+  std::optional<std::int64_t> seed;
+  std::string shard;
+  fuzz::CampaignOptions campaign;
+};
+
+struct CheckCommand final : BaselineCommand {
+  ExitStatus run() const override;
+
+  std::vector<std::string> paths;
+};
+
+struct AccuracyCommand final : BaselineCommand {
+  ExitStatus run() const override;
+};
+
+struct DiffCommand final : Command {
+  ExitStatus run() const override;
+
+  std::vector<std::string> files;
+  fuzz::Margins margins;
+};
+
+struct ShrinkCommand final : JudgingCommand {
+  ExitStatus run() const override;
+
+  std::string file;
+  std::string out;
+  double seconds = 60;
+};
+
+struct MergeCommand final : Command {
+  ExitStatus run() const override;
+
+  std::vector<std::string> reports;
+};
+
+struct RunCommand final : Command {
+  ExitStatus run() const override;
+
+  std::string file;
+  std::string out;
+};
+
+struct BenchCommand final : Command {
+  ExitStatus run() const override;
+
+  std::vector<std::string> workloads;
+  double seconds = 1;
+  std::int64_t scale = 1;
+};
+
+struct InfoCommand final : Command {
+  ExitStatus run() const override;
+};
+
+struct OpsCommand final : Command {
+  ExitStatus run() const override;
+
+  bool markdown = false;
+};
+
+struct WorkerCommand final : JudgingCommand {
+  ExitStatus run() const override;
+};
+
+struct ProbeCommand final : Command {
+  ExitStatus run() const override;
+
+  std::size_t first_trap = 0;
+};
+
+}  // namespace lockstep::cli

@@ -1,0 +1,131 @@
+// What the commands that judge have in common.
+
+#include <charconv>
+#include <csignal>
+#include <cstdlib>
+
+#include "common/base/files.h"
+#include "fuzz/runners/process/remote_worker.h"
+#include "tools/cli/commands.h"
+
+namespace lockstep::cli {
+namespace {
+
+// A signal handler can reach nothing else.
+std::atomic<bool> interrupted = false;
+
+void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = [](int) { interrupted = true; };
+  // The handler stays, since timeout(1) and job runners send one signal twice.
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+/// By op; "" stands for all.
+fuzz::ByName<double> numbers_of(std::string_view option, const std::vector<std::string>& words) {
+  fuzz::ByName<double> numbers;
+  for (const std::string& word : words) {
+    const std::size_t equals = word.find('=');
+    const std::string op = equals == std::string::npos ? "" : word.substr(0, equals);
+    if (equals != std::string::npos) within(option, [&] { builtin_ops().at(op); });
+    const char* end = word.data() + word.size();
+    const auto parsed =
+        std::from_chars(word.data() + (op.empty() ? 0 : equals + 1), end, numbers[op]);
+    require(parsed.ec == std::errc() && parsed.ptr == end, "{} takes NUMBER or OP=NUMBER, not {}",
+            option, quote(word));
+    require(numbers[op] >= 0 && std::isfinite(numbers[op]),
+            "{} must be a finite number, and at least 0", option);
+  }
+  return numbers;
+}
+
+double number_for(const fuzz::ByName<double>& numbers, const std::string& op) {
+  return numbers.contains(op) ? numbers.at(op) : numbers.contains("") ? numbers.at("") : 0;
+}
+
+}  // namespace
+
+fuzz::Rules JudgingCommand::rules() const {
+  const auto relative = numbers_of("--rtol", rtol);
+  const auto absolute = numbers_of("--atol", atol);
+  fuzz::Rules rules;
+  for (const auto* given : {&relative, &absolute}) {
+    for (const auto& [op, number] : *given)
+      rules.tolerances[op] = {number_for(relative, op), number_for(absolute, op)};
+  }
+  require(rules.tolerances.empty() || engines.names().size() > 1,
+          "--rtol and --atol compare engines, so they need two");
+  return rules;
+}
+
+fuzz::RunOptions JudgingCommand::run_options(const EngineOptions& chosen) const {
+  rules();
+  require(timeout > 0, "--timeout must be above 0");
+  catch_interrupts();
+  // A case makes thousands of small allocations, and a driver's programs fragment the heap.
+  setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=4000", 0);
+
+  fuzz::RemoteOptions remote{own_command({"worker"}), fuzz::Seconds(timeout), &interrupted};
+  fuzz::RunOptions options{.settings = chosen.settings(), .interrupted = &interrupted};
+  const auto pass_on = [&](const std::string& option, const std::vector<std::string>& values) {
+    for (const std::string& value : values)
+      options.replay_options += " " + shell_word(remote.command.emplace_back(option + value));
+  };
+  pass_on("--engines=", chosen.lists);
+  pass_on("--set=", chosen.assignments);
+  pass_on("--rtol=", rtol);
+  pass_on("--atol=", atol);
+  if (!chosen.device.name.empty()) pass_on("--device=", {chosen.device.name});
+  if (chosen.device.require_hardware) pass_on("--require-hardware", {""});
+  options.make_worker = [remote] { return fuzz::make_remote_worker(remote); };
+  report_to_terminal(options);
+  return options;
+}
+
+fuzz::RunOptions CrewCommand::crew_options() const {
+  require(jobs.value_or(1) >= 1 && jobs <= 1024, "--jobs must be from 1 to 1024");
+  fuzz::RunOptions options = run_options(engines);
+  options.jobs = jobs.value_or(0);
+  if (!known.empty()) options.known = fuzz::load_known_faults(known);
+  return options;
+}
+
+std::vector<std::string> CrewCommand::ops_among(std::vector<std::string> ops) const {
+  std::erase_if(ops, [&](const std::string& name) { return !matches_filter(name, filter); });
+  require(!ops.empty(), "no op's name matches --filter {}", quote(filter));
+  return ops;
+}
+
+fuzz::Record BaselineCommand::check(const std::function<fuzz::LoadedCases()>& load,
+                                    const std::function<bool(const std::string&)>& is_selected,
+                                    const std::function<void(fuzz::Record&)>& prepare) const {
+  fuzz::RunOptions options = crew_options();
+  std::optional<fuzz::BaselineKeeper> keeper;
+  if (!baseline.path.empty()) {
+    keeper.emplace(baseline, is_selected);
+    options.on_start = [&](const auto& started) { keeper->admit(started); };
+  }
+  const fuzz::LoadedCases loaded = load();
+  complain(loaded.errors);
+  if (loaded.cases.empty()) return {.errors = loaded.errors};
+
+  return check_cases(loaded, options, [&](fuzz::Record& record) {
+    if (prepare) prepare(record);
+    if (keeper) keeper->settle(record, options.known, options.on_finding);
+    complain(std::span(record.errors).subspan(loaded.errors.size()));
+    // Only now, since an entry may be there to accept a drift.
+    record.now_passing = now_passing(options.known, record);
+  });
+}
+
+ExitStatus WorkerCommand::run() const {
+  // Handing a tiny draw to llvmpipe's threads takes ten times as long as doing it, and the other
+  // cores have workers of their own.
+  setenv("LP_NUM_THREADS", "0", 0);
+  fuzz::serve([&] { return engines.open_runners(); }, rules());
+  return held;
+}
+
+}  // namespace lockstep::cli
