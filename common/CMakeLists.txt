@@ -1,9 +1,9 @@
 lockstep_library(common
-  base/codecs.cpp base/fields.cpp base/files.cpp base/text.cpp base/value.cpp
+  base/fields.cpp base/files.cpp base/text.cpp base/value.cpp
   tensor/host_tensor.cpp tensor/printing.cpp tensor/shape.cpp
   ops/axes.cpp ops/convolution.cpp ops/elementwise.cpp ops/matmul.cpp ops/movement.cpp
   ops/normalisation.cpp ops/op.cpp ops/pooling.cpp ops/reduction.cpp ops/resize.cpp ops/window.cpp
-  engine/create.cpp engine/engine.cpp engine/operators.cpp engine/profiler.cpp engine/tensor.cpp
+  engine/create.cpp engine/engine.cpp engine/profiler.cpp engine/tensor.cpp
   engine/thread_owner.cpp
   graph/executor.cpp graph/graph.cpp graph/recorder.cpp graph/sources.cpp
   formats/element_format.cpp formats/graph_read.cpp formats/graph_write.cpp formats/json_parse.cpp

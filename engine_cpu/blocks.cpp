@@ -1,7 +1,5 @@
 #include "engine_cpu/blocks.h"
 
-#include <algorithm>
-
 #include "common/ops/axes.h"
 #include "engine_cpu/strided.h"
 
@@ -20,11 +18,11 @@ void for_each_block(Workspace& workspace, std::span<const Array> operands, const
                     const BlockFunction& function) {
   const std::int64_t total = result.shape.elements();
   std::array<std::optional<StridedReader>, max_operands> readers;
-  Path path = Path::elementwise_dense;
+  Path path = Path("elementwise.dense");
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].shape.elements() == total) continue;
     readers.at(i) = StridedReader::broadcasting(operands[i], result.shape);
-    path = Path::elementwise_broadcast;
+    path = Path("elementwise.broadcast");
   }
   workspace.paths.took(path);
 

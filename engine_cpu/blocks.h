@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <span>
-
 #include "engine_cpu/workspace.h"
 
 namespace lockstep::cpu {

@@ -1,30 +1,13 @@
-#include <lockstep/cpu.h>
-
-#include <algorithm>
-
 #include "engine_cpu/kernels/kernels.h"
 
 namespace lockstep::cpu {
 namespace {
 
 const Kernels& kernels() {
-  // Never destroyed, since a static object may run ops as it goes.
-  static const Kernels& table = *new auto([] {
-    Kernels all;
-    add_function_kernels(all);
-    add_activation_kernels(all);
-    add_arithmetic_kernels(all);
-    add_logic_kernels(all);
-    add_reduction_kernels(all);
-    add_normalisation_kernels(all);
-    add_matmul_kernels(all);
-    add_convolution_kernels(all);
-    add_pooling_kernels(all);
-    add_resize_kernels(all);
-    add_movement_kernels(all);
-    return all;
-  }());
-  return table;
+  return table_of<Kernels, add_function_kernels, add_activation_kernels, add_arithmetic_kernels,
+                  add_logic_kernels, add_reduction_kernels, add_normalisation_kernels,
+                  add_matmul_kernels, add_convolution_kernels, add_pooling_kernels,
+                  add_resize_kernels, add_movement_kernels>();
 }
 
 class CpuEngine final : public Engine {
@@ -34,7 +17,7 @@ class CpuEngine final : public Engine {
   EngineInfo info() const override {
     return {.name = "cpu",
             .device = eigen_description(),
-            .paths = PathLog<Path>::names(),
+            .paths = PathLog<path_names>::names(),
             .thresholds = {{"block_length", block_length},
                            {"channel_chunk", channel_chunk},
                            {"tile_side", tile_side},

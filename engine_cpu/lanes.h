@@ -3,8 +3,8 @@
 // Eigen array expressions as block functions.
 
 #include <Eigen/Core>
+
 #include <cmath>
-#include <utility>
 
 #include "engine_cpu/blocks.h"
 

@@ -1,7 +1,5 @@
 #include "engine_cpu/strided.h"
 
-#include <algorithm>
-
 #include "common/ops/axes.h"
 
 namespace lockstep::cpu {

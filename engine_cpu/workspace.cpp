@@ -1,6 +1,5 @@
 #include "engine_cpu/workspace.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "common/base/cores.h"
@@ -35,7 +34,7 @@ void Workspace::in_parallel(std::int64_t count, std::int64_t cost,
                             const std::function<void(Share)>& work) {
   const int shares = shares_of(count, cost);
   if (shares == 1) return work({0, count, 0});
-  paths.took(Path::threads);
+  paths.took("threads");
   threads_.run(shares, [&](int number) {
     work({count * number / shares, count * (number + 1) / shares, number});
   });

@@ -18,40 +18,23 @@ T* data(const Array& array) {
   return array.storage ? static_cast<T*>(array.storage->data()) : nullptr;
 }
 
-enum class Path : std::uint8_t {
-  elementwise_dense,
-  elementwise_broadcast,
-  reduce_rows,
-  reduce_columns,
-  reduce_split,
-  softmax_rows,
-  transpose_tiles,
-  matmul_gemm,
-  conv_pointwise,
-  conv_im2col,
-  conv_depthwise,
-  epilogue_rows,
-  bands,
-  threads,
-};
-constexpr auto enum_names(Path /*tag*/) {
-  return std::to_array<std::string_view>({
-      "elementwise.dense",
-      "elementwise.broadcast",
-      "reduce.rows",
-      "reduce.columns",
-      "reduce.split",
-      "softmax.rows",
-      "transpose.tiles",
-      "matmul.gemm",
-      "conv.pointwise",
-      "conv.im2col",
-      "conv.depthwise",
-      "epilogue.rows",
-      "bands",
-      "threads",
-  });
-}
+inline constexpr auto path_names = std::to_array<std::string_view>({
+    "elementwise.dense",
+    "elementwise.broadcast",
+    "reduce.rows",
+    "reduce.columns",
+    "reduce.split",
+    "softmax.rows",
+    "transpose.tiles",
+    "matmul.gemm",
+    "conv.pointwise",
+    "conv.im2col",
+    "conv.depthwise",
+    "epilogue.rows",
+    "bands",
+    "threads",
+});
+using Path = PathLog<path_names>::Path;
 
 /// Elementwise kernels work on this many elements at a time, so that scratch stays in L1.
 constexpr std::int64_t block_length = 1024;
@@ -86,7 +69,7 @@ class Workspace {
   void in_parallel(std::int64_t count, std::int64_t cost, const std::function<void(Share)>& work);
 
   const CpuOptions options;
-  PathLog<Path> paths;
+  PathLog<path_names> paths;
 
  private:
   BufferPool pool_;

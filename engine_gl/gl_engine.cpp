@@ -1,26 +1,14 @@
 #include "engine_gl/gl_engine.h"
 
-#include "common/base/text.h"
 #include "engine_gl/kernels/kernels.h"
 
 namespace lockstep::gl {
 namespace {
 
 const Kernels& kernels() {
-  // Never destroyed, since a static object may run ops as it goes.
-  static const Kernels& table = *new auto([] {
-    Kernels all;
-    add_elementwise_kernels(all);
-    add_reduction_kernels(all);
-    add_normalisation_kernels(all);
-    add_matmul_kernels(all);
-    add_convolution_kernels(all);
-    add_pooling_kernels(all);
-    add_resize_kernels(all);
-    add_movement_kernels(all);
-    return all;
-  }());
-  return table;
+  return table_of<Kernels, add_elementwise_kernels, add_reduction_kernels,
+                  add_normalisation_kernels, add_matmul_kernels, add_convolution_kernels,
+                  add_pooling_kernels, add_resize_kernels, add_movement_kernels>();
 }
 
 }  // namespace
@@ -38,9 +26,9 @@ GlEngine& GlEngine::from(Engine& engine) {
 EngineInfo GlEngine::info() const {
   const Settings& settings = workspace_.settings();
   const GlDeviceInfo& device = settings.device;
-  std::vector<std::string> paths = PathLog<Path>::names();
-  for (const Path path : {Path::draw_compute, Path::matmul_tiled, Path::conv_tiled}) {
-    if (settings.stage == Stage::fragment) std::erase(paths, name_of(path));
+  std::vector<std::string> paths = PathLog<path_names>::names();
+  for (const char* path : {"draw.compute", "matmul.tiled", "conv.tiled"}) {
+    if (settings.stage == Stage::fragment) std::erase(paths, path);
   }
   return {.name = "gl",
           .device = device.renderer + ", " + device.version,

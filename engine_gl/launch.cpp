@@ -1,7 +1,5 @@
 #include "engine_gl/launch.h"
 
-#include <algorithm>
-
 #include "common/base/text.h"
 #include "common/ops/axes.h"
 
@@ -110,8 +108,7 @@ const Program& Launch::use() {
   GlDevice& device = workspace_.device();
   const Program& program = device.programs().get(spec_);
   program.use(uniforms_);
-  std::vector<const Texture*> textures(inputs_.size());
-  std::ranges::transform(inputs_, textures.begin(), [](const Packed& tensor) {
+  const auto textures = collect<const Texture*>(inputs_, [](const Packed& tensor) {
     return tensor.storage ? &tensor.storage->texture() : nullptr;
   });
   device.bind_inputs(textures, spec_.loads_images());
@@ -126,7 +123,7 @@ void Launch::specialise(std::int64_t work) {
   ShaderSpec special = spec_;
   special.baked = uniforms_;
   if (!workspace_.is_worth_baking(special)) return;
-  workspace_.paths().took(Path::draw_baked);
+  workspace_.paths().took("draw.baked");
   for (std::size_t i = 0; workspace_.settings().loads_images && i < inputs_.size(); ++i) {
     special.inputs[i].half_image = is_half(inputs_[i]);
   }
@@ -145,8 +142,8 @@ void Launch::draw(const Packed& target, Lane lane, std::int64_t steps) {
 
   specialise(grid.invocations * steps);
   const Program& program = use();
-  workspace_.paths().took(program.is_compute() ? Path::draw_compute : Path::draw_fragment);
-  if (regions.size() > 1) workspace_.paths().took(Path::draw_split);
+  workspace_.paths().took(program.is_compute() ? Path("draw.compute") : Path("draw.fragment"));
+  if (regions.size() > 1) workspace_.paths().took("draw.split");
   for (const Region& region : regions) {
     workspace_.reserve_work(region.texels() * steps);
     workspace_.device().run(program, texture, region);
@@ -188,7 +185,7 @@ Packed Launch::fold(const TensorSpec& spec, Role role,
                                  steps, INT32_MAX));
   }
   const std::int64_t budget = workspace_.settings().loop_budget;
-  if (steps > budget) workspace_.paths().took(Path::loop_passes);
+  if (steps > budget) workspace_.paths().took("loop.passes");
   uniform("u_loop_sizes", outer, middle, inner);
 
   Packed carry{{}, spec.dtype};

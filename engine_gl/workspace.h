@@ -2,7 +2,6 @@
 
 #include <unordered_set>
 
-#include "common/engine/kernel_table.h"
 #include "engine_gl/device/device.h"
 #include "engine_gl/memory/texture_pool.h"
 #include "engine_gl/planning/paths.h"
@@ -27,7 +26,7 @@ class Workspace {
 
   GlDevice& device() const { return *device_; }
   const Settings& settings() const { return settings_; }
-  PathLog<Path>& paths() { return paths_; }
+  PathLog<path_names>& paths() { return paths_; }
   TexturePool& pool() { return pool_; }
   MemoryStats memory() const;
 
@@ -55,7 +54,7 @@ class Workspace {
   std::shared_ptr<GlDevice> device_;
   Settings settings_;
   TexturePool pool_;
-  PathLog<Path> paths_;
+  PathLog<path_names> paths_;
   /// Hashes of baked specs. A collision only bakes one early.
   std::unordered_set<std::size_t> seen_;
   std::int64_t submitted_work_ = 0;

@@ -6,6 +6,8 @@
 
 #include <lockstep/fields.h>
 
+#include "common/base/collect.h"
+
 namespace lockstep {
 
 template <>
@@ -44,16 +46,12 @@ concept HasFields = requires(T whole) { T::fields(whole, [](auto&&...) {}); };
 /// that was left out. Unlike `print_fields`, it writes every member.
 template <HasFields T>
 struct Codec<T> {
+  static void add_keys(std::vector<std::string_view>& keys) {
+    const T blank{};
+    T::fields(blank, [&](std::string_view key, const auto&, bool = false) { keys.push_back(key); });
+  }
   static T decode(const Value& value) {
-    // Never destroyed, since a static object may run ops as it goes.
-    static const std::vector<std::string_view>& keys = *new auto([] {
-      std::vector<std::string_view> all;
-      const T blank{};
-      T::fields(blank,
-                [&](std::string_view key, const auto&, bool = false) { all.push_back(key); });
-      return all;
-    }());
-    value.as_dict().check_keys("key", keys);
+    value.as_dict().check_keys("key", table_of<std::vector<std::string_view>, add_keys>());
     return parse_fields<T>(value.as_dict());
   }
   static Value encode(const T& whole) {

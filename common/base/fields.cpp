@@ -2,9 +2,16 @@
 
 #include <algorithm>
 
+#include "common/base/codecs.h"
 #include "common/base/text.h"
 
 namespace lockstep {
+
+std::string_view take_name(std::string_view& names) {
+  const std::string_view first = names.substr(0, names.find(','));
+  names.remove_prefix(std::min(names.find_first_not_of(", ", first.size()), names.size()));
+  return first;
+}
 
 std::size_t index_of_name(const Value& value, const std::vector<std::string_view>& names) {
   const auto found = std::ranges::find(names, value.as_string());
@@ -22,9 +29,21 @@ const List& list_of_length(const Value& value, std::size_t length) {
 }
 
 std::vector<std::string_view> field_names(const std::vector<FieldInfo>& fields) {
-  std::vector<std::string_view> names(fields.size());
-  std::ranges::transform(fields, names.begin(), &FieldInfo::name);
-  return names;
+  return collect<std::string_view>(fields, &FieldInfo::name);
+}
+
+void check_format(const Value& json, std::string_view key, std::string_view what, int format) {
+  const Value* stated = json.is<Dict>() ? json.as_dict().find(key) : nullptr;
+  require(stated != nullptr, R"(this is not a {}: it has no "{}": {})", what, key, format);
+  require(*stated == Value(format), "the {} format is {}, but this program reads format {}", what,
+          stated->describe(), format);
+}
+
+Dict contents_of(const Value& json, std::string_view key, std::string_view what, int format) {
+  check_format(json, key, what, format);
+  Dict contents = json.as_dict();
+  contents.erase(key);
+  return contents;
 }
 
 }  // namespace lockstep

@@ -10,8 +10,6 @@
 #include <memory>
 #include <utility>
 
-#include "common/base/text.h"
-
 namespace lockstep {
 namespace {
 

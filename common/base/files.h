@@ -3,8 +3,6 @@
 // Whole-file input and output. Each function throws FileError with the path and the cause.
 
 #include <cstdint>
-#include <string>
-#include <string_view>
 
 #include "common/base/text.h"
 

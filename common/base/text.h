@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include <lockstep/error.h>
+
+#include "common/base/collect.h"
 
 namespace lockstep {
 
@@ -48,5 +48,9 @@ std::string bytes_text(std::int64_t bytes);
 /// `unknown op "rleu"; did you mean "relu"?`, or a short list of the names that exist.
 std::string unknown_name(std::string_view what, std::string_view name,
                          const std::vector<std::string_view>& known);
+std::string unknown_name(std::string_view what, std::string_view name, const auto& items,
+                         auto name_of) {
+  return unknown_name(what, name, collect<std::string_view>(items, name_of));
+}
 
 }  // namespace lockstep

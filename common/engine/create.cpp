@@ -1,7 +1,8 @@
+#include <lockstep/create.h>
+
 #include <numbers>
 
-#include <lockstep/create.h>
-#include <lockstep/ops.h>
+#include <lockstep/operators.h>
 
 #include "common/base/numeric.h"
 #include "common/base/split_mix.h"
@@ -70,6 +71,14 @@ Tensor random_normal(Place place, const Shape& shape, std::uint64_t seed,
     return options.mean +
            options.deviation * radius * std::cos(2 * std::numbers::pi * numbers.unit());
   });
+}
+
+Tensor Term::beside(const Term& other) const {
+  if (!number_) return tensor_;
+  require(!other.number_, "one of the two must be a tensor");
+  HostTensor value({{}, other.tensor_.dtype()});
+  value.set(0, *number_);
+  return other.tensor_.engine().upload_exactly(value);
 }
 
 }  // namespace lockstep

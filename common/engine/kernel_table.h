@@ -2,10 +2,11 @@
 
 // The plumbing between the Engine interface and an engine's kernels.
 
-#include <functional>
 #include <unordered_map>
 
 #include <lockstep/engine.h>
+
+#include "common/base/collect.h"
 
 namespace lockstep {
 
@@ -36,12 +37,7 @@ struct Arguments : Call {
     return (*this)[index];
   }
 
-  std::vector<View<Store>> all() const {
-    std::vector<View<Store>> views;
-    views.reserve(operands.size());
-    for (const Tensor& operand : operands) views.push_back(View<Store>::of(operand));
-    return views;
-  }
+  std::vector<View<Store>> all() const { return collect<View<Store>>(operands, View<Store>::of); }
 };
 
 template <class Context, class Store>
@@ -49,26 +45,33 @@ using KernelTable =
     std::unordered_map<std::string_view,
                        std::function<View<Store>(Context&, const Arguments<Store>&)>>;
 
-/// Counts an engine's kernel paths. `Path` is an enum with `enum_names`.
-template <NamedEnum Path>
+/// Counts the kernel paths that an engine takes, of those in the array `Names`.
+template <const auto& Names>
 class PathLog {
  public:
-  static std::vector<std::string> names() { return {all.begin(), all.end()}; }
+  /// A name that is not among them does not compile.
+  struct Path {
+    consteval Path(const char* name) {
+      while (Names.at(index) != name) ++index;
+    }
 
-  void took(Path path) { ++counts_[static_cast<std::size_t>(path)]; }
+    std::size_t index = 0;
+  };
+
+  static std::vector<std::string> names() { return {Names.begin(), Names.end()}; }
+
+  void took(Path path) { ++counts_[path.index]; }
 
   PathCounts take() {
     PathCounts taken;
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      if (counts_[i] > 0) taken.emplace(all[i], std::exchange(counts_[i], 0));
+    for (std::size_t i = 0; i < Names.size(); ++i) {
+      if (counts_[i] > 0) taken.emplace(Names[i], std::exchange(counts_[i], 0));
     }
     return taken;
   }
 
  private:
-  static constexpr auto all = enum_names(Path{});
-
-  std::array<std::int64_t, all.size()> counts_{};
+  std::array<std::int64_t, Names.size()> counts_{};
 };
 
 }  // namespace lockstep

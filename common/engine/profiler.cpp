@@ -30,9 +30,7 @@ void Profiler::ran(const Call& call, const Tensor& /*result*/) {
 
 std::vector<KernelProfile> Profiler::kernels() const {
   check_thread();
-  std::vector<KernelProfile> all;
-  all.reserve(kernels_.size());
-  for (const auto& entry : kernels_) all.push_back(entry.second);
+  auto all = collect<KernelProfile>(kernels_, [](const auto& entry) { return entry.second; });
   std::ranges::stable_sort(all, std::greater{}, &KernelProfile::seconds);
   return all;
 }
@@ -40,9 +38,7 @@ std::vector<KernelProfile> Profiler::kernels() const {
 std::string Profiler::table() const {
   std::string text = fmt::format("{:>10} {:>6}  kernel\n", "ms", "calls");
   for (const KernelProfile& kernel : kernels()) {
-    std::vector<std::string> paths;
-    paths.reserve(kernel.paths.size());
-    for (const auto& entry : kernel.paths) paths.push_back(entry.first);
+    const auto paths = collect<std::string>(kernel.paths, &PathCounts::value_type::first);
     text += fmt::format("{:>10.3f} {:>6}  {}({}){}\n", 1000 * kernel.seconds, kernel.calls,
                         printable(kernel.op), kernel.operands,
                         paths.empty() ? "" : " by " + join(paths));

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include <lockstep/host_tensor.h>
 
 namespace lockstep {

@@ -7,7 +7,6 @@
 #include "common/formats/graph_json.h"
 #include "common/formats/json.h"
 #include "common/formats/npy_header.h"
-#include "common/graph/sources.h"
 
 namespace lockstep {
 namespace {
@@ -107,7 +106,7 @@ Graph::Input input_from(const std::string& name, const Value& json, const std::s
       for (std::int64_t i = 0; i < std::ssize(values); ++i) listed.set(i, values[i]);
       input = Graph::Input::holding(name, std::move(listed));
     }
-    check_source(input);
+    input.validate();
   });
   return input;
 }

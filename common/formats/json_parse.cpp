@@ -9,7 +9,6 @@
 #include <set>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
 #include "common/formats/json.h"
 
 namespace lockstep {

@@ -4,7 +4,6 @@
 #include <charconv>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
 #include "common/formats/npy_header.h"
 
 namespace lockstep {

@@ -10,10 +10,8 @@ void EngineMachine::load(const Graph::Input& input) {
 }
 
 void EngineMachine::compute(const Graph::Step& step) {
-  std::vector<Tensor> operands;
-  operands.reserve(step.operands.size());
-  for (const Graph::Id id : step.operands)
-    operands.push_back(id == Graph::none ? Tensor() : tensor(id));
+  const auto operands = collect<Tensor>(
+      step.operands, [&](Graph::Id id) { return id == Graph::none ? Tensor() : tensor(id); });
   // It is for the engine to refuse an invalid step.
   live_.emplace(step.result, step.options.has_value()
                                  ? engine_.run(*step.row, operands, step.options)

@@ -1,9 +1,6 @@
 #include <lockstep/graph.h>
 
-#include <algorithm>
-
 #include "common/base/text.h"
-#include "common/graph/sources.h"
 
 namespace lockstep {
 
@@ -55,7 +52,7 @@ Graph::Id Graph::add_value(std::string& name, const TensorSpec& spec, int maker)
 }
 
 Graph::Id Graph::add_input(Input input) {
-  check_source(input);
+  input.validate();
   input.id = add_value(input.name, input.spec, 0);
   return inputs_.emplace_back(std::move(input)).id;
 }
@@ -128,9 +125,7 @@ std::vector<Graph::Id> Graph::results() const {
 
 Graph::Id Graph::id_of(const std::string& name) const {
   if (const auto found = ids_.find(name); found != ids_.end()) return found->second;
-  std::vector<std::string_view> known(values_.size());
-  std::ranges::transform(values_, known.begin(), &Known::name);
-  throw InvalidArgument(unknown_name("name", name, known));
+  throw InvalidArgument(unknown_name("name", name, values_, &Known::name));
 }
 
 OperandSpecs Graph::specs_of(const std::vector<Id>& operands) const {

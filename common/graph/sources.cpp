@@ -1,4 +1,4 @@
-#include "common/graph/sources.h"
+#include <lockstep/graph.h>
 
 #include "common/base/numeric.h"
 #include "common/base/split_mix.h"
@@ -59,8 +59,7 @@ void validate_random(const Graph::Random& random, DType dtype) {
 
 }  // namespace
 
-void check_source(const Graph::Input& input) {
-  const auto& [name, spec, source, id] = input;
+void Graph::Input::validate() const {
   HostTensor probe({{}, spec.dtype});
   if (const auto* fill = std::get_if<Graph::Fill>(&source)) probe.set(0, fill->value);
   if (const auto* random = std::get_if<Graph::Random>(&source))
@@ -82,7 +81,7 @@ Graph::Input Graph::Input::holding(std::string name, HostTensor values) {
 Graph::Listed Graph::Input::values() const {
   if (const auto* listed = std::get_if<Listed>(&source)) return *listed;
   require(source.index() != 0, "the input {} has no values of its own", quote(name));
-  check_source(*this);
+  validate();
   const auto tensor = std::make_shared<HostTensor>(spec);
   if (const auto* fill = std::get_if<Fill>(&source)) {
     fill_with(*tensor, [&](std::int64_t) { return fill->value; });

@@ -34,9 +34,7 @@ Dims resolve_permutation(const std::optional<Dims>& permutation, int rank) {
 }
 
 Shape permuted(const Shape& shape, const Dims& permutation) {
-  Dims sizes;
-  for (const std::int64_t axis : permutation) sizes.push_back(shape[axis]);
-  return sizes;
+  return collect<std::int64_t>(permutation, [&](std::int64_t axis) { return shape[axis]; });
 }
 
 Shape reduced(const Shape& shape, AxisSet axes, bool keep_dims) {

@@ -59,18 +59,18 @@ ConvGeometry::ConvGeometry(const Window& sliding, const Shape& filter, std::int6
 void add_convolution_ops(OpTable& table) {
   const std::vector<Parameter> forward{
       {"x"}, {"w"}, optional_operand("bias"), optional_operand("slope")};
-  table.add(define_op<Conv2dOptions>("conv2d", "Convolution with a filter [KH, KW, C/groups, O]",
-                                     forward, floats(), infer_forward));
-  table.add(define_op<DepthwiseOptions>(
+  table.add<Conv2dOptions>("conv2d", "Convolution with a filter [KH, KW, C/groups, O]", forward,
+                           floats(), infer_forward);
+  table.add<DepthwiseOptions>(
       "depthwise_conv2d",
       "Convolves each channel c by a filter [KH, KW, C, M], into channels c*M+m", forward, floats(),
-      infer_forward));
-  table.add(define_op<Conv2dTransposeOptions>("conv2d_transpose",
-                                              "The gradient of conv2d for an image of output_shape",
-                                              {{"dy"}, {"w"}}, floats(), infer_conv2d_transpose));
-  table.add(define_op<BackpropFilterOptions>("conv2d_backprop_filter",
-                                             "The gradient of conv2d for a filter of filter_shape",
-                                             {{"x"}, {"dy"}}, floats(), infer_filter));
+      infer_forward);
+  table.add<Conv2dTransposeOptions>("conv2d_transpose",
+                                    "The gradient of conv2d for an image of output_shape",
+                                    {{"dy"}, {"w"}}, floats(), infer_conv2d_transpose);
+  table.add<BackpropFilterOptions>("conv2d_backprop_filter",
+                                   "The gradient of conv2d for a filter of filter_shape",
+                                   {{"x"}, {"dy"}}, floats(), infer_filter);
 }
 
 }  // namespace lockstep

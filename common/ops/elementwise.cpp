@@ -105,8 +105,7 @@ void add_elementwise_ops(OpTable& table) {
   table.add(lanewise<EluOptions>("elu", "alpha * expm1(x) below 0, else x", {{"x"}}));
   table.add(lanewise<LeakyReluOptions>("leaky_relu", "alpha * x below 0, else x", {{"x"}}));
   table.add(lanewise("prelu", "slope * x below 0, else x", {{"x"}, {"slope"}}));
-  table.add(define_op<ClipOptions>("clip", "minimum(maximum(x, min), max)", {{"x"}}, numbers(),
-                                   infer_clip));
+  table.add<ClipOptions>("clip", "minimum(maximum(x, min), max)", {{"x"}}, numbers(), infer_clip);
 
   binary("add", "a + b", numbers());
   binary("sub", "a - b", numbers());
@@ -136,9 +135,9 @@ void add_elementwise_ops(OpTable& table) {
   binary("logical_xor", "a or b, but not both", bools());
   table.add(lanewise("where", "a where cond holds, else b",
                      {{.name = "cond", .dtype = DType::boolean}, {"a"}, {"b"}}, any_dtype()));
-  table.add(define_op<CastOptions>(
-      "cast", "To int32, truncates and saturates, and NaN gives 0; to bool, x != 0", {{"x"}},
-      any_dtype(), infer_cast));
+  table.add<CastOptions>("cast",
+                         "To int32, truncates and saturates, and NaN gives 0; to bool, x != 0",
+                         {{"x"}}, any_dtype(), infer_cast);
 }
 
 }  // namespace lockstep

@@ -56,9 +56,9 @@ Shape MatmulGeometry::lined_up(const Shape& operand) const {
 }
 
 void add_matmul_ops(OpTable& table) {
-  table.add(define_op<MatmulOptions>(
-      "matmul", "NumPy's matrix product, with a fused bias and activation",
-      {{"a"}, {"b"}, optional_operand("bias"), optional_operand("slope")}, floats(), infer_matmul));
+  table.add<MatmulOptions>("matmul", "NumPy's matrix product, with a fused bias and activation",
+                           {{"a"}, {"b"}, optional_operand("bias"), optional_operand("slope")},
+                           floats(), infer_matmul);
 }
 
 }  // namespace lockstep

@@ -39,9 +39,8 @@ void require_one_for_each_axis(const char* name, const auto& list, const Shape& 
 }
 
 constexpr auto infer_stretches = [](const OperandSpecs& operands, const auto& options) {
-  Dims sizes;
-  for (const Stretch& stretch : stretches_of(operands[0]->shape, options))
-    sizes.push_back(stretch.count);
+  const Dims sizes =
+      collect<std::int64_t>(stretches_of(operands[0]->shape, options), &Stretch::count);
   return TensorSpec{sizes, operands[0]->dtype};
 };
 
@@ -143,25 +142,23 @@ std::vector<Stretch> stretches_of(const Shape& shape, const ReverseOptions& opti
 }
 
 void add_movement_ops(OpTable& table) {
-  table.add(define_op<ShapeOptions>("reshape", "The same elements in another shape", {{"x"}},
-                                    any_dtype(), infer_reshape));
-  table.add(define_op<TransposeOptions>("transpose", "Permutes the axes", {{"x"}}, any_dtype(),
-                                        infer_transpose));
-  table.add(define_op<SliceOptions>("slice", "A Python slice of each axis", {{"x"}}, any_dtype(),
-                                    infer_stretches));
-  table.add(define_op<AxisOptions>("concat", "Joins operands that differ only along one axis",
-                                   {{"x", Parameter::Count::many}}, any_dtype(), infer_concat));
-  table.add(define_op<PadOptions>("pad", "Adds cells before and after each axis", {{"x"}},
-                                  any_dtype(), infer_pad));
-  table.add(define_op<TileOptions>("tile", "Repeats each axis", {{"x"}}, any_dtype(), infer_tile));
-  table.add(define_op<ShapeOptions>("broadcast_to",
-                                    "Repeats the axes of size 1, and adds axes in front", {{"x"}},
-                                    any_dtype(), infer_broadcast));
-  table.add(
-      define_op<ReverseOptions>("reverse", "Reverses axes", {{"x"}}, any_dtype(), infer_stretches));
-  table.add(define_op<AxisOptions>(
+  table.add<ShapeOptions>("reshape", "The same elements in another shape", {{"x"}}, any_dtype(),
+                          infer_reshape);
+  table.add<TransposeOptions>("transpose", "Permutes the axes", {{"x"}}, any_dtype(),
+                              infer_transpose);
+  table.add<SliceOptions>("slice", "A Python slice of each axis", {{"x"}}, any_dtype(),
+                          infer_stretches);
+  table.add<AxisOptions>("concat", "Joins operands that differ only along one axis",
+                         {{"x", Parameter::Count::many}}, any_dtype(), infer_concat);
+  table.add<PadOptions>("pad", "Adds cells before and after each axis", {{"x"}}, any_dtype(),
+                        infer_pad);
+  table.add<TileOptions>("tile", "Repeats each axis", {{"x"}}, any_dtype(), infer_tile);
+  table.add<ShapeOptions>("broadcast_to", "Repeats the axes of size 1, and adds axes in front",
+                          {{"x"}}, any_dtype(), infer_broadcast);
+  table.add<ReverseOptions>("reverse", "Reverses axes", {{"x"}}, any_dtype(), infer_stretches);
+  table.add<AxisOptions>(
       "gather", "NumPy's take; a negative index counts from the end, and one out of range gives 0",
-      {{"x"}, {.name = "indices", .dtype = DType::int32}}, any_dtype(), infer_gather));
+      {{"x"}, {.name = "indices", .dtype = DType::int32}}, any_dtype(), infer_gather);
 }
 
 }  // namespace lockstep

@@ -21,19 +21,19 @@ constexpr auto along_an_axis = [](const OperandSpecs& operands, const auto& opti
 void add_normalisation_ops(OpTable& table) {
   const Parameter scale = optional_operand("scale");
   const Parameter offset = optional_operand("offset");
-  table.add(define_op<SoftmaxOptions>("softmax", "exp(x) / sum(exp(x)) along an axis", {{"x"}},
-                                      floats(), along_an_axis));
-  table.add(define_op<SoftmaxOptions>("log_softmax", "x - logsumexp(x) along an axis", {{"x"}},
-                                      floats(), along_an_axis));
-  table.add(define_op<BatchNormOptions>("batch_norm",
-                                        "(x - mean) / sqrt(variance + epsilon) * scale + offset",
-                                        {{"x"}, {"mean"}, {"variance"}, scale, offset}, floats(),
-                                        [](const OperandSpecs& operands, const BatchNormOptions&) {
-                                          return like_the_first(operands);
-                                        }));
-  table.add(define_op<LayerNormOptions>(
+  table.add<SoftmaxOptions>("softmax", "exp(x) / sum(exp(x)) along an axis", {{"x"}}, floats(),
+                            along_an_axis);
+  table.add<SoftmaxOptions>("log_softmax", "x - logsumexp(x) along an axis", {{"x"}}, floats(),
+                            along_an_axis);
+  table.add<BatchNormOptions>("batch_norm",
+                              "(x - mean) / sqrt(variance + epsilon) * scale + offset",
+                              {{"x"}, {"mean"}, {"variance"}, scale, offset}, floats(),
+                              [](const OperandSpecs& operands, const BatchNormOptions&) {
+                                return like_the_first(operands);
+                              });
+  table.add<LayerNormOptions>(
       "layer_norm", "batch_norm with the mean and the biased variance of the axes from axis on",
-      {{"x"}, scale, offset}, floats(), along_an_axis));
+      {{"x"}, scale, offset}, floats(), along_an_axis);
 }
 
 }  // namespace lockstep

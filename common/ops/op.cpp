@@ -88,31 +88,15 @@ const Op& OpTable::at(std::string_view name) const {
   if (const auto found = positions_.find(name); found != positions_.end()) {
     return ops_[found->second];
   }
-  const std::vector<std::string> known = names();
-  throw InvalidArgument(unknown_name("op", name, {known.begin(), known.end()}));
+  throw InvalidArgument(unknown_name("op", name, ops_, &Op::name));
 }
 
-std::vector<std::string> OpTable::names() const {
-  std::vector<std::string> all(ops_.size());
-  std::ranges::transform(ops_, all.begin(), &Op::name);
-  return all;
-}
+std::vector<std::string> OpTable::names() const { return collect<std::string>(ops_, &Op::name); }
 
 const OpTable& builtin_ops() {
-  // Never destroyed, since a static object may run ops as it goes.
-  static const OpTable& table = *new auto([] {
-    OpTable ops;
-    add_elementwise_ops(ops);
-    add_reduction_ops(ops);
-    add_normalisation_ops(ops);
-    add_matmul_ops(ops);
-    add_convolution_ops(ops);
-    add_pooling_ops(ops);
-    add_resize_ops(ops);
-    add_movement_ops(ops);
-    return ops;
-  }());
-  return table;
+  return table_of<OpTable, add_elementwise_ops, add_reduction_ops, add_normalisation_ops,
+                  add_matmul_ops, add_convolution_ops, add_pooling_ops, add_resize_ops,
+                  add_movement_ops>();
 }
 
 }  // namespace lockstep

@@ -32,24 +32,22 @@ TensorSpec infer_avg_backprop(const OperandSpecs& operands, const AvgPoolBackpro
 }  // namespace
 
 void add_pooling_ops(OpTable& table) {
-  table.add(define_op<PoolOptions>("max_pool",
-                                   "The largest in each window; -Inf if no tap is inside", {{"x"}},
-                                   floats(), infer_pool));
-  table.add(define_op<PoolOptions>("min_pool",
-                                   "The smallest in each window; +Inf if no tap is inside", {{"x"}},
-                                   floats(), infer_pool));
-  table.add(define_op<AvgPoolOptions>("avg_pool", "The mean of each window; 0 if no tap is inside",
-                                      {{"x"}}, floats(), infer_pool));
-  table.add(define_op<PoolOptions>(
+  table.add<PoolOptions>("max_pool", "The largest in each window; -Inf if no tap is inside",
+                         {{"x"}}, floats(), infer_pool);
+  table.add<PoolOptions>("min_pool", "The smallest in each window; +Inf if no tap is inside",
+                         {{"x"}}, floats(), infer_pool);
+  table.add<AvgPoolOptions>("avg_pool", "The mean of each window; 0 if no tap is inside", {{"x"}},
+                            floats(), infer_pool);
+  table.add<PoolOptions>(
       "max_pool_positions",
       "row*KW+column of the first maximum in each window; -1 if no tap is inside", {{"x"}},
-      floats(), infer_positions));
-  table.add(define_op<PoolOptions>("max_pool_backprop",
-                                   "The gradient of max_pool, which goes to the first maximum",
-                                   {{"dy"}, {"x"}}, floats(), infer_max_backprop));
-  table.add(define_op<AvgPoolBackpropOptions>(
-      "avg_pool_backprop", "The gradient of avg_pool for an image of input_shape", {{"dy"}},
-      floats(), infer_avg_backprop));
+      floats(), infer_positions);
+  table.add<PoolOptions>("max_pool_backprop",
+                         "The gradient of max_pool, which goes to the first maximum",
+                         {{"dy"}, {"x"}}, floats(), infer_max_backprop);
+  table.add<AvgPoolBackpropOptions>("avg_pool_backprop",
+                                    "The gradient of avg_pool for an image of input_shape",
+                                    {{"dy"}}, floats(), infer_avg_backprop);
 }
 
 }  // namespace lockstep

@@ -32,7 +32,7 @@ void add_reduction_ops(OpTable& table) {
   const auto reduction = [&](const char* name, const char* summary,
                              const std::vector<DType>& dtypes,
                              decltype(&infer_reduction) infer = infer_reduction) {
-    table.add(define_op<ReduceOptions>(name, summary, {{"x"}}, dtypes, infer));
+    table.add<ReduceOptions>(name, summary, {{"x"}}, dtypes, infer);
   };
   reduction("sum", "Sum over axes", numbers());
   reduction("prod", "Product over axes", numbers());
@@ -43,14 +43,12 @@ void add_reduction_ops(OpTable& table) {
   reduction("any", "Whether any is true over axes", bools());
   reduction("all", "Whether all are true over axes", bools());
 
-  table.add(define_op<ArgOptions>("argmin",
-                                  "The position of the first smallest value, or of the first NaN",
-                                  {{"x"}}, numbers(), infer_position));
-  table.add(define_op<ArgOptions>("argmax",
-                                  "The position of the first largest value, or of the first NaN",
-                                  {{"x"}}, numbers(), infer_position));
-  table.add(define_op<CumsumOptions>("cumsum", "Running sums along an axis", {{"x"}}, numbers(),
-                                     infer_cumsum));
+  table.add<ArgOptions>("argmin", "The position of the first smallest value, or of the first NaN",
+                        {{"x"}}, numbers(), infer_position);
+  table.add<ArgOptions>("argmax", "The position of the first largest value, or of the first NaN",
+                        {{"x"}}, numbers(), infer_position);
+  table.add<CumsumOptions>("cumsum", "Running sums along an axis", {{"x"}}, numbers(),
+                           infer_cumsum);
 }
 
 }  // namespace lockstep

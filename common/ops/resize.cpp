@@ -43,10 +43,10 @@ std::vector<Sample> resize_samples(std::int64_t from, std::int64_t to, const Res
 }
 
 void add_resize_ops(OpTable& table) {
-  table.add(define_op<ResizeOptions>("resize_bilinear", "Resizes [N, H, W, C], mixing four pixels",
-                                     {{"x"}}, floats(), infer_resize));
-  table.add(define_op<ResizeOptions>("resize_nearest", "Resizes [N, H, W, C], copying pixels",
-                                     {{"x"}}, floats(), infer_resize));
+  table.add<ResizeOptions>("resize_bilinear", "Resizes [N, H, W, C], mixing four pixels", {{"x"}},
+                           floats(), infer_resize);
+  table.add<ResizeOptions>("resize_nearest", "Resizes [N, H, W, C], copying pixels", {{"x"}},
+                           floats(), infer_resize);
 }
 
 }  // namespace lockstep

@@ -1,7 +1,6 @@
 #include <lockstep/shape.h>
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 #include <ostream>
 

@@ -91,7 +91,7 @@ Array Epilogue::finish(Workspace& workspace, std::int64_t columns,
     return values;
   }
   const BlockFunction function = function_of(activation, alpha);
-  if (bias || function) workspace.paths.took(Path::epilogue_rows);
+  if (bias || function) workspace.paths.took("epilogue.rows");
   return product([&](float* rows, std::int64_t count) {
     for (std::int64_t row = 0; bias && row < count; ++row) {
       Vector<float>(rows + row * columns, columns) +=

@@ -1,7 +1,4 @@
 #include "common/ops/convolution.h"
-
-#include <algorithm>
-
 #include "engine_cpu/kernels/images.h"
 #include "engine_cpu/lanes.h"
 
@@ -16,7 +13,7 @@ class Bands {
         pixels_(std::clamp<std::int64_t>(workspace.options.band_elements / depth_, 1,
                                          conv.window.output_pixels())),
         patches_(workspace.allocate({{shares, pixels_, depth_}})) {
-    if (pixels_ < conv.window.output_pixels()) workspace.paths.took(Path::bands);
+    if (pixels_ < conv.window.output_pixels()) workspace.paths.took("bands");
   }
 
   /// Calls `use(first, count, patches)` for each band of a share of the pixels.
@@ -94,17 +91,17 @@ Array convolve(Workspace& workspace, const Array& x, const Array& w, const ConvG
                const Epilogue::OnRows& on_rows) {
   Array y = workspace.allocate({conv.result().nhwc()});
   if (conv.is_pointwise() || conv.depth() == 0) {
-    workspace.paths.took(Path::conv_pointwise);
+    workspace.paths.took("conv.pointwise");
     const std::array<MatrixRef, 2> operands{
         {{data<float>(x), conv.depth()}, {data<float>(w), conv.outputs}}};
     multiply(
         workspace, [&](std::int64_t) { return operands; }, data<float>(y), 1,
         conv.window.output_pixels(), conv.depth(), conv.outputs, on_rows);
   } else if (conv.is_channelwise() && conv.groups > 1) {
-    workspace.paths.took(Path::conv_depthwise);
+    workspace.paths.took("conv.depthwise");
     convolve_each_channel(workspace, data<float>(x), data<float>(w), data<float>(y), conv, on_rows);
   } else {
-    workspace.paths.took(Path::conv_im2col);
+    workspace.paths.took("conv.im2col");
     convolve_by_patches(workspace, x, data<float>(w), data<float>(y), conv, on_rows);
   }
   return y;

@@ -2,7 +2,6 @@
 
 // Each family of kernels, and what one family uses of another. No Eigen header is behind this.
 
-#include "common/ops/axes.h"
 #include "common/ops/fused.h"
 #include "engine_cpu/workspace.h"
 

@@ -27,7 +27,7 @@ Array matmul(Workspace& workspace, const Args& args) {
              {data<float>(b) + source_batch(i, sizes.batch, strides_b) * sizes.k * sizes.n,
               b.shape[-1], sizes.transpose_b}}};
   };
-  workspace.paths.took(Path::matmul_gemm);
+  workspace.paths.took("matmul.gemm");
   return Epilogue(args, options).finish(workspace, sizes.n, [&](const Epilogue::OnRows& on_rows) {
     Array product = workspace.allocate(args.result);
     multiply(workspace, operands_of, data<float>(product), sizes.batch.elements(), sizes.m, sizes.k,
@@ -54,7 +54,7 @@ void multiply(Workspace& workspace,
   }
   // A band is no smaller than b, or packing b for each would cost more than the cache saves.
   const std::int64_t band = std::max(ceil_div(workspace.options.band_elements, n), 2 * k);
-  if (m > band) workspace.paths.took(Path::bands);
+  if (m > band) workspace.paths.took("bands");
   workspace.in_parallel(batch * m, n * ceil_div(k + 1, terms_per_read), [&](Share rows) {
     for (std::int64_t row = rows.first, count = 0; row < rows.end; row += count) {
       count = std::min({band, m - row % m, rows.end - row});

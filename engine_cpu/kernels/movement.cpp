@@ -1,7 +1,4 @@
 #include "common/ops/movement.h"
-
-#include <algorithm>
-
 #include "engine_cpu/kernels/kernels.h"
 #include "engine_cpu/strided.h"
 

@@ -16,7 +16,7 @@ AxisSet softmax_axis(const Args& args) {
 
 /// One row at a time, while it is in the cache. A NaN that the maximum drops still reaches the sum.
 Array softmax_of_rows(Workspace& workspace, const Array& x) {
-  workspace.paths.took(Path::softmax_rows);
+  workspace.paths.took("softmax.rows");
   const std::int64_t length = x.shape[-1];
   Array y = workspace.allocate(x.spec());
   workspace.in_parallel(x.shape.elements() / length, 3 * length, [&](Share share) {

@@ -45,7 +45,7 @@ void reduce_middle(Workspace& workspace, const T* x, T* result, std::int64_t out
                    std::int64_t length, std::int64_t inner) {
   const int parts = workspace.shares_of(length, inner);
   if (outer == 1 && inner == 1 && parts > 1) {
-    workspace.paths.took(Path::reduce_split);
+    workspace.paths.took("reduce.split");
     const Array partial =
         workspace.allocate({{parts}, std::same_as<T, bool> ? DType::boolean : DType::int32});
     workspace.in_parallel(length, 1, [&](Share share) {
@@ -54,7 +54,7 @@ void reduce_middle(Workspace& workspace, const T* x, T* result, std::int64_t out
     *result = Reducer::fold({data<T>(partial), parts});
     return;
   }
-  workspace.paths.took(inner == 1 ? Path::reduce_rows : Path::reduce_columns);
+  workspace.paths.took(inner == 1 ? Path("reduce.rows") : Path("reduce.columns"));
   workspace.in_parallel(outer * inner, length, [&](Share share) {
     for (std::int64_t at = share.first, count = 0; at < share.end; at += count) {
       count = std::min(inner - at % inner, share.end - at);

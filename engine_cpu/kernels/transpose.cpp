@@ -27,7 +27,7 @@ void transpose_tile(float* from, std::int64_t from_stride, float* into, std::int
 /// [batch, rows, columns] to [batch, columns, rows]. A last tile overlaps the one before it.
 void transpose_matrices(Workspace& workspace, float* x, float* y, std::int64_t batch,
                         std::int64_t rows, std::int64_t columns) {
-  workspace.paths.took(Path::transpose_tiles);
+  workspace.paths.took("transpose.tiles");
   // The last strip takes what is left over too, so that no two threads write one element.
   const std::int64_t strips = columns / tile_side;
   workspace.in_parallel(batch * strips, tile_side * rows, [&](Share share) {

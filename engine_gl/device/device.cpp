@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "common/base/numeric.h"
-#include "engine_gl/device/model.h"
 
 namespace lockstep {
 namespace {
@@ -30,7 +29,7 @@ GlDeviceInfo query_info(const GlApi& gl, int index) {
           .has_compute = gl.DispatchCompute != nullptr,
           .max_texture_size = std::min({gl.integer(GL_MAX_TEXTURE_SIZE), viewport[0], viewport[1]}),
           .max_samplers = gl.integer(GL_MAX_TEXTURE_IMAGE_UNITS),
-          .model = gl::model_of(renderer)};
+          .model = model_of(renderer)};
 }
 
 gl::ProgramStore store_for(const GlApi& gl, const GlDeviceInfo& device) {

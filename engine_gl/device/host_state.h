@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "engine_gl/device/api.h"
 
 namespace lockstep::gl {

@@ -1,9 +1,9 @@
-#include "engine_gl/device/model.h"
-
 #include <algorithm>
 #include <cctype>
 
-namespace lockstep::gl {
+#include "engine_gl/device/device.h"
+
+namespace lockstep {
 namespace {
 
 /// The length of `15.0.6`, `6.1.0-18-amd64` or `256 bits` at the start of `text`, or 0.
@@ -33,4 +33,4 @@ std::string model_of(std::string_view renderer) {
   return model;
 }
 
-}  // namespace lockstep::gl
+}  // namespace lockstep

@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
 
 namespace lockstep::gl {
 namespace {

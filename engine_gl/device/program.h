@@ -1,9 +1,6 @@
 #pragma once
 
-#include <array>
 #include <span>
-#include <string>
-#include <vector>
 
 #include <lockstep/error.h>
 

@@ -1,5 +1,7 @@
 #include "engine_gl/device/program_cache.h"
 
+#include "common/base/collect.h"
+
 namespace lockstep::gl {
 
 const Program& ProgramCache::get(const ShaderSpec& spec) {
@@ -18,10 +20,7 @@ const Program& ProgramCache::get(const ShaderSpec& spec) {
 }
 
 std::vector<const ShaderSpec*> ProgramCache::specs() const {
-  std::vector<const ShaderSpec*> all;
-  all.reserve(entries_.size());
-  for (const Entry& entry : entries_) all.push_back(&entry.spec);
-  return all;
+  return collect<const ShaderSpec*>(entries_, [](const Entry& entry) { return &entry.spec; });
 }
 
 }  // namespace lockstep::gl

@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
 
 namespace lockstep::gl {
 namespace {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "engine_gl/device/object.h"
 
 namespace lockstep::gl {

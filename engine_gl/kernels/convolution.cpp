@@ -77,24 +77,24 @@ Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,
   const Shape matrix{conv.depth(), conv.outputs};
   switch (path) {
     case ConvPath::tiled:
-      workspace.paths().took(Path::conv_tiled);
+      workspace.paths().took("conv.tiled");
       return convolve_in_tiles(workspace, "conv_tiled", settings.product_tile, x, w, conv,
                                epilogue);
     case ConvPath::depthwise:
-      workspace.paths().took(Path::conv_depthwise);
+      workspace.paths().took("conv.depthwise");
       return convolve_in_tiles(workspace, "depthwise", settings.line_tile, x, w, conv, epilogue);
     case ConvPath::pointwise:
-      workspace.paths().took(Path::conv_pointwise);
+      workspace.paths().took("conv.pointwise");
       return multiply_pixels(workspace, x, w.as(matrix), epilogue, Rows::exact);
     case ConvPath::pointwise_odd:
-      workspace.paths().took(Path::conv_pointwise_odd);
+      workspace.paths().took("conv.pointwise_odd");
       return multiply_pixels(workspace, x, w.as(matrix), epilogue, Rows::with_phantoms);
     case ConvPath::im2col:
-      workspace.paths().took(Path::conv_im2col);
+      workspace.paths().took("conv.im2col");
       return multiply_pixels(workspace, im2col(workspace, x, conv), reshape(workspace, w, matrix),
                              epilogue, Rows::with_phantoms);
     default:
-      workspace.paths().took(Path::conv_direct);
+      workspace.paths().took("conv.direct");
       return convolve_directly(workspace, x, w, conv, epilogue);
   }
 }
@@ -116,13 +116,13 @@ Packed image_gradient(Workspace& workspace, const Packed& dy, const Packed& w,
                       const ConvGeometry& conv) {
   const TensorSpec dx{conv.window.image.nhwc()};
   if (!gradient_uses_patches(conv, workspace.settings())) {
-    workspace.paths().took(Path::conv_transpose_direct);
+    workspace.paths().took("conv_transpose.direct");
     return window_launch(workspace, "conv_transpose_direct", conv.window)
         .input("dy", dy)
         .input("w", w)
         .fold(dx, Role::result, gradient_loops(conv.window, conv.outputs));
   }
-  workspace.paths().took(Path::conv_transpose_col2im);
+  workspace.paths().took("conv_transpose.col2im");
   Epilogue unrounded;
   unrounded.role = Role::temporary;
   const Packed weights = reshape(workspace, w, {conv.depth(), conv.outputs});
@@ -145,13 +145,13 @@ Packed conv2d_backprop_filter(Workspace& workspace, const Args& args) {
   const Packed x = to_nhwc(workspace, args[0], options.layout);
   const Packed dy = to_nhwc(workspace, args[1], options.layout);
   if (!gradient_uses_patches(conv, workspace.settings())) {
-    workspace.paths().took(Path::conv_filter_direct);
+    workspace.paths().took("conv_filter.direct");
     return window_launch(workspace, "conv_filter_direct", conv.window)
         .input("x", x)
         .input("dy", dy)
         .fold(args.result, Role::result, {dy.shape[0], dy.shape[1], dy.shape[2]});
   }
-  workspace.paths().took(Path::conv_filter_im2col);
+  workspace.paths().took("conv_filter.im2col");
   // The pixels are the inner axis here, so phantom rows would be summed: both are reshaped.
   const std::int64_t pixels = conv.window.output_pixels();
   const Packed patches = reshape(workspace, im2col(workspace, x, conv), {pixels, conv.depth()});

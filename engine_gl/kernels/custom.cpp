@@ -1,10 +1,7 @@
-#include <algorithm>
 #include <charconv>
 
 #include <lockstep/gl_kernel.h>
 
-#include "common/base/numeric.h"
-#include "common/base/text.h"
 #include "engine_gl/kernels/kernels.h"
 
 namespace lockstep {
@@ -51,9 +48,7 @@ Dict attributes_from(const GlKernel& kernel, const Dict& given) {
 }
 
 TensorSpec result_of(const GlKernel& kernel, const OperandSpecs& operands, const Dict& attributes) {
-  std::vector<Shape> shapes(operands.size());
-  std::ranges::transform(operands, shapes.begin(),
-                         [](const auto& operand) { return operand->shape; });
+  const auto shapes = collect<Shape>(operands, &TensorSpec::shape);
   if (kernel.shape) return {kernel.shape(shapes, attributes), kernel.dtype};
   Shape all;
   for (const Shape& shape : shapes) all = broadcast(all, shape);

@@ -1,7 +1,4 @@
 #include "common/ops/elementwise.h"
-
-#include <algorithm>
-
 #include "engine_gl/kernels/kernels.h"
 
 namespace lockstep::gl {
@@ -52,7 +49,7 @@ Elementwise::Elementwise(Workspace& workspace, std::string_view expression,
   const bool aligned = std::ranges::all_of(operands, [&](const Packed& operand) {
     return operand.shape.elements() == shape_.elements();
   });
-  workspace.paths().took(aligned ? Path::elementwise_aligned : Path::elementwise_broadcast);
+  workspace.paths().took(aligned ? Path("elementwise.aligned") : Path("elementwise.broadcast"));
   define("EXPRESSION", expression).uniform("u_aligned", aligned);
 }
 

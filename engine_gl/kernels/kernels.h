@@ -2,7 +2,6 @@
 
 // Each family of kernels, and what one family uses of another.
 
-#include "common/ops/axes.h"
 #include "common/ops/fused.h"
 #include "common/ops/matmul.h"
 #include "engine_gl/launch.h"

@@ -14,7 +14,7 @@ Launch product_launch(Workspace& workspace, std::string_view kernel, const Packe
 
 Packed multiply_packed(Workspace& workspace, const Packed& a, const Packed& b,
                        const MatmulGeometry& matmul, const Epilogue& epilogue) {
-  workspace.paths().took(Path::matmul_packed);
+  workspace.paths().took("matmul.packed");
   Launch launch = product_launch(workspace, "matmul_packed", a, b, matmul);
   return epilogue.bind(launch).fold({matmul.product()}, epilogue.role,
                                     {1, 1, ceil_div(matmul.k, 2)});
@@ -22,7 +22,7 @@ Packed multiply_packed(Workspace& workspace, const Packed& a, const Packed& b,
 
 Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
                       const MatmulGeometry& matmul, const Epilogue& epilogue) {
-  workspace.paths().took(Path::matmul_tiled);
+  workspace.paths().took("matmul.tiled");
   Launch launch = product_launch(workspace, "matmul_tiled", a, b, matmul);
   return epilogue.bind(launch)
       .tiled(workspace.settings().product_tile)
@@ -31,7 +31,7 @@ Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
 
 Packed multiply_vector(Workspace& workspace, const Packed& a, const Packed& b,
                        const MatmulGeometry& matmul, const Epilogue& epilogue) {
-  workspace.paths().took(Path::matmul_vector);
+  workspace.paths().took("matmul.vector");
   const Settings& settings = workspace.settings();
   const Packed partial_sums =
       product_launch(workspace, "matmul_vector", a, b, matmul)

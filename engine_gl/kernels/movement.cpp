@@ -1,7 +1,4 @@
 #include "common/ops/movement.h"
-
-#include <algorithm>
-
 #include "engine_gl/kernels/kernels.h"
 
 namespace lockstep::gl {
@@ -34,7 +31,7 @@ Packed move_strided(Workspace& workspace, const Packed& x, const std::vector<Wal
     sizes.push_back(walk.size);
   }
 
-  workspace.paths().took(Path::move_strided);
+  workspace.paths().took("move.strided");
   Launch launch(workspace, "strided");
   launch.moved_input("x", x).uniform("u_origin", start[0], start[1], start[2]);
   for (std::size_t i = 0; i < steps.size(); ++i) {
@@ -71,7 +68,7 @@ Packed extend(Workspace& workspace, const Packed& x, const Shape& shape, int mod
               double value = 0) {
   if (!x.storage) return fill(workspace, {shape, x.dtype}, value, Role::result);
   before.insert(before.begin(), Shape::max_rank - before.size(), 0);
-  workspace.paths().took(Path::move_extend);
+  workspace.paths().took("move.extend");
   return Launch(workspace, "extend")
       .moved_input("x", x)
       .uniform4("u_outer_sizes", x.shape.padded_to(Shape::max_rank))
@@ -99,7 +96,7 @@ Packed tile(Workspace& workspace, const Args& args) {
 Packed join_parts(Workspace& workspace, std::span<const Packed> parts, int axis) {
   if (parts.size() == 1) return parts.front();
   constexpr std::array<const char*, concat_fan_in> names{"a", "b", "c", "d"};
-  workspace.paths().took(parts.size() > names.size() ? Path::concat_tree : Path::concat_single);
+  workspace.paths().took(parts.size() > names.size() ? Path("concat.tree") : Path("concat.single"));
   const std::size_t share = ceil_div(std::ssize(parts), names.size());
   Launch launch = axis_launch(workspace, "concat", axis, parts.front().shape.rank());
   Packed last;
@@ -125,7 +122,7 @@ Packed gather(Workspace& workspace, const Args& args) {
   const Packed x = args[0];
   if (!x.storage) return fill(workspace, args.result, 0, Role::result);
   const AroundAxis around(x.shape, args.options<AxisOptions>().axis);
-  workspace.paths().took(Path::move_gather);
+  workspace.paths().took("move.gather");
   return Launch(workspace, "gather")
       .moved_input("x", x)
       .input("indices", args[1])
@@ -138,7 +135,7 @@ Packed gather(Workspace& workspace, const Args& args) {
 }  // namespace
 
 Packed fill(Workspace& workspace, const TensorSpec& spec, double value, Role role) {
-  workspace.paths().took(Path::fill);
+  workspace.paths().took("fill");
   Packed result = workspace.allocate(spec, workspace.wants_half(spec.dtype, role));
   Launch(workspace, "fill")
       .uniform("u_value", lane_bits(value, spec.dtype, is_half(result)))
@@ -149,7 +146,7 @@ Packed fill(Workspace& workspace, const TensorSpec& spec, double value, Role rol
 Packed reshape(Workspace& workspace, const Packed& x, const Shape& shape) {
   const bool forced = workspace.settings().reshape_path == ReshapePath::repack && x.storage;
   const bool free = same_packing(x.shape, shape) && !forced;
-  workspace.paths().took(free ? Path::reshape_free : Path::reshape_repack);
+  workspace.paths().took(free ? Path("reshape.free") : Path("reshape.repack"));
   return free ? x.as(shape) : Launch(workspace, "repack").moved_input("x", x).move(shape);
 }
 
@@ -167,7 +164,7 @@ Packed transpose(Workspace& workspace, const Packed& x, const Dims& permutation)
   const int rank = x.shape.rank();
   if (permutation[rank - 2] == rank - 1 && permutation[rank - 1] == rank - 2 &&
       std::is_sorted(permutation.begin(), permutation.end() - 2)) {
-    workspace.paths().took(Path::move_transpose);
+    workspace.paths().took("move.transpose");
     return Launch(workspace, "transpose").moved_input("x", x).move(permuted(x.shape, permutation));
   }
   return move_strided(workspace, x, walks);

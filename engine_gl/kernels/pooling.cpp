@@ -40,7 +40,7 @@ Packed pool(Workspace& workspace, const Packed& x, const Window& window, const P
   const Settings& settings = workspace.settings();
   if (x.storage && pooling.dtype == DType::float32 &&
       window.taps() <= std::min(small_window, settings.loop_budget)) {
-    workspace.paths().took(Path::pool_small);
+    workspace.paths().took("pool.small");
     return pool_launch(workspace, "pool_small", x, window, pooling, count_padding)
         .tiled(settings.line_tile)
         .run({window.output().nhwc()}, role, window.taps());
@@ -48,7 +48,7 @@ Packed pool(Workspace& workspace, const Packed& x, const Window& window, const P
   const auto taps_inside = [](const Slide& slide) {
     return std::min(slide.taps, ceil_div(slide.size, slide.dilation));
   };
-  workspace.paths().took(Path::pool_forward);
+  workspace.paths().took("pool.forward");
   return pool_launch(workspace, "pool", x, window, pooling, count_padding)
       .input("extremes", extremes)
       .fold({window.output().nhwc(), pooling.dtype}, role,
@@ -81,7 +81,7 @@ Packed max_pool_positions(Workspace& workspace, const Args& args) {
 }
 
 Packed backward(Workspace& workspace, Launch& launch, const Packed& dy, const Window& window) {
-  workspace.paths().took(Path::pool_backward);
+  workspace.paths().took("pool.backward");
   launch.input("dy", to_nhwc(workspace, dy, window.image.layout));
   return from_nhwc(workspace,
                    launch.fold({window.image.nhwc()}, Role::result, gradient_loops(window)),

@@ -33,7 +33,7 @@ Packed reduce(Workspace& workspace, Packed x, AxisSet axes, const Reducer& reduc
     return as_is ? x : Elementwise(workspace, "x", {x}).map(x.dtype, role);
   }
 
-  workspace.paths().took(plan.passes.size() == 1 ? Path::reduce_single : Path::reduce_passes);
+  workspace.paths().took(plan.passes.size() == 1 ? Path("reduce.single") : Path("reduce.passes"));
   for (const ReducePass& pass : plan.passes) {
     const bool last = &pass == &plan.passes.back();
     const auto& real = pass.real_lanes;
@@ -94,7 +94,7 @@ Packed cumsum(Workspace& workspace, const Args& args) {
   const AroundAxis around(x.shape, options.axis);
   const std::int64_t radix = workspace.settings().scan_radix();
   const std::int64_t back = options.reverse ? 1 : -1;
-  workspace.paths().took(around.length > radix ? Path::scan_passes : Path::scan_single);
+  workspace.paths().took(around.length > radix ? Path("scan.passes") : Path("scan.single"));
   for (std::int64_t spacing = 1; spacing == 1 || spacing < around.length; spacing *= radix) {
     const std::int64_t taps = std::min(radix, ceil_div(around.length, spacing));
     x = axis_launch(workspace, "scan", around.axis, x.shape.rank())

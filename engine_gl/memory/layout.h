@@ -2,9 +2,6 @@
 
 // How a tensor lies in a texture. Nothing here calls GL.
 
-#include <array>
-#include <span>
-
 #include <lockstep/host_tensor.h>
 
 #include "common/tensor/half.h"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <array>
-#include <vector>
-
 #include "common/ops/axes.h"
 
 namespace lockstep::gl {

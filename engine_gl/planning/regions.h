@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
 #include "engine_gl/compiler/shader_compiler.h"
 #include "engine_gl/memory/layout.h"
 

@@ -1,9 +1,7 @@
-#include <cmath>
 #include <numbers>
 
 #include "common/base/text.h"
 #include "engine_gl/probe/probe.h"
-#include "engine_gl/probe/raw_draw.h"
 
 namespace lockstep::gl {
 namespace {
@@ -91,9 +89,7 @@ BuiltinError measure(GlDevice& device, const Builtin& builtin) {
 }  // namespace
 
 std::vector<BuiltinError> measure_builtins(GlDevice& device) {
-  std::vector<BuiltinError> errors;
-  for (const Builtin& builtin : builtins()) errors.push_back(measure(device, builtin));
-  return errors;
+  return collect<BuiltinError>(builtins(), std::bind_front(measure, std::ref(device)));
 }
 
 }  // namespace lockstep::gl

@@ -2,9 +2,19 @@
 
 // What the driver itself does, with none of the engine's own maths or guards in between.
 
-#include <lockstep/gl.h>
+#include "engine_gl/device/device.h"
 
 namespace lockstep::gl {
+
+/// One line of GLSL, drawn without the shader compiler. glsl/probe/raw.glsl says what it can use.
+struct RawDraw {
+  std::string_view expression;
+  /// Draws into RGBA16F, and not into bits.
+  bool to_half = false;
+
+  /// The result for each pair of operands, or nothing if the device cannot draw to that format.
+  std::vector<float> run(GlDevice& device, const std::vector<std::array<float, 2>>& operands) const;
+};
 
 /// The worst error of one of GLSL's functions, over a range.
 struct BuiltinError {
@@ -16,14 +26,7 @@ struct BuiltinError {
   double share = 0;
   std::string allowed;
 
-  static void fields(auto& self, auto field) {
-    field("function", self.function);
-    field("range", self.range);
-    field("ulps", self.ulps);
-    field("absolute", self.absolute);
-    field("share", self.share);
-    field("allowed", self.allowed);
-  }
+  LOCKSTEP_FIELDS(function, range, ulps, absolute, share, allowed)
 };
 
 std::vector<BuiltinError> measure_builtins(GlDevice& device);
@@ -37,13 +40,7 @@ struct TrapResult {
   /// False if the result depends on what memory happened to hold.
   bool repeatable = true;
 
-  static void fields(auto& self, auto field) {
-    field("name", self.name);
-    field("got", self.got);
-    field("wanted", self.wanted);
-    field("present", self.present);
-    field("repeatable", self.repeatable);
-  }
+  LOCKSTEP_FIELDS(name, got, wanted, present, repeatable)
 };
 
 /// Every trap, as yet without `got`.

@@ -1,7 +1,6 @@
-#include "engine_gl/probe/raw_draw.h"
-
 #include "common/base/numeric.h"
 #include "common/base/text.h"
+#include "engine_gl/probe/probe.h"
 
 namespace lockstep::gl {
 namespace {

@@ -1,8 +1,5 @@
-#include <cmath>
-
 #include "common/base/text.h"
 #include "engine_gl/probe/probe.h"
-#include "engine_gl/probe/raw_draw.h"
 
 namespace lockstep::gl {
 namespace {
@@ -67,11 +64,9 @@ std::string text_of(float value) {
 }  // namespace
 
 std::vector<TrapResult> known_traps() {
-  std::vector<TrapResult> all;
-  all.reserve(traps.size());
-  for (const Trap& trap : traps)
-    all.push_back({trap.name, "", text_of(trap.wanted), false, trap.repeatable});
-  return all;
+  return collect<TrapResult>(traps, [](const Trap& trap) {
+    return TrapResult{trap.name, "", text_of(trap.wanted), false, trap.repeatable};
+  });
 }
 
 TrapResult try_trap(GlDevice& device, std::size_t index) {

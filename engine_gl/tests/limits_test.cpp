@@ -1,6 +1,6 @@
 // The limits of a device are the engine's problem, not the caller's.
 
-#include "engine_gl/device/model.h"
+#include "engine_gl/device/device.h"
 #include "engine_gl/tests/support.h"
 
 namespace lockstep::test {
@@ -93,11 +93,11 @@ TEST_F(Limits, HalfStorageHalvesTheBytesAndSumsInFullPrecision) {
 }
 
 TEST(Models, OutliveADriverUpdateButNotAChangeOfHardware) {
-  EXPECT_EQ(gl::model_of("llvmpipe (LLVM 15.0.6, 256 bits)"), "llvmpipe (LLVM)");
-  EXPECT_EQ(gl::model_of("AMD Radeon RX 6800 (navi21, LLVM 15.0.7, DRM 3.49, 6.1.0-18-amd64)"),
+  EXPECT_EQ(model_of("llvmpipe (LLVM 15.0.6, 256 bits)"), "llvmpipe (LLVM)");
+  EXPECT_EQ(model_of("AMD Radeon RX 6800 (navi21, LLVM 15.0.7, DRM 3.49, 6.1.0-18-amd64)"),
             "AMD Radeon RX 6800 (navi21, LLVM, DRM)");
   for (const char* name : {"V3D 4.2", "zink (NVIDIA GeForce RTX 3060)", "Mali-G52 r1 (Panfrost)"})
-    EXPECT_EQ(gl::model_of(name), name);
+    EXPECT_EQ(model_of(name), name);
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 
 #include "common/base/codecs.h"
 #include "common/base/files.h"
-#include "common/base/text.h"
 #include "common/formats/json.h"
 
 namespace lockstep::fuzz {

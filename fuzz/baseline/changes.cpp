@@ -1,10 +1,9 @@
-#include "fuzz/baseline/changes.h"
-
 #include <cmath>
 #include <set>
 
 #include "common/base/text.h"
 #include "common/formats/json.h"
+#include "fuzz/baseline/baseline.h"
 
 namespace lockstep::fuzz {
 namespace {

@@ -1,5 +1,3 @@
-#include "fuzz/baseline/diff.h"
-
 #include "common/base/text.h"
 #include "common/formats/json.h"
 #include "fuzz/baseline/baseline.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "fuzz/baseline/baseline.h"
-#include "fuzz/baseline/changes.h"
 #include "fuzz/record/known.h"
 
 namespace lockstep::fuzz {

@@ -1,10 +1,8 @@
 #include "fuzz/campaign/campaign.h"
 
-#include <algorithm>
 #include <mutex>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
 
 namespace lockstep::fuzz {
 namespace {

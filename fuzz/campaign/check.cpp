@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <cmath>
 #include <mutex>
 
 #include "fuzz/campaign/campaign.h"

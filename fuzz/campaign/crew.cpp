@@ -1,9 +1,7 @@
-#include "fuzz/campaign/crew.h"
-
-#include <algorithm>
 #include <future>
 
 #include "common/base/cores.h"
+#include "fuzz/campaign/campaign.h"
 
 namespace lockstep::fuzz {
 

@@ -1,5 +1,4 @@
 #include "common/base/files.h"
-#include "common/base/text.h"
 #include "fuzz/campaign/campaign.h"
 
 namespace lockstep::fuzz {

@@ -1,13 +1,10 @@
 #include "fuzz/case/case_files.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <set>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
 #include "common/formats/json.h"
-#include "fuzz/case/case_json.h"
 
 namespace lockstep::fuzz {
 namespace {

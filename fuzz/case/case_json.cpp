@@ -1,4 +1,4 @@
-#include "fuzz/case/case_json.h"
+#include "fuzz/case/case_files.h"
 
 namespace lockstep::fuzz {
 namespace {

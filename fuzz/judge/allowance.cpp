@@ -1,7 +1,5 @@
 #include "fuzz/judge/allowance.h"
 
-#include <cmath>
-
 namespace lockstep::fuzz {
 namespace {
 

@@ -1,6 +1,6 @@
 #include "fuzz/judge/edges.h"
 
-#include <algorithm>
+#include "common/base/collect.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -36,8 +36,7 @@ std::string name_beside(const Threshold& threshold, int offset) {
 }  // namespace
 
 std::vector<std::string> edge_names(const std::vector<Threshold>& thresholds) {
-  std::vector<std::string> names(common_edges.size());
-  std::ranges::transform(common_edges, names.begin(), &Edge::name);
+  auto names = collect<std::string>(common_edges, &Edge::name);
   for (const Threshold& threshold : thresholds) {
     for (const int offset : {-1, 0, 1}) names.push_back(name_beside(threshold, offset));
   }

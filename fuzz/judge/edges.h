@@ -2,8 +2,6 @@
 
 // The edges of the space of shapes, which a campaign counts and should reach.
 
-#include <lockstep/engine.h>
-
 #include "fuzz/judge/tally.h"
 
 namespace lockstep::fuzz {

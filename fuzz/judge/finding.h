@@ -55,27 +55,8 @@ struct Finding {
   /// Counts `times` more findings of this cause, in `other_op`.
   void absorb(const std::string& other_op, std::int64_t times = 1);
 
-  static void fields(auto& self, auto field) {
-    field("name", self.name);
-    field("engine", self.engine);
-    field("step", self.step);
-    field("op", self.op);
-    field("region", self.region);
-    field("kind", self.kind);
-    field("message", self.message);
-    field("pattern", self.pattern);
-    field("paths", self.paths);
-    field("heat_map", self.heat_map);
-    field("snippet", self.snippet);
-    field("file", self.file);
-    field("needs", self.needs);
-    field("replay", self.replay);
-    field("count", self.count);
-    field("other_ops", self.other_ops);
-    field("after_seconds", self.after_seconds);
-    field("after_cases", self.after_cases);
-    field("note", self.note);
-  }
+  LOCKSTEP_FIELDS(name, engine, step, op, region, kind, message, pattern, paths, heat_map, snippet,
+                  file, needs, replay, count, other_ops, after_seconds, after_cases, note)
 };
 
 /// How one case ended.
@@ -102,14 +83,7 @@ struct Verdict {
   const Finding* of_engine(std::string_view engine) const;
 
   /// A record has the findings and the measures in lists of their own.
-  static void fields(auto& self, auto field) {
-    field("name", self.name);
-    field("file", self.file);
-    field("status", self.status);
-    field("reason", self.reason);
-    field("seconds", self.seconds);
-    field("digest", self.digest);
-  }
+  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest)
 };
 
 constexpr std::array<std::string_view, 4> enum_names(Verdict::Status /*tag*/) {

@@ -1,7 +1,5 @@
 #include "fuzz/judge/heat_map.h"
 
-#include <cmath>
-
 namespace lockstep::fuzz {
 namespace {
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include <lockstep/fields.h>
 #include <lockstep/operand.h>
 
 namespace lockstep::fuzz {
@@ -20,10 +18,7 @@ struct HeatMap {
     /// times what is allowed.
     std::vector<std::string> rows;
 
-    static void fields(auto& self, auto field) {
-      field("origin", self.origin);
-      field("rows", self.rows);
-    }
+    LOCKSTEP_FIELDS(origin, rows)
   };
 
   /// Elements come in row-major order. `badness` is the error as a multiple of what is allowed.
@@ -32,10 +27,7 @@ struct HeatMap {
   Dims shape;
   std::vector<Window> windows;
 
-  static void fields(auto& self, auto field) {
-    field("shape", self.shape);
-    field("windows", self.windows);
-  }
+  LOCKSTEP_FIELDS(shape, windows)
 };
 
 }  // namespace lockstep::fuzz

@@ -1,7 +1,6 @@
 #include "fuzz/judge/judge.h"
 
 #include "fuzz/judge/results.h"
-#include "fuzz/ops/work.h"
 
 namespace lockstep::fuzz {
 

@@ -21,11 +21,7 @@ struct ErrorSize {
     share = std::max(share, other.share);
   }
 
-  static void fields(auto& self, auto field) {
-    field("ulps", self.ulps);
-    field("absolute", self.absolute);
-    field("share", self.share);
-  }
+  LOCKSTEP_FIELDS(ulps, absolute, share)
 };
 
 /// It holds where abs(got - want) <= atol + rtol * abs(want).
@@ -33,10 +29,7 @@ struct Tolerance {
   double rtol = 0;
   double atol = 0;
 
-  static void fields(auto& self, auto field) {
-    field("rtol", self.rtol);
-    field("atol", self.atol);
-  }
+  LOCKSTEP_FIELDS(rtol, atol)
 };
 
 struct Accuracy {

@@ -1,7 +1,5 @@
 #include "fuzz/judge/pattern.h"
 
-#include <cmath>
-
 #include "common/base/text.h"
 
 namespace lockstep::fuzz {

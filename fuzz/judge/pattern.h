@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include <lockstep/operand.h>
 
 namespace lockstep::fuzz {

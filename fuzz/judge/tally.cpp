@@ -1,6 +1,5 @@
 #include "fuzz/judge/tally.h"
 
-#include <algorithm>
 #include <tuple>
 
 namespace lockstep::fuzz {

@@ -46,20 +46,8 @@ struct EngineTally {
            static_cast<double>(std::max<std::int64_t>(checks, 1));
   }
 
-  static void fields(auto& self, auto field) {
-    field("checks", self.checks);
-    field("weak_checks", self.weak_checks);
-    field("regions", self.regions);
-    field("weak_regions", self.weak_regions);
-    field("memory_checks", self.memory_checks);
-    field("peak_bytes", self.peak_bytes);
-    field("compiled_programs", self.compiled_programs);
-    field("worst_error", self.worst_error);
-    field("ops", self.ops);
-    field("paths", self.paths);
-    field("edges", self.edges);
-    field("accuracy", self.accuracy);
-  }
+  LOCKSTEP_FIELDS(checks, weak_checks, regions, weak_regions, memory_checks, peak_bytes,
+                  compiled_programs, worst_error, ops, paths, edges, accuracy)
 };
 
 /// What any number of cases add up to. The order of adding does not matter.
@@ -79,16 +67,7 @@ struct Tally {
   void count(const Verdict& verdict);
   Tally& operator+=(const Tally& more);
 
-  static void fields(auto& self, auto field) {
-    field("passed", self.passed);
-    field("failed", self.failed);
-    field("skipped", self.skipped);
-    field("known", self.known);
-    field("steps", self.steps);
-    field("engines", self.engines);
-    field("largest_difference", self.largest_difference);
-    field("skips", self.skips);
-  }
+  LOCKSTEP_FIELDS(passed, failed, skipped, known, steps, engines, largest_difference, skips)
 };
 
 void add_counts(Counts& counts, const Counts& more);

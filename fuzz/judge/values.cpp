@@ -1,7 +1,6 @@
 #include "fuzz/judge/values.h"
 
 #include <cfloat>
-#include <cmath>
 
 #include "common/base/numeric.h"
 #include "common/base/text.h"

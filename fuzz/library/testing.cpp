@@ -1,8 +1,7 @@
 #include <lockstep/testing.h>
 
-#include "common/base/text.h"
 #include "common/formats/json.h"
-#include "fuzz/case/case_json.h"
+#include "fuzz/case/case_files.h"
 #include "fuzz/judge/judge.h"
 #include "fuzz/judge/values.h"
 #include "fuzz/report/render.h"

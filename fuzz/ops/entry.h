@@ -2,6 +2,7 @@
 
 // All that the harness knows of an op.
 
+#include <lockstep/graph.h>
 #include <lockstep/operand.h>
 #include <lockstep/options.h>
 
@@ -75,5 +76,8 @@ struct OpEntry {
 using OpEntries = std::map<std::string, OpEntry, std::less<>>;
 
 const OpEntries& builtin_entries();
+
+/// Throws InvalidArgument for a graph with more work than the reference takes on.
+void check_work(const Graph& graph, const OpEntries& entries = builtin_entries());
 
 }  // namespace lockstep::fuzz

@@ -1,6 +1,5 @@
-#include "fuzz/ops/work.h"
-
 #include "common/base/text.h"
+#include "fuzz/ops/entry.h"
 
 namespace lockstep::fuzz {
 

@@ -1,7 +1,5 @@
 #include "fuzz/record/known.h"
 
-#include <algorithm>
-
 #include "common/base/codecs.h"
 #include "common/base/text.h"
 #include "common/formats/json.h"

@@ -19,15 +19,7 @@ struct KnownFault {
 
   bool matches(const Finding& finding) const;
 
-  static void fields(auto& self, auto field) {
-    field("name", self.name);
-    field("engine", self.engine);
-    field("op", self.op);
-    field("kind", self.kind);
-    field("paths", self.paths);
-    field("text", self.text);
-    field("note", self.note);
-  }
+  LOCKSTEP_FIELDS(name, engine, op, kind, paths, text, note)
 };
 
 using KnownFaults = std::vector<KnownFault>;

@@ -74,15 +74,7 @@ struct Change {
   /// It tells apart cases of one name.
   std::string digest;
 
-  static void fields(auto& self, auto field) {
-    field("kind", self.kind);
-    field("engine", self.engine);
-    field("name", self.name);
-    field("step", self.step);
-    field("op", self.op);
-    field("message", self.message);
-    field("digest", self.digest);
-  }
+  LOCKSTEP_FIELDS(kind, engine, name, step, op, message, digest)
 };
 
 constexpr std::array<std::string_view, 6> enum_names(Change::Kind /*tag*/) {

@@ -1,8 +1,5 @@
 #include "fuzz/record/record.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "common/base/codecs.h"
 #include "common/base/text.h"
 #include "common/formats/json.h"

@@ -17,15 +17,7 @@ struct EngineSummary {
   /// The file name extension for its snippets.
   std::string language;
 
-  static void fields(auto& self, auto field) {
-    field("name", self.name);
-    field("device", self.device);
-    field("hardware", self.hardware);
-    field("paths", self.paths);
-    field("edges", self.edges);
-    field("model", self.model);
-    field("language", self.language);
-  }
+  LOCKSTEP_FIELDS(name, device, hardware, paths, edges, model, language)
 };
 
 /// All that a campaign's cases depend on, besides their indices.
@@ -34,11 +26,7 @@ struct Plan {
   std::vector<std::string> ops;
   Dict settings;
 
-  static void fields(auto& self, auto field) {
-    field("seed", self.seed);
-    field("ops", self.ops);
-    field("settings", self.settings);
-  }
+  LOCKSTEP_FIELDS(seed, ops, settings)
   bool operator==(const Plan&) const = default;
 };
 
@@ -47,10 +35,7 @@ struct Shard {
   std::int64_t index = 0;
   std::int64_t count = 1;
 
-  static void fields(auto& self, auto field) {
-    field("index", self.index);
-    field("count", self.count);
-  }
+  LOCKSTEP_FIELDS(index, count)
   bool operator==(const Shard&) const = default;
 };
 

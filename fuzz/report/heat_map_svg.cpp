@@ -1,6 +1,5 @@
-#include "fuzz/report/heat_map_svg.h"
-
 #include "common/base/text.h"
+#include "fuzz/report/render.h"
 
 namespace lockstep::fuzz {
 namespace {

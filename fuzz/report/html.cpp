@@ -1,6 +1,5 @@
 #include "common/base/text.h"
 #include "common/formats/json.h"
-#include "fuzz/report/heat_map_svg.h"
 #include "fuzz/report/html_style.h"
 #include "fuzz/report/render.h"
 

@@ -67,9 +67,7 @@ std::vector<const Finding*> take(std::vector<const Finding*>& findings, auto bel
 
 std::string junit_xml(const Record& record) {
   Suite suite;
-  std::vector<const Finding*> left(record.findings.size());
-  std::ranges::transform(record.findings, left.begin(),
-                         [](const Finding& finding) { return &finding; });
+  auto left = collect<const Finding*>(record.findings, [](const Finding& each) { return &each; });
 
   for (const Verdict& verdict : record.verdicts) {
     const auto findings = take(left, [&](const Finding* finding) {

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "common/base/text.h"
 #include "fuzz/report/render.h"
 

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "common/base/text.h"
 #include "common/formats/json.h"
 #include "fuzz/report/render.h"

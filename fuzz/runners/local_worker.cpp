@@ -1,3 +1,4 @@
+#include "common/base/collect.h"
 #include "fuzz/judge/edges.h"
 #include "fuzz/runners/worker.h"
 #include "fuzz/search/generate/generator.h"
@@ -52,10 +53,8 @@ class LocalWorker final : public Worker {
 
  private:
   std::vector<EngineInfo> describe(const Dict& settings) const {
-    std::vector<EngineInfo> all;
-    all.reserve(runners_.size());
-    for (const auto& runner : runners_) all.push_back(runner->describe(settings));
-    return all;
+    return collect<EngineInfo>(runners_,
+                               [&](const auto& each) { return each->describe(settings); });
   }
 
   Aim aim_of(const Plan& plan) const {

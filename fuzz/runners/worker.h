@@ -18,12 +18,7 @@ struct Batch {
   /// The indices that are still to do.
   std::vector<std::int64_t> left;
 
-  static void fields(auto& self, auto field) {
-    field("tally", self.tally);
-    field("failed_index", self.failed_index);
-    field("findings", self.findings);
-    field("left", self.left);
-  }
+  LOCKSTEP_FIELDS(tally, failed_index, findings, left)
 };
 
 /// Somewhere that cases are judged. It serves one thread.

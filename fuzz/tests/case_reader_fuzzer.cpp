@@ -4,7 +4,6 @@
 
 #include "common/formats/json.h"
 #include "fuzz/case/case_files.h"
-#include "fuzz/case/case_json.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace lockstep;

@@ -4,7 +4,7 @@
 
 #include "common/formats/json.h"
 #include "common/tests/support.h"
-#include "fuzz/case/case_json.h"
+#include "fuzz/case/case_files.h"
 #include "fuzz/judge/judge.h"
 #include "fuzz/runners/engine_runner.h"
 

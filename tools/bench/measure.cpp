@@ -1,7 +1,5 @@
 #include "tools/bench/measure.h"
 
-#include <algorithm>
-
 #include "common/base/split_mix.h"
 #include "common/base/text.h"
 #include "fuzz/runners/worker.h"

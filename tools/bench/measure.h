@@ -1,10 +1,19 @@
 #pragma once
 
-#include <lockstep/engine.h>
-
-#include "tools/bench/workloads.h"
+#include <lockstep/graph.h>
 
 namespace lockstep::bench {
+
+struct Workload {
+  std::string name;
+  /// Of a warm workload, `variant` is how many times longer its first axis is. Of a cold one, it
+  /// picks a shape that no other variant has.
+  std::function<Graph(std::int64_t variant)> graph;
+  /// Whether it is timed from upload to read, on shapes not seen before.
+  bool cold = false;
+};
+
+const std::vector<Workload>& workloads();
 
 struct Measurement {
   std::string name;
@@ -20,16 +29,7 @@ struct Measurement {
   /// What was wrong with the answer, if anything.
   std::string fault;
 
-  static void fields(auto& self, auto field) {
-    field("name", self.name);
-    field("engine", self.engine);
-    field("median_ms", self.median_ms);
-    field("first_ms", self.first_ms);
-    field("second_ms", self.second_ms);
-    field("calls", self.calls);
-    field("peak_bytes", self.peak_bytes);
-    field("fault", self.fault);
-  }
+  LOCKSTEP_FIELDS(name, engine, median_ms, first_ms, second_ms, calls, peak_bytes, fault)
 };
 
 /// Repeats the workload for about `seconds`, waiting for each result, and then holds samples of

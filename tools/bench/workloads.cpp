@@ -1,6 +1,6 @@
-#include "tools/bench/workloads.h"
-
 #include <cmath>
+
+#include "tools/bench/measure.h"
 
 namespace lockstep::bench {
 namespace {

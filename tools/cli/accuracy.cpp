@@ -1,10 +1,5 @@
-#include <cmath>
-
-#include "common/base/codecs.h"
-#include "common/base/text.h"
 #include "fuzz/search/generate/sweep.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/driver_probe.h"
 
 namespace lockstep::cli {
 namespace {

@@ -1,7 +1,3 @@
-#include <algorithm>
-
-#include "common/base/codecs.h"
-#include "common/base/text.h"
 #include "tools/bench/measure.h"
 #include "tools/cli/commands.h"
 
@@ -11,15 +7,11 @@ namespace {
 std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& names) {
   const std::vector<bench::Workload>& all = bench::workloads();
   if (names.empty()) return all;
-  std::vector<std::string_view> known(all.size());
-  std::ranges::transform(all, known.begin(), &bench::Workload::name);
-  std::vector<bench::Workload> chosen;
-  for (const std::string& name : names) {
+  return collect<bench::Workload>(names, [&](const std::string& name) {
     const auto found = std::ranges::find(all, name, &bench::Workload::name);
-    if (found == all.end()) throw InvalidArgument(unknown_name("workload", name, known));
-    chosen.push_back(*found);
-  }
-  return chosen;
+    if (found != all.end()) return *found;
+    throw InvalidArgument(unknown_name("workload", name, all, &bench::Workload::name));
+  });
 }
 
 }  // namespace

@@ -1,8 +1,5 @@
 // The commands that hold case files against a baseline: check and diff.
 
-#include "common/base/codecs.h"
-#include "common/base/text.h"
-#include "fuzz/baseline/diff.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {

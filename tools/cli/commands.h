@@ -2,8 +2,8 @@
 
 // Each subcommand, with its options. docs/commands.md says what they mean.
 
+#include "engine_gl/probe/probe.h"
 #include "fuzz/baseline/keeper.h"
-#include "fuzz/campaign/campaign.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/output.h"
 
@@ -126,5 +126,13 @@ struct ProbeCommand final : Command {
 
   std::size_t first_trap = 0;
 };
+
+struct DriverFacts {
+  std::vector<gl::BuiltinError> builtins;
+  std::vector<gl::TrapResult> traps;
+};
+
+/// Probes the GL driver in other processes, since a trap may be a crash. Throws DeviceError.
+DriverFacts probe_driver(const std::string& device);
 
 }  // namespace lockstep::cli

@@ -1,10 +1,6 @@
-#include "tools/cli/driver_probe.h"
-
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/base/codecs.h"
-#include "common/base/text.h"
 #include "common/formats/json.h"
 #include "fuzz/runners/process.h"
 #include "tools/cli/commands.h"

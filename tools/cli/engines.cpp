@@ -1,15 +1,12 @@
 #include "tools/cli/engines.h"
 
-#include <algorithm>
 #include <charconv>
 #include <filesystem>
 
 #include <lockstep/cpu.h>
 
-#include "common/base/text.h"
-#include "common/engine/kernel_table.h"
 #include "engine_gl/planning/paths.h"
-#include "fuzz/ops/work.h"
+#include "fuzz/ops/entry.h"
 #include "fuzz/runners/engine_runner.h"
 #include "fuzz/runners/outside/declaration.h"
 #include "fuzz/runners/outside/outside_runner.h"
@@ -71,7 +68,7 @@ const std::vector<RegisteredEngine>& engine_registry() {
       {"cpu", describe_fields<CpuOptions>(), validate<CpuOptions>,
        [] { return make_cpu_engine({.threads = 1})->info().paths; },
        [](const GlDeviceChoice&) { return cpu_engine_factory(); }},
-      {"gl", describe_fields<GlOptions>(), validate<GlOptions>, PathLog<gl::Path>::names,
+      {"gl", describe_fields<GlOptions>(), validate<GlOptions>, PathLog<gl::path_names>::names,
        [](const GlDeviceChoice& device) { return gl_engine_factory(open_gl_device(device)); },
        true}};
   return engines;

@@ -4,7 +4,6 @@
 #include <random>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -81,9 +80,7 @@ ExitStatus ShrinkCommand::run() const {
 }
 
 ExitStatus MergeCommand::run() const {
-  std::vector<fuzz::Record> records(reports.size());
-  std::ranges::transform(reports, records.begin(), fuzz::load_record);
-  const fuzz::Record all = merge_records(records);
+  const fuzz::Record all = merge_records(collect<fuzz::Record>(reports, fuzz::load_record));
   for (const fuzz::Finding& finding : all.findings) fmt::print("{}", describe(finding, paint()));
   complain(all.errors);
   return outputs.conclude(all);

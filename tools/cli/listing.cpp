@@ -1,8 +1,6 @@
 // The commands that list: info and ops.
 
-#include "common/base/text.h"
 #include "common/formats/json.h"
-#include "fuzz/ops/entry.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -87,9 +85,7 @@ ExitStatus OpsCommand::run() const {
                                         {"required", !field.default_value},
                                         {"default", field.default_value.value_or(Value())}});
     }
-    std::vector<std::string_view> dtypes;
-    dtypes.reserve(op.dtypes.size());
-    for (const DType dtype : op.dtypes) dtypes.push_back(name_of(dtype));
+    const auto dtypes = collect<std::string_view>(op.dtypes, name_of<DType>);
     const std::string& bound = fuzz::builtin_entries().at(op.name).bound;
 
     if (markdown) {

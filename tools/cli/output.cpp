@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
 #include "common/formats/json.h"
 
 namespace lockstep::cli {

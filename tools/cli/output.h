@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/campaign/crew.h"
+#include "fuzz/campaign/campaign.h"
 #include "fuzz/report/render.h"
 
 namespace lockstep::cli {

@@ -1,9 +1,6 @@
-#include <algorithm>
-
 #include <lockstep/npy.h>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {

@@ -2,20 +2,34 @@
 
 // A struct of attributes or settings lists its members once:
 //
-//   static void fields(auto& self, auto field) { field("axis", self.axis); }
+//   static void fields(auto& self, auto field) { field("axis", self.axis, required); }
 //
 // That one declaration parses, prints and documents it.
 
 #include <array>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <lockstep/dtype.h>
 #include <lockstep/error.h>
 #include <lockstep/value.h>
 
+/// Declares `fields`, where each member has a default and its name is its key.
+#define LOCKSTEP_FIELDS(...)                                                             \
+  auto tied() { return std::tie(__VA_ARGS__); }                                          \
+  auto tied() const { return std::tie(__VA_ARGS__); }                                    \
+  static void fields(auto& self, auto field) {                                           \
+    std::string_view names = #__VA_ARGS__;                                               \
+    std::apply([&](auto&... each) { (field(::lockstep::take_name(names), each), ...); }, \
+               self.tied());                                                             \
+  }
+
 namespace lockstep {
+
+/// Takes the first off `a, b, c`.
+std::string_view take_name(std::string_view& names);
 
 /// The third argument of `field`, for a member that has no default.
 inline constexpr bool required = true;

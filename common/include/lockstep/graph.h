@@ -25,10 +25,7 @@ class Graph {
     double start = 1;
     double step = 1;
 
-    static void fields(auto& self, auto field) {
-      field("start", self.start);
-      field("step", self.step);
-    }
+    LOCKSTEP_FIELDS(start, step)
   };
   struct Random {
     std::int64_t seed = 0;
@@ -37,12 +34,7 @@ class Graph {
     /// Draws only whole numbers other than zero, whose sums are exact and miss no term.
     bool whole = false;
 
-    static void fields(auto& self, auto field) {
-      field("seed", self.seed);
-      field("low", self.low);
-      field("high", self.high);
-      field("whole", self.whole);
-    }
+    LOCKSTEP_FIELDS(seed, low, high, whole)
   };
   /// Shared, so that copying a graph copies no weights.
   using Listed = std::shared_ptr<const HostTensor>;
@@ -51,6 +43,8 @@ class Graph {
     static Input holding(std::string name, HostTensor values);
     /// Throws InvalidArgument if it has no source.
     Listed values() const;
+    /// Throws InvalidArgument if its source would give what its spec cannot hold.
+    void validate() const;
 
     std::string name;
     TensorSpec spec;

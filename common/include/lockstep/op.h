@@ -74,6 +74,12 @@ class OpTable {
  public:
   /// Throws InvalidArgument if the name is taken.
   void add(Op op);
+  /// Adds the row that `define_op` builds.
+  template <class Options>
+  void add(std::string_view name, std::string_view summary,
+           const std::vector<Parameter>& parameters, const std::vector<DType>& dtypes, auto infer) {
+    add(define_op<Options>(name, summary, parameters, dtypes, infer));
+  }
   /// Throws InvalidArgument, with a suggestion, if there is no such op.
   const Op& at(std::string_view name) const;
   /// In the order of adding.

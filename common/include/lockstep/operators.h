@@ -15,6 +15,10 @@ class Term {
 
   /// Itself as a tensor. Throws InvalidArgument if both are numbers.
   Tensor beside(const Term& other) const;
+  /// Runs the op of this name on the two.
+  static Tensor apply(std::string_view op, const Term& a, const Term& b) {
+    return run_op(op, {a.beside(b), b.beside(a)});
+  }
 
  private:
   Tensor tensor_;
@@ -22,33 +26,35 @@ class Term {
 };
 
 /// `add`
-Tensor operator+(const Term& a, const Term& b);
+inline Tensor operator+(const Term& a, const Term& b) { return Term::apply("add", a, b); }
 /// `sub`
-Tensor operator-(const Term& a, const Term& b);
+inline Tensor operator-(const Term& a, const Term& b) { return Term::apply("sub", a, b); }
 /// `mul`
-Tensor operator*(const Term& a, const Term& b);
+inline Tensor operator*(const Term& a, const Term& b) { return Term::apply("mul", a, b); }
 /// `div`
-Tensor operator/(const Term& a, const Term& b);
+inline Tensor operator/(const Term& a, const Term& b) { return Term::apply("div", a, b); }
 /// `mod`
-Tensor operator%(const Term& a, const Term& b);
+inline Tensor operator%(const Term& a, const Term& b) { return Term::apply("mod", a, b); }
 /// `equal`
-Tensor operator==(const Term& a, const Term& b);
+inline Tensor operator==(const Term& a, const Term& b) { return Term::apply("equal", a, b); }
 /// `not_equal`
-Tensor operator!=(const Term& a, const Term& b);
+inline Tensor operator!=(const Term& a, const Term& b) { return Term::apply("not_equal", a, b); }
 /// `less`
-Tensor operator<(const Term& a, const Term& b);
+inline Tensor operator<(const Term& a, const Term& b) { return Term::apply("less", a, b); }
 /// `less_equal`
-Tensor operator<=(const Term& a, const Term& b);
+inline Tensor operator<=(const Term& a, const Term& b) { return Term::apply("less_equal", a, b); }
 /// `greater`
-Tensor operator>(const Term& a, const Term& b);
+inline Tensor operator>(const Term& a, const Term& b) { return Term::apply("greater", a, b); }
 /// `greater_equal`
-Tensor operator>=(const Term& a, const Term& b);
+inline Tensor operator>=(const Term& a, const Term& b) {
+  return Term::apply("greater_equal", a, b);
+}
 /// `logical_and`
-Tensor operator&(const Term& a, const Term& b);
+inline Tensor operator&(const Term& a, const Term& b) { return Term::apply("logical_and", a, b); }
 /// `logical_or`
-Tensor operator|(const Term& a, const Term& b);
+inline Tensor operator|(const Term& a, const Term& b) { return Term::apply("logical_or", a, b); }
 /// `logical_xor`
-Tensor operator^(const Term& a, const Term& b);
+inline Tensor operator^(const Term& a, const Term& b) { return Term::apply("logical_xor", a, b); }
 /// `neg`
 inline Tensor operator-(const Tensor& x) { return neg(x); }
 /// `logical_not`
@@ -61,13 +67,11 @@ inline Tensor& operator*=(Tensor& a, const Term& b) { return a = a * b; }
 inline Tensor& operator/=(Tensor& a, const Term& b) { return a = a / b; }
 
 // These ops have no operator, and take a number on either side too.
-inline Tensor pow(const Term& a, const Term& b) { return pow(a.beside(b), b.beside(a)); }
-inline Tensor minimum(const Term& a, const Term& b) { return minimum(a.beside(b), b.beside(a)); }
-inline Tensor maximum(const Term& a, const Term& b) { return maximum(a.beside(b), b.beside(a)); }
-inline Tensor floor_div(const Term& a, const Term& b) {
-  return floor_div(a.beside(b), b.beside(a));
-}
-inline Tensor atan2(const Term& a, const Term& b) { return atan2(a.beside(b), b.beside(a)); }
+inline Tensor pow(const Term& a, const Term& b) { return Term::apply("pow", a, b); }
+inline Tensor minimum(const Term& a, const Term& b) { return Term::apply("minimum", a, b); }
+inline Tensor maximum(const Term& a, const Term& b) { return Term::apply("maximum", a, b); }
+inline Tensor floor_div(const Term& a, const Term& b) { return Term::apply("floor_div", a, b); }
+inline Tensor atan2(const Term& a, const Term& b) { return Term::apply("atan2", a, b); }
 /// Either choice, but not both, may be a number.
 inline Tensor where(const Tensor& cond, const Term& a, const Term& b) {
   return where(cond, a.beside(b), b.beside(a));

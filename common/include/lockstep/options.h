@@ -96,14 +96,14 @@ struct NoOptions {
 struct EluOptions {
   double alpha = 1;
 
-  static void fields(auto& self, auto field) { field("alpha", self.alpha); }
+  LOCKSTEP_FIELDS(alpha)
 };
 
 /// For `leaky_relu`.
 struct LeakyReluOptions {
   double alpha = 0.2;
 
-  static void fields(auto& self, auto field) { field("alpha", self.alpha); }
+  LOCKSTEP_FIELDS(alpha)
 };
 
 /// Where the bounds cross, `max` wins. For `int32` they are rounded inwards.
@@ -111,10 +111,7 @@ struct ClipOptions {
   std::optional<double> min;
   std::optional<double> max;
 
-  static void fields(auto& self, auto field) {
-    field("min", self.min);
-    field("max", self.max);
-  }
+  LOCKSTEP_FIELDS(min, max)
 };
 
 /// For `cast`.
@@ -131,10 +128,7 @@ struct ReduceOptions {
   /// Leaves a 1 in the place of each reduced axis.
   bool keep_dims = false;
 
-  static void fields(auto& self, auto field) {
-    field("axes", self.axes);
-    field("keep_dims", self.keep_dims);
-  }
+  LOCKSTEP_FIELDS(axes, keep_dims)
 };
 
 /// For `argmin` and `argmax`.
@@ -142,10 +136,7 @@ struct ArgOptions {
   std::int64_t axis = -1;
   bool keep_dims = false;
 
-  static void fields(auto& self, auto field) {
-    field("axis", self.axis);
-    field("keep_dims", self.keep_dims);
-  }
+  LOCKSTEP_FIELDS(axis, keep_dims)
 };
 
 /// For `cumsum`.
@@ -155,25 +146,21 @@ struct CumsumOptions {
   bool exclusive = false;
   bool reverse = false;
 
-  static void fields(auto& self, auto field) {
-    field("axis", self.axis);
-    field("exclusive", self.exclusive);
-    field("reverse", self.reverse);
-  }
+  LOCKSTEP_FIELDS(axis, exclusive, reverse)
 };
 
 /// For `softmax` and `log_softmax`.
 struct SoftmaxOptions {
   std::int64_t axis = -1;
 
-  static void fields(auto& self, auto field) { field("axis", self.axis); }
+  LOCKSTEP_FIELDS(axis)
 };
 
 /// For `batch_norm`.
 struct BatchNormOptions {
   double epsilon = 1e-5;
 
-  static void fields(auto& self, auto field) { field("epsilon", self.epsilon); }
+  LOCKSTEP_FIELDS(epsilon)
 };
 
 /// For `layer_norm`.
@@ -182,10 +169,7 @@ struct LayerNormOptions {
   std::int64_t axis = -1;
   double epsilon = 1e-5;
 
-  static void fields(auto& self, auto field) {
-    field("axis", self.axis);
-    field("epsilon", self.epsilon);
-  }
+  LOCKSTEP_FIELDS(axis, epsilon)
 };
 
 /// For `reshape` and `broadcast_to`.
@@ -200,7 +184,7 @@ struct TransposeOptions {
   /// The source axis of each result axis; reversed if not given.
   Axes perm;
 
-  static void fields(auto& self, auto field) { field("perm", self.perm); }
+  LOCKSTEP_FIELDS(perm)
 };
 
 /// One entry for each axis. One without a value means what it does in a Python slice.
@@ -223,7 +207,7 @@ struct SliceOptions {
 struct AxisOptions {
   std::int64_t axis = 0;
 
-  static void fields(auto& self, auto field) { field("axis", self.axis); }
+  LOCKSTEP_FIELDS(axis)
 };
 
 /// What lies beyond the edge of [a, b, c]: a value; b, a (`reflect`); c, b (`symmetric`); c, c.
@@ -258,7 +242,7 @@ struct ReverseOptions {
   /// All axes if not given.
   Axes axes;
 
-  static void fields(auto& self, auto field) { field("axes", self.axes); }
+  LOCKSTEP_FIELDS(axes)
 };
 
 /// The coordinate rules are those of TensorFlow's raw ops. At most one flag may be set.

@@ -21,12 +21,7 @@ struct CpuOptions {
   /// Throws InvalidArgument for a value out of range.
   void validate() const;
 
-  static void fields(auto& self, auto field) {
-    field("threads", self.threads);
-    field("thread_work", self.thread_work);
-    field("band_elements", self.band_elements);
-    field("pool_bytes", self.pool_bytes);
-  }
+  LOCKSTEP_FIELDS(threads, thread_work, band_elements, pool_bytes)
 };
 
 /// An engine that computes with Eigen. Throws InvalidArgument for a bad setting.

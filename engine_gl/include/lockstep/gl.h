@@ -82,23 +82,9 @@ struct GlOptions {
   /// Throws InvalidArgument for a value out of range.
   void validate() const;
 
-  static void fields(auto& self, auto field) {
-    field("max_texture_size", self.max_texture_size);
-    field("matmul_threshold", self.matmul_threshold);
-    field("storage", self.storage);
-    field("stage", self.stage);
-    field("profile", self.profile);
-    field("loop_budget", self.loop_budget);
-    field("work_budget", self.work_budget);
-    field("reduce_window", self.reduce_window);
-    field("bake_work", self.bake_work);
-    field("tile_work", self.tile_work);
-    field("pool_bytes", self.pool_bytes);
-    field("poison", self.poison);
-    field("reshape_path", self.reshape_path);
-    field("matmul_path", self.matmul_path);
-    field("conv_path", self.conv_path);
-  }
+  LOCKSTEP_FIELDS(max_texture_size, matmul_threshold, storage, stage, profile, loop_budget,
+                  work_budget, reduce_window, bake_work, tile_work, pool_bytes, poison,
+                  reshape_path, matmul_path, conv_path)
 };
 
 /// What a driver reports of a device.

@@ -1,17 +1,13 @@
 #include "fuzz/ops/families/families.h"
 
+#include "common/base/collect.h"
+
 namespace lockstep::fuzz {
 
 const OpEntries& builtin_entries() {
-  static const OpEntries entries = [] {
-    OpEntries all;
-    for (const auto add : {add_function_entries, add_arithmetic_entries, add_reduction_entries,
-                           add_normalisation_entries, add_matmul_entries, add_convolution_entries,
-                           add_pooling_entries, add_resize_entries, add_movement_entries})
-      add(all);
-    return all;
-  }();
-  return entries;
+  return table_of<OpEntries, add_function_entries, add_arithmetic_entries, add_reduction_entries,
+                  add_normalisation_entries, add_matmul_entries, add_convolution_entries,
+                  add_pooling_entries, add_resize_entries, add_movement_entries>();
 }
 
 }  // namespace lockstep::fuzz

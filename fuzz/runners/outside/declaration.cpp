@@ -20,12 +20,7 @@ struct DeclaredCounts : MemoryPromises {
                        .itemised = false,
                        .after_refusals = false} {}
 
-  static void fields(auto& self, auto field) {
-    field("tensors", self.tensors);
-    field("bytes", self.bytes);
-    field("views", self.views);
-    field("allocations", self.allocations);
-  }
+  LOCKSTEP_FIELDS(tensors, bytes, views, allocations)
 };
 
 /// The reply to `hello`, as it is written.
@@ -152,11 +147,8 @@ Dict Declaration::settings_from(const Dict& settings) const {
   for (const auto& [key, value] : settings) {
     if (!key.starts_with(outside_setting_prefix)) continue;
     const auto declared = std::ranges::find(info.variations, key, &Variation::setting);
-    if (declared == info.variations.end()) {
-      std::vector<std::string_view> known(info.variations.size());
-      std::ranges::transform(info.variations, known.begin(), &Variation::setting);
-      throw InvalidArgument(unknown_name("setting", key, known));
-    }
+    if (declared == info.variations.end())
+      throw InvalidArgument(unknown_name("setting", key, info.variations, &Variation::setting));
     // Free text from a case file must never reach another program.
     const Value& sample = declared->values.front();
     require((value.is<bool>() && sample.is<bool>()) ||

@@ -23,15 +23,7 @@ struct OpSupport {
   /// Whether it may still refuse a call as unsupported.
   bool partial = false;
 
-  static void fields(auto& self, auto field) {
-    field("dtypes", self.dtypes);
-    field("attributes", self.attributes);
-    field("not_together", self.not_together);
-    field("min_rank", self.min_rank);
-    field("max_rank", self.max_rank);
-    field("operands", self.operands);
-    field("partial", self.partial);
-  }
+  LOCKSTEP_FIELDS(dtypes, attributes, not_together, min_rank, max_rank, operands, partial)
 };
 
 struct Declaration {

@@ -4,8 +4,6 @@
 #include "common/base/text.h"
 #include "fuzz/runners/outside/adapter.h"
 #include "fuzz/runners/outside/declaration.h"
-#include "fuzz/runners/outside/tensor_json.h"
-#include "fuzz/runners/outside/traits.h"
 
 namespace lockstep::fuzz {
 namespace {

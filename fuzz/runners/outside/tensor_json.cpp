@@ -1,8 +1,7 @@
-#include "fuzz/runners/outside/tensor_json.h"
-
 #include "common/base/codecs.h"
 #include "common/base/text.h"
 #include "common/formats/element_format.h"
+#include "fuzz/runners/outside/adapter.h"
 
 namespace lockstep::fuzz {
 namespace {

@@ -1,8 +1,7 @@
-#include "fuzz/runners/outside/traits.h"
-
 #include <algorithm>
 
 #include "fuzz/runners/outside/declaration.h"
+#include "fuzz/runners/outside/outside_runner.h"
 
 namespace lockstep::fuzz {
 

@@ -3,11 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <lockstep/error.h>
 #include <lockstep/npy.h>
 
 #include "common/formats/json.h"
-#include "fuzz/case/case_json.h"
+#include "fuzz/case/case_files.h"
 
 namespace lockstep::fuzz {
 

@@ -4,7 +4,6 @@
 // format that must last.
 
 #include <atomic>
-#include <memory>
 
 #include "fuzz/case/case.h"
 #include "fuzz/runners/process.h"

@@ -2,8 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
-
 #include "common/base/codecs.h"
 #include "common/base/text.h"
 #include "fuzz/runners/process/protocol.h"

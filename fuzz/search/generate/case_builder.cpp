@@ -1,7 +1,5 @@
 #include "fuzz/search/generate/case_builder.h"
 
-#include <algorithm>
-
 #include "common/base/text.h"
 #include "common/ops/axes.h"
 

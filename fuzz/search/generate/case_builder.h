@@ -1,9 +1,25 @@
 #pragma once
 
+#include "fuzz/case/case.h"
 #include "fuzz/search/generate/aim.h"
-#include "fuzz/search/generate/values.h"
 
 namespace lockstep::fuzz {
+
+enum class ValueMode : std::uint8_t {
+  /// Small and mostly distinct. Their sums are exact, so an indexing bug needs no tolerance.
+  integers,
+  /// From the op's domain.
+  moderate,
+  /// Over many magnitudes, up to the whole range of the dtype.
+  wide,
+  /// With NaN, infinities, zeros, denormals and extremes among them.
+  special,
+};
+
+ValueMode draw_value_mode(Dice& dice);
+
+/// An input without a name.
+Input draw_input(Dice& dice, const TensorSpec& spec, ValueMode mode, const Domain& domain);
 
 /// Builds one case, valid by construction. Single ops on fresh inputs find little, so its steps
 /// have a history: producers that dirty padding, shared operands, repeats, near twins, views,

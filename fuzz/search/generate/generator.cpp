@@ -2,11 +2,10 @@
 
 #include <ostream>
 
-#include "common/base/text.h"
 #include "common/formats/json.h"
-#include "fuzz/case/case_json.h"
+#include "fuzz/case/case_files.h"
 #include "fuzz/search/generate/case_builder.h"
-#include "fuzz/search/shrink/shrinkable.h"
+#include "fuzz/search/shrink/edits.h"
 
 namespace lockstep::fuzz {
 namespace {

@@ -1,7 +1,5 @@
 // The rare cases that pass a driver's loop cap, or what a float can count.
 
-#include <algorithm>
-
 #include "common/base/numeric.h"
 #include "fuzz/judge/edges.h"
 #include "fuzz/search/generate/case_builder.h"

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cfloat>
-#include <cmath>
 #include <numbers>
 
 #include "common/base/split_mix.h"

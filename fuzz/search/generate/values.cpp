@@ -1,10 +1,8 @@
-#include "fuzz/search/generate/values.h"
-
 #include <cfloat>
-#include <cmath>
 #include <numeric>
 
 #include "common/base/split_mix.h"
+#include "fuzz/search/generate/case_builder.h"
 
 namespace lockstep::fuzz {
 namespace {

@@ -1,7 +1,6 @@
-#include <algorithm>
-#include <cmath>
 #include <set>
 
+#include "common/base/collect.h"
 #include "fuzz/search/shrink/edits.h"
 
 namespace lockstep::fuzz {
@@ -30,9 +29,8 @@ void resize(Input& input, const Shape& shape, bool keep_end) {
 Value renumbered(const Value& value, const Renumber& change) {
   if (value.is<double>()) return change(value.as_number());
   if (!value.is<List>()) return value;
-  List items;
-  for (const Value& item : value.as_list()) items.push_back(renumbered(item, change));
-  return items;
+  return collect<Value>(value.as_list(),
+                        [&](const Value& item) { return renumbered(item, change); });
 }
 
 Dict changed(const Dict& attributes, const std::function<Value(const Value&)>& change) {

@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <cmath>
-
 #include "fuzz/search/shrink/edits.h"
 
 namespace lockstep::fuzz {

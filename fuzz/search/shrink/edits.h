@@ -3,6 +3,8 @@
 // The edits that shrinking tries. They know nothing of any op's rules: whatever they make that is
 // invalid, or no simpler, is filtered out before it runs.
 
+#include <rapidcheck/Shrinkable.h>
+
 #include <unordered_set>
 
 #include "fuzz/case/case.h"
@@ -37,5 +39,8 @@ std::unordered_set<Id> used_values(const Draft& draft);
 
 /// Inputs up to this size may have their values listed and edited one by one.
 constexpr std::int64_t most_edited = 1 << 14;
+
+/// A case with its shrinks: every sound case that is one edit away and strictly simpler.
+rc::Shrinkable<Case> shrinkable_case(Case test_case, const OpEntries& entries);
 
 }  // namespace lockstep::fuzz

@@ -4,14 +4,9 @@
 #include <rapidcheck/seq/Transform.h>
 #include <rapidcheck/shrinkable/Create.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "common/formats/graph_json.h"
 #include "fuzz/judge/judge.h"
-#include "fuzz/ops/work.h"
 #include "fuzz/search/shrink/edits.h"
-#include "fuzz/search/shrink/shrinkable.h"
 
 namespace lockstep::fuzz {
 namespace {
