@@ -35,7 +35,7 @@ ConvGeometry::ConvGeometry(const Shape& x, const Shape& filter, const Conv2dOpti
     : ConvGeometry({x, window_of(filter), options}, filter, options.groups) {}
 
 ConvGeometry::ConvGeometry(const Shape& filter, const Conv2dTransposeOptions& options)
-    : ConvGeometry({options.output_shape, window_of(filter), options}, filter, 1) {}
+    : ConvGeometry({options.output_shape, window_of(filter), options}, filter, options.groups) {}
 
 ConvGeometry::ConvGeometry(const Shape& x, const BackpropFilterOptions& options)
     : ConvGeometry({x, window_of(options.filter_shape), options}, options.filter_shape, 1) {}

@@ -134,15 +134,19 @@ Array conv2d_transpose(Workspace& workspace, const Args& args) {
   const std::int64_t channels = conv.group_inputs();
   const Array dx = workspace.zeros({conv.window.image.nhwc()});
   for_each_band(workspace, conv, [&](std::int64_t first, std::int64_t count, MatrixRef patches) {
-    gemm({data<float>(dy) + first * conv.outputs, conv.outputs},
-         {data<float>(args[1]), conv.outputs, true}, patches, count, conv.outputs, conv.depth());
-    for_each_window(conv.window, first, first + count, [&](const Reach& reach) {
-      const float* patch = patches.data + (reach.output - first) * patches.row_stride;
-      reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
-        Vector<float>(data<float>(dx) + pixel * channels, channels) +=
-            ConstVector<float>(patch + tap * channels, channels);
+    for (std::int64_t group = 0; group < conv.groups; ++group) {
+      const std::int64_t output = group * conv.group_outputs();
+      gemm({data<float>(dy) + first * conv.outputs + output, conv.outputs},
+           {data<float>(args[1]) + output, conv.outputs, true}, patches, count,
+           conv.group_outputs(), conv.depth());
+      for_each_window(conv.window, first, first + count, [&](const Reach& reach) {
+        const float* patch = patches.data + (reach.output - first) * patches.row_stride;
+        reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
+          Vector<float>(data<float>(dx) + (pixel * conv.groups + group) * channels, channels) +=
+              ConstVector<float>(patch + tap * channels, channels);
+        });
       });
-    });
+    }
   });
   return from_nhwc(workspace, dx, conv.window.image);
 }

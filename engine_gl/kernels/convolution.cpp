@@ -118,9 +118,11 @@ Packed image_gradient(Workspace& workspace, const Packed& dy, const Packed& w,
   if (!gradient_uses_patches(conv, workspace.settings())) {
     workspace.paths().took("conv_transpose.direct");
     return window_launch(workspace, "conv_transpose_direct", conv.window)
+        .define("GROUPED", conv.groups > 1 ? "true" : "false")
         .input("dy", dy)
         .input("w", w)
-        .fold(dx, Role::result, gradient_loops(conv.window, conv.outputs));
+        .uniform("u_group_outputs", conv.group_outputs())
+        .fold(dx, Role::result, gradient_loops(conv.window, conv.group_outputs()));
   }
   workspace.paths().took("conv_transpose.col2im");
   Epilogue unrounded;

@@ -316,10 +316,13 @@ struct Conv2dTransposeOptions {
   Pair dilations{1, 1};
   Padding padding;
   Layout layout = Layout::nhwc;
+  /// The filter is then [KH, KW, C / groups, O].
+  std::int64_t groups = 1;
 
   static void fields(auto& self, auto field) {
     field("output_shape", self.output_shape, required);
     window_fields(self, field);
+    field("groups", self.groups);
   }
 };
 

@@ -57,11 +57,13 @@ Expected conv2d_transpose(const Operands& in, const Conv2dTransposeOptions& opti
   const Sliding sliding(sizes, {w.sizes[0], w.sizes[1]}, options);
   return {sizes, DType::float32, [=, &in, &w](const Index& at) {
             const Pixel pixel = sliding.order.pixel(at);
+            const std::int64_t group = pixel.c / w.sizes[2];
+            const std::int64_t outputs = w.sizes[3] / options.groups;
             Sum total;
             sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
-              for (std::int64_t o = 0; o < w.sizes[3]; ++o) {
+              for (std::int64_t o = group * outputs; o < (group + 1) * outputs; ++o) {
                 add_tap(total, in[0], sliding, sliding.reader({pixel.n, pixel.h, pixel.w, o}, i, j),
-                        w, {i, j, pixel.c, o});
+                        w, {i, j, pixel.c % w.sizes[2], o});
               }
             });
             return total.total();
@@ -83,6 +85,12 @@ Expected conv2d_backprop_filter(const Operands& in, const BackpropFilterOptions&
           }};
 }
 
+std::int64_t draw_groups(Draw& draw, const Image& image) {
+  if (!draw.chance(0.25)) return 1;
+  const std::int64_t groups = draw.coin() ? image.channels : draw.between(2, 3);
+  return groups > 0 && image.channels % groups == 0 ? groups : 1;
+}
+
 Proposal propose_conv2d(Draw& draw) {
   Image image = draw_image(draw);
   Conv2dOptions options{.layout = image.layout};
@@ -100,10 +108,7 @@ Proposal propose_conv2d(Draw& draw) {
   } else {
     taps = draw_window(draw, image, options);
   }
-  if (draw.chance(0.25)) {
-    const std::int64_t groups = draw.coin() ? image.channels : draw.between(2, 3);
-    if (groups > 0 && image.channels % groups == 0) options.groups = groups;
-  }
+  options.groups = draw_groups(draw, image);
   const std::int64_t outputs = options.groups * (options.groups > 1    ? draw.positive(3)
                                                  : deep && draw.coin() ? 1
                                                                        : draw.size());
@@ -131,8 +136,9 @@ Proposal propose_conv2d_transpose(Draw& draw) {
   const Image image = draw_image(draw);
   Conv2dTransposeOptions options{image.shape().dims()};
   const Pair taps = draw_window(draw, image, options);
-  const Shape filter{taps[0], taps[1], image.channels,
-                     draw.chance(0.05) ? draw.edge() : draw.size()};
+  options.groups = draw_groups(draw, image);
+  const Shape filter{taps[0], taps[1], image.channels / options.groups,
+                     options.groups * (draw.chance(0.05) ? draw.edge() : draw.size())};
   return {{TensorSpec{ConvGeometry(filter, options).result().shape()}, TensorSpec{filter}},
           options};
 }

@@ -7,6 +7,10 @@
 namespace lockstep::fuzz {
 namespace {
 
+/// By op. An adapter may be older than these, and so gets one only if it declares it.
+constexpr auto later_attributes =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"conv2d_transpose", "groups"}});
+
 enum class Bounds : std::uint8_t { lockstep, glsl };
 constexpr std::array<std::string_view, 2> enum_names(Bounds /*tag*/) {
   return {"lockstep", "glsl"};
@@ -158,6 +162,14 @@ Dict Declaration::settings_from(const Dict& settings) const {
     own.set(key.substr(outside_setting_prefix.size()), value);
   }
   return own;
+}
+
+Dict Declaration::attributes_to_send(const Op& op, Dict attributes) const {
+  for (const auto& [op_name, name] : later_attributes) {
+    if (op.name == op_name && ops.at(op.name).attributes.find(name) == nullptr)
+      attributes.erase(name);
+  }
+  return attributes;
 }
 
 Dict with_defaults(const Op& op, const Dict& given) {

@@ -35,6 +35,8 @@ struct Declaration {
   /// Its own settings among a case's, without their prefix. Throws InvalidArgument for one that it
   /// has not declared, or a value of another kind.
   Dict settings_from(const Dict& settings) const;
+  /// Of all the attributes of a call, those that go to the adapter.
+  Dict attributes_to_send(const Op& op, Dict attributes) const;
 
   EngineInfo info;
   ByName<OpSupport> ops;

@@ -200,7 +200,7 @@ class Conversation final : public Machine {
     ask({{"call", "run"},
          {"op", op.name},
          {"in", names},
-         {"attrs", attributes},
+         {"attrs", declared_.attributes_to_send(op, attributes)},
          {"out", aliases_[step.result].name = "t" + std::to_string(number_)},
          {"result", invalid ? Value() : spec_to_json(result)}},
         code_);
