@@ -1,7 +1,7 @@
 lockstep_library(cpu
   blocks.cpp buffers.cpp cpu_engine.cpp strided.cpp threads.cpp workspace.cpp
   kernels/activations.cpp kernels/arithmetic.cpp kernels/convolution.cpp kernels/functions.cpp
-  kernels/gemm.cpp kernels/logic.cpp kernels/matmul.cpp kernels/movement.cpp
+  kernels/gemm.cpp kernels/indexing.cpp kernels/logic.cpp kernels/matmul.cpp kernels/movement.cpp
   kernels/normalisation.cpp kernels/pooling.cpp kernels/reduction.cpp kernels/resize.cpp
   kernels/transpose.cpp)
 target_link_libraries(lockstep_cpu

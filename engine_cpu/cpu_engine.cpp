@@ -7,7 +7,7 @@ const Kernels& kernels() {
   return table_of<Kernels, add_function_kernels, add_activation_kernels, add_arithmetic_kernels,
                   add_logic_kernels, add_reduction_kernels, add_normalisation_kernels,
                   add_matmul_kernels, add_convolution_kernels, add_pooling_kernels,
-                  add_resize_kernels, add_movement_kernels>();
+                  add_resize_kernels, add_movement_kernels, add_indexing_kernels>();
 }
 
 class CpuEngine final : public Engine {

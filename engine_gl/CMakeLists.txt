@@ -12,9 +12,9 @@ lockstep_library(gl
   device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/displays.cpp
   device/host_state.cpp device/model.cpp device/object.cpp device/program.cpp
   device/program_cache.cpp device/program_store.cpp device/receipts.cpp device/texture.cpp
-  kernels/convolution.cpp kernels/custom.cpp kernels/elementwise.cpp kernels/matmul.cpp
-  kernels/movement.cpp kernels/normalisation.cpp kernels/pooling.cpp kernels/reduction.cpp
-  kernels/resize.cpp
+  kernels/convolution.cpp kernels/custom.cpp kernels/elementwise.cpp kernels/indexing.cpp
+  kernels/matmul.cpp kernels/movement.cpp kernels/normalisation.cpp kernels/pooling.cpp
+  kernels/reduction.cpp kernels/resize.cpp
   memory/layout.cpp memory/texture_pool.cpp
   planning/products.cpp planning/reduction.cpp planning/regions.cpp planning/settings.cpp
   probe/builtins.cpp probe/raw_draw.cpp probe/traps.cpp)

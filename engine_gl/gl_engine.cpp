@@ -8,7 +8,8 @@ namespace {
 const Kernels& kernels() {
   return table_of<Kernels, add_elementwise_kernels, add_reduction_kernels,
                   add_normalisation_kernels, add_matmul_kernels, add_convolution_kernels,
-                  add_pooling_kernels, add_resize_kernels, add_movement_kernels>();
+                  add_pooling_kernels, add_resize_kernels, add_movement_kernels,
+                  add_indexing_kernels>();
 }
 
 }  // namespace

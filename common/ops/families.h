@@ -13,6 +13,7 @@ void add_convolution_ops(OpTable& table);
 void add_pooling_ops(OpTable& table);
 void add_resize_ops(OpTable& table);
 void add_movement_ops(OpTable& table);
+void add_indexing_ops(OpTable& table);
 
 inline std::vector<DType> floats() { return {DType::float32}; }
 inline std::vector<DType> numbers() { return {DType::float32, DType::int32}; }

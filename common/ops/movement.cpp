@@ -96,15 +96,6 @@ TensorSpec infer_broadcast(const OperandSpecs& operands, const ShapeOptions& opt
   return {options.shape, operands[0]->dtype};
 }
 
-TensorSpec infer_gather(const OperandSpecs& operands, const AxisOptions& options) {
-  const auto& [shape, dtype] = *operands[0];
-  const Shape& indices = operands[1]->shape;
-  Dims sizes = shape.dims();
-  const auto place = sizes.erase(sizes.begin() + resolve_axis(options.axis, shape.rank()));
-  sizes.insert(place, indices.begin(), indices.end());
-  return {sizes, dtype};
-}
-
 }  // namespace
 
 std::vector<Stretch> stretches_of(const Shape& shape, const SliceOptions& options) {
@@ -156,9 +147,6 @@ void add_movement_ops(OpTable& table) {
   table.add<ShapeOptions>("broadcast_to", "Repeats the axes of size 1, and adds axes in front",
                           {{"x"}}, any_dtype(), infer_broadcast);
   table.add<ReverseOptions>("reverse", "Reverses axes", {{"x"}}, any_dtype(), infer_stretches);
-  table.add<AxisOptions>(
-      "gather", "NumPy's take; a negative index counts from the end, and one out of range gives 0",
-      {{"x"}, {.name = "indices", .dtype = DType::int32}}, any_dtype(), infer_gather);
 }
 
 }  // namespace lockstep

@@ -18,6 +18,7 @@ void add_convolution_kernels(Kernels& kernels);
 void add_pooling_kernels(Kernels& kernels);
 void add_resize_kernels(Kernels& kernels);
 void add_movement_kernels(Kernels& kernels);
+void add_indexing_kernels(Kernels& kernels);
 
 /// Eigen's version, and the vector instructions that it was built for.
 std::string eigen_description();

@@ -1,5 +1,5 @@
 #include "common/ops/movement.h"
-#include "engine_cpu/kernels/kernels.h"
+#include "engine_cpu/kernels/take.h"
 #include "engine_cpu/strided.h"
 
 namespace lockstep::cpu {
@@ -45,35 +45,6 @@ Array concat(Workspace& workspace, const Args& args) {
   return result;
 }
 
-/// `count` slices of `x` along an axis. Slice i is number `source(i)`, or all `outside` if that is
-/// out of range.
-Array take(Workspace& workspace, const Array& x, const AroundAxis& around, std::int64_t count,
-           const Shape& shape, double outside, auto source) {
-  Array result = workspace.allocate({shape, x.dtype});
-  with_element_type(x.dtype, [&]<class T>(T) {
-    const T filler =
-        std::same_as<T, float> ? static_cast<T>(to_float(outside)) : static_cast<T>(outside);
-    T* into = data<T>(result);
-    for (std::int64_t slab = 0; slab < around.outer; ++slab) {
-      for (std::int64_t i = 0; i < count; ++i) {
-        const std::int64_t from = source(i);
-        into = from < 0 || from >= around.length
-                   ? std::fill_n(into, around.inner, filler)
-                   : std::copy_n(data<T>(x) + (slab * around.length + from) * around.inner,
-                                 around.inner, into);
-      }
-    }
-  });
-  return result;
-}
-
-Array gather(Workspace& workspace, const Args& args) {
-  const AroundAxis around(args[0].shape, args.options<AxisOptions>().axis);
-  const std::int32_t* indices = data<std::int32_t>(args[1]);
-  return take(workspace, args[0], around, args[1].shape.elements(), args.result.shape, 0,
-              [&](std::int64_t i) { return indices[i] + (indices[i] < 0 ? around.length : 0); });
-}
-
 std::int64_t mirrored(std::int64_t position, std::int64_t size, PadMode mode) {
   if (mode == PadMode::constant) return position;
   const std::int64_t edge = std::clamp<std::int64_t>(position, 0, size - 1);
@@ -113,7 +84,6 @@ void add_movement_kernels(Kernels& kernels) {
   kernels["reverse"] = stretched<ReverseOptions>;
   kernels["tile"] = tile;
   kernels["concat"] = concat;
-  kernels["gather"] = gather;
   kernels["pad"] = pad;
 }
 

@@ -64,5 +64,26 @@ TEST_F(Api, Movement) {
   EXPECT_THAT(message_of([] { concat({}); }), HasSubstr("holds no tensor"));
 }
 
+TEST_F(Api, Indexing) {
+  const Tensor x = count({2, 2});
+  const Tensor indices = engine->upload(HostTensor({2, 2}, {1, -1, 2, 0}));
+  const Tensor updates = of({2, 2}, {10, 20, 30, 40});
+  EXPECT_THAT(numbers_of(gather_elements(x, indices, {1})), ElementsAre(2, 2, 0, 3));
+  EXPECT_THAT(numbers_of(gather_nd(x, indices)), ElementsAre(4, 0));
+  EXPECT_THAT(numbers_of(scatter_elements(x, indices, updates, {1})), ElementsAre(1, 20, 40, 4));
+  EXPECT_THAT(numbers_of(scatter_nd(x, indices, count({2}), {ScatterReduction::add})),
+              ElementsAre(1, 2, 3, 5));
+  EXPECT_THAT(message_of([&] { scatter_nd(x, indices, updates); }),
+              HasSubstr("the updates must have the shape [2]"));
+}
+
+TEST_F(Api, TopKRanksNanHighestAndTiesByPosition) {
+  const Tensor x = of({5}, {0, inf, nan, -0.0F, nan});
+  EXPECT_THAT(numbers_of(top_k_positions(x, {5})), ElementsAre(2, 4, 1, 0, 3));
+  EXPECT_THAT(numbers_of(top_k_positions(x, {.k = 4, .largest = false})), ElementsAre(0, 3, 1, 2));
+  EXPECT_THAT(numbers_of(top_k(count({3}), {2})), ElementsAre(3, 2));
+  EXPECT_THAT(message_of([&] { top_k(x, {6}); }), HasSubstr("k is 6"));
+}
+
 }  // namespace
 }  // namespace lockstep::test

@@ -16,6 +16,7 @@ void add_convolution_kernels(Kernels& kernels);
 void add_pooling_kernels(Kernels& kernels);
 void add_resize_kernels(Kernels& kernels);
 void add_movement_kernels(Kernels& kernels);
+void add_indexing_kernels(Kernels& kernels);
 
 /// Whether the op brings GLSL of its own.
 bool is_custom(const Op& op);

@@ -118,20 +118,6 @@ Packed concat(Workspace& workspace, const Args& args) {
                     resolve_axis(args.options<AxisOptions>().axis, args.result.shape.rank()));
 }
 
-Packed gather(Workspace& workspace, const Args& args) {
-  const Packed x = args[0];
-  if (!x.storage) return fill(workspace, args.result, 0, Role::result);
-  const AroundAxis around(x.shape, args.options<AxisOptions>().axis);
-  workspace.paths().took("move.gather");
-  return Launch(workspace, "gather")
-      .moved_input("x", x)
-      .input("indices", args[1])
-      .uniform("u_length", around.length)
-      .uniform("u_count", args[1].shape.elements())
-      .uniform("u_inner", around.inner)
-      .move(args.result.shape);
-}
-
 }  // namespace
 
 Packed fill(Workspace& workspace, const TensorSpec& spec, double value, Role role) {
@@ -184,7 +170,6 @@ void add_movement_kernels(Kernels& kernels) {
   kernels["pad"] = pad;
   kernels["tile"] = tile;
   kernels["concat"] = concat;
-  kernels["gather"] = gather;
 }
 
 }  // namespace lockstep::gl

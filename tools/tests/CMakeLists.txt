@@ -10,14 +10,14 @@ if(NOT LOCKSTEP_PYTHON)
   set(LOCKSTEP_PYTHON /usr/bin/python3) # Where tools/test will put one.
 endif()
 
-lockstep_tests(cli SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp outside_test.cpp
-  LIBRARIES lockstep::harness)
+lockstep_tests(cli SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp layers_test.cpp
+  outside_test.cpp LIBRARIES lockstep::harness)
 target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}"
   LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_tests lockstep)
 
 lockstep_tests(sweep SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
-lockstep_tests(library SOURCES custom_kernel_test.cpp library_test.cpp
+lockstep_tests(library SOURCES custom_kernel_test.cpp graph_test.cpp library_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions

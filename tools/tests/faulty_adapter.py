@@ -13,6 +13,9 @@ import adapter  # noqa: E402
 
 fault = sys.argv[1]
 sound = adapter.answer
+if fault == "ungrouped":
+    adapter.OPS["conv2d_transpose"] = (
+        lambda dy, w, output_shape, strides, dilations, padding, layout: dy * w)
 
 
 class Unreadable(adapter.np.ndarray):

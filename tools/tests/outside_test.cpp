@@ -39,7 +39,7 @@ TEST_F(Outside, IsFuzzedBesideOursOnWhatItDeclares) {
   ASSERT_EQ(lockstep("fuzz --seed 1 --cases 150 --json report.json --engines cpu," + numpy), 0)
       << out << err;
   EXPECT_GT(json("report.json").at("summary").as_dict().at("passed").as_integer(), 140);
-  EXPECT_THAT(out, HasSubstr("numpy 18 of 100 ops"));
+  EXPECT_THAT(out, HasSubstr("numpy 18 of 106 ops"));
 }
 
 TEST_F(Outside, SkipsWhatItLacksAndThatIsNoPass) {
@@ -142,6 +142,12 @@ TEST_F(Outside, ThatCannotStartIsStatusThreeWithTheCause) {
   }
   EXPECT_EQ(lockstep("check a.json --set exec.mdoe=fast" + faulty("none")), 2);
   EXPECT_THAT(err, HasSubstr("did you mean \"exec.mode\""));
+}
+
+TEST_F(Outside, GetsNoAttributeThatIsNewerThanItIs) {
+  folder.write("a.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [1, 1, 1, 1], "fill": 3}},
+    "steps": [{"out": "y", "op": "conv2d_transpose", "in": ["x", "x"], "attrs": {"output_shape": [1, 1, 1, 1]}}]})");
+  EXPECT_EQ(lockstep("check a.json" + faulty("ungrouped")), 0) << out << err;
 }
 
 TEST_F(Outside, NeverSeesFreeTextFromACaseFile) {

@@ -342,9 +342,40 @@ inline Tensor broadcast_to(const Tensor& x, const Dims& shape) {
 inline Tensor reverse(const Tensor& x, const ReverseOptions& options = {}) {
   return run_op("reverse", {x}, options);
 }
-/// NumPy's take. Negative indices count from the end, and one out of range gives 0.
+
+// Indexing. Negative indices count from the end. One out of range gathers 0, and scatters nothing.
+
+/// NumPy's take.
 inline Tensor gather(const Tensor& x, const Tensor& indices, const AxisOptions& options = {}) {
   return run_op("gather", {x, indices}, options);
+}
+/// For each index, the element at its own coordinates, but at that index along the axis.
+inline Tensor gather_elements(const Tensor& x, const Tensor& indices,
+                              const AxisOptions& options = {}) {
+  return run_op("gather_elements", {x, indices}, options);
+}
+/// For each tuple along the last axis of `indices`, the slice that starts with those coordinates.
+inline Tensor gather_nd(const Tensor& x, const Tensor& indices,
+                        const GatherNdOptions& options = {}) {
+  return run_op("gather_nd", {x, indices}, options);
+}
+/// `x`, with each update where `gather_elements` would read it.
+inline Tensor scatter_elements(const Tensor& x, const Tensor& indices, const Tensor& updates,
+                               const ScatterOptions& options = {}) {
+  return run_op("scatter_elements", {x, indices, updates}, options);
+}
+/// `x`, with each update where `gather_nd` would read it.
+inline Tensor scatter_nd(const Tensor& x, const Tensor& indices, const Tensor& updates,
+                         const ScatterNdOptions& options = {}) {
+  return run_op("scatter_nd", {x, indices, updates}, options);
+}
+/// The k largest along an axis, in falling order. NaN is the largest.
+inline Tensor top_k(const Tensor& x, const TopKOptions& options) {
+  return run_op("top_k", {x}, options);
+}
+/// Where those lie. Of equal values, the one at the lower position comes first.
+inline Tensor top_k_positions(const Tensor& x, const TopKOptions& options) {
+  return run_op("top_k_positions", {x}, options);
 }
 
 }  // namespace lockstep

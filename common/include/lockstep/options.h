@@ -149,6 +149,20 @@ struct CumsumOptions {
   LOCKSTEP_FIELDS(axis, exclusive, reverse)
 };
 
+/// For `top_k` and `top_k_positions`.
+struct TopKOptions {
+  std::int64_t k = 0;
+  std::int64_t axis = -1;
+  /// Otherwise the smallest, in rising order.
+  bool largest = true;
+
+  static void fields(auto& self, auto field) {
+    field("k", self.k, required);
+    field("axis", self.axis);
+    field("largest", self.largest);
+  }
+};
+
 /// For `softmax` and `log_softmax`.
 struct SoftmaxOptions {
   std::int64_t axis = -1;
@@ -203,7 +217,7 @@ struct SliceOptions {
   }
 };
 
-/// For `concat` and `gather`.
+/// For `concat`, `gather` and `gather_elements`.
 struct AxisOptions {
   std::int64_t axis = 0;
 
@@ -243,6 +257,35 @@ struct ReverseOptions {
   Axes axes;
 
   LOCKSTEP_FIELDS(axes)
+};
+
+/// For `gather_nd`.
+struct GatherNdOptions {
+  /// The leading axes that the operands share, and that no index counts along.
+  std::int64_t batch_dims = 0;
+
+  LOCKSTEP_FIELDS(batch_dims)
+};
+
+/// How an update joins what is in its place. Under `none`, the last in row-major order wins.
+enum class ScatterReduction : std::uint8_t { none, add, mul, min, max };
+constexpr std::array<std::string_view, 5> enum_names(ScatterReduction /*tag*/) {
+  return {"none", "add", "mul", "min", "max"};
+}
+
+/// For `scatter_elements`.
+struct ScatterOptions {
+  std::int64_t axis = 0;
+  ScatterReduction reduction = ScatterReduction::none;
+
+  LOCKSTEP_FIELDS(axis, reduction)
+};
+
+/// For `scatter_nd`.
+struct ScatterNdOptions {
+  ScatterReduction reduction = ScatterReduction::none;
+
+  LOCKSTEP_FIELDS(reduction)
 };
 
 /// The coordinate rules are those of TensorFlow's raw ops. At most one flag may be set.

@@ -20,5 +20,9 @@ float maximum(float x, float y) { return is_nan(y) || is_less(x, y) ? y : x; }
 int minimum(int x, int y) { return min(x, y); }
 int maximum(int x, int y) { return max(x, y); }
 
+// An integer in the order of the values, with NaN above them all.
+int sort_key(float x) { return is_nan(x) ? 0x7fffffff : order_of(x); }
+int sort_key(int x) { return x; }
+
 bool is_extreme(float x, float extreme) { return is_nan(x) || is_equal(x, extreme); }
 bool is_extreme(int x, int extreme) { return x == extreme; }

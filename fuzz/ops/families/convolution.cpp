@@ -137,8 +137,9 @@ Proposal propose_conv2d_transpose(Draw& draw) {
   Conv2dTransposeOptions options{image.shape().dims()};
   const Pair taps = draw_window(draw, image, options);
   options.groups = draw_groups(draw, image);
-  const Shape filter{taps[0], taps[1], image.channels / options.groups,
-                     options.groups * (draw.chance(0.05) ? draw.edge() : draw.size())};
+  const Shape filter{
+      taps[0], taps[1], image.channels / options.groups,
+      options.groups * (options.groups <= 3 && draw.chance(0.05) ? draw.edge() : draw.size())};
   return {{TensorSpec{ConvGeometry(filter, options).result().shape()}, TensorSpec{filter}},
           options};
 }

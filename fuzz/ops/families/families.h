@@ -16,6 +16,7 @@ void add_convolution_entries(OpEntries& entries);
 void add_pooling_entries(OpEntries& entries);
 void add_resize_entries(OpEntries& entries);
 void add_movement_entries(OpEntries& entries);
+void add_indexing_entries(OpEntries& entries);
 
 // Bounds in words.
 constexpr const char* exact = "exact";
@@ -49,6 +50,8 @@ Allowed exponential(const Allowed& x);
 Allowed logarithm(const Allowed& x);
 Allowed activated(const Allowed& x, Activation activation, const Allowed& alpha_or_slope);
 Allowed folded(const Line& line, double start, double (*combine)(double, double));
+Allowed sum(const Line& line, DType dtype);
+Allowed product(const Line& line, DType dtype);
 Allowed logsumexp(const Line& line, DType dtype);
 
 /// The cost of an op that goes over each line twice.

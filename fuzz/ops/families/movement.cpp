@@ -120,25 +120,6 @@ Expected concat(const Operands& in, const AxisOptions& options) {
           }};
 }
 
-Expected gather(const Operands& in, const AxisOptions& options) {
-  const Operand& x = in[0];
-  const int axis = static_cast<int>(options.axis < 0 ? options.axis + x.rank() : options.axis);
-  const int after = axis + in[1].rank();
-  return {
-      x.sizes.part(0, axis).followed_by(in[1].sizes).followed_by(x.sizes.part(axis + 1, x.rank())),
-      x.dtype, [=, &in, &x](const Index& at) {
-        const Allowed given = in[1](at.part(axis, after));
-        const std::int64_t index = integer(given);
-        const std::int64_t size = x.sizes[axis];
-        const Allowed found = index < -size || index >= size
-                                  ? 0
-                                  : x(at.part(0, axis)
-                                          .followed_by({(index + size) % size})
-                                          .followed_by(at.part(after, at.rank())));
-        return given.is_exact() ? found : Allowed::anything(found.value);
-      }};
-}
-
 Proposal propose_reshape(Draw& draw) {
   const TensorSpec x = draw.subject();
   Dims sizes = draw.reshaped(x.shape).dims();
@@ -222,16 +203,6 @@ Proposal propose_reverse(Draw& draw) {
   return {{x}, ReverseOptions{draw.axes(x.shape.rank())}};
 }
 
-Proposal propose_gather(Draw& draw) {
-  const TensorSpec x = draw.subject(1);
-  const int axis = static_cast<int>(draw.axis(x.shape.rank()));
-  const Shape indices = draw.shape(0, std::min(Shape::max_rank + 1 - x.shape.rank(), 3));
-  const auto size = static_cast<double>(x.shape[axis]);
-  return {.operands = {x, TensorSpec{indices, DType::int32}},
-          .options = AxisOptions{axis},
-          .domains = {{1, {-size - 1, size}}}};
-}
-
 }  // namespace
 
 void add_movement_entries(OpEntries& entries) {
@@ -243,7 +214,6 @@ void add_movement_entries(OpEntries& entries) {
   entries["tile"] = {exact, tile, propose_tile};
   entries["broadcast_to"] = {exact, broadcast_to, propose_broadcast_to};
   entries["reverse"] = {exact, reverse, propose_reverse};
-  entries["gather"] = {exact, gather, propose_gather};
 }
 
 }  // namespace lockstep::fuzz

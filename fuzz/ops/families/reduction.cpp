@@ -72,12 +72,6 @@ class Total {
   bool is_exact_ = true;
 };
 
-Allowed sum(const Line& line, DType dtype) {
-  Total total(dtype);
-  for (const Allowed& term : line) total.add(term);
-  return total.so_far();
-}
-
 Allowed mean(const Line& line, DType dtype) {
   return sum(line, dtype) / Allowed(static_cast<double>(line.size())).rounded();
 }
@@ -125,13 +119,6 @@ Allowed float_product(const Line& line) {
   }
   result.nan = overflows && underflows;
   return result;
-}
-
-Allowed product(const Line& line, DType dtype) {
-  Allowed total = dtype == DType::float32 ? float_product(line) : 1;
-  for (std::size_t i = 0; dtype == DType::int32 && i < line.size(); ++i)
-    total = wrapped(integer(total) * integer(line[i]), true);
-  return std::ranges::all_of(line, &Allowed::is_exact) ? total : Allowed::anything(total.value);
 }
 
 OpEntry folding(double start, double (*combine)(double, double)) {
@@ -196,6 +183,19 @@ Proposal propose_cumsum(Draw& draw) {
 }
 
 }  // namespace
+
+Allowed sum(const Line& line, DType dtype) {
+  Total total(dtype);
+  for (const Allowed& term : line) total.add(term);
+  return total.so_far();
+}
+
+Allowed product(const Line& line, DType dtype) {
+  Allowed total = dtype == DType::float32 ? float_product(line) : 1;
+  for (std::size_t i = 0; dtype == DType::int32 && i < line.size(); ++i)
+    total = wrapped(integer(total) * integer(line[i]), true);
+  return std::ranges::all_of(line, &Allowed::is_exact) ? total : Allowed::anything(total.value);
+}
 
 Allowed folded(const Line& line, double start, double (*combine)(double, double)) {
   Allowed result = start;
