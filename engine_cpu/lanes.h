@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "common/base/numeric.h"
 #include "engine_cpu/blocks.h"
 
 namespace lockstep::cpu {
@@ -20,6 +21,30 @@ using FloatBlock = Eigen::Array<float, Eigen::Dynamic, 1, Eigen::ColMajor, block
 
 /// `int32` arithmetic is done on this type, since it must wrap.
 using Wrapping = std::uint32_t;
+
+/// What a long sum of T is kept in: as a float, a running total of ones would stop at 2^24.
+template <class T>
+using Accumulator = std::conditional_t<std::same_as<T, float>, double, T>;
+
+inline float as_element(double total) { return to_float(total); }
+inline Wrapping as_element(Wrapping total) { return total; }
+
+/// Eigen has no vector form of the cast to float64, but compilers vectorise this.
+template <class Row, class Total = Accumulator<typename Row::Scalar>>
+Total sum_of(const Row& row) {
+  constexpr Eigen::Index width = 32;
+  Total total = 0;
+  Eigen::Index next = 0;
+  if (row.size() >= width) {
+    Eigen::Array<Total, width, 1> totals = Eigen::Array<Total, width, 1>::Zero();
+    for (; next + width <= row.size(); next += width) {
+      for (Eigen::Index lane = 0; lane < width; ++lane) totals[lane] += row[next + lane];
+    }
+    total = totals.sum();
+  }
+  for (; next < row.size(); ++next) total += row[next];
+  return total;
+}
 
 /// `expression` takes an Eigen array for each of `In`, and returns an array expression of `Out`.
 template <class Out, class... In>

@@ -28,7 +28,7 @@ Array softmax_of_rows(Workspace& workspace, const Array& x) {
         const std::int64_t count = std::min(block_length, length - first);
         terms.segment(first, count) = precise_exp(values.segment(first, count) - peak);
       }
-      terms *= 1 / terms.sum();
+      terms *= static_cast<float>(1 / sum_of(terms));
     }
   });
   return y;

@@ -47,9 +47,31 @@ Array extreme_pool(Workspace& workspace, const Args& args) {
                            });
 }
 
+/// Up to so many taps, a sum in floats loses too little to be worth float64.
+constexpr std::int64_t short_window = 64;
+
 Array avg_pool(Workspace& workspace, const Args& args) {
-  return pool<AvgPoolOptions>(workspace, args, 0,
-                              [](auto& totals, const auto& next) { totals += next; });
+  const auto& options = args.options<AvgPoolOptions>();
+  const Window window(args[0].shape, options.window, options);
+  if (window.taps() <= short_window)
+    return pool<AvgPoolOptions>(workspace, args, 0,
+                                [](auto& totals, const auto& next) { totals += next; });
+
+  const Array x = to_nhwc(workspace, args[0], options.layout);
+  const Array y = workspace.allocate({window.output().nhwc()});
+  workspace.in_parallel(window.output_pixels(), window.taps() * window.image.channels,
+                        [&](Share share) {
+                          Eigen::ArrayXd totals(window.image.channels);
+                          for_each_window(window, share.first, share.end, [&](const Reach& reach) {
+                            totals.setZero();
+                            reach.for_each_tap([&](std::int64_t /*tap*/, std::int64_t pixel) {
+                              totals += channels_of(x, pixel).cast<double>();
+                            });
+                            channels_of(y, reach.output) =
+                                (totals / divisor(reach, options.count_padding)).cast<float>();
+                          });
+                        });
+  return from_nhwc(workspace, y, window.output());
 }
 
 Array avg_pool_backprop(Workspace& workspace, const Args& args) {

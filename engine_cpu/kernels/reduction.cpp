@@ -1,95 +1,115 @@
+#include <numeric>
+#include <valarray>
+
 #include "engine_cpu/kernels/kernels.h"
 #include "engine_cpu/lanes.h"
 
 namespace lockstep::cpu {
 namespace {
 
+// A reducer has the `Element` that it reads, and the `Total` that it keeps.
+
 template <class T>
 struct Sum {
   using Element = T;
-  static constexpr T identity = 0;
-  static T fold(ConstVector<T> row) { return row.sum(); }
-  static void combine(Vector<T> total, ConstVector<T> row) { total += row; }
+  using Total = Accumulator<T>;
+  static constexpr Total identity = 0;
+  static Total fold(ConstVector<T> row) { return sum_of(row); }
+  static Total combine(Total total, Total next) { return total + next; }
 };
 
 template <class T>
 struct Product {
   using Element = T;
+  using Total = T;
   static constexpr T identity = 1;
   static T fold(ConstVector<T> row) { return row.prod(); }
-  static void combine(Vector<T> total, ConstVector<T> row) { total *= row; }
+  static T combine(T total, T next) { return total * next; }
 };
 
 /// The largest or the smallest. On bools, that is `any` or `all`.
 template <class T, bool Largest>
 struct Extreme {
   using Element = T;
+  using Total = T;
   using Limits = std::numeric_limits<T>;
   static constexpr T highest = Limits::has_infinity ? Limits::infinity() : Limits::max();
   static constexpr T lowest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
   static constexpr T identity = Largest ? lowest : highest;
 
-  static T pick(T a, T b) { return Largest ? larger(a, b) : smaller(a, b); }
+  static T combine(T a, T b) { return Largest ? larger(a, b) : smaller(a, b); }
   static T fold(ConstVector<T> row) {
     if (Limits::has_quiet_NaN && row.isNaN().count() > 0) return Limits::quiet_NaN();
     return Largest ? row.maxCoeff() : row.minCoeff();
   }
-  static void combine(Vector<T> total, ConstVector<T> row) {
-    for (Eigen::Index i = 0; i < total.size(); ++i) total[i] = pick(total[i], row[i]);
-  }
 };
 
-/// Reduces the middle axis of [outer, length, inner].
+/// Reduces the middle axis of [outer, length, inner]. Totals in float64 are divided by `divisor`
+/// before they are rounded, so that the mean of equal values is that value.
 template <class Reducer, class T = typename Reducer::Element>
 void reduce_middle(Workspace& workspace, const T* x, T* result, std::int64_t outer,
-                   std::int64_t length, std::int64_t inner) {
+                   std::int64_t length, std::int64_t inner, double divisor) {
+  using Total = typename Reducer::Total;
+  const auto finished = [=](Total total) -> T {
+    if constexpr (std::same_as<Total, double>) return to_float(total / divisor);
+    return total;
+  };
   const int parts = workspace.shares_of(length, inner);
   if (outer == 1 && inner == 1 && parts > 1) {
     workspace.paths.took("reduce.split");
-    const Array partial =
-        workspace.allocate({{parts}, std::same_as<T, bool> ? DType::boolean : DType::int32});
+    std::valarray<Total> partial(parts);
     workspace.in_parallel(length, 1, [&](Share share) {
-      data<T>(partial)[share.number] = Reducer::fold({x + share.first, share.size()});
+      partial[share.number] = Reducer::fold({x + share.first, share.size()});
     });
-    *result = Reducer::fold({data<T>(partial), parts});
+    *result = finished(
+        std::accumulate(begin(partial), end(partial), Reducer::identity, Reducer::combine));
     return;
   }
   workspace.paths.took(inner == 1 ? Path("reduce.rows") : Path("reduce.columns"));
   workspace.in_parallel(outer * inner, length, [&](Share share) {
+    std::array<Total, block_length> totals;
     for (std::int64_t at = share.first, count = 0; at < share.end; at += count) {
-      count = std::min(inner - at % inner, share.end - at);
+      count = std::min({inner - at % inner, share.end - at, block_length});
       const std::int64_t first = at / inner * length * inner + at % inner;
       if (inner == 1 && length > 0) {
-        result[at] = Reducer::fold({x + first, length});
+        result[at] = finished(Reducer::fold({x + first, length}));
         continue;
       }
-      Vector<T> total(result + at, count);
-      total.setConstant(Reducer::identity);
-      for (std::int64_t i = 0; i < length; ++i)
-        Reducer::combine(total, {x + first + i * inner, count});
+      std::fill_n(totals.begin(), count, Reducer::identity);
+      for (std::int64_t i = 0; i < length; ++i) {
+        const T* row = x + first + i * inner;
+        for (std::int64_t j = 0; j < count; ++j) totals[j] = Reducer::combine(totals[j], row[j]);
+      }
+      std::transform(totals.begin(), totals.begin() + count, result + at, finished);
     }
   });
 }
 
-/// Reduces one run of neighbouring axes at a time, and leaves 1s in their places.
+/// Reduces one run of neighbouring axes at a time, and leaves 1s in their places. The last run has
+/// the divisor.
 template <class Reducer, class T = typename Reducer::Element>
-Array reduce(Workspace& workspace, const Array& source, AxisSet axes) {
+Array reduce_and_divide(Workspace& workspace, const Array& source, AxisSet axes, double divisor) {
   Array x = source;
   const int rank = x.shape.rank();
   for (int last = rank; last > 0; --last) {
     if (!axes[last - 1]) continue;
     int first = last;
     Shape shape = x.shape;
-    while (first > 0 && axes[first - 1]) shape = shape.with(--first, 1);
+    for (; first > 0 && axes[first - 1]; axes.reset(first)) shape = shape.with(--first, 1);
 
     const Array result = workspace.allocate({shape, x.dtype});
     const std::int64_t inner = shape.elements(last, rank);
     reduce_middle<Reducer>(workspace, data<T>(x), data<T>(result), shape.elements(0, first),
-                           x.shape.elements(first, last), inner);
+                           x.shape.elements(first, last), inner, axes.none() ? divisor : 1);
     x = result;
     last = first + 1;
   }
   return x;
+}
+
+template <class Reducer>
+Array reduce(Workspace& workspace, const Array& x, AxisSet axes) {
+  return reduce_and_divide<Reducer>(workspace, x, axes, 1);
 }
 
 AxisSet axes_of(const Args& args) {
@@ -139,10 +159,10 @@ Array position(Workspace& workspace, const Args& args) {
 template <class T>
 void accumulate(const T* x, T* sums, const AroundAxis& around, const CumsumOptions& options) {
   for_each_line(around, [&](std::int64_t first, std::int64_t /*line*/) {
-    T total = 0;
+    Accumulator<T> total = 0;
     for (std::int64_t i = 0; i < around.length; ++i) {
       const std::int64_t at = first + (options.reverse ? around.length - 1 - i : i) * around.inner;
-      sums[at] = options.exclusive ? total : total + x[at];
+      sums[at] = as_element(options.exclusive ? total : total + x[at]);
       total += x[at];
     }
   });
@@ -172,9 +192,8 @@ Array max(Workspace& workspace, const Array& x, AxisSet axes) {
 }
 
 Array mean(Workspace& workspace, const Array& x, AxisSet axes) {
-  const auto count = static_cast<float>(reduced_count(x.shape, axes));
-  return map_floats(workspace, {sum(workspace, x, axes)},
-                    unary([count](Floats total) { return total / count; }));
+  return reduce_and_divide<Sum<float>>(workspace, x, axes,
+                                       static_cast<double>(reduced_count(x.shape, axes)));
 }
 
 void add_reduction_kernels(Kernels& kernels) {

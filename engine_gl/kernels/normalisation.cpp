@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "engine_gl/kernels/kernels.h"
 
 namespace lockstep::gl {
@@ -63,9 +65,20 @@ Packed batch_norm(Workspace& workspace, const Args& args) {
 Packed layer_norm(Workspace& workspace, const Args& args) {
   const auto& options = args.options<LayerNormOptions>();
   const AxisSet axes = axes_from(options.axis, args.result.shape.rank());
-  const Packed centre = mean(workspace, args[0], axes, Role::temporary);
-  const Packed variance =
-      mean(workspace, map(workspace, "square(x - y)", {args[0], centre}), axes, Role::temporary);
+  const Packed rough = mean(workspace, args[0], axes, Role::temporary);
+  const auto mean_of = [&](std::string_view expression) {
+    return mean(workspace, map(workspace, expression, {args[0], rough}), axes, Role::temporary);
+  };
+  // Where a row is nearly constant, the rounding of its mean is as large as its spread. The
+  // distances are exact there, and their own mean is that rounding: Björck's correction.
+  const std::vector moments{rough, mean_of("square(x - y)"), mean_of("x - y")};
+  const auto corrected = [&](const char* if_flat, const char* otherwise) {
+    return map(workspace,
+               fmt::format("is_less(256.0 * sqrt(y), abs(x)) ? {} : {}", if_flat, otherwise),
+               moments);
+  };
+  const Packed centre = corrected("x + z", "x");
+  const Packed variance = corrected("max(y - z * z, 0.0)", "y");
   return normalise(workspace, args, centre, variance, options.epsilon, 1);
 }
 

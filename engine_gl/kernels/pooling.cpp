@@ -45,11 +45,22 @@ Packed pool(Workspace& workspace, const Packed& x, const Window& window, const P
         .tiled(settings.line_tile)
         .run({window.output().nhwc()}, role, window.taps());
   }
+  const bool adds = pooling.step == average.step;
+  const auto is_whole = [](const Slide& slide) {
+    return slide.outputs == 1 && slide.source(0, 0) == 0 && slide.taps == slide.size &&
+           slide.dilation == 1;
+  };
+  // Each pass of a loop would round the total once more, so a tree takes over.
+  if (adds && window.taps() > settings.loop_budget && is_whole(window.rows) &&
+      is_whole(window.columns))
+    return mean(workspace, x, resolve_axes(Dims{1, 2}, 4), role);
+
   const auto taps_inside = [](const Slide& slide) {
     return std::min(slide.taps, ceil_div(slide.size, slide.dilation));
   };
   workspace.paths().took("pool.forward");
   return pool_launch(workspace, "pool", x, window, pooling, count_padding)
+      .define("ADDS", adds ? "1" : "0")
       .input("extremes", extremes)
       .fold({window.output().nhwc(), pooling.dtype}, role,
             {taps_inside(window.rows), taps_inside(window.columns), 1});

@@ -17,7 +17,8 @@ target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}
 add_dependencies(cli_tests lockstep)
 
 lockstep_tests(sweep SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
-lockstep_tests(library SOURCES custom_kernel_test.cpp graph_test.cpp library_test.cpp
+lockstep_tests(library
+  SOURCES accuracy_test.cpp custom_kernel_test.cpp graph_test.cpp library_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions

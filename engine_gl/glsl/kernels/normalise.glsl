@@ -1,10 +1,8 @@
 // (x - centre) * factor * scale + offset
 
-#include "math/float_bits.glsl"
+#include "lib/pinned_block.glsl"
 
 uniform bvec2 u_given;  // The scale, and the offset.
-
-vec4 pinned(vec4 x) { return vec4(pinned(x.x), pinned(x.y), pinned(x.z), pinned(x.w)); }
 
 vec4 block(Position at) {
   vec4 y = pinned(pinned(x_texel(at.texel) - centre_broadcast(at)) * factor_broadcast(at));

@@ -1,7 +1,9 @@
 // Folds each window by STEP, an expression of the total so far, the next value x, its tap, and the
 // lane's value y of the input `extremes`. FINISH is one of the total and the window's divisor. The
-// loops start at the first tap inside, so that a huge border costs nothing.
+// loops start at the first tap inside, so that a huge border costs nothing. If the STEP
+// ADDS, the sum is compensated.
 
+#include "lib/compensated.glsl"
 #include "lib/fold.glsl"
 #include "lib/window.glsl"
 #include "math/compare.glsl"
@@ -30,10 +32,19 @@ out_vector block(Position at) {
   vec4 y = extremes_broadcast(at);
 
   out_vector total = resume(at, u_identity);
+#if ADDS
+  vec4 lost = vec4(0.0);
+  FOR_EACH_STEP(i) {
+    add_compensated(total, lost, vec4(with_tap(vec4(0.0), at, left, left_start + i.xy, y.xy).xy,
+                                      with_tap(vec4(0.0), at, right, right_start + i.xy, y.zw).xy));
+  }
+  total = compensated(total, lost);
+#else
   FOR_EACH_STEP(i) {
     total = with_tap(total, at, left, left_start + i.xy, y.xy);
     total = with_tap(total.zwxy, at, right, right_start + i.xy, y.zw).zwxy;
   }
+#endif
   if (!is_last_pass()) return total;
   vec2 divisors = vec2(divisor_of(left, u_count_padding), divisor_of(right, u_count_padding));
   return out_vector(finish(total.x, divisors.x), finish(total.y, divisors.x),
