@@ -1,13 +1,13 @@
 lockstep_library(harness
   case/case.cpp case/case_files.cpp case/case_json.cpp
-  ops/allowed.cpp ops/draw.cpp ops/operand.cpp ops/work.cpp
+  ops/allowed.cpp ops/draw.cpp ops/operand.cpp ops/probes.cpp ops/product_table.cpp ops/work.cpp
   ops/families/arithmetic.cpp ops/families/convolution.cpp ops/families/families.cpp
   ops/families/functions.cpp ops/families/indexing.cpp ops/families/matmul.cpp
   ops/families/movement.cpp ops/families/normalisation.cpp ops/families/pooling.cpp
   ops/families/reduction.cpp ops/families/resize.cpp
-  judge/allowance.cpp judge/confirm.cpp judge/edges.cpp judge/finding.cpp judge/heat_map.cpp
-  judge/judge.cpp judge/party.cpp judge/pattern.cpp judge/regions.cpp judge/results.cpp
-  judge/tally.cpp judge/values.cpp
+  judge/allowance.cpp judge/confirm.cpp judge/diagnosis.cpp judge/edges.cpp judge/finding.cpp
+  judge/heat_map.cpp judge/judge.cpp judge/party.cpp judge/pattern.cpp judge/prover.cpp
+  judge/regions.cpp judge/results.cpp judge/tally.cpp judge/values.cpp
   record/known.cpp record/measured.cpp record/record.cpp
   search/generate/case_builder.cpp search/generate/generator.cpp search/generate/large_cases.cpp
   search/generate/sweep.cpp search/generate/values.cpp
@@ -26,7 +26,7 @@ target_link_libraries(lockstep_harness PUBLIC lockstep::common rapidcheck PRIVAT
 lockstep_tests(harness
   SOURCES tests/baseline_test.cpp tests/bounds_test.cpp tests/campaign_test.cpp
           tests/case_files_test.cpp tests/generator_test.cpp tests/judge_test.cpp
-          tests/regions_test.cpp tests/round_trip_test.cpp
+          tests/probes_test.cpp tests/regions_test.cpp tests/round_trip_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu)
 
 if(LOCKSTEP_TESTS)

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "engine_gl/kernels/kernels.h"
 
 namespace lockstep::gl {
@@ -61,24 +59,32 @@ Packed batch_norm(Workspace& workspace, const Args& args) {
   return normalise(workspace, args, args[1], args[2], args.options<BatchNormOptions>().epsilon, 3);
 }
 
-// The variance is taken about the mean, since E[x^2] - E[x]^2 cancels.
-Packed layer_norm(Workspace& workspace, const Args& args) {
-  const auto& options = args.options<LayerNormOptions>();
-  const AxisSet axes = axes_from(options.axis, args.result.shape.rank());
-  const Packed rough = mean(workspace, args[0], axes, Role::temporary);
+/// The mean, and the variance about it, since E[x^2] - E[x]^2 cancels.
+std::array<Packed, 2> moments(Workspace& workspace, const Packed& x, AxisSet axes) {
+  const Packed rough = mean(workspace, x, axes, Role::temporary);
   const auto mean_of = [&](std::string_view expression) {
-    return mean(workspace, map(workspace, expression, {args[0], rough}), axes, Role::temporary);
+    const Packed total =
+        sum(workspace, map(workspace, expression, {x, rough}), axes, Role::temporary);
+    return Elementwise(workspace, "x / u_first", {total})
+        .with(static_cast<double>(reduced_count(x.shape, axes)))
+        .map(DType::float32, Role::temporary);
   };
   // Where a row is nearly constant, the rounding of its mean is as large as its spread. The
   // distances are exact there, and their own mean is that rounding: Björck's correction.
-  const std::vector moments{rough, mean_of("square(x - y)"), mean_of("x - y")};
-  const auto corrected = [&](const char* if_flat, const char* otherwise) {
-    return map(workspace,
-               fmt::format("is_less(256.0 * sqrt(y), abs(x)) ? {} : {}", if_flat, otherwise),
-               moments);
+  Packed variance = mean_of("square(x - y)");
+  const Packed rounding = mean_of("x - y");
+  const auto where_flat = [&](const char* choice) {
+    return map(workspace, std::string("is_less(256.0 * sqrt(y), abs(x)) ? ") + choice,
+               {rough, variance, rounding});
   };
-  const Packed centre = corrected("x + z", "x");
-  const Packed variance = corrected("max(y - z * z, 0.0)", "y");
+  variance = where_flat("max(y - z * z, 0.0) : y");
+  return {where_flat("x + z : x"), variance};
+}
+
+Packed layer_norm(Workspace& workspace, const Args& args) {
+  const auto& options = args.options<LayerNormOptions>();
+  const auto [centre, variance] =
+      moments(workspace, args[0], axes_from(options.axis, args.result.shape.rank()));
   return normalise(workspace, args, centre, variance, options.epsilon, 1);
 }
 

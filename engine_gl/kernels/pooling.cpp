@@ -50,8 +50,9 @@ Packed pool(Workspace& workspace, const Packed& x, const Window& window, const P
     return slide.outputs == 1 && slide.source(0, 0) == 0 && slide.taps == slide.size &&
            slide.dilation == 1;
   };
-  // Each pass of a loop would round the total once more, so a tree takes over.
-  if (adds && window.taps() > settings.loop_budget && is_whole(window.rows) &&
+  // Each pass of a loop rounds the total once more, so in the end a tree takes over.
+  constexpr std::int64_t most_passes = 64;
+  if (adds && window.taps() > most_passes * settings.loop_budget && is_whole(window.rows) &&
       is_whole(window.columns))
     return mean(workspace, x, resolve_axes(Dims{1, 2}, 4), role);
 

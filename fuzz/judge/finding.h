@@ -59,6 +59,15 @@ struct Finding {
                   file, needs, replay, count, other_ops, after_seconds, after_cases, note)
 };
 
+/// One that passed only inside a bound too wide to mean anything, and that no probe covered.
+struct UnprovenStep {
+  std::int64_t step = 0;
+  std::string op;
+  std::vector<std::string> engines;
+
+  LOCKSTEP_FIELDS(step, op, engines)
+};
+
 /// How one case ended.
 struct Verdict {
   /// `known` would be `failed`, but for faults that the user has accepted.
@@ -69,6 +78,7 @@ struct Verdict {
   std::string reason;
   /// At most one for each engine.
   std::vector<Finding> findings;
+  std::vector<UnprovenStep> unproven;
   /// By engine, for each step that it computed.
   ByName<std::vector<StepMeasure>> measures;
 
@@ -83,7 +93,7 @@ struct Verdict {
   const Finding* of_engine(std::string_view engine) const;
 
   /// A record has the findings and the measures in lists of their own.
-  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest)
+  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest, unproven)
 };
 
 constexpr std::array<std::string_view, 4> enum_names(Verdict::Status /*tag*/) {

@@ -9,6 +9,7 @@ Verdict Judge::judge_once(const Case& test_case, Tally& tally, const Observer& o
   std::vector<Party> parties;
   for (const auto& runner : runners_) {
     parties.push_back({runner.get(), &test_case, &verdict, &tally.engines[runner->name()],
+                       &observer,
                        runner->run(test_case, [&](int step) { observer(runner.get(), step); })});
     parties.back().tally->compiled_programs += parties.back().trace.compiled_programs;
   }
@@ -26,7 +27,7 @@ Verdict Judge::judge_once(const Case& test_case, Tally& tally, const Observer& o
 
   const Graph& graph = test_case.graph;
   const auto releases = releases_of(graph);
-  Results results(test_case, parties, rules_, tally, observer);
+  Results results(test_case, parties, rules_, tally);
   Usage implied;
   const auto usage_of = [&](Id value) { return Usage{1, graph.spec_of(value).bytes()}; };
   for (const Input& input : graph.inputs()) implied += usage_of(input.id);
@@ -56,13 +57,17 @@ Verdict Judge::judge_once(const Case& test_case, Tally& tally, const Observer& o
 Verdict Judge::check(const Case& test_case, Tally& tally, const Observer& observer) const {
   check_work(test_case.graph, *rules_.entries);
   tally.steps += std::ssize(test_case.graph.steps());
-  if (!test_case.hides_values()) return judge_once(test_case, tally, observer);
+  Verdict verdict = test_case.hides_values() ? judge_once(test_case.exposed(), tally, observer)
+                                             : judge_once(test_case, tally, observer);
   // A step's own bound is tighter than a region's, and names the culprit. So a region is blamed
   // only for what goes away when its values are seen.
-  Verdict exposed = judge_once(test_case.exposed(), tally, observer);
-  if (!exposed.passed()) return exposed;
-  Verdict as_written = judge_once(test_case, tally, observer);
-  return as_written.findings.empty() ? exposed : as_written;
+  if (verdict.passed() && test_case.hides_values()) {
+    Verdict as_written = judge_once(test_case, tally, observer);
+    if (!as_written.findings.empty()) return as_written;
+  }
+  if (!verdict.passed()) verdict.unproven.clear();
+  for (const UnprovenStep& step : verdict.unproven) ++tally.unproven[step.op];
+  return verdict;
 }
 
 }  // namespace lockstep::fuzz

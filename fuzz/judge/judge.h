@@ -6,9 +6,6 @@
 
 namespace lockstep::fuzz {
 
-/// Told which engine is about to run which step. The engine is null when the judge takes over.
-using Observer = std::function<void(const Runner* engine, int step)>;
-
 /// What cases are judged by.
 struct Rules {
   const OpEntries* entries = &builtin_entries();

@@ -63,6 +63,16 @@ void Party::blame(int number, const Refusal& refusal, const std::string& context
         context);
 }
 
+Listed Party::run_alone(const Case& single, int number, const std::string& context) {
+  const Trace alone = runner->run(single, [&](int) { (*observer)(runner, number); });
+  (*observer)(nullptr, number);
+  tally->compiled_programs += alone.compiled_programs;
+  const auto& refusal = alone.refusal() ? alone.refusal() : alone.ending.refusal;
+  if (!refusal) return alone.values.back();
+  if (refusal->reason != Reason::unsupported) blame(number, *refusal, context);
+  return nullptr;
+}
+
 void Party::judge_readability() {
   if (!trace.ending.refusal) return;
   const int number = static_cast<int>(trace.steps.size()) - 1;

@@ -12,6 +12,9 @@ struct Party {
   void blame(int number, std::optional<Finding> finding, const std::string& context = "");
   void blame(int number, const Refusal& refusal, const std::string& context = "");
 
+  /// Runs a case of one step in the place of step `number`. Null if the engine refuses it.
+  Listed run_alone(const Case& single, int number, const std::string& context);
+
   /// An engine whose tensors could not be read back has no values to judge.
   void judge_readability();
   void judge_refusal(int number, const Usage& implied);
@@ -23,6 +26,7 @@ struct Party {
   const Case* test_case;
   Verdict* verdict;
   EngineTally* tally;
+  const Observer* observer;
   Trace trace;
   /// Until its first fault or refusal.
   bool active = true;

@@ -6,8 +6,8 @@
 namespace lockstep::fuzz {
 
 Results::Results(const Case& test_case, std::vector<Party>& parties, const Rules& rules,
-                 Tally& tally, const Observer& observer)
-    : case_(test_case), rules_(rules), tally_(tally), observer_(observer) {
+                 Tally& tally)
+    : case_(test_case), rules_(rules), tally_(tally), prover_(test_case, *rules.entries) {
   for (Party& party : parties) sides_.push_back({&party, {test_case.graph, party.trace}});
 }
 
@@ -52,6 +52,7 @@ void Results::judge(int number) {
   }
   if (!seeing_all.empty()) judge_step(step, seeing_all);
   if (step.computes()) judge_answer(step.result);
+  prove(step, seeing_all);
 }
 
 void Results::release(Id value) {
@@ -96,6 +97,7 @@ void Results::judge_region(const Step& step, Side& side) {
   // The error is that of several ops, so it is a measure of none, and covers none.
   ++side.party->tally->regions;
   side.party->tally->weak_regions += assessment.weak ? 1 : 0;
+  if (assessment.weak) leave_unproven(step, *side.party);
 }
 
 /// Each engine is judged on the operands that it really had, so that errors do not pile up. For the
@@ -142,7 +144,7 @@ void Results::judge_step(const Step& step, const std::vector<Side*>& sides) {
   for (std::size_t i = 1; tolerance != rules_.tolerances.end() && i < compared.size(); ++i) {
     if (!compared[0]->party->active || !compared[i]->party->active) continue;
     // The one that is further from the truth gets the blame.
-    const bool first_is_worse = assessments[0].error.share > assessments[i].error.share;
+    const bool first_is_worse = assessments[0].furthest > assessments[i].furthest;
     const auto [worse, better] = first_is_worse ? std::array{0UL, i} : std::array{i, 0UL};
     compared[worse]->party->blame(
         number_, compare_with_rival(*results[worse], *results[better],
@@ -150,21 +152,14 @@ void Results::judge_step(const Step& step, const std::vector<Side*>& sides) {
   }
 }
 
-Listed Results::rerun(const Step& step, Party& party, const Side& first) {
+Listed Results::rerun(const Step& step, Party& party, const Side& first) const {
   const Case single = case_.step_alone(step, [&](Id id) {
     return Input{"", first.seen(id)->spec(), first.seen(id)};
   });
-  const Trace trace = party.runner->run(single, [&](int) { observer_(party.runner, number_); });
-  observer_(nullptr, number_);
-  party.tally->compiled_programs += trace.compiled_programs;
-  const auto& refusal = trace.refusal() ? trace.refusal() : trace.ending.refusal;
-  if (!refusal) return trace.values.back();
-  if (refusal->reason != Refusal::Reason::unsupported)
-    party.blame(number_, *refusal, "on another engine's operands: ");
-  return nullptr;
+  return party.run_alone(single, number_, "on another engine's operands: ");
 }
 
-void Results::note(const Step& step, Side& side, Assessment assessment) {
+void Results::note(const Step& step, Side& side, const Assessment& assessment) {
   Party& party = *side.party;
   side.answer_for(number_, step.result, assessment);
   EngineTally& tally = *party.tally;
@@ -174,16 +169,45 @@ void Results::note(const Step& step, Side& side, Assessment assessment) {
   party.verdict->measures[party.runner->name()].push_back(
       {number_, step.op, assessment.accuracy.error,
        steps[number_].memory.stats.peak_bytes - steps[number_ - 1].memory.stats.live.bytes});
+  side.latest = assessment;
+  side.latest.error.op = step.op;
   if (assessment.weak) {
     ++tally.weak_checks;
     return;
   }
-  ++tally.ops[step.op];
-  add_counts(tally.paths, steps[number_].paths);
+  cover(step, party);
+  tally.worst_error.keep_larger(side.latest.error);
+}
+
+void Results::prove(const Step& step, const std::vector<Side*>& sides) {
+  std::vector<Side*> open = sides;
+  std::erase_if(open, [&](const Side* side) {
+    return !side->party->active || prover_.needs_no_probe(step, side->latest);
+  });
+  if (open.empty()) return;
+  const std::vector<Party*> proved = prover_.prove(step, collect<Party*>(open, &Side::party));
+  for (const Side* side : open) {
+    // A probe has plain values, and so says nothing of those that an engine makes no promise on.
+    if (std::ranges::count(proved, side->party) == 0 ||
+        (side->latest.weak && side->latest.unpromised)) {
+      leave_unproven(step, *side->party);
+    } else if (side->latest.weak) {
+      cover(step, *side->party);
+    }
+  }
+}
+
+void Results::cover(const Step& step, const Party& party) const {
+  ++party.tally->ops[step.op];
+  add_counts(party.tally->paths, party.trace.steps[number_].paths);
   count_edges(case_.graph.specs_of(step.operands), case_.graph.spec_of(step.result),
-              party.trace.thresholds, tally.edges);
-  assessment.error.op = step.op;
-  tally.worst_error.keep_larger(assessment.error);
+              party.trace.thresholds, party.tally->edges);
+}
+
+void Results::leave_unproven(const Step& step, const Party& party) const {
+  std::vector<UnprovenStep>& steps = party.verdict->unproven;
+  if (steps.empty() || steps.back().step != number_) steps.push_back({number_, step.op});
+  steps.back().engines.push_back(party.runner->name());
 }
 
 void Results::judge_answer(Id value) {

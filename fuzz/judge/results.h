@@ -3,7 +3,7 @@
 #include <set>
 
 #include "fuzz/judge/judge.h"
-#include "fuzz/judge/party.h"
+#include "fuzz/judge/prover.h"
 #include "fuzz/judge/regions.h"
 
 namespace lockstep::fuzz {
@@ -13,8 +13,7 @@ namespace lockstep::fuzz {
 class Results {
  public:
   /// Each argument must outlive this.
-  Results(const Case& test_case, std::vector<Party>& parties, const Rules& rules, Tally& tally,
-          const Observer& observer);
+  Results(const Case& test_case, std::vector<Party>& parties, const Rules& rules, Tally& tally);
 
   /// Each step in its turn, for the parties that are still active.
   void judge(int number);
@@ -30,6 +29,8 @@ class Results {
     std::set<Id> doubtful;
     /// Whether some result so far is one that it can be held to.
     bool has_promised = false;
+    /// Of its result of the step that is being judged.
+    Assessment latest;
 
     const Listed& seen(Id value) const { return party->trace.values[value]; }
     Candidate candidate(const HostTensor* result, const Step& step) const;
@@ -41,13 +42,17 @@ class Results {
   void judge_step(const Step& step, const std::vector<Side*>& sides);
   void judge_region(const Step& step, Side& side);
   void judge_answer(Id value);
-  Listed rerun(const Step& step, Party& party, const Side& first);
-  void note(const Step& step, Side& side, Assessment assessment);
+  Listed rerun(const Step& step, Party& party, const Side& first) const;
+  void note(const Step& step, Side& side, const Assessment& assessment);
+  void prove(const Step& step, const std::vector<Side*>& sides);
+  /// Counts the step's op, paths and edges as reached.
+  void cover(const Step& step, const Party& party) const;
+  void leave_unproven(const Step& step, const Party& party) const;
 
   const Case& case_;
   const Rules& rules_;
   Tally& tally_;
-  const Observer& observer_;
+  Prover prover_;
   std::vector<Side> sides_;
   int number_ = 0;
 };

@@ -71,6 +71,9 @@ class Runner {
   }
 };
 
+/// Told which engine is about to run which step. The engine is null when the judge takes over.
+using Observer = std::function<void(const Runner* engine, int step)>;
+
 using Runners = std::vector<std::shared_ptr<Runner>>;
 
 }  // namespace lockstep::fuzz

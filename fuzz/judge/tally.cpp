@@ -13,6 +13,12 @@ void add_counts(Counts& counts, const Counts& more) {
   for (const auto& [name, count] : more) counts[name] += count;
 }
 
+std::int64_t Tally::unproven_steps() const {
+  std::int64_t total = 0;
+  for (const auto& [op, count] : unproven) total += count;
+  return total;
+}
+
 void Tally::count(const Verdict& verdict) {
   ++*std::array{&passed, &failed, &skipped, &known}.at(static_cast<int>(verdict.status));
   // Up to its first shape, so that like reasons add up.
@@ -27,6 +33,7 @@ Tally& Tally::operator+=(const Tally& more) {
   known += more.known;
   steps += more.steps;
   add_counts(skips, more.skips);
+  add_counts(unproven, more.unproven);
   largest_difference.keep_larger(more.largest_difference);
   for (const auto& [name, other] : more.engines) {
     EngineTally& engine = engines[name];
@@ -34,6 +41,7 @@ Tally& Tally::operator+=(const Tally& more) {
     engine.weak_checks += other.weak_checks;
     engine.regions += other.regions;
     engine.weak_regions += other.weak_regions;
+    engine.probes += other.probes;
     engine.memory_checks += other.memory_checks;
     engine.peak_bytes = std::max(engine.peak_bytes, other.peak_bytes);
     engine.worst_error.keep_larger(other.worst_error);

@@ -26,11 +26,12 @@ struct Extreme {
 
 struct EngineTally {
   std::int64_t checks = 0;
-  /// Checks whose bounds were too wide to prove anything. They cover no op, path or edge.
+  /// Checks whose bounds were too wide to prove anything. Only a probe lets one cover its op.
   std::int64_t weak_checks = 0;
   /// The same two, for results that were judged through values that went unseen.
   std::int64_t regions = 0;
   std::int64_t weak_regions = 0;
+  std::int64_t probes = 0;
   std::int64_t memory_checks = 0;
   std::int64_t peak_bytes = 0;
   std::int64_t compiled_programs = 0;
@@ -46,7 +47,7 @@ struct EngineTally {
            static_cast<double>(std::max<std::int64_t>(checks, 1));
   }
 
-  LOCKSTEP_FIELDS(checks, weak_checks, regions, weak_regions, memory_checks, peak_bytes,
+  LOCKSTEP_FIELDS(checks, weak_checks, regions, weak_regions, probes, memory_checks, peak_bytes,
                   compiled_programs, worst_error, ops, paths, edges, accuracy)
 };
 
@@ -61,13 +62,17 @@ struct Tally {
   Extreme largest_difference;
   /// How many cases were skipped for each reason.
   Counts skips;
+  /// The unproven steps of each op.
+  Counts unproven;
 
   std::int64_t cases() const { return passed + failed + skipped + known; }
+  std::int64_t unproven_steps() const;
   /// Counts a case, once nothing can change how it ended.
   void count(const Verdict& verdict);
   Tally& operator+=(const Tally& more);
 
-  LOCKSTEP_FIELDS(passed, failed, skipped, known, steps, engines, largest_difference, skips)
+  LOCKSTEP_FIELDS(passed, failed, skipped, known, steps, engines, largest_difference, skips,
+                  unproven)
 };
 
 void add_counts(Counts& counts, const Counts& more);

@@ -91,6 +91,7 @@ class Examiner {
       hold_to(*promised, at, flat, rival, rival_half);
     } else {
       assessment_.unpromised = true;
+      assessment_.is_exact = false;
       ++weak_elements_;
     }
   }
@@ -105,6 +106,7 @@ class Examiner {
   void hold_to(const Allowed& allowed, const Index& at, std::int64_t flat, double rival,
                bool rival_half) {
     const double got = result_.at(flat);
+    assessment_.is_exact &= !(allowed.low < allowed.high);
     if (got == allowed.low && got == allowed.high && got == rival && !allowed.weak) return;
     if (!stored(allowed).accepts(got)) {
       if (!stored(with_zeroed_denormals_(half_storage_).at(at)).accepts(got)) {
@@ -115,23 +117,26 @@ class Examiner {
     const double size = std::abs(allowed.value);
     const double radius = allowed.radius();
     const double distance = std::abs(got - allowed.value);
-    if (std::isfinite(distance)) note_tolerance(distance, size, radius);
+    const bool coarse = half_ || rival_half;
+    const double half_ulp = ulp(size) * 0x1p13;
+    if (std::isfinite(distance)) {
+      note_tolerance(distance, size, radius);
+      assessment_.furthest = std::max(assessment_.furthest, distance / (radius + ulp(size)));
+    }
+    // Results that may flush or overflow say nothing about accuracy.
+    const bool is_normal = std::max(size, radius) >= smallest_normal(coarse) &&
+                           size < (coarse ? 65504 : FLT_MAX) && std::isfinite(got);
+    if (is_normal && std::isfinite(rival) &&
+        (rival_half ? allowed.as_half() : allowed).accepts(rival))
+      note(assessment_.difference, got, rival, 2 * radius + (coarse ? half_ulp : 0));
     if (allowed.weak || (radius > size / 8 && radius > FLT_MIN)) {
       ++weak_elements_;
       return;
     }
-    // Results that may flush or overflow say nothing about accuracy.
-    const bool coarse = half_ || rival_half;
-    if (!(size >= smallest_normal(coarse) && size < (coarse ? 65504 : FLT_MAX)) ||
-        !std::isfinite(got) || got == 0)
-      return;
-    const double half_ulp = ulp(size) * 0x1p13;
+    if (!is_normal || size < smallest_normal(coarse) || got == 0) return;
     note(assessment_.error, got, allowed.value, radius + (half_ ? half_ulp : 0));
     assessment_.accuracy.error.keep_larger(
         {distance / ulp(size), distance, assessment_.error.share});
-    if ((rival_half ? allowed.as_half() : allowed).accepts(rival) && std::isfinite(rival)) {
-      note(assessment_.difference, got, rival, 2 * radius + (coarse ? half_ulp : 0));
-    }
   }
 
   Allowed stored(const Allowed& allowed) const { return half_ ? allowed.as_half() : allowed; }

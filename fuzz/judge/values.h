@@ -24,6 +24,10 @@ struct Assessment {
   bool weak = false;
   /// Whether the engine made no promise on some element.
   bool unpromised = false;
+  /// Whether each element was allowed just one value.
+  bool is_exact = true;
+  /// The largest distance from the true value, however wide the bound, as a share of that.
+  double furthest = 0;
   Extreme error;
   Accuracy accuracy;
   /// From the first candidate.

@@ -168,6 +168,16 @@ Allowed operator/(const Allowed& a, const Allowed& b) {
   return combined(a, b, std::divides{}).widened(division_ulps);
 }
 
+Sum Sum::of(double value, double magnitude, double count, bool are_whole) {
+  Sum sum;
+  sum.value_ = sum.low_ = sum.high_ = value;
+  sum.positive_ = (value + magnitude) / 2;
+  sum.negative_ = (value - magnitude) / 2;
+  sum.count_ = count;
+  sum.whole_ = are_whole;
+  return sum;
+}
+
 void Sum::add_range(double low, double high) {
   if (low == 0 && high == 0) return;
   low_ += low;

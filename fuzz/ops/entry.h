@@ -54,6 +54,18 @@ struct WithOptions : std::function<Result(const Subject&, const std::any&)> {
   }
 };
 
+/// What an op's long sums are made of, which says how it is probed.
+enum class Summands : std::uint8_t {
+  none,
+  /// Of its first operand.
+  elements,
+  /// Of its first two.
+  products,
+  exponentials,
+  /// Distances from the mean of the last axes, and their squares.
+  moments,
+};
+
 struct OpEntry {
   /// The error bound in words, for the op reference.
   std::string bound;
@@ -67,6 +79,9 @@ struct OpEntry {
   Domain domain;
   /// Left out where GLSL ES is no looser.
   WithOptions<GlslBound, Operands> glsl;
+  Summands summands = Summands::none;
+  /// The terms of its longest sum, where that is not its cost.
+  WithOptions<std::int64_t, OperandSpecs> longest_sum;
 
   std::int64_t terms(const OperandSpecs& operands, const std::any& options) const {
     return cost ? cost(operands, options) : 1;

@@ -71,10 +71,13 @@ std::array<Coverage, 3> coverage_of(const Record& record, const EngineSummary& e
 
 Value record_to_json(const Record& record) {
   const Tally& tally = record.tally;
-  const Dict summary{
-      {"cases", tally.cases()}, {"passed", tally.passed},
-      {"failed", tally.failed}, {"skipped", tally.skipped},
-      {"known", tally.known},   {"seconds", std::round(record.seconds * 1000) / 1000}};
+  const Dict summary{{"cases", tally.cases()},
+                     {"passed", tally.passed},
+                     {"failed", tally.failed},
+                     {"skipped", tally.skipped},
+                     {"known", tally.known},
+                     {"unproven", tally.unproven_steps()},
+                     {"seconds", std::round(record.seconds * 1000) / 1000}};
   Dict json = Dict{{"lockstep_report", report_format}, {"summary", summary}}.overlaid(
       encode(record).as_dict());
   Dict coverage;

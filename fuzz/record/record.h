@@ -47,6 +47,8 @@ struct Record {
   std::vector<Shard> shards;
   double seconds = 0;
   bool interrupted = false;
+  /// Whether an unproven step keeps it from passing.
+  bool strict = false;
   Tally tally;
   std::vector<Finding> findings;
   /// Findings that the user has accepted, and entries of that list which no longer have any.
@@ -62,11 +64,13 @@ struct Record {
   /// A run that skipped everything is no pass, and nor is a check that was cut short.
   bool held() const {
     return findings.empty() && errors.empty() && tally.passed + tally.known > 0 &&
-           (plan || !interrupted);
+           (plan || !interrupted) && !(strict && !tally.unproven.empty());
   }
   /// Why it is no pass, where no finding or error says so. Otherwise empty.
   std::string shortfall() const {
     if (held() || !findings.empty() || !errors.empty()) return "";
+    if (strict && !tally.unproven.empty())
+      return "some steps are unproven, so under --strict this is not a pass";
     return std::string(interrupted ? "interrupted too early" : "no case ran to its end") +
            ", so this is not a pass";
   }

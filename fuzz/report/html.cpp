@@ -42,6 +42,11 @@ std::string summary_of(const Record& record) {
   facts += labelled("run",
                     fmt::format("{} cases with {} steps, in {:.1f} s{}", tally.cases(), tally.steps,
                                 record.seconds, record.interrupted ? "; interrupted" : ""));
+  facts += labelled("unproven", unproven_text(tally));
+  for (const Verdict& verdict : record.verdicts) {
+    if (!verdict.unproven.empty())
+      facts += labelled("", verdict.name + ": " + unproven_text(verdict));
+  }
   return tag("h1",
              std::string(record.plan ? "lockstep fuzz: " : "lockstep check: ") +
                  (record.held() ? tag("span", "passed", "good") : tag("span", "failed", "bad"))) +

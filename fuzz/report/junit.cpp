@@ -9,7 +9,8 @@ using Status = Verdict::Status;
 class Suite {
  public:
   void add(const std::string& group, const std::string& name, double seconds,
-           const std::vector<const Finding*>& findings, const std::string& skipped) {
+           const std::vector<const Finding*>& findings, const std::string& skipped,
+           const std::string& unproven = "") {
     std::string inside;
     if (!findings.empty()) {
       ++failures_;
@@ -22,6 +23,8 @@ class Suite {
       ++skipped_;
       inside = fmt::format(R"(<skipped message="{}"/>)", escaped(skipped));
     }
+    if (!unproven.empty())
+      inside += fmt::format("<system-out>unproven: {}</system-out>", escaped(unproven));
     add_case(group, name, seconds, inside);
   }
 
@@ -75,7 +78,8 @@ std::string junit_xml(const Record& record) {
              finding->file == verdict.file;
     });
     suite.add(verdict.file, verdict.name, verdict.seconds, findings,
-              verdict.status == Status::known ? "a known failure" : verdict.reason);
+              verdict.status == Status::known ? "a known failure" : verdict.reason,
+              unproven_text(verdict));
   }
   // A campaign's cases never come again, so its tests are the ops.
   for (const std::string& op : record.plan.value_or(Plan()).ops) {
@@ -83,7 +87,10 @@ std::string junit_xml(const Record& record) {
       return tally_of(record, engine).ops.contains(op);
     });
     suite.add("fuzz", op, 0, take(left, [&](const Finding* finding) { return finding->op == op; }),
-              reached ? "" : "never reached");
+              reached ? "" : "never reached",
+              record.tally.unproven.contains(op)
+                  ? fmt::format("{} steps", record.tally.unproven.at(op))
+                  : "");
   }
   for (const Finding* finding : left) suite.add(finding->engine, finding->name, 0, {finding}, "");
   for (const std::string& error : record.errors) suite.add_error(error);

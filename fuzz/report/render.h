@@ -26,6 +26,11 @@ std::string summarise(const Record& record, Paint paint = {});
 /// `gl is wrong at step 2 (matmul), by matmul.packed`
 std::string headline(const Finding& finding);
 
+/// `3 steps: prod 2, mod 1`, or "" if every step is proved.
+std::string unproven_text(const Tally& tally);
+/// `step 2 (prod) on cpu, gl`, for the first few.
+std::string unproven_text(const Verdict& verdict);
+
 /// One page that needs no other file.
 std::string html_page(const Record& record);
 std::string junit_xml(const Record& record);

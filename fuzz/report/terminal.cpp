@@ -11,7 +11,7 @@ std::string row(std::string_view label, const std::string& text) {
 
 std::string extreme_text(const Extreme& extreme, std::string_view other) {
   if (extreme.share == 0) return "none";
-  return fmt::format("{:.2f} of its bound, in {} ({:.9g} {} {:.9g})", extreme.share,
+  return fmt::format("{:.2g} of its bound, in {} ({:.9g} {} {:.9g})", extreme.share,
                      printable(extreme.op), extreme.got, other, extreme.other);
 }
 
@@ -30,8 +30,9 @@ std::string coverage_text(const Record& record, const EngineSummary& engine) {
 }
 
 std::string checks_text(const EngineTally& tally) {
-  std::string text = fmt::format("{}, {:.1f}% of them too weak to prove anything", tally.checks,
+  std::string text = fmt::format("{}, {:.1f}% of them too weak on their own", tally.checks,
                                  100 * tally.weak_share());
+  if (tally.probes > 0) text += fmt::format("; {} probes", tally.probes);
   if (tally.regions > 0)
     text += fmt::format("; {} regions, {} weak", tally.regions, tally.weak_regions);
   if (tally.compiled_programs > 0)
@@ -65,13 +66,19 @@ std::string remarks(const Record& record, Paint paint) {
     text += fmt::format("{} {}\n  {}\n", paint.notable("SKIP"), printable(verdict.name),
                         printable(verdict.reason));
   }
+  constexpr std::size_t most_listed = 12;
+  std::size_t unproven = 0;
+  for (const Verdict& verdict : record.verdicts) {
+    if (verdict.unproven.empty() || ++unproven > most_listed) continue;
+    text += fmt::format("{} {}\n  {}\n", paint.notable("UNPROVEN"), printable(verdict.name),
+                        printable(unproven_text(verdict)));
+  }
   for (const std::string& entry : record.now_passing) {
     text += fmt::format("{} the known failure {}\n", paint.notable("NOW PASSES"), printable(entry));
   }
   Changes changes = record.changes;
   if (!record.findings.empty())
     std::erase_if(changes, [](const Change& change) { return change.kind == Change::Kind::drift; });
-  constexpr std::size_t most_listed = 12;
   return text + describe(changes, most_listed, paint);
 }
 
@@ -99,6 +106,22 @@ std::string last_line(const Record& record, Paint paint) {
 
 std::string Paint::with(std::string_view code, std::string_view text) const {
   return on ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+}
+
+std::string unproven_text(const Tally& tally) {
+  if (tally.unproven.empty()) return "";
+  const auto ops = collect<std::string>(
+      tally.unproven, [](const auto& op) { return fmt::format("{} {}", op.first, op.second); });
+  return fmt::format("{} of {} steps: {}", tally.unproven_steps(), tally.steps, join(ops));
+}
+
+std::string unproven_text(const Verdict& verdict) {
+  const auto first =
+      std::span(verdict.unproven).first(std::min<std::size_t>(verdict.unproven.size(), 5));
+  const auto steps = collect<std::string>(first, [](const UnprovenStep& each) {
+    return fmt::format("step {} ({}) on {}", each.step, each.op, join(each.engines));
+  });
+  return join(steps, "; ") + (first.size() < verdict.unproven.size() ? "; and more" : "");
 }
 
 std::string headline(const Finding& finding) {
@@ -166,6 +189,7 @@ std::string summarise(const Record& record, Paint paint) {
                       [&](const auto& engine) { return coverage_text(record, engine); });
   text += engine_rows(record, "checks",
                       [&](const auto& engine) { return checks_text(tally_of(record, engine)); });
+  if (!tally.unproven.empty()) text += row("unproven", printable(unproven_text(tally)));
   text += engine_rows(record, "worst error", [&](const auto& engine) {
     return extreme_text(tally_of(record, engine).worst_error, "for");
   });

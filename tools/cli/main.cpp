@@ -24,6 +24,7 @@ CLI::Option* add_file(CLI::App& line, const char* name, std::string& path, const
 void add_reports(CLI::App& line, Outputs& outputs) {
   add_file(line, "--junit", outputs.junit, "Also write the report as JUnit XML");
   add_file(line, "--html", outputs.html, "Also write the report as one HTML page");
+  line.add_flag("--strict", outputs.strict, "Fail if a step is unproven");
 }
 
 std::array<CLI::Option*, 3> add_margins(CLI::App& line, fuzz::Margins& margins) {

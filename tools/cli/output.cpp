@@ -92,7 +92,8 @@ void report_to_terminal(fuzz::RunOptions& options) {
   };
 }
 
-ExitStatus Outputs::conclude(const fuzz::Record& record, const Dict& more) const {
+ExitStatus Outputs::conclude(fuzz::Record record, const Dict& more) const {
+  record.strict = strict;
   end_progress();
   fmt::print("{}", summarise(record, paint()));
   if (!write_reports(record, more) || !record.errors.empty()) return bad_input;

@@ -7,7 +7,7 @@ namespace lockstep::cli {
 
 enum ExitStatus : std::uint8_t { held = 0, found_fault = 1, bad_input = 2, engine_down = 3 };
 
-/// The files of `--json`, `--junit` and `--html`.
+/// The files of `--json`, `--junit` and `--html`, and `--strict`.
 struct Outputs {
   /// Throws FileError for one that could not be written, and InvalidArgument for one that would
   /// replace a file that is `taken`. No run's results are lost that way. One may go into `folder`,
@@ -17,11 +17,12 @@ struct Outputs {
   /// The JSON also gets the members of `more`. False, with a complaint, if some were not written.
   bool write_reports(const fuzz::Record& record, const Dict& more = {}) const;
   /// Prints the summary, writes the reports, and gives the exit status.
-  ExitStatus conclude(const fuzz::Record& record, const Dict& more = {}) const;
+  ExitStatus conclude(fuzz::Record record, const Dict& more = {}) const;
 
   std::string json;
   std::string junit;
   std::string html;
+  bool strict = false;
 };
 
 /// Colours are for a terminal, and only without NO_COLOR.

@@ -29,7 +29,7 @@ TEST_P(LongSums, AreAccurateAlongAnyAxis) {
 }
 
 TEST_P(LongSums, AreAccurateInPools) {
-  expect_all(avg_pool(tenths({1, 300, 400, 3}), {{300, 400}}), tenth);
+  expect_all(avg_pool(tenths({1, 600, 500, 1}), {{600, 500}}), tenth);
   expect_all(avg_pool(tenths({1, 301, 200, 3}), {{300, 200}}), tenth);
 }
 

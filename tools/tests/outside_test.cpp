@@ -144,6 +144,23 @@ TEST_F(Outside, ThatCannotStartIsStatusThreeWithTheCause) {
   EXPECT_THAT(err, HasSubstr("did you mean \"exec.mode\""));
 }
 
+TEST_F(Outside, LeavesAStepUnprovenThatItMakesNoPromiseOnAndStrictFailsThat) {
+  folder.write(
+      "a.json",
+      R"({"lockstep": 1, "name": "tiny", "inputs": {"x": {"shape": [2], "fill": 1e-30}, "one": {"shape": [], "fill": 1}},
+    "steps": [{"out": "a", "op": "neg", "in": ["one"]}, {"out": "b", "op": "exp", "in": ["x"]}]})");
+  const std::string check =
+      "check a.json --json r.json --junit r.xml --html r.html" + faulty("declares");
+  EXPECT_EQ(lockstep(check), 0) << out << err;
+  EXPECT_EQ(lockstep(check + " --strict"), 1);
+  EXPECT_THAT(err, HasSubstr("unproven"));
+  const Dict summary = json("r.json").at("summary").as_dict();
+  EXPECT_EQ(summary.at("unproven"), Value(1));
+  EXPECT_EQ(summary.at("passed"), Value(1));
+  for (const std::string& report : {out, read_file(folder / "r.xml"), read_file(folder / "r.html")})
+    EXPECT_THAT(report, HasSubstr("step 2 (exp) on numpy"));
+}
+
 TEST_F(Outside, GetsNoAttributeThatIsNewerThanItIs) {
   folder.write("a.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [1, 1, 1, 1], "fill": 3}},
     "steps": [{"out": "y", "op": "conv2d_transpose", "in": ["x", "x"], "attrs": {"output_shape": [1, 1, 1, 1]}}]})");

@@ -81,6 +81,9 @@ Allowed operator/(const Allowed& a, const Allowed& b);
 /// terms other than zero may be off by about K * epsilon * sum(abs(terms)).
 class Sum {
  public:
+  /// Of `count` finite terms other than zero, from their sum and that of their magnitudes.
+  static Sum of(double value, double magnitude, double count, bool are_whole);
+
   /// An operand, or the exact product of two.
   void add(double term);
   void add(const Allowed& term);

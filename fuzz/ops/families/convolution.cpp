@@ -1,6 +1,7 @@
 #include "common/ops/convolution.h"
 
 #include "fuzz/ops/families/fused.h"
+#include "fuzz/ops/product_table.h"
 #include "fuzz/ops/sliding.h"
 #include "fuzz/ops/windows.h"
 
@@ -18,11 +19,41 @@ void add_tap(Sum& total, const Operand& x, const Sliding& sliding,
   }
 }
 
+/// Writes the [KH, KW, C] under an output pixel, but for the border.
+void read_patch(const Operand& x, const Sliding& sliding, const Pixel& output, double* into) {
+  const std::int64_t step = flat_index(sliding.order.index({0, 0, 0, 1}), x.sizes);
+  sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
+    if (const std::optional<Pixel> pixel = sliding.source(output, i, j)) {
+      const std::int64_t first = flat_index(sliding.order.index(*pixel), x.sizes);
+      for (std::int64_t c = 0; c < sliding.image.c; ++c) into[c] = x.values[first + c * step];
+    }
+    into += sliding.image.c;
+  });
+}
+
 Expected conv2d(const Operands& in, const Conv2dOptions& options) {
   const Operand& w = in[1];
   const Sliding sliding(in[0].sizes, {w.sizes[0], w.sizes[1]}, options);
-  return fused(sliding.output_sizes(w.sizes[3]), in, options, [=, &in, &w](const Index& at) {
+  const Index sizes = sliding.output_sizes(w.sizes[3]);
+  const Pixel outputs = sliding.order.pixel(sizes, 1);
+  const ProductTable::Sizes extent{outputs.h * outputs.w, w.sizes.part(0, 3).product(), outputs.c};
+  const auto table_for = [=, &in, &w](std::int64_t image) {
+    const auto patch = [=, &in](std::int64_t pixel, double* into) {
+      read_patch(in[0], sliding, {image, pixel / outputs.w, pixel % outputs.w, 0}, into);
+    };
+    return ProductTable(extent, patch, [&](std::int64_t k, double* into) {
+      std::copy_n(&w.values[k * outputs.c], outputs.c, into);
+    });
+  };
+  const auto tables = options.groups == 1 ? tables_if_they_pay(extent, in) : nullptr;
+
+  return fused(sizes, in, options, [=, &in, &w](const Index& at) {
     const Pixel out = sliding.order.pixel(at);
+    if (tables) {
+      ProductTable& table = tables->get(out.n, [&] { return table_for(out.n); });
+      if (const auto total = table.at(out.h * outputs.w + out.w, out.c))
+        return Products{*total, out.c};
+    }
     const std::int64_t group = out.c / (w.sizes[3] / options.groups);
     Sum total;
     sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
@@ -186,6 +217,9 @@ void add_convolution_entries(OpEntries& entries) {
                                  filter_terms<0, 1, 3>};
   entries["conv2d_backprop_filter"] = {a_sum, conv2d_backprop_filter,
                                        propose_conv2d_backprop_filter, output_pixels};
+  for (const char* op :
+       {"conv2d", "depthwise_conv2d", "conv2d_transpose", "conv2d_backprop_filter"})
+    entries[op].summands = Summands::products;
 }
 
 }  // namespace lockstep::fuzz

@@ -54,6 +54,11 @@ Allowed sum(const Line& line, DType dtype);
 Allowed product(const Line& line, DType dtype);
 Allowed logsumexp(const Line& line, DType dtype);
 
+template <class Options>
+std::int64_t axis_length(const OperandSpecs& operands, const Options& options) {
+  return operands[0]->shape[static_cast<int>(options.axis)];
+}
+
 /// The cost of an op that goes over each line twice.
 inline std::int64_t two_passes(const OperandSpecs& /*operands*/, const std::any& /*options*/) {
   return 2;

@@ -1,6 +1,7 @@
 #include "common/ops/matmul.h"
 
 #include "fuzz/ops/families/fused.h"
+#include "fuzz/ops/product_table.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -16,19 +17,42 @@ Expected matmul(const Operands& in, const MatmulOptions& options) {
   const int a_inner = a.rank() > 1 && options.transpose_a ? -2 : -1;
   const int b_inner = b.rank() > 1 && !options.transpose_b ? -2 : -1;
 
-  return fused(sizes, in, options, [=, &a, &b](const Index& at) {
-    // Both matrix coordinates start as the row, or the column; k then replaces one.
-    const std::int64_t row = a.rank() > 1 ? at[batch.rank()] : 0;
-    const std::int64_t column = b.rank() > 1 ? at[-1] : 0;
-    Index left = at.part(0, batch.rank()).followed_by({row, row});
-    Index right = at.part(0, batch.rank()).followed_by({column, column});
-    Sum total;
-    for (std::int64_t k = 0; k < a.sizes[a_inner]; ++k) {
-      left[a_inner] = right[b_inner] = k;
-      add_product(total, a, a.place_for(left), b, b.place_for(right));
-    }
-    return Products{total, std::nullopt};
-  });
+  const ProductTable::Sizes extent{a.rank() > 1 ? sizes[batch.rank()] : 1, a.sizes[a_inner],
+                                   b.rank() > 1 ? sizes[-1] : 1};
+  const auto rows_of = [](const Operand& x, const Index& matrix, std::int64_t length,
+                          std::int64_t rows, bool transposed) {
+    const double* first = &x.values[x.place_for(matrix.followed_by({0, 0}))];
+    return [=](std::int64_t row, double* into) {
+      for (std::int64_t i = 0; i < length; ++i)
+        into[i] = first[transposed ? i * rows + row : row * length + i];
+    };
+  };
+  const auto table_for = [=, &a, &b](const Index& matrix) {
+    return ProductTable(extent, rows_of(a, matrix, extent.depth, extent.rows, options.transpose_a),
+                        rows_of(b, matrix, extent.columns, extent.depth, options.transpose_b));
+  };
+
+  return fused(sizes, in, options,
+               [=, &a, &b, tables = tables_if_they_pay(extent, in)](const Index& at) {
+                 // Both matrix coordinates start as the row, or the column; k then replaces one.
+                 const std::int64_t row = a.rank() > 1 ? at[batch.rank()] : 0;
+                 const std::int64_t column = b.rank() > 1 ? at[-1] : 0;
+                 if (tables) {
+                   const Index matrix = at.part(0, batch.rank());
+                   ProductTable& table =
+                       tables->get(flat_index(matrix, batch), [&] { return table_for(matrix); });
+                   if (const auto total = table.at(row, column))
+                     return Products{*total, std::nullopt};
+                 }
+                 Index left = at.part(0, batch.rank()).followed_by({row, row});
+                 Index right = at.part(0, batch.rank()).followed_by({column, column});
+                 Sum total;
+                 for (std::int64_t k = 0; k < a.sizes[a_inner]; ++k) {
+                   left[a_inner] = right[b_inner] = k;
+                   add_product(total, a, a.place_for(left), b, b.place_for(right));
+                 }
+                 return Products{total, std::nullopt};
+               });
 }
 
 Shape matrix(const Shape& batch, std::int64_t rows, std::int64_t columns, bool transposed) {
@@ -80,6 +104,7 @@ std::int64_t inner_size(const OperandSpecs& operands, const MatmulOptions& optio
 void add_matmul_entries(OpEntries& entries) {
   entries["matmul"] = {fused_bound, matmul, propose_matmul,
                        inner_size,  {},     glsl_fused<MatmulOptions>};
+  entries["matmul"].summands = Summands::products;
 }
 
 }  // namespace lockstep::fuzz

@@ -1,3 +1,4 @@
+#include "common/ops/axes.h"
 #include "fuzz/ops/families/glsl.h"
 
 namespace lockstep::fuzz {
@@ -39,7 +40,12 @@ OpEntry along_axis(const char* bound, Results (*function)(const Line&)) {
   const auto reference = [=](const Operands& in, const SoftmaxOptions& options) -> Expected {
     return {in[0].sizes, DType::float32, by_line(in[0], options.axis, options.axis, function)};
   };
-  return {bound, reference, propose_softmax, two_passes};
+  return {.bound = bound,
+          .reference = reference,
+          .recipe = propose_softmax,
+          .cost = two_passes,
+          .summands = Summands::exponentials,
+          .longest_sum = axis_length<SoftmaxOptions>};
 }
 
 Allowed inverse_deviation(const Allowed& variance, double epsilon_attribute) {
@@ -142,6 +148,12 @@ void add_normalisation_entries(OpEntries& entries) {
       .glsl = glsl_batch_norm};
   entries["layer_norm"] = {"that of batch_norm, with mean(x) and mean((x - mean(x))^2)", layer_norm,
                            propose_layer_norm, two_passes};
+  entries["layer_norm"].summands = Summands::moments;
+  entries["layer_norm"].longest_sum = [](const OperandSpecs& operands,
+                                         const LayerNormOptions& options) {
+    const Shape& shape = operands[0]->shape;
+    return reduced_count(shape, axes_from(options.axis, shape.rank()));
+  };
 }
 
 }  // namespace lockstep::fuzz

@@ -133,6 +133,8 @@ void add_pooling_entries(OpEntries& entries) {
   entries["avg_pool_backprop"] = {"a sum of divisions", avg_pool_backprop,
                                   propose_avg_pool_backprop,
                                   window_taps<AvgPoolBackpropOptions, 1>};
+  for (const char* op : {"avg_pool", "max_pool_backprop", "avg_pool_backprop"})
+    entries[op].summands = Summands::elements;
 }
 
 }  // namespace lockstep::fuzz

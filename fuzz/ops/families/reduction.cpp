@@ -216,6 +216,9 @@ void add_reduction_entries(OpEntries& entries) {
   entries["argmin"] = position(-1);
   entries["argmax"] = position(1);
   entries["cumsum"] = {a_sum, cumsum, propose_cumsum, two_passes};
+  entries["cumsum"].longest_sum = axis_length<CumsumOptions>;
+  for (const char* op : {"sum", "mean", "cumsum"}) entries[op].summands = Summands::elements;
+  entries["logsumexp"].summands = Summands::exponentials;
 }
 
 }  // namespace lockstep::fuzz

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "fuzz/judge/allowance.h"
+
+namespace lockstep::fuzz {
+
+/// What a wrong result of a probe shows, such as "operands keep 11 bits"; or "" if that is not
+/// plain.
+std::string diagnose(const Evaluation& probe, const HostTensor& result);
+
+}  // namespace lockstep::fuzz

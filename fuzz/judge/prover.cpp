@@ -1,0 +1,108 @@
+#include "fuzz/judge/prover.h"
+
+#include "common/base/text.h"
+#include "common/formats/json.h"
+#include "fuzz/judge/diagnosis.h"
+#include "fuzz/ops/probes.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// A little beyond this, what TF32 does to a sum of random terms fits within its bound.
+constexpr std::int64_t long_sum = 64;
+/// A probe with few results may need other values before one of them shows anything.
+constexpr std::uint64_t seeds = 4;
+
+/// An activation gives these whatever the sum was.
+bool is_saturated(float value) { return value == 0 || std::abs(value) == 1 || value == 6; }
+
+std::string call_of(const Graph& graph, const Step& step) {
+  std::string call = step.op + compact_json(step.attributes);
+  for (const auto& operand : graph.specs_of(step.operands))
+    call += operand ? to_string(*operand) : ",";
+  return call;
+}
+
+}  // namespace
+
+std::int64_t Prover::longest_sum(const Step& step) const {
+  const OpEntry& entry = entries_.at(step.op);
+  if (entry.summands == Summands::none || case_.graph.spec_of(step.result).dtype != DType::float32)
+    return 0;
+  const OperandSpecs operands = case_.graph.specs_of(step.operands);
+  return entry.longest_sum ? entry.longest_sum(operands, step.options)
+                           : entry.terms(operands, step.options);
+}
+
+bool Prover::needs_no_probe(const Step& step, const Assessment& assessment) const {
+  return !assessment.weak && (assessment.is_exact || longest_sum(step) < long_sum);
+}
+
+std::vector<Party*> Prover::run(const Step& step, std::string_view values,
+                                const std::vector<Listed>& operands,
+                                const std::vector<Party*>& parties) const {
+  const int number = case_.graph.maker_of(step.result);
+  Case single{.settings = case_.settings, .graph = Graph(case_.graph.ops())};
+  single.graph.add_step(
+      {step.op,
+       collect<Id>(
+           operands,
+           [&](const Listed& operand) {
+             return operand ? single.graph.add_input({"", operand->spec(), operand}) : Graph::none;
+           }),
+       step.attributes});
+
+  const std::string context = fmt::format("probed with {}", values);
+  std::vector<Party*> showing_nothing;
+  std::vector<std::pair<Party*, Listed>> results;
+  std::vector<Candidate> candidates;
+  for (Party* party : parties) {
+    ++party->tally->probes;
+    if (const Listed result = party->run_alone(single, number, context + ": ")) {
+      candidates.push_back(
+          {results.emplace_back(party, result).second.get(), &party->trace.promises});
+    } else if (party->active) {
+      showing_nothing.push_back(party);
+    }
+  }
+  const Evaluation probe(entries_.at(step.op), step.options,
+                         {collect<const HostTensor*>(operands, &Listed::get), 0});
+  const std::vector<Assessment> assessments = assess(probe, candidates);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const auto& [party, result] = results[i];
+    if (const std::optional<Finding>& finding = assessments[i].finding) {
+      const std::string cause = finding->kind == Fault::value ? diagnose(probe, *result) : "";
+      party->blame(number, finding, (cause.empty() ? "" : cause + "; ") + context + ": ");
+    } else if (assessments[i].weak || std::ranges::all_of(result->values<float>(), is_saturated)) {
+      showing_nothing.push_back(party);
+    }
+  }
+  return showing_nothing;
+}
+
+std::vector<Party*> Prover::prove(const Step& step, std::vector<Party*> parties) {
+  const std::int64_t terms = longest_sum(step);
+  if (terms == 0) return {};
+  const std::string call = call_of(case_.graph, step);
+  for (const bool in_halves : {false, true}) {
+    std::vector<Party*> group = parties;
+    std::erase_if(group, [&](const Party* party) {
+      return party->trace.promises.half_storage != in_halves ||
+             !is_proved_.try_emplace({party, call}, true).second;
+    });
+    for (const Probe& probe : probes_for(entries_.at(step.op).summands,
+                                         case_.graph.specs_of(step.operands), terms, in_halves)) {
+      std::erase_if(group, [](const Party* party) { return !party->active; });
+      std::vector<Party*> open = group;
+      for (std::uint64_t seed = 0; seed < seeds && !open.empty(); ++seed)
+        open = run(step, probe.values, probe.operands(seed), open);
+      for (const Party* party : open) is_proved_[{party, call}] = false;
+    }
+  }
+  std::erase_if(parties, [&](const Party* party) {
+    return !party->active || !is_proved_[{party, call}];
+  });
+  return parties;
+}
+
+}  // namespace lockstep::fuzz
