@@ -26,6 +26,7 @@ class CpuEngine final : public Engine {
             .variations = {{"threads", {1, 3}, 0.1},
                            {"thread_work", {1, 5, 50}, 0.05},
                            {"band_elements", {1, 7, 40}, 0.3}},
+            .promises = {.arithmetic = {.sum_depth = short_sum}},
             .model = "Eigen",
             .settings = print_fields(workspace_.options)};
   }

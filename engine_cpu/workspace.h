@@ -39,6 +39,9 @@ using Path = PathLog<path_names>::Path;
 /// Elementwise kernels work on this many elements at a time, so that scratch stays in L1.
 constexpr std::int64_t block_length = 1024;
 
+/// Up to so many terms, a sum in floats loses too little to be worth float64.
+constexpr std::int64_t short_sum = 64;
+
 /// Pools and depthwise convolutions keep this many channels in registers.
 constexpr std::int64_t channel_chunk = 32;
 /// A transpose moves squares of this side.

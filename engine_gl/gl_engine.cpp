@@ -37,7 +37,9 @@ EngineInfo GlEngine::info() const {
           .thresholds = settings.thresholds(),
           .variations = settings.variations(),
           // At worst, as in [n, 1, 1], each element has a texel to itself.
-          .promises = {settings.max_texels(), settings.storage == Precision::f16},
+          .promises = {.elements = settings.max_texels(),
+                       .half_storage = settings.storage == Precision::f16,
+                       .arithmetic = {.sum_depth = settings.sum_depth()}},
           .hardware = device.hardware,
           .model = device.model,
           .settings = print_fields(options_)};

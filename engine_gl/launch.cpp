@@ -118,16 +118,19 @@ const Program& Launch::use() {
 void Launch::specialise(std::int64_t work) {
   spec_.baked.clear();
   for (ShaderInput& input : spec_.inputs) input.half_image.reset();
-  if (work < workspace_.settings().bake_work) return;
+  const Settings& settings = workspace_.settings();
+  if (work < settings.bake_work) return;
 
   ShaderSpec special = spec_;
   special.baked = uniforms_;
-  if (!workspace_.is_worth_baking(special)) return;
-  workspace_.paths().took("draw.baked");
-  for (std::size_t i = 0; workspace_.settings().loads_images && i < inputs_.size(); ++i) {
-    special.inputs[i].half_image = is_half(inputs_[i]);
+  if (workspace_.is_worth_baking(special)) {
+    workspace_.paths().took("draw.baked");
+    spec_ = std::move(special);
+  } else if (work / 64 < settings.bake_work) {
+    return;  // Images take another program, which only a long draw repays at once.
   }
-  spec_ = std::move(special);
+  for (std::size_t i = 0; settings.loads_images && i < inputs_.size(); ++i)
+    spec_.inputs[i].half_image = is_half(inputs_[i]);
 }
 
 void Launch::draw(const Packed& target, Lane lane, std::int64_t steps) {
@@ -176,25 +179,54 @@ void Launch::paint(GLuint texture, const Region& region) {
 
 void Launch::write_bits(const Packed& target) { draw(target, Lane::bits, 1); }
 
-Packed Launch::fold(const TensorSpec& spec, Role role,
-                    const std::array<std::int64_t, 3>& loop_sizes) {
+std::int64_t Launch::begin_loops(const LoopSizes& loop_sizes) {
   const auto [outer, middle, inner] = loop_sizes;
   const std::int64_t steps = Shape{outer, middle, inner}.elements();
   if (steps > INT32_MAX) {
     throw LimitError(fmt::format("each element needs {} steps, but a kernel can count only {}",
                                  steps, INT32_MAX));
   }
-  const std::int64_t budget = workspace_.settings().loop_budget;
-  if (steps > budget) workspace_.paths().took("loop.passes");
+  if (steps > workspace_.settings().loop_budget) workspace_.paths().took("loop.passes");
   uniform("u_loop_sizes", outer, middle, inner);
+  return steps;
+}
 
+Packed Launch::run_pass(const TensorSpec& spec, Role role, std::int64_t first, std::int64_t steps,
+                        const Packed& carry) {
+  const std::int64_t end = std::min(first + workspace_.settings().loop_budget, steps);
+  input("carry", carry)
+      .uniform("u_pass", first, end)
+      .uniform("u_resumes", carry.storage != nullptr);
+  return run(spec, end == steps ? role : Role::temporary, end - first);
+}
+
+Packed Launch::fold(const TensorSpec& spec, Role role, const LoopSizes& loop_sizes) {
+  const std::int64_t steps = begin_loops(loop_sizes);
   Packed carry{{}, spec.dtype};
-  for (std::int64_t first = 0; first == 0 || first < steps; first += budget) {
-    const std::int64_t end = std::min(first + budget, steps);
-    input("carry", carry).uniform("u_pass", first, end);
-    carry = run(spec, end == steps ? role : Role::temporary, end - first);
-  }
+  for (std::int64_t first = 0; first == 0 || first < steps;
+       first += workspace_.settings().loop_budget)
+    carry = run_pass(spec, role, first, steps, carry);
   return carry;
+}
+
+Packed Launch::fold_in_tree(const TensorSpec& spec, Role role, const LoopSizes& loop_sizes,
+                            const std::function<Packed(const Packed&, const Packed&)>& add) {
+  const std::int64_t steps = begin_loops(loop_sizes);
+  const std::int64_t budget = workspace_.settings().loop_budget;
+  const Packed nothing{{}, spec.dtype};
+  // As in a binary counter, each is the sum of more passes than all that follow it.
+  std::vector<Packed> totals;
+  const auto merge = [&] {
+    totals.end()[-2] = add(totals.end()[-2], totals.back());
+    totals.pop_back();
+  };
+  std::int64_t first = 0;
+  for (; first + budget < steps; first += budget) {
+    totals.push_back(run_pass(spec, role, first, steps, nothing));
+    for (std::int64_t count = first / budget; count % 2 == 1; count /= 2) merge();
+  }
+  while (totals.size() > 1) merge();
+  return run_pass(spec, role, first, steps, totals.empty() ? nothing : totals[0]);
 }
 
 void Launch::overwrite_lanes(const Packed& target, const GlDevice::Lanes& lanes) {

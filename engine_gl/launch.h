@@ -11,6 +11,8 @@ namespace lockstep::gl {
 ///   Launch(workspace, "epilogue").input("x", x).uniform("u_alpha", alpha).run(x.spec(), role);
 class Launch {
  public:
+  using LoopSizes = std::array<std::int64_t, 3>;
+
   /// The body is glsl/kernels/KERNEL.glsl.
   Launch(Workspace& workspace, std::string_view kernel);
 
@@ -42,7 +44,10 @@ class Launch {
   /// For a body that only moves elements: the result is stored as its moved inputs are.
   Packed move(const Shape& shape);
   /// For a body that uses lib/fold.glsl: as many passes as the loop budget demands.
-  Packed fold(const TensorSpec& spec, Role role, const std::array<std::int64_t, 3>& loop_sizes);
+  Packed fold(const TensorSpec& spec, Role role, const LoopSizes& loop_sizes);
+  /// The same for a sum. Its passes are added as a tree, so that their roundings do not pile up.
+  Packed fold_in_tree(const TensorSpec& spec, Role role, const LoopSizes& loop_sizes,
+                      const std::function<Packed(const Packed&, const Packed&)>& add);
   /// Into a tensor that is allocated already.
   void write(const Packed& target);
   /// For a body with a `main` of its own, which writes colours to any texture.
@@ -53,6 +58,11 @@ class Launch {
   void overwrite_lanes(const Packed& target, const GlDevice::Lanes& lanes);
 
  private:
+  /// Gives the number of steps.
+  std::int64_t begin_loops(const LoopSizes& loop_sizes);
+  /// `carry` has no storage for a pass that starts afresh.
+  Packed run_pass(const TensorSpec& spec, Role role, std::int64_t first, std::int64_t steps,
+                  const Packed& carry);
   static std::int32_t bits_of(float value) { return std::bit_cast<std::int32_t>(value); }
   static std::int32_t bits_of(std::integral auto value) { return static_cast<std::int32_t>(value); }
 

@@ -3,6 +3,13 @@
 #include "common/base/text.h"
 
 namespace lockstep {
+
+Arithmetic Promises::arithmetic_of(std::string_view op) const {
+  const auto own = arithmetic_by_op.find(op);
+  Arithmetic found = own == arithmetic_by_op.end() ? arithmetic : own->second;
+  if (half_storage) found.results = FloatFormat::float16;
+  return found;
+}
 namespace {
 
 OperandSpecs specs_of(std::span<const Tensor> operands) {

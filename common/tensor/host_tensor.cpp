@@ -21,7 +21,7 @@ void HostTensor::check_dtype(DType wanted) const {
 
 std::size_t HostTensor::offset_of(std::int64_t index, std::size_t size) const {
   const auto position = static_cast<std::size_t>(index);
-  if (position >= bytes_.size() / size)
+  if (position >= bytes_.size() || position * size >= bytes_.size())
     throw InvalidArgument(fmt::format("{} has no element {}", to_string(spec_), index));
   return position * size;
 }

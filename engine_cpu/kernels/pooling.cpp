@@ -47,13 +47,10 @@ Array extreme_pool(Workspace& workspace, const Args& args) {
                            });
 }
 
-/// Up to so many taps, a sum in floats loses too little to be worth float64.
-constexpr std::int64_t short_window = 64;
-
 Array avg_pool(Workspace& workspace, const Args& args) {
   const auto& options = args.options<AvgPoolOptions>();
   const Window window(args[0].shape, options.window, options);
-  if (window.taps() <= short_window)
+  if (window.taps() <= short_sum)
     return pool<AvgPoolOptions>(workspace, args, 0,
                                 [](auto& totals, const auto& next) { totals += next; });
 
@@ -74,18 +71,35 @@ Array avg_pool(Workspace& workspace, const Args& args) {
   return from_nhwc(workspace, y, window.output());
 }
 
+/// The gradient of an image. `share(reach, tap)` is the channels that a window gives to that tap.
+Array gradient(Workspace& workspace, const Window& window, auto share) {
+  const Array dx = workspace.zeros({window.image.nhwc()});
+  const std::int64_t channels = window.image.channels;
+  const auto add_into = [&]<class Total>(Total* totals) {
+    for_each_window(window, [&](const Reach& reach) {
+      reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
+        Vector<Total>(totals + pixel * channels, channels) +=
+            share(reach, tap).template cast<Total>();
+      });
+    });
+  };
+  if (window.taps() <= short_sum) {
+    add_into(data<float>(dx));
+  } else {
+    Eigen::ArrayXd totals = Eigen::ArrayXd::Zero(dx.shape.elements());
+    add_into(totals.data());
+    Vector<float>(data<float>(dx), totals.size()) = totals.cast<float>();
+  }
+  return from_nhwc(workspace, dx, window.image);
+}
+
 Array avg_pool_backprop(Workspace& workspace, const Args& args) {
   const auto& options = args.options<AvgPoolBackpropOptions>();
-  const Window window(options.input_shape, options.window, options);
   const Array dy = to_nhwc(workspace, args[0], options.layout);
-  const Array dx = workspace.zeros({window.image.nhwc()});
-  for_each_window(window, [&](const Reach& reach) {
-    reach.for_each_tap([&](std::int64_t /*tap*/, std::int64_t pixel) {
-      channels_of(dx, pixel) +=
-          channels_of(dy, reach.output) / divisor(reach, options.count_padding);
-    });
-  });
-  return from_nhwc(workspace, dx, window.image);
+  return gradient(workspace, {options.input_shape, options.window, options},
+                  [&](const Reach& reach, std::int64_t /*tap*/) {
+                    return channels_of(dy, reach.output) / divisor(reach, options.count_padding);
+                  });
 }
 
 /// The tap of each first maximum, as [N, OH, OW, C].
@@ -119,15 +133,10 @@ Array max_pool_backprop(Workspace& workspace, const Args& args) {
   const Window window(args[1].shape, options.window, options);
   const Array positions = first_maxima(workspace, args[1], window);
   const Array dy = to_nhwc(workspace, args[0], options.layout);
-  const Array dx = workspace.zeros({window.image.nhwc()});
-  for_each_window(window, [&](const Reach& reach) {
-    reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
-      const auto chosen =
-          channels_of<std::int32_t>(positions, reach.output) == static_cast<std::int32_t>(tap);
-      channels_of(dx, pixel) += chosen.select(channels_of(dy, reach.output), 0.0F);
-    });
+  return gradient(workspace, window, [&](const Reach& reach, std::int64_t tap) {
+    return (channels_of<std::int32_t>(positions, reach.output) == static_cast<std::int32_t>(tap))
+        .select(channels_of(dy, reach.output), 0.0F);
   });
-  return from_nhwc(workspace, dx, window.image);
 }
 
 }  // namespace

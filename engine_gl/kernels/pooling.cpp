@@ -35,6 +35,13 @@ Launch pool_launch(Workspace& workspace, std::string_view kernel, const Packed& 
   return launch;
 }
 
+Packed sum_in_tree(Workspace& workspace, Launch& launch, const Shape& shape, Role role,
+                   const Launch::LoopSizes& loops) {
+  return launch.fold_in_tree({shape}, role, loops, [&](const Packed& a, const Packed& b) {
+    return Elementwise(workspace, "x + y", {a, b}).map(DType::float32, Role::temporary);
+  });
+}
+
 Packed pool(Workspace& workspace, const Packed& x, const Window& window, const Pooling& pooling,
             Role role, bool count_padding = false, const Packed& extremes = {}) {
   const Settings& settings = workspace.settings();
@@ -50,7 +57,7 @@ Packed pool(Workspace& workspace, const Packed& x, const Window& window, const P
     return slide.outputs == 1 && slide.source(0, 0) == 0 && slide.taps == slide.size &&
            slide.dilation == 1;
   };
-  // Each pass of a loop rounds the total once more, so in the end a tree takes over.
+  // A pass of a loop has one invocation for each result, while a reduction has many.
   constexpr std::int64_t most_passes = 64;
   if (adds && window.taps() > most_passes * settings.loop_budget && is_whole(window.rows) &&
       is_whole(window.columns))
@@ -60,11 +67,11 @@ Packed pool(Workspace& workspace, const Packed& x, const Window& window, const P
     return std::min(slide.taps, ceil_div(slide.size, slide.dilation));
   };
   workspace.paths().took("pool.forward");
-  return pool_launch(workspace, "pool", x, window, pooling, count_padding)
-      .define("ADDS", adds ? "1" : "0")
-      .input("extremes", extremes)
-      .fold({window.output().nhwc(), pooling.dtype}, role,
-            {taps_inside(window.rows), taps_inside(window.columns), 1});
+  Launch launch = pool_launch(workspace, "pool", x, window, pooling, count_padding);
+  launch.define("ADDS", adds ? "1" : "0").input("extremes", extremes);
+  const Launch::LoopSizes loops{taps_inside(window.rows), taps_inside(window.columns), 1};
+  return adds ? sum_in_tree(workspace, launch, window.output().nhwc(), role, loops)
+              : launch.fold({window.output().nhwc(), pooling.dtype}, role, loops);
 }
 
 /// The tap of each first maximum, as [N, OH, OW, C].
@@ -94,10 +101,12 @@ Packed max_pool_positions(Workspace& workspace, const Args& args) {
 
 Packed backward(Workspace& workspace, Launch& launch, const Packed& dy, const Window& window) {
   workspace.paths().took("pool.backward");
+  if (window.taps() > small_window) launch.define("COMPENSATES", "1");
   launch.input("dy", to_nhwc(workspace, dy, window.image.layout));
-  return from_nhwc(workspace,
-                   launch.fold({window.image.nhwc()}, Role::result, gradient_loops(window)),
-                   window.image);
+  return from_nhwc(
+      workspace,
+      sum_in_tree(workspace, launch, window.image.nhwc(), Role::result, gradient_loops(window)),
+      window.image);
 }
 
 Packed max_pool_backprop(Workspace& workspace, const Args& args) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "common/base/text.h"
 
@@ -58,6 +59,15 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   // llvmpipe calls a function for each texelFetch, and saves every live register around it. An
   // imageLoad is inlined, which doubles the speed of most kernels.
   loads_images = device.has_compute && device.renderer.starts_with("llvmpipe");
+}
+
+std::int64_t Settings::sum_depth() const {
+  // A pass rounds once for each texel of its window, and a texture has at most 2^28. The last folds
+  // the four lanes.
+  const auto passes = static_cast<std::int64_t>(std::ceil(28 / std::log2(reduce_window)));
+  // Scans, and pools with their compensated passes, stay within this.
+  constexpr std::int64_t otherwise = 80;
+  return std::max(passes * reduce_window + 2, otherwise);
 }
 
 // A texel holds two elements of each of the last two axes, so limits on texels count double there.

@@ -33,6 +33,13 @@ class Comparison {
       add(take(old_ones, *record, &CaseRecord::name) != nullptr ? Kind::edited : Kind::added,
           *record);
     for (const CaseRecord* old : old_ones) add(Kind::missing, *old);
+    if (!revised_.empty()) {
+      add(Kind::note, {},
+          fmt::format(
+              "lockstep has changed the bounds or kernels of {}; only their absolute errors "
+              "are compared until the baseline is updated",
+              join(revised_)));
+    }
     return std::move(changes_);
   }
 
@@ -93,6 +100,11 @@ class Comparison {
     return static_cast<double>(a) > static_cast<double>(b) * (1 + margins_.memory);
   }
 
+  /// An error of 0 may be one that a weak bound left unmeasured.
+  bool has_grown_absolutely(const ErrorSize& old, const ErrorSize& now) const {
+    return old.absolute > 0 && exceeds(now, {now.ulps, old.absolute, now.share});
+  }
+
   std::optional<Kind> movement(const auto& old, const auto& now) const {
     if (exceeds(now, old)) return Kind::drift;
     return exceeds(old, now) ? std::optional(Kind::improved) : std::nullopt;
@@ -107,9 +119,13 @@ class Comparison {
     for (const StepMeasure& step : now.steps) {
       const StepMeasure* old = old_steps[step.step];
       if (old == nullptr) continue;
+      const bool is_revised = old->revision != step.revision;
+      if (is_revised) revised_.insert(step.op);
       if (std::ranges::any_of(step.uses, [&](std::int64_t used) { return moved.contains(used); })) {
         moved.insert(step.step);
         ++passed_over;
+      } else if (is_revised && !has_grown_absolutely(old->error, step.error)) {
+        if (old->error.absolute != step.error.absolute) moved.insert(step.step);
       } else if (const auto kind = movement(old->error, step.error)) {
         moved.insert(step.step);
         has_drifted |= kind == Kind::drift;
@@ -140,6 +156,7 @@ class Comparison {
   const EngineRecord& now_;
   const Margins& margins_;
   Changes changes_;
+  std::set<std::string> revised_;
 };
 
 }  // namespace

@@ -9,7 +9,47 @@ bool is_special(double value) {
 
 bool is_large(double value) { return std::abs(value) > 0x1p24; }
 
+/// The largest that a sum of products could be, with every weight as large as any, and the largest
+/// that one term could.
+std::array<double, 2> largest_sum_and_term(const Evaluation& step) {
+  Operand x = step.operands[0];
+  Operand weights = step.operands[1];
+  x.ranges.clear();
+  weights.ranges.clear();
+  const auto largest_of = [](Operand& operand) {
+    double largest = 0;
+    for (double& value : operand.values) largest = std::max(largest, value = std::abs(value));
+    return largest;
+  };
+  const double weight = largest_of(weights);
+  const double term = largest_of(x) * weight;
+  std::ranges::fill(weights.values, weight);
+  const Operands in({std::make_shared<Operand>(x), std::make_shared<Operand>(weights)});
+  const Expected sums = step.entry.reference(in, step.options);
+  double largest = term;
+  for_each_index(sums.sizes, [&](const Index& at) {
+    largest =
+        std::max(largest, sums.before_activation ? sums.before_activation(at) : sums.at(at).value);
+  });
+  return {largest, term};
+}
+
 }  // namespace
+
+Summing Evaluation::summing_under(const Arithmetic& arithmetic) const {
+  if (entry.summands == Summands::none) return {arithmetic.accumulator};
+  const std::int64_t depth =
+      entry.summands == Summands::products ? arithmetic.product_depth : arithmetic.sum_depth;
+  // Engines that agree here share one sweep of the reference.
+  const bool matters = depth > 0 && depth <= std::ssize(operands[0].values);
+  return {arithmetic.accumulator, matters ? static_cast<double>(depth) : infinity};
+}
+
+Evaluation Evaluation::under(const Arithmetic& arithmetic) const {
+  Operands in = operands.rounded_to(arithmetic.operands);
+  in.summing = summing_under(arithmetic);
+  return {entry, options, std::move(in)};
+}
 
 bool has_special_attribute(const Promises& promises, const Dict& attributes) {
   return !promises.special_values && std::ranges::any_of(attributes, [](const Dict::Entry& entry) {
@@ -19,15 +59,20 @@ bool has_special_attribute(const Promises& promises, const Dict& attributes) {
   });
 }
 
-Allowance::Allowance(const Promises& promises, const Evaluation& step, bool excused)
-    : promises_(promises), expected_(step.expected), promises_anything_(!excused) {
+Allowance::Allowance(const Obligation& obligation, const Evaluation& step)
+    : promises_(*obligation.promises),
+      expected_(step.expected),
+      promises_anything_(!obligation.excused) {
+  const Promises& promises = promises_;
+  const double transform_error = obligation.arithmetic.transform_error;
+  const bool transforms = transform_error > 0 && step.entry.summands == Summands::products;
   bool all_integers = true;
   for (std::size_t i = 0; i < step.operands.size(); ++i) {
     const Operand* x = step.operands.optional(i);
     if (x == nullptr) continue;
     const bool integers = x->dtype == DType::int32;
     all_integers &= integers;
-    if (integers ? promises.large_integers : promises.special_values) continue;
+    if (integers ? promises.large_integers : promises.special_values && !transforms) continue;
     // One such value may spread to any element of the result.
     const auto beyond = integers ? is_large : is_special;
     promises_anything_ &= std::ranges::none_of(x->values, beyond) &&
@@ -36,6 +81,11 @@ Allowance::Allowance(const Promises& promises, const Evaluation& step, bool excu
                           });
   }
   if (!promises_anything_) return;
+  if (transforms) {
+    const auto [sum, term] = largest_sum_and_term(step);
+    spread_error_ = transform_error * sum;
+    hides_terms_ = spread_error_ > term / 16;
+  }
   if (promises.glsl_bounds && step.entry.glsl) glsl_ = step.entry.glsl(step.operands, step.options);
   // GLSL's formulas carry no ranges.
   promises_anything_ = !glsl_ || step.operands.are_exact();
@@ -57,6 +107,11 @@ std::optional<Allowed> Allowance::at(const Index& index, const Allowed& strict) 
   if (promises_.atol > 0) {
     wide = wide.widened(0, promises_.atol);
     if (expected_.with_sum_off_by) wide.include(expected_.with_sum_off_by(index, promises_.atol));
+  }
+  if (spread_error_ > 0) {
+    wide.include(expected_.with_sum_off_by ? expected_.with_sum_off_by(index, spread_error_)
+                                           : strict.widened(0, spread_error_));
+    wide.weak |= hides_terms_;
   }
   if (!promises_.special_values && (is_special(strict.value) || !wide.is_finite()))
     return std::nullopt;

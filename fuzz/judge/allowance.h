@@ -13,10 +13,27 @@ struct Evaluation {
         expected(op.reference(operands, given)) {}
   Evaluation(const Evaluation&) = delete;
 
+  /// How an engine with that arithmetic adds this step's terms.
+  Summing summing_under(const Arithmetic& arithmetic) const;
+  /// The step as such an engine may do it, but for the rounding of its result.
+  Evaluation under(const Arithmetic& arithmetic) const;
+
   const OpEntry& entry;
   const std::any& options;
   Operands operands;
   Expected expected;
+};
+
+/// What an engine is held to in one step.
+struct Obligation {
+  /// The op "" is storing a tensor.
+  Obligation(const Promises& all, std::string_view op)
+      : promises(&all), arithmetic(all.arithmetic_of(op)) {}
+
+  const Promises* promises;
+  Arithmetic arithmetic;
+  /// Whether it promises nothing at all.
+  bool excused = false;
 };
 
 /// Whether an attribute is a value that the engine makes no promise on.
@@ -25,8 +42,8 @@ bool has_special_attribute(const Promises& promises, const Dict& attributes);
 /// What a step may give under an engine's promises, which may be less than the reference's.
 class Allowance {
  public:
-  /// Both arguments must outlive this. If it is `excused`, the engine promises nothing at all.
-  Allowance(const Promises& promises, const Evaluation& step, bool excused);
+  /// `step` is under the engine's arithmetic. It and the promises must outlive this.
+  Allowance(const Obligation& obligation, const Evaluation& step);
 
   /// In the place of `strict`. It is nothing if the engine makes no promise for that element.
   std::optional<Allowed> at(const Index& index, const Allowed& strict) const;
@@ -36,6 +53,9 @@ class Allowance {
   const Expected& expected_;
   bool promises_anything_;
   GlslBound glsl_;
+  /// What a transform may add to the error of any sum, and whether that could hide a term.
+  double spread_error_ = 0;
+  bool hides_terms_ = false;
   /// An op on integers, done in floats.
   std::unique_ptr<Evaluation> in_floats_;
 };

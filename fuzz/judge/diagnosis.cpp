@@ -19,9 +19,9 @@ double with_bits(double value, int bits, double (*round)(double)) {
 
 class Diagnosis {
  public:
-  Diagnosis(const Evaluation& probe, const HostTensor& result)
+  Diagnosis(const Evaluation& probe, const HostTensor& result, const Arithmetic& arithmetic)
       : probe_(probe),
-        result_(result),
+        arithmetic_(arithmetic),
         factors_(probe.entry.summands == Summands::products ? 2 : 1) {
     // Some that are wrong, and some from all over.
     constexpr std::int64_t sample_size = 32;
@@ -29,7 +29,7 @@ class Diagnosis {
     std::int64_t wrong = 0;
     for_each_index(probe.expected.sizes, [&](const Index& at) {
       const double got = result.at(flat);
-      const bool is_wrong = wrong < sample_size && !probe.expected.at(at).accepts(got);
+      const bool is_wrong = wrong < sample_size && !accepts(probe, at, got);
       wrong += is_wrong ? 1 : 0;
       if (flat++ % (result.elements() / sample_size + 1) == 0 || is_wrong)
         sample_.emplace_back(at, got);
@@ -71,7 +71,14 @@ class Diagnosis {
         return with_bits(got, bits, std::trunc) == got &&
                std::abs(got - wanted) <= std::ldexp(1 + std::abs(wanted), 4 - bits);
       };
-      if (holds_for_all(is_rounded)) return fmt::format("sums keep {} bits", bits);
+      const auto needs_no_more = [&](const Index& at, double /*got*/) {
+        return with_bits(probe_.expected.at(at).value, bits, std::trunc) ==
+               probe_.expected.at(at).value;
+      };
+      const int declared = std::min(significant_bits(arithmetic_.accumulator),
+                                    significant_bits(arithmetic_.results));
+      if (bits < declared && holds_for_all(is_rounded) && !holds_for_all(needs_no_more))
+        return fmt::format("sums keep {} bits", bits);
     }
     return "";
   }
@@ -92,6 +99,10 @@ class Diagnosis {
   }
 
  private:
+  bool accepts(const Evaluation& step, const Index& at, double got) const {
+    return step.expected.at(at).stored_as(arithmetic_.results).accepts(got);
+  }
+
   bool holds_for_all(auto test) const {
     return std::ranges::all_of(sample_,
                                [&](const auto& each) { return test(each.first, each.second); });
@@ -108,21 +119,24 @@ class Diagnosis {
         changed.values[flat] = change(i, flat, changed.values[flat]);
       operands[i] = std::make_shared<Operand>(std::move(changed));
     }
-    const Evaluation guess(probe_.entry, probe_.options, Operands(std::move(operands)));
-    return holds_for_all(
-        [&](const Index& at, double got) { return guess.expected.at(at).accepts(got); });
+    Operands in(std::move(operands));
+    in.summing = probe_.operands.summing;
+    const Evaluation guess(probe_.entry, probe_.options, std::move(in));
+    return holds_for_all([&](const Index& at, double got) { return accepts(guess, at, got); });
   }
 
   const Evaluation& probe_;
-  const HostTensor& result_;
+  Arithmetic arithmetic_;
   std::size_t factors_;
   std::vector<std::pair<Index, double>> sample_;
 };
 
 }  // namespace
 
-std::string diagnose(const Evaluation& probe, const HostTensor& result) {
-  const Diagnosis diagnosis(probe, result);
+std::string diagnose(const Evaluation& probe, const HostTensor& result,
+                     const Arithmetic& arithmetic) {
+  const Evaluation as_declared = probe.under(arithmetic);
+  const Diagnosis diagnosis(as_declared, result, arithmetic);
   for (const auto guess : {&Diagnosis::scaling, &Diagnosis::lost_term, &Diagnosis::lost_bits}) {
     if (std::string found = (diagnosis.*guess)(); !found.empty()) return found;
   }

@@ -25,6 +25,14 @@ constexpr auto common_edges = std::to_array<Edge>({
     {"even by odd", has_parities<0, 1>},
     {"odd by even", has_parities<1, 0>},
     {"odd by odd", has_parities<1, 1>},
+    {"32 by 32 or more",
+     [](const Shape& shape) { return shape.rank() >= 2 && std::min(shape[-2], shape[-1]) >= 32; }},
+    {"a multiple of 128",
+     [](const Shape& shape) {
+       return shape.elements() > 0 && shape.rank() >= 1 && shape[-1] % 128 == 0;
+     }},
+    {"above 2^16 elements", [](const Shape& shape) { return shape.elements() > 1 << 16; }},
+    {"above 2^20 elements", [](const Shape& shape) { return shape.elements() > 1 << 20; }},
     {"above 2^24 elements",
      [](const Shape& shape) { return shape.elements() > float_counting_limit; }},
 });

@@ -58,6 +58,8 @@ struct StepMeasure {
   std::int64_t peak_bytes = 0;
   /// The steps whose results it takes.
   std::vector<std::int64_t> uses;
+  /// That of the op's entry.
+  std::int64_t revision = 1;
 
   static void fields(auto& self, auto field) {
     field("step", self.step, required);
@@ -65,6 +67,7 @@ struct StepMeasure {
     ErrorSize::fields(self.error, field);
     field("peak_bytes", self.peak_bytes, required);
     field("uses", self.uses);
+    field("revision", self.revision);
   }
 };
 

@@ -34,11 +34,15 @@ std::int64_t Prover::longest_sum(const Step& step) const {
                            : entry.terms(operands, step.options);
 }
 
-bool Prover::needs_no_probe(const Step& step, const Assessment& assessment) const {
-  return !assessment.weak && (assessment.is_exact || longest_sum(step) < long_sum);
+bool Prover::needs_no_probe(const Step& step, const Party& party,
+                            const Assessment& assessment) const {
+  const bool adds_in_floats =
+      party.trace.promises.arithmetic_of(step.op).accumulator == FloatFormat::float32;
+  return !assessment.weak &&
+         (assessment.is_exact || longest_sum(step) < (adds_in_floats ? long_sum : 2));
 }
 
-std::vector<Party*> Prover::run(const Step& step, std::string_view values,
+std::vector<Party*> Prover::run(const Step& step, bool is_repeat, std::string_view values,
                                 const std::vector<Listed>& operands,
                                 const std::vector<Party*>& parties) const {
   const int number = case_.graph.maker_of(step.result);
@@ -51,6 +55,10 @@ std::vector<Party*> Prover::run(const Step& step, std::string_view values,
              return operand ? single.graph.add_input({"", operand->spec(), operand}) : Graph::none;
            }),
        step.attributes});
+  if (is_repeat) {
+    const Step& first = single.graph.steps().front();
+    single.graph.add_step({first.op, first.operands, first.attributes});
+  }
 
   const std::string context = fmt::format("probed with {}", values);
   std::vector<Party*> showing_nothing;
@@ -60,7 +68,7 @@ std::vector<Party*> Prover::run(const Step& step, std::string_view values,
     ++party->tally->probes;
     if (const Listed result = party->run_alone(single, number, context + ": ")) {
       candidates.push_back(
-          {results.emplace_back(party, result).second.get(), &party->trace.promises});
+          {results.emplace_back(party, result).second.get(), {party->trace.promises, step.op}});
     } else if (party->active) {
       showing_nothing.push_back(party);
     }
@@ -71,7 +79,9 @@ std::vector<Party*> Prover::run(const Step& step, std::string_view values,
   for (std::size_t i = 0; i < results.size(); ++i) {
     const auto& [party, result] = results[i];
     if (const std::optional<Finding>& finding = assessments[i].finding) {
-      const std::string cause = finding->kind == Fault::value ? diagnose(probe, *result) : "";
+      const std::string cause = finding->kind == Fault::value
+                                    ? diagnose(probe, *result, candidates[i].obligation.arithmetic)
+                                    : "";
       party->blame(number, finding, (cause.empty() ? "" : cause + "; ") + context + ": ");
     } else if (assessments[i].weak || std::ranges::all_of(result->values<float>(), is_saturated)) {
       showing_nothing.push_back(party);
@@ -83,20 +93,30 @@ std::vector<Party*> Prover::run(const Step& step, std::string_view values,
 std::vector<Party*> Prover::prove(const Step& step, std::vector<Party*> parties) {
   const std::int64_t terms = longest_sum(step);
   if (terms == 0) return {};
-  const std::string call = call_of(case_.graph, step);
-  for (const bool in_halves : {false, true}) {
+  // Engines specialise a call that comes again, so its probes come twice too.
+  const bool is_repeat = !calls_.insert(call_of(case_.graph, step)).second;
+  const std::string call = call_of(case_.graph, step) + (is_repeat ? " again" : "");
+  const auto formats_of = [&](const Party* party) {
+    const Arithmetic all = party->trace.promises.arithmetic_of(step.op);
+    return Arithmetic{all.operands, all.accumulator, all.results};
+  };
+  for (const Party* leader : parties) {
+    // Those with its formats share its probes, and one sweep of the reference.
     std::vector<Party*> group = parties;
     std::erase_if(group, [&](const Party* party) {
-      return party->trace.promises.half_storage != in_halves ||
-             !is_proved_.try_emplace({party, call}, true).second;
+      return formats_of(party) != formats_of(leader) || is_proved_.contains({party, call});
     });
-    for (const Probe& probe : probes_for(entries_.at(step.op).summands,
-                                         case_.graph.specs_of(step.operands), terms, in_halves)) {
+    const std::vector<Probe> probes =
+        probes_for(entries_.at(step.op).summands, case_.graph.specs_of(step.operands), terms,
+                   formats_of(leader));
+    for (const Party* party : group) is_proved_[{party, call}] = !probes.empty();
+    for (const Probe& probe : probes) {
       std::erase_if(group, [](const Party* party) { return !party->active; });
       std::vector<Party*> open = group;
       for (std::uint64_t seed = 0; seed < seeds && !open.empty(); ++seed)
-        open = run(step, probe.values, probe.operands(seed), open);
-      for (const Party* party : open) is_proved_[{party, call}] = false;
+        open = run(step, is_repeat, probe.values, probe.operands(seed), open);
+      // A line of one element has no sum for a fault to hide in, though its result may be constant.
+      for (const Party* party : open) is_proved_[{party, call}] &= terms == 1;
     }
   }
   std::erase_if(parties, [&](const Party* party) {

@@ -20,15 +20,15 @@ std::vector<std::int64_t> Regions::region_of(const Step& last) const {
 
 Allowed Regions::once_read(Allowed x) const {
   // A denormal may count as zero, and no step is held to the sign of a zero.
-  const double tiny = smallest_normal(trace_.promises.half_storage);
+  const double tiny = smallest_normal(storage_);
   if (x.low >= 0 && x.low < tiny) x.low = -0.0;
   if (x.high <= 0 && x.high > -tiny) x.high = 0.0;
   return x;
 }
 
-Allowed Regions::once_held(Allowed x, DType dtype) const {
+Allowed Regions::once_held(Allowed x, DType dtype, FloatFormat format) const {
   // A half's range takes in the float's, which a fused kernel keeps.
-  if (dtype == DType::float32) return once_read(trace_.promises.half_storage ? x.as_half() : x);
+  if (dtype == DType::float32) return once_read(x.stored_as(format));
   const bool is_bool = dtype == DType::boolean;
   x.nan = x.plus_infinity = x.minus_infinity = false;
   x.low = std::max<double>(x.low, is_bool ? 0 : INT32_MIN);
@@ -51,9 +51,10 @@ Operands Regions::operands_of(const Step& step) const {
   return Operands(std::move(operands));
 }
 
-bool Regions::carry(Id value, const Evaluation& step, bool excused) {
+bool Regions::carry(Id value, const Evaluation& exact, const Obligation& obligation) {
+  const Evaluation step = exact.under(obligation.arithmetic);
   const Expected& expected = step.expected;
-  const Allowance allowance(trace_.promises, step, excused);
+  const Allowance allowance(obligation, step);
   bool is_promised = true;
   std::vector<Allowed> ranges;
   ranges.reserve(expected.sizes.product());
@@ -61,8 +62,8 @@ bool Regions::carry(Id value, const Evaluation& step, bool excused) {
     const Allowed strict = expected.at(at);
     const std::optional<Allowed> promised = allowance.at(at, strict);
     is_promised &= promised.has_value();
-    ranges.push_back(
-        once_held(promised ? *promised : Allowed::anything(strict.value), expected.dtype));
+    ranges.push_back(once_held(promised ? *promised : Allowed::anything(strict.value),
+                               expected.dtype, obligation.arithmetic.results));
   });
   unseen_[value] = std::make_shared<Operand>(expected.sizes, expected.dtype, std::move(ranges));
   return is_promised;

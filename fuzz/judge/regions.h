@@ -9,7 +9,8 @@ namespace lockstep::fuzz {
 /// value that was seen, back to the last ones that were, and these ranges are carried through it.
 class Regions {
  public:
-  Regions(const Graph& graph, const Trace& trace) : graph_(graph), trace_(trace) {}
+  Regions(const Graph& graph, const Trace& trace)
+      : graph_(graph), trace_(trace), storage_(trace.promises.arithmetic_of("").results) {}
 
   bool sees(Id value) const { return value == Graph::none || trace_.values[value]; }
   /// Whether the step is a region of its own.
@@ -19,16 +20,17 @@ class Regions {
 
   Operands operands_of(const Step& step) const;
   /// Notes what a step allows for an unseen value. False if the engine left an element unpromised.
-  bool carry(Id value, const Evaluation& step, bool excused);
+  bool carry(Id value, const Evaluation& exact, const Obligation& obligation);
   void forget(Id value) { unseen_.erase(value); }
 
  private:
   /// With all that holding it may do, and with all that reading it may.
-  Allowed once_held(Allowed x, DType dtype) const;
+  Allowed once_held(Allowed x, DType dtype, FloatFormat format) const;
   Allowed once_read(Allowed x) const;
 
   const Graph& graph_;
   const Trace& trace_;
+  FloatFormat storage_;
   std::unordered_map<Id, std::shared_ptr<const Operand>> unseen_;
 };
 

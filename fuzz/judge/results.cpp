@@ -12,9 +12,11 @@ Results::Results(const Case& test_case, std::vector<Party>& parties, const Rules
 }
 
 Candidate Results::Side::candidate(const HostTensor* result, const Step& step) const {
-  return {result, &party->trace.promises,
-          std::ranges::any_of(step.operands, [&](Id id) { return doubtful.contains(id); }) ||
-              has_special_attribute(party->trace.promises, step.attributes)};
+  Obligation obligation(party->trace.promises, step.op);
+  obligation.excused =
+      std::ranges::any_of(step.operands, [&](Id id) { return doubtful.contains(id); }) ||
+      has_special_attribute(party->trace.promises, step.attributes);
+  return {result, obligation};
 }
 
 void Results::Side::answer_for(int number, Id value, const Assessment& assessment) {
@@ -44,7 +46,8 @@ void Results::judge(int number) {
       static const Promises in_full;
       const HostTensor& read = side->party->trace.steps[number].read.value();
       side->party->blame(
-          number, assess(copy_of(*side->seen(step.operands[0])), {{&read, &in_full}})[0].finding,
+          number,
+          assess(copy_of(*side->seen(step.operands[0])), {{&read, {in_full, ""}}})[0].finding,
           "two reads of one tensor disagree: ");
     } else if (step.computes()) {
       side->regions.sees_all_of(step) ? seeing_all.push_back(side) : judge_region(step, *side);
@@ -72,7 +75,7 @@ void Results::judge_input(const Input& input) {
   for (Side* side : active()) {
     const Listed& stored = side->seen(input.id);
     if (!stored) {
-      side->regions.carry(input.id, copy_of(*values), false);
+      side->regions.carry(input.id, copy_of(*values), {side->party->trace.promises, ""});
     } else if (*stored != *values) {
       side->party->blame(0,
                          assess(copy_of(*values), {side->candidate(stored.get(), {})})[0].finding,
@@ -87,7 +90,7 @@ void Results::judge_region(const Step& step, Side& side) {
                               side.regions.operands_of(step));
   const Candidate candidate = side.candidate(side.seen(step.result).get(), step);
   if (candidate.result == nullptr) {
-    if (!side.regions.carry(step.result, evaluation, candidate.excused))
+    if (!side.regions.carry(step.result, evaluation, candidate.obligation))
       side.doubtful.insert(step.result);
     return;
   }
@@ -167,8 +170,12 @@ void Results::note(const Step& step, Side& side, const Assessment& assessment) {
   if (!assessment.finding) tally.accuracy[step.op].keep_larger(assessment.accuracy);
   const auto& steps = party.trace.steps;
   party.verdict->measures[party.runner->name()].push_back(
-      {number_, step.op, assessment.accuracy.error,
-       steps[number_].memory.stats.peak_bytes - steps[number_ - 1].memory.stats.live.bytes});
+      {number_,
+       step.op,
+       assessment.accuracy.error,
+       steps[number_].memory.stats.peak_bytes - steps[number_ - 1].memory.stats.live.bytes,
+       {},
+       rules_.entries->at(step.op).revision});
   side.latest = assessment;
   side.latest.error.op = step.op;
   if (assessment.weak) {
@@ -182,7 +189,7 @@ void Results::note(const Step& step, Side& side, const Assessment& assessment) {
 void Results::prove(const Step& step, const std::vector<Side*>& sides) {
   std::vector<Side*> open = sides;
   std::erase_if(open, [&](const Side* side) {
-    return !side->party->active || prover_.needs_no_probe(step, side->latest);
+    return !side->party->active || prover_.needs_no_probe(step, *side->party, side->latest);
   });
   if (open.empty()) return;
   const std::vector<Party*> proved = prover_.prove(step, collect<Party*>(open, &Side::party));

@@ -1,6 +1,7 @@
 #include "fuzz/judge/values.h"
 
 #include <cfloat>
+#include <list>
 
 #include "common/base/numeric.h"
 #include "common/base/text.h"
@@ -72,23 +73,49 @@ class Mistakes {
   Allowed worst_allowed_ = 0.0;
 };
 
+/// A step under one arithmetic, for all the candidates that share it.
+struct Reading {
+  Reading(const Evaluation& exact, const Arithmetic& arithmetic)
+      : operands(arithmetic.operands), step(exact.under(arithmetic)) {}
+
+  const Expected& with_zeroed_denormals(FloatFormat format) {
+    if (!zeroed.contains(format))
+      zeroed.try_emplace(format, step.entry, step.options,
+                         step.operands.flushed(smallest_normal(format)));
+    return zeroed.at(format).expected;
+  }
+
+  FloatFormat operands;
+  Evaluation step;
+  std::map<FloatFormat, Evaluation> zeroed;
+  /// For the element that is being judged.
+  Allowed allowed = 0;
+};
+
+FloatFormat format_of(const Candidate& candidate) {
+  return candidate.result->dtype() == DType::float32 ? candidate.obligation.arithmetic.results
+                                                     : FloatFormat::float32;
+}
+
 /// Judges one candidate, element by element.
 class Examiner {
  public:
-  Examiner(const Candidate& candidate, const Evaluation& step,
-           std::function<const Expected&(bool half)> with_zeroed_denormals)
+  Examiner(const Candidate& candidate, Reading& reading, FloatFormat rival_format)
       : result_(*candidate.result),
-        allowance_(*candidate.promises, step, candidate.excused),
-        half_storage_(candidate.promises->half_storage),
-        half_(half_storage_ && result_.dtype() == DType::float32),
-        with_zeroed_denormals_(std::move(with_zeroed_denormals)),
+        reading_(reading),
+        allowance_(candidate.obligation, reading.step),
+        storage_(candidate.obligation.arithmetic.results),
+        format_(format_of(candidate)),
+        coarser_(std::min(format_, rival_format,
+                          [](FloatFormat a, FloatFormat b) {
+                            return significant_bits(a) < significant_bits(b);
+                          })),
         mistakes_(result_.shape()) {}
 
-  /// `rival` is the first candidate's element, and `rival_half` whether that is a half.
-  void examine(const Index& at, std::int64_t flat, const Allowed& allowed, double rival,
-               bool rival_half) {
-    if (const std::optional<Allowed> promised = allowance_.at(at, allowed)) {
-      hold_to(*promised, at, flat, rival, rival_half);
+  /// `rival` is the first candidate's element, and `for_rival` what that one may be.
+  void examine(const Index& at, std::int64_t flat, double rival, const Allowed& for_rival) {
+    if (const std::optional<Allowed> promised = allowance_.at(at, reading_.allowed)) {
+      hold_to(*promised, at, flat, rival, for_rival);
     } else {
       assessment_.unpromised = true;
       assessment_.is_exact = false;
@@ -104,12 +131,12 @@ class Examiner {
 
  private:
   void hold_to(const Allowed& allowed, const Index& at, std::int64_t flat, double rival,
-               bool rival_half) {
+               const Allowed& for_rival) {
     const double got = result_.at(flat);
     assessment_.is_exact &= !(allowed.low < allowed.high);
     if (got == allowed.low && got == allowed.high && got == rival && !allowed.weak) return;
     if (!stored(allowed).accepts(got)) {
-      if (!stored(with_zeroed_denormals_(half_storage_).at(at)).accepts(got)) {
+      if (!stored(reading_.with_zeroed_denormals(storage_).at(at)).accepts(got)) {
         mistakes_.add(at, got, stored(allowed));
       }
       return;
@@ -117,35 +144,37 @@ class Examiner {
     const double size = std::abs(allowed.value);
     const double radius = allowed.radius();
     const double distance = std::abs(got - allowed.value);
-    const bool coarse = half_ || rival_half;
-    const double half_ulp = ulp(size) * 0x1p13;
+    const auto rounding = [&](FloatFormat format) {
+      return format == FloatFormat::float32 ? 0 : ulp(size) / epsilon * epsilon_of(format);
+    };
     if (std::isfinite(distance)) {
       note_tolerance(distance, size, radius);
       assessment_.furthest = std::max(assessment_.furthest, distance / (radius + ulp(size)));
     }
     // Results that may flush or overflow say nothing about accuracy.
-    const bool is_normal = std::max(size, radius) >= smallest_normal(coarse) &&
-                           size < (coarse ? 65504 : FLT_MAX) && std::isfinite(got);
+    const bool is_normal = std::max(size, radius) >= smallest_normal(coarser_) &&
+                           size < largest_finite(coarser_) && std::isfinite(got);
     if (is_normal && std::isfinite(rival) &&
-        (rival_half ? allowed.as_half() : allowed).accepts(rival))
-      note(assessment_.difference, got, rival, 2 * radius + (coarse ? half_ulp : 0));
+        (for_rival.stored_as(coarser_).accepts(rival) || allowed.accepts(rival)))
+      note(assessment_.difference, got, rival,
+           radius + std::max(radius, for_rival.radius()) + rounding(coarser_));
     if (allowed.weak || (radius > size / 8 && radius > FLT_MIN)) {
       ++weak_elements_;
       return;
     }
-    if (!is_normal || size < smallest_normal(coarse) || got == 0) return;
-    note(assessment_.error, got, allowed.value, radius + (half_ ? half_ulp : 0));
+    if (!is_normal || size < smallest_normal(coarser_) || got == 0) return;
+    note(assessment_.error, got, allowed.value, radius + rounding(format_));
     assessment_.accuracy.error.keep_larger(
         {distance / ulp(size), distance, assessment_.error.share});
   }
 
-  Allowed stored(const Allowed& allowed) const { return half_ ? allowed.as_half() : allowed; }
+  Allowed stored(const Allowed& allowed) const { return allowed.stored_as(format_); }
 
   void note_tolerance(double distance, double size, double radius) {
     Tolerance& needed = assessment_.accuracy.needed;
     // No function's bound reaches this, so a wider one comes from cancellation or underflow.
     constexpr double relative_bound = 256 * epsilon;
-    if (size >= 1 || (size >= smallest_normal(half_) && radius <= relative_bound * size)) {
+    if (size >= 1 || (size >= smallest_normal(format_) && radius <= relative_bound * size)) {
       needed.rtol = std::max(needed.rtol, distance / size);
     } else {
       needed.atol = std::max(needed.atol, distance);
@@ -158,10 +187,12 @@ class Examiner {
   }
 
   const HostTensor& result_;
+  Reading& reading_;
   Allowance allowance_;
-  bool half_storage_;
-  bool half_;
-  std::function<const Expected&(bool half)> with_zeroed_denormals_;
+  /// Of the engine's floats; of this result; and of this or the rival, whichever is coarser.
+  FloatFormat storage_;
+  FloatFormat format_;
+  FloatFormat coarser_;
   Mistakes mistakes_;
   std::int64_t weak_elements_ = 0;
   Assessment assessment_;
@@ -189,33 +220,37 @@ std::optional<Finding> compare_within(const HostTensor& result, auto wanted_at,
 
 std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candidate>& candidates) {
   const Expected& expected = step.expected;
-  std::array<std::optional<Evaluation>, 2> zeroed;
-  const auto with_zeroed_denormals = [&](bool half) -> const Expected& {
-    auto& other = zeroed.at(half ? 1 : 0);
-    if (!other)
-      other.emplace(step.entry, step.options, step.operands.flushed(smallest_normal(half)));
-    return other->expected;
+  std::list<Reading> readings;
+  const auto reading_for = [&](const Arithmetic& arithmetic) -> Reading& {
+    const auto shared = std::ranges::find_if(readings, [&](const Reading& reading) {
+      return reading.operands == arithmetic.operands &&
+             reading.step.operands.summing == step.summing_under(arithmetic);
+    });
+    return shared == readings.end() ? readings.emplace_back(step, arithmetic) : *shared;
   };
 
   std::vector<Assessment> assessments(candidates.size());
   std::vector<std::pair<std::size_t, Examiner>> examiners;
+  const Candidate* first = nullptr;
   for (std::size_t i = 0; i < candidates.size(); ++i) {
-    const HostTensor& result = *candidates[i].result;
-    if (result.dtype() == expected.dtype && std::ranges::equal(result.shape(), expected.sizes)) {
-      examiners.emplace_back(i, Examiner(candidates[i], step, with_zeroed_denormals));
-    } else {
+    const Candidate& candidate = candidates[i];
+    const HostTensor& result = *candidate.result;
+    if (result.dtype() != expected.dtype || !std::ranges::equal(result.shape(), expected.sizes)) {
       assessments[i].finding = wrong_spec(result, expected.dtype, expected.sizes);
+      continue;
     }
+    if (first == nullptr) first = &candidate;
+    examiners.emplace_back(
+        i, Examiner(candidate, reading_for(candidate.obligation.arithmetic), format_of(*first)));
   }
-  if (examiners.empty()) return assessments;
+  if (first == nullptr) return assessments;
 
-  const Candidate& first = candidates[examiners.front().first];
-  const bool first_half = first.promises->half_storage && expected.dtype == DType::float32;
   std::int64_t flat = 0;
   for_each_index(expected.sizes, [&](const Index& at) {
-    const Allowed allowed = expected.at(at);
-    const double rival = first.result->at(flat);
-    for (auto& [i, examiner] : examiners) examiner.examine(at, flat, allowed, rival, first_half);
+    for (Reading& reading : readings) reading.allowed = reading.step.expected.at(at);
+    const double rival = first->result->at(flat);
+    for (auto& [i, examiner] : examiners)
+      examiner.examine(at, flat, rival, readings.front().allowed);
     ++flat;
   });
   for (auto& [i, examiner] : examiners) assessments[i] = examiner.finish();

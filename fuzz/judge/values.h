@@ -7,15 +7,10 @@
 
 namespace lockstep::fuzz {
 
-/// Below this, an engine may take a float for zero.
-inline double smallest_normal(bool half) { return half ? 0x1p-14 : 0x1p-126; }
-
 /// One engine's result of a step.
 struct Candidate {
   const HostTensor* result;
-  const Promises* promises;
-  /// Whether those let it off this whole step.
-  bool excused = false;
+  Obligation obligation;
 };
 
 struct Assessment {
@@ -34,8 +29,8 @@ struct Assessment {
   Extreme difference;
 };
 
-/// Judges results that all had the same operands, in one sweep of the reference. An element passes
-/// if it fits with denormal operands either kept or zeroed.
+/// Judges results that all had the same operands, in one sweep of the reference for each
+/// arithmetic. An element passes if it fits with denormal operands either kept or zeroed.
 std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candidate>& candidates);
 
 /// Storing a tensor and reading it back.

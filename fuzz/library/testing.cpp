@@ -151,7 +151,9 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
                 options.settings,
                 [&](const Dict& settings) { return std::vector{runner->describe(settings)}; },
                 &ops,
-                &entries};
+                &entries,
+                {},
+                /*real_period=*/0};
 
   Tally tally;
   for (std::int64_t index = 0; index < options.cases; ++index) {

@@ -9,16 +9,13 @@
 namespace lockstep::fuzz {
 namespace {
 
-constexpr double smallest_normal_half = 0x1p-14;
-constexpr double largest_half = 65504;
-
 /// The largest power of two that is at most abs(value).
 double binade(double value) {
   return std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & 0x7ff0000000000000);
 }
 
-double half_toward(double value, double (*round)(double)) {
-  const double spacing = std::max(binade(value), smallest_normal_half) * 0x1p-10;
+double rounded_to(FloatFormat format, double value, double (*round)(double)) {
+  const double spacing = std::max(binade(value), smallest_normal(format)) * epsilon_of(format);
   return round(value / spacing) * spacing;
 }
 
@@ -126,15 +123,17 @@ Allowed Allowed::rounded() const {
   return is_float ? *this : widened(1);
 }
 
-Allowed Allowed::as_half() const {
-  Allowed half = *this;
-  if (!has_range()) return half;
-  half.plus_infinity |= high > largest_half;
-  half.minus_infinity |= low < -largest_half;
-  half.low = std::min(half_toward(low, std::floor), largest_half);
-  half.high = std::max(half_toward(high, std::ceil), -largest_half);
-  if (half.low < smallest_normal_half && half.high > -smallest_normal_half) half.include(0);
-  return half;
+Allowed Allowed::stored_as(FloatFormat format) const {
+  Allowed stored = *this;
+  if (!has_range() || format == FloatFormat::float32) return stored;
+  const double largest = largest_finite(format);
+  stored.plus_infinity |= high > largest;
+  stored.minus_infinity |= low < -largest;
+  stored.low = std::min(rounded_to(format, low, std::floor), largest);
+  stored.high = std::max(rounded_to(format, high, std::ceil), -largest);
+  if (stored.low < smallest_normal(format) && stored.high > -smallest_normal(format))
+    stored.include(0);
+  return stored;
 }
 
 Allowed mapped(const Allowed& x, const std::function<double(double)>& function) {
@@ -168,13 +167,15 @@ Allowed operator/(const Allowed& a, const Allowed& b) {
   return combined(a, b, std::divides{}).widened(division_ulps);
 }
 
-Sum Sum::of(double value, double magnitude, double count, bool are_whole) {
+Sum Sum::of(double value, double magnitude, double count, bool are_whole, double doubt) {
   Sum sum;
-  sum.value_ = sum.low_ = sum.high_ = value;
-  sum.positive_ = (value + magnitude) / 2;
-  sum.negative_ = (value - magnitude) / 2;
+  sum.value_ = value;
+  sum.low_ = value - doubt;
+  sum.high_ = value + doubt;
+  sum.positive_ = (value + magnitude) / 2 + doubt;
+  sum.negative_ = (value - magnitude) / 2 - doubt;
   sum.count_ = count;
-  sum.whole_ = are_whole;
+  sum.whole_ = are_whole && doubt == 0;
   return sum;
 }
 
@@ -205,13 +206,16 @@ void Sum::add(const Allowed& term) {
   never_minus_infinity_ |= !term.minus_infinity;
 }
 
-Allowed Sum::total() const {
+Allowed Sum::total(const Summing& summing) const {
+  const FloatFormat format = summing.accumulator;
   const double magnitude = positive_ - negative_;
-  const bool exact = whole_ && magnitude < 0x1p24;
+  const bool exact = whole_ && magnitude * epsilon_of(format) < 2;
   // Each term meets at most K roundings, and each term or partial sum may be flushed to zero.
-  const double error = exact ? 0 : std::expm1(count_ * epsilon) * magnitude + 2 * count_ * FLT_MIN;
-  const bool above = may_be_plus_infinity_ || positive_ + error > FLT_MAX;
-  const bool below = may_be_minus_infinity_ || negative_ - error < -FLT_MAX;
+  const double growth = std::min(std::min(count_, summing.depth) * epsilon_of(format), 100.0);
+  const double error =
+      exact ? 0 : std::expm1(growth) * magnitude + 2 * count_ * smallest_normal(format);
+  const bool above = may_be_plus_infinity_ || positive_ + error > largest_finite(format);
+  const bool below = may_be_minus_infinity_ || negative_ - error < -largest_finite(format);
 
   Allowed result = nothing_but(value_);
   if (!never_finite_) {

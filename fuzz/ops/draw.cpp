@@ -7,6 +7,7 @@
 namespace lockstep::fuzz {
 
 void Draw::aim_at(const std::vector<Threshold>& thresholds) {
+  is_real_ = false;
   thresholds_.clear();
   threshold_weights_.clear();
   for (const Threshold& threshold : thresholds) {
@@ -24,7 +25,21 @@ void Draw::begin(const Op& op, const std::optional<TensorSpec>& existing,
   max_elements_ = max_elements;
 }
 
+std::int64_t Draw::real_size(std::int64_t most) {
+  constexpr double least = 12;
+  const double size = least * std::pow(std::max(static_cast<double>(most) / least, 1.0), unit());
+  std::int64_t multiple = pick({1, 4, 8, 16, 32, 64, 128, 128});
+  while (static_cast<double>(multiple) > 1.5 * size) multiple /= 2;
+  return std::llround(size / static_cast<double>(multiple)) * multiple + pick({0, 0, 0, -1, 1});
+}
+
+std::int64_t Draw::batch() {
+  if (is_real_) return chance(0.4) ? real_size(256) : positive(3);
+  return std::min<std::int64_t>(size(), 3);
+}
+
 std::int64_t Draw::size() {
+  if (is_real_) return chance(0.15) ? positive(3) : real_size(chance(0.12) ? max_elements_ : 512);
   if (chance(0.015)) return 0;
   return chance(0.02) ? between(10, 33) : positive();
 }
@@ -35,6 +50,7 @@ std::int64_t Draw::positive(std::int64_t most) {
 }
 
 std::int64_t Draw::edge(std::int64_t most) {
+  if (is_real_) return std::min(size(), most);
   if (thresholds_.empty()) return size();
   const std::int64_t threshold = thresholds_[weighted(threshold_weights_)];
   if (threshold > std::min(most, max_elements_)) return size();
@@ -49,6 +65,13 @@ Shape Draw::shape(int min_rank, int max_rank) {
   Dims sizes(weighted(rank_weights));
   for (std::int64_t& each : sizes) each = size();
   if (sizes.empty()) return {};
+  // A few rows as long as a vocabulary.
+  if (is_real_ && chance(0.03)) {
+    for (std::int64_t& each : sizes) each = positive(2);
+    const std::int64_t length = between(max_elements_ / 4, max_elements_) / Shape(sizes).elements();
+    sizes[coin() ? std::ssize(sizes) - 1 : between(0, std::ssize(sizes) - 1)] *= length;
+  }
+  if (is_real_) return sizes;
   // Tiles have edges in two directions at once.
   if (sizes.size() >= 2 && chance(0.04)) {
     for (std::int64_t& each : sizes) each = positive(2);

@@ -13,11 +13,17 @@ class Draw : public Dice {
   using Dice::Dice;
 
   void aim_at(const std::vector<Threshold>& thresholds);
+  /// From here on, sizes are those of real networks: several axes large at once, at multiples of 4
+  /// to 128 and beside them. Engines do not declare where their tiles and threads begin.
+  void aim_at_real_sizes() { is_real_ = true; }
+  bool is_real() const { return is_real_; }
   /// Starts a step. Its first operand should be `existing`, if there is one and the op can take it.
   void begin(const Op& op, const std::optional<TensorSpec>& existing, std::int64_t max_elements);
 
   /// A small size, now and then 0.
   std::int64_t size();
+  /// The size of a batch.
+  std::int64_t batch();
   /// A small size from 1 to `most`.
   std::int64_t positive(std::int64_t most = 9);
   /// A size beside a threshold of at most `most`.
@@ -49,6 +55,9 @@ class Draw : public Dice {
   Dims permutation(int rank);
 
  private:
+  std::int64_t real_size(std::int64_t most);
+
+  bool is_real_ = false;
   std::vector<std::int64_t> thresholds_;
   std::vector<double> threshold_weights_;
   const Op* op_ = nullptr;

@@ -17,6 +17,8 @@ struct Expected {
   std::function<Allowed(const Index&)> at;
   /// Set for a fused op, whose activation may magnify an absolute error in its sum.
   std::function<Allowed(const Index&, double error)> with_sum_off_by;
+  /// The same op's true sum of products.
+  std::function<double(const Index&)> before_activation;
 };
 
 /// What else an element may be on an engine that is only as accurate as GLSL ES demands.
@@ -82,6 +84,11 @@ struct OpEntry {
   Summands summands = Summands::none;
   /// The terms of its longest sum, where that is not its cost.
   WithOptions<std::int64_t, OperandSpecs> longest_sum;
+  /// Whether a ProductTable makes its terms cheap for the reference.
+  bool has_tables = false;
+  /// Goes up when its bound or our kernels' rounding changes, so that baselines see no drift in
+  /// that.
+  std::int64_t revision = 1;
 
   std::int64_t terms(const OperandSpecs& operands, const std::any& options) const {
     return cost ? cost(operands, options) : 1;

@@ -49,6 +49,18 @@ Operands Operands::flushed(double below) const {
   return each([below](Operand& operand) { flush(operand, below); });
 }
 
+Operands Operands::rounded_to(FloatFormat format) const {
+  if (format == FloatFormat::float32) return *this;
+  return each([format](Operand& x) {
+    if (x.dtype != DType::float32) return;
+    std::vector<Allowed> ranges;
+    ranges.reserve(x.values.size());
+    for (std::int64_t i = 0; i < std::ssize(x.values); ++i)
+      ranges.push_back(x[i].stored_as(format));
+    x = Operand(x.sizes, x.dtype, std::move(ranges));
+  });
+}
+
 bool Operands::are_exact() const {
   return std::ranges::all_of(operands_, [](const auto& x) { return !x || x->ranges.empty(); });
 }

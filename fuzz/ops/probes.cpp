@@ -45,6 +45,15 @@ Shaping thinned(std::int64_t terms, double kept, float nothing) {
   };
 }
 
+/// Then multiplies each by a whole number of so many bits.
+Shaping enlarged(const Shaping& first, int bits) {
+  return [=](HostTensor& x, SplitMix& dice) {
+    first(x, dice);
+    for (float& value : x.values<float>())
+      value *= static_cast<float>((dice.next() | 1ULL << 63) >> (64 - bits));
+  };
+}
+
 /// Leaves one of so many shares of the elements. Each element is in exactly one.
 Shaping share_of(std::uint64_t share, std::uint64_t shares) {
   return [=](HostTensor& x, SplitMix& /*dice*/) {
@@ -86,13 +95,17 @@ Probe probe_of(std::string_view words, const OperandSpecs& specs, const Values& 
 }  // namespace
 
 std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, std::int64_t terms,
-                              bool in_halves) {
-  const Values full = mantissas(in_halves ? 11 : 24);
-  // Sums of whole numbers are exact while their magnitudes stay below 2^24.
-  constexpr std::int64_t room = 15 << 20;
+                              const Arithmetic& arithmetic) {
+  const int result_bits = significant_bits(arithmetic.results);
+  const Values full = mantissas(std::min(significant_bits(arithmetic.operands), result_bits));
+  // A sum of whole numbers is exact while their magnitudes fit the accumulator. With random signs
+  // it is about their square root, and that must fit the result for a lost term to show.
+  const std::int64_t room =
+      std::min(std::int64_t{3} << (significant_bits(arithmetic.accumulator) - 2),
+               std::int64_t{1} << (2 * result_bits - 4));
   const Values whole = whole_numbers(9 * terms <= room ? 3 : 1);
   if (summands == Summands::exponentials) {
-    constexpr float vanishing = -1e4;
+    constexpr float vanishing = -8192;
     return {probe_of("a few large values among vanishing ones", operands, full,
                      thinned(terms, 16, vanishing))};
   }
@@ -101,10 +114,18 @@ std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, s
 
   std::vector<Probe> probes;
   const std::int64_t shares = ceil_div(terms, room);
+  constexpr std::int64_t most_shares = 256;
+  if (shares > most_shares) return {};
   for (std::int64_t share = 0; share < shares; ++share)
     probes.push_back(probe_of("small whole numbers", operands, whole, share_of(share, shares)));
   probes.push_back(
       probe_of("a few terms with full mantissas", operands, full, thinned(terms, 4, 0)));
+  // The bound of a narrow accumulator is too wide for that to tell it from one that is narrower.
+  if (arithmetic.accumulator != FloatFormat::float32) {
+    probes.push_back(
+        probe_of("a few large whole numbers", operands, whole_numbers(1),
+                 enlarged(thinned(terms, 4, 0), significant_bits(arithmetic.accumulator) - 3)));
+  }
   return probes;
 }
 

@@ -15,8 +15,8 @@ struct Probe {
 };
 
 /// Together they show any term that is dropped, doubled or misplaced, and any bit that is lost.
-/// With `in_halves`, every operand is exact in half precision.
+/// Their operands are exact in the engine's formats. There are none if it would take too many.
 std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, std::int64_t terms,
-                              bool in_halves);
+                              const Arithmetic& arithmetic);
 
 }  // namespace lockstep::fuzz

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 
 #include <lockstep/operand.h>
 
@@ -15,46 +16,82 @@ class ProductTable {
     std::int64_t depth;
     std::int64_t columns;
   };
-  /// Writes the elements of one row of a matrix, over zeros.
-  using RowReader = std::function<void(std::int64_t row, double* into)>;
+  /// Writes the elements of one row of a matrix over zeros, from an array laid out as its operand.
+  using RowReader = std::function<void(const double* from, std::int64_t row, double* into)>;
+  struct Factor {
+    explicit Factor(const Operand& x);
 
-  ProductTable(const Sizes& sizes, RowReader left, const RowReader& right);
+    const double* values;
+    /// The largest magnitude that each element may have. Empty if the values are exact.
+    std::vector<double> reaches;
+  };
+
+  /// The factors must outlive this.
+  ProductTable(const Sizes& sizes, const std::array<Factor, 2>& factors, RowReader left,
+               const RowReader& right);
+  ~ProductTable() { is_abandoned_ = true; }
 
   /// Nothing where only the terms themselves can tell whether the sum is exact.
   std::optional<Sum> at(std::int64_t row, std::int64_t column);
 
  private:
-  /// The elements, their magnitudes, and 1 for each that is not zero: of a matrix, or their sums.
-  using Parts = std::array<std::vector<double>, 3>;
+  /// Of a matrix, or of the sums: the elements, their magnitudes, their reaches if any is in doubt,
+  /// and 1 for each that may not be zero.
+  struct Parts {
+    std::vector<double> values;
+    std::vector<double> magnitudes;
+    std::vector<double> reaches;
+    std::vector<double> presence;
+  };
 
-  Parts compute_block(std::int64_t first_row);
+  /// A few rows of the sums, computed by whichever thread first wants them.
+  struct Block {
+    std::once_flag once;
+    Parts sums;
+    bool is_whole = false;
+  };
+
+  const Block& block(std::int64_t number);
+  void compute(Block& block, std::int64_t first_row) const;
 
   Sizes sizes_;
   std::int64_t width_;
+  const Factor* left_factor_;
   RowReader left_;
   Parts right_;
   bool right_is_whole_ = true;
   bool right_has_zeros_ = false;
-  /// A few rows each, computed when one of them is first asked for.
-  std::vector<Parts> blocks_;
-  std::vector<bool> block_is_whole_;
+  std::vector<Block> blocks_;
+  const Block* latest_ = nullptr;
+  std::atomic<bool> is_abandoned_ = false;
+  /// Computes a large table's blocks while the judge reads the earlier ones.
+  std::future<void> runner_ahead_;
 };
 
 /// Of a batch of products, the table that was last asked for.
 class ProductTables {
  public:
-  ProductTable& get(std::int64_t number, auto make) {
-    if (!table_ || number != number_) table_ = make();
+  ProductTables(const ProductTable::Sizes& sizes, const Operands& in)
+      : sizes_(sizes), factors_{ProductTable::Factor(in[0]), ProductTable::Factor(in[1])} {}
+
+  /// `readers()` gives those of the left and the right matrix.
+  ProductTable& get(std::int64_t number, auto readers) {
+    if (!table_ || number != number_) {
+      const std::array<ProductTable::RowReader, 2> both = readers();
+      table_.emplace(sizes_, factors_, both[0], both[1]);
+    }
     number_ = number;
     return *table_;
   }
 
  private:
+  ProductTable::Sizes sizes_;
+  std::array<ProductTable::Factor, 2> factors_;
   std::optional<ProductTable> table_;
   std::int64_t number_ = 0;
 };
 
-/// Null unless the product of the first two operands is large, and they are exact and finite.
+/// Null unless the product of the first two operands is large, and they are finite and not weak.
 std::shared_ptr<ProductTables> tables_if_they_pay(const ProductTable::Sizes& sizes,
                                                   const Operands& in);
 

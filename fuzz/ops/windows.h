@@ -10,8 +10,11 @@ inline Image draw_image(Draw& draw) {
   const Layout layout = draw.chance(0.25) ? Layout::nchw : Layout::nhwc;
   if (const auto existing = draw.existing(3, 4)) return {existing->shape, layout};
   Image image(draw.chance(0.3) ? Shape{1, 1, 1} : Shape{1, 1, 1, 1}, layout);
-  if (image.rank == 4 && draw.chance(0.4)) image.batch = std::min<std::int64_t>(draw.size(), 3);
-  if (draw.chance(0.15)) {
+  if (image.rank == 4 && draw.chance(0.4)) image.batch = draw.batch();
+  if (draw.is_real() && draw.coin()) {
+    image.height = image.width = draw.pick({7, 8, 14, 16, 28, 32, 56, 112, 224});
+    image.channels = draw.size();
+  } else if (draw.chance(0.15)) {
     image.height = draw.positive(3);
     image.width = draw.positive(3);
     image.channels = draw.positive(2);
@@ -27,6 +30,11 @@ inline Image draw_image(Draw& draw) {
 /// Fills in the members of `window_fields`, and returns a window size that fits the padded image.
 Pair draw_window(Draw& draw, const Image& image, auto& options) {
   options.layout = image.layout;
+  if (draw.is_real() && std::min(image.height, image.width) >= 3 && draw.coin()) {
+    options.padding = draw.pick({Padding::same(), Padding::valid(), Padding(1)});
+    if (draw.chance(0.25)) options.strides = {2, 2};
+    return {3, 3};
+  }
   options.padding.automatic = draw.chance(0.35);
   const bool explicit_border = !options.padding.automatic && draw.chance(0.45);
   Pair taps{};

@@ -66,6 +66,8 @@ class LocalWorker final : public Worker {
       std::erase_if(aim.targets,
                     [&](const std::string& op) { return !runner->offers(aim.ops->at(op)); });
     }
+    // Small cases are dear there too, so it takes more real ones for the same share of the time.
+    if (std::ranges::any_of(runners_, &Runner::is_slow)) aim.real_period = 11;
     if (aim.targets.empty()) aim.targets = plan.ops;  // They will all count as skipped.
     aim.takes = [this](const Op& op, const OperandSpecs& operands, const std::any& options) {
       return std::ranges::all_of(

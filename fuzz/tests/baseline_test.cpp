@@ -67,6 +67,22 @@ TEST_F(Keeper, ReportsDriftInsideTheBoundForThatOpAlone) {
   EXPECT_THAT(changes_in(check(sound)), ElementsAre("improved one exp", "note one "));
 }
 
+TEST_F(Keeper, SeesNoDriftInABoundThatHasBeenTightened) {
+  check(off_by(4), true);
+  const auto with_an_older_and_smaller = [&](double ErrorSize::*part) {
+    Baseline baseline = load_baseline(path);
+    for (EngineRecord& engine : baseline.engines) {
+      StepMeasure& first = engine.cases.at(0).steps.at(0);
+      first.revision = 0;
+      first.error.*part /= 1000;
+    }
+    save_baseline(path, baseline);
+    return changes_in(check(off_by(4)));
+  };
+  EXPECT_THAT(with_an_older_and_smaller(&ErrorSize::share), ElementsAre("note  "));
+  EXPECT_THAT(with_an_older_and_smaller(&ErrorSize::absolute), testing::Contains("drift one exp"));
+}
+
 TEST_F(Keeper, ReportsPeakMemoryForThatOpAlone) {
   check(sound, true);
   const Record record = check([](const Call& call, const Tensor& y) {

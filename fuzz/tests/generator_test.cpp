@@ -55,6 +55,7 @@ TEST(Generator, AimsVectorsAtEachSideOfADeclaredThreshold) {
 
 TEST(Generator, SchedulesCasesPastFarThresholdsAndWhatAFloatCounts) {
   Aim aim = aim_at({"sum"});
+  aim.real_period = 0;
   aim.describe = [](const Dict&) {
     return std::vector<EngineInfo>{{.thresholds = {{"far", 70'000}}}};
   };
@@ -66,6 +67,24 @@ TEST(Generator, SchedulesCasesPastFarThresholdsAndWhatAFloatCounts) {
   }
   EXPECT_EQ(large.size(), 6);
   EXPECT_GT(large.back(), 1 << 24);
+}
+
+TEST(Generator, MakesSeveralAxesLargeAtOnceWithNothingDeclared) {
+  const Aim aim{{"matmul"}, {}, [](const Dict&) { return std::vector<EngineInfo>(1); }};
+  int large_products = 0;
+  std::int64_t most_elements = 0;
+  for (int index = 30; index < 3000; index += 31) {
+    const Graph graph = generate_case(aim, 1, index).graph;
+    const Step& step = graph.steps().back();
+    const auto is_large = [&](Id id) {
+      const Shape shape = graph.spec_of(id).shape.padded_to(Shape::max_rank);
+      most_elements = std::max(most_elements, shape.elements());
+      return std::min(shape[-2], shape[-1]) >= 32;
+    };
+    large_products += is_large(step.operands[0]) && is_large(step.operands[1]) ? 1 : 0;
+  }
+  EXPECT_GT(large_products, 10);
+  EXPECT_GT(most_elements, 1 << 17);
 }
 
 }  // namespace

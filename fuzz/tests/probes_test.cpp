@@ -5,34 +5,12 @@
 
 #include "fuzz/judge/allowance.h"
 #include "fuzz/search/shrink/shrink.h"
-#include "fuzz/tests/support.h"
+#include "fuzz/tests/long_sums.h"
 
 namespace lockstep::test {
 namespace {
 
 using namespace fuzz;
-
-Case one_step(const std::string& op, const std::vector<Shape>& shapes,
-              const Dict& attributes = {}) {
-  Case test_case;
-  Step step{op, {}, attributes};
-  for (const Shape& shape : shapes)
-    step.operands.push_back(test_case.graph.add_input({"", {shape}, Random{shape.elements()}}));
-  test_case.graph.add_step(step);
-  return test_case;
-}
-
-std::vector<Case> long_sums(std::int64_t k) {
-  return {one_step("matmul", {{3, k}, {k, 2}}),
-          one_step("conv2d", {{3, 2, k / 4}, {2, 2, k / 4, 2}}),
-          one_step("sum", {{3, k}}, {{"axes", List{1}}})};
-}
-
-Tensor changed(const Tensor& x, const std::function<void(std::span<float>)>& change) {
-  HostTensor values = x.read();
-  change(values.values<float>());
-  return x.engine().upload(values);
-}
 
 Tensor with_11_bits(const Tensor& x) {
   return changed(x, [](std::span<float> values) {
@@ -41,7 +19,7 @@ Tensor with_11_bits(const Tensor& x) {
   });
 }
 
-Tensor tf32(const Call& call, const Tensor& /*result*/) {
+Tensor in_tf32(const Call& call, const Tensor& /*result*/) {
   return run_op(call.op.name, collect<Tensor>(call.operands, with_11_bits), call.any_options);
 }
 
@@ -65,7 +43,7 @@ std::string message_for(const Tampering& tampering, const Case& test_case) {
 }
 
 const std::map<std::string, Tampering> faults{
-    {"operands keep 11 bits", tf32},
+    {"operands keep 11 bits", in_tf32},
     {"sums keep 11 bits", [](const Call&, const Tensor& y) { return with_11_bits(y); }},
     {"results are 1.001 times", [](const Call&, const Tensor& y) { return y * 1.001; }},
     {"the last term is missing", without_the_last_term}};
@@ -121,13 +99,26 @@ TEST(Probes, PassAnEngineThatAddsATermAtATime) {
 
 TEST(Probes, FindWhatShrinksAndReplays) {
   const auto only_when_long = [](const Call& call, const Tensor& y) {
-    return call.operands[0].shape()[-1] > 5000 ? tf32(call, y) : y;
+    return call.operands[0].shape()[-1] > 5000 ? in_tf32(call, y) : y;
   };
   const Judge judge(runners_with(only_when_long));
   const Case whole = one_step("matmul", {{4, 6000}, {6000, 3}});
   const Case shrunk = shrink(judge, whole, judge(whole).findings.at(0)).test_case;
   EXPECT_EQ(shrunk.graph.inputs().at(0).spec.shape.elements(), 5001);
   EXPECT_FALSE(judge(case_from_json(case_to_json(shrunk))).passed());
+}
+
+TEST(Probes, ComeTwiceForACallThatDoes) {
+  // As an engine that specialises a call the second time, and then loses bits.
+  const auto specialising = make_engine_runner([](const Dict&) {
+    return std::make_shared<TamperedEngine>([calls = 0](const Call& call, const Tensor& y) mutable {
+      return ++calls > 1 ? in_tf32(call, y) : y;
+    });
+  });
+  Case test_case = one_step("matmul", {{3, 4096}, {4096, 2}});
+  EXPECT_TRUE(Judge({specialising})(test_case).passed());
+  test_case.graph.add_step({"matmul", test_case.graph.steps()[0].operands});
+  EXPECT_EQ(Judge({specialising})(test_case).findings.at(0).step, 2);
 }
 
 TEST(Probes, ProveNothingThroughASaturatedActivation) {
@@ -149,11 +140,12 @@ TEST(Tolerances, BlameTheEngineThatIsFurtherFromTheReferenceHoweverWeakTheBound)
               "tampered");
 }
 
-/// A range in any element keeps the reference to its naive loops.
+/// A weak range in any element keeps the reference to its naive loops.
 Operands for_naive_loops(const std::vector<const HostTensor*>& tensors) {
-  return Operands(collect<std::shared_ptr<const Operand>>(tensors, [](const HostTensor* tensor) {
+  return Operands(collect<std::shared_ptr<const Operand>>(tensors, [&](const HostTensor* tensor) {
     auto operand = std::make_shared<Operand>(*tensor);
     operand->ranges.assign(operand->values.begin(), operand->values.end());
+    operand->ranges[0].weak = tensor == tensors[0];
     return operand;
   }));
 }
@@ -191,6 +183,23 @@ TEST(ProductTables, AllowWhatTheNaiveReferenceDoes) {
       EXPECT_LT(furthest, 1e-13) << step.op << grain;
     }
   }
+}
+
+TEST(ProductTables, CoverTheRangesThatTheNaiveReferenceCarries) {
+  const Case test_case = one_step("matmul", {{13, 40}, {40, 11}});
+  const Graph::Listed a = test_case.graph.inputs()[0].values();
+  const Graph::Listed b = test_case.graph.inputs()[1].values();
+  const Step& step = test_case.graph.steps()[0];
+  const Evaluation fast(builtin_entries().at("matmul"), step.options,
+                        Operands({a.get(), b.get()}, 0).rounded_to(FloatFormat::tf32));
+  const Evaluation naive(fast.entry, step.options,
+                         for_naive_loops({a.get(), b.get()}).rounded_to(FloatFormat::tf32));
+  for_each_index(fast.expected.sizes, [&](const Index& at) {
+    const Allowed wide = fast.expected.at(at);
+    const Allowed narrow = naive.expected.at(at);
+    ASSERT_TRUE(wide.accepts(narrow.low) && wide.accepts(narrow.high));
+    ASSERT_LT(wide.radius(), 2 * narrow.radius());
+  });
 }
 
 }  // namespace

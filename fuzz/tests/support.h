@@ -21,9 +21,12 @@ using Tampering = std::function<Tensor(const Call&, const Tensor&)>;
 /// The CPU engine, with something done to what it computes.
 class TamperedEngine final : public Engine {
  public:
-  explicit TamperedEngine(Tampering tampering) : tampering_(std::move(tampering)) {}
+  explicit TamperedEngine(Tampering tampering, Promises promises = {})
+      : tampering_(std::move(tampering)), promises_(std::move(promises)) {}
 
-  EngineInfo info() const override { return {.name = "tampered", .device = "a test"}; }
+  EngineInfo info() const override {
+    return {.name = "tampered", .device = "a test", .promises = promises_};
+  }
   bool supports(const Op& op) const override { return sound_->supports(op); }
 
  private:
@@ -47,6 +50,7 @@ class TamperedEngine final : public Engine {
 
   std::shared_ptr<Engine> sound_ = make_cpu_engine();
   Tampering tampering_;
+  Promises promises_;
 };
 
 inline std::shared_ptr<fuzz::Runner> cpu_runner() {
@@ -54,9 +58,9 @@ inline std::shared_ptr<fuzz::Runner> cpu_runner() {
 }
 
 /// The sound CPU engine, and beside it one that is tampered with.
-inline fuzz::Runners runners_with(const Tampering& tampering) {
-  return {cpu_runner(), fuzz::make_engine_runner([tampering](const Dict&) {
-            return std::make_shared<TamperedEngine>(tampering);
+inline fuzz::Runners runners_with(const Tampering& tampering, const Promises& promises = {}) {
+  return {cpu_runner(), fuzz::make_engine_runner([=](const Dict&) {
+            return std::make_shared<TamperedEngine>(tampering, promises);
           })};
 }
 

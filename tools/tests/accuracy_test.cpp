@@ -33,6 +33,22 @@ TEST_P(LongSums, AreAccurateInPools) {
   expect_all(avg_pool(tenths({1, 301, 200, 3}), {{300, 200}}), tenth);
 }
 
+TEST_P(LongSums, AreAccurateOverManyPassesOfALoop) {
+  if (GetParam() == "gl") engine = make_gl_engine(open_gl_device(), {.loop_budget = 2});
+  expect_all(avg_pool(tenths({1, 2, 6000, 1}), {{1, 6000}}), tenth);
+}
+
+TEST_P(LongSums, AreAccurateInTheGradientsOfPools) {
+  constexpr std::int64_t taps = 3000;
+  const Tensor dy = tenths({1, 1, taps, 1});
+  const Shape image{1, 1, 2 * taps - 1, 1};
+  // Every window covers the middle pixel.
+  expect_all(max(avg_pool_backprop(dy, {image.dims(), {1, taps}})), tenth);
+  const Tensor peak =
+      pad(full(engine, {1, 1, 1, 1}, 1), {{{0, 0}, {0, 0}, {taps - 1, taps - 1}, {0, 0}}});
+  expect_all(max(max_pool_backprop(dy, peak, {{1, taps}})), taps * double{tenth});
+}
+
 TEST_P(LongSums, AreAccurateInSoftmax) {
   const Tensor first_is_larger = pad(full(engine, {1}, 1), {{{0, 100'000}}});
   expect_all(max(softmax(first_is_larger)), 1 / (1 + 1e5 / std::exp(1)));

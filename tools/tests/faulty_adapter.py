@@ -17,6 +17,12 @@ if fault == "ungrouped":
     adapter.OPS["conv2d_transpose"] = (
         lambda dy, w, output_shape, strides, dilations, padding, layout: dy * w)
 
+if fault in ("halves", "negative"):
+    adapter.OPS["exp"] = lambda x: adapter.np.exp(x).astype("float16").astype("float32")
+    adapter.OPS["tanh"] = lambda x: adapter.np.tanh(x).astype("float16").astype("float32")
+    adapter.SUPPORT["exp"] = {
+        "arithmetic": {"results": "float16", "sum_depth": -1 if fault == "negative" else 0}}
+
 
 class Unreadable(adapter.np.ndarray):
     def tobytes(self):

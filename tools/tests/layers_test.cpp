@@ -29,7 +29,7 @@ const std::map<std::string, std::vector<std::string>> public_headers{
     {"common/tensor", {"host_tensor", "memory", "shape"}},
     {"common/ops", {"op", "options"}},
     {"common/engine",
-     {"create", "engine", "operators", "ops", "profiler", "tensor", "thread_owner"}},
+     {"arithmetic", "create", "engine", "operators", "ops", "profiler", "tensor", "thread_owner"}},
     {"common/graph", {"graph", "recorder"}},
     {"common/formats", {"graph_file", "npy", "safetensors"}},
     {"engine_cpu/", {"cpu"}},

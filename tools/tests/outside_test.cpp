@@ -136,12 +136,20 @@ TEST_F(Outside, ThatCannotStartIsStatusThreeWithTheCause) {
            {" --engines 'exec:echo hello, world'", "not a JSON object: \"hello, world\""},
            {" --engines 'exec:cat /dev/zero'", "not a JSON object"},
            {R"( --engines 'exec:echo {\"lockstep_protocol\": 2}')", "reads format 1"},
+           {faulty("negative"), "exp: arithmetic: a depth must be at least 0"},
            {faulty("misspelt"), "did you mean \"thresholds\""}}) {
     EXPECT_EQ(lockstep("check a.json" + engines), 3) << engines;
     EXPECT_THAT(err, HasSubstr(cause));
   }
   EXPECT_EQ(lockstep("check a.json --set exec.mdoe=fast" + faulty("none")), 2);
   EXPECT_THAT(err, HasSubstr("did you mean \"exec.mode\""));
+}
+
+TEST_F(Outside, IsHeldToTheArithmeticOfEachOp) {
+  write_step("exp.json", "exp", R"("shape": [], "fill": 1)");
+  write_step("tanh.json", "tanh", R"("shape": [], "fill": 1)");
+  EXPECT_EQ(lockstep("check exp.json" + faulty("halves")), 0) << out;
+  EXPECT_EQ(lockstep("check tanh.json" + faulty("halves")), 1);
 }
 
 TEST_F(Outside, LeavesAStepUnprovenThatItMakesNoPromiseOnAndStrictFailsThat) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <lockstep/arithmetic.h>
 #include <lockstep/memory.h>
 #include <lockstep/op.h>
 #include <lockstep/tensor.h>
@@ -61,6 +62,12 @@ struct Promises {
   /// Whether it refuses just the calls that the op table does.
   bool refuses_invalid = true;
   MemoryPromises memory;
+  /// For storing a tensor, and for each op that has none of its own.
+  Arithmetic arithmetic;
+  std::map<std::string, Arithmetic, std::less<>> arithmetic_by_op;
+
+  /// With `half_storage` in it. The op "" is storing a tensor.
+  Arithmetic arithmetic_of(std::string_view op) const;
 };
 
 /// An engine's declaration of itself, under its settings.

@@ -4,12 +4,12 @@
 
 uniform ivec3 u_loop_sizes;
 uniform ivec2 u_pass;  // The first step of this pass, and the one after its last.
+uniform bool u_resumes;
 
-bool is_first_pass() { return u_pass.x == 0; }
 bool is_last_pass() { return u_pass.y == u_loop_sizes.x * u_loop_sizes.y * u_loop_sizes.z; }
 
 out_vector resume(Position at, out_scalar initial) {
-  return is_first_pass() ? out_vector(initial) : carry_texel(at.texel);
+  return u_resumes ? carry_texel(at.texel) : out_vector(initial);
 }
 
 // The three loop counters, and in w the flat step.

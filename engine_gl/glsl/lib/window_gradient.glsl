@@ -3,8 +3,10 @@
 //
 //   vec2 share(int line, ivec2 output_pixel, ivec2 tap, int channel, int inner)
 //
-// for two channels. `line` is the output pixel's batch, and `inner` the third loop's counter.
+// for two channels. `line` is the output pixel's batch, and `inner` the third loop's counter. If
+// COMPENSATES is defined, the sum is compensated.
 
+#include "lib/compensated.glsl"
 #include "lib/fold.glsl"
 
 // Earlier taps would belong to windows after the last one.
@@ -25,9 +27,15 @@ vec4 block(Position at) {
   ivec2 left_start = first_tap_onto(left);
   ivec2 right_start = first_tap_onto(right);
   vec4 total = resume(at, 0.0);
+  vec4 lost = vec4(0.0);
   FOR_EACH_STEP(i) {
-    total += vec4(gathered(at, left, left_start + i.xy, i.z),
-                  gathered(at, right, right_start + i.xy, i.z));
+    vec4 term = vec4(gathered(at, left, left_start + i.xy, i.z),
+                     gathered(at, right, right_start + i.xy, i.z));
+#ifdef COMPENSATES
+    add_compensated(total, lost, term);
+#else
+    total += term;
+#endif
   }
-  return total;
+  return compensated(total, lost);
 }

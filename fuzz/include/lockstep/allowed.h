@@ -7,6 +7,8 @@
 #include <functional>
 #include <limits>
 
+#include <lockstep/arithmetic.h>
+
 namespace lockstep::fuzz {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -52,8 +54,9 @@ struct Allowed {
   Allowed widened(double ulps, double absolute = 0) const;
   /// With the rounding of +, - or *, which is none if the result is a float.
   Allowed rounded() const;
-  /// Once stored in half precision.
-  Allowed as_half() const;
+  /// Once stored in a narrower format.
+  Allowed stored_as(FloatFormat format) const;
+  Allowed as_half() const { return stored_as(FloatFormat::float16); }
 
   /// The true result.
   double value;
@@ -77,12 +80,22 @@ Allowed operator-(const Allowed& a, const Allowed& b);
 Allowed operator*(const Allowed& a, const Allowed& b);
 Allowed operator/(const Allowed& a, const Allowed& b);
 
+/// How an engine adds.
+struct Summing {
+  FloatFormat accumulator = FloatFormat::float32;
+  /// The most roundings that a term meets.
+  double depth = infinity;
+
+  bool operator==(const Summing&) const = default;
+};
+
 /// A sum in any order. It is exact if the terms are whole and sum(abs(terms)) < 2^24; otherwise K
 /// terms other than zero may be off by about K * epsilon * sum(abs(terms)).
 class Sum {
  public:
   /// Of `count` finite terms other than zero, from their sum and that of their magnitudes.
-  static Sum of(double value, double magnitude, double count, bool are_whole);
+  /// `doubt` is how far the terms may be off, all together.
+  static Sum of(double value, double magnitude, double count, bool are_whole, double doubt = 0);
 
   /// An operand, or the exact product of two.
   void add(double term);
@@ -94,9 +107,12 @@ class Sum {
   void allow_nan() { may_be_nan_ = true; }
 
   /// What the terms so far may add up to.
-  Allowed total() const;
+  Allowed total() const { return total({}); }
+  Allowed total(const Summing& summing) const;
   /// The total over `count`, which may itself round to a float.
-  Allowed mean(double count) const { return total() / Allowed(count).rounded(); }
+  Allowed mean(double count, const Summing& summing = {}) const {
+    return total(summing) / Allowed(count).rounded();
+  }
 
  private:
   void add_range(double low, double high);

@@ -142,6 +142,11 @@ class Operands {
   Operands flushed(double below) const;
   /// Whether none has ranges.
   bool are_exact() const;
+  /// The same, with ranges for the floats that `format` cannot hold.
+  Operands rounded_to(FloatFormat format) const;
+
+  /// For the sums of the op that takes them.
+  Summing summing;
 
  private:
   Operands each(const std::function<void(Operand&)>& change) const;

@@ -20,12 +20,13 @@ void add_tap(Sum& total, const Operand& x, const Sliding& sliding,
 }
 
 /// Writes the [KH, KW, C] under an output pixel, but for the border.
-void read_patch(const Operand& x, const Sliding& sliding, const Pixel& output, double* into) {
+void read_patch(const Operand& x, const double* from, const Sliding& sliding, const Pixel& output,
+                double* into) {
   const std::int64_t step = flat_index(sliding.order.index({0, 0, 0, 1}), x.sizes);
   sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
     if (const std::optional<Pixel> pixel = sliding.source(output, i, j)) {
       const std::int64_t first = flat_index(sliding.order.index(*pixel), x.sizes);
-      for (std::int64_t c = 0; c < sliding.image.c; ++c) into[c] = x.values[first + c * step];
+      for (std::int64_t c = 0; c < sliding.image.c; ++c) into[c] = from[first + c * step];
     }
     into += sliding.image.c;
   });
@@ -37,20 +38,21 @@ Expected conv2d(const Operands& in, const Conv2dOptions& options) {
   const Index sizes = sliding.output_sizes(w.sizes[3]);
   const Pixel outputs = sliding.order.pixel(sizes, 1);
   const ProductTable::Sizes extent{outputs.h * outputs.w, w.sizes.part(0, 3).product(), outputs.c};
-  const auto table_for = [=, &in, &w](std::int64_t image) {
-    const auto patch = [=, &in](std::int64_t pixel, double* into) {
-      read_patch(in[0], sliding, {image, pixel / outputs.w, pixel % outputs.w, 0}, into);
-    };
-    return ProductTable(extent, patch, [&](std::int64_t k, double* into) {
-      std::copy_n(&w.values[k * outputs.c], outputs.c, into);
-    });
+  const auto readers_for = [=, &in](std::int64_t image) -> std::array<ProductTable::RowReader, 2> {
+    return {
+        [=, &in](const double* from, std::int64_t pixel, double* into) {
+          read_patch(in[0], from, sliding, {image, pixel / outputs.w, pixel % outputs.w, 0}, into);
+        },
+        [=](const double* from, std::int64_t k, double* into) {
+          std::copy_n(from + k * outputs.c, outputs.c, into);
+        }};
   };
   const auto tables = options.groups == 1 ? tables_if_they_pay(extent, in) : nullptr;
 
   return fused(sizes, in, options, [=, &in, &w](const Index& at) {
     const Pixel out = sliding.order.pixel(at);
     if (tables) {
-      ProductTable& table = tables->get(out.n, [&] { return table_for(out.n); });
+      ProductTable& table = tables->get(out.n, [&] { return readers_for(out.n); });
       if (const auto total = table.at(out.h * outputs.w + out.w, out.c))
         return Products{*total, out.c};
     }
@@ -97,7 +99,7 @@ Expected conv2d_transpose(const Operands& in, const Conv2dTransposeOptions& opti
                         w, {i, j, pixel.c % w.sizes[2], o});
               }
             });
-            return total.total();
+            return total.total(in.summing);
           }};
 }
 
@@ -112,7 +114,7 @@ Expected conv2d_backprop_filter(const Operands& in, const BackpropFilterOptions&
                       sliding.source({out[0], out[1], out[2], at[2]}, at[0], at[1]), in[1],
                       sliding.order.index({out[0], out[1], out[2], at[3]}));
             });
-            return total.total();
+            return total.total(in.summing);
           }};
 }
 
@@ -220,6 +222,8 @@ void add_convolution_entries(OpEntries& entries) {
   for (const char* op :
        {"conv2d", "depthwise_conv2d", "conv2d_transpose", "conv2d_backprop_filter"})
     entries[op].summands = Summands::products;
+  entries["conv2d"].has_tables = true;
+  for (const char* op : {"conv2d", "depthwise_conv2d"}) entries[op].revision = 2;
 }
 
 }  // namespace lockstep::fuzz

@@ -50,9 +50,10 @@ Allowed exponential(const Allowed& x);
 Allowed logarithm(const Allowed& x);
 Allowed activated(const Allowed& x, Activation activation, const Allowed& alpha_or_slope);
 Allowed folded(const Line& line, double start, double (*combine)(double, double));
-Allowed sum(const Line& line, DType dtype);
-Allowed product(const Line& line, DType dtype);
-Allowed logsumexp(const Line& line, DType dtype);
+// These take a line of the first operand's dtype.
+Allowed sum(const Line& line, const Operands& in);
+Allowed product(const Line& line, const Operands& in);
+Allowed logsumexp(const Line& line, const Operands& in);
 
 template <class Options>
 std::int64_t axis_length(const OperandSpecs& operands, const Options& options) {

@@ -112,6 +112,32 @@ Allowed tangent(const Allowed& x) {
   return has_pole ? Allowed::anything(ends.value) : ends;
 }
 
+/// GLSL lets it be 1 / inversesqrt(x), and grants that function 2 ULP.
+Allowed square_root(const Allowed& x) {
+  Allowed root = 1 / mapped(x, [](double v) { return 1 / std::sqrt(v); }).widened(2);
+  root.value = std::sqrt(x.value);
+  return root;
+}
+
+/// Below 0 it is nearly exp(x). Above, only a part of the exponential's error reaches 1 + exp(-x);
+/// and a relative error is up to twice as many ULP.
+double sigmoid_ulps(double x) {
+  if (!(x >= 0)) return exponential_ulps(x);
+  const double y = 1 / (1 + std::exp(-x));
+  return 2 * y * ((1 - y) * exponential_ulps(x) + 1) + division_ulps;
+}
+
+Allowed softplus(const Allowed& x) {
+  return mapped(x, [](double v) { return v > 40 ? v : std::log1p(std::exp(v)); })
+      .widened(exponential_ulps(std::min(x.low, 0.0)));
+}
+
+/// An addition, a product and a division, whose relative errors add up.
+Allowed hard_swish(const Allowed& x) {
+  return curved(x, [](double v) { return v < -3 ? 0 : v * smaller(v + 3, 6) / 6; }) *
+         Allowed(1).widened(1 + division_ulps);
+}
+
 Allowed gelu(const Allowed& x) {
   const Real value = [](double v) {
     return v == -infinity ? 0 : v * std::erfc(-v / std::numbers::sqrt2) / 2;
@@ -207,7 +233,7 @@ Allowed activated(const Allowed& x, Activation activation, const Allowed& alpha_
     case Activation::relu6: return mapped(x, [](double v) { return v < 0 ? 0 : v > 6 ? 6 : v; });
     case Activation::sigmoid:
       return mapped(x, [](double v) { return 1 / (1 + std::exp(-v)); })
-          .widened(exponential_ulps(exponent_of(x)));
+          .widened(std::max(sigmoid_ulps(x.low), sigmoid_ulps(x.high)));
     case Activation::elu:
       return below_zero(x, [&](const Allowed& v) {
         return mapped(v, [](double t) { return std::expm1(t); }).widened(function_ulps / 2 - 1) *
@@ -227,7 +253,7 @@ void add_function_entries(OpEntries& entries) {
   entries["ceil"] = exactly(std::ceil);
   entries["floor"] = exactly(std::floor);
   entries["round"] = exactly(std::nearbyint);
-  entries["sqrt"] = function(std::sqrt, {0, 10});
+  entries["sqrt"] = unary("that of 1 / rsqrt(x), with 2 ULP for the rsqrt", square_root, {0, 10});
   entries["rsqrt"] = function([](double x) { return 1 / std::sqrt(x); }, {0, 10});
   entries["reciprocal"] = unary("2.5 ULP", [](const Allowed& x) { return 1 / x; });
   entries["exp"] = on_exponential(std::exp);
@@ -257,14 +283,14 @@ void add_function_entries(OpEntries& entries) {
   // In GLSL, it is 1 minus a polynomial times an exponential.
   (entries["erf"] = function(std::erf)).glsl = off_by(function_ulps * epsilon);
 
-  entries["sigmoid"] = activation(exponential_bound, Activation::sigmoid);
-  entries["softplus"] =
-      as_formula(on_exponential([](double x) { return x > 40 ? x : std::log1p(std::exp(x)); }),
-                 [](double x) { return glsl_log(exponential(x) + 1); });
+  entries["sigmoid"] =
+      activation("below 0, 16 + 2 abs(x) ULP; above, from 12 down to 4.5", Activation::sigmoid);
+  entries["softplus"] = as_formula(unary("16 ULP; below 0, 16 + 2 abs(x) ULP", softplus, {-20, 20}),
+                                   [](double x) { return glsl_log(exponential(x) + 1); });
   entries["relu"] = activation(exact, Activation::relu);
   entries["relu6"] = activation(exact, Activation::relu6);
   entries["gelu"] = unary("16 ULP; below 0, 16 + x^2 ULP", gelu);
-  entries["hard_swish"] = turning([](double x) { return x < -3 ? 0 : x * smaller(x + 3, 6) / 6; });
+  entries["hard_swish"] = unary("that of x * relu6(x + 3) / 6", hard_swish);
   (entries["elu"] = with_alpha<EluOptions>("16 ULP", Activation::elu)).glsl =
       [](const Operands&, const EluOptions& options) { return glsl_elu(options.alpha); };
   entries["leaky_relu"] = with_alpha<LeakyReluOptions>(one_rounding, Activation::leaky_relu);
@@ -275,6 +301,7 @@ void add_function_entries(OpEntries& entries) {
   entries["is_finite"] = test([](double x) { return std::isfinite(x); });
   entries["logical_not"] = test([](double x) { return x == 0; });
   entries["cast"] = {one_rounding, cast, propose_cast};
+  for (const char* op : {"sqrt", "sigmoid", "softplus", "hard_swish"}) entries[op].revision = 2;
 }
 
 }  // namespace lockstep::fuzz

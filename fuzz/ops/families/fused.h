@@ -32,12 +32,12 @@ Expected fused(const Index& sizes, const Operands& in, const auto& options,
       return operand(products.channel && operand.rank() == 1 ? Index{*products.channel} : at);
     };
     if (const Operand* bias = in.optional(2)) products.total.add(element(*bias));
-    const Allowed sum = products.total.total();
+    const Allowed sum = products.total.total(in.summing);
     return activated(error > 0 ? sum.widened(0, error) : sum, activation,
                      activation == Activation::prelu ? element(in[3]) : as_float32(alpha));
   };
   return {sizes, DType::float32, [=](const Index& at) { return with_sum_off_by(at, 0); },
-          with_sum_off_by};
+          with_sum_off_by, [=](const Index& at) { return products_at(at).total.total().value; }};
 }
 
 template <class Options>

@@ -71,13 +71,14 @@ Expected gathered(const Operand& x, const Places& places) {
           }};
 }
 
-Allowed combined(const std::vector<Allowed>& values, DType dtype, ScatterReduction reduction) {
-  const Operand all({std::ssize(values)}, dtype, values);
+Allowed combined(const std::vector<Allowed>& values, const Operands& in,
+                 ScatterReduction reduction) {
+  const Operand all({std::ssize(values)}, in[0].dtype, values);
   const Lines lines(all, all.sizes);
   const Line line = lines.from({0});
   switch (reduction) {
-    case ScatterReduction::add: return sum(line, dtype);
-    case ScatterReduction::mul: return product(line, dtype);
+    case ScatterReduction::add: return sum(line, in);
+    case ScatterReduction::mul: return product(line, in);
     case ScatterReduction::min: return folded(line, infinity, smaller);
     case ScatterReduction::max: return folded(line, -infinity, larger);
     default: return values.back();
@@ -97,7 +98,7 @@ Expected scattered(const Operands& in, const Places& places, ScatterReduction re
   return {x.sizes, x.dtype, [&in, &x, reduction, meeting = std::move(meeting)](const Index& at) {
             const auto met = meeting.find(flat_index(at, x.sizes));
             const Allowed result =
-                met == meeting.end() ? x(at) : combined(met->second, x.dtype, reduction);
+                met == meeting.end() ? x(at) : combined(met->second, in, reduction);
             return in[1].ranges.empty() ? result : Allowed::anything(result.value);
           }};
 }

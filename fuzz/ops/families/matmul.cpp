@@ -21,15 +21,15 @@ Expected matmul(const Operands& in, const MatmulOptions& options) {
                                    b.rank() > 1 ? sizes[-1] : 1};
   const auto rows_of = [](const Operand& x, const Index& matrix, std::int64_t length,
                           std::int64_t rows, bool transposed) {
-    const double* first = &x.values[x.place_for(matrix.followed_by({0, 0}))];
-    return [=](std::int64_t row, double* into) {
+    const std::int64_t first = x.place_for(matrix.followed_by({0, 0}));
+    return ProductTable::RowReader([=](const double* from, std::int64_t row, double* into) {
       for (std::int64_t i = 0; i < length; ++i)
-        into[i] = first[transposed ? i * rows + row : row * length + i];
-    };
+        into[i] = from[first + (transposed ? i * rows + row : row * length + i)];
+    });
   };
-  const auto table_for = [=, &a, &b](const Index& matrix) {
-    return ProductTable(extent, rows_of(a, matrix, extent.depth, extent.rows, options.transpose_a),
-                        rows_of(b, matrix, extent.columns, extent.depth, options.transpose_b));
+  const auto readers_for = [=, &a, &b](const Index& matrix) {
+    return std::array{rows_of(a, matrix, extent.depth, extent.rows, options.transpose_a),
+                      rows_of(b, matrix, extent.columns, extent.depth, options.transpose_b)};
   };
 
   return fused(sizes, in, options,
@@ -40,7 +40,7 @@ Expected matmul(const Operands& in, const MatmulOptions& options) {
                  if (tables) {
                    const Index matrix = at.part(0, batch.rank());
                    ProductTable& table =
-                       tables->get(flat_index(matrix, batch), [&] { return table_for(matrix); });
+                       tables->get(flat_index(matrix, batch), [&] { return readers_for(matrix); });
                    if (const auto total = table.at(row, column))
                      return Products{*total, std::nullopt};
                  }
@@ -69,7 +69,7 @@ Proposal propose_matmul(Draw& draw) {
   MatmulOptions options{draw.chance(0.35), draw.chance(0.35)};
   const auto existing = draw.existing(1, Shape::max_rank);
   // A long inner size, mostly with a vector on one side, is where engines switch paths.
-  const bool deep = !existing && draw.chance(0.35);
+  const bool deep = !existing && draw.chance(draw.is_real() ? 0.1 : 0.35);
   const auto outer_size = [&] {
     if (deep) return draw.coin() ? 1 : draw.positive(3);
     return draw.chance(0.03) ? draw.edge() : draw.size();
@@ -80,8 +80,7 @@ Proposal propose_matmul(Draw& draw) {
     a = existing->shape;
   } else {
     Dims batch(draw.weighted({55, 25, 12, 5, 3}));
-    for (std::int64_t& size : batch)
-      size = deep ? draw.positive(2) : std::min<std::int64_t>(draw.size(), 3);
+    for (std::int64_t& size : batch) size = deep ? draw.positive(2) : draw.batch();
     const std::int64_t k = deep ? draw.edge() : draw.size();
     a = draw.chance(0.12) ? Shape{k} : matrix(batch, outer_size(), k, options.transpose_a);
   }
@@ -105,6 +104,8 @@ void add_matmul_entries(OpEntries& entries) {
   entries["matmul"] = {fused_bound, matmul, propose_matmul,
                        inner_size,  {},     glsl_fused<MatmulOptions>};
   entries["matmul"].summands = Summands::products;
+  entries["matmul"].has_tables = true;
+  entries["matmul"].revision = 2;
 }
 
 }  // namespace lockstep::fuzz

@@ -7,25 +7,26 @@ namespace {
 using Results = std::vector<Allowed>;
 
 struct Exponentials {
-  explicit Exponentials(const Line& line) : peak(folded(line, -infinity, larger)) {
+  Exponentials(const Line& line, const Operands& in) : peak(folded(line, -infinity, larger)) {
+    Sum sum;
     for (const Allowed& x : line) sum.add(terms.emplace_back(exponential(x - peak)));
+    total = sum.total(in.summing);
   }
 
   Allowed peak;
   Results terms;
-  Sum sum;
+  Allowed total = 0;
 };
 
-Results softmax(const Line& line) {
-  Exponentials pieces(line);
-  const Allowed total = pieces.sum.total();
-  for (Allowed& term : pieces.terms) term = term / total;
+Results softmax(const Line& line, const Operands& in) {
+  Exponentials pieces(line, in);
+  for (Allowed& term : pieces.terms) term = term / pieces.total;
   return pieces.terms;
 }
 
-Results log_softmax(const Line& line) {
-  const Exponentials pieces(line);
-  const Allowed log_of_total = logarithm(pieces.sum.total());
+Results log_softmax(const Line& line, const Operands& in) {
+  const Exponentials pieces(line, in);
+  const Allowed log_of_total = logarithm(pieces.total);
   Results results;
   for (const Allowed& x : line) results.push_back(x - pieces.peak - log_of_total);
   return results;
@@ -36,9 +37,11 @@ Proposal propose_softmax(Draw& draw) {
   return {{x}, SoftmaxOptions{draw.coin() ? -1 : draw.axis(x.shape.rank())}};
 }
 
-OpEntry along_axis(const char* bound, Results (*function)(const Line&)) {
+OpEntry along_axis(const char* bound, Results (*function)(const Line&, const Operands&)) {
   const auto reference = [=](const Operands& in, const SoftmaxOptions& options) -> Expected {
-    return {in[0].sizes, DType::float32, by_line(in[0], options.axis, options.axis, function)};
+    return {in[0].sizes, DType::float32,
+            by_line(in[0], options.axis, options.axis,
+                    [=, &in](const Line& line) { return function(line, in); })};
   };
   return {.bound = bound,
           .reference = reference,
@@ -72,15 +75,15 @@ Expected batch_norm(const Operands& in, const BatchNormOptions& options) {
 }
 
 Expected layer_norm(const Operands& in, const LayerNormOptions& options) {
-  const auto standardised = by_line(in[0], options.axis, -1, [=](const Line& line) {
+  const auto standardised = by_line(in[0], options.axis, -1, [=, &in](const Line& line) {
     const auto count = static_cast<double>(line.size());
     Sum total;
     total.add_all(line);
-    const Allowed mean = total.mean(count);
+    const Allowed mean = total.mean(count, in.summing);
     Results distances;
     Sum squares;
     for (const Allowed& x : line) squares.add(squared(distances.emplace_back(x - mean)));
-    const Allowed factor = inverse_deviation(squares.mean(count), options.epsilon);
+    const Allowed factor = inverse_deviation(squares.mean(count, in.summing), options.epsilon);
     for (Allowed& distance : distances) distance = distance * factor;
     return distances;
   });
@@ -130,10 +133,10 @@ Proposal propose_layer_norm(Draw& draw) {
 
 }  // namespace
 
-Allowed logsumexp(const Line& line, DType /*dtype*/) {
-  const Exponentials pieces(line);
+Allowed logsumexp(const Line& line, const Operands& in) {
+  const Exponentials pieces(line, in);
   if (!pieces.peak.has_range()) return pieces.peak;
-  Allowed result = logarithm(pieces.sum.total()) + pieces.peak;
+  Allowed result = logarithm(pieces.total) + pieces.peak;
   return pieces.peak.is_finite() ? result : Allowed::anything(result.value);
 }
 
@@ -154,6 +157,7 @@ void add_normalisation_entries(OpEntries& entries) {
     const Shape& shape = operands[0]->shape;
     return reduced_count(shape, axes_from(options.axis, shape.rank()));
   };
+  for (const char* op : {"softmax", "log_softmax", "layer_norm"}) entries[op].revision = 2;
 }
 
 }  // namespace lockstep::fuzz

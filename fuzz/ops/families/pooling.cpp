@@ -61,18 +61,18 @@ OpEntry pool(const char* bound, auto result_of, DType dtype = DType::float32) {
   const auto reference = [=](const Operands& in, const Options& options) -> Expected {
     const Sliding sliding(in[0].sizes, options.window, options);
     return {sliding.output_sizes(sliding.image.c), dtype, [=, &in](const Index& at) -> Allowed {
-              return result_of(Taps(sliding, sliding.order.pixel(at), &in[0]), options);
+              return result_of(Taps(sliding, sliding.order.pixel(at), &in[0]), options, in.summing);
             }};
   };
   return {bound, reference, propose_pool<Options>, window_taps<Options>};
 }
 
 /// `share(gradient, taps, position)` is what a window gives to its tap at that position.
-Expected gradient(const Index& sizes, const auto& options, const Operand& dy, const Operand* x,
+Expected gradient(const Index& sizes, const auto& options, const Operands& in, const Operand* x,
                   auto share) {
   const Sliding sliding(sizes, options.window, options);
   return {sizes, DType::float32,
-          [=, &dy, known = std::map<std::int64_t, Taps>()](const Index& at) mutable {
+          [=, &in, &dy = in[0], known = std::map<std::int64_t, Taps>()](const Index& at) mutable {
             Sum total;
             sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
               const std::optional<Pixel> output = sliding.reader(sliding.order.pixel(at), i, j);
@@ -81,12 +81,12 @@ Expected gradient(const Index& sizes, const auto& options, const Operand& dy, co
               const Taps& taps = known.try_emplace(flat, sliding, *output, x).first->second;
               total.add(share(dy[flat], taps, i * sliding.taps[1] + j));
             });
-            return total.total();
+            return total.total(in.summing);
           }};
 }
 
 Expected max_pool_backprop(const Operands& in, const PoolOptions& options) {
-  return gradient(in[1].sizes, options, in[0], &in[1],
+  return gradient(in[1].sizes, options, in, &in[1],
                   [](const Allowed& dy, const Taps& taps, std::int64_t position) {
                     Allowed share = position == taps.position ? dy : 0;
                     if (!taps.are_exact) share.include(position == taps.position ? 0 : dy);
@@ -95,7 +95,7 @@ Expected max_pool_backprop(const Operands& in, const PoolOptions& options) {
 }
 
 Expected avg_pool_backprop(const Operands& in, const AvgPoolBackpropOptions& options) {
-  return gradient({options.input_shape.begin(), options.input_shape.end()}, options, in[0], nullptr,
+  return gradient({options.input_shape.begin(), options.input_shape.end()}, options, in, nullptr,
                   [=](const Allowed& dy, const Taps& taps, std::int64_t) {
                     return dy / Allowed(taps.divisor(options)).rounded();
                   });
@@ -118,23 +118,26 @@ Proposal propose_avg_pool_backprop(Draw& draw) {
 
 void add_pooling_entries(OpEntries& entries) {
   entries["max_pool"] =
-      pool<PoolOptions>(exact, [](const Taps& taps, const auto&) { return taps.largest; });
+      pool<PoolOptions>(exact, [](const Taps& taps, const auto&...) { return taps.largest; });
   entries["min_pool"] =
-      pool<PoolOptions>(exact, [](const Taps& taps, const auto&) { return taps.smallest; });
-  entries["avg_pool"] =
-      pool<AvgPoolOptions>("a sum, then a division", [](const Taps& taps, const auto& options) {
-        return taps.count == 0 ? 0 : taps.sum.mean(taps.divisor(options));
+      pool<PoolOptions>(exact, [](const Taps& taps, const auto&...) { return taps.smallest; });
+  entries["avg_pool"] = pool<AvgPoolOptions>(
+      "a sum, then a division", [](const Taps& taps, const auto& options, const Summing& summing) {
+        return taps.count == 0 ? 0 : taps.sum.mean(taps.divisor(options), summing);
       });
   entries["max_pool_positions"] = pool<PoolOptions>(
-      exact, [](const Taps& taps, const auto&) { return wrapped(taps.position, taps.are_exact); },
+      exact,
+      [](const Taps& taps, const auto&...) { return wrapped(taps.position, taps.are_exact); },
       DType::int32);
   entries["max_pool_backprop"] = {a_sum, max_pool_backprop, propose_max_pool_backprop,
                                   window_taps<PoolOptions, 1>};
   entries["avg_pool_backprop"] = {"a sum of divisions", avg_pool_backprop,
                                   propose_avg_pool_backprop,
                                   window_taps<AvgPoolBackpropOptions, 1>};
-  for (const char* op : {"avg_pool", "max_pool_backprop", "avg_pool_backprop"})
+  for (const char* op : {"avg_pool", "max_pool_backprop", "avg_pool_backprop"}) {
     entries[op].summands = Summands::elements;
+    entries[op].revision = 2;
+  }
 }
 
 }  // namespace lockstep::fuzz

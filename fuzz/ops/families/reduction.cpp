@@ -6,10 +6,11 @@
 namespace lockstep::fuzz {
 namespace {
 
-using Fold = std::function<Allowed(const Line&, DType)>;
+using Fold = std::function<Allowed(const Line&, const Operands&)>;
 
 /// Each element of the result is `fold` of a line along the reduced axes.
-Expected reduce(const Operand& x, const ReduceOptions& options, const Fold& fold) {
+Expected reduce(const Operands& in, const ReduceOptions& options, const Fold& fold) {
+  const Operand& x = in[0];
   std::array<bool, Shape::max_rank> reduced{};
   reduced.fill(!options.axes);
   for (const std::int64_t axis : options.axes.value_or(Dims{})) {
@@ -21,11 +22,11 @@ Expected reduce(const Operand& x, const ReduceOptions& options, const Fold& fold
     if (!reduced.at(axis) || options.keep_dims) sizes.push(reduced.at(axis) ? 1 : x.sizes[axis]);
     span.push(reduced.at(axis) ? x.sizes[axis] : 1);
   }
-  return {sizes, x.dtype, [=, dtype = x.dtype, lines = Lines(x, span)](const Index& at) {
+  return {sizes, x.dtype, [=, &in, lines = Lines(x, span)](const Index& at) {
             Index start = span;
             for (int axis = 0, kept = 0; axis < span.rank(); ++axis)
               start[axis] = reduced.at(axis) ? 0 : at[options.keep_dims ? axis : kept++];
-            return fold(lines.from(start), dtype);
+            return fold(lines.from(start), in);
           }};
 }
 
@@ -48,7 +49,7 @@ Proposal propose_extreme(Draw& draw) {
 
 OpEntry reduction(const char* bound, const Fold& fold, Domain domain = {}) {
   const auto reference = [fold](const Operands& in, const ReduceOptions& options) {
-    return reduce(in[0], options, fold);
+    return reduce(in, options, fold);
   };
   return {bound, reference, propose_reduction, reduced_terms, domain};
 }
@@ -56,24 +57,28 @@ OpEntry reduction(const char* bound, const Fold& fold, Domain domain = {}) {
 /// A running sum, of either dtype.
 class Total {
  public:
-  explicit Total(DType dtype) : is_float_(dtype == DType::float32) {}
+  explicit Total(const Operands& in)
+      : is_float_(in[0].dtype == DType::float32), summing_(in.summing) {}
 
   void add(const Allowed& term) {
     if (is_float_) return floats_.add(term);
     whole_ += integer(term);
     is_exact_ &= term.is_exact();
   }
-  Allowed so_far() const { return is_float_ ? floats_.total() : wrapped(whole_, is_exact_); }
+  Allowed so_far() const {
+    return is_float_ ? floats_.total(summing_) : wrapped(whole_, is_exact_);
+  }
 
  private:
   bool is_float_;
+  Summing summing_;
   Sum floats_;
   std::int64_t whole_ = 0;
   bool is_exact_ = true;
 };
 
-Allowed mean(const Line& line, DType dtype) {
-  return sum(line, dtype) / Allowed(static_cast<double>(line.size())).rounded();
+Allowed mean(const Line& line, const Operands& in) {
+  return sum(line, in) / Allowed(static_cast<double>(line.size())).rounded();
 }
 
 /// In GLSL, each term may be scaled before the sum, which is then no longer exact.
@@ -122,7 +127,8 @@ Allowed float_product(const Line& line) {
 }
 
 OpEntry folding(double start, double (*combine)(double, double)) {
-  return reduction(exact, [=](const Line& line, DType) { return folded(line, start, combine); });
+  return reduction(exact,
+                   [=](const Line& line, const Operands&) { return folded(line, start, combine); });
 }
 
 /// `direction` is 1 for the maximum, and -1 for the minimum.
@@ -154,8 +160,8 @@ Proposal propose_position(Draw& draw) {
 OpEntry position(double direction) {
   const auto reference = [=](const Operands& in, const ArgOptions& options) {
     Expected expected =
-        reduce(in[0], {Dims{options.axis}, options.keep_dims},
-               [=](const Line& line, DType) { return first_extreme(line, direction); });
+        reduce(in, {Dims{options.axis}, options.keep_dims},
+               [=](const Line& line, const Operands&) { return first_extreme(line, direction); });
     expected.dtype = DType::int32;
     return expected;
   };
@@ -163,9 +169,9 @@ OpEntry position(double direction) {
 }
 
 Expected cumsum(const Operands& in, const CumsumOptions& options) {
-  const auto running_sums = [options, dtype = in[0].dtype](const Line& line) {
+  const auto running_sums = [options, &in](const Line& line) {
     std::vector<Allowed> sums(line.size(), 0);
-    Total total(dtype);
+    Total total(in);
     for (std::size_t count = 0; count < line.size(); ++count) {
       const std::size_t i = options.reverse ? line.size() - 1 - count : count;
       if (!options.exclusive) total.add(line[i]);
@@ -184,13 +190,14 @@ Proposal propose_cumsum(Draw& draw) {
 
 }  // namespace
 
-Allowed sum(const Line& line, DType dtype) {
-  Total total(dtype);
+Allowed sum(const Line& line, const Operands& in) {
+  Total total(in);
   for (const Allowed& term : line) total.add(term);
   return total.so_far();
 }
 
-Allowed product(const Line& line, DType dtype) {
+Allowed product(const Line& line, const Operands& in) {
+  const DType dtype = in[0].dtype;
   Allowed total = dtype == DType::float32 ? float_product(line) : 1;
   for (std::size_t i = 0; dtype == DType::int32 && i < line.size(); ++i)
     total = wrapped(integer(total) * integer(line[i]), true);
@@ -219,6 +226,7 @@ void add_reduction_entries(OpEntries& entries) {
   entries["cumsum"].longest_sum = axis_length<CumsumOptions>;
   for (const char* op : {"sum", "mean", "cumsum"}) entries[op].summands = Summands::elements;
   entries["logsumexp"].summands = Summands::exponentials;
+  for (const char* op : {"sum", "mean", "cumsum", "logsumexp"}) entries[op].revision = 2;
 }
 
 }  // namespace lockstep::fuzz

@@ -27,6 +27,13 @@ struct DeclaredCounts : MemoryPromises {
   LOCKSTEP_FIELDS(tensors, bytes, views, allocations)
 };
 
+struct DeclaredPromises : Promises {
+  DeclaredPromises() {
+    elements = 1 << 20;
+    refuses_invalid = false;
+  }
+};
+
 /// The reply to `hello`, as it is written.
 struct Hello {
   std::string name;
@@ -39,7 +46,8 @@ struct Hello {
   std::vector<std::string> paths;
   DeclaredCounts memory;
   Bounds bounds = Bounds::lockstep;
-  Promises promises{.elements = 1 << 20, .refuses_invalid = false};
+  DeclaredPromises promises;
+  Dict arithmetic;
   std::string language;
 
   static void fields(auto& self, auto field) {
@@ -54,6 +62,7 @@ struct Hello {
     field("max_elements", self.promises.elements);
     field("memory", self.memory);
     field("bounds", self.bounds);
+    field("arithmetic", self.arithmetic);
     field("atol", self.promises.atol);
     field("special_values", self.promises.special_values);
     field("large_integers", self.promises.large_integers);
@@ -70,6 +79,17 @@ OpSupport support_for(const Op& op, const Value& json) {
   for (const std::string& name : support.not_together)
     Dict{{name, true}}.check_keys("attribute", field_names(op.attributes));
   return support;
+}
+
+Arithmetic arithmetic_from(const Dict& json) {
+  return within("arithmetic", [&] {
+    const auto arithmetic = decode<Arithmetic>(json);
+    require(arithmetic.sum_depth >= 0 && arithmetic.product_depth >= 0,
+            "a depth must be at least 0");
+    require(arithmetic.transform_error >= 0 && arithmetic.transform_error < 1,
+            "transform_error must be from 0 to below 1");
+    return arithmetic;
+  });
 }
 
 Variation variation_from(const std::string& name, const Value& json) {
@@ -96,10 +116,17 @@ Declaration::Declaration(const Value& json) {
   require(std::ranges::all_of(hello.language, is_letter) && !hello.language.starts_with("json"),
           "the language must be an extension for file names, such as js");
 
-  info = {hello.name, hello.device,   hello.paths,    {},
-          {},         hello.promises, hello.hardware, hello.model};
+  info = {hello.name,
+          hello.device,
+          hello.paths,
+          {},
+          {},
+          static_cast<const Promises&>(hello.promises),
+          hello.hardware,
+          hello.model};
   info.promises.glsl_bounds = hello.bounds == Bounds::glsl;
   info.promises.memory = static_cast<const MemoryPromises&>(hello.memory);
+  info.promises.arithmetic = arithmetic_from(hello.arithmetic);
   language = hello.language;
   for (const auto& [name, size] : hello.thresholds) {
     require(size >= 0 && size <= 1 << 22, "the threshold {} must be from 0 to 2^22", quote(name));
@@ -110,7 +137,11 @@ Declaration::Declaration(const Value& json) {
            [&] { info.variations.push_back(variation_from(entry.first, entry.second)); });
   for (const Dict::Entry& entry : hello.ops) {
     const Op& op = builtin_ops().at(entry.first);
-    ops[op.name] = within(op.name, [&] { return support_for(op, entry.second); });
+    within(op.name, [&] {
+      const Dict& own = (ops[op.name] = support_for(op, entry.second)).arithmetic;
+      if (!own.empty())
+        info.promises.arithmetic_by_op[op.name] = arithmetic_from(hello.arithmetic.overlaid(own));
+    });
   }
 }
 

@@ -22,8 +22,11 @@ struct OpSupport {
   std::optional<std::int64_t> operands;
   /// Whether it may still refuse a call as unsupported.
   bool partial = false;
+  /// What differs from the engine's.
+  Dict arithmetic;
 
-  LOCKSTEP_FIELDS(dtypes, attributes, not_together, min_rank, max_rank, operands, partial)
+  LOCKSTEP_FIELDS(dtypes, attributes, not_together, min_rank, max_rank, operands, partial,
+                  arithmetic)
 };
 
 struct Declaration {

@@ -18,11 +18,15 @@ struct Aim {
 
   /// What the engines have declared, so that no time goes on cases that would not be judged.
   std::function<bool(const Op&, const OperandSpecs&, const std::any& options)> takes;
+  /// One case in so many has real sizes. 0 is for ops whose cost is not known.
+  std::int64_t real_period = 31;
 };
 
-/// Large cases cost a thousand usual ones or more, so a campaign has them on a schedule.
+/// Large cases cost tens of usual ones, or thousands, so a campaign has them on a schedule.
 enum class Scale : std::uint8_t {
   usual,
+  /// A layer or two at the sizes that networks have.
+  real,
   /// One axis lies beside a threshold that is too far out for a usual case.
   long_axis,
   /// One operand has more elements than a float32 can count.

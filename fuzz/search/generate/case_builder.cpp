@@ -42,6 +42,7 @@ Proposal propose_elementwise(Draw& draw, const Op& op) {
 
 Case CaseBuilder::build(Scale scale) {
   choose_settings(scale);
+  if (scale == Scale::real && add_real_calls()) return std::move(case_);
   if (scale == Scale::long_axis && add_long_call()) return std::move(case_);
   if (scale == Scale::huge && add_huge_call()) return std::move(case_);
   limit_to(usual_max_elements, usual_max_work);
@@ -175,7 +176,7 @@ Id CaseBuilder::add_operand(const Call& call, std::size_t index, Id offered) {
   if (shared != live_.end() && draw_.chance(0.25)) return *shared;
 
   ValueMode mode = draw_.chance(0.1) ? value_mode() : mode_;
-  if (call.terms >= long_sum && draw_.chance(0.9)) mode = ValueMode::integers;
+  if (call.terms >= long_sum && !draw_.is_real() && draw_.chance(0.9)) mode = ValueMode::integers;
   const Domain& domain = aim_.entries->at(call.op->name).domain;
   return room() > 1 && draw_.chance(0.4) ? add_produced(*spec, mode, domain)
                                          : add_input(*spec, mode, domain);

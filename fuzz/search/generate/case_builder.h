@@ -57,8 +57,10 @@ class CaseBuilder {
   void add_call(const Op& op);
   void add_call(const Call& call, Id offered);
   /// Each is a whole case. It is false if the engines or the ops under test allow none.
+  bool add_real_calls();
   bool add_long_call();
   bool add_huge_call();
+  bool add_real_call(std::int64_t elements, Id offered);
   void add_twin();
   void add_recycling();
   void add_invalid_call();

@@ -10,11 +10,12 @@
 namespace lockstep::fuzz {
 namespace {
 
-/// Each takes about a tenth of a campaign's time. The periods are primes, so that every shard gets
-/// its share.
-Scale scale_of(std::int64_t index) {
+/// Real sizes take about half of a campaign's time. The periods are primes, so that every shard
+/// gets its share.
+Scale scale_of(const Aim& aim, std::int64_t index) {
   if (index % 39'989 == 3'000) return Scale::huge;
-  return index % 601 == 300 ? Scale::long_axis : Scale::usual;
+  if (index % 601 == 300) return Scale::long_axis;
+  return aim.real_period > 0 && (index + 1) % aim.real_period == 0 ? Scale::real : Scale::usual;
 }
 
 }  // namespace
@@ -28,7 +29,7 @@ rc::Gen<Case> cases(const Aim& aim, Scale scale) {
 
 Case generate_case(const Aim& aim, std::int64_t seed, std::int64_t index) {
   const rc::Random::Key key{static_cast<std::uint64_t>(seed), static_cast<std::uint64_t>(index)};
-  Case test_case = cases(aim, scale_of(index))(key).value();
+  Case test_case = cases(aim, scale_of(aim, index))(key).value();
   test_case.name = fmt::format("seed {} case {}", seed, index);
   return test_case;
 }

@@ -1,4 +1,4 @@
-// The rare cases that pass a driver's loop cap, or what a float can count.
+// The dear cases: at real sizes, past a driver's loop cap, or past what a float can count.
 
 #include "common/base/numeric.h"
 #include "fuzz/judge/edges.h"
@@ -10,6 +10,42 @@ namespace {
 constexpr int attempts = 400;
 
 }  // namespace
+
+bool CaseBuilder::add_real_call(std::int64_t elements, Id offered) {
+  const Op& op = pick_op();
+  limit_to(elements, elements * (aim_.entries->at(op.name).has_tables ? 128 : 2));
+  const auto is_large = [&](const std::optional<TensorSpec>& spec) {
+    return spec && 4 * spec->shape.elements() >= max_elements_;
+  };
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    std::optional<Call> call;
+    try {
+      call = draw_call(op, attempt == 0 ? graph_.specs_of({offered})[0] : std::nullopt);
+    } catch (const InvalidArgument&) {
+      continue;  // Its sizes were more than any shape has.
+    }
+    if (!call) continue;
+    if (!is_large(call->result) && std::ranges::none_of(call->proposal.operands, is_large) &&
+        4 * call->result.shape.elements() * call->terms < max_work_)
+      continue;
+    add_call(*call, offered);
+    return true;
+  }
+  return false;
+}
+
+bool CaseBuilder::add_real_calls() {
+  draw_.aim_at_real_sizes();
+  // Whole numbers would hide lost bits, and the probes of any other values bring them anyway.
+  mode_ = draw_.chance(0.15) ? ValueMode::integers : ValueMode::moderate;
+  const std::int64_t elements = std::int64_t{1}
+                                << (14 + 2 * draw_.weighted({30, 40, 27, 2.6, 0.4}));
+  if (!add_real_call(elements, Graph::none)) return false;
+  if (draw_.chance(0.3)) add_real_call(elements, live_.back());
+  // Engines specialise a call that comes again, and that is the code which applications run.
+  if (draw_.chance(0.08)) add_step(calls_.back().first);
+  return true;
+}
 
 bool CaseBuilder::add_long_call() {
   std::vector<Threshold> far = thresholds_;
