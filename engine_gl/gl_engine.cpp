@@ -42,7 +42,8 @@ EngineInfo GlEngine::info() const {
                        .arithmetic = {.sum_depth = settings.sum_depth()}},
           .hardware = device.hardware,
           .model = device.model,
-          .settings = print_fields(options_)};
+          .settings = print_fields(options_),
+          .packed = true};
 }
 
 bool GlEngine::supports(const Op& op) const {

@@ -5,7 +5,8 @@ lockstep_library(harness
   ops/families/functions.cpp ops/families/indexing.cpp ops/families/matmul.cpp
   ops/families/movement.cpp ops/families/normalisation.cpp ops/families/pooling.cpp
   ops/families/reduction.cpp ops/families/resize.cpp
-  judge/allowance.cpp judge/confirm.cpp judge/diagnosis.cpp judge/edges.cpp judge/finding.cpp
+  judge/allowance.cpp judge/confirm.cpp judge/diagnosis.cpp judge/edges.cpp judge/extent.cpp
+  judge/finding.cpp
   judge/heat_map.cpp judge/judge.cpp judge/party.cpp judge/pattern.cpp judge/prover.cpp
   judge/regions.cpp judge/results.cpp judge/tally.cpp judge/values.cpp
   record/known.cpp record/measured.cpp record/record.cpp
@@ -15,9 +16,10 @@ lockstep_library(harness
   search/shrink/shrink.cpp
   runners/engine_runner.cpp runners/local_worker.cpp runners/process.cpp runners/tracing.cpp
   runners/outside/adapter.cpp runners/outside/declaration.cpp runners/outside/outside_runner.cpp
-  runners/outside/tensor_json.cpp runners/outside/traits.cpp
+  runners/outside/size_rule.cpp runners/outside/tensor_json.cpp runners/outside/traits.cpp
   runners/process/protocol.cpp runners/process/remote_worker.cpp runners/process/serve.cpp
-  campaign/campaign.cpp campaign/check.cpp campaign/crew.cpp campaign/investigate.cpp
+  campaign/campaign.cpp campaign/causes.cpp campaign/check.cpp campaign/crew.cpp
+  campaign/finding_folder.cpp campaign/investigate.cpp campaign/known_review.cpp
   baseline/baseline.cpp baseline/changes.cpp baseline/diff.cpp baseline/keeper.cpp
   report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/quoting.cpp report/terminal.cpp
   library/testing.cpp)

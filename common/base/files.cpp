@@ -1,10 +1,13 @@
 #include "common/base/files.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -32,6 +35,19 @@ std::error_code write_in_place(const std::string& path, std::string_view content
       file && std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
       std::fclose(file.release()) == 0;
   return written ? std::error_code() : last_error();
+}
+
+/// The draft has no name until it is whole, so a killed run leaves none. False where the file
+/// system cannot do that, or on any error.
+bool write_and_then_name(const std::string& draft, std::string_view contents) {
+  const int unnamed = open(folder_of(draft).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (unnamed < 0) return false;
+  const std::string handle = fmt::format("/proc/self/fd/{}", unnamed);
+  const bool is_named =
+      !write_in_place(handle, contents) &&
+      linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  close(unnamed);
+  return is_named;
 }
 
 fs::path behind_link(const fs::path& path) {
@@ -88,7 +104,8 @@ void write_file(const std::string& path, std::string_view contents) {
   }
   const std::string target = behind_link(path);
   const std::string draft = fmt::format("{}.{}.tmp", target, gettid());
-  std::error_code error = write_in_place(draft, contents);
+  std::error_code error;
+  if (!write_and_then_name(draft, contents)) error = write_in_place(draft, contents);
   std::error_code ignored;
   if (const fs::file_status old = fs::status(target, ignored); fs::exists(old))
     fs::permissions(draft, old.permissions(), ignored);
@@ -97,6 +114,36 @@ void write_file(const std::string& path, std::string_view contents) {
     fs::remove(draft, ignored);
     fail(path, "write", error);
   }
+}
+
+void remove_dead_drafts(const std::string& folder,
+                        const std::function<bool(const std::string& name)>& is_ours) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const fs::path numbered = entry->path().stem();
+    const std::string suffix = numbered.extension();
+    if (entry->path().extension() != ".tmp" || suffix.size() < 2 || suffix.size() > 9 ||
+        suffix.find_first_not_of("0123456789", 1) != std::string::npos)
+      continue;
+    if (is_ours(numbered.stem()) && kill(std::stoi(suffix.substr(1)), 0) != 0 && errno == ESRCH)
+      fs::remove(entry->path(), error);
+  }
+}
+
+void remove_dead_drafts(const std::string& path) {
+  const fs::path target = behind_link(path);
+  remove_dead_drafts(folder_of(target),
+                     [&](const std::string& name) { return name == target.filename(); });
+}
+
+FolderLock::FolderLock(const std::string& path)
+    : folder_(open(folder_of(behind_link(path)).c_str(), O_RDONLY | O_CLOEXEC)) {
+  // A file system without locks is still worth writing to.
+  if (folder_ >= 0) flock(folder_, LOCK_EX);
+}
+
+FolderLock::~FolderLock() {
+  if (folder_ >= 0) close(folder_);
 }
 
 void check_writable(const std::string& path) {

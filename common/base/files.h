@@ -3,6 +3,7 @@
 // Whole-file input and output. Each function throws FileError with the path and the cause.
 
 #include <cstdint>
+#include <functional>
 
 #include "common/base/text.h"
 
@@ -26,6 +27,23 @@ auto decode_file(const std::string& path, auto decode) {
 /// Replaces a regular file in one step, so that a failure leaves the old one whole. A link to it
 /// stays a link, and it keeps its permissions.
 void write_file(const std::string& path, std::string_view contents);
+
+/// Removes what a killed `write_file` has left: of one file, or of those in a folder that
+/// `is_ours`.
+void remove_dead_drafts(const std::string& path);
+void remove_dead_drafts(const std::string& folder,
+                        const std::function<bool(const std::string& name)>& is_ours);
+
+/// Has processes take turns in the folder of a file, which need not exist. It throws nothing.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::string& path);
+  FolderLock(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int folder_;
+};
 
 /// Whether `write_file` would write into what is there, as for a pipe or /dev/stdout.
 bool is_written_through(const std::string& path);

@@ -70,6 +70,7 @@ void ProgramStore::save(const std::string& source, const ProgramBinary& binary) 
 }
 
 void ProgramStore::drop_oldest() const {
+  remove_dead_drafts(folder_, [](const std::string& name) { return name.ends_with(extension); });
   std::error_code error;
   std::vector<std::pair<fs::file_time_type, fs::path>> files;
   for (fs::directory_iterator entry(folder_, error), end; entry != end; entry.increment(error)) {

@@ -19,6 +19,8 @@ struct Margins {
   double memory = 0.1;
   /// An error of up to so many ULP is never drift. Half of one is what rounding alone gives.
   double free_ulps = 0.5;
+  /// Nor is memory that grows by a few texels.
+  std::int64_t free_bytes = 256;
 
   /// Throws InvalidArgument.
   void validate() const;

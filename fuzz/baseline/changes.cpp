@@ -62,8 +62,9 @@ class Comparison {
   }
 
   void add(Kind kind, const CaseRecord& record, const std::string& message = "",
-           const StepMeasure& step = {}) {
-    changes_.push_back({kind, now_.name, record.name, step.step, step.op, message, record.digest});
+           const StepMeasure& step = {}, double amount = 0) {
+    changes_.push_back(
+        {kind, now_.name, record.name, step.step, step.op, message, record.digest, amount});
   }
 
   void compare_engines() {
@@ -97,7 +98,8 @@ class Comparison {
   }
 
   bool exceeds(std::int64_t a, std::int64_t b) const {
-    return static_cast<double>(a) > static_cast<double>(b) * (1 + margins_.memory);
+    return a - b > margins_.free_bytes &&
+           static_cast<double>(a) > static_cast<double>(b) * (1 + margins_.memory);
   }
 
   /// An error of 0 may be one that a weak bound left unmeasured.
@@ -135,13 +137,13 @@ class Comparison {
                 "to {:.3g} of its bound)",
                 old->error.ulps, step.error.ulps, old->error.absolute, step.error.absolute,
                 old->error.share, step.error.share),
-            step);
+            step, step.error.absolute);
       }
       if (const auto kind = movement(old->peak_bytes, step.peak_bytes)) {
         add(*kind, now,
             fmt::format("peak memory went from {} to {}", bytes_text(old->peak_bytes),
                         bytes_text(step.peak_bytes)),
-            step);
+            step, static_cast<double>(step.peak_bytes));
       }
     }
     if (passed_over > 0 && !has_drifted) {
@@ -162,8 +164,10 @@ class Comparison {
 }  // namespace
 
 void Margins::validate() const {
-  for (const auto& [option, value] :
-       {std::pair{"--margin", error}, {"--memory-margin", memory}, {"--free-ulps", free_ulps}})
+  for (const auto& [option, value] : {std::pair{"--margin", error},
+                                      {"--memory-margin", memory},
+                                      {"--free-ulps", free_ulps},
+                                      {"--free-bytes", static_cast<double>(free_bytes)}})
     require(value >= 0 && std::isfinite(value), "{} must be a finite number, and at least 0",
             option);
 }

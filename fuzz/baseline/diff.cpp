@@ -33,6 +33,13 @@ Record load_either(const std::string& path) {
   });
 }
 
+/// A campaign that never came to an op says nothing of its faults.
+bool has_tried(const Record& record, const Finding& finding) {
+  return !record.plan || std::ranges::any_of(record.tally.engines, [&](const auto& engine) {
+    return finding.step == 0 || engine.second.ops.contains(finding.op);
+  });
+}
+
 /// Adds a change for each finding that `record` has and `other` has not.
 void add_findings(Changes& changes, const Record& record, const Record& other, Kind kind) {
   for (const Finding& finding : record.findings) {
@@ -45,6 +52,7 @@ void add_findings(Changes& changes, const Record& record, const Record& other, K
              (change.kind == Kind::missing || change.kind == Kind::added);
     });
     if (finding.kind == Fault::drift || std::ranges::any_of(other.findings, is_same)) continue;
+    if (kind == Kind::improved && !has_tried(other, finding)) continue;
     changes.push_back(
         {kind, finding.engine, finding.name, finding.step, finding.op,
          (kind == Kind::drift ? "it fails now: " : "it no longer fails: ") + finding.message});

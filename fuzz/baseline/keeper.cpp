@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "common/base/codecs.h"
 #include "common/base/files.h"
 
 namespace lockstep::fuzz {
@@ -15,20 +16,23 @@ std::int64_t passed_in(const Record& record) {
   return std::ranges::count_if(record.verdicts, &Verdict::passed);
 }
 
-void fail_for(const Change& drift, Record& record, const KnownFaults& known,
-              const Announce& announce) {
+void fail_for(const Change& drift, const BaselineOptions& options, Record& record,
+              const KnownFaults& known, const Announce& announce) {
   Finding finding{.kind = Fault::drift,
                   .message = drift.message,
+                  .extent = Extent{.absolute = drift.amount},
                   .engine = drift.engine,
                   .step = drift.step,
                   .op = drift.op,
                   .name = drift.name};
+  finding.replay = options.replay_of(finding);
   bool is_of_a_case = false;
   // Several files may hold the same case.
   for (Verdict& verdict : record.verdicts) {
     if (verdict.name != drift.name || verdict.digest != drift.digest) continue;
     is_of_a_case = true;
     finding.file = verdict.file;
+    finding.replay = options.replay_of(finding);
     const Status status = add_finding(record, finding, known, announce);
     if (verdict.status != Status::failed) verdict.status = status;
   }
@@ -41,7 +45,10 @@ void fail_for(const Change& drift, Record& record, const KnownFaults& known,
 BaselineKeeper::BaselineKeeper(BaselineOptions options, Test is_selected)
     : options_(std::move(options)), is_selected_(std::move(is_selected)) {
   options_.margins.validate();
-  if (options_.update) check_writable(options_.path);
+  if (options_.update) {
+    check_writable(options_.path);
+    remove_dead_drafts(options_.path);
+  }
   std::error_code unreadable;
   if (std::filesystem::exists(options_.path, unreadable) || unreadable) {
     baseline_ = load_baseline(options_.path);
@@ -87,7 +94,7 @@ void BaselineKeeper::settle(Record& record, const KnownFaults& known,
     record.errors.push_back(printable(options_.path) +
                             ": the baseline has none of the cases that passed");
   for (const Change& change : record.changes) {
-    if (change.kind == Kind::drift) fail_for(change, record, known, announce);
+    if (change.kind == Kind::drift) fail_for(change, options_, record, known, announce);
   }
 }
 
@@ -115,19 +122,32 @@ void BaselineKeeper::update(Record& record, const Test& was_left_out, const Test
     record.changes.push_back({.message = options_.path + " is left as it was"});
     return;
   }
+  // Another run may have updated the file since this one read it, and its figures must stay.
+  const FolderLock lock(options_.path);
+  const Baseline latest =
+      std::filesystem::exists(options_.path) ? load_baseline(options_.path) : Baseline();
+  const auto leave = [&](const std::string& cause) {
+    record.errors.push_back(printable(options_.path) + " is left as it was: " + cause);
+  };
   Baseline updated = record.measured;
-  for (const EngineRecord& old : baseline_.engines) {
+  for (const EngineRecord& old : latest.engines) {
+    const EngineRecord* at_start = baseline_.find(old.name);
+    const auto is_from_another_run = [&](const CaseRecord& each) {
+      return at_start == nullptr ||
+             !std::ranges::binary_search(at_start->cases, each.key(), {}, &CaseRecord::key);
+    };
     const auto now = std::ranges::find(updated.engines, old.name, &EngineRecord::name);
     if (now == updated.engines.end()) {
       updated.engines.push_back(old);
     } else if (now->model == old.model && now->settings == old.settings) {
       // These come last, so that sorting prefers a new record of the same case.
-      std::ranges::copy_if(old.cases, std::back_inserter(now->cases), std::not_fn(is_gone),
-                           &CaseRecord::name);
+      std::ranges::copy_if(old.cases, std::back_inserter(now->cases), [&](const CaseRecord& each) {
+        return is_from_another_run(each) || !is_gone(each.name);
+      });
+    } else if (at_start == nullptr || encode(*at_start) != encode(old)) {
+      return leave("another run has just recorded it, on another device or with other settings");
     } else if (std::ranges::any_of(old.cases, was_left_out, &CaseRecord::name)) {
-      return record.errors.push_back(printable(options_.path) +
-                                     " is left as it was: a run of only some of its cases cannot "
-                                     "change its device or settings");
+      return leave("a run of only some of its cases cannot change its device or settings");
     }
   }
   save_baseline(options_.path, updated);

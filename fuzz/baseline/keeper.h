@@ -10,6 +10,8 @@ struct BaselineOptions {
   bool update = false;
   bool across_devices = false;
   Margins margins;
+  /// The command that shows a drift again.
+  std::function<std::string(const Finding&)> replay_of = [](const Finding&) { return ""; };
 };
 
 /// Holds one run against a baseline's file, or brings that file up to date.

@@ -22,9 +22,12 @@ struct RunOptions {
   /// Once this is true, the run ends with a record of what it has done.
   const std::atomic<bool>* interrupted = nullptr;
 
-  /// Told of the run as it goes, by one thread at a time.
+  /// Told of the run as it goes. Each is called by one thread at a time.
   std::function<void(const std::vector<EngineSummary>&)> on_start = [](const auto&) {};
   Announce on_finding = [](const Finding&) {};
+  /// A line that tells of a finding before it is shrunk, or of what became of it.
+  std::function<void(const std::string&)> on_news = [](const std::string&) {};
+  std::function<void(const Case&)> on_shrinking = [](const Case&) {};
   std::function<void(const Tally&, double seconds)> on_progress = [](const Tally&, double) {};
 
   bool is_interrupted() const { return interrupted != nullptr && *interrupted; }
@@ -36,9 +39,9 @@ struct RunOptions {
 bool on_hardware(const std::vector<EngineSummary>& engines);
 
 /// Has each of at most `most` workers call `work` until that returns false, on a thread of its own.
-/// `first` is one of them. An exception stops them all, and is thrown here unless it is
-/// Interrupted.
-void run_crew(const RunOptions& options, Worker& first, std::int64_t most,
+/// `first` is one of them. An exception stops them all. Unless it is Interrupted, it becomes an
+/// error in the record, which keeps what has been found.
+void run_crew(const RunOptions& options, Worker& first, std::int64_t most, Record& record,
               const std::function<bool(Worker&)>& work);
 
 struct CampaignOptions {
@@ -52,6 +55,10 @@ struct CampaignOptions {
   std::string folder;
   /// Hanging a real GPU again and again can take a desktop down with it.
   bool shrink_hardware_hangs = false;
+  /// Whether to leave out of the plan the ops that some engine lacks.
+  bool takes_ops_of_engines = false;
+  /// Past its `seconds`, it goes on for at most this long while an op or a path is unreached.
+  double overtime = 0;
 };
 
 /// Generates and judges cases, and writes each distinct finding as a shrunk case file.
@@ -70,7 +77,8 @@ using History = std::function<std::optional<Case>(std::int64_t back)>;
 
 /// Confirms a finding, and shrinks its case to one that fails in a new process, with a note that
 /// tells of it. If the fault needs what an earlier case left behind, that case is made part of it.
-/// Gives nothing if the finding does not recur. If interrupted, it gives the smallest case so far.
+/// Gives nothing if the finding does not recur. If interrupted or out of time, it gives the
+/// smallest case so far.
 std::optional<Shrunk> investigate(Worker& worker, const Case& test_case, const Finding& finding,
                                   const ShrinkOptions& options = {}, const History& history = {});
 

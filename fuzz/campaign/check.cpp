@@ -31,6 +31,8 @@ Verdict check_one(Worker& worker, const LoadedCase& loaded, Tally& tally) {
 }
 
 void publish(const Case& test_case, Verdict verdict, Record& record, const RunOptions& options) {
+  if (verdict.reason == Verdict::out_of_memory)
+    record.errors.push_back(printable(verdict.name) + ": " + verdict.reason);
   bool all_known = !verdict.findings.empty();
   for (Finding& finding : verdict.findings) {
     std::tie(finding.name, finding.note, finding.file) =
@@ -66,7 +68,7 @@ Record check_cases(const LoadedCases& loaded, const RunOptions& options,
   std::atomic<std::size_t> next = 0;
   Tally progress;
   std::mutex mutex;
-  run_crew(options, *first, std::ssize(loaded.cases), [&](Worker& worker) {
+  run_crew(options, *first, std::ssize(loaded.cases), record, [&](Worker& worker) {
     const std::size_t position = next++;
     if (position >= loaded.cases.size()) return false;
     Tally tally;

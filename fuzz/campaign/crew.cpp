@@ -9,9 +9,11 @@ bool on_hardware(const std::vector<EngineSummary>& engines) {
   return std::ranges::any_of(engines, &EngineSummary::hardware);
 }
 
-void run_crew(const RunOptions& options, Worker& first, std::int64_t most,
+void run_crew(const RunOptions& options, Worker& first, std::int64_t most, Record& record,
               const std::function<bool(Worker&)>& work) {
   std::atomic<bool> failed = false;
+  std::string error;
+  bool engine_down = false;
   const auto shift = [&](Worker* given) {
     try {
       const std::unique_ptr<Worker> own = given == nullptr ? options.make_worker() : nullptr;
@@ -19,9 +21,11 @@ void run_crew(const RunOptions& options, Worker& first, std::int64_t most,
         more = work(own ? *own : *given);
     } catch (const Interrupted&) {
       return;
-    } catch (...) {
-      failed = true;
-      throw;
+    } catch (const std::exception& cause) {
+      if (failed.exchange(true)) return;
+      error = dynamic_cast<const std::bad_alloc*>(&cause) != nullptr ? Verdict::out_of_memory
+                                                                     : cause.what();
+      engine_down = dynamic_cast<const DeviceError*>(&cause) != nullptr;
     }
   };
   const int wanted = options.jobs > 0               ? options.jobs
@@ -32,6 +36,8 @@ void run_crew(const RunOptions& options, Worker& first, std::int64_t most,
   for (auto& other : others) other = std::async(std::launch::async, shift, nullptr);
   shift(&first);
   for (auto& other : others) other.get();
+  if (failed) record.errors.push_back(error);
+  record.engine_down = engine_down;
 }
 
 }  // namespace lockstep::fuzz

@@ -13,9 +13,13 @@ class Investigation {
   Investigation(Worker& worker, const Finding& finding, const ShrinkOptions& options)
       : worker_(worker), finding_(finding), options_(options) {
     worker_.set_patience(finding.kind == Fault::timeout ? patience_with_a_hang : 1);
+    worker_.set_deadline([this] { return seconds_left() < 0; });
   }
   Investigation(const Investigation&) = delete;
-  ~Investigation() { worker_.set_patience(1); }
+  ~Investigation() {
+    worker_.set_patience(1);
+    worker_.set_deadline({});
+  }
 
   std::optional<Shrunk> run(const Case& test_case, const History& history) {
     // Most faults need no new process for each try, and that is a hundred times quicker.
@@ -25,17 +29,28 @@ class Investigation {
 
     const Case& suspect = shrunk ? shrunk->test_case : test_case;
     std::optional<Shrunk> alone = shrunk_by(true, test_case);
-    const Stopwatch searching;
     for (std::int64_t back = 1; !alone && history && back <= earlier_cases_to_try; ++back) {
-      if (interrupted_ || searching.seconds() > options_.time_limit.count() / 2) break;
-      const std::optional<Case> earlier = history(back);
+      if (interrupted_ || seconds_left() < options_.time_limit.count() / 2) break;
+      const std::optional<Case> earlier = earlier_case(history, back);
       if (!earlier) break;
       if (!earlier->expect.error) alone = shrunk_by(true, suspect.after(*earlier));
     }
-    return alone;
+    if (alone || !interrupted_) return alone;
+    return Shrunk{test_case, finding_, {}, true};
   }
 
  private:
+  double seconds_left() const { return options_.time_limit.count() - stopwatch_.seconds(); }
+
+  std::optional<Case> earlier_case(const History& history, std::int64_t back) {
+    try {
+      return history(back);
+    } catch (const Interrupted&) {
+      interrupted_ = true;
+      return std::nullopt;
+    }
+  }
+
   Check check(bool afresh) {
     return [this, afresh](const Case& test_case) {
       try {
@@ -51,12 +66,18 @@ class Investigation {
   std::optional<Shrunk> shrunk_by(bool afresh, const Case& test_case) {
     const std::optional<Finding> confirmed = confirm(check(afresh), test_case, finding_);
     if (!confirmed) return std::nullopt;
-    return shrink(check(afresh), test_case, *confirmed, options_);
+    // Some time must be left to try the result in a new process.
+    ShrinkOptions sooner = options_;
+    sooner.time_limit = Seconds(0.8 * seconds_left());
+    Shrunk shrunk = shrink(check(afresh), test_case, *confirmed, sooner);
+    shrunk.is_unfinished |= interrupted_;
+    return shrunk;
   }
 
   Worker& worker_;
   const Finding& finding_;
   const ShrinkOptions& options_;
+  Stopwatch stopwatch_;
   bool interrupted_ = false;
 };
 

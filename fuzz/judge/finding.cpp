@@ -13,8 +13,11 @@ std::string gist_of(std::string message) {
 
 bool Finding::same_fault(const Finding& other) const {
   return engine == other.engine && kind == other.kind && region.empty() == other.region.empty() &&
-         (op == other.op || !region.empty()) &&
-         (kind != Fault::error || gist_of(message) == gist_of(other.message));
+         (op == other.op || !region.empty()) && (kind != Fault::error || sounds_like(other));
+}
+
+bool Finding::sounds_like(const Finding& other) const {
+  return gist_of(message) == gist_of(other.message);
 }
 
 bool Finding::took_all(const std::vector<std::string>& wanted) const {
@@ -22,9 +25,14 @@ bool Finding::took_all(const std::vector<std::string>& wanted) const {
                              [&](const auto& path) { return std::ranges::count(paths, path) > 0; });
 }
 
-void Finding::absorb(const std::string& other_op, std::int64_t times) {
-  count += times;
-  if (other_op != op && std::ranges::count(other_ops, other_op) == 0) other_ops.push_back(other_op);
+void Finding::absorb(const Finding& other) {
+  count += other.count;
+  if (extent && other.extent) extent->absorb(*other.extent);
+  const auto add_op = [&](const std::string& name) {
+    if (name != op && std::ranges::count(other_ops, name) == 0) other_ops.push_back(name);
+  };
+  add_op(other.op);
+  std::ranges::for_each(other.other_ops, add_op);
 }
 
 const Finding* Verdict::of_engine(std::string_view engine) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fuzz/judge/extent.h"
 #include "fuzz/judge/heat_map.h"
 #include "fuzz/judge/measures.h"
 
@@ -18,6 +19,8 @@ struct Finding {
   /// Where the wrong elements lie, in words.
   std::string pattern;
   std::optional<HeatMap> heat_map;
+  /// For wrong values, and for drift.
+  std::optional<Extent> extent;
 
   std::string engine;
   /// From 1; step 0 is the inputs.
@@ -39,6 +42,10 @@ struct Finding {
   /// The settings without which it goes away. Only shrinking can tell.
   std::optional<Dict> needs;
   std::string replay;
+  /// For a campaign: the shrunk case, and some like it that passed, as in a case file. With them a
+  /// later run can tell whether the fault is gone, the same, or worse.
+  std::optional<Dict> shrunk;
+  std::vector<Dict> near_misses;
   /// How many findings had this cause, and in which other ops.
   std::int64_t count = 1;
   std::vector<std::string> other_ops;
@@ -52,11 +59,14 @@ struct Finding {
   /// step that took every path that this one needs.
   bool explains(const Finding& other) const { return same_fault(other) && other.took_all(paths); }
   bool took_all(const std::vector<std::string>& wanted) const;
-  /// Counts `times` more findings of this cause, in `other_op`.
-  void absorb(const std::string& other_op, std::int64_t times = 1);
+  /// Whether the messages start with the same words, whatever their numbers.
+  bool sounds_like(const Finding& other) const;
+  /// Counts the findings that `other` stands for as of this cause.
+  void absorb(const Finding& other);
 
-  LOCKSTEP_FIELDS(name, engine, step, op, region, kind, message, pattern, paths, heat_map, snippet,
-                  file, needs, replay, count, other_ops, after_seconds, after_cases, note)
+  LOCKSTEP_FIELDS(name, engine, step, op, region, kind, message, pattern, paths, heat_map, extent,
+                  snippet, file, needs, replay, count, other_ops, after_seconds, after_cases, note,
+                  shrunk, near_misses)
 };
 
 /// One that passed only inside a bound too wide to mean anything, and that no probe covered.
@@ -88,6 +98,9 @@ struct Verdict {
   double seconds = 0;
   /// That of its measures, if it passed.
   std::string digest;
+
+  /// The reason of a case that lockstep itself had no room for.
+  static constexpr const char* out_of_memory = "lockstep ran out of memory";
 
   bool passed() const { return status == Status::passed; }
   const Finding* of_engine(std::string_view engine) const;

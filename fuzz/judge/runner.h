@@ -2,6 +2,7 @@
 
 #include "common/graph/executor.h"
 #include "fuzz/case/case.h"
+#include "fuzz/ops/entry.h"
 
 namespace lockstep::fuzz {
 
@@ -69,6 +70,9 @@ class Runner {
                      const std::any& /*options*/) const {
     return true;
   }
+  /// Moves a call that it does not take toward one that it does. Throws InvalidArgument if that is
+  /// no call at all.
+  virtual void adapt(const Op& /*op*/, Proposal& /*call*/, Dice& /*dice*/) const {}
 };
 
 /// Told which engine is about to run which step. The engine is null when the judge takes over.

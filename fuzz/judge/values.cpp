@@ -43,6 +43,9 @@ class Mistakes {
     const double distance = std::abs(got - allowed.value);
     const double badness =
         std::isfinite(distance) ? distance / (allowed.radius() + ulp(allowed.value)) : infinity;
+    largest_error_ = std::max(largest_error_, std::fmin(distance, beyond_any_float));
+    largest_value_ =
+        std::fmax(largest_value_, std::fmin(std::abs(allowed.value), beyond_any_float));
     if (count_ == 0) heat_map_.shape = shape_.dims();
     heat_map_.add(at, badness);
     if (++count_ > 1 && badness <= worst_badness_) return;
@@ -59,14 +62,27 @@ class Mistakes {
         fmt::format("{} of {} elements differ from {}; at {} got {}, wanted {}, allowed {}", count_,
                     shape_.elements(), source, to_string(worst_at_), number(worst_got_),
                     number(worst_allowed_.value), describe(worst_allowed_)),
-        pattern_.describe(shape_), heat_map_};
+        pattern_.describe(shape_), heat_map_, extent()};
   }
 
  private:
+  static constexpr double beyond_any_float = 1e39;
+
+  Extent extent() const {
+    const double relative = largest_error_ < largest_value_ ? largest_error_ / largest_value_ : 1;
+    // In a narrow result, even one wrong row or column is much of it.
+    const bool is_roomy =
+        shape_.elements() >= 16 && shape_[-1] >= 4 && (shape_.rank() == 1 || shape_[-2] >= 4);
+    const double spread = static_cast<double>(count_) / static_cast<double>(shape_.elements());
+    return {count_, largest_error_, relative, relative, is_roomy ? spread : 0, is_roomy ? 1 : 0};
+  }
+
   Shape shape_;
   Pattern pattern_;
   HeatMap heat_map_;
   std::int64_t count_ = 0;
+  double largest_error_ = 0;
+  double largest_value_ = 0;
   double worst_badness_ = 0;
   Index worst_at_;
   double worst_got_ = 0;

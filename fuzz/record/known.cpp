@@ -1,5 +1,7 @@
 #include "fuzz/record/known.h"
 
+#include <cstring>
+
 #include "common/base/codecs.h"
 #include "common/base/text.h"
 #include "common/formats/json.h"
@@ -16,7 +18,69 @@ KnownFault known_fault_from(const Value& json) {
   return fault;
 }
 
-/// Whether the run passed something that the entry is about.
+/// For a report from before findings had extents. One element says little of the relative error, so
+/// this tells only a slight fault from a gross one.
+std::optional<Extent> extent_in(const std::string& message) {
+  const std::size_t got_at = message.rfind(" got ");
+  const std::size_t wanted_at = message.rfind(", wanted ");
+  if (got_at == std::string::npos || wanted_at == std::string::npos) return std::nullopt;
+  const double wanted = std::strtod(&message[wanted_at + std::strlen(", wanted ")], nullptr);
+  const double error =
+      std::abs(std::strtod(&message[got_at + std::strlen(" got ")], nullptr) - wanted);
+  if (!(error < std::abs(wanted) + 1)) return std::nullopt;
+  const double relative = std::clamp(error / std::abs(wanted), 0.002, 1.0);
+  return Extent{INT32_MAX, error, relative, relative};
+}
+
+KnownFault entry_for(Finding finding, const Record& record) {
+  if (finding.kind == Fault::value && !finding.extent) finding.extent = extent_in(finding.message);
+  // A campaign's cases are never met again, but its causes are.
+  return {.name = record.plan ? std::nullopt : std::optional(finding.name),
+          .engine = finding.engine,
+          .op = finding.op,
+          .kind = finding.kind,
+          .paths = finding.paths,
+          .origin = finding,
+          .settings = record.plan.value_or(Plan()).settings};
+}
+
+KnownFaults all_findings_of(const Record& record) {
+  KnownFaults known;
+  for (const auto* findings : {&record.findings, &record.accepted}) {
+    for (const Finding& finding : *findings) known.push_back(entry_for(finding, record));
+  }
+  return known;
+}
+
+}  // namespace
+
+bool KnownFault::is_about(const Finding& finding) const {
+  const bool has_op =
+      !op || op == finding.op || (origin && std::ranges::count(origin->other_ops, finding.op) > 0);
+  return (!name || name == finding.name) && (!engine || engine == finding.engine) && has_op &&
+         (!kind || kind == finding.kind) && finding.took_all(paths) &&
+         (finding.pattern + "\n" + finding.message).find(text) != std::string::npos;
+}
+
+bool KnownFault::covers(const Finding& finding) const {
+  if (!origin) return true;
+  const bool has_own_words =
+      finding.kind == Fault::error || finding.kind == Fault::crash || finding.kind == Fault::drift;
+  if (has_own_words && !origin->sounds_like(finding)) return false;
+  if (!origin->extent || !finding.extent) return true;
+  return name ? origin->extent->is_no_better_than(*finding.extent)
+              : origin->extent->covers(*finding.extent);
+}
+
+std::string KnownFault::as_json() const {
+  Dict given = encode(*this).as_dict();
+  const Value unset = encode(KnownFault());
+  for (const auto& [key, value] : unset.as_dict()) {
+    if (given.at(key) == value) given.erase(key);
+  }
+  return compact_json(given);
+}
+
 bool was_put_to_the_test(const KnownFault& fault, const Record& record) {
   if (fault.name) {
     return std::ranges::any_of(record.verdicts,
@@ -33,26 +97,6 @@ bool was_put_to_the_test(const KnownFault& fault, const Record& record) {
            std::ranges::all_of(fault.paths,
                                [&](const auto& path) { return tally.paths.contains(path); });
   });
-}
-
-KnownFaults all_findings_of(const Record& record) {
-  KnownFaults known;
-  for (const Finding& finding : record.findings) {
-    // A campaign's cases are never met again, but its causes are.
-    const auto name = record.plan ? std::nullopt : std::optional(finding.name);
-    known.push_back({name, finding.engine, finding.op, finding.kind, finding.paths});
-    for (const std::string& op : finding.other_ops)
-      known.push_back({name, finding.engine, op, finding.kind});
-  }
-  return known;
-}
-
-}  // namespace
-
-bool KnownFault::matches(const Finding& finding) const {
-  return (!name || name == finding.name) && (!engine || engine == finding.engine) &&
-         (!op || op == finding.op) && (!kind || kind == finding.kind) && finding.took_all(paths) &&
-         (finding.pattern + "\n" + finding.message).find(text) != std::string::npos;
 }
 
 KnownFaults load_known_faults(const std::string& path) {
@@ -86,15 +130,7 @@ std::vector<std::string> now_passing(const KnownFaults& known, const Record& rec
   for (const KnownFault& fault : known) {
     const bool needed = std::ranges::any_of(
         record.accepted, [&](const Finding& finding) { return fault.matches(finding); });
-    if (!needed && was_put_to_the_test(fault, record)) {
-      Dict given;
-      const Value all = encode(fault);
-      const Value unset = encode(KnownFault());
-      for (const auto& [key, value] : all.as_dict()) {
-        if (value != unset.as_dict().at(key)) given.set(key, value);
-      }
-      entries.push_back(compact_json(given));
-    }
+    if (!needed && was_put_to_the_test(fault, record)) entries.push_back(fault.as_json());
   }
   return entries;
 }

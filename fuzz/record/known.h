@@ -17,15 +17,25 @@ struct KnownFault {
   std::string text;
   std::string note;
 
-  bool matches(const Finding& finding) const;
+  /// For an entry from a report. It excuses no more than this finding showed.
+  std::optional<Finding> origin;
+  /// The settings of that report's campaign.
+  Dict settings;
+
+  bool matches(const Finding& finding) const { return is_about(finding) && covers(finding); }
+  /// Whether the finding is in the right place, and whether it is no worse than the origin.
+  bool is_about(const Finding& finding) const;
+  bool covers(const Finding& finding) const;
+  /// As in a list, with only the members that are given.
+  std::string as_json() const;
 
   LOCKSTEP_FIELDS(name, engine, op, kind, paths, text, note)
 };
 
 using KnownFaults = std::vector<KnownFault>;
 
-/// Reads a list of them, or a report, all of whose failures it accepts. Throws FileError or
-/// InvalidArgument, with the path.
+/// Reads a list of them, or a report, whose failures and accepted findings become entries. Throws
+/// FileError or InvalidArgument, with the path.
 KnownFaults load_known_faults(const std::string& path);
 
 bool is_known(const KnownFaults& known, const Finding& finding);
@@ -35,6 +45,8 @@ using Announce = std::function<void(const Finding&)>;
 Verdict::Status add_finding(Record& record, const Finding& finding, const KnownFaults& known,
                             const Announce& announce);
 
+/// Whether the run passed something that the entry is about.
+bool was_put_to_the_test(const KnownFault& fault, const Record& record);
 /// The entries that accepted nothing in a check, though a case or op that they name passed.
 std::vector<std::string> now_passing(const KnownFaults& known, const Record& record);
 

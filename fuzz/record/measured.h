@@ -73,8 +73,10 @@ struct Change {
   std::string message;
   /// It tells apart cases of one name.
   std::string digest;
+  /// For drift: the absolute error, or the bytes, that it has come to.
+  double amount = 0;
 
-  LOCKSTEP_FIELDS(kind, engine, name, step, op, message, digest)
+  LOCKSTEP_FIELDS(kind, engine, name, step, op, message, digest, amount)
 };
 
 constexpr std::array<std::string_view, 6> enum_names(Change::Kind /*tag*/) {

@@ -36,11 +36,29 @@ void add_cause(std::vector<Finding>& causes, const Finding& finding) {
     return earlier.explains(finding) || finding.explains(earlier);
   });
   if (same == causes.end()) return causes.push_back(finding);
-  same->absorb(finding.op, finding.count);
-  for (const std::string& op : finding.other_ops) same->absorb(op, 0);
+  same->absorb(finding);
+  std::erase_if(same->paths, [&](const std::string& path) { return !finding.took_all({path}); });
 }
 
 }  // namespace
+
+std::string Record::shortfall() const {
+  if (!findings.empty() || !errors.empty()) return "";
+  const auto no_pass = [](const std::string& cause) { return cause + ", so this is not a pass"; };
+  if (strict && !tally.unproven.empty())
+    return "some steps are unproven, so under --strict this is not a pass";
+  if (terminated || (interrupted && (!plan || tally.passed + tally.known == 0)))
+    return no_pass("interrupted too early");
+  if (tally.passed + tally.known == 0) return no_pass("no case ran to its end");
+  // A file may hold any op, but a campaign makes its cases for these very engines.
+  return plan && 2 * tally.skipped > tally.cases() ? no_pass(warning()) : "";
+}
+
+std::string Record::warning() const {
+  return 10 * tally.skipped > tally.cases()
+             ? fmt::format("{} of {} cases were skipped", tally.skipped, tally.cases())
+             : "";
+}
 
 std::vector<std::string> Coverage::never_reached() const {
   std::vector<std::string> names;
@@ -102,7 +120,9 @@ Record load_record(const std::string& path) {
 
 Record merge_records(const std::vector<Record>& records) {
   require(!records.empty(), "there is no report to merge");
-  Record all{records[0].engines, records[0].plan};
+  Record all{.engines = records[0].engines,
+             .plan = records[0].plan,
+             .now_passing = records[0].now_passing};
   for (const Record& record : records) {
     require(record.plan && !record.shards.empty(), "a report is not that of a campaign");
     require(record.plan == all.plan, "the reports differ in their seed, ops or settings");
@@ -116,7 +136,13 @@ Record merge_records(const std::vector<Record>& records) {
     add_engines(all.engines, record.engines);
     all.seconds = std::max(all.seconds, record.seconds);
     all.interrupted |= record.interrupted;
+    all.terminated |= record.terminated;
     all.tally += record.tally;
+    all.errors.insert(all.errors.end(), record.errors.begin(), record.errors.end());
+    for (const Finding& finding : record.accepted) add_cause(all.accepted, finding);
+    std::erase_if(all.now_passing, [&](const std::string& entry) {
+      return std::ranges::count(record.now_passing, entry) == 0;
+    });
     for (const Finding& finding : record.findings) add_cause(all.findings, finding);
   }
   if (std::ssize(all.shards) < all.shards[0].count) {

@@ -16,8 +16,12 @@ struct EngineSummary {
   std::string model;
   /// The file name extension for its snippets.
   std::string language;
+  /// Whether it holds 2x2 elements in a texel.
+  bool packed = false;
+  /// The ops that it does not have.
+  std::vector<std::string> lacks;
 
-  LOCKSTEP_FIELDS(name, device, hardware, paths, edges, model, language)
+  LOCKSTEP_FIELDS(name, device, hardware, paths, edges, model, language, packed, lacks)
 };
 
 /// All that a campaign's cases depend on, besides their indices.
@@ -47,6 +51,10 @@ struct Record {
   std::vector<Shard> shards;
   double seconds = 0;
   bool interrupted = false;
+  /// Whether that was not by Ctrl-C, but by a job runner's SIGTERM.
+  bool terminated = false;
+  /// Whether an error is that of an engine which could not start again.
+  bool engine_down = false;
   /// Whether an unproven step keeps it from passing.
   bool strict = false;
   Tally tally;
@@ -58,22 +66,14 @@ struct Record {
   std::vector<Verdict> verdicts;
   Baseline measured;
   Changes changes;
-  /// Faults of input files.
+  /// Faults of input files, and whatever else kept the run from doing its work.
   std::vector<std::string> errors;
 
-  /// A run that skipped everything is no pass, and nor is a check that was cut short.
-  bool held() const {
-    return findings.empty() && errors.empty() && tally.passed + tally.known > 0 &&
-           (plan || !interrupted) && !(strict && !tally.unproven.empty());
-  }
+  bool held() const { return findings.empty() && errors.empty() && shortfall().empty(); }
   /// Why it is no pass, where no finding or error says so. Otherwise empty.
-  std::string shortfall() const {
-    if (held() || !findings.empty() || !errors.empty()) return "";
-    if (strict && !tally.unproven.empty())
-      return "some steps are unproven, so under --strict this is not a pass";
-    return std::string(interrupted ? "interrupted too early" : "no case ran to its end") +
-           ", so this is not a pass";
-  }
+  std::string shortfall() const;
+  /// What a reader of a pass should know, or "".
+  std::string warning() const;
 
   static void fields(auto& self, auto field) {
     field("failures", self.findings, required);
@@ -82,6 +82,7 @@ struct Record {
     field("now_passing", self.now_passing);
     field("errors", self.errors);
     field("interrupted", self.interrupted);
+    field("terminated", self.terminated);
     field("plan", self.plan);
     field("shards", self.shards);
     field("engines", self.engines, required);

@@ -10,12 +10,12 @@ std::string colour_of(char mark) {
   return fmt::format("hsl({} 90% {}%)", 48 - 8 * power, 62 - 2 * power);
 }
 
-std::string figure_of(const HeatMap::Window& window, const Dims& shape) {
+std::string figure_of(const HeatMap::Window& window, const Dims& shape, bool packed) {
   const std::size_t rows = window.rows.size();
   const std::size_t columns = rows == 0 ? 0 : window.rows[0].size();
   // Whole texels, so that the spare lanes of an odd size show.
-  const std::size_t height = rows + rows % 2;
-  const std::size_t width = columns + columns % 2;
+  const std::size_t height = rows + (packed ? rows % 2 : 0);
+  const std::size_t width = columns + (packed ? columns % 2 : 0);
   std::string marks = fmt::format(R"(<rect class="spare" width="{}" height="{}"/>)", width, height);
   std::string grid;
   for (std::size_t row = 0; row < rows; ++row) {
@@ -27,29 +27,32 @@ std::string figure_of(const HeatMap::Window& window, const Dims& shape) {
                                : fmt::format(R"(class="cell" fill="{}")", colour_of(mark)));
     }
   }
-  for (std::size_t row = 0; row <= height; row += 2) grid += fmt::format("M0 {}h{}", row, width);
-  for (std::size_t column = 0; column <= width; column += 2)
+  for (std::size_t row = 0; packed && row <= height; row += 2)
+    grid += fmt::format("M0 {}h{}", row, width);
+  for (std::size_t column = 0; packed && column <= width; column += 2)
     grid += fmt::format("M{} 0v{}", column, height);
   constexpr std::size_t pixels = 18;
   return fmt::format(
       R"(<figure><svg role="img" aria-label="wrong elements" width="{}" viewBox="-.1 -.1 {}.2 {}.2">{})"
-      R"(<path class="texel" d="{}"/></svg><figcaption>from {} of {}</figcaption></figure>)",
-      pixels * width, width, height, marks, grid, to_string(window.origin), to_string(shape));
+      R"({}</svg><figcaption>from {} of {}</figcaption></figure>)",
+      pixels * width, width, height, marks,
+      packed ? fmt::format(R"(<path class="texel" d="{}"/>)", grid) : "", to_string(window.origin),
+      to_string(shape));
 }
 
 }  // namespace
 
-std::string heat_map_html(const HeatMap& map) {
+std::string heat_map_html(const HeatMap& map, bool packed) {
   std::string html;
-  for (const HeatMap::Window& window : map.windows) html += figure_of(window, map.shape);
+  for (const HeatMap::Window& window : map.windows) html += figure_of(window, map.shape, packed);
   const auto key = [](const std::string& colour, std::string_view meaning) {
     return fmt::format(R"(<span class="key" style="background:{}"></span>{})", colour, meaning);
   };
-  return html + R"(<p class="faint">Heavy lines are texels.)" +
+  return html + R"(<p class="faint">)" + (packed ? "Heavy lines are texels." : "") +
          key(colour_of('0'), "just past the bound") + key(colour_of('3'), "1,000 times it") +
          key(colour_of('6'), "a million times") +
-         key(colour_of(HeatMap::wrong_kind), "NaN or infinity") + key("var(--line)", "padding") +
-         "</p>";
+         key(colour_of(HeatMap::wrong_kind), "NaN or infinity") +
+         (packed ? key("var(--line)", "padding") : "") + "</p>";
 }
 
 }  // namespace lockstep::fuzz

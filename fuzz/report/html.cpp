@@ -32,8 +32,9 @@ std::string summary_of(const Record& record) {
   };
   std::string facts;
   for (const EngineSummary& engine : record.engines) {
-    facts += labelled(engine.name, fmt::format("{}; peak memory {}", engine.device,
-                                               bytes_text(tally_of(record, engine).peak_bytes)));
+    const std::int64_t peak = tally_of(record, engine).peak_bytes;
+    facts += labelled(engine.name,
+                      engine.device + (peak == 0 ? "" : "; peak memory " + bytes_text(peak)));
   }
   if (record.plan) {
     facts += labelled("seed", std::to_string(record.plan->seed)) +
@@ -42,6 +43,8 @@ std::string summary_of(const Record& record) {
   facts += labelled("run",
                     fmt::format("{} cases with {} steps, in {:.1f} s{}", tally.cases(), tally.steps,
                                 record.seconds, record.interrupted ? "; interrupted" : ""));
+  facts += record.shortfall().empty() ? labelled("warning", record.warning())
+                                      : labelled("not a pass", record.shortfall());
   facts += labelled("unproven", unproven_text(tally));
   for (const Verdict& verdict : record.verdicts) {
     if (!verdict.unproven.empty())
@@ -62,6 +65,8 @@ std::string failures_html(const Record& record) {
   std::string html;
   for (const Finding& finding : record.findings) {
     if (finding.kind == Fault::drift) continue;
+    const auto engine = std::ranges::find(record.engines, finding.engine, &EngineSummary::name);
+    const bool packed = engine != record.engines.end() && engine->packed;
     const std::string facts =
         labelled(name_of(finding.kind), finding.message) + labelled("pattern", finding.pattern) +
         labelled("needs", settings_text(finding.needs.value_or(Dict()))) +
@@ -71,7 +76,7 @@ std::string failures_html(const Record& record) {
                 tag("h3", escaped(finding.name)) + tag("p", escaped(headline(finding))) +
                     tag("table", facts) +
                     (finding.snippet.empty() ? "" : tag("pre", escaped_lines(finding.snippet))) +
-                    (finding.heat_map ? heat_map_html(*finding.heat_map) : ""));
+                    (finding.heat_map ? heat_map_html(*finding.heat_map, packed) : ""));
   }
   return html;
 }
@@ -95,10 +100,13 @@ std::string changes_of(const Record& record) {
 
 std::string remarks_of(const Record& record) {
   std::string rows;
-  for (const std::string& error : record.errors) rows += labelled("bad input", error);
+  for (const std::string& error : record.errors) rows += labelled("error", error);
   for (const std::string& entry : record.now_passing) rows += labelled("now passes", entry, "code");
   for (const Verdict& verdict : record.verdicts) {
     if (!verdict.reason.empty()) rows += labelled("skipped", verdict.name + ": " + verdict.reason);
+  }
+  for (const auto& [reason, count] : record.tally.skips) {
+    if (record.plan) rows += labelled("skipped", fmt::format("{} x {}", count, reason));
   }
   for (const Finding& finding : record.accepted)
     rows += labelled("known", finding.name + ": " + headline(finding));

@@ -86,8 +86,14 @@ std::string junit_xml(const Record& record) {
     const bool reached = std::ranges::any_of(record.engines, [&](const EngineSummary& engine) {
       return tally_of(record, engine).ops.contains(op);
     });
+    const bool has_known = std::ranges::any_of(record.accepted, [&](const Finding& finding) {
+      return finding.count > 0 &&
+             (finding.op == op || std::ranges::count(finding.other_ops, op) > 0);
+    });
     suite.add("fuzz", op, 0, take(left, [&](const Finding* finding) { return finding->op == op; }),
-              reached ? "" : "never reached",
+              has_known ? "a known failure"
+              : reached ? ""
+                        : "never reached",
               record.tally.unproven.contains(op)
                   ? fmt::format("{} steps", record.tally.unproven.at(op))
                   : "");
@@ -95,6 +101,8 @@ std::string junit_xml(const Record& record) {
   for (const Finding* finding : left) suite.add(finding->engine, finding->name, 0, {finding}, "");
   for (const std::string& error : record.errors) suite.add_error(error);
   if (!record.shortfall().empty()) suite.add_error(record.shortfall());
+  if (record.interrupted && record.shortfall().empty())
+    suite.add_error(fmt::format("interrupted after {:.1f} s", record.seconds));
   return suite.xml(record.plan ? "lockstep fuzz" : "lockstep check", record.seconds);
 }
 

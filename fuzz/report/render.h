@@ -40,7 +40,7 @@ std::string escaped(std::string_view text);
 /// The same, with its line breaks kept.
 std::string escaped_lines(std::string_view text);
 
-/// A figure for each window, with the wrong elements over the grid of 2x2 texels, and a key.
-std::string heat_map_html(const HeatMap& map);
+/// A figure for each window, and a key. For a packed engine, it has the grid of 2x2 texels.
+std::string heat_map_html(const HeatMap& map, bool packed);
 
 }  // namespace lockstep::fuzz

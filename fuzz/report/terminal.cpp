@@ -149,6 +149,7 @@ std::string describe(const Finding& finding, Paint paint) {
          finding.needs->empty() ? "none matters" : "it needs " + settings_text(*finding.needs));
   }
   line("replay: ", finding.replay);
+  if (finding.file.empty() && finding.shrunk) line("unsaved case: ", compact_json(*finding.shrunk));
   constexpr std::size_t widest = 200;
   for (const std::string_view code : lines_of(finding.snippet))
     line("| ", std::string(code.substr(0, widest)) + (code.size() > widest ? " ..." : ""));
@@ -203,16 +204,21 @@ std::string summarise(const Record& record, Paint paint) {
     });
     const EngineTally& counted = tally_of(record, engine);
     if (counted.memory_checks == 0) return std::string("not counted");
-    return fmt::format("{} in {} checks; peak {}", faulty ? "FAULTS" : "balanced",
-                       counted.memory_checks, bytes_text(counted.peak_bytes));
+    return fmt::format("{} in {} checks{}", faulty ? "FAULTS" : "balanced", counted.memory_checks,
+                       counted.peak_bytes == 0 ? "" : "; peak " + bytes_text(counted.peak_bytes));
   });
   if (record.plan) text += skip_rows(tally.skips);
   for (const Finding& finding : record.findings) {
     if (!record.plan) break;
     text += row(&finding == record.findings.data() ? "findings" : "",
                 printable(fmt::format(
-                    "{} x {}{}", finding.count, finding.file,
+                    "{} x {}{}", finding.count, finding.file.empty() ? finding.name : finding.file,
                     finding.other_ops.empty() ? "" : ", also in " + join(finding.other_ops))));
+  }
+  for (const Finding& finding : record.accepted) {
+    if (!record.plan) break;
+    text += row(&finding == record.accepted.data() ? "known" : "",
+                printable(fmt::format("{} x {}", finding.count, headline(finding))));
   }
   return text + last_line(record, paint);
 }

@@ -20,7 +20,10 @@ class LocalWorker final : public Worker {
       const EngineInfo engine = runner->describe({});
       summaries.push_back(
           {engine.name, engine.device, engine.hardware, engine.paths, edge_names(engine.thresholds),
-           engine.model.empty() ? engine.device : engine.model, runner->language()});
+           engine.model.empty() ? engine.device : engine.model, runner->language(), engine.packed});
+      for (const Op& op : builtin_ops().all()) {
+        if (!runner->offers(op)) summaries.back().lacks.push_back(op.name);
+      }
     }
     return summaries;
   }
@@ -40,7 +43,8 @@ class LocalWorker final : public Worker {
         continue;
       }
       progress_(index, nullptr, 0);
-      const Verdict verdict = judge(index, generate_case(aim, plan.seed, index), batch.tally);
+      const Verdict verdict = judge(
+          index, [&] { return generate_case(aim, plan.seed, index); }, batch.tally);
       if (verdict.findings.empty()) batch.tally.count(verdict);
       std::tie(batch.failed_index, batch.findings) = std::tie(index, verdict.findings);
     }
@@ -48,7 +52,8 @@ class LocalWorker final : public Worker {
   }
 
   Verdict check(const Case& test_case, Tally& tally) override {
-    return judge(-1, test_case, tally);
+    return judge(
+        -1, [&]() -> const Case& { return test_case; }, tally);
   }
 
  private:
@@ -73,12 +78,19 @@ class LocalWorker final : public Worker {
       return std::ranges::all_of(
           runners_, [&](const auto& runner) { return runner->takes(op, operands, options); });
     };
+    aim.adapt = [this](const Op& op, Proposal& call, Dice& dice) {
+      for (const auto& runner : runners_) runner->adapt(op, call, dice);
+    };
     return aim;
   }
 
-  Verdict judge(std::int64_t index, const Case& test_case, Tally& tally) const {
-    return judge_.check(test_case, tally,
-                        [&](const Runner* engine, int step) { progress_(index, engine, step); });
+  Verdict judge(std::int64_t index, auto make_case, Tally& tally) const {
+    try {
+      return judge_.check(make_case(), tally,
+                          [&](const Runner* engine, int step) { progress_(index, engine, step); });
+    } catch (const std::bad_alloc&) {
+      return {Verdict::Status::skipped, Verdict::out_of_memory};
+    }
   }
 
   Runners runners_;

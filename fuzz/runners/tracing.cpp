@@ -51,6 +51,8 @@ std::optional<Refusal> attempt(const std::function<void()>& action) {
     return Refusal{Reason::limit, error.what()};
   } catch (const Unsupported& error) {
     return Refusal{Reason::unsupported, error.what()};
+  } catch (const std::bad_alloc&) {
+    throw;  // The process is short of memory, and no engine is to blame for that.
   } catch (const std::exception& error) {
     return Refusal{Reason::failure, error.what()};
   }

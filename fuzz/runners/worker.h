@@ -35,6 +35,8 @@ class Worker {
   virtual void forget() {}
   /// Scales how long a step may take before it counts as a hang.
   virtual void set_patience(double /*share*/) {}
+  /// Once `is_late` says so, waiting for a case ends in Interrupted, where that is possible.
+  virtual void set_deadline(const std::function<bool()>& /*is_late*/) {}
 
   Verdict operator()(const Case& test_case) {
     Tally unused;

@@ -83,6 +83,31 @@ TEST_F(Keeper, SeesNoDriftInABoundThatHasBeenTightened) {
   EXPECT_THAT(with_an_older_and_smaller(&ErrorSize::absolute), testing::Contains("drift one exp"));
 }
 
+TEST_F(Keeper, KeepsWhatAnotherRunHasJustRecorded) {
+  const BaselineKeeper slower({path, true});
+  const RunOptions run{[] { return make_local_worker(runners_with(sound)); }};
+  const auto finish = [&](const Dict& settings) {
+    RunOptions options = run;
+    options.settings = settings;
+    return check_cases({{{chain("two", 2)}}}, options,
+                       [&](Record& record) { slower.settle(record, {}, run.on_finding); });
+  };
+  check(sound, true);
+  EXPECT_THAT(finish({{"threads", 1}}).errors,
+              ElementsAre(HasSubstr("another run has just recorded it")));
+  EXPECT_TRUE(finish({}).held());
+  EXPECT_EQ(load_baseline(path).engines.at(0).cases.size(), 2);
+}
+
+TEST(Drift, IsNotAFewMoreTexels) {
+  const auto with_peak = [](std::int64_t bytes) {
+    return EngineRecord{.cases = {{"a", "", {{.step = 1, .peak_bytes = bytes}}}}};
+  };
+  EXPECT_THAT(changes_between(with_peak(16), with_peak(48), {}), IsEmpty());
+  EXPECT_EQ(changes_between(with_peak(16), with_peak(48), {.free_bytes = 0}).size(), 1);
+  EXPECT_EQ(changes_between(with_peak(1000), with_peak(1300), {}).size(), 1);
+}
+
 TEST_F(Keeper, ReportsPeakMemoryForThatOpAlone) {
   check(sound, true);
   const Record record = check([](const Call& call, const Tensor& y) {

@@ -155,6 +155,67 @@ TEST_F(Campaigns, TakeInTheEarlierCaseThatAFaultNeeds) {
   EXPECT_FALSE((*in_workers("stale cache").make_worker())(shrunk).passed());
 }
 
+TEST_F(Campaigns, TryBoldCutsFirstOnALargeCase) {
+  const auto beyond_a_thousand = editing("neg", [](HostTensor& y) {
+    if (y.elements() > 1000) y.set(1000, 7);
+  });
+  const Judge judge(runners_with(beyond_a_thousand));
+  const Case large = parse_case(R"("inputs": {"x": {"shape": [5, 301, 401], "fill": 1}},
+    "steps": [{"out": "y", "op": "neg", "in": ["x"]}])");
+  int large_tries = 0;
+  const Check counting = [&](const Case& candidate) {
+    large_tries += candidate.graph.inputs()[0].spec.shape.elements() > 100'000 ? 1 : 0;
+    return judge(candidate);
+  };
+  const Shrunk shrunk = shrink(counting, large, judge(large).findings.at(0));
+  EXPECT_LT(shrunk.test_case.graph.inputs()[0].spec.shape.elements(), 1300);
+  EXPECT_EQ(large_tries, 1);
+}
+
+TEST_F(Campaigns, BlameNoEngineForOurOwnLackOfMemory) {
+  const RunOptions short_of_memory =
+      in_process([](const Call&, const Tensor&) -> Tensor { throw std::bad_alloc(); });
+  const Record record = run_campaign(over({"relu"}, 5), short_of_memory);
+  EXPECT_TRUE(record.findings.empty());
+  EXPECT_THAT(record.tally.skips, ElementsAre(testing::Key("lockstep ran out of memory")));
+  const Case test_case = parse_case(R"("name": "big", "inputs": {"x": {"shape": [3], "fill": 1}},
+    "steps": [{"out": "y", "op": "relu", "in": ["x"]}])");
+  for (const RunOptions& options : {short_of_memory, in_workers("killed")})
+    EXPECT_THAT(check_cases({{{test_case}}}, options).errors,
+                ElementsAre("big: lockstep ran out of memory"));
+}
+
+TEST_F(Campaigns, KeepWhatTheyFoundIfAWorkerCannotStart) {
+  RunOptions options = in_process(spoiling({"relu"}), 2);
+  std::atomic<bool> has_found = false;
+  options.on_finding = [&](const Finding&) {
+    has_found = true;
+    has_found.notify_all();
+  };
+  options.make_worker = [&, sound = options.make_worker, made = 0]() mutable {
+    if (made++ == 0) return sound();
+    has_found.wait(false);
+    throw DeviceError("the device has gone");
+  };
+  const Record record = run_campaign(over({"relu"}, 1'000'000), options);
+  EXPECT_EQ(record.findings.size(), 1);
+  EXPECT_THAT(record.errors, ElementsAre("the device has gone"));
+  EXPECT_TRUE(record.engine_down);
+}
+
+TEST_F(Campaigns, GoIntoOvertimeUntilEveryOpIsReached) {
+  const auto without_paths = [] {
+    return make_local_worker({make_engine_runner(
+        [](const Dict&) { return std::make_shared<TamperedEngine>(spoiling({})); })});
+  };
+  CampaignOptions campaign{.plan = {1, {"abs", "neg"}}, .seconds = 1e-9, .folder = folder.path()};
+  EXPECT_EQ(run_campaign(campaign, {without_paths, 1}).tally.cases(), 0);
+  campaign.overtime = 600;
+  const Record record = run_campaign(campaign, {without_paths, 1});
+  EXPECT_TRUE(coverage_of(record, record.engines[0])[0].never_reached().empty());
+  EXPECT_LE(record.tally.cases(), 200);
+}
+
 TEST_F(Campaigns, TellWhyAWorkerCannotStart) {
   EXPECT_EQ(message_of<DeviceError>([&] { run_campaign(over({"relu"}), in_workers("no device")); }),
             "there is no such device");

@@ -14,6 +14,7 @@ int main(int count, char** words) {
     return test::runners_with([&](const Call& call, const Tensor& y) {
       const bool long_relu = call.op.name == "relu" && y.shape().elements() > 2;
       if (fault == "crash" && long_relu) std::raise(SIGABRT);
+      if (fault == "killed" && long_relu) std::raise(SIGKILL);
       if (fault == "hang" && long_relu) pause();
       has_negated |= call.op.name == "neg";
       return fault == "stale cache" && has_negated && call.op.name == "abs" ? neg(y) : y;

@@ -97,6 +97,7 @@ struct RunCommand final : Command {
 
   std::string file;
   std::string out;
+  double timeout = 120;
 };
 
 struct BenchCommand final : Command {

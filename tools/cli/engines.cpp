@@ -118,6 +118,27 @@ Dict EngineOptions::settings() const {
   return settings;
 }
 
+std::vector<std::string> EngineOptions::idle_settings() const {
+  const std::vector<std::string> chosen = names();
+  std::vector<std::string> warnings;
+  for (const Dict::Entry& setting : settings()) {
+    const std::string& key = setting.first;
+    const auto has_it = [&](const std::string& name) {
+      return !is_outside(name) &&
+             std::ranges::count(registered(name).settings, key, &FieldInfo::name) > 0;
+    };
+    if (key.starts_with(fuzz::outside_setting_prefix) || std::ranges::any_of(chosen, has_it))
+      continue;
+    require(!std::ranges::all_of(chosen, is_outside),
+            "--set {0} is for lockstep's own engines, and none runs; an outside engine's own "
+            "setting would be {1}{0}",
+            key, fuzz::outside_setting_prefix);
+    warnings.push_back(
+        fmt::format("warning: --set {} changes nothing in {}", key, printable(join(chosen))));
+  }
+  return warnings;
+}
+
 EngineFactory EngineOptions::factory(const std::string& name) const {
   require(!is_outside(name), "this command runs no outside engine");
   return [given = settings(), make = registered(name).open(device)](const Dict& own) {

@@ -14,6 +14,9 @@ struct EngineOptions {
   /// Each of these checks what it gives. An engine is named once.
   std::vector<std::string> names() const;
   Dict settings() const;
+  /// A warning for each setting that none of these engines has. With outside engines alone, whose
+  /// settings have a prefix, that is an error.
+  std::vector<std::string> idle_settings() const;
   /// Makes engines under `--set`, wherever a case's settings do not say otherwise.
   EngineFactory factory(const std::string& name) const;
   fuzz::Runners open_runners() const;

@@ -10,6 +10,8 @@ namespace lockstep::cli {
 namespace {
 
 constexpr double default_seconds = 30;
+/// With empty caches, most of that goes on compiling.
+constexpr double default_overtime = 150;
 
 /// N/N is 0/N, so that job runners may count from 0 or from 1.
 fuzz::Shard shard_from(const std::string& text) {
@@ -31,6 +33,7 @@ ExitStatus FuzzCommand::run() const {
   fuzz::CampaignOptions options = campaign;
   std::vector<std::string>& ops = options.plan.ops;
   for (const std::string& name : ops) within("--ops", [&] { builtin_ops().at(name); });
+  options.takes_ops_of_engines = ops.empty();
   options.plan = {seed.value_or(std::random_device()() % 1'000'000'000),
                   ops_among(ops.empty() ? builtin_ops().names() : ops), engines.settings()};
   options.shard = shard_from(shard);
@@ -40,18 +43,21 @@ ExitStatus FuzzCommand::run() const {
   require(options.cases.value_or(1) > 0, "--cases must be at least 1");
   require(options.findings.value_or(1) > 0, "--findings must be at least 1");
   require(options.seconds.value_or(1) > 0, "--seconds must be above 0");
-  if (!options.cases && !options.seconds) options.seconds = default_seconds;
+  if (!options.cases && !options.seconds)
+    std::tie(options.seconds, options.overtime) = std::pair{default_seconds, default_overtime};
   if (options.folder.empty()) options.folder = "findings";
   check_creatable(options.folder);
   const fuzz::RunOptions crew = crew_options();
-  fmt::print("fuzzing with --seed {}\n", options.plan.seed);
-  std::fflush(stdout);
-  return outputs.conclude(run_campaign(options, crew));
+  show(fmt::format("fuzzing with --seed {}\n", options.plan.seed));
+  const fuzz::Record record = run_campaign(options, crew);
+  complain(record.errors);
+  return outputs.conclude(record);
 }
 
 ExitStatus ShrinkCommand::run() const {
   require(seconds > 0, "--seconds must be above 0");
   check_writable(out);
+  remove_dead_drafts(out);
   fuzz::Case whole = load_one_case(file);
   // In the case itself, the settings can be shrunk too.
   whole.settings = engines.settings().overlaid(whole.settings);
@@ -64,7 +70,9 @@ ExitStatus ShrinkCommand::run() const {
   require(!verdict.findings.empty(), "{}: the case {}, so there is nothing to shrink",
           printable(file),
           verdict.passed() ? "does not fail" : "is skipped (" + printable(verdict.reason) + ")");
-  const auto shrunk = investigate(*worker, whole, verdict.findings[0], {fuzz::Seconds(seconds)});
+  const auto shrunk =
+      investigate(*worker, whole, verdict.findings[0],
+                  {.time_limit = fuzz::Seconds(seconds), .on_progress = options.on_shrinking});
   require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
   save_finding(out, {shrunk->test_case}, shrunk->finding, record.engines);
 
@@ -73,15 +81,16 @@ ExitStatus ShrinkCommand::run() const {
       std::tie(whole.name, out, shrunk->test_case.settings);
   finding.replay = options.replay_of(out);
   options.on_finding(finding);
-  fmt::print("{} steps became {}, in {}\n", whole.graph.steps().size(),
-             shrunk->test_case.graph.steps().size(), printable(out));
+  show(fmt::format("{} steps became {}, in {}{}\n", whole.graph.steps().size(),
+                   shrunk->test_case.graph.steps().size(), printable(out),
+                   shrunk->is_unfinished ? "; time ran out" : ""));
   outputs.write_json(record_to_json(record));
   return found_fault;
 }
 
 ExitStatus MergeCommand::run() const {
   const fuzz::Record all = merge_records(collect<fuzz::Record>(reports, fuzz::load_record));
-  for (const fuzz::Finding& finding : all.findings) fmt::print("{}", describe(finding, paint()));
+  for (const fuzz::Finding& finding : all.findings) show(describe(finding, paint()));
   complain(all.errors);
   return outputs.conclude(all);
 }

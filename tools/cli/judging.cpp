@@ -1,27 +1,15 @@
 // What the commands that judge have in common.
 
 #include <charconv>
-#include <csignal>
 #include <cstdlib>
 
+#include "common/base/cores.h"
 #include "common/base/files.h"
 #include "fuzz/runners/process/remote_worker.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
 namespace {
-
-// A signal handler can reach nothing else.
-std::atomic<bool> interrupted = false;
-
-void catch_interrupts() {
-  struct sigaction action {};
-  action.sa_handler = [](int) { interrupted = true; };
-  // The handler stays, since timeout(1) and job runners send one signal twice.
-  action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-}
 
 /// By op; "" stands for all.
 fuzz::ByName<double> numbers_of(std::string_view option, const std::vector<std::string>& words) {
@@ -45,6 +33,40 @@ double number_for(const fuzz::ByName<double>& numbers, const std::string& op) {
   return numbers.contains(op) ? numbers.at(op) : numbers.contains("") ? numbers.at("") : 0;
 }
 
+/// A case from no file is one of `accuracy`.
+std::string replay_of(const fuzz::Finding& drift) {
+  if (!drift.file.empty())
+    return fmt::format("lockstep check {} --filter={}", shell_word(drift.file),
+                       shell_word(drift.name));
+  return std::ranges::count(builtin_ops().names(), drift.op) == 0
+             ? "lockstep accuracy"
+             : "lockstep accuracy --filter=" + drift.op;
+}
+
+std::string baseline_options(const fuzz::BaselineOptions& options) {
+  std::string words = " --baseline=" + shell_word(options.path) +
+                      (options.across_devices ? " --across-devices" : "");
+  const auto add_unless_usual = [&](const char* option, auto member) {
+    if (options.margins.*member != fuzz::Margins().*member)
+      words += fmt::format(" {}={}", option, options.margins.*member);
+  };
+  add_unless_usual("--margin", &fuzz::Margins::error);
+  add_unless_usual("--memory-margin", &fuzz::Margins::memory);
+  add_unless_usual("--free-ulps", &fuzz::Margins::free_ulps);
+  add_unless_usual("--free-bytes", &fuzz::Margins::free_bytes);
+  return words;
+}
+
+/// Whether a run is of one case whose tensors are large, so that a driver's threads would pay.
+bool is_one_large_case(const fuzz::LoadedCases& loaded) {
+  if (loaded.cases.size() != 1) return false;
+  const Graph& graph = loaded.cases[0].test_case.graph;
+  std::int64_t elements = 0;
+  for (const Graph::Step& step : graph.steps())
+    elements += step.computes() ? graph.spec_of(step.result).shape.elements() : 0;
+  return elements >> 15 > std::ssize(graph.steps());
+}
+
 }  // namespace
 
 fuzz::Rules JudgingCommand::rules() const {
@@ -63,7 +85,7 @@ fuzz::Rules JudgingCommand::rules() const {
 fuzz::RunOptions JudgingCommand::run_options(const EngineOptions& chosen) const {
   rules();
   require(timeout > 0, "--timeout must be above 0");
-  catch_interrupts();
+  const std::atomic<bool>& interrupted = catch_interrupts();
   // A case makes thousands of small allocations, and a driver's programs fragment the heap.
   setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=4000", 0);
 
@@ -104,12 +126,18 @@ fuzz::Record BaselineCommand::check(const std::function<fuzz::LoadedCases()>& lo
   fuzz::RunOptions options = crew_options();
   std::optional<fuzz::BaselineKeeper> keeper;
   if (!baseline.path.empty()) {
-    keeper.emplace(baseline, is_selected);
+    fuzz::BaselineOptions held_to = baseline;
+    held_to.replay_of = [&](const fuzz::Finding& drift) {
+      return replay_of(drift) + baseline_options(baseline) + options.replay_options;
+    };
+    keeper.emplace(held_to, is_selected);
     options.on_start = [&](const auto& started) { keeper->admit(started); };
   }
   const fuzz::LoadedCases loaded = load();
   complain(loaded.errors);
   if (loaded.cases.empty()) return {.errors = loaded.errors};
+  if (is_one_large_case(loaded))
+    setenv("LP_NUM_THREADS", std::to_string(usable_cores()).c_str(), 0);
 
   return check_cases(loaded, options, [&](fuzz::Record& record) {
     if (prepare) prepare(record);

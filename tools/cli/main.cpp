@@ -27,13 +27,20 @@ void add_reports(CLI::App& line, Outputs& outputs) {
   line.add_flag("--strict", outputs.strict, "Fail if a step is unproven");
 }
 
-std::array<CLI::Option*, 3> add_margins(CLI::App& line, fuzz::Margins& margins) {
-  return {line.add_option("--margin", margins.error,
-                          "The share by which an error may grow (default: 0.25)"),
-          line.add_option("--memory-margin", margins.memory,
-                          "The share by which peak memory may grow (default: 0.1)"),
-          line.add_option("--free-ulps", margins.free_ulps,
-                          "An error of up to so many ULP is never drift (default: 0.5)")};
+void add_timeout(CLI::App& line, double& seconds) {
+  line.add_option("--timeout", seconds, "The seconds after which a step is a hang (default: 120)");
+}
+
+std::array<CLI::Option*, 4> add_margins(CLI::App& line, fuzz::Margins& margins) {
+  return {
+      line.add_option("--margin", margins.error,
+                      "The share by which an error may grow (default: 0.25)"),
+      line.add_option("--memory-margin", margins.memory,
+                      "The share by which peak memory may grow (default: 0.1)"),
+      line.add_option("--free-ulps", margins.free_ulps,
+                      "An error of up to so many ULP is never drift (default: 0.5)"),
+      line.add_option("--free-bytes", margins.free_bytes,
+                      "Memory that grows by up to so many bytes is never drift (default: 256)")};
 }
 
 // Each adds the options of one kind of command, after those of the kind that it extends.
@@ -43,8 +50,7 @@ void add_options(CLI::App& /*line*/, Command& /*command*/) {}
 void add_options(CLI::App& line, JudgingCommand& command) {
   add_list(line, "--engines", command.engines.lists,
            "The engines to test: cpu, gl or exec:COMMAND (default: cpu,gl)");
-  line.add_option("--timeout", command.timeout,
-                  "The seconds after which a step is a hang (default: 120)");
+  add_timeout(line, command.timeout);
   add_list(line, "--rtol", command.rtol,
            "The relative difference allowed between engines, as NUMBER or OP=NUMBER");
   add_list(line, "--atol", command.atol, "The absolute difference, in the same way");
@@ -79,7 +85,7 @@ void add_options(CLI::App& line, FuzzCommand& command) {
   line.add_option("--seed", command.seed, "The campaign's seed (default: a new one)");
   line.add_option("--cases", campaign.cases, "Stop after this many cases");
   line.add_option("--seconds", campaign.seconds,
-                  "Stop after this long (default: 30, without --cases)");
+                  "Stop after this long (default, without --cases: 30, or until all is covered)");
   add_list(line, "--ops", campaign.plan.ops, "The ops under test, as a,b (default: all)")
       ->delimiter(',');
   line.add_option("--out", campaign.folder, "The folder for findings (default: findings)");
@@ -118,6 +124,7 @@ void add_options(CLI::App& line, RunCommand& command) {
   line.add_option("CASE", command.file, "A file with one case")->required();
   add_list(line, "--engine", command.engines.lists, "cpu, gl or exec:COMMAND")->required();
   line.add_option("--out", command.out, "The folder for the .npy files")->required();
+  add_timeout(line, command.timeout);
 }
 
 void add_options(CLI::App& line, BenchCommand& command) {
@@ -150,7 +157,7 @@ ExitStatus run(const CLI::App& line, const Command& command) {
       given(line, {"PATH", "FILE", "CASE", "REPORT", "--baseline", "--known", "--out"}),
       join(given(line, {"--out"})));
   try {
-    command.engines.settings();
+    if (line.get_name() != "worker") complain(command.engines.idle_settings());
     return command.run();
   } catch (const std::exception& error) {
     // Or CI would publish the reports of an earlier run, which may have passed.
@@ -218,7 +225,9 @@ int fail(const char* message, ExitStatus status) {
 int main(int count, char** words) {
   using namespace lockstep;
   try {
-    return cli::run(count, words);
+    const cli::ExitStatus status = cli::run(count, words);
+    const std::string error = cli::output_error();
+    return error.empty() ? status : cli::fail(error.c_str(), std::max(status, cli::bad_input));
   } catch (const DeviceError& error) {
     return cli::fail(error.what(), cli::engine_down);
   } catch (const Unsupported& error) {

@@ -25,6 +25,15 @@ struct Outputs {
   bool strict = false;
 };
 
+/// To standard output, at once. It never throws, so that a full disk there loses no report.
+void show(std::string_view text);
+/// What went wrong with standard output, or "".
+std::string output_error();
+/// Whether the run was told to end by SIGTERM, and not by Ctrl-C.
+bool was_terminated();
+/// From here on, either signal sets the flag that this gives.
+const std::atomic<bool>& catch_interrupts();
+
 /// Colours are for a terminal, and only without NO_COLOR.
 fuzz::Paint paint();
 /// Prints them to standard error.

@@ -1,16 +1,68 @@
+#include <condition_variable>
+#include <thread>
+
 #include <lockstep/npy.h>
 
 #include "common/base/files.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
+namespace {
+
+/// Ends the process if a step takes too long, since nothing else can stop an engine that runs in
+/// it.
+class Watchdog {
+ public:
+  Watchdog(fuzz::Seconds limit, const Outputs& outputs)
+      : thread_([this, limit, &outputs](const std::stop_token& stop) {
+          watch(stop, limit, outputs);
+        }) {}
+
+  void note(int step) {
+    const std::scoped_lock lock(mutex_);
+    step_ = step;
+    ++beats_;
+    beat_.notify_one();
+  }
+
+ private:
+  void watch(const std::stop_token& stop, fuzz::Seconds limit, const Outputs& outputs) {
+    std::unique_lock lock(mutex_);
+    while (beat_.wait_for(lock, stop, limit, [this, seen = beats_] { return beats_ != seen; })) {
+    }
+    if (stop.stop_requested()) return;
+    const std::string error =
+        fmt::format("step {} made no progress for {:g} seconds", step_, limit.count());
+    complain(std::array{error});
+    try {
+      outputs.write_json(Dict{{"results", List()}, {"error", error}});
+    } catch (const FileError& unwritten) {
+      complain(std::array{std::string(unwritten.what())});
+    }
+    std::_Exit(found_fault);
+  }
+
+  std::mutex mutex_;
+  std::condition_variable_any beat_;
+  std::uint64_t beats_ = 0;
+  int step_ = 0;
+  std::jthread thread_;
+};
+
+}  // namespace
 
 ExitStatus RunCommand::run() const {
+  require(timeout > 0, "--timeout must be above 0");
   const fuzz::Case test_case = load_one_case(file);
+  // A longer wait would overflow the clock.
+  std::optional<Watchdog> watchdog(std::in_place, fuzz::Seconds(std::min(timeout, 1e9)), outputs);
   const fuzz::Runners runners = engines.open_runners();
   require(runners.size() == 1, "--engine takes one engine");
   create_folder(out);
-  const fuzz::Trace trace = runners.front()->run(test_case, [](int) {});
+  remove_dead_drafts(out, [](const std::string& name) { return name.ends_with(".npy"); });
+  const fuzz::Trace trace =
+      runners.front()->run(test_case, [&](int step) { watchdog->note(step); });
+  watchdog.reset();
 
   const auto& refusal = trace.ending.refusal ? trace.ending.refusal : trace.refusal();
   const int done = static_cast<int>(trace.steps.size()) - 1;

@@ -11,7 +11,7 @@ if(NOT LOCKSTEP_PYTHON)
 endif()
 
 lockstep_tests(cli SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp layers_test.cpp
-  outside_test.cpp LIBRARIES lockstep::harness)
+  nightly_test.cpp outside_test.cpp LIBRARIES lockstep::harness)
 target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}"
   LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_tests lockstep)

@@ -40,6 +40,10 @@ TEST_F(Baselines, FailOnDriftUnlessTheMarginAllowsIt) {
   EXPECT_THAT(out, HasSubstr("gl has drifted at step 1 (exp)"));
   EXPECT_EQ(json("report.json").at("failures").as_list().at(0).as_dict().at("kind"),
             Value("drift"));
+  const std::string replay =
+      json("report.json").at("failures").as_list().at(0).as_dict().at("replay").as_string();
+  EXPECT_EQ(lockstep(replay.substr(replay.find(' '))), 1) << replay;
+  EXPECT_THAT(out, HasSubstr("has drifted"));
   EXPECT_EQ(lockstep("check exp.json --baseline old.json --margin 99"), 0);
   EXPECT_EQ(lockstep("check exp.json --baseline old.json --free-ulps 9"), 0);
 

@@ -39,7 +39,7 @@ TEST_F(Outside, IsFuzzedBesideOursOnWhatItDeclares) {
   ASSERT_EQ(lockstep("fuzz --seed 1 --cases 150 --json report.json --engines cpu," + numpy), 0)
       << out << err;
   EXPECT_GT(json("report.json").at("summary").as_dict().at("passed").as_integer(), 140);
-  EXPECT_THAT(out, HasSubstr("numpy 18 of 106 ops"));
+  EXPECT_THAT(out, HasSubstr("numpy 18 of 18 ops"));
 }
 
 TEST_F(Outside, SkipsWhatItLacksAndThatIsNoPass) {

@@ -87,6 +87,8 @@ struct EngineInfo {
   std::string model;
   /// Those that differ from their defaults.
   Dict settings;
+  /// Whether it holds 2x2 elements in a texel, which reports then draw.
+  bool packed = false;
 };
 
 /// How often each kernel path was taken.

@@ -78,7 +78,46 @@ OpSupport support_for(const Op& op, const Value& json) {
     require(values == Value(true) || values.is<List>(), "{} takes true or a list", name);
   for (const std::string& name : support.not_together)
     Dict{{name, true}}.check_keys("attribute", field_names(op.attributes));
+  support.for_any_axis = within("sizes", [&] { return size_rule_from(support.sizes); });
+  within("shapes", [&] {
+    support.shapes.check_keys("operand",
+                              collect<std::string_view>(op.parameters, &Parameter::name));
+    for (const auto& [operand, axes] : support.shapes) {
+      for (const Value& axis : axes.as_list())
+        support.for_last_axes[operand].push_back(size_rule_from(axis).with(support.for_any_axis));
+    }
+  });
   return support;
+}
+
+/// Why it does not take an operand, as the end of a sentence; or "" if it does.
+std::string objection_to(const OpSupport& support, const Op& op, std::size_t index,
+                         const TensorSpec& operand) {
+  const Parameter& parameter = op.parameter_at(index);
+  const int rank = operand.shape.rank();
+  if (std::cmp_greater_equal(index, support.operands.value_or(INT64_MAX)))
+    return fmt::format("takes only {} operands", *support.operands);
+  if (!parameter.dtype && support.dtypes && std::ranges::count(*support.dtypes, operand.dtype) == 0)
+    return fmt::format("does not take {} as {}", name_of(operand.dtype), parameter.name);
+  if (rank > support.max_rank || (index == 0 && rank < support.min_rank))
+    return fmt::format("does not take rank {} as {}", rank, parameter.name);
+  for (int back = 1; back <= rank; ++back) {
+    if (const SizeRule& rule = support.rule_for(parameter.name, back);
+        !rule.allows(operand.shape[-back]))
+      return fmt::format("needs axis -{} of {} to be {}", back, parameter.name, rule.in_words());
+  }
+  return "";
+}
+
+/// Equal sizes are often tied by the op's rules, so most of them change together.
+void change_size(OperandSpecs& operands, std::int64_t from, std::int64_t to, Dice& dice) {
+  const double share = dice.pick({1.0, 1.0, 0.5, 0.0});
+  for (std::optional<TensorSpec>& operand : operands) {
+    for (int axis = 0; operand && axis < operand->shape.rank(); ++axis) {
+      if (operand->shape[axis] == from && dice.chance(share))
+        operand->shape = operand->shape.with(axis, to);
+    }
+  }
 }
 
 Arithmetic arithmetic_from(const Dict& json) {
@@ -103,6 +142,12 @@ Variation variation_from(const std::string& name, const Value& json) {
 }
 
 }  // namespace
+
+const SizeRule& OpSupport::rule_for(std::string_view operand, int back) const {
+  const auto own = for_last_axes.find(operand);
+  return own == for_last_axes.end() || back > std::ssize(own->second) ? for_any_axis
+                                                                      : own->second.end()[-back];
+}
 
 Declaration::Declaration(const Value& json) {
   const auto hello =
@@ -152,14 +197,8 @@ std::string Declaration::objection(const Op& op, const OperandSpecs& operands,
   const OpSupport& support = found->second;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (!operands[i]) continue;
-    const Parameter& parameter = op.parameter_at(i);
-    const int rank = operands[i]->shape.rank();
-    const bool dtype_fits = parameter.dtype || !support.dtypes ||
-                            std::ranges::count(*support.dtypes, operands[i]->dtype) > 0;
-    if (!dtype_fits || rank > support.max_rank || (i == 0 && rank < support.min_rank) ||
-        std::cmp_greater_equal(i, support.operands.value_or(INT64_MAX)))
-      return fmt::format("its {} does not take {} as {}", op.name, to_string(*operands[i]),
-                         parameter.name);
+    if (const std::string why = objection_to(support, op, i, *operands[i]); !why.empty())
+      return fmt::format("its {} {}", op.name, why);
   }
   int together = 0;
   for (const FieldInfo& field : op.attributes) {
@@ -175,6 +214,33 @@ std::string Declaration::objection(const Op& op, const OperandSpecs& operands,
       return fmt::format("its {} does not take {}={}", op.name, field.name, plain_text(value));
   }
   return "";
+}
+
+void Declaration::adapt(const Op& op, Proposal& call, Dice& dice) const {
+  const auto found = ops.find(op.name);
+  if (found == ops.end()) return;
+  const OpSupport& support = found->second;
+  OperandSpecs& operands = call.operands;
+  if (std::ssize(operands) > support.operands.value_or(INT64_MAX))
+    operands.resize(std::max<std::int64_t>(*support.operands, 0));
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    for (int back = 1; operands[i] && back <= operands[i]->shape.rank(); ++back) {
+      const SizeRule& rule = support.rule_for(op.parameter_at(i).name, back);
+      const std::int64_t size = operands[i]->shape[-back];
+      if (rule.allows(size)) continue;
+      operands[i]->shape = operands[i]->shape.with(-back, rule.near(size));
+      change_size(operands, size, rule.near(size), dice);
+    }
+  }
+
+  Dict attributes = op.print(call.options);
+  for (const FieldInfo& field : op.attributes) {
+    const Value* declared = support.attributes.find(field.name);
+    if (declared == nullptr && field.default_value) attributes.erase(field.name);
+    if (declared != nullptr && declared->is<List>() && !declared->as_list().empty())
+      attributes.set(field.name, dice.pick(declared->as_list()));
+  }
+  call.options = op.parse(attributes);
 }
 
 Dict Declaration::settings_from(const Dict& settings) const {

@@ -3,6 +3,8 @@
 // What an outside engine says of itself. docs/outside-engines.md has the protocol.
 
 #include "fuzz/case/case.h"
+#include "fuzz/ops/entry.h"
+#include "fuzz/runners/outside/size_rule.h"
 
 namespace lockstep::fuzz {
 
@@ -24,9 +26,19 @@ struct OpSupport {
   bool partial = false;
   /// What differs from the engine's.
   Dict arithmetic;
+  /// As they are written: a rule for every axis, and by operand a list of rules for its last axes.
+  Dict sizes;
+  Dict shapes;
+
+  /// The same, once read.
+  SizeRule for_any_axis;
+  ByName<std::vector<SizeRule>> for_last_axes;
+
+  /// `back` is 1 for the last axis.
+  const SizeRule& rule_for(std::string_view operand, int back) const;
 
   LOCKSTEP_FIELDS(dtypes, attributes, not_together, min_rank, max_rank, operands, partial,
-                  arithmetic)
+                  arithmetic, sizes, shapes)
 };
 
 struct Declaration {
@@ -35,6 +47,8 @@ struct Declaration {
 
   /// Why it does not take a valid call, or "" if it does.
   std::string objection(const Op& op, const OperandSpecs& operands, const Dict& attributes) const;
+  /// Moves a call toward what it takes. The call may then be invalid, or still not taken.
+  void adapt(const Op& op, Proposal& call, Dice& dice) const;
   /// Its own settings among a case's, without their prefix. Throws InvalidArgument for one that it
   /// has not declared, or a value of another kind.
   Dict settings_from(const Dict& settings) const;

@@ -2,6 +2,7 @@
 
 #include "common/base/codecs.h"
 #include "common/base/text.h"
+#include "fuzz/judge/allowance.h"
 #include "fuzz/runners/outside/adapter.h"
 #include "fuzz/runners/outside/declaration.h"
 
@@ -248,7 +249,12 @@ class OutsideRunner final : public Runner {
   std::string language() const override { return declared_.language; }
   bool offers(const Op& op) const override { return declared_.ops.contains(op.name); }
   bool takes(const Op& op, const OperandSpecs& operands, const std::any& options) const override {
-    return declared_.objection(op, operands, with_defaults(op, op.print(options))).empty();
+    const Dict attributes = op.print(options);
+    return declared_.objection(op, operands, with_defaults(op, attributes)).empty() &&
+           !has_special_attribute(declared_.info.promises, attributes);
+  }
+  void adapt(const Op& op, Proposal& call, Dice& dice) const override {
+    declared_.adapt(op, call, dice);
   }
 
   Trace run(const Case& test_case, const StepObserver& observer) override {

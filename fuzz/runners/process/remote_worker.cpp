@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <csignal>
+#include <cstring>
+
 #include "common/base/codecs.h"
 #include "common/base/text.h"
 #include "fuzz/runners/process/protocol.h"
@@ -12,6 +15,9 @@ namespace {
 /// How a worker's process was lost.
 struct Loss : std::exception {
   Loss(Fault fault, std::string how) : kind(fault), message(std::move(how)) {}
+
+  /// No engine kills itself so: that is how the kernel takes memory back.
+  bool is_for_memory() const { return message.ends_with(strsignal(SIGKILL)); }
 
   Fault kind;
   std::string message;
@@ -24,6 +30,7 @@ class RemoteWorker final : public Worker {
   std::vector<EngineSummary> engines() override { return engines_; }
   void forget() override { process_.reset(); }
   void set_patience(double share) override { patience_ = share; }
+  void set_deadline(const std::function<bool()>& is_late) override { is_late_ = is_late; }
 
   Case generate(const Plan& plan, std::int64_t index) override {
     try {
@@ -43,7 +50,11 @@ class RemoteWorker final : public Worker {
       // What the batch had counted is lost with the process, so its other cases run again.
       Batch batch{.failed_index = index, .left = indices};
       std::erase(batch.left, index);
-      batch.findings = {placed(finding, generate(plan, index), batch.tally)};
+      if (loss.is_for_memory()) {
+        batch.tally.count({Verdict::Status::skipped, Verdict::out_of_memory});
+      } else {
+        batch.findings = {placed(finding, generate(plan, index), batch.tally)};
+      }
       return batch;
     }
   }
@@ -58,6 +69,7 @@ class RemoteWorker final : public Worker {
       verdict.measures = decode<decltype(verdict.measures)>(reply.at("measures"));
       return verdict;
     } catch (const Loss& loss) {
+      if (loss.is_for_memory()) return {Verdict::Status::skipped, Verdict::out_of_memory};
       return {.status = Verdict::Status::failed,
               .findings = {placed(finding_of(loss), test_case, tally)}};
     }
@@ -66,6 +78,7 @@ class RemoteWorker final : public Worker {
  private:
   void stop_if_interrupted() const {
     if (options_.interrupted != nullptr && *options_.interrupted) throw Interrupted();
+    if (is_late_ && is_late_()) throw Interrupted();
   }
 
   void start() {
@@ -128,6 +141,7 @@ class RemoteWorker final : public Worker {
 
   RemoteOptions options_;
   double patience_ = 1;
+  std::function<bool()> is_late_;
   Descriptor beacon_file_{memfd_create("lockstep-beacon", MFD_CLOEXEC)};
   std::shared_ptr<Beacon> beacon_ = Beacon::in(beacon_file_);
   std::optional<Process> process_;

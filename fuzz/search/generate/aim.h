@@ -18,6 +18,8 @@ struct Aim {
 
   /// What the engines have declared, so that no time goes on cases that would not be judged.
   std::function<bool(const Op&, const OperandSpecs&, const std::any& options)> takes;
+  /// As `Runner::adapt`, for them all.
+  std::function<void(const Op&, Proposal&, Dice&)> adapt;
   /// One case in so many has real sizes. 0 is for ops whose cost is not known.
   std::int64_t real_period = 31;
 };

@@ -1,5 +1,6 @@
 #include "fuzz/search/generate/case_builder.h"
 
+#include "common/base/collect.h"
 #include "common/base/text.h"
 #include "common/ops/axes.h"
 
@@ -80,6 +81,7 @@ void CaseBuilder::choose_settings(Scale scale) {
     thresholds_.insert(thresholds_.end(), engine.thresholds.begin(), engine.thresholds.end());
     promised_.elements = std::min(promised_.elements, engine.promises.elements);
     promised_.special_values &= engine.promises.special_values;
+    promised_.large_integers &= engine.promises.large_integers;
     promised_.refuses_invalid &= engine.promises.refuses_invalid;
   }
 }
@@ -106,14 +108,37 @@ const Op& CaseBuilder::pick_op() {
   }
 }
 
+bool CaseBuilder::is_taken(const Op& op, const Proposal& call) const {
+  return !aim_.takes || aim_.takes(op, call.operands, call.options);
+}
+
+bool CaseBuilder::is_taken(const std::string& op, const std::vector<TensorSpec>& operands,
+                           const Dict& attributes) const {
+  const Op& row = aim_.ops->at(op);
+  return !aim_.takes || is_taken(row, {{operands.begin(), operands.end()}, row.parse(attributes)});
+}
+
+bool CaseBuilder::adapts(const Op& op, Proposal& call) {
+  try {
+    Proposal moved = call;
+    aim_.adapt(op, moved, draw_);
+    op.check(moved.operands, moved.options);
+    call = std::move(moved);
+    return is_taken(op, call);
+  } catch (const InvalidArgument&) {
+    return false;
+  }
+}
+
 Proposal CaseBuilder::propose(const Op& op, const std::optional<TensorSpec>& existing) {
   const auto& recipe = aim_.entries->at(op.name).recipe;
   // In the end, a call that is skipped is better than none.
-  constexpr int attempts = 40;
+  constexpr int attempts = 400;
+  constexpr int attempts_on_existing = 10;
   for (int attempt = 0;; ++attempt) {
-    draw_.begin(op, attempt < attempts / 4 ? existing : std::nullopt, max_elements_);
+    draw_.begin(op, attempt < attempts_on_existing ? existing : std::nullopt, max_elements_);
     Proposal proposal = recipe ? recipe(draw_) : propose_elementwise(draw_, op);
-    if (!aim_.takes || attempt == attempts || aim_.takes(op, proposal.operands, proposal.options))
+    if (is_taken(op, proposal) || (aim_.adapt && adapts(op, proposal)) || attempt == attempts)
       return proposal;
   }
 }
@@ -183,7 +208,7 @@ Id CaseBuilder::add_operand(const Call& call, std::size_t index, Id offered) {
 }
 
 Id CaseBuilder::add_input(const TensorSpec& spec, ValueMode mode, const Domain& domain) {
-  return live_.emplace_back(graph_.add_input(draw_input(draw_, spec, mode, domain)));
+  return live_.emplace_back(graph_.add_input(draw_input(draw_, spec, mode, domain, promised_)));
 }
 
 Id CaseBuilder::add_reshape(Id x, const Shape& shape) {
@@ -195,22 +220,33 @@ Id CaseBuilder::add_produced(const TensorSpec& spec, ValueMode mode, const Domai
     return add_input({shape, spec.dtype}, mode, domain);
   };
   const auto ones = [&](const Shape& shape) {
-    Input input = draw_input(draw_, {shape, spec.dtype}, mode, domain);
+    Input input = draw_input(draw_, {shape, spec.dtype}, mode, domain, promised_);
     input.source = Fill{1};
     return live_.emplace_back(graph_.add_input(input));
   };
   const double floats = spec.dtype == DType::float32 ? 1 : 0;
   const double numbers = spec.dtype == DType::boolean ? 0 : 1;
+  const auto apply = [&](const std::string& op, const std::vector<Shape>& shapes,
+                         const Dict& attributes = {}) {
+    const auto specs = collect<TensorSpec>(shapes, [&](const Shape& shape) {
+      return TensorSpec{shape, spec.dtype};
+    });
+    if (!is_taken(op, specs, attributes)) return source(spec.shape);
+    Step step{op, {source(shapes[0])}, attributes};
+    if (shapes.size() > 1) step.operands.push_back(ones(shapes[1]));
+    return add_step(step);
+  };
   // Each leaves something else in the padding: ones, NaN from 0 / 0, or copies of real elements.
   switch (draw_.weighted({3, 1, 4 * numbers, 2 * floats, floats, floats})) {
-    case 0: return add_reshape(source(draw_.reshaped(spec.shape)), spec.shape);
+    case 0:
+      return apply("reshape", {draw_.reshaped(spec.shape)},
+                   {{"shape", Value::list_of(spec.shape)}});
     case 1:
-      return add_step({"transpose",
-                       {source(permuted(spec.shape, resolve_permutation({}, spec.shape.rank())))}});
-    case 2: return add_step({"add", {source(spec.shape), ones({})}});
-    case 3: return add_step({"div", {source(spec.shape), ones(spec.shape)}});
-    case 4: return add_step({"relu", {source(spec.shape)}});
-    default: return add_step({"exp", {source(spec.shape)}});
+      return apply("transpose", {permuted(spec.shape, resolve_permutation({}, spec.shape.rank()))});
+    case 2: return apply("add", {spec.shape, {}});
+    case 3: return apply("div", {spec.shape, spec.shape});
+    case 4: return apply("relu", {spec.shape});
+    default: return apply("exp", {spec.shape});
   }
 }
 
@@ -244,7 +280,10 @@ void CaseBuilder::add_twin() {
     return;
   const std::optional<TensorSpec> result =
       result_of(aim_.ops->at(step.op), operands, step.attributes);
-  if (result && affordable({}, *result, terms)) add_step(step);
+  const Op& twin = aim_.ops->at(step.op);
+  if (result && affordable({}, *result, terms) &&
+      is_taken(twin, {operands, twin.parse(step.attributes)}))
+    add_step(step);
 }
 
 /// Releases a tensor, perhaps one with a live view, and allocates another of its size.
@@ -254,8 +293,10 @@ void CaseBuilder::add_recycling() {
   const Id released = *victim;
   const TensorSpec spec = graph_.spec_of(released);
   live_.erase(victim);
-  if (room() >= 3 && draw_.coin())
-    add_reshape(released, draw_.coin() ? spec.shape : draw_.reshaped(spec.shape));
+  if (room() >= 3 && draw_.coin()) {
+    const Shape shape = draw_.coin() ? spec.shape : draw_.reshaped(spec.shape);
+    if (can_reshape(spec, shape)) add_reshape(released, shape);
+  }
   graph_.add_step({"dispose", {released}});
   if (room() > 0) add_produced(spec, mode_);
 }

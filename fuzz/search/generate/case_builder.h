@@ -18,8 +18,9 @@ enum class ValueMode : std::uint8_t {
 
 ValueMode draw_value_mode(Dice& dice);
 
-/// An input without a name.
-Input draw_input(Dice& dice, const TensorSpec& spec, ValueMode mode, const Domain& domain);
+/// An input without a name. Its wide values are those that `promises` has room for.
+Input draw_input(Dice& dice, const TensorSpec& spec, ValueMode mode, const Domain& domain,
+                 const Promises& promises = {});
 
 /// Builds one case, valid by construction. Single ops on fresh inputs find little, so its steps
 /// have a history: producers that dirty padding, shared operands, repeats, near twins, views,
@@ -50,6 +51,15 @@ class CaseBuilder {
   const Op& pick_op();
   int room() const { return length_ - static_cast<int>(graph_.steps().size()); }
 
+  bool is_taken(const Op& op, const Proposal& call) const;
+  /// Whether the call is valid and taken, once it has been moved toward that.
+  bool adapts(const Op& op, Proposal& call);
+  /// For a step that only feeds or follows those under test.
+  bool is_taken(const std::string& op, const std::vector<TensorSpec>& operands,
+                const Dict& attributes = {}) const;
+  bool can_reshape(const TensorSpec& spec, const Shape& shape) const {
+    return is_taken("reshape", {spec}, {{"shape", Value::list_of(shape)}});
+  }
   Proposal propose(const Op& op, const std::optional<TensorSpec>& existing);
   bool affordable(const OperandSpecs& operands, const TensorSpec& result, std::int64_t terms) const;
   std::optional<Call> draw_call(const Op& op, const std::optional<TensorSpec>& existing);

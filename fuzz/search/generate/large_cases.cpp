@@ -88,8 +88,10 @@ bool CaseBuilder::add_huge_call() {
   for (int attempt = 0; attempt < attempts; ++attempt) {
     const std::optional<Call> call = draw_call(pick_op(), spec);
     if (!call || std::ranges::count(call->proposal.operands, spec) != 1) continue;
-    add_call(*call,
-             add_reshape(add_input({{columns, planes * rows}}, ValueMode::moderate), spec.shape));
+    const TensorSpec source{{columns, planes * rows}};
+    add_call(*call, can_reshape(source, spec.shape)
+                        ? add_reshape(add_input(source, ValueMode::moderate), spec.shape)
+                        : Graph::none);
     return true;
   }
   return false;

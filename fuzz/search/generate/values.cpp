@@ -36,10 +36,12 @@ Input booleans(Dice& dice, const TensorSpec& spec, SplitMix numbers) {
   return listed(spec, [&] { return numbers.unit() < share ? 1 : 0; });
 }
 
-Input wide_floats(Dice& dice, const TensorSpec& spec, const Domain& domain, SplitMix numbers) {
-  const double spread = dice.pick({3, 10, 30, 127});
-  const double centre =
-      spread < 100 && dice.chance(0.3) ? static_cast<double>(dice.between(-95, 95)) : 0;
+Input wide_floats(Dice& dice, const TensorSpec& spec, const Domain& domain, SplitMix numbers,
+                  bool may_be_extreme) {
+  const double spread = may_be_extreme ? dice.pick({3, 10, 30, 127}) : dice.pick({3, 10, 25});
+  const double centre = may_be_extreme && spread < 100 && dice.chance(0.3)
+                            ? static_cast<double>(dice.between(-95, 95))
+                            : 0;
   const double negative = domain.low >= 0 ? 0.05 : dice.pick({0.5, 0.5, 0.5, 0.0, 1.0});
   return listed(spec, [&] {
     const auto exponent = static_cast<int>(std::floor(centre + (2 * numbers.unit() - 1) * spread));
@@ -70,7 +72,8 @@ ValueMode draw_value_mode(Dice& dice) {
   return static_cast<ValueMode>(dice.weighted({40, 25, 15, 20}));
 }
 
-Input draw_input(Dice& dice, const TensorSpec& spec, ValueMode mode, const Domain& domain) {
+Input draw_input(Dice& dice, const TensorSpec& spec, ValueMode mode, const Domain& domain,
+                 const Promises& promises) {
   const std::int64_t seed = dice.between(0, 999'999);
   const SplitMix numbers(seed);
   const std::int64_t elements = spec.shape.elements();
@@ -88,8 +91,10 @@ Input draw_input(Dice& dice, const TensorSpec& spec, ValueMode mode, const Domai
                                                  : Input{"", spec, small_integers};
     case ValueMode::moderate: return {"", spec, in_domain};
     case ValueMode::wide:
-      return floats ? wide_floats(dice, spec, domain, numbers)
-                    : Input{"", spec, Random{seed, INT32_MIN, INT32_MAX}};
+      if (floats) return wide_floats(dice, spec, domain, numbers, promises.special_values);
+      return {
+          "", spec,
+          promises.large_integers ? Random{seed, INT32_MIN, INT32_MAX} : Random{seed, -4096, 4096}};
     default: return with_specials(dice, spec, dice.coin() ? small_integers : in_domain, numbers);
   }
 }

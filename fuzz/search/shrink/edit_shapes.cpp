@@ -52,6 +52,15 @@ struct Numbers {
     }
   }
 
+  /// Where each one stands that could be a size, the largest first.
+  std::map<double, std::vector<std::size_t>, std::greater<>> places() const {
+    std::map<double, std::vector<std::size_t>, std::greater<>> found;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (values[i] > 1 && values[i] <= Shape::max_size) found[values[i]].push_back(i);
+    }
+    return found;
+  }
+
   std::vector<double> values;
   std::size_t sizes = 0;
 };
@@ -94,7 +103,7 @@ std::vector<std::vector<std::size_t>> groups_of(const std::vector<std::size_t>& 
 
 /// Small numbers first, then ever closer ones, of both parities.
 std::set<double> smaller_than(double number) {
-  std::set<double> smaller{1, 2, 3, number - 2, number - 1};
+  std::set<double> smaller{1, 2, 3, 4, 8, number - 2, number - 1};
   for (double gap = std::floor(number / 2); gap > 2; gap = std::floor(gap / 2)) {
     smaller.insert({number - gap, number - gap + 1});
   }
@@ -182,19 +191,34 @@ Edits fewer_axes(const Draft& draft) {
   return edits;
 }
 
+Edits bold_cuts(const Draft& draft) {
+  constexpr std::int64_t large = 1 << 14;
+  if (std::ranges::none_of(draft.inputs,
+                           [](const Input& input) { return input.spec.shape.elements() > large; }))
+    return {};
+  const auto places = Numbers(draft).places();
+  Edits edits;
+  for (const double divisor : {1 << 16, 1 << 12, 1 << 8, 16, 4, 2}) {
+    for (const auto& [number, equal] : places) {
+      if (number < divisor) break;
+      // Its parity may matter.
+      const double cut = std::floor(number / divisor / 2) * 2 + (std::fmod(number, 2) == 0 ? 2 : 1);
+      std::map<std::size_t, double> edited;
+      for (const std::size_t place : equal) edited[place] = cut;
+      edits.push_back(with_numbers(edited));
+    }
+  }
+  return edits;
+}
+
 Edits smaller_sizes(const Draft& draft) {
   const Numbers numbers(draft);
   const bool listed = std::ranges::any_of(draft.inputs, [](const Input& input) {
     return std::holds_alternative<Listed>(input.source);
   });
-  std::map<double, std::vector<std::size_t>, std::greater<>> places;
-  for (std::size_t i = 0; i < numbers.values.size(); ++i) {
-    if (numbers.values[i] > 1 && numbers.values[i] <= Shape::max_size)
-      places[numbers.values[i]].push_back(i);
-  }
 
   Edits edits;
-  for (const auto& [number, equal] : places) {
+  for (const auto& [number, equal] : numbers.places()) {
     for (const auto& group : groups_of(equal)) {
       for (const double smaller : smaller_than(number)) {
         std::map<std::size_t, double> edited;

@@ -26,6 +26,8 @@ struct Draft {
 using Edit = std::function<void(Draft&)>;
 using Edits = std::vector<Edit>;
 
+/// For a large case, where each try is dear: the deepest cuts of every size, before any slight one.
+Edits bold_cuts(const Draft& draft);
 Edits fewer_steps(const Draft& draft);
 Edits fewer_options(const Draft& draft);
 Edits fewer_axes(const Draft& draft);

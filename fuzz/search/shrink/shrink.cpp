@@ -4,6 +4,7 @@
 #include <rapidcheck/seq/Transform.h>
 #include <rapidcheck/shrinkable/Create.h>
 
+#include "common/base/split_mix.h"
 #include "common/formats/graph_json.h"
 #include "fuzz/judge/judge.h"
 #include "fuzz/search/shrink/edits.h"
@@ -82,8 +83,8 @@ rc::Seq<Case> shrinks_of(const Case& current, const OpEntries& entries) {
     edited->settings = copy.settings;
     return std::move(*edited);
   };
-  const std::vector kinds{fewer_steps,    fewer_options,  smaller_sizes,     fewer_axes,
-                          plainer_dtypes, simpler_values, smaller_size_pairs};
+  const std::vector kinds{bold_cuts,  fewer_steps,    fewer_options,  smaller_sizes,
+                          fewer_axes, plainer_dtypes, simpler_values, smaller_size_pairs};
   return rc::seq::mapcat(rc::seq::fromContainer(kinds), [=](auto* edits_of) {
     return rc::seq::mapMaybe(rc::seq::fromContainer(edits_of(*draft)), applied);
   });
@@ -97,6 +98,14 @@ Case on_fresh_operands(const Case& whole, std::int64_t number) {
     const auto given = std::ranges::find(graph.inputs(), id, &Input::id);
     return given != graph.inputs().end() ? *given : Input{"", graph.spec_of(id), Random{1, -9, 9}};
   });
+}
+
+/// Keeps a fair sample of them, this being the one of that number.
+void note_near_miss(std::vector<Case>& sample, const Case& near_miss, std::uint64_t number) {
+  constexpr std::size_t most = 8;
+  if (sample.size() < most) return sample.push_back(near_miss);
+  if (const std::uint64_t place = SplitMix(number).next() % number; place < most)
+    sample[place] = near_miss;
 }
 
 /// Only what one known answer depends on, which leaves that answer as true as it was.
@@ -144,15 +153,19 @@ Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
     return std::chrono::steady_clock::now() > deadline;
   };
   Shrunk smallest{test_case, finding};
+  std::uint64_t misses = 0;
   const auto has_same_fault = [&](const Case& candidate) {
     if (is_late()) return false;
+    options.on_progress(smallest.test_case);
     const Verdict verdict = check(candidate);
+    if (verdict.passed() && std::ranges::count(candidate.graph.steps(), finding.op, &Step::op) > 0)
+      note_near_miss(smallest.near_misses, candidate, ++misses);
     const Finding* found = verdict.of_engine(finding.engine);
     if (found == nullptr || found->kind != finding.kind) return false;
     const std::optional<Finding> blamed =
         found->same_fault(finding) ? *found : confirm(check, candidate, *found);
-    if (!blamed || !blamed->same_fault(finding)) return false;
-    smallest = {candidate, *blamed};
+    if (!blamed || !blamed->same_fault(finding) || !options.keeps(*blamed)) return false;
+    std::tie(smallest.test_case, smallest.finding) = std::tie(candidate, *blamed);
     return true;
   };
   const bool may_stand_alone =
@@ -165,6 +178,7 @@ Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
     for (rc::Maybe<Case> next; !is_late() && (next = shrinks.next());) {
       if (has_same_fault(*next)) shrinks = shrinks_of(*next, *options.entries);
     }
+    smallest.is_unfinished = is_late();
     return smallest;
   }
   // The fault is against what the case expects, and that holds only for its own shapes and values.
@@ -176,6 +190,7 @@ Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
     plainer.settings.erase(key);
     if (!test_case.expect.answers.empty()) has_same_fault(plainer);
   }
+  smallest.is_unfinished = is_late();
   return smallest;
 }
 

@@ -10,12 +10,20 @@ namespace lockstep::fuzz {
 struct Shrunk {
   Case test_case;
   Finding finding;
+  /// Some cases on the way that have the op, and passed.
+  std::vector<Case> near_misses;
+  /// Whether time ran out first.
+  bool is_unfinished = false;
 };
 
 struct ShrinkOptions {
   /// After this long, the smallest case so far is the answer.
   std::chrono::duration<double> time_limit = std::chrono::seconds(60);
   const OpEntries* entries = &builtin_entries();
+  /// What a finding must be besides, so that shrinking cannot slide to a lesser fault.
+  std::function<bool(const Finding&)> keeps = [](const Finding&) { return true; };
+  /// Told of the smallest case so far, before each try.
+  std::function<void(const Case&)> on_progress = [](const Case&) {};
 };
 
 /// `base` with edited parts, unless they make no case, or an invalid one where it was valid.

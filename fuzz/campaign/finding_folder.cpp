@@ -1,0 +1,57 @@
+#include "fuzz/campaign/finding_folder.h"
+
+#include <filesystem>
+
+#include "common/base/files.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+bool holds(const std::string& file, const Case& test_case) {
+  const LoadedCases loaded = load_cases({file});
+  return !loaded.cases.empty() && loaded.cases.back().test_case.note == test_case.note &&
+         digest_of(loaded.cases.back().test_case) == digest_of(test_case);
+}
+
+}  // namespace
+
+FindingFolder::FindingFolder(std::string path) : path_(std::move(path)) {
+  remove_dead_drafts(
+      path_, [](const std::string& name) { return name.find(".json") != std::string::npos; });
+}
+
+std::string FindingFolder::write(const std::string& stem,
+                                 const std::function<bool(const std::string&)>& may_replace,
+                                 const std::function<void(const std::string&)>& save_as) const {
+  create_folder(path_);
+  const std::string start = path_ + "/" + file_name_for(stem);
+  std::string file = start + ".json";
+  const FolderLock lock(file);
+  std::error_code ignored;
+  for (int number = 2; std::filesystem::exists(file, ignored) && !may_replace(file); ++number)
+    file = fmt::format("{}-{}.json", start, number);
+  save_as(file);
+  return file;
+}
+
+std::string FindingFolder::save(const std::string& stem, const std::vector<Case>& cases,
+                                const Finding& finding,
+                                const std::vector<EngineSummary>& engines) const {
+  return write(
+      stem, [&](const std::string& file) { return holds(file, cases.back()); },
+      [&](const std::string& file) { save_finding(file, cases, finding, engines); });
+}
+
+std::string FindingFolder::save_unshrunk(const std::string& stem, const Case& test_case) const {
+  return write(
+      stem + "-unshrunk", [](const std::string&) { return false; },
+      [&](const std::string& file) { save_cases(file, {test_case}); });
+}
+
+void FindingFolder::discard(const std::string& file) {
+  std::error_code ignored;
+  std::filesystem::remove(file, ignored);
+  std::filesystem::remove_all(file + ".data", ignored);
+}
+
+}  // namespace lockstep::fuzz

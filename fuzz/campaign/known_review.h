@@ -1,0 +1,48 @@
+#pragma once
+
+#include <mutex>
+
+#include "fuzz/campaign/campaign.h"
+
+namespace lockstep::fuzz {
+
+/// What becomes of each known fault in one campaign. Any thread may use it.
+class KnownReview {
+ public:
+  explicit KnownReview(const KnownFaults& known);
+
+  /// Runs the cases that came with each entry. One whose fault is now worse or wider excuses
+  /// nothing any more; this gives the cases that show it.
+  std::vector<Shrunk> try_again(Worker& worker, const Record& record);
+
+  /// The entry that excuses a finding.
+  std::optional<std::size_t> entry_for(const Finding& finding) const;
+  /// Whether the finding is no worse than that entry's fault, wherever it is.
+  bool covers(std::size_t entry, const Finding& finding) const;
+  /// Whether faults of its engine, op and kind are known, and it is worse than them all.
+  bool is_worse(const Finding& finding) const;
+  void accept(std::size_t entry, const Finding& finding);
+
+  /// Lists what was accepted or may still be, so that the report can take the place of the entries;
+  /// and those that were not needed.
+  void settle(Record& record) const;
+
+ private:
+  enum class Fate : std::uint8_t { untried, same, gone, worse };
+  struct Entry {
+    KnownFault fault;
+    Fate fate = Fate::untried;
+    /// It stands for all that the entry has excused.
+    std::optional<Finding> accepted;
+  };
+
+  std::optional<Shrunk> try_again(Worker& worker, Entry& entry) const;
+
+  std::vector<Entry> entries_;
+  std::mutex accepting_;
+};
+
+/// Puts a shrunk case and its near misses into its finding, where they are small enough.
+void attach_evidence(Finding& finding, const Shrunk& shrunk);
+
+}  // namespace lockstep::fuzz

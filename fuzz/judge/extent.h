@@ -1,0 +1,32 @@
+#pragma once
+
+#include <lockstep/fields.h>
+
+namespace lockstep::fuzz {
+
+/// How wrong a result is. It tells a known fault from a worse one in the same kernel.
+struct Extent {
+  /// Of the wrong elements: their number, their largest error, and that as a share of their largest
+  /// true value, up to 1.
+  std::int64_t wrong = 0;
+  double absolute = 0;
+  double relative = 0;
+
+  // Over all findings with this cause.
+
+  /// Of those whose absolute error is not just like this one's.
+  double largest_relative = 0;
+  /// The share of a result that was wrong, among so many that were large enough to tell.
+  double largest_spread = 0;
+  std::int64_t spreads = 0;
+
+  void absorb(const Extent& other);
+  /// Whether the fault could give `other`, on another case.
+  bool covers(const Extent& other) const;
+  /// The same, on this very case.
+  bool is_no_better_than(const Extent& other) const;
+
+  LOCKSTEP_FIELDS(wrong, absolute, relative, largest_relative, largest_spread, spreads)
+};
+
+}  // namespace lockstep::fuzz
