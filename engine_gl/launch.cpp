@@ -126,8 +126,8 @@ void Launch::specialise(std::int64_t work) {
   if (workspace_.is_worth_baking(special)) {
     workspace_.paths().took("draw.baked");
     spec_ = std::move(special);
-  } else if (work / 64 < settings.bake_work) {
-    return;  // Images take another program, which only a long draw repays at once.
+  } else if (!spec_.compute || !spec_.tile || work / 64 < settings.bake_work) {
+    return;  // Images take another program, which only a long draw of tiles repays at once.
   }
   for (std::size_t i = 0; settings.loads_images && i < inputs_.size(); ++i)
     spec_.inputs[i].half_image = is_half(inputs_[i]);

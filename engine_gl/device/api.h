@@ -17,7 +17,7 @@
   F(Initialize) F(MakeCurrent) F(QueryAPI) F(QueryContext) F(QueryString)
 
 #define LOCKSTEP_GLES30_FUNCTIONS(F) \
-  F(ActiveTexture) F(AttachShader) F(BeginQuery) F(BindBuffer) F(BindBufferBase) \
+  F(ActiveTexture) F(AttachShader) F(DetachShader) F(BeginQuery) F(BindBuffer) F(BindBufferBase) \
   F(BindBufferRange) F(BindFramebuffer) F(BindSampler) F(BindTexture) F(BindVertexArray) \
   F(BufferData) F(CheckFramebufferStatus) F(ClearBufferuiv) F(ClientWaitSync) F(ColorMask) \
   F(CompileShader) F(CopyBufferSubData) F(CreateProgram) F(CreateShader) F(DeleteBuffers) \

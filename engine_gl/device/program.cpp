@@ -33,8 +33,9 @@ void dump_shader(const ShaderSpec& spec, const std::string& folder) {
 void link_program(Context& context, const Object& program, const std::vector<Shader>& shaders,
                   std::string_view name) {
   const GlApi& gl = context.use();
+  std::vector<Object> compiled;
   for (const auto& [kind, source] : shaders) {
-    const Object shader(context, kind);
+    const Object& shader = compiled.emplace_back(context, kind);
     const char* text = source.c_str();
     gl.ShaderSource(shader.id(), 1, &text, nullptr);
     gl.CompileShader(shader.id());
@@ -42,6 +43,8 @@ void link_program(Context& context, const Object& program, const std::vector<Sha
     gl.AttachShader(program.id(), shader.id());
   }
   gl.LinkProgram(program.id());
+  // An attached shader keeps its syntax tree, which is larger than the program.
+  for (const Object& shader : compiled) gl.DetachShader(program.id(), shader.id());
   check_status(gl.GetProgramiv, gl.GetProgramInfoLog, program.id(), GL_LINK_STATUS, name);
 }
 

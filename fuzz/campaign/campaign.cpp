@@ -6,6 +6,9 @@ namespace lockstep::fuzz {
 namespace {
 
 constexpr std::size_t batch_size = 200;
+/// For overtime: what compiling must leave room for, and how long to wait for a new op or path.
+constexpr std::int64_t fewest_cases = 5000;
+constexpr double patience_seconds = 25;
 
 Plan plan_for(const CampaignOptions& campaign, const std::vector<EngineSummary>& engines) {
   Plan plan = campaign.plan;
@@ -39,16 +42,29 @@ class Campaign {
   }
 
  private:
-  bool has_covered_everything() const {
-    return std::ranges::all_of(record_.engines, [&](const EngineSummary& engine) {
+  std::size_t unreached() const {
+    std::size_t count = 0;
+    for (const EngineSummary& engine : record_.engines) {
       const auto [ops, paths, edges] = coverage_of(record_, engine);
-      return ops.never_reached().empty() && paths.never_reached().empty();
-    });
+      count += ops.never_reached().size() + paths.never_reached().size();
+    }
+    return count;
   }
 
-  bool is_late() const {
+  /// With few ops under test, most paths are out of reach, and waiting for them would be futile.
+  bool has_more_to_reach() {
+    const std::size_t now = unreached();
+    if (std::exchange(unreached_, now) != now) seconds_at_last_gain_ = stopwatch_.seconds();
+    const bool compiles = std::ranges::any_of(record_.tally.engines, [](const auto& engine) {
+      return engine.second.compiled_programs > 0;
+    });
+    return (compiles && record_.tally.cases() < fewest_cases) ||
+           (now > 0 && stopwatch_.seconds() < seconds_at_last_gain_ + patience_seconds);
+  }
+
+  bool is_late() {
     const double over = stopwatch_.seconds() - campaign_.seconds.value_or(infinity);
-    return over >= 0 && (over >= campaign_.overtime || has_covered_everything());
+    return over >= (campaign_.overtime > 0 && has_more_to_reach() ? campaign_.overtime : 0);
   }
 
   std::vector<std::int64_t> take_indices() {
@@ -92,6 +108,8 @@ class Campaign {
   Record record_;
   std::int64_t next_;
   std::vector<std::int64_t> returned_;
+  std::size_t unreached_ = 0;
+  double seconds_at_last_gain_ = 0;
   Causes causes_{campaign_, options_, record_, stopwatch_};
 };
 

@@ -57,7 +57,8 @@ struct CampaignOptions {
   bool shrink_hardware_hangs = false;
   /// Whether to leave out of the plan the ops that some engine lacks.
   bool takes_ops_of_engines = false;
-  /// Past its `seconds`, it goes on for at most this long while an op or a path is unreached.
+  /// Past its `seconds`, it goes on for at most this long while it still reaches new ops and paths,
+  /// or while compiling has left it few cases.
   double overtime = 0;
 };
 

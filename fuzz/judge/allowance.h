@@ -45,6 +45,11 @@ class Allowance {
   /// `step` is under the engine's arithmetic. It and the promises must outlive this.
   Allowance(const Obligation& obligation, const Evaluation& step);
 
+  /// Whether `at` would always give `strict` back.
+  bool is_strict() const {
+    return promises_anything_ && !glsl_ && spread_error_ == 0 && promises_.atol == 0 &&
+           promises_.special_values && promises_.large_integers;
+  }
   /// In the place of `strict`. It is nothing if the engine makes no promise for that element.
   std::optional<Allowed> at(const Index& index, const Allowed& strict) const;
 

@@ -89,6 +89,22 @@ class Mistakes {
   Allowed worst_allowed_ = 0.0;
 };
 
+/// As `HostTensor::at`, without its checks for the commonest dtype.
+class Elements {
+ public:
+  explicit Elements(const HostTensor& tensor)
+      : tensor_(tensor),
+        floats_(tensor.dtype() == DType::float32 ? tensor.values<float>().data() : nullptr) {}
+
+  double operator[](std::int64_t flat) const {
+    return floats_ == nullptr ? tensor_.at(flat) : floats_[flat];
+  }
+
+ private:
+  const HostTensor& tensor_;
+  const float* floats_;
+};
+
 /// A step under one arithmetic, for all the candidates that share it.
 struct Reading {
   Reading(const Evaluation& exact, const Arithmetic& arithmetic)
@@ -118,6 +134,7 @@ class Examiner {
  public:
   Examiner(const Candidate& candidate, Reading& reading, FloatFormat rival_format)
       : result_(*candidate.result),
+        elements_(result_),
         reading_(reading),
         allowance_(candidate.obligation, reading.step),
         storage_(candidate.obligation.arithmetic.results),
@@ -130,6 +147,7 @@ class Examiner {
 
   /// `rival` is the first candidate's element, and `for_rival` what that one may be.
   void examine(const Index& at, std::int64_t flat, double rival, const Allowed& for_rival) {
+    if (allowance_.is_strict()) return hold_to(reading_.allowed, at, flat, rival, for_rival);
     if (const std::optional<Allowed> promised = allowance_.at(at, reading_.allowed)) {
       hold_to(*promised, at, flat, rival, for_rival);
     } else {
@@ -148,7 +166,7 @@ class Examiner {
  private:
   void hold_to(const Allowed& allowed, const Index& at, std::int64_t flat, double rival,
                const Allowed& for_rival) {
-    const double got = result_.at(flat);
+    const double got = elements_[flat];
     assessment_.is_exact &= !(allowed.low < allowed.high);
     if (got == allowed.low && got == allowed.high && got == rival && !allowed.weak) return;
     if (!stored(allowed).accepts(got)) {
@@ -171,7 +189,7 @@ class Examiner {
     const bool is_normal = std::max(size, radius) >= smallest_normal(coarser_) &&
                            size < largest_finite(coarser_) && std::isfinite(got);
     if (is_normal && std::isfinite(rival) &&
-        (for_rival.stored_as(coarser_).accepts(rival) || allowed.accepts(rival)))
+        (allowed.accepts(rival) || for_rival.stored_as(coarser_).accepts(rival)))
       note(assessment_.difference, got, rival,
            radius + std::max(radius, for_rival.radius()) + rounding(coarser_));
     if (allowed.weak || (radius > size / 8 && radius > FLT_MIN)) {
@@ -184,7 +202,9 @@ class Examiner {
         {distance / ulp(size), distance, assessment_.error.share});
   }
 
-  Allowed stored(const Allowed& allowed) const { return allowed.stored_as(format_); }
+  Allowed stored(const Allowed& allowed) const {
+    return format_ == FloatFormat::float32 ? allowed : allowed.stored_as(format_);
+  }
 
   void note_tolerance(double distance, double size, double radius) {
     Tolerance& needed = assessment_.accuracy.needed;
@@ -203,6 +223,7 @@ class Examiner {
   }
 
   const HostTensor& result_;
+  Elements elements_;
   Reading& reading_;
   Allowance allowance_;
   /// Of the engine's floats; of this result; and of this or the rival, whichever is coarser.
@@ -261,10 +282,11 @@ std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candida
   }
   if (first == nullptr) return assessments;
 
+  const Elements rivals(*first->result);
   std::int64_t flat = 0;
   for_each_index(expected.sizes, [&](const Index& at) {
     for (Reading& reading : readings) reading.allowed = reading.step.expected.at(at);
-    const double rival = first->result->at(flat);
+    const double rival = rivals[flat];
     for (auto& [i, examiner] : examiners)
       examiner.examine(at, flat, rival, readings.front().allowed);
     ++flat;

@@ -60,8 +60,6 @@ Allowed combined(const Allowed& a, const Allowed& b, auto operation) {
 
 double ulp(double value) { return std::max<double>(binade(value), FLT_MIN) * epsilon; }
 
-Allowed::Allowed(double exact) : value(exact) { include(exact); }
-
 Allowed Allowed::anything(double value) {
   Allowed all = value;
   for (const double end : {-infinity, infinity, not_a_number}) include_corner(all, end, true);
@@ -77,15 +75,6 @@ bool Allowed::accepts(double result) const {
 
 double Allowed::radius() const {
   return has_range() && std::isfinite(value) ? std::max(high - value, value - low) : 0;
-}
-
-void Allowed::include(double result) {
-  if (std::isfinite(result)) {
-    low = std::min(low, result);
-    high = std::max(high, result);
-  } else {
-    (std::isnan(result) ? nan : result > 0 ? plus_infinity : minus_infinity) = true;
-  }
 }
 
 void Allowed::include(const Allowed& other) {

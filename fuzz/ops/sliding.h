@@ -31,6 +31,12 @@ struct ImageOrder {
     return full.part(4 - rank, 4);
   }
 
+  /// The row-major position of a pixel in an image of those sizes.
+  std::int64_t place_of(const Pixel& at, const Pixel& sizes) const {
+    if (layout == Layout::nchw) return ((at.n * sizes.c + at.c) * sizes.h + at.h) * sizes.w + at.w;
+    return ((at.n * sizes.h + at.h) * sizes.w + at.w) * sizes.c + at.c;
+  }
+
   Layout layout;
   int rank;
 };
@@ -83,6 +89,8 @@ class Sliding {
     return under && under->h == pixel.h && under->w == pixel.w ? std::optional(output)
                                                                : std::nullopt;
   }
+
+  std::int64_t place_of(const Pixel& pixel) const { return order.place_of(pixel, image); }
 
   void for_each_tap(auto visit) const {
     for (std::int64_t i = 0; i < taps[0]; ++i) {

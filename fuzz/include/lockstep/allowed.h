@@ -26,7 +26,7 @@ double ulp(double value);
 /// The results that a correct engine may give for one element: a range, and special values.
 struct Allowed {
   /// Just this value.
-  Allowed(double exact);
+  Allowed(double exact) : value(exact) { include(exact); }
 
   /// For what cannot be told: every value, beside the true one.
   static Allowed anything(double value);
@@ -46,7 +46,14 @@ struct Allowed {
   double radius() const;
 
   /// Also allows `result`.
-  void include(double result);
+  void include(double result) {
+    if (std::isfinite(result)) {
+      low = std::min(low, result);
+      high = std::max(high, result);
+    } else {
+      (std::isnan(result) ? nan : result > 0 ? plus_infinity : minus_infinity) = true;
+    }
+  }
   void include(const Allowed& other);
 
   /// With the error of an operation. What may then have underflowed may be zero, and what may have

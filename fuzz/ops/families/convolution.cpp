@@ -9,23 +9,26 @@ namespace lockstep::fuzz {
 namespace {
 
 /// A tap in the border is zero, which an engine may skip, or multiply by an infinity.
-void add_tap(Sum& total, const Operand& x, const Sliding& sliding,
-             const std::optional<Pixel>& pixel, const Operand& weights, const Index& at) {
-  const std::int64_t weight = flat_index(at, weights.sizes);
+void add_tap(Sum& total, const Operand& x, const Pixel& sizes, const Sliding& sliding,
+             const std::optional<Pixel>& pixel, const Operand& weights, std::int64_t weight) {
   if (pixel) {
-    add_product(total, x, flat_index(sliding.order.index(*pixel), x.sizes), weights, weight);
+    add_product(total, x, sliding.order.place_of(*pixel, sizes), weights, weight);
   } else if (!weights[weight].is_finite()) {
     total.allow_nan();
   }
 }
 
+std::int64_t place_in_filter(const Operand& w, std::int64_t i, std::int64_t j, std::int64_t c,
+                             std::int64_t o) {
+  return ((i * w.sizes[1] + j) * w.sizes[2] + c) * w.sizes[3] + o;
+}
+
 /// Writes the [KH, KW, C] under an output pixel, but for the border.
-void read_patch(const Operand& x, const double* from, const Sliding& sliding, const Pixel& output,
-                double* into) {
-  const std::int64_t step = flat_index(sliding.order.index({0, 0, 0, 1}), x.sizes);
+void read_patch(const double* from, const Sliding& sliding, const Pixel& output, double* into) {
+  const std::int64_t step = sliding.place_of({0, 0, 0, 1});
   sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
     if (const std::optional<Pixel> pixel = sliding.source(output, i, j)) {
-      const std::int64_t first = flat_index(sliding.order.index(*pixel), x.sizes);
+      const std::int64_t first = sliding.place_of(*pixel);
       for (std::int64_t c = 0; c < sliding.image.c; ++c) into[c] = from[first + c * step];
     }
     into += sliding.image.c;
@@ -39,13 +42,12 @@ Expected conv2d(const Operands& in, const Conv2dOptions& options) {
   const Pixel outputs = sliding.order.pixel(sizes, 1);
   const ProductTable::Sizes extent{outputs.h * outputs.w, w.sizes.part(0, 3).product(), outputs.c};
   const auto readers_for = [=, &in](std::int64_t image) -> std::array<ProductTable::RowReader, 2> {
-    return {
-        [=, &in](const double* from, std::int64_t pixel, double* into) {
-          read_patch(in[0], from, sliding, {image, pixel / outputs.w, pixel % outputs.w, 0}, into);
-        },
-        [=](const double* from, std::int64_t k, double* into) {
-          std::copy_n(from + k * outputs.c, outputs.c, into);
-        }};
+    return {[=, &in](const double* from, std::int64_t pixel, double* into) {
+              read_patch(from, sliding, {image, pixel / outputs.w, pixel % outputs.w, 0}, into);
+            },
+            [=](const double* from, std::int64_t k, double* into) {
+              std::copy_n(from + k * outputs.c, outputs.c, into);
+            }};
   };
   const auto tables = options.groups == 1 ? tables_if_they_pay(extent, in) : nullptr;
 
@@ -61,7 +63,8 @@ Expected conv2d(const Operands& in, const Conv2dOptions& options) {
     sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
       for (std::int64_t c = 0; c < w.sizes[2]; ++c) {
         const Pixel reader{out.n, out.h, out.w, group * w.sizes[2] + c};
-        add_tap(total, in[0], sliding, sliding.source(reader, i, j), w, {i, j, c, out.c});
+        add_tap(total, in[0], sliding.image, sliding, sliding.source(reader, i, j), w,
+                place_in_filter(w, i, j, c, out.c));
       }
     });
     return Products{total, out.c};
@@ -77,8 +80,9 @@ Expected depthwise_conv2d(const Operands& in, const DepthwiseOptions& options) {
                  const std::int64_t c = out.c / w.sizes[3];
                  Sum total;
                  sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
-                   add_tap(total, in[0], sliding, sliding.source({out.n, out.h, out.w, c}, i, j), w,
-                           {i, j, c, out.c % w.sizes[3]});
+                   add_tap(total, in[0], sliding.image, sliding,
+                           sliding.source({out.n, out.h, out.w, c}, i, j), w,
+                           place_in_filter(w, i, j, c, out.c % w.sizes[3]));
                  });
                  return Products{total, out.c};
                });
@@ -88,15 +92,18 @@ Expected conv2d_transpose(const Operands& in, const Conv2dTransposeOptions& opti
   const Operand& w = in[1];
   const Index sizes(options.output_shape.begin(), options.output_shape.end());
   const Sliding sliding(sizes, {w.sizes[0], w.sizes[1]}, options);
+  const Pixel gradients = sliding.order.pixel(in[0].sizes, 1);
   return {sizes, DType::float32, [=, &in, &w](const Index& at) {
             const Pixel pixel = sliding.order.pixel(at);
             const std::int64_t group = pixel.c / w.sizes[2];
             const std::int64_t outputs = w.sizes[3] / options.groups;
             Sum total;
             sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
+              std::optional<Pixel> reader = sliding.reader(pixel, i, j);
               for (std::int64_t o = group * outputs; o < (group + 1) * outputs; ++o) {
-                add_tap(total, in[0], sliding, sliding.reader({pixel.n, pixel.h, pixel.w, o}, i, j),
-                        w, {i, j, pixel.c % w.sizes[2], o});
+                if (reader) reader->c = o;
+                add_tap(total, in[0], gradients, sliding, reader, w,
+                        place_in_filter(w, i, j, pixel.c % w.sizes[2], o));
               }
             });
             return total.total(in.summing);
@@ -110,9 +117,9 @@ Expected conv2d_backprop_filter(const Operands& in, const BackpropFilterOptions&
   return {sizes, DType::float32, [=, &in](const Index& at) {
             Sum total;
             for_each_index({outputs.n, outputs.h, outputs.w}, [&](const Index& out) {
-              add_tap(total, in[0], sliding,
+              add_tap(total, in[0], sliding.image, sliding,
                       sliding.source({out[0], out[1], out[2], at[2]}, at[0], at[1]), in[1],
-                      sliding.order.index({out[0], out[1], out[2], at[3]}));
+                      sliding.order.place_of({out[0], out[1], out[2], at[3]}, outputs));
             });
             return total.total(in.summing);
           }};

@@ -1,8 +1,10 @@
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "common/base/codecs.h"
 #include "fuzz/runners/process/protocol.h"
@@ -18,7 +20,29 @@ Message retiring_if_broken(Worker& worker, bool had_fault, Dict reply) {
   return {std::move(reply)};
 }
 
-Message answer(Worker& worker, const Message& request) {
+/// The driver's programs add up to more than a small board has. A new process loads those that it
+/// needs from the disk's cache.
+class Footprint {
+ public:
+  bool has_outgrown() {
+    constexpr std::int64_t most_growth = std::int64_t{400} << 20;
+    if (resident_bytes() - at_start_ < most_growth) return false;
+    malloc_trim(0);  // Large cases leave holes all over the heap.
+    return resident_bytes() - at_start_ > most_growth * 9 / 10;
+  }
+
+ private:
+  static std::int64_t resident_bytes() {
+    std::int64_t all_pages = 0;
+    std::int64_t resident_pages = 0;
+    std::ifstream("/proc/self/statm") >> all_pages >> resident_pages;
+    return resident_pages * getpagesize();
+  }
+
+  std::int64_t at_start_ = resident_bytes();
+};
+
+Message answer(Worker& worker, const Message& request, Footprint& footprint) {
   if (request.test_case) {
     Tally tally;
     const Verdict verdict = worker.check(*request.test_case, tally);
@@ -32,7 +56,10 @@ Message answer(Worker& worker, const Message& request) {
   if (const Value* index = request.body.find("generate"))
     return {{}, worker.generate(plan, index->as_integer())};
   const Batch batch = worker.fuzz(plan, decode<Dims>(request.body.at("fuzz")));
-  return retiring_if_broken(worker, !batch.findings.empty(), {{"batch", encode(batch)}});
+  Dict reply{{"batch", encode(batch)}};
+  // A finding may need what earlier cases have left in this process.
+  if (batch.findings.empty() && footprint.has_outgrown()) reply.set("retire", true);
+  return retiring_if_broken(worker, !batch.findings.empty(), std::move(reply));
 }
 
 }  // namespace
@@ -59,8 +86,9 @@ void serve(const std::function<Runners()>& open_runners, const Rules& rules) {
           ++beacon->beats;
         });
     send(channel, {{{"engines", encode(worker->engines())}}});
+    Footprint footprint;
     while (const std::optional<Message> request = receive(channel))
-      send(channel, answer(*worker, *request));
+      send(channel, answer(*worker, *request, footprint));
   } catch (const InvalidArgument& error) {
     send(channel, {{{"invalid", error.what()}}});
   } catch (const std::exception& error) {
