@@ -25,10 +25,10 @@ Message retiring_if_broken(Worker& worker, bool had_fault, Dict reply) {
 class Footprint {
  public:
   bool has_outgrown() {
-    constexpr std::int64_t most_growth = std::int64_t{400} << 20;
+    constexpr std::int64_t most_growth = std::int64_t{480} << 20;
     if (resident_bytes() - at_start_ < most_growth) return false;
     malloc_trim(0);  // Large cases leave holes all over the heap.
-    return resident_bytes() - at_start_ > most_growth * 9 / 10;
+    return resident_bytes() - at_start_ > most_growth * 19 / 20;
   }
 
  private:
