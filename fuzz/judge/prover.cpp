@@ -82,7 +82,8 @@ std::vector<Party*> Prover::run(const Step& step, bool is_repeat, std::string_vi
       const std::string cause = finding->kind == Fault::value
                                     ? diagnose(probe, *result, candidates[i].obligation.arithmetic)
                                     : "";
-      party->blame(number, finding, (cause.empty() ? "" : cause + "; ") + context + ": ");
+      party->blame(number, finding,
+                   fmt::format("{}{}{}: ", cause, cause.empty() ? "" : "; ", context));
     } else if (assessments[i].weak || std::ranges::all_of(result->values<float>(), is_saturated)) {
       showing_nothing.push_back(party);
     }

@@ -107,9 +107,8 @@ void Results::judge_region(const Step& step, Side& side) {
 /// comparison, an engine whose operands were not the first one's runs the step on those too.
 void Results::judge_step(const Step& step, const std::vector<Side*>& sides) {
   const auto evaluation_for = [&](const Side& side) -> Evaluation {
-    std::vector<const HostTensor*> tensors;
-    for (const Id id : step.operands)
-      tensors.push_back(id == Graph::none ? nullptr : side.seen(id).get());
+    const auto tensors = collect<const HostTensor*>(
+        step.operands, [&](Id id) { return id == Graph::none ? nullptr : side.seen(id).get(); });
     return {rules_.entries->at(step.op), step.options, {tensors, 0}};
   };
   const Side& first = *sides.front();

@@ -147,13 +147,13 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
   const std::shared_ptr<Runner> runner = make_engine_runner(engines);
   check_settings(runner->describe(options.settings), options.settings);
   const Judge judge({runner}, {&entries});
-  const Aim aim{{row.name},
-                options.settings,
-                [&](const Dict& settings) { return std::vector{runner->describe(settings)}; },
-                &ops,
-                &entries,
-                {},
-                /*real_period=*/0};
+  const Aim aim{
+      .targets = {row.name},
+      .settings = options.settings,
+      .describe = [&](const Dict& settings) { return std::vector{runner->describe(settings)}; },
+      .ops = &ops,
+      .entries = &entries,
+      .real_period = 0};
 
   Tally tally;
   for (std::int64_t index = 0; index < options.cases; ++index) {

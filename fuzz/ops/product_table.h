@@ -60,7 +60,6 @@ class ProductTable {
   RowReader left_;
   Parts right_;
   bool right_is_whole_ = true;
-  bool right_has_zeros_ = false;
   std::vector<Block> blocks_;
   const Block* latest_ = nullptr;
   std::atomic<bool> is_abandoned_ = false;

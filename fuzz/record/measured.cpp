@@ -57,9 +57,8 @@ ErrorSize rounded(const ErrorSize& error) {
 std::string digest_of(const Case& test_case) {
   const Graph& graph = test_case.graph;
   const auto names_of = [&](const std::vector<Id>& values) {
-    std::vector<std::string> names;
-    for (const Id id : values) names.push_back(id == Graph::none ? "" : graph.name_of(id));
-    return join(names);
+    return join(collect<std::string>(
+        values, [&](Id id) { return id == Graph::none ? "" : graph.name_of(id); }));
   };
   Digest digest;
   digest.add(test_case.settings);

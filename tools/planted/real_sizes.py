@@ -19,7 +19,8 @@ Op = Callable[..., Any]
 
 
 def conv2d(x: Any, w: Any, **_defaults: Any) -> Any:
-    windows = np.lib.stride_tricks.sliding_window_view(x, w.shape[:2], axis=(-3, -2))
+    image_axes: Any = (-3, -2)  # NumPy's stubs know of only one.
+    windows = np.lib.stride_tricks.sliding_window_view(x, w.shape[:2], axis=image_axes)
     return np.tensordot(windows, w, axes=([-2, -1, -3], [0, 1, 2]))
 
 

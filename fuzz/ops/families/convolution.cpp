@@ -41,8 +41,8 @@ Expected conv2d(const Operands& in, const Conv2dOptions& options) {
   const Index sizes = sliding.output_sizes(w.sizes[3]);
   const Pixel outputs = sliding.order.pixel(sizes, 1);
   const ProductTable::Sizes extent{outputs.h * outputs.w, w.sizes.part(0, 3).product(), outputs.c};
-  const auto readers_for = [=, &in](std::int64_t image) -> std::array<ProductTable::RowReader, 2> {
-    return {[=, &in](const double* from, std::int64_t pixel, double* into) {
+  const auto readers_for = [=](std::int64_t image) -> std::array<ProductTable::RowReader, 2> {
+    return {[=](const double* from, std::int64_t pixel, double* into) {
               read_patch(from, sliding, {image, pixel / outputs.w, pixel % outputs.w, 0}, into);
             },
             [=](const double* from, std::int64_t k, double* into) {
