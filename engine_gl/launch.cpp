@@ -70,7 +70,7 @@ Launch& Launch::bind(const std::string& name, const Packed& tensor, Lane lane) {
   spec_.inputs[unit] = {name, lane};
   inputs_[unit] = tensor;
 
-  // What has no elements is read as the device's placeholder.
+  // What has no elements is read as the device's one-texel placeholder.
   const Shape shape = tensor.storage ? tensor.shape : Shape();
   const Packing packing(shape);
   uniform(name + "_layout", packing.rows, packing.columns, width_shift(tensor));

@@ -51,7 +51,7 @@ GlDevice::GlDevice(const gl::Origin& origin, int index)
       receipts_(context_, info_.has_compute),
       framebuffer_(context_, gl::Object::Kind::framebuffer),
       vertex_array_(context_, gl::Object::Kind::vertex_array),
-      placeholder_(context_, gl::TextureSpec::holding(1, info_.max_texture_size, false)) {
+      placeholder_(context_, {1, 1}) {
   context_.use().Disable(GL_DITHER);
   context_.keep_bound([this] {
     context_.use().BindFramebuffer(GL_FRAMEBUFFER, framebuffer_.id());

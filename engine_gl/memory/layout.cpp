@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "common/base/numeric.h"
 
@@ -47,17 +46,12 @@ bool same_packing(const Shape& a, const Shape& b) {
 
 TextureSpec TextureSpec::holding(std::int64_t texels, std::int64_t max_side, bool half) {
   const int bits = std::bit_width(static_cast<std::uint64_t>(texels - 1));
-  // About square, but with 16 rows or more where it can, so that one more costs little.
-  std::int64_t width =
-      std::min(std::int64_t{1} << std::clamp(bits - 4, 0, (bits + 1) / 2), max_side);
-  while (width < max_side && ceil_div(texels, width) > max_side / 2) width *= 2;
+  const std::int64_t width = std::min(std::int64_t{1} << ((bits + 1) / 2), max_side);
   auto height = static_cast<std::uint64_t>(ceil_div(texels, width));
-  // Fewer sizes help the pool, and for small textures the spare rows cost little.
+  // llvmpipe compiles a program again for each mix of power-of-two and other sizes. For small
+  // textures that costs more than the spare rows do, and fewer sizes help the pool too.
   constexpr std::int64_t small_texels = 1 << 14;
-  if (texels <= small_texels && std::cmp_less_equal(height, max_side / 2))
-    height = std::bit_ceil(height);
-  // llvmpipe compiles a program again for each mix of heights that are powers of two and not.
-  while (std::has_single_bit(height) && std::cmp_less(height, max_side)) ++height;
+  if (texels <= small_texels) height = std::bit_ceil(height);
   return {static_cast<int>(width), static_cast<int>(height), half};
 }
 

@@ -51,8 +51,7 @@ TEST(Layout, FitsAnyLengthInATextureOfPowerOfTwoWidth) {
     EXPECT_TRUE(std::has_single_bit<unsigned>(spec.width));
     EXPECT_LE(std::max(spec.width, spec.height), 256);
     EXPECT_GE(spec.width * spec.height, texels);
-    EXPECT_LE(spec.width * spec.height, 2 * texels + 2 + texels / 8);
-    EXPECT_EQ(std::has_single_bit<unsigned>(spec.height), texels == 65536);
+    EXPECT_LT(spec.width * spec.height, 2 * texels + 1);
   }
 }
 

@@ -35,9 +35,9 @@ class Campaign {
       run_crew(options_, *first, campaign_.cases.value_or(INT64_MAX), record_,
                [this](Worker& worker) { return run_batch(worker); });
     }
-    causes_.settle(record_);
     record_.seconds = stopwatch_.seconds();
     record_.interrupted = options_.is_interrupted();
+    causes_.settle(record_);
     return std::move(record_);
   }
 

@@ -59,8 +59,20 @@ bool Causes::account_for(Worker& worker, const Finding& finding, const Sighting&
   const std::scoped_lock lock(investigation_);
   if (const auto seen = place_of_symptom(finding)) return count(*seen, finding);
   if (are_enough()) return true;
-  const Case test_case = worker.generate(*record_.plan, sighting.index);
-  return count(investigate_symptom(worker, test_case, finding, sighting), finding);
+  const std::size_t earlier_causes = causes_.size();
+  try {
+    const Case test_case = worker.generate(*record_.plan, sighting.index);
+    return count(investigate_symptom(worker, test_case, finding, sighting), finding);
+  } catch (...) {
+    // The run ends here, and its seed and index are enough to find the case again.
+    if (causes_.size() == earlier_causes) {
+      causes_.push_back(finding);
+      causes_.back().name = fmt::format("seed {} case {}", record_.plan->seed, sighting.index);
+      options_.on_finding(causes_.back());
+      ++count_;
+    }
+    throw;
+  }
 }
 
 void Causes::settle(Record& record) {
@@ -83,7 +95,8 @@ std::optional<Causes::Place> Causes::place_of_symptom(const Finding& finding) co
 }
 
 Seconds Causes::time_for_shrinking() const {
-  const double left = campaign_.seconds.value_or(infinity) - stopwatch_.seconds();
+  const double left =
+      campaign_.seconds.value_or(infinity) + campaign_.overtime - stopwatch_.seconds();
   // Past the end of its time, a run with a broad fault must not shrink one symptom after another.
   return Seconds(left < 0 && !causes_.empty() ? 2 : std::clamp(left, 10.0, 60.0));
 }
@@ -111,14 +124,15 @@ Causes::Place Causes::investigate_symptom(Worker& worker, const Case& test_case,
                              : add_unshrunk(worker, {test_case, finding}, sighting, !spare_gpu);
   symptoms_.emplace_back(finding, place);
   if (shrunk) symptoms_.emplace_back(shrunk->finding, place);
-  if (causes_.size() == earlier_causes) {
+  const bool is_new = causes_.size() > earlier_causes;
+  if (!is_new) {
     options_.on_news(
         fmt::format("{}: its cause is {}", test_case.name,
                     place.is_known ? "a known one" : "that of " + causes_[place.index].name));
   }
   if (!place.is_known && causes_[place.index].file.empty()) {
     causes_[place.index].file = unshrunk;
-  } else if (!unshrunk.empty()) {
+  } else if (!unshrunk.empty() && !(is_new && shrunk && shrunk->is_unfinished)) {
     FindingFolder::discard(unshrunk);
   }
   return place;
@@ -140,8 +154,8 @@ Causes::Place Causes::place_of(Worker& worker, const Shrunk& shrunk, const Findi
     finding.message += "; time ran out, and `lockstep shrink` may make the case smaller";
   } else {
     finding.needs = shrunk.test_case.settings;
+    attach_evidence(finding, shrunk);
   }
-  attach_evidence(finding, shrunk);
   return add_cause(finding, {shrunk.test_case}, sighting);
 }
 

@@ -7,13 +7,14 @@ namespace {
 /// Each smaller case that still hangs costs a whole timeout.
 constexpr double patience_with_a_hang = 0.05;
 constexpr std::int64_t earlier_cases_to_try = 40;
+constexpr double seconds_to_confirm = 10;
 
 class Investigation {
  public:
   Investigation(Worker& worker, const Finding& finding, const ShrinkOptions& options)
       : worker_(worker), finding_(finding), options_(options) {
     worker_.set_patience(finding.kind == Fault::timeout ? patience_with_a_hang : 1);
-    worker_.set_deadline([this] { return seconds_left() < 0; });
+    worker_.set_deadline([this] { return seconds_left() + grace_ < 0; });
   }
   Investigation(const Investigation&) = delete;
   ~Investigation() {
@@ -24,8 +25,14 @@ class Investigation {
   std::optional<Shrunk> run(const Case& test_case, const History& history) {
     // Most faults need no new process for each try, and that is a hundred times quicker.
     std::optional<Shrunk> shrunk = shrunk_by(false, test_case);
-    if (shrunk && (confirm(check(true), shrunk->test_case, shrunk->finding) || interrupted_))
-      return shrunk;
+    if (shrunk) {
+      // However late it is, a file must not be one that passes.
+      grace_ = seconds_to_confirm;
+      interrupted_ = false;
+      if (confirm(check(true), shrunk->test_case, shrunk->finding)) return shrunk;
+      shrunk->is_unfinished = true;
+      if (interrupted_) return shrunk;
+    }
 
     const Case& suspect = shrunk ? shrunk->test_case : test_case;
     std::optional<Shrunk> alone = shrunk_by(true, test_case);
@@ -78,6 +85,7 @@ class Investigation {
   const Finding& finding_;
   const ShrinkOptions& options_;
   Stopwatch stopwatch_;
+  double grace_ = 0;
   bool interrupted_ = false;
 };
 

@@ -117,7 +117,11 @@ void KnownReview::accept(std::size_t entry, const Finding& finding) {
 
 void KnownReview::settle(Record& record) const {
   for (const auto& [fault, fate, accepted] : entries_) {
-    if (fate == Fate::worse) continue;
+    if (fate == Fate::worse) {
+      // A run that was cut short may have no finding to take its place.
+      if (record.interrupted || !record.errors.empty()) record.accepted.push_back(accepted.value());
+      continue;
+    }
     const bool was_needed = fate == Fate::same || (accepted && accepted->count > 0);
     if (!was_needed && (fate == Fate::gone || was_put_to_the_test(fault, record)))
       record.now_passing.push_back(fault.as_json());

@@ -15,9 +15,17 @@ constexpr std::int64_t enough_spreads = 8;
 
 }  // namespace
 
+Extent Extent::of(std::int64_t wrong, double absolute, double largest_value,
+                  std::optional<double> spread) {
+  const double relative = absolute < largest_value ? absolute / largest_value : 1;
+  // Beside a true value of about 0, the slightest offset is relatively huge.
+  const bool is_offset = relative >= gross && absolute < gross;
+  return {wrong, absolute, relative, is_offset ? 0 : relative, spread.value_or(0), spread ? 1 : 0};
+}
+
 void Extent::absorb(const Extent& other) {
   if (other.absolute > absolute_slack * absolute || other.largest_relative > other.relative)
-    largest_relative = std::max(largest_relative, other.largest_relative);
+    largest_relative = std::max({largest_relative, other.relative, other.largest_relative});
   largest_spread = std::max(largest_spread, other.largest_spread);
   spreads += other.spreads;
 }
@@ -30,8 +38,8 @@ bool Extent::covers(const Extent& other) const {
 }
 
 bool Extent::is_no_better_than(const Extent& other) const {
-  return other.wrong <= wrong + wrong / 4 &&
-         (relative >= gross || other.absolute <= 2 * absolute || other.relative < 2 * relative);
+  const bool is_as_small = relative >= gross ? absolute >= gross : other.relative < 2 * relative;
+  return other.wrong <= wrong + wrong / 4 && (is_as_small || other.absolute <= 2 * absolute);
 }
 
 }  // namespace lockstep::fuzz

@@ -20,6 +20,10 @@ struct Extent {
   double largest_spread = 0;
   std::int64_t spreads = 0;
 
+  /// Of one result. `spread` is left out if that is too small to tell.
+  static Extent of(std::int64_t wrong, double absolute, double largest_value,
+                   std::optional<double> spread);
+
   void absorb(const Extent& other);
   /// Whether the fault could give `other`, on another case.
   bool covers(const Extent& other) const;

@@ -5,6 +5,9 @@ namespace {
 
 /// The first words of a message, without its numbers and shapes.
 std::string gist_of(std::string message) {
+  // These tell only how the judge came upon it.
+  if (message.starts_with("probed with") || message.starts_with("on another engine's"))
+    message.erase(0, message.find(':'));
   std::erase_if(message, [](unsigned char letter) { return std::isalpha(letter) == 0; });
   return message.substr(0, 24);
 }

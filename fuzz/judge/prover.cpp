@@ -99,7 +99,10 @@ std::vector<Party*> Prover::prove(const Step& step, std::vector<Party*> parties)
   const std::string call = call_of(case_.graph, step) + (is_repeat ? " again" : "");
   const auto formats_of = [&](const Party* party) {
     const Arithmetic all = party->trace.promises.arithmetic_of(step.op);
-    return Arithmetic{all.operands, all.accumulator, all.results};
+    const FloatFormat storage = party->trace.promises.arithmetic_of("").results;
+    return Arithmetic{
+        significant_bits(storage) < significant_bits(all.operands) ? storage : all.operands,
+        all.accumulator, all.results};
   };
   for (const Party* leader : parties) {
     // Those with its formats share its probes, and one sweep of the reference.

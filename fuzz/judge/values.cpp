@@ -69,12 +69,12 @@ class Mistakes {
   static constexpr double beyond_any_float = 1e39;
 
   Extent extent() const {
-    const double relative = largest_error_ < largest_value_ ? largest_error_ / largest_value_ : 1;
     // In a narrow result, even one wrong row or column is much of it.
     const bool is_roomy =
         shape_.elements() >= 16 && shape_[-1] >= 4 && (shape_.rank() == 1 || shape_[-2] >= 4);
     const double spread = static_cast<double>(count_) / static_cast<double>(shape_.elements());
-    return {count_, largest_error_, relative, relative, is_roomy ? spread : 0, is_roomy ? 1 : 0};
+    return Extent::of(count_, largest_error_, largest_value_,
+                      is_roomy ? std::optional(spread) : std::nullopt);
   }
 
   Shape shape_;

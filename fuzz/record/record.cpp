@@ -40,6 +40,16 @@ void add_cause(std::vector<Finding>& causes, const Finding& finding) {
   std::erase_if(same->paths, [&](const std::string& path) { return !finding.took_all({path}); });
 }
 
+/// Each shard has a copy of the same entry, which must not grow by being merged with itself.
+void add_accepted(std::vector<Finding>& accepted, const Finding& finding) {
+  const auto same = std::ranges::find_if(accepted, [&](const Finding& earlier) {
+    return earlier.name == finding.name && earlier.same_fault(finding) &&
+           earlier.message == finding.message;
+  });
+  if (same == accepted.end()) return accepted.push_back(finding);
+  same->count += finding.count;
+}
+
 }  // namespace
 
 std::string Record::shortfall() const {
@@ -55,6 +65,10 @@ std::string Record::shortfall() const {
 }
 
 std::string Record::warning() const {
+  const auto for_memory = tally.skips.find(Verdict::out_of_memory);
+  if (for_memory != tally.skips.end())
+    return fmt::format("{} of {} cases were skipped, {} of them as {}", tally.skipped,
+                       tally.cases(), for_memory->second, for_memory->first);
   return 10 * tally.skipped > tally.cases()
              ? fmt::format("{} of {} cases were skipped", tally.skipped, tally.cases())
              : "";
@@ -139,7 +153,7 @@ Record merge_records(const std::vector<Record>& records) {
     all.terminated |= record.terminated;
     all.tally += record.tally;
     all.errors.insert(all.errors.end(), record.errors.begin(), record.errors.end());
-    for (const Finding& finding : record.accepted) add_cause(all.accepted, finding);
+    for (const Finding& finding : record.accepted) add_accepted(all.accepted, finding);
     std::erase_if(all.now_passing, [&](const std::string& entry) {
       return std::ranges::count(record.now_passing, entry) == 0;
     });

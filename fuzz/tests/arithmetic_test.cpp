@@ -65,6 +65,17 @@ TEST(Arithmetic, EachFormatPassesWhenDeclaredAndOnlyThen) {
   }
 }
 
+TEST(Arithmetic, ANarrowAccumulatorHoldsProductsToo) {
+  const auto in_halves = [](const Call& call, const Tensor& y) {
+    float total = 1;
+    for (const float factor : call.operands[0].to_vector())
+      total = nearest(float16, total * factor);
+    return full(y, {}, total);
+  };
+  EXPECT_TRUE(declaring({.accumulator = float16}, in_halves, one_step("prod", {{5}})).passed());
+  EXPECT_FALSE(declaring({}, in_halves, one_step("prod", {{5}})).passed());
+}
+
 TEST(Arithmetic, ADeclaredDepthHoldsOnTheUsersOwnValues) {
   const auto running_total = [](const Call& call, const Tensor& y) {
     float total = 0;

@@ -172,17 +172,28 @@ TEST_F(Campaigns, TryBoldCutsFirstOnALargeCase) {
   EXPECT_EQ(large_tries, 1);
 }
 
-TEST_F(Campaigns, BlameNoEngineForOurOwnLackOfMemory) {
-  const RunOptions short_of_memory =
-      in_process([](const Call&, const Tensor&) -> Tensor { throw std::bad_alloc(); });
-  const Record record = run_campaign(over({"relu"}, 5), short_of_memory);
+TEST_F(Campaigns, BlameNoEngineForAWorkerThatTheKernelKills) {
+  const Record record = run_campaign(over({"relu"}, 5), in_workers("killed"));
   EXPECT_TRUE(record.findings.empty());
-  EXPECT_THAT(record.tally.skips, ElementsAre(testing::Key("lockstep ran out of memory")));
+  EXPECT_THAT(record.warning(), HasSubstr("lockstep ran out of memory"));
   const Case test_case = parse_case(R"("name": "big", "inputs": {"x": {"shape": [3], "fill": 1}},
     "steps": [{"out": "y", "op": "relu", "in": ["x"]}])");
-  for (const RunOptions& options : {short_of_memory, in_workers("killed")})
-    EXPECT_THAT(check_cases({{{test_case}}}, options).errors,
-                ElementsAre("big: lockstep ran out of memory"));
+  EXPECT_THAT(check_cases({{{test_case}}}, in_workers("killed")).errors,
+              ElementsAre("big: lockstep ran out of memory"));
+}
+
+TEST_F(Campaigns, BlameAnEngineThatAsksForAbsurdlyMuchMemory) {
+  const RunOptions greedy =
+      in_process([](const Call&, const Tensor&) -> Tensor { throw std::bad_alloc(); });
+  EXPECT_THAT(run_campaign(over({"relu"}, 1), greedy).findings.at(0).message,
+              HasSubstr("far more memory"));
+}
+
+TEST(Extents, TellAnOffsetBesideZeroFromGarbage) {
+  const Extent offset = Extent::of(1, 1e-3, 0, {});
+  EXPECT_TRUE(offset.covers(Extent::of(9, 1e-3, 5, {})));
+  EXPECT_FALSE(offset.covers(Extent::of(1, 5, 5, {})));
+  EXPECT_FALSE(offset.is_no_better_than(Extent::of(1, 5, 0, {})));
 }
 
 TEST_F(Campaigns, KeepWhatTheyFoundIfAWorkerCannotStart) {

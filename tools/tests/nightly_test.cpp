@@ -107,6 +107,16 @@ TEST_F(Nightly, IsNoPassIfItsOutputIsLostOrItIsTerminated) {
   EXPECT_THAT(text("r.xml"), HasSubstr("<error message=\"interrupted"));
 }
 
+#ifndef __SANITIZE_ADDRESS__  // Its shadow memory is beyond any such limit.
+TEST_F(Nightly, BlamesNoEngineForOurOwnLackOfMemory) {
+  folder.write("big.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [40000000], "fill": 1}},
+                               "steps": [{"out": "y", "op": "neg", "in": ["x"]}]})");
+  EXPECT_EQ(lockstep("check big.json --engines cpu", "ulimit -v 400000;"), 2);
+  EXPECT_THAT(err, HasSubstr("lockstep ran out of memory"));
+  EXPECT_THAT(out, Not(HasSubstr("is wrong")));
+}
+#endif
+
 TEST_F(Nightly, IgnoresNoSettingInSilence) {
   EXPECT_EQ(lockstep("fuzz --cases 5 --set storage=f16" + kernel("")), 2);
   EXPECT_THAT(err, HasSubstr("exec.storage"));

@@ -1,5 +1,3 @@
-#include <cfloat>
-
 #include "common/ops/axes.h"
 #include "fuzz/ops/families/glsl.h"
 
@@ -90,7 +88,7 @@ GlslBound glsl_mean(const Operands& in, const ReduceOptions& options) {
 }
 
 /// A product in any order. Between them, the orders meet every product of some of the factors.
-Allowed float_product(const Line& line) {
+Allowed float_product(const Line& line, FloatFormat accumulator) {
   double log_of_large = 0;
   double log_of_small = 0;
   double sign = 1;
@@ -104,13 +102,14 @@ Allowed float_product(const Line& line) {
     magnitude *= std::abs(value);
     whole = whole && value == std::trunc(value);
   }
-  if (whole && log_of_large < std::log(0x1p24)) return sign * static_cast<double>(magnitude);
+  if (whole && log_of_large < std::log(2 / epsilon_of(accumulator)))
+    return sign * static_cast<double>(magnitude);
 
   const double log_of_all = log_of_large + log_of_small;
   if (std::isnan(log_of_all)) return not_a_number;
-  const double error = std::expm1(static_cast<double>(line.size()) * epsilon);
-  const bool overflows = log_of_large + error > std::log(FLT_MAX);
-  const bool underflows = log_of_small - error < std::log(FLT_MIN);
+  const double error = std::expm1(static_cast<double>(line.size()) * epsilon_of(accumulator));
+  const bool overflows = log_of_large + error > std::log(largest_finite(accumulator));
+  const bool underflows = log_of_small - error < std::log(smallest_normal(accumulator));
   const auto from_log = [&](double logarithm) {
     return std::isinf(logarithm) ? sign * std::exp(logarithm)
                                  : sign * std::exp(std::clamp(logarithm, -200.0, 200.0));
@@ -120,7 +119,7 @@ Allowed float_product(const Line& line) {
   if (underflows && std::isfinite(log_of_all)) {
     // A denormal on the way has lost any number of its bits.
     result.include(0);
-    result.include(from_log(log_of_large + std::log(FLT_MIN) + error));
+    result.include(from_log(log_of_large + std::log(smallest_normal(accumulator)) + error));
   }
   result.nan = overflows && underflows;
   return result;
@@ -198,7 +197,7 @@ Allowed sum(const Line& line, const Operands& in) {
 
 Allowed product(const Line& line, const Operands& in) {
   const DType dtype = in[0].dtype;
-  Allowed total = dtype == DType::float32 ? float_product(line) : 1;
+  Allowed total = dtype == DType::float32 ? float_product(line, in.summing.accumulator) : 1;
   for (std::size_t i = 0; dtype == DType::int32 && i < line.size(); ++i)
     total = wrapped(integer(total) * integer(line[i]), true);
   return std::ranges::all_of(line, &Allowed::is_exact) ? total : Allowed::anything(total.value);
