@@ -143,6 +143,7 @@ class Examiner {
                           [](FloatFormat a, FloatFormat b) {
                             return significant_bits(a) < significant_bits(b);
                           })),
+        negligible_(std::clamp<double>(2 * candidate.obligation.promises->atol, FLT_MIN, 0x1p-30)),
         mistakes_(result_.shape()) {}
 
   /// `rival` is the first candidate's element, and `for_rival` what that one may be.
@@ -192,7 +193,7 @@ class Examiner {
         (allowed.accepts(rival) || for_rival.stored_as(coarser_).accepts(rival)))
       note(assessment_.difference, got, rival,
            radius + std::max(radius, for_rival.radius()) + rounding(coarser_));
-    if (allowed.weak || (radius > size / 8 && radius > FLT_MIN)) {
+    if (allowed.weak || (radius > size / 8 && radius > negligible_)) {
       ++weak_elements_;
       return;
     }
@@ -230,6 +231,8 @@ class Examiner {
   FloatFormat storage_;
   FloatFormat format_;
   FloatFormat coarser_;
+  /// A bound within this is tight, even around 0.
+  double negligible_;
   Mistakes mistakes_;
   std::int64_t weak_elements_ = 0;
   Assessment assessment_;

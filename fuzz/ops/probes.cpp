@@ -77,14 +77,14 @@ Shaping balanced(std::int64_t length) {
 }
 
 Probe probe_of(std::string_view words, const OperandSpecs& specs, const Values& values,
-               const Shaping& shaping) {
+               const Shaping& shaping, const Values& others) {
   return {words, [=](std::uint64_t seed) {
             SplitMix dice(seed);
             std::vector<Graph::Listed> operands(specs.size());
             for (std::size_t i = 0; i < specs.size(); ++i) {
               if (!specs[i]) continue;
               HostTensor operand(*specs[i]);
-              for (float& value : operand.values<float>()) value = values(dice);
+              for (float& value : operand.values<float>()) value = (i == 0 ? values : others)(dice);
               if (i == 0) shaping(operand, dice);
               operands[i] = std::make_shared<const HostTensor>(std::move(operand));
             }
@@ -107,24 +107,30 @@ std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, s
   if (summands == Summands::exponentials) {
     constexpr float vanishing = -8192;
     return {probe_of("a few large values among vanishing ones", operands, full,
-                     thinned(terms, 16, vanishing))};
+                     thinned(terms, 16, vanishing), full)};
   }
   if (summands == Summands::moments)
-    return {probe_of("whole numbers whose mean is 0", operands, whole, balanced(terms))};
+    return {probe_of("whole numbers whose mean is 0", operands, whole, balanced(terms), whole)};
 
+  // An operand that is no factor only picks the terms, and its ties would ask another question.
+  const auto partner = [&](const Values& factor) {
+    return summands == Summands::products ? factor : full;
+  };
   std::vector<Probe> probes;
   const std::int64_t shares = ceil_div(terms, room);
   constexpr std::int64_t most_shares = 256;
   if (shares > most_shares) return {};
   for (std::int64_t share = 0; share < shares; ++share)
-    probes.push_back(probe_of("small whole numbers", operands, whole, share_of(share, shares)));
+    probes.push_back(
+        probe_of("small whole numbers", operands, whole, share_of(share, shares), partner(whole)));
   probes.push_back(
-      probe_of("a few terms with full mantissas", operands, full, thinned(terms, 4, 0)));
+      probe_of("a few terms with full mantissas", operands, full, thinned(terms, 4, 0), full));
   // The bound of a narrow accumulator is too wide for that to tell it from one that is narrower.
   if (arithmetic.accumulator != FloatFormat::float32) {
     probes.push_back(
         probe_of("a few large whole numbers", operands, whole_numbers(1),
-                 enlarged(thinned(terms, 4, 0), significant_bits(arithmetic.accumulator) - 3)));
+                 enlarged(thinned(terms, 4, 0), significant_bits(arithmetic.accumulator) - 3),
+                 partner(whole_numbers(1))));
   }
   return probes;
 }

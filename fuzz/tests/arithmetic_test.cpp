@@ -76,6 +76,16 @@ TEST(Arithmetic, ANarrowAccumulatorHoldsProductsToo) {
   EXPECT_FALSE(declaring({}, in_halves, one_step("prod", {{5}})).passed());
 }
 
+TEST(Arithmetic, ATinyAtolLeavesZerosProved) {
+  const Case zeros = parse_case(
+      R"("inputs": {"x": {"shape": [9], "fill": -1}}, "steps": [{"out": "y", "op": "relu", "in": ["x"]}])");
+  const auto unproven_with = [&](double atol) {
+    return Judge(runners_with(editing("", {}), {.atol = atol}))(zeros).unproven.size();
+  };
+  EXPECT_EQ(unproven_with(1e-15), 0);
+  EXPECT_EQ(unproven_with(0.1), 1);
+}
+
 TEST(Arithmetic, ADeclaredDepthHoldsOnTheUsersOwnValues) {
   const auto running_total = [](const Call& call, const Tensor& y) {
     float total = 0;
