@@ -10,6 +10,7 @@ Arithmetic Promises::arithmetic_of(std::string_view op) const {
   if (half_storage) found.results = FloatFormat::float16;
   return found;
 }
+
 namespace {
 
 OperandSpecs specs_of(std::span<const Tensor> operands) {

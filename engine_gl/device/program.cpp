@@ -43,7 +43,7 @@ void link_program(Context& context, const Object& program, const std::vector<Sha
     gl.AttachShader(program.id(), shader.id());
   }
   gl.LinkProgram(program.id());
-  // An attached shader keeps its syntax tree, which is larger than the program.
+  // The driver cannot free a shader that is still attached.
   for (const Object& shader : compiled) gl.DetachShader(program.id(), shader.id());
   check_status(gl.GetProgramiv, gl.GetProgramInfoLog, program.id(), GL_LINK_STATUS, name);
 }

@@ -32,7 +32,8 @@ struct Settings : GlOptions {
   }
   bool fits(const Shape& shape) const { return Packing(shape).texels() <= max_texels(); }
 
-  /// For the engine's declaration of itself.
+  // For the engine's declaration of itself.
+
   /// The most roundings that a term of a reduction, scan, pool or norm meets.
   std::int64_t sum_depth() const;
   std::vector<Threshold> thresholds() const;

@@ -17,7 +17,7 @@ struct Sighting {
 /// it.
 class Causes {
  public:
-  /// All three must outlive this, and `record` has its engines and its plan.
+  /// Each argument must outlive this, and `record` has its engines and its plan.
   Causes(const CampaignOptions& campaign, const RunOptions& options, const Record& record,
          const Stopwatch& stopwatch);
 

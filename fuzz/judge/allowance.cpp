@@ -61,7 +61,7 @@ bool has_special_attribute(const Promises& promises, const Dict& attributes) {
 
 Allowance::Allowance(const Obligation& obligation, const Evaluation& step)
     : promises_(*obligation.promises),
-      expected_(step.expected),
+      expected_(step.expected()),
       promises_anything_(!obligation.excused) {
   const Promises& promises = promises_;
   const double transform_error = obligation.arithmetic.transform_error;
@@ -97,7 +97,7 @@ std::optional<Allowed> Allowance::at(const Index& index, const Allowed& strict) 
   if (!promises_anything_) return std::nullopt;
   if (expected_.dtype == DType::int32 && !promises_.large_integers) {
     if (is_large(strict.value)) return std::nullopt;
-    const Allowed in_floats = in_floats_ ? in_floats_->expected.at(index) : strict;
+    const Allowed in_floats = in_floats_ ? in_floats_->expected().at(index) : strict;
     if (in_floats.low != strict.value || in_floats.high != strict.value) return std::nullopt;
   }
   if (expected_.dtype != DType::float32) return strict;

@@ -7,12 +7,13 @@ namespace lockstep::fuzz {
 /// An op on operands, and what the reference makes of that.
 struct Evaluation {
   Evaluation(const OpEntry& op, const std::any& given, Operands in)
-      : entry(op),
-        options(given),
-        operands(std::move(in)),
-        expected(op.reference(operands, given)) {}
+      : entry(op), options(given), operands(std::move(in)) {}
   Evaluation(const Evaluation&) = delete;
 
+  /// Worked out when first asked for, since most steps are only ever read `under` an arithmetic.
+  const Expected& expected() const {
+    return expected_ ? *expected_ : expected_.emplace(entry.reference(operands, options));
+  }
   /// How an engine with that arithmetic adds this step's terms.
   Summing summing_under(const Arithmetic& arithmetic) const;
   /// The step as such an engine may do it, but for the rounding of its result.
@@ -21,7 +22,9 @@ struct Evaluation {
   const OpEntry& entry;
   const std::any& options;
   Operands operands;
-  Expected expected;
+
+ private:
+  mutable std::optional<Expected> expected_;
 };
 
 /// What an engine is held to in one step.

@@ -27,7 +27,7 @@ class Diagnosis {
     constexpr std::int64_t sample_size = 32;
     std::int64_t flat = 0;
     std::int64_t wrong = 0;
-    for_each_index(probe.expected.sizes, [&](const Index& at) {
+    for_each_index(probe.expected().sizes, [&](const Index& at) {
       const double got = result.at(flat);
       const bool is_wrong = wrong < sample_size && !accepts(probe, at, got);
       wrong += is_wrong ? 1 : 0;
@@ -67,13 +67,13 @@ class Diagnosis {
     }
     for (const int bits : narrow_mantissas) {
       const auto is_rounded = [&](const Index& at, double got) {
-        const double wanted = probe_.expected.at(at).value;
+        const double wanted = probe_.expected().at(at).value;
         return with_bits(got, bits, std::trunc) == got &&
                std::abs(got - wanted) <= std::ldexp(1 + std::abs(wanted), 4 - bits);
       };
       const auto needs_no_more = [&](const Index& at, double /*got*/) {
-        return with_bits(probe_.expected.at(at).value, bits, std::trunc) ==
-               probe_.expected.at(at).value;
+        return with_bits(probe_.expected().at(at).value, bits, std::trunc) ==
+               probe_.expected().at(at).value;
       };
       const int declared = std::min(significant_bits(arithmetic_.accumulator),
                                     significant_bits(arithmetic_.results));
@@ -86,7 +86,7 @@ class Diagnosis {
   std::string scaling() const {
     double factor = not_a_number;
     const bool is_common = holds_for_all([&](const Index& at, double got) {
-      const double wanted = probe_.expected.at(at).value;
+      const double wanted = probe_.expected().at(at).value;
       if (std::isnan(factor)) factor = got / wanted;
       return got == wanted * factor || std::abs(got / (wanted * factor) - 1) < 1e-6 ||
              (got == 0 && wanted == 0);
@@ -100,7 +100,7 @@ class Diagnosis {
 
  private:
   bool accepts(const Evaluation& step, const Index& at, double got) const {
-    return step.expected.at(at).stored_as(arithmetic_.results).accepts(got);
+    return step.expected().at(at).stored_as(arithmetic_.results).accepts(got);
   }
 
   bool holds_for_all(auto test) const {

@@ -17,8 +17,7 @@ Verdict Judge::judge_once(const Case& test_case, Tally& tally, const Observer& o
   // The others run steps again on the first one's operands. So first comes the engine that stores
   // the least, as the others can hold those exactly, or else one that is slow.
   std::ranges::stable_sort(parties, std::greater{}, [](const Party& party) {
-    return std::pair{-significant_bits(party.trace.promises.arithmetic_of("").results),
-                     party.runner->is_slow()};
+    return std::pair{-significant_bits(party.trace.promises.storage()), party.runner->is_slow()};
   });
   const auto for_each_active = [&](auto&& judge, auto&&... arguments) {
     for (Party& party : parties) {

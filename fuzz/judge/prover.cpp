@@ -95,11 +95,12 @@ std::vector<Party*> Prover::prove(const Step& step, std::vector<Party*> parties)
   const std::int64_t terms = longest_sum(step);
   if (terms == 0) return {};
   // Engines specialise a call that comes again, so its probes come twice too.
-  const bool is_repeat = !calls_.insert(call_of(case_.graph, step)).second;
-  const std::string call = call_of(case_.graph, step) + (is_repeat ? " again" : "");
+  std::string call = call_of(case_.graph, step);
+  const bool is_repeat = !calls_.insert(call).second;
+  if (is_repeat) call += " again";
   const auto formats_of = [&](const Party* party) {
     const Arithmetic all = party->trace.promises.arithmetic_of(step.op);
-    const FloatFormat storage = party->trace.promises.arithmetic_of("").results;
+    const FloatFormat storage = party->trace.promises.storage();
     return Arithmetic{
         significant_bits(storage) < significant_bits(all.operands) ? storage : all.operands,
         all.accumulator, all.results};
@@ -110,6 +111,7 @@ std::vector<Party*> Prover::prove(const Step& step, std::vector<Party*> parties)
     std::erase_if(group, [&](const Party* party) {
       return formats_of(party) != formats_of(leader) || is_proved_.contains({party, call});
     });
+    if (group.empty()) continue;
     const std::vector<Probe> probes =
         probes_for(entries_.at(step.op).summands, case_.graph.specs_of(step.operands), terms,
                    formats_of(leader));

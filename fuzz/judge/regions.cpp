@@ -53,7 +53,7 @@ Operands Regions::operands_of(const Step& step) const {
 
 bool Regions::carry(Id value, const Evaluation& exact, const Obligation& obligation) {
   const Evaluation step = exact.under(obligation.arithmetic);
-  const Expected& expected = step.expected;
+  const Expected& expected = step.expected();
   const Allowance allowance(obligation, step);
   bool is_promised = true;
   std::vector<Allowed> ranges;

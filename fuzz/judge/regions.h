@@ -10,7 +10,7 @@ namespace lockstep::fuzz {
 class Regions {
  public:
   Regions(const Graph& graph, const Trace& trace)
-      : graph_(graph), trace_(trace), storage_(trace.promises.arithmetic_of("").results) {}
+      : graph_(graph), trace_(trace), storage_(trace.promises.storage()) {}
 
   bool sees(Id value) const { return value == Graph::none || trace_.values[value]; }
   /// Whether the step is a region of its own.

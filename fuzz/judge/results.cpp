@@ -156,9 +156,8 @@ void Results::judge_step(const Step& step, const std::vector<Side*>& sides) {
 
 Listed Results::rerun(const Step& step, Party& party, const Side& first) const {
   // No narrow format holds all the values of another.
-  const FloatFormat storage = party.trace.promises.arithmetic_of("").results;
-  if (storage != FloatFormat::float32 &&
-      storage != first.party->trace.promises.arithmetic_of("").results)
+  const FloatFormat storage = party.trace.promises.storage();
+  if (storage != FloatFormat::float32 && storage != first.party->trace.promises.storage())
     return nullptr;
   const Case single = case_.step_alone(step, [&](Id id) {
     return Input{"", first.seen(id)->spec(), first.seen(id)};

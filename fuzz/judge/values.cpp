@@ -114,7 +114,7 @@ struct Reading {
     if (!zeroed.contains(format))
       zeroed.try_emplace(format, step.entry, step.options,
                          step.operands.flushed(smallest_normal(format)));
-    return zeroed.at(format).expected;
+    return zeroed.at(format).expected();
   }
 
   FloatFormat operands;
@@ -259,7 +259,6 @@ std::optional<Finding> compare_within(const HostTensor& result, auto wanted_at,
 }  // namespace
 
 std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candidate>& candidates) {
-  const Expected& expected = step.expected;
   std::list<Reading> readings;
   const auto reading_for = [&](const Arithmetic& arithmetic) -> Reading& {
     const auto shared = std::ranges::find_if(readings, [&](const Reading& reading) {
@@ -275,20 +274,21 @@ std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candida
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const Candidate& candidate = candidates[i];
     const HostTensor& result = *candidate.result;
+    Reading& reading = reading_for(candidate.obligation.arithmetic);
+    const Expected& expected = reading.step.expected();
     if (result.dtype() != expected.dtype || !std::ranges::equal(result.shape(), expected.sizes)) {
       assessments[i].finding = wrong_spec(result, expected.dtype, expected.sizes);
       continue;
     }
     if (first == nullptr) first = &candidate;
-    examiners.emplace_back(
-        i, Examiner(candidate, reading_for(candidate.obligation.arithmetic), format_of(*first)));
+    examiners.emplace_back(i, Examiner(candidate, reading, format_of(*first)));
   }
   if (first == nullptr) return assessments;
 
   const Elements rivals(*first->result);
   std::int64_t flat = 0;
-  for_each_index(expected.sizes, [&](const Index& at) {
-    for (Reading& reading : readings) reading.allowed = reading.step.expected.at(at);
+  for_each_index(readings.front().step.expected().sizes, [&](const Index& at) {
+    for (Reading& reading : readings) reading.allowed = reading.step.expected().at(at);
     const double rival = rivals[flat];
     for (auto& [i, examiner] : examiners)
       examiner.examine(at, flat, rival, readings.front().allowed);

@@ -70,7 +70,7 @@ TEST(Bounds, ADeclaredErrorInASumGrowsOnlyWhereTheSlopeActs) {
   const HostTensor b({1, 3}, {-1.0F, 0.0F, 1.0F});
   const std::any options = MatmulOptions{.activation = Activation::leaky_relu, .alpha = 100};
   const Evaluation step(builtin_entries().at("matmul"), options, {{&a, &b}, 0});
-  const Expected& strict = step.expected;
+  const Expected& strict = step.expected();
   const Promises promises{.atol = 0.01};
   const Allowance allowance({promises, ""}, step);
   const auto expect_range = [&](std::int64_t column, double low, double high) {

@@ -1,5 +1,7 @@
 #include "fuzz/campaign/campaign.h"
 
+#include <thread>
+
 #include "common/base/codecs.h"
 #include "fuzz/judge/pattern.h"
 #include "fuzz/report/render.h"
@@ -225,6 +227,50 @@ TEST_F(Campaigns, GoIntoOvertimeUntilEveryOpIsReached) {
   const Record record = run_campaign(campaign, {without_paths, 1});
   EXPECT_TRUE(coverage_of(record, record.engines[0])[0].never_reached().empty());
   EXPECT_LE(record.tally.cases(), 200);
+}
+
+TEST_F(Campaigns, ReplaceAWorkerThatHasGrown) {
+  const auto worker = in_workers("hoard").make_worker();
+  Tally tally;
+  for (std::int64_t index = 0; tally.steps < 300; ++index) {
+    const Batch batch = worker->fuzz({1, {"relu"}}, {index});
+    ASSERT_TRUE(batch.findings.empty()) << "it was left to grow past 1.6 GB";
+    tally += batch.tally;
+  }
+}
+
+TEST_F(Campaigns, GoIntoOvertimeWhileCompilingLeavesThemFewCases) {
+  struct Compiling : Worker {
+    std::vector<EngineSummary> engines() override { return {}; }
+    Case generate(const Plan&, std::int64_t) override { return {}; }
+    Verdict check(const Case&, Tally&) override { return {}; }
+    Batch fuzz(const Plan&, const std::vector<std::int64_t>& indices) override {
+      Batch batch;
+      batch.tally.passed = std::ssize(indices);
+      batch.tally.engines["gl"].compiled_programs = 1;
+      std::this_thread::sleep_until(past_its_time);
+      return batch;
+    }
+    std::chrono::steady_clock::time_point past_its_time =
+        std::chrono::steady_clock::now() + std::chrono::milliseconds(600);
+  };
+  const CampaignOptions campaign{.plan = {1}, .seconds = 0.5, .overtime = 600};
+  EXPECT_EQ(run_campaign(campaign, {std::make_unique<Compiling>, 1}).tally.cases(), 5000);
+}
+
+TEST_F(Campaigns, SaveAndAnnounceAFindingAndThenTellHowShrinkingGoes) {
+  RunOptions options = in_process(spoiling({"relu"}));
+  std::string news;
+  std::vector<std::size_t> steps;
+  options.on_news = [&](const std::string& line) { news += line; };
+  options.on_shrinking = [&](const Case& smallest) {
+    EXPECT_THAT(news, HasSubstr("shrinking it"));
+    EXPECT_THAT(written().cases.at(0).file, HasSubstr("unshrunk"));
+    steps.push_back(smallest.graph.steps().size());
+  };
+  run_campaign(over({"relu"}), options);
+  ASSERT_GT(steps.size(), 1);
+  EXPECT_EQ(steps.back(), 1);
 }
 
 TEST_F(Campaigns, TellWhyAWorkerCannotStart) {

@@ -9,6 +9,7 @@ int main(int count, char** words) {
   using namespace lockstep;
   const std::string fault = count > 1 ? words[1] : "";
   bool has_negated = false;
+  std::vector<std::string> hoard;
   fuzz::serve([&] {
     if (fault == "no device") throw DeviceError("there is no such device");
     return test::runners_with([&](const Call& call, const Tensor& y) {
@@ -16,6 +17,10 @@ int main(int count, char** words) {
       if (fault == "crash" && long_relu) std::raise(SIGABRT);
       if (fault == "killed" && long_relu) std::raise(SIGKILL);
       if (fault == "hang" && long_relu) pause();
+      if (fault == "hoard") {
+        hoard.emplace_back(8 << 20, 'x');
+        if (hoard.size() > 200) std::raise(SIGABRT);
+      }
       has_negated |= call.op.name == "neg";
       return fault == "stale cache" && has_negated && call.op.name == "abs" ? neg(y) : y;
     });

@@ -175,10 +175,10 @@ TEST(ProductTables, AllowWhatTheNaiveReferenceDoes) {
       const Evaluation naive(builtin_entries().at(step.op), step.options,
                              for_naive_loops(pointers));
       double furthest = 0;
-      for_each_index(fast.expected.sizes, [&](const Index& at) {
+      for_each_index(fast.expected().sizes, [&](const Index& at) {
         for (const auto part : {&Allowed::value, &Allowed::low, &Allowed::high})
-          furthest = std::max(furthest,
-                              std::abs(fast.expected.at(at).*part - naive.expected.at(at).*part));
+          furthest = std::max(
+              furthest, std::abs(fast.expected().at(at).*part - naive.expected().at(at).*part));
       });
       EXPECT_LT(furthest, 1e-13) << step.op << grain;
     }
@@ -194,9 +194,9 @@ TEST(ProductTables, CoverTheRangesThatTheNaiveReferenceCarries) {
                         Operands({a.get(), b.get()}, 0).rounded_to(FloatFormat::tf32));
   const Evaluation naive(fast.entry, step.options,
                          for_naive_loops({a.get(), b.get()}).rounded_to(FloatFormat::tf32));
-  for_each_index(fast.expected.sizes, [&](const Index& at) {
-    const Allowed wide = fast.expected.at(at);
-    const Allowed narrow = naive.expected.at(at);
+  for_each_index(fast.expected().sizes, [&](const Index& at) {
+    const Allowed wide = fast.expected().at(at);
+    const Allowed narrow = naive.expected().at(at);
     ASSERT_TRUE(wide.accepts(narrow.low) && wide.accepts(narrow.high));
     ASSERT_LT(wide.radius(), 2 * narrow.radius());
   });

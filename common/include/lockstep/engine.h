@@ -68,6 +68,8 @@ struct Promises {
 
   /// With `half_storage` in it. The op "" is storing a tensor.
   Arithmetic arithmetic_of(std::string_view op) const;
+  /// The format in which the engine holds `float32` tensors.
+  FloatFormat storage() const { return arithmetic_of("").results; }
 };
 
 /// An engine's declaration of itself, under its settings.
