@@ -12,6 +12,7 @@ lockstep_library(gl
   device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/displays.cpp
   device/host_state.cpp device/model.cpp device/object.cpp device/program.cpp
   device/program_cache.cpp device/program_store.cpp device/receipts.cpp device/texture.cpp
+  hostile/hazards.cpp hostile/layer.cpp hostile/rewrite.cpp hostile/tokens.cpp
   kernels/convolution.cpp kernels/custom.cpp kernels/elementwise.cpp kernels/indexing.cpp
   kernels/matmul.cpp kernels/movement.cpp kernels/normalisation.cpp kernels/pooling.cpp
   kernels/reduction.cpp kernels/resize.cpp

@@ -26,7 +26,7 @@ Launch::Launch(Workspace& workspace, std::string_view kernel)
     : workspace_(workspace), spec_{std::string(kernel)} {
   constexpr std::size_t usual_uniforms = 32;
   uniforms_.reserve(usual_uniforms);
-  uniform("u_zero", 0);
+  uniform("u_zero", 0).uniform("out_decoy", 0);
 }
 
 Launch& Launch::body(const std::string& text) {

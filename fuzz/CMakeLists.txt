@@ -19,7 +19,7 @@ lockstep_library(harness
   runners/outside/size_rule.cpp runners/outside/tensor_json.cpp runners/outside/traits.cpp
   runners/process/protocol.cpp runners/process/remote_worker.cpp runners/process/serve.cpp
   campaign/campaign.cpp campaign/causes.cpp campaign/check.cpp campaign/crew.cpp
-  campaign/finding_folder.cpp campaign/investigate.cpp campaign/known_review.cpp
+  campaign/finding_folder.cpp campaign/investigate.cpp campaign/known_review.cpp campaign/sequence.cpp
   baseline/baseline.cpp baseline/changes.cpp baseline/diff.cpp baseline/keeper.cpp
   report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/quoting.cpp report/terminal.cpp
   library/testing.cpp)

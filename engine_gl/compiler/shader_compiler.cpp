@@ -87,7 +87,11 @@ class ShaderWriter {
   explicit ShaderWriter(const std::vector<Uniform>& baked) : baked_(baked) {}
 
   void line(std::string_view text) {
-    source_.append(as_constant(text, baked_).value_or(std::string(text))).push_back('\n');
+    std::string plain = as_constant(text, baked_).value_or(std::string(text));
+    // GLSL allows any character in a comment, but not every driver does.
+    std::ranges::replace_if(
+        plain, [](unsigned char byte) { return byte >= 0x80; }, '?');
+    source_.append(plain).push_back('\n');
   }
 
   void define(std::string_view name, std::string_view text) {

@@ -86,6 +86,20 @@ GlApi load_gl_api() {
   return api;
 }
 
+std::vector<ActiveUniform> active_uniforms(const GlApi& gl, GLuint program) {
+  GLint count = 0;
+  gl.GetProgramiv(program, GL_ACTIVE_UNIFORMS, &count);
+  std::vector<ActiveUniform> uniforms;
+  for (GLint i = 0; i < count; ++i) {
+    std::array<char, 128> name{};
+    GLint length = 0;
+    GLenum type = 0;
+    gl.GetActiveUniform(program, i, name.size(), nullptr, &length, &type, name.data());
+    uniforms.push_back({name.data(), type, gl.GetUniformLocation(program, name.data())});
+  }
+  return uniforms;
+}
+
 void GlApi::mask_colours(const std::array<bool, 4>& lanes) const {
   const auto [red, green, blue, alpha] = lanes;
   ColorMaski != nullptr ? ColorMaski(0, red, green, blue, alpha)

@@ -8,6 +8,7 @@
 #include <GLES3/gl31.h>
 
 #include <array>
+#include <string>
 #include <vector>
 
 // clang-format off
@@ -29,7 +30,7 @@
   F(GetInteger64i_v) F(GetIntegeri_v) F(GetIntegerv) F(GetProgramBinary) F(GetProgramInfoLog) \
   F(GetProgramiv) F(GetQueryObjectuiv) F(GetQueryiv) F(GetShaderInfoLog) F(GetShaderiv) \
   F(GetFloatv) F(GetString) F(GetTexParameteriv) F(GetUniformLocation) F(IsEnabled) F(IsTexture) \
-  F(LinkProgram) F(MapBufferRange) \
+  F(GetUniformiv) F(LinkProgram) F(MapBufferRange) \
   F(PauseTransformFeedback) F(PixelStorei) F(ProgramBinary) F(ProgramParameteri) F(ReadPixels) \
   F(ResumeTransformFeedback) F(SamplerParameteri) F(ShaderSource) F(TexParameteri) \
   F(TexStorage2D) F(TexSubImage2D) F(Uniform1fv) F(Uniform1i) F(Uniform1iv) F(Uniform1uiv) \
@@ -73,12 +74,32 @@ struct GlApi {
     GetIntegerv(name, &value);
     return value;
   }
+  GLint integer(GLenum name, GLuint index) const {
+    GLint value = 0;
+    GetIntegeri_v(name, index, &value);
+    return value;
+  }
   /// That of the first draw buffer, and only if need be of the others.
   void mask_colours(const std::array<bool, 4>& lanes) const;
   /// Likewise, the first viewport: x, y, width and height.
   void set_viewport(const std::array<GLfloat, 4>& box) const;
 };
 // NOLINTEND(bugprone-macro-parentheses)
+
+/// A uniform that a linked program reads.
+struct ActiveUniform {
+  std::string name;
+  GLenum type;
+  GLint location;
+
+  /// Whether its value is a texture unit or an image unit.
+  bool is_texture() const {
+    return type == GL_SAMPLER_2D || type == GL_UNSIGNED_INT_SAMPLER_2D ||
+           type == GL_UNSIGNED_INT_IMAGE_2D;
+  }
+};
+
+std::vector<ActiveUniform> active_uniforms(const GlApi& gl, GLuint program);
 
 /// Throws DeviceError if the library is not installed.
 const EglApi& egl();

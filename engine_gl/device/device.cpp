@@ -19,13 +19,11 @@ GlDeviceInfo query_info(const GlApi& gl, int index) {
   gl.GetIntegerv(GL_MAX_VIEWPORT_DIMS, viewport.data());
 
   const std::string renderer = text(GL_RENDERER);
-  constexpr std::array software{"llvmpipe", "softpipe", "lavapipe", "SwiftShader", "Software"};
-  const auto in_name = [&](const char* word) { return renderer.find(word) != std::string::npos; };
   return {.index = index,
           .renderer = renderer,
           .vendor = text(GL_VENDOR),
           .version = text(GL_VERSION),
-          .hardware = std::ranges::none_of(software, in_name),
+          .hardware = !is_software(renderer),
           .has_compute = gl.DispatchCompute != nullptr,
           .max_texture_size = std::min({gl.integer(GL_MAX_TEXTURE_SIZE), viewport[0], viewport[1]}),
           .max_samplers = gl.integer(GL_MAX_TEXTURE_IMAGE_UNITS),
@@ -43,9 +41,10 @@ GLsizei rows_in(std::size_t texels, const gl::Texture& texture) {
 
 }  // namespace
 
-GlDevice::GlDevice(const gl::Origin& origin, int index)
+GlDevice::GlDevice(const gl::Origin& origin, int index, bool is_hostile)
     : context_(origin),
       opening_(std::in_place, context_),
+      hostile_layer_(is_hostile ? std::make_unique<gl::HostileLayer>(context_) : nullptr),
       info_(query_info(context_.use(), index)),
       programs_(context_, store_for(context_.use(), info_)),
       receipts_(context_, info_.has_compute),
@@ -71,7 +70,7 @@ GlDevice::~GlDevice() {
 const GlApi& GlDevice::draw_to(GLuint target) {
   const GlApi& gl = context_.use();
   gl.FramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, target, 0);
-  framebuffer_used_ = true;
+  needs_barrier_ = true;
   return gl;
 }
 
@@ -87,6 +86,7 @@ void GlDevice::write(const gl::Texture& texture, std::span<const gl::Texel> texe
   gl.TexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, texture.spec().width, rows_in(texels.size(), texture),
                    GL_RGBA_INTEGER, half ? GL_UNSIGNED_SHORT : GL_UNSIGNED_INT,
                    half ? static_cast<const void*>(narrow.data()) : texels.data());
+  needs_barrier_ = true;
   context_.check("writing a texture");
 }
 
@@ -146,8 +146,9 @@ void GlDevice::run(const gl::Program& program, const gl::Texture& target, const 
                    const Lanes& lanes) {
   if (!program.is_compute()) return draw(target.id(), region, lanes);
   const GlApi& gl = context_.use();
-  // softpipe keeps what was drawn or cleared in tiles, and would later write them over an image.
-  if (std::exchange(framebuffer_used_, false)) gl.Flush();
+  // A store waits for nothing by itself, and the target may be a recycled texture that earlier
+  // commands are still reading or writing.
+  if (std::exchange(needs_barrier_, false)) gl.MemoryBarrier(GL_SHADER_IMAGE_ACCESS_BARRIER_BIT);
   const std::array<GLint, 4> bounds{region.x, region.y, region.width, region.height};
   const GLuint across = ceil_div(region.width, gl::work_group_side);
   const GLuint down = ceil_div(region.height, gl::work_group_side);

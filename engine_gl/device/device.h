@@ -5,6 +5,7 @@
 #include "engine_gl/device/program_cache.h"
 #include "engine_gl/device/receipts.h"
 #include "engine_gl/device/texture.h"
+#include "engine_gl/hostile/layer.h"
 #include "engine_gl/planning/regions.h"
 
 namespace lockstep {
@@ -17,7 +18,7 @@ class GlDevice {
   static constexpr Lanes all_lanes{true, true, true, true};
 
   /// Throws DeviceError.
-  GlDevice(const gl::Origin& origin, int index);
+  GlDevice(const gl::Origin& origin, int index, bool is_hostile = false);
   ~GlDevice();
 
   const GlDeviceInfo& info() const { return info_; }
@@ -57,18 +58,23 @@ class GlDevice {
   /// These two let the members below be created, and deleted, in one go.
   std::optional<gl::Context::Visit> opening_;
   std::optional<gl::Context::Current> closing_;
+  std::unique_ptr<gl::HostileLayer> hostile_layer_;
   GlDeviceInfo info_;
   gl::ProgramCache programs_;
   gl::Receipts receipts_;
   gl::Object framebuffer_;
   gl::Object vertex_array_;
-  /// Since the last dispatch.
-  bool framebuffer_used_ = false;
+  /// Whether a texture has been drawn with, read or written since the last barrier.
+  bool needs_barrier_ = false;
   gl::Texture placeholder_;
 };
 
 /// A renderer's name without what a driver update changes: `llvmpipe (LLVM 15.0.6, 256 bits)` is
 /// `llvmpipe (LLVM)`. Only words in brackets go, since the 4.2 of `V3D 4.2` is the hardware's.
 std::string model_of(std::string_view renderer);
+/// Whether a renderer's name has those words, in either case.
+bool mentions(std::string_view renderer, std::string_view words);
+/// Also one behind a translation layer or a virtual machine, where the name tells of it.
+bool is_software(std::string_view renderer);
 
 }  // namespace lockstep

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 
 #include "common/base/text.h"
 #include "engine_gl/device/device.h"
@@ -35,8 +34,7 @@ bool is_named(const GlDeviceInfo& device, const std::string& name) {
   if (name.find_first_not_of("0123456789") == std::string::npos) {
     return name == std::to_string(device.index);
   }
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return !std::ranges::search(device.renderer, name, {}, lower, lower).empty();
+  return mentions(device.renderer, name);
 }
 
 }  // namespace
@@ -50,6 +48,12 @@ std::vector<GlDeviceInfo> list_gl_devices() {
 }
 
 std::shared_ptr<GlDevice> open_gl_device(const GlDeviceChoice& choice) {
+  constexpr std::string_view hostile = "hostile:";
+  if ((choice.name + ":").starts_with(hostile)) {
+    const std::string name = choice.name.substr(std::min(hostile.size(), choice.name.size()));
+    const std::shared_ptr<GlDevice> plain = open_gl_device({name, choice.require_hardware});
+    return std::make_shared<GlDevice>(plain->context().origin(), plain->info().index, true);
+  }
   const auto wanted = [&](const GlDeviceInfo& device) {
     return choice.name.empty() ? device.hardware : is_named(device, choice.name);
   };

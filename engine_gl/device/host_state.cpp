@@ -118,21 +118,16 @@ void HostState::restore_units() const {
 }
 
 void HostState::save_compute() {
-  const auto indexed = [&](GLenum name, GLuint index) {
-    GLint value = 0;
-    gl_.GetIntegeri_v(name, index, &value);
-    return value;
-  };
   // The target takes one more than the inputs.
   const GLint units = std::min(max_inputs + 1, gl_.integer(GL_MAX_IMAGE_UNITS));
   for (GLint unit = 0; unit < units; ++unit) {
     images_.push_back(
-        {indexed(GL_IMAGE_BINDING_NAME, unit), indexed(GL_IMAGE_BINDING_LEVEL, unit),
-         indexed(GL_IMAGE_BINDING_LAYERED, unit), indexed(GL_IMAGE_BINDING_LAYER, unit),
-         indexed(GL_IMAGE_BINDING_ACCESS, unit), indexed(GL_IMAGE_BINDING_FORMAT, unit)});
+        {gl_.integer(GL_IMAGE_BINDING_NAME, unit), gl_.integer(GL_IMAGE_BINDING_LEVEL, unit),
+         gl_.integer(GL_IMAGE_BINDING_LAYERED, unit), gl_.integer(GL_IMAGE_BINDING_LAYER, unit),
+         gl_.integer(GL_IMAGE_BINDING_ACCESS, unit), gl_.integer(GL_IMAGE_BINDING_FORMAT, unit)});
   }
   buffers_.emplace_back(GL_SHADER_STORAGE_BUFFER, gl_.integer(GL_SHADER_STORAGE_BUFFER_BINDING));
-  storage_.buffer = indexed(GL_SHADER_STORAGE_BUFFER_BINDING, 0);
+  storage_.buffer = gl_.integer(GL_SHADER_STORAGE_BUFFER_BINDING, 0);
   gl_.GetInteger64i_v(GL_SHADER_STORAGE_BUFFER_START, 0, &storage_.start);
   gl_.GetInteger64i_v(GL_SHADER_STORAGE_BUFFER_SIZE, 0, &storage_.size);
 }

@@ -17,6 +17,18 @@ std::size_t version_length(std::string_view text) {
 
 }  // namespace
 
+bool mentions(std::string_view renderer, std::string_view words) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return !std::ranges::search(renderer, words, {}, lower, lower).empty();
+}
+
+bool is_software(std::string_view renderer) {
+  // virgl gives its host's name in capitals. The last is Direct3D's, which WSL falls back to.
+  constexpr std::array names{"llvmpipe",    "softpipe", "lavapipe",
+                             "SwiftShader", "Software", "Basic Render Driver"};
+  return std::ranges::any_of(names, [&](const char* name) { return mentions(renderer, name); });
+}
+
 std::string model_of(std::string_view renderer) {
   std::string model;
   for (int depth = 0; !renderer.empty();) {

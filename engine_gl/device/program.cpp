@@ -99,20 +99,11 @@ ProgramBinary Program::binary() const {
 }
 
 void Program::find_slots() {
-  const GlApi& gl = context_.use();
-  GLint count = 0;
-  gl.GetProgramiv(object_.id(), GL_ACTIVE_UNIFORMS, &count);
-  for (GLint i = 0; i < count; ++i) {
-    std::array<char, 128> name{};
-    GLint length = 0;
-    GLenum type = 0;
-    gl.GetActiveUniform(object_.id(), i, name.size(), nullptr, &length, &type, name.data());
-    Slot slot{name.data(), type, gl.GetUniformLocation(object_.id(), name.data())};
-    if (slot.name == "out_region") {
-      region_location_ = slot.location;
-    } else if (type != GL_SAMPLER_2D && type != GL_UNSIGNED_INT_SAMPLER_2D &&
-               type != GL_UNSIGNED_INT_IMAGE_2D) {
-      slots_.push_back(std::move(slot));
+  for (ActiveUniform& uniform : active_uniforms(context_.use(), object_.id())) {
+    if (uniform.name == "out_region") {
+      region_location_ = uniform.location;
+    } else if (!uniform.is_texture()) {
+      slots_.push_back(std::move(uniform));
     }
   }
 }

@@ -47,12 +47,6 @@ class Program {
   GLint region_location() const { return region_location_; }
 
  private:
-  struct Slot {
-    std::string name;
-    GLenum type;
-    GLint location;
-  };
-
   bool load(const std::optional<ProgramBinary>& binary);
   void build(const ShaderSpec& spec, const std::string& source);
   ProgramBinary binary() const;
@@ -62,7 +56,7 @@ class Program {
   Object object_;
   bool compute_;
   GLint region_location_ = -1;
-  std::vector<Slot> slots_;
+  std::vector<ActiveUniform> slots_;
 };
 
 }  // namespace lockstep::gl

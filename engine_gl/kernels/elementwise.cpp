@@ -67,7 +67,7 @@ void add_elementwise_kernels(Kernels& kernels) {
   kernels["ceil"] = expression("WHOLE(ceil, x)");
   kernels["floor"] = expression("WHOLE(floor, x)");
   kernels["round"] = expression("WHOLE(roundEven, x)");
-  kernels["reciprocal"] = expression("1.0 / x");
+  kernels["reciprocal"] = expression("divide(1.0, x)");
   kernels["sqrt"] = expression("precise_sqrt(x)");
   kernels["rsqrt"] = expression("precise_rsqrt(x)");
   kernels["exp"] = expression("precise_exp(x)");
@@ -102,7 +102,7 @@ void add_elementwise_kernels(Kernels& kernels) {
   kernels["add"] = expression("x + y");
   kernels["sub"] = expression("x - y");
   kernels["mul"] = expression("x * y");
-  kernels["div"] = expression("x / y");
+  kernels["div"] = expression("divide(x, y)");
   kernels["minimum"] = expression("minimum(x, y)");
   kernels["maximum"] = expression("maximum(x, y)");
   kernels["squared_difference"] = expression("square(x - y)");

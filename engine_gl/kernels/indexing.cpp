@@ -14,10 +14,7 @@ struct Addresses {
   std::int64_t most_repeats;
 };
 
-/// What four elements spend on a bisection each.
-std::int64_t bisection_steps(std::int64_t count) {
-  return 4 * static_cast<std::int64_t>(std::bit_width<std::uint64_t>(count));
-}
+std::int64_t bisection_steps(std::int64_t count) { return std::bit_width<std::uint64_t>(count); }
 
 Addresses by_element(Workspace& workspace, const Shape& x, const Packed& indices,
                      std::int64_t given_axis) {
@@ -45,7 +42,7 @@ Addresses by_tuple(Workspace& workspace, const Shape& x, const Packed& indices,
               .uniform4("u_extents", extents)
               .uniform("u_more_extents", extents[4], extents[5])
               .uniform("u_tuples_per_batch", addressing.tuples_per_batch)
-              .run({addressing.tuples, DType::int32}, Role::temporary, 4 * indices.shape[-1]),
+              .run({addressing.tuples, DType::int32}, Role::temporary, indices.shape[-1]),
           addressing.width, addressing.tuples_per_batch};
 }
 

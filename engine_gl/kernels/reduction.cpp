@@ -103,8 +103,7 @@ Packed cumsum(Workspace& workspace, const Args& args) {
             .uniform("u_taps", taps)
             .uniform("u_start", options.exclusive && spacing == 1 ? back : 0)
             .uniform("u_spacing", back * spacing)
-            .run(x.spec(), spacing * radix < around.length ? Role::temporary : Role::result,
-                 4 * taps);
+            .run(x.spec(), spacing * radix < around.length ? Role::temporary : Role::result, taps);
   }
   return x;
 }

@@ -6,6 +6,8 @@ namespace lockstep::fuzz {
 namespace {
 
 constexpr std::size_t batch_size = 200;
+/// A finding that does not recur alone may need what came before it.
+constexpr std::ptrdiff_t cases_of_history = 4096;
 /// For overtime: what compiling must leave room for, and how long to wait for a new op or path.
 constexpr std::int64_t fewest_cases = 5000;
 constexpr double patience_seconds = 25;
@@ -79,6 +81,18 @@ class Campaign {
     return indices;
   }
 
+  /// What the worker has run, up to the end of a batch or to the case that failed in it.
+  const std::vector<std::int64_t>& history_after(const Worker& worker,
+                                                 const std::vector<std::int64_t>& indices,
+                                                 const Batch& batch) {
+    std::vector<std::int64_t>& history = histories_[&worker];
+    history.insert(history.end(), indices.begin(),
+                   batch.findings.empty() ? indices.end() - std::ssize(batch.left)
+                                          : std::ranges::find(indices, batch.failed_index));
+    history.erase(history.begin(), history.end() - std::min(std::ssize(history), cases_of_history));
+    return history;
+  }
+
   bool run_batch(Worker& worker) {
     const std::vector<std::int64_t> indices = take_indices();
     if (indices.empty()) return false;
@@ -86,7 +100,8 @@ class Campaign {
     std::unique_lock lock(mutex_);
     returned_.insert(returned_.end(), batch.left.begin(), batch.left.end());
     record_.tally += batch.tally;
-    const Sighting sighting{batch.failed_index, stopwatch_.seconds(), record_.tally.cases() + 1};
+    const Sighting sighting{batch.failed_index, stopwatch_.seconds(), record_.tally.cases() + 1,
+                            history_after(worker, indices, batch)};
     lock.unlock();
 
     bool all_known = true;
@@ -108,6 +123,7 @@ class Campaign {
   Record record_;
   std::int64_t next_;
   std::vector<std::int64_t> returned_;
+  std::map<const Worker*, std::vector<std::int64_t>> histories_;
   std::size_t unreached_ = 0;
   double seconds_at_last_gain_ = 0;
   Causes causes_{campaign_, options_, record_, stopwatch_};

@@ -1,10 +1,9 @@
 #include "fuzz/campaign/causes.h"
 
+#include "fuzz/campaign/sequence.h"
+
 namespace lockstep::fuzz {
 namespace {
-
-/// A finding that does not recur alone may need what came before it.
-constexpr std::int64_t cases_of_history = 16;
 
 /// Whether a shrunk case fails in the same way with `cause`'s op in the place of its own, or else
 /// its op is built on the kernel that `cause` blames.
@@ -117,7 +116,7 @@ Causes::Place Causes::investigate_symptom(Worker& worker, const Case& test_case,
                          !campaign_.shrink_hardware_hangs;
   std::optional<Shrunk> shrunk;
   if (!spare_gpu)
-    shrunk = investigate(worker, test_case, finding, shrinking, history_of(worker, sighting.index));
+    shrunk = investigate(worker, test_case, finding, shrinking, history_of(worker, sighting));
 
   const std::size_t earlier_causes = causes_.size();
   const Place place = shrunk ? place_of(worker, *shrunk, finding, sighting)
@@ -159,24 +158,28 @@ Causes::Place Causes::place_of(Worker& worker, const Shrunk& shrunk, const Findi
   return add_cause(finding, {shrunk.test_case}, sighting);
 }
 
-History Causes::history_of(Worker& worker, std::int64_t index) const {
-  return [this, &worker, index](std::int64_t back) -> std::optional<Case> {
-    const std::int64_t earlier = index - back * campaign_.shard.count;
-    if (earlier < 0 || options_.is_interrupted()) return std::nullopt;
-    return worker.generate(*record_.plan, earlier);
+History Causes::history_of(Worker& worker, const Sighting& sighting) const {
+  return [this, &worker, &earlier = sighting.earlier](std::int64_t back) -> std::optional<Case> {
+    if (back > std::ssize(earlier) || options_.is_interrupted()) return std::nullopt;
+    return worker.generate(*record_.plan, earlier.end()[-back]);
   };
 }
 
 Causes::Place Causes::add_unshrunk(Worker& worker, Shrunk whole, const Sighting& sighting,
-                                   bool was_run_again) {
+                                   bool may_run_again) {
   std::vector<Case> cases;
-  if (was_run_again && !options_.is_interrupted()) {
-    whole.finding.message += "; it did not recur alone, so the file holds the cases before it too";
-    for (std::int64_t back = cases_of_history; back > 0; --back) {
-      if (const auto earlier = history_of(worker, sighting.index)(back)) cases.push_back(*earlier);
-    }
+  if (may_run_again && !options_.is_interrupted()) {
+    // Each try starts a process, and has the driver compile all over again.
+    cases = sequence_showing(worker, whole.test_case, whole.finding, history_of(worker, sighting),
+                             2 * time_for_shrinking());
+    whole.finding.message +=
+        cases.empty() ? "; the file does not reproduce this: in a new process it did not recur, "
+                        "alone or after the cases before it"
+                      : "; it needs the cases that come before it in the file";
   }
-  cases.push_back(whole.test_case);
+  if (cases.empty()) cases = {whole.test_case};
+  cases.back().note =
+      fmt::format("{}, {}: {}", whole.finding.engine, whole.finding.op, whole.finding.message);
   return add_cause(whole.finding, cases, sighting);
 }
 

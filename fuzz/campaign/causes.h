@@ -11,6 +11,8 @@ struct Sighting {
   std::int64_t index;
   double seconds;
   std::int64_t cases;
+  /// The indices that its worker had last run, oldest first.
+  std::vector<std::int64_t> earlier;
 };
 
 /// Sorts a campaign's findings by cause, and shrinks and saves a case for each. Any thread may use
@@ -40,10 +42,10 @@ class Causes {
   Place investigate_symptom(Worker& worker, const Case& test_case, const Finding& finding,
                             const Sighting& sighting);
   Seconds time_for_shrinking() const;
-  History history_of(Worker& worker, std::int64_t index) const;
+  History history_of(Worker& worker, const Sighting& sighting) const;
   Place place_of(Worker& worker, const Shrunk& shrunk, const Finding& unshrunk,
                  const Sighting& sighting);
-  Place add_unshrunk(Worker& worker, Shrunk whole, const Sighting& sighting, bool was_run_again);
+  Place add_unshrunk(Worker& worker, Shrunk whole, const Sighting& sighting, bool may_run_again);
   /// The last of `cases` shows it.
   Place add_cause(Finding finding, const std::vector<Case>& cases, const Sighting& sighting);
   std::string stem_for(const Finding& finding, const Sighting& sighting) const;

@@ -157,6 +157,25 @@ TEST_F(Campaigns, TakeInTheEarlierCaseThatAFaultNeeds) {
   EXPECT_FALSE((*in_workers("stale cache").make_worker())(shrunk).passed());
 }
 
+TEST_F(Campaigns, WriteTheEarlierCasesThatAFaultNeedsAndNoOthers) {
+  CampaignOptions campaign = over({"abs", "neg", "exp"}, 290);
+  campaign.findings = 1;
+  RunOptions options = in_workers("worn");
+  options.jobs = 1;
+  const Finding finding = run_campaign(campaign, options).findings.at(0);
+  EXPECT_THAT(finding.message, HasSubstr("needs the cases that come before it"));
+  LoadedCases file = written();
+  EXPECT_EQ(check_cases(file, options).tally.failed, 1);
+  file.cases.erase(file.cases.begin());
+  EXPECT_EQ(check_cases(file, options).tally.failed, 0);
+}
+
+TEST_F(Campaigns, SayWhenAFileDoesNotReproduceItsFinding) {
+  const Record record = run_campaign(over({"abs"}, 5), in_workers(folder.write("once", "")));
+  EXPECT_THAT(record.findings.at(0).message, HasSubstr("the file does not reproduce this"));
+  EXPECT_THAT(written().cases.at(0).test_case.note, HasSubstr("the file does not reproduce this"));
+}
+
 TEST_F(Campaigns, TryBoldCutsFirstOnALargeCase) {
   const auto beyond_a_thousand = editing("neg", [](HostTensor& y) {
     if (y.elements() > 1000) y.set(1000, 7);

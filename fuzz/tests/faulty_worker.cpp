@@ -1,6 +1,8 @@
-// A worker for the tests, whose second engine has the fault that its argument names.
+// A worker for the tests, whose second engine has the fault that its argument names. Given the path
+// of a file, it fails once, and deletes that.
 
 #include <csignal>
+#include <cstdio>
 
 #include "fuzz/runners/process/remote_worker.h"
 #include "fuzz/tests/support.h"
@@ -9,6 +11,7 @@ int main(int count, char** words) {
   using namespace lockstep;
   const std::string fault = count > 1 ? words[1] : "";
   bool has_negated = false;
+  int negations = 0;
   std::vector<std::string> hoard;
   fuzz::serve([&] {
     if (fault == "no device") throw DeviceError("there is no such device");
@@ -21,6 +24,10 @@ int main(int count, char** words) {
         hoard.emplace_back(8 << 20, 'x');
         if (hoard.size() > 200) std::raise(SIGABRT);
       }
+      if (fault == "worn" && call.op.name == "neg") ++negations;
+      if (negations > 40 && call.op.name == "abs") return neg(y);
+      if (fault.starts_with('/') && call.op.name == "abs" && std::remove(fault.c_str()) == 0)
+        throw DeviceError("this happens only once");
       has_negated |= call.op.name == "neg";
       return fault == "stale cache" && has_negated && call.op.name == "abs" ? neg(y) : y;
     });

@@ -13,7 +13,7 @@ uvec4 encode_bool(bvec4 values) { return uvec4(values); }
 float from_half(uint bits) {
   uint magnitude = bits & 0x7fffu;
   uint normal = (magnitude << 13) + (magnitude >= 0x7c00u ? 224u << 23 : 112u << 23);
-  uint subnormal = floatBitsToUint(float(magnitude) / 16777216.0);
+  uint subnormal = floatBitsToUint(float(magnitude) * 5.9604644775390625e-8);  // 2^-24.
   return uintBitsToFloat((magnitude < 0x400u ? subnormal : normal) | (bits & 0x8000u) << 16);
 }
 

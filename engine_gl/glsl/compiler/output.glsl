@@ -30,5 +30,10 @@ Position beside(Position at, int down, int across) {
                   at.row + 2 * down, at.column + 2 * across);
 }
 
+// A block of a tile may lie beyond the edge of the tensor.
+bool is_in_output(Position at) {
+  return TILE_ROWS * TILE_COLUMNS == 1 || (at.row < out_rows && at.column < out_columns);
+}
+
 // The row-major index of an element.
 int out_index(Position at) { return (at.batch * out_rows + at.row) * out_columns + at.column; }

@@ -10,24 +10,28 @@ uniform uint u_value;
 const int CONSTANT = 0, REFLECT = 1, SYMMETRIC = 2, EDGE = 3, REPEAT = 4;
 
 // Under CONSTANT, a coordinate outside stays outside.
-ivec3 folded_in(ivec3 at, ivec3 sizes) {
+ivec4 folded_in(ivec4 at, ivec4 sizes) {
   if (u_mode == CONSTANT) return at;
-  if (u_mode == REPEAT) return at % sizes;
-  ivec3 edge = clamp(at, ivec3(0), sizes - 1);
-  ivec3 beyond = at - edge;
+  if (u_mode == REPEAT) return ivec4(uvec4(at) % uvec4(sizes));
+  ivec4 edge = clamp(at, ivec4(0), sizes - 1);
+  ivec4 beyond = at - edge;
   if (u_mode == EDGE) return edge;
-  return edge - beyond + (u_mode == SYMMETRIC ? sign(beyond) : ivec3(0));
+  return edge - beyond + (u_mode == SYMMETRIC ? sign(beyond) : ivec4(0));
 }
 
-bool is_within(ivec3 at, ivec3 sizes) { return at == clamp(at, ivec3(0), sizes - 1); }
+bvec4 are_within(ivec4 at, ivec4 sizes) { return lessThan(uvec4(at), uvec4(sizes)); }
 
-uint element(Position at) {
-  ivec3 back_sizes = ivec3(u_outer_sizes.w, x_rows, x_columns);
-  ivec3 front = folded_in(at.outer.xyz - u_outer_before.xyz, u_outer_sizes.xyz);
-  ivec3 back = folded_in(
-      ivec3(at.outer.w - u_outer_before.w, ivec2(at.row, at.column) - u_inner_before), back_sizes);
-  if (!is_within(front, u_outer_sizes.xyz) || !is_within(back, back_sizes)) return u_value;
-  return x_at(x_batch(ivec4(front, back.x)), back.y, back.z);
+// The lanes share their outer coordinates, two rows and two columns, so each is folded only once.
+uvec4 block(Position at) {
+  ivec4 outer = folded_in(at.outer - u_outer_before, u_outer_sizes);
+  if (!all(are_within(outer, u_outer_sizes))) return uvec4(u_value);
+  int batch = x_batch(outer);
+
+  ivec4 sizes = ivec2(x_rows, x_columns).xxyy;
+  ivec4 inner =
+      folded_in(ivec2(at.row, at.column).xxyy + ivec4(0, 1, 0, 1) - u_inner_before.xxyy, sizes);
+  bvec4 within = are_within(inner, sizes);
+#define LANE(row, column) \
+  (within.row && within.column ? x_at(batch, inner.row, inner.column) : u_value)
+  return uvec4(LANE(x, z), LANE(x, w), LANE(y, z), LANE(y, w));
 }
-
-#include "lib/by_element.glsl"

@@ -24,7 +24,8 @@ void tile(Position at) {
 #define START(r, c) totals[r] = vec4(u_identity);
 #define ADD_TAP(r, c) \
   totals[r] = combine(totals[r], block_under_tap(at, r, ivec2(i, j), at.column >> 1, u_identity));
-#define STORE(r, c) store(beside(at, r, c), finish(totals[r], beside(at, r, c)));
+#define STORE(r, c) \
+  if (is_in_output(beside(at, r, c))) store(beside(at, r, c), finish(totals[r], beside(at, r, c)));
 
   FOR_EACH_ROW(START)
   for (int i = 0; i < u_taps.x; ++i) {

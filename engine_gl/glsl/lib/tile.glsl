@@ -26,6 +26,7 @@ void store_totals(Position at) {
   FOR_EACH_BLOCK(COPY)
   for (int i = 0; i < u_tile_blocks; ++i) {
     Position place = beside(at, i / TILE_COLUMNS, i % TILE_COLUMNS);
-    store(place, epilogue(results[i], place));
+    // A block beyond the edge has no bias or slope to fetch.
+    if (is_in_output(place)) store(place, epilogue(results[i], place));
   }
 }

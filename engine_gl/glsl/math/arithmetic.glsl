@@ -38,7 +38,7 @@ vec2 floored(float a, float b) {
   a = flushed(a);
   b = flushed(b);
   bool unlike = sign_bit(a) != sign_bit(b) && !is_zero(a);
-  if (is_zero(b)) return vec2(a / b, NOT_A_NUMBER);
+  if (is_zero(b)) return vec2(divide(a, b), NOT_A_NUMBER);
   if (!is_finite(a) || is_nan(b)) return vec2(NOT_A_NUMBER);
   if (magnitude_bits(a) < magnitude_bits(b)) return unlike ? vec2(-1.0, a + b) : vec2(0.0, a);
 
@@ -56,6 +56,6 @@ vec2 floored(float a, float b) {
     remainder = divisor - remainder;
   }
   // A quotient too long for a uint has no fraction as a float.
-  return vec2(places > 30 ? a / b : unlike ? -float(quotient) : float(quotient),
+  return vec2(places > 30 ? divide(a, b) : unlike ? -float(quotient) : float(quotient),
               copy_sign(times_power_of_two(float(remainder), exponent_of(b)), b));
 }

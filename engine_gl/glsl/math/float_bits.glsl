@@ -38,6 +38,13 @@ float flushed(float x) {
   return is_zero(x) ? uintBitsToFloat(floatBitsToUint(x) & 0x80000000u) : x;
 }
 
+// GLSL promises a / b only for abs(b) from 2^-126 to 2^126, and GPUs multiply by 1 / b, which
+// beyond that is zero or infinite. A plain / is for divisors that are known to lie within.
+float divide(float a, float b) {
+  float scale = magnitude_bits(b) > 0x7e800000u ? 0.25 : 1.0;
+  return pinned(flushed(a) * scale) / pinned(flushed(b) * scale);
+}
+
 // The leading 12 bits of x. The product of two such numbers is exact.
 float high_part(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
 

@@ -11,7 +11,7 @@ float precise_sinh(float x) {
 
 float precise_cosh(float x) {
   float half_of_e = scaled_exp(abs(x), -1);
-  return half_of_e + 0.25 / half_of_e;
+  return half_of_e + divide(0.25, half_of_e);
 }
 
 float precise_tanh(float x) {

@@ -4,13 +4,16 @@
 
 const float PI = 3.14159265359;
 
-// The fraction bits of 2 / π, after a word of zeros.
-const uint TWO_OVER_PI[8] = uint[](0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u,
-                                   0xdb629599u, 0x3c439041u, 0xfe5163abu);
-
-uint bits_of_two_over_pi(int first) {
+// 96 bits of 2 / π, counted from a word of zeros before its fraction. By selection, since a table
+// that is indexed by a variable lies in memory.
+uvec3 bits_of_two_over_pi(int first) {
+  uvec4 words = first < 32    ? uvec4(0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u)
+                : first < 64  ? uvec4(0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u)
+                : first < 96  ? uvec4(0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u)
+                : first < 128 ? uvec4(0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u)
+                              : uvec4(0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu);
   int shift = first & 31;
-  return TWO_OVER_PI[first >> 5] << shift | TWO_OVER_PI[(first >> 5) + 1] >> 1 >> (31 - shift);
+  return words.xyz << shift | words.yzw >> 1 >> (31 - shift);
 }
 
 // The upper word of a * b. ES 3.0 has no umulExtended.
@@ -26,15 +29,13 @@ float reduce_by_half_pi(float x, out uint quadrant) {
   quadrant = 0u;
   if (abs(x) < PI / 4.0) return abs(x);
   uint mantissa = mantissa_of(x);
-  int window = clamp(exponent_of(x) + 30, 0, 134);
-  uint middle = bits_of_two_over_pi(window + 32);
-  uint carried = multiply_high(mantissa, bits_of_two_over_pi(window + 64));
-  uint low = mantissa * middle + carried;
-  uint high = mantissa * bits_of_two_over_pi(window) + multiply_high(mantissa, middle) +
-              uint(low < carried);
+  uvec3 window = bits_of_two_over_pi(clamp(exponent_of(x) + 30, 0, 134));
+  uint carried = multiply_high(mantissa, window.z);
+  uint low = mantissa * window.y + carried;
+  uint high = mantissa * window.x + multiply_high(mantissa, window.y) + uint(low < carried);
   quadrant = (high + 0x20000000u) >> 30;
   float coarse = pinned(float(int(high << 2 | low >> 30)) + float(low >> 29 & 1u));
-  return pinned(coarse + float(int(low << 2)) / 4294967296.0) * (PI / 8589934592.0);
+  return pinned(coarse + float(int(low << 2)) * power_of_two(-32)) * (PI / 8589934592.0);
 }
 
 // The sine and the cosine of abs(x), by their Taylor series.
@@ -48,9 +49,15 @@ vec2 sin_cos(float x) {
   return !is_finite(x) ? vec2(NOT_A_NUMBER) : (quadrant & 2u) == 0u ? turned : -turned;
 }
 
-float precise_sin(float x) { return sign_bit(x) ? -sin_cos(x).x : sin_cos(x).x; }
+// For an odd function, from its value at abs(x).
+float mirrored(float value, float x) { return sign_bit(x) ? -value : value; }
+
+float precise_sin(float x) { return mirrored(sin_cos(x).x, x); }
 float precise_cos(float x) { return sin_cos(x).y; }
-float precise_tan(float x) { return precise_sin(x) / precise_cos(x); }
+float precise_tan(float x) {
+  vec2 sides = sin_cos(x);
+  return mirrored(sides.x / sides.y, x);
+}
 
 // For t from 0 to 1. The series converges quickly up to tan(π/8).
 float atan_of_fraction(float t) {
@@ -68,7 +75,8 @@ float precise_atan2(float y, float x) {
   float rise = abs(flushed(y));
   float run = abs(flushed(x));
   float shorter = min(rise, run);
-  float fraction = is_zero(shorter) ? 0.0 : is_inf(shorter) ? 1.0 : shorter / max(rise, run);
+  float longer = max(rise, run);
+  float fraction = is_zero(shorter) ? 0.0 : is_inf(shorter) ? 1.0 : divide(shorter, longer);
   float angle = pinned(atan_of_fraction(fraction));
   if (rise > run) angle = pinned(PI / 2.0 - angle);
   return copy_sign(sign_bit(x) ? PI - angle : angle, y);

@@ -107,7 +107,8 @@ struct GlDeviceInfo {
 
 /// Which device to open.
 struct GlDeviceChoice {
-  /// An index, or part of a renderer's name. If empty, hardware is preferred.
+  /// An index, or part of a renderer's name. If empty, hardware is preferred. `hostile` or
+  /// `hostile:NAME` is that device behind a layer which does the worst that GL allows.
   std::string name;
   /// Refuses a software renderer.
   bool require_hardware = false;
