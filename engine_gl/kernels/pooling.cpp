@@ -117,12 +117,31 @@ Packed max_pool_backprop(Workspace& workspace, const Args& args) {
                   args[0], window);
 }
 
+/// The input `counts` of kernels/avg_pool_gradient.glsl. It has no storage if no window is cut.
+Packed counts_inside(Workspace& workspace, const Window& window) {
+  const std::int64_t length = std::max(window.rows.outputs, window.columns.outputs);
+  HostTensor table({{2, length}, DType::int32});
+  std::span<std::int32_t> row = table.values<std::int32_t>();
+  bool is_cut = false;
+  for (const Slide& slide : {window.rows, window.columns}) {
+    for (std::int64_t output = 0; output < slide.outputs; ++output) {
+      const auto [first, end] = slide.taps_inside(output);
+      row[output] = static_cast<std::int32_t>(end - first);
+      is_cut |= end - first != slide.taps;
+    }
+    row = row.subspan(length);
+  }
+  return is_cut ? workspace.upload(table, Role::temporary) : Packed{{}, DType::int32};
+}
+
 Packed avg_pool_backprop(Workspace& workspace, const Args& args) {
   const auto& options = args.options<AvgPoolBackpropOptions>();
   const Window window(options.input_shape, options.window, options);
   Launch launch = window_launch(workspace, "avg_pool_gradient", window);
-  return backward(workspace, launch.uniform("u_count_padding", options.count_padding), args[0],
-                  window);
+  const Packed counts =
+      options.count_padding ? Packed{{}, DType::int32} : counts_inside(workspace, window);
+  launch.input("counts", counts).uniform("u_has_counts", counts.storage != nullptr);
+  return backward(workspace, launch, args[0], window);
 }
 
 }  // namespace

@@ -53,7 +53,9 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   }
   if (!device.has_compute) stage = Stage::fragment;
   // A CPU spills registers cheaply, while a GPU may fail to compile what does not fit them.
-  if (stage != Stage::fragment) product_tile = device.hardware ? Tile{2, 2} : Tile{4, 4};
+  // Decoding halves takes those of two blocks.
+  const Tile on_hardware = storage == Precision::f16 ? Tile{2, 1} : Tile{2, 2};
+  if (stage != Stage::fragment) product_tile = device.hardware ? on_hardware : Tile{4, 4};
   // On llvmpipe, a store from a compute shader costs more than the fetches that a line would share.
   if (computes_single_blocks()) line_tile = {2, 1};
   // llvmpipe calls a function for each texelFetch, and saves every live register around it. An

@@ -1,5 +1,6 @@
 #define $name_scalar $scalar
 #define $name_vector $vector
+#define $name_decode decode_$codec
 
 uniform ivec3 $name_layout;
 uniform ivec4 $name_strides;  // Of the outer axes, in batches; 0 where the size is 1.

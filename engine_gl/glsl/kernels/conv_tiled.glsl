@@ -1,23 +1,21 @@
 // Convolution as a tiled matmul whose left operand is read from the image, with no patch matrix.
 
 #include "lib/line.glsl"
-#include "lib/tile.glsl"
+#include "lib/tile_product.glsl"
 
 void tile(Position at) {
-#define LOAD_LEFT(r, c) lefts[r] = left_of(block_under_tap(at, r, tap, k, 0.0), whole);
+#define LOAD_LEFT(r, c) lefts[r] = block_under_tap(at, r, tap, k, 0.0);
 #define LOAD_RIGHT(r, c) \
-  rights[c] =            \
-      right_of(w_texel(w_next + min((at.column >> 1) + c, blocks_in(w_columns) - 1)), whole);
+  rights[c] = w_texel(w_next + min((at.column >> 1) + c, blocks_in(w_columns) - 1));
 
   FOR_EACH_BLOCK(CLEAR)
   int w_next = 0;
   for (int number = 0; number < u_taps.x * u_taps.y; ++number) {
     ivec2 tap = ivec2(number / u_taps.y, number % u_taps.y);
-    for (int k = 0; k < blocks_in(w_rows); ++k, w_next += blocks_in(w_columns)) {
-      bool whole = (w_rows & 1) == 0 || k < w_rows >> 1;
+    for (int k = FIRST_STEP; k < blocks_in(w_rows); ++k, w_next += blocks_in(w_columns)) {
       FOR_EACH_ROW(LOAD_LEFT)
       FOR_EACH_COLUMN(LOAD_RIGHT)
-      FOR_EACH_BLOCK(MULTIPLY)
+      multiply_blocks((w_rows & 1) == 0 || k < w_rows >> 1);
     }
   }
   store_totals(at);

@@ -12,10 +12,21 @@ vec4 combine(vec4 total, vec4 x) {
               combine(total.w, x.w));
 }
 
+// For so few taps, counting those inside is cheaper than the divisions of divisor_of.
+vec4 divisors_of(Position at) {
+  if (u_count_padding) return vec4(u_taps.x * u_taps.y);
+  ivec2 first = source_pixel(pixel_of(at), ivec2(0));
+  ivec3 place = first.xyy + ivec3(0, 0, u_strides.y);
+  ivec3 inside = ivec3(0);  // Rows, and columns for each of the two pixels.
+  for (int i = 0; i < max(u_taps.x, u_taps.y); ++i, place += u_dilations.xyy) {
+    inside += ivec3(lessThan(ivec3(i), u_taps.xyy)) &
+              ivec3(lessThan(uvec3(place), uvec3(u_image_size.xyy)));
+  }
+  return vec4(max(inside.x * inside.yyzz, 1));
+}
+
 vec4 finish(vec4 total, Position at) {
-  vec4 divisor = vec2(divisor_of(pixel_of(at), u_count_padding),
-                      divisor_of(pixel_of(at) + ivec2(0, 1), u_count_padding))
-                     .xxyy;
+  vec4 divisor = divisors_of(at);
   return FINISH;
 }
 

@@ -11,9 +11,9 @@ vec2 under_tap(Position at, int pixel, ivec2 tap, int channel_block, vec2 outsid
   int block = (at.row >> 1) * u_strides.y + (offset >> 1);
   int line = at.outer.z * u_image_size.x + clamp(row, 0, u_image_size.x - 1);
   int pair = line * blocks_in(x_rows) + clamp(block, 0, blocks_in(x_rows) - 1);
-  vec4 texel = x_texel(pair * blocks_in(x_columns) + channel_block);
+  uvec4 texel = x_bits(pair * blocks_in(x_columns) + channel_block);
   bool inside = is_inside(ivec2(row, 2 * block + (offset & 1)), u_image_size);
-  return !inside ? outside : (offset & 1) == 0 ? texel.xy : texel.zw;
+  return !inside ? outside : x_decode((offset & 1) == 0 ? texel.xyxy : texel.zwzw).xy;
 }
 
 // The same for the two pixels of the tile's block `row`.

@@ -6,18 +6,9 @@
 uniform int u_tile_blocks;
 
 vec4 totals[TILE_ROWS * TILE_COLUMNS];
-// Blocks of the two operands, for one block of the inner axis.
-vec4 lefts[TILE_ROWS];
-vec4 rights[TILE_COLUMNS];
 
 #define TOTAL(r, c) totals[r * TILE_COLUMNS + c]
 #define CLEAR(r, c) TOTAL(r, c) = vec4(0.0);
-#define MULTIPLY(r, c) \
-  TOTAL(r, c) = TOTAL(r, c) + lefts[r].xxzz * rights[c].xyxy + lefts[r].yyww * rights[c].zwzw;
-
-// The second half of the last block of an odd depth is padding, on both sides.
-vec4 left_of(vec4 block, bool whole) { return whole ? block : vec4(block.x, 0.0, block.z, 0.0); }
-vec4 right_of(vec4 block, bool whole) { return whole ? block : vec4(block.xy, 0.0, 0.0); }
 
 // A loop, so that the epilogue is compiled once. It reads a copy, to leave the totals in registers.
 void store_totals(Position at) {

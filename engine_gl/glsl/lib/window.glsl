@@ -21,8 +21,8 @@ bool is_inside(ivec2 pixel, ivec2 size) {
 
 // The first tap whose offset is at least `distance`, or u_taps if there is none.
 ivec2 first_tap_from(ivec2 distance) {
-  if (u_dilations == ivec2(1)) return clamp(distance, ivec2(0), u_taps);  // Spares two divisions.
-  return min((max(distance, 1) - 1) / u_dilations + sign(max(distance, 0)), u_taps);
+  uvec2 spacing = uvec2(u_dilations);  // Without signs, a division takes fewer registers.
+  return ivec2(min((uvec2(max(distance, 0)) + spacing - 1u) / spacing, uvec2(u_taps)));
 }
 
 ivec2 first_tap_inside(ivec2 output_pixel) {

@@ -16,7 +16,7 @@ ivec2 first_tap_onto(ivec2 pixel) {
 
 vec2 gathered(Position at, ivec2 pixel, ivec2 tap, int inner) {
   ivec2 origin = pixel + u_border - tap * u_dilations;
-  ivec2 output_pixel = max(origin, 0) / u_strides;
+  ivec2 output_pixel = ivec2(uvec2(max(origin, 0)) / uvec2(u_strides));
   if (!is_inside(tap, u_taps) || output_pixel * u_strides != origin) return vec2(0.0);
   return share(at.outer.z * u_output_size.x + output_pixel.x, output_pixel, tap, at.column, inner);
 }
