@@ -18,6 +18,7 @@ lockstep_library(gl
   kernels/reduction.cpp kernels/resize.cpp
   memory/layout.cpp memory/texture_pool.cpp
   planning/products.cpp planning/reduction.cpp planning/regions.cpp planning/settings.cpp
+  planning/weights.cpp
   probe/builtins.cpp probe/raw_draw.cpp probe/traps.cpp)
 target_include_directories(lockstep_gl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(lockstep_gl SYSTEM PRIVATE
@@ -25,8 +26,8 @@ target_include_directories(lockstep_gl SYSTEM PRIVATE
 target_link_libraries(lockstep_gl PUBLIC lockstep::common PRIVATE ${CMAKE_DL_LIBS})
 
 lockstep_tests(gl
-  SOURCES tests/failure_test.cpp tests/layout_test.cpp tests/limits_test.cpp tests/memory_test.cpp
-          tests/paths_test.cpp tests/program_store_test.cpp
+  SOURCES tests/failure_test.cpp tests/hostile_test.cpp tests/layout_test.cpp tests/limits_test.cpp
+          tests/memory_test.cpp tests/paths_test.cpp tests/program_store_test.cpp
   LIBRARIES lockstep::gl)
 lockstep_keep_shaders(gl)
 

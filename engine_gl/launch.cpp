@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/ops/axes.h"
+#include "engine_gl/planning/weights.h"
 
 namespace lockstep::gl {
 namespace {
@@ -139,16 +140,16 @@ void Launch::draw(const Packed& target, Lane lane, std::int64_t steps) {
   const int blocks = spec_.tile.value_or(Tile()).blocks();
   const Grid grid = describe_target(target, lane, blocks > 1 || settings.computes_single_blocks());
   const Texture& texture = target.storage->texture();
-  steps = std::max<std::int64_t>(steps, 1) * blocks;
+  const std::int64_t work = weight_of(spec_).work(steps);
   const std::vector<Region> regions =
-      plan_regions(grid.invocations, grid.width, settings.work_budget / steps);
+      plan_regions(grid.invocations, grid.width, settings.work_budget / work);
 
-  specialise(grid.invocations * steps);
+  specialise(grid.invocations * std::max<std::int64_t>(steps, 1) * blocks);
   const Program& program = use();
   workspace_.paths().took(program.is_compute() ? Path("draw.compute") : Path("draw.fragment"));
   if (regions.size() > 1) workspace_.paths().took("draw.split");
   for (const Region& region : regions) {
-    workspace_.reserve_work(region.texels() * steps);
+    workspace_.reserve_work(region.texels() * work);
     workspace_.device().run(program, texture, region);
   }
   workspace_.written(target);
@@ -173,7 +174,7 @@ void Launch::write(const Packed& target) { draw(target, lane_of(target), 1); }
 void Launch::paint(GLuint texture, const Region& region) {
   spec_.output = Lane::colour;
   use();
-  workspace_.reserve_work(region.texels());
+  workspace_.reserve_work(region.texels() * weight_of(spec_).work(1));
   workspace_.device().draw(texture, region);
 }
 

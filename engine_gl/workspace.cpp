@@ -122,12 +122,12 @@ bool Workspace::is_worth_baking(const ShaderSpec& baked) {
   return !seen_.insert(ShaderSpecHash()(baked)).second || settings_.bake_work == 0;
 }
 
-void Workspace::reserve_work(std::int64_t steps) {
-  if (submitted_work_ > 0 && submitted_work_ + steps > settings_.work_budget) {
+void Workspace::reserve_work(std::int64_t work) {
+  if (submitted_work_ > 0 && submitted_work_ + work > settings_.work_budget) {
     device_->flush();
     submitted_work_ = 0;
   }
-  submitted_work_ += steps;
+  submitted_work_ += work;
 }
 
 }  // namespace lockstep::gl

@@ -43,8 +43,8 @@ class Workspace {
 
   /// Call it when a tensor has been written. Under `poison`, it spoils the padding lanes.
   void written(const Packed& tensor);
-  /// Call it before a draw of so many loop steps, to keep each submission within the work budget.
-  void reserve_work(std::int64_t steps);
+  /// Call it before a draw, to keep each submission within the work budget.
+  void reserve_work(std::int64_t work);
   /// Counts a large draw. Baking its shapes costs a compile, so they must have come up before.
   bool is_worth_baking(const ShaderSpec& baked);
 

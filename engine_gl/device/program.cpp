@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "common/base/files.h"
+#include "engine_gl/planning/weights.h"
 
 namespace lockstep::gl {
 namespace {
@@ -24,10 +25,11 @@ void check_status(auto get_parameter, auto get_log, GLuint id, GLenum status,
 
 void dump_shader(const ShaderSpec& spec, const std::string& folder) {
   const std::string source = shader_source(spec);
+  const auto [once, each_step] = weight_of(spec);
   create_folder(folder);
   write_file(fmt::format("{}/{}-{:016x}.{}", folder, spec.kernel, std::hash<std::string>{}(source),
                          spec.compute ? "comp" : "frag"),
-             source);
+             fmt::format("{}// Weighed as {} cycles.\n", source, once + each_step));
 }
 
 void link_program(Context& context, const Object& program, const std::vector<Shader>& shaders,

@@ -20,7 +20,7 @@ class BuildError : public DeviceError {
   std::string log;
 };
 
-/// Writes its source into a folder. Throws FileError.
+/// Writes its source, and last its weight, into a folder. Throws FileError.
 void dump_shader(const ShaderSpec& spec, const std::string& folder);
 
 struct Shader {

@@ -46,7 +46,8 @@ std::size_t number_length(std::string_view text) {
 
 std::pair<Token::Kind, std::size_t> first_word(std::string_view text) {
   using enum Token::Kind;
-  if (text.empty() || text[0] == '\n') return {end, 0};
+  if (text.empty()) return {end, 0};
+  if (text[0] == '\n') return {end, 1};
   if (is_digit(text[0]) || (text[0] == '.' && text.size() > 1 && is_digit(text[1])))
     return {number, number_length(text)};
   if (is_in_word(text[0])) return {name, std::ranges::find_if_not(text, is_in_word) - text.begin()};

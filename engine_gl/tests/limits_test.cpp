@@ -72,6 +72,15 @@ TEST_F(Limits, ALargeDrawIsSplitUnderTheWorkBudget) {
   EXPECT_TRUE(engine->take_paths().contains("draw.split"));
 }
 
+TEST_F(Limits, AHeavyKernelIsSplitSoonerThanALightOne) {
+  configure({.work_budget = 512});
+  const Tensor x = ones({32, 32});
+  neg(x);
+  EXPECT_FALSE(engine->take_paths().contains("draw.split"));
+  tan(x);
+  EXPECT_TRUE(engine->take_paths().contains("draw.split"));
+}
+
 TEST_F(Limits, AProfileHoldsTheEngineToALesserDevice) {
   configure({.profile = Profile::es3_minimum});
   EXPECT_EQ(engine->info().promises.elements, 2048 * 2048);
@@ -90,6 +99,14 @@ TEST_F(Limits, HalfStorageHalvesTheBytesAndSumsInFullPrecision) {
   EXPECT_EQ(engine->memory().live.bytes, 2 * 256 * 256);
   EXPECT_THAT(numbers_of(mean(x)), ElementsAre(3));
   EXPECT_THAT(numbers_of(engine->upload(HostTensor({}, {17378479}))), ElementsAre(17378479));
+}
+
+TEST(Renderers, AreSoftwareBehindWslAndVirglToo) {
+  for (const char* name : {"D3D12 (Microsoft Basic Render Driver)",
+                           "virgl (LLVMPIPE (LLVM 19.1.7, 256 bits))", "zink (llvmpipe)"})
+    EXPECT_TRUE(is_software(name)) << name;
+  for (const char* name : {"D3D12 (AMD Radeon RX 5700 XT)", "virgl (Mali-G52)", "V3D 4.2"})
+    EXPECT_FALSE(is_software(name)) << name;
 }
 
 TEST(Models, OutliveADriverUpdateButNotAChangeOfHardware) {

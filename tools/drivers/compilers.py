@@ -78,6 +78,10 @@ def judge(compiler: Compiler, shader: Path, error: str | None, messages: list[st
     problems = [f"{spills} spills"] if spills else []
     if any("fallback scheduler" in each for each in messages):
         problems.append("last-resort scheduler")
+    weight = re.search(r"^// Weighed as (\d+) cycles", shader.read_text(errors="replace"), re.M)
+    # A baked shader's loops may be unrolled, and then count as all their steps.
+    if compiler.unit == "cycles" and weight and not traits(shader)[0]:
+        problems += [f"weighed as only {weight[1]}"] if float(cost[1]) > int(weight[1]) else []
     return Result(shader, ", ".join(problems), round(float(cost[1]), 2), spills)
 
 

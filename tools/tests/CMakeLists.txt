@@ -42,6 +42,12 @@ set_tests_properties(qualify.softpipe sweep.softpipe fuzz.softpipe
   PROPERTIES ENVIRONMENT "${softpipe}")
 set_tests_properties(fuzz.es30 interop.es30 PROPERTIES ENVIRONMENT "${es30}")
 
+# The plan that hardware gets, since the renderer is unknown, with the worst that GL allows.
+add_test(NAME qualify.hardware COMMAND lockstep check --engines gl --device hostile:FakeGPU)
+add_test(NAME fuzz.hardware COMMAND lockstep fuzz --seed 5 --cases 200 --device hostile:FakeGPU)
+set_tests_properties(qualify.hardware fuzz.hardware
+  PROPERTIES ENVIRONMENT "force_gl_renderer=FakeGPU;LIBGL_ALWAYS_SOFTWARE=1")
+
 # Each shader that a test builds is kept, and then shown to Khronos's reference compiler.
 add_test(NAME shaders.clear COMMAND ${CMAKE_COMMAND} -E rm -rf ${LOCKSTEP_SHADER_DIR})
 add_test(NAME shaders.validate
@@ -49,7 +55,8 @@ add_test(NAME shaders.validate
 set_tests_properties(shaders.clear PROPERTIES FIXTURES_SETUP shaders)
 set_tests_properties(shaders.validate PROPERTIES FIXTURES_CLEANUP shaders)
 lockstep_keep_shaders(
-  cli sweep cases qualify.llvmpipe fuzz fuzz.baked sweep.softpipe fuzz.softpipe fuzz.es30)
+  cli sweep cases qualify.llvmpipe qualify.hardware
+  fuzz fuzz.baked sweep.softpipe fuzz.softpipe fuzz.es30)
 
 add_test(NAME planted COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)
 

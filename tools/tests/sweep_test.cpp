@@ -13,8 +13,8 @@ namespace {
 
 using namespace fuzz;
 
-void sweep_every_function(const GlOptions& options) {
-  const auto device = open_gl_device();
+void sweep_every_function(const GlOptions& options, const GlDeviceChoice& choice = {}) {
+  const auto device = open_gl_device(choice);
   const Judge judge(
       {make_engine_runner([](const Dict&) { return make_cpu_engine(); }),
        make_engine_runner([&](const Dict&) { return make_gl_engine(device, options); })});
@@ -35,6 +35,8 @@ TEST(Sweep, EveryFunctionIsWithinItsBound) { sweep_every_function({}); }
 
 // Large work gets programs of its own, which the driver compiles afresh, and so may get wrong.
 TEST(Sweep, AndInBakedPrograms) { sweep_every_function({.bake_work = 0}); }
+
+TEST(Sweep, AndWithTheWorstArithmetic) { sweep_every_function({}, {"hostile"}); }
 
 }  // namespace
 }  // namespace lockstep::test

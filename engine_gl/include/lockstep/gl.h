@@ -62,7 +62,7 @@ struct GlOptions {
   Profile profile = Profile::device;
   /// The most steps of a kernel's loop in one pass.
   std::int64_t loop_budget = 4096;
-  /// The most loop steps, over all texels, in one submission.
+  /// The most work in one submission. A unit is one step of a light loop, for one texel.
   std::int64_t work_budget = std::int64_t{1} << 26;
   /// The texels that one invocation of a reduction combines.
   std::int64_t reduce_window = 64;

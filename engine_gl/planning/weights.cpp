@@ -1,0 +1,73 @@
+#include "engine_gl/planning/weights.h"
+
+#include <algorithm>
+#include <map>
+
+#include "common/base/numeric.h"
+
+namespace lockstep::gl {
+namespace {
+
+/// The default budget then takes one 800 MHz core the 500 ms after which its driver kills a job.
+constexpr std::int64_t cycles_per_unit = 6;
+
+/// A user's kernel is taken to be as heavy as the heaviest of our functions.
+constexpr Weight unknown_weight{200};
+
+Weight elementwise_weight(const ShaderSpec& shader) {
+  const std::string& expression = shader.defines.front().text;
+  const auto calls = [&](const char* name) { return expression.find(name) != std::string::npos; };
+  if (calls("floored")) return unknown_weight;  // Its long division has up to 32 steps.
+  constexpr std::array series{"precise_", "expm1", "log1p", "erf", "elu", "sigmoid", "softplus"};
+  // Several inputs may broadcast, and then need coordinates.
+  return {(shader.inputs.size() == 1 ? 8 : 23) + (std::ranges::any_of(series, calls) ? 15 : 0)};
+}
+
+}  // namespace
+
+std::int64_t Weight::work(std::int64_t steps) const {
+  return ceil_div(once + each_step * steps, cycles_per_unit);
+}
+
+Weight weight_of(const ShaderSpec& shader) {
+  // Of each kernel's heaviest variant, with and without its loop, and a little more.
+  static const std::map<std::string_view, Weight> weights{{"avg_pool_gradient", {6, 28}},
+                                                          {"candidates", {18}},
+                                                          {"col2im", {6, 27}},
+                                                          {"concat", {34}},
+                                                          {"conv_direct", {31, 17}},
+                                                          {"conv_filter_direct", {6, 17}},
+                                                          {"conv_tiled", {32, 14}},
+                                                          {"conv_transpose_direct", {6, 36}},
+                                                          {"depthwise", {32, 9}},
+                                                          {"element_addresses", {16}},
+                                                          {"epilogue", {31}},
+                                                          {"extend", {31}},
+                                                          {"fill", {4}},
+                                                          {"from_texture", {12}},
+                                                          {"gather", {40}},
+                                                          {"im2col", {22}},
+                                                          {"matmul_packed", {31, 6}},
+                                                          {"matmul_tiled", {32, 8}},
+                                                          {"matmul_vector", {5, 16}},
+                                                          {"max_pool_gradient", {6, 27}},
+                                                          {"merge", {140, 66}},
+                                                          {"normalise", {24}},
+                                                          {"poison", {6}},
+                                                          {"pool", {19, 14}},
+                                                          {"pool_small", {9, 25}},
+                                                          {"reduce", {5, 23}},
+                                                          {"repack", {17}},
+                                                          {"resize", {23}},
+                                                          {"scan", {5, 19}},
+                                                          {"scatter", {17, 62}},
+                                                          {"scatter_scan", {64}},
+                                                          {"strided", {16}},
+                                                          {"to_texture", {6}},
+                                                          {"transpose", {6}},
+                                                          {"tuple_addresses", {12, 23}}};
+  if (!shader.body.empty()) return unknown_weight;
+  return shader.kernel == "elementwise" ? elementwise_weight(shader) : weights.at(shader.kernel);
+}
+
+}  // namespace lockstep::gl
