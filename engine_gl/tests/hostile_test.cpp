@@ -2,6 +2,7 @@
 
 #include <lockstep/gl_kernel.h>
 
+#include "common/base/text.h"
 #include "engine_gl/hostile/rewrite.h"
 #include "engine_gl/tests/support.h"
 
@@ -35,6 +36,11 @@ TEST(Rewriting, LeavesConstantsAndOddTextAlone) {
     std::erase(bare, ' ');
     EXPECT_EQ(rewritten(glsl), bare);
   }
+}
+
+TEST(Rewriting, KeepsLineNumbers) {
+  EXPECT_THAT(lines_of(rewritten("y\n+=\na\n*\nb;\nz = a\n/\nb\n*\nc\n-\nd;\nlast")),
+              testing::SizeIs(13));
 }
 
 class Hostile : public testing::Test {
@@ -74,10 +80,6 @@ TEST_F(Hostile, DoesTheWorstThatGlslAllows) {
   EXPECT_EQ(value_of("float(floatBitsToUint(a) & 1u)", NAN), 1);
   EXPECT_GT(value_of("float(int(a) % int(b))", -7, 3), 3);
   EXPECT_TRUE(std::isnan(value_of("x_texel(99).x", 1)));
-}
-
-TEST_F(Hostile, KeepsAUsersLineNumbers) {
-  EXPECT_THAT(message_of([&] { value_of("a /\n b *\n a +\n nonsense", 1); }), HasSubstr("probe:6"));
 }
 
 TEST_F(Hostile, HugeDivisorsStillDivide) {
