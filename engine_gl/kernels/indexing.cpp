@@ -91,9 +91,13 @@ Packed sorted_positions(Workspace& workspace, const Packed& keys, const AroundAx
 
 Packed top_k_positions(Workspace& workspace, const Args& args) {
   const auto& options = args.options<TopKOptions>();
-  const Packed x = args[0];
+  Packed x = args[0];
   const AroundAxis lines(x.shape, options.axis);
-  const Packed keys = Elementwise(workspace, options.largest ? "~sort_key(x)" : "sort_key(x)", {x})
+  // Values are later moved bit for bit, so they must be sorted so too.
+  const bool by_bits = x.dtype == DType::float32 && !is_half(x);
+  if (by_bits) x.dtype = DType::int32;
+  const std::string key = by_bits ? "sort_key_of_bits(x)" : "sort_key(x)";
+  const Packed keys = Elementwise(workspace, options.largest ? "~" + key : key, {x})
                           .map(DType::int32, Role::temporary);
   return sorted_positions(workspace, keys, lines, options.k,
                           [&](std::int64_t length) { return x.shape.with(lines.axis, length); });

@@ -87,6 +87,15 @@ TEST_F(Hostile, HugeDivisorsStillDivide) {
   EXPECT_NEAR(numbers_of(atan2(scalar(3e38F), scalar(2e38F)))[0], 0.98279372, 1e-6);
 }
 
+TEST_F(Hostile, AFusedProductOfATinyFactorIsStillRight) {
+  EXPECT_NEAR(value_of("a * b + 0.0", 1.2345678e-37F, 1e18F), 1.2345678e-19, 2e-26);
+}
+
+TEST_F(Hostile, DenormalsAreSortedAsTheyAreMoved) {
+  const Tensor x = engine->upload(HostTensor({2}, {-0.0F, -1e-40F}));
+  EXPECT_THAT(numbers_of(top_k(x, {.k = 2, .largest = false})), ElementsAre(-1e-40F, 0));
+}
+
 TEST_F(Hostile, ARecycledTextureWaitsForAPendingRead) {
   const Tensor x = scalar(3);
   Readback sum = add(x, x).read_async();

@@ -35,8 +35,9 @@ float hostile_fused(float a, float b, float c) {
   float product = hostile_kept(a * b);
   float sum = hostile_kept(product + c);
   float corrected = hostile_kept(sum + hostile_lost(a, b, product));
-  // Where the product is tiny, what it lost is not a normal number, and cannot be worked out.
-  bool is_known = hostile_is_finite(corrected) && abs(product) > 1e-23 && corrected != sum;
+  // The low bits of a tiny number are a denormal, so what was lost cannot be worked out.
+  float least = min(abs(product), min(abs(a), abs(b)));
+  bool is_known = hostile_is_finite(corrected) && least > 1e-23 && corrected != sum;
   return hostile_flushed((is_known ? corrected : sum) * (scale == 1.0 ? 1.0 : 4.0));
 }
 

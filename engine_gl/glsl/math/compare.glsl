@@ -23,6 +23,11 @@ int maximum(int x, int y) { return max(x, y); }
 // An integer in the order of the values, with NaN above them all.
 int sort_key(float x) { return is_nan(x) ? 0x7fffffff : order_of(x); }
 int sort_key(int x) { return x; }
+// The same from a float's bits, since a denormal need not survive being taken for a float.
+int sort_key_of_bits(int bits) {
+  int magnitude = bits & 0x7fffffff;
+  return magnitude > 0x7f800000 ? 0x7fffffff : bits < 0 ? -magnitude : magnitude;
+}
 
 bool is_extreme(float x, float extreme) { return is_nan(x) || is_equal(x, extreme); }
 bool is_extreme(int x, int extreme) { return x == extreme; }
