@@ -12,6 +12,9 @@ find_package(Threads REQUIRED)
 # Each part is built if what it needs is there. The GL engine needs only the Khronos headers.
 find_path(LOCKSTEP_EGL_INCLUDE EGL/egl.h)
 find_path(LOCKSTEP_GLES_INCLUDE GLES3/gl31.h)
+find_path(LOCKSTEP_ONNX_INCLUDE onnx/onnx_pb.h)
+find_path(LOCKSTEP_STB_INCLUDE stb/stb_image.h)
+find_path(LOCKSTEP_ZIP_INCLUDE zip.h)
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 find_package(rapidcheck QUIET)
 find_package(CLI11 QUIET)
@@ -19,12 +22,14 @@ find_package(GTest QUIET)
 cmake_dependent_option(LOCKSTEP_GL "Build lockstep::gl" ON
   "LOCKSTEP_EGL_INCLUDE;LOCKSTEP_GLES_INCLUDE" OFF)
 cmake_dependent_option(LOCKSTEP_CPU "Build lockstep::cpu" ON Eigen3_FOUND OFF)
+cmake_dependent_option(LOCKSTEP_ONNX "Build lockstep::onnx" ON
+  "LOCKSTEP_ONNX_INCLUDE;LOCKSTEP_STB_INCLUDE;LOCKSTEP_ZIP_INCLUDE" OFF)
 cmake_dependent_option(LOCKSTEP_HARNESS "Build lockstep::harness" ON rapidcheck_FOUND OFF)
 cmake_dependent_option(LOCKSTEP_PROGRAM "Build the lockstep command" ${PROJECT_IS_TOP_LEVEL}
-  "LOCKSTEP_GL;LOCKSTEP_CPU;LOCKSTEP_HARNESS;CLI11_FOUND" OFF)
+  "LOCKSTEP_GL;LOCKSTEP_CPU;LOCKSTEP_ONNX;LOCKSTEP_HARNESS;CLI11_FOUND" OFF)
 cmake_dependent_option(LOCKSTEP_TESTS "Build the tests" ON "LOCKSTEP_PROGRAM;GTest_FOUND" OFF)
-message(STATUS "lockstep: GL ${LOCKSTEP_GL}, CPU ${LOCKSTEP_CPU}, harness ${LOCKSTEP_HARNESS}, "
-  "program ${LOCKSTEP_PROGRAM}, tests ${LOCKSTEP_TESTS}")
+message(STATUS "lockstep: GL ${LOCKSTEP_GL}, CPU ${LOCKSTEP_CPU}, ONNX ${LOCKSTEP_ONNX}, "
+  "harness ${LOCKSTEP_HARNESS}, program ${LOCKSTEP_PROGRAM}, tests ${LOCKSTEP_TESTS}")
 
 option(LOCKSTEP_INSTALL "Add the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
 option(LOCKSTEP_NATIVE "Let the CPU engine use this machine's vector instructions" OFF)
@@ -40,6 +45,9 @@ if(LOCKSTEP_TESTS)
 endif()
 
 add_subdirectory(common)
+if(LOCKSTEP_ONNX)
+  add_subdirectory(common/onnx)
+endif()
 if(LOCKSTEP_CPU)
   add_subdirectory(engine_cpu)
 endif()

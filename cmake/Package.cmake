@@ -23,6 +23,7 @@ endfunction()
 lockstep_install(common fmt "")
 lockstep_install(cpu lockstep-common -pthread)
 lockstep_install(gl lockstep-common -l${CMAKE_DL_LIBS})
+lockstep_install(onnx lockstep-common "-lonnx_proto -lprotobuf -lstb -lzip")
 lockstep_install(harness lockstep-common "-lrapidcheck -pthread")
 
 configure_file(cmake/lockstepConfig.cmake.in lockstepConfig.cmake @ONLY)
@@ -50,7 +51,8 @@ set(CPACK_PACKAGE_CONTACT "The lockstep project" CACHE STRING "The package's mai
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, libstdc++6, libfmt-dev")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+  "libc6, libstdc++6, libfmt-dev, libonnx-dev, libprotobuf-dev, libstb-dev, libzip-dev")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libegl1, libgles2, librapidcheck-dev")
 if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE arm64)

@@ -1,9 +1,11 @@
 add_executable(lockstep
   bench/measure.cpp bench/workloads.cpp
   cli/accuracy.cpp cli/bench.cpp cli/checking.cpp cli/driver_probe.cpp cli/engines.cpp
-  cli/fuzzing.cpp cli/judging.cpp cli/listing.cpp cli/main.cpp cli/output.cpp cli/run.cpp)
+  cli/fuzzing.cpp cli/judging.cpp cli/listing.cpp cli/main.cpp cli/model_inputs.cpp cli/models.cpp
+  cli/output.cpp cli/run.cpp)
 lockstep_configure(lockstep)
-target_link_libraries(lockstep PRIVATE lockstep::cpu lockstep::gl lockstep::harness CLI11::CLI11)
+target_link_libraries(lockstep PRIVATE
+  lockstep::cpu lockstep::gl lockstep::onnx lockstep::harness CLI11::CLI11)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Parsing a command line needs no optimiser, and CLI11 would keep it busy for half a minute.
 set_source_files_properties(cli/main.cpp PROPERTIES

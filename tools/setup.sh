@@ -7,6 +7,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_packages=(
   g++ cmake ninja-build ccache
   libeigen3-dev libfmt-dev rapidjson-dev libcli11-dev librapidcheck-dev
+  libonnx-dev libprotobuf-dev libstb-dev libzip-dev
   libgtest-dev libgmock-dev libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri
 )
 
@@ -26,6 +27,11 @@ is_installed() {
     rapidjson-dev) has_header rapidjson/reader.h ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     librapidcheck-dev) has_header rapidcheck.h ;;
+    libonnx-dev) has_header onnx/common/version.h ;;
+    libprotobuf-dev) has_header google/protobuf/message.h ;;
+    libstb-dev) has_header stb/stb_image.h ;;
+    libzip-dev) has_header zip.h ;;
+    libonnx-testdata) [[ -d /usr/share/libonnx-testdata ]] ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;
     libegl-dev) has_header EGL/egl.h ;;

@@ -170,6 +170,13 @@ std::string folder_of(const std::string& path) {
   return fs::path(path).has_parent_path() ? fs::path(path).parent_path().string() : ".";
 }
 
+std::string extension_of(const std::string& path) {
+  std::string extension = fs::path(path).extension();
+  for (char& letter : extension)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return extension;
+}
+
 void create_folder(const std::string& path) {
   std::error_code error;
   fs::create_directories(path, error);

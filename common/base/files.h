@@ -16,9 +16,9 @@ std::string read_file(const std::string& path, std::int64_t max_bytes = INT64_MA
 std::string read_start(const std::string& path, std::size_t bytes);
 
 /// `decode` of a file's bytes, with an InvalidArgument from it as a FileError.
-auto decode_file(const std::string& path, auto decode) {
+auto decode_file(const std::string& path, auto decode, std::int64_t max_bytes = INT64_MAX) {
   try {
-    return decode(read_file(path));
+    return decode(read_file(path, max_bytes));
   } catch (const InvalidArgument& error) {
     throw FileError(printable(path) + ": " + error.what());
   }
@@ -53,6 +53,8 @@ void check_writable(const std::string& path);
 /// A user's name as part of a file name: what is not plainly safe becomes %XX.
 std::string file_name_for(std::string_view name);
 std::string folder_of(const std::string& path);
+/// In small letters, with its dot.
+std::string extension_of(const std::string& path);
 
 void create_folder(const std::string& path);
 /// Throws unless files could be written there, after `create_folder`. It changes nothing.

@@ -9,7 +9,13 @@
 namespace lockstep {
 namespace {
 
+using Kind = ElementFormat::Kind;
+
 constexpr std::string_view magic = "\x93NUMPY";
+/// NumPy's letter for each of those kinds.
+constexpr std::string_view letters = "fbiu";
+constexpr std::array kinds{Kind::floating, Kind::boolean, Kind::signed_integer,
+                           Kind::unsigned_integer};
 
 std::string_view take(std::string_view& bytes, std::size_t count) {
   require(count <= bytes.size(), "the file ends inside its header");
@@ -45,16 +51,16 @@ Shape parse_shape(std::string_view text) {
 
 /// From a type such as '<f4'.
 ElementFormat parse_format(std::string_view text) {
-  using Kind = ElementFormat::Kind;
   const std::string_view name = text.substr(0, text.find_first_of(",}"));
+  // NumPy has no bfloat16, and writes that of ml_dtypes and JAX as two bytes of no type.
+  if (name.size() >= 5 && name.substr(2, 2) == "V2" && name[4] == name[0])
+    return {Kind::brain_floating, 2, name[1] == '>'};
   constexpr std::array known{"f2", "f4", "f8", "b1", "i1", "i2",
                              "i4", "i8", "u1", "u2", "u4", "u8"};
   require(
       name.size() >= 5 && name[4] == name[0] && std::ranges::count(known, name.substr(2, 2)) > 0,
       "the element type {} is not a float, a bool or an integer of up to 64 bits", quote(name));
-  constexpr std::array kinds{Kind::floating, Kind::boolean, Kind::signed_integer,
-                             Kind::unsigned_integer};
-  return {kinds.at(std::string_view("fbiu").find(name[2])), name[3] - '0', name[1] == '>'};
+  return {kinds.at(letters.find(name[2])), name[3] - '0', name[1] == '>'};
 }
 
 /// Where Fortran's order has the element of a row-major index.
@@ -96,19 +102,25 @@ HostTensor decode_npy(std::string_view bytes) {
 }
 
 std::string encode_npy(const HostTensor& tensor) {
-  constexpr std::array types{"<f4", "<i4", "|b1"};
+  constexpr std::array types{"'<f4'", "'<i4'", "'|b1'"};
+  return encode_npy_as(tensor, parse_format(types.at(static_cast<int>(tensor.dtype()))));
+}
+
+std::string encode_npy_as(const HostTensor& tensor, const ElementFormat& format) {
+  const std::string type =
+      fmt::format("{}{}{}", format.size == 1 ? '|' : '<',
+                  letters[std::ranges::find(kinds, format.kind) - kinds.begin()], format.size);
   std::vector<std::string> sizes;
   for (const std::int64_t size : tensor.shape()) sizes.push_back(std::to_string(size));
   std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   types.at(static_cast<int>(tensor.dtype())), join(sizes),
-                                   sizes.size() == 1 ? "," : "");
+                                   type, join(sizes), sizes.size() == 1 ? "," : "");
   // The data starts at a multiple of 64 bytes.
   constexpr std::size_t preamble = magic.size() + 4;
   header.append(63 - (preamble + header.size()) % 64, ' ').push_back('\n');
 
   std::string bytes(magic);
   bytes += {1, 0, static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
-  return bytes.append(header).append(bytes_of(tensor));
+  return bytes.append(header).append(format.encode(tensor));
 }
 
 HostTensor load_npy(const std::string& path) { return decode_file(path, decode_npy); }

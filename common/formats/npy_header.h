@@ -22,4 +22,7 @@ struct NpyHeader {
   std::size_t data_start = 0;
 };
 
+/// `encode_npy` in another type of NumPy's that holds the values.
+std::string encode_npy_as(const HostTensor& tensor, const ElementFormat& format);
+
 }  // namespace lockstep

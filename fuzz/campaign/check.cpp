@@ -9,7 +9,7 @@ namespace {
 Verdict confirmed_verdict(Worker& worker, const Case& test_case, Tally& tally) {
   Verdict verdict = worker.check(test_case, tally);
   for (Finding& finding : verdict.findings) {
-    if (finding.kind == Fault::timeout) continue;
+    if (finding.kind == Fault::timeout || &finding != verdict.of_engine(finding.engine)) continue;
     const std::optional<Finding> again = confirm(std::ref(worker), test_case, finding);
     if (again) {
       finding = *again;
@@ -30,14 +30,23 @@ Verdict check_one(Worker& worker, const LoadedCase& loaded, Tally& tally) {
   return verdict;
 }
 
-void publish(const Case& test_case, Verdict verdict, Record& record, const RunOptions& options) {
+void publish(const LoadedCase& loaded, Verdict verdict, Record& record, const RunOptions& options) {
+  const Case& test_case = loaded.test_case;
+  for (Layer& layer : verdict.layers) {
+    layer.node = loaded.node_at(layer.step);
+    layer.is_wrong = std::ranges::any_of(verdict.findings, [&](const Finding& finding) {
+      return finding.step == layer.step && finding.engine == layer.engine;
+    });
+  }
   if (verdict.reason == Verdict::out_of_memory)
     record.errors.push_back(printable(verdict.name) + ": " + verdict.reason);
   bool all_known = !verdict.findings.empty();
   for (Finding& finding : verdict.findings) {
     std::tie(finding.name, finding.note, finding.file) =
         std::tie(verdict.name, test_case.note, verdict.file);
-    if (!verdict.file.empty()) finding.replay = options.replay_of(verdict.file);
+    if (!verdict.file.empty())
+      finding.replay = options.replay_of(verdict.file) + loaded.replay_options;
+    finding.node = loaded.node_at(finding.step);
     all_known &=
         add_finding(record, finding, options.known, options.on_finding) == Verdict::Status::known;
   }
@@ -79,14 +88,13 @@ Record check_cases(const LoadedCases& loaded, const RunOptions& options,
     progress.count(verdict);
     waiting.emplace(position, std::move(verdict));
     for (; waiting.contains(reported); ++reported)
-      publish(loaded.cases[reported].test_case, waiting.extract(reported).mapped(), record,
-              options);
+      publish(loaded.cases[reported], waiting.extract(reported).mapped(), record, options);
     record.seconds = stopwatch.seconds();
     options.on_progress(progress, record.seconds);
     return true;
   });
   for (const auto& [position, verdict] : waiting)
-    publish(loaded.cases[position].test_case, verdict, record, options);
+    publish(loaded.cases[position], verdict, record, options);
   record.measured.sort();
   record.interrupted = options.is_interrupted();
   if (review) review(record);

@@ -61,6 +61,8 @@ struct Case {
   Dict settings;
   Graph graph;
   Expectations expect;
+  /// Has each step timed and listed, and a wrong one not end the judging. No file holds this.
+  bool is_network = false;
 };
 
 }  // namespace lockstep::fuzz

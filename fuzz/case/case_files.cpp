@@ -11,13 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string extension_of(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return extension;
-}
-
 /// People keep baselines and reports beside their cases.
 bool is_result(const Value& json) {
   return json.is<Dict>() && (json.as_dict().find("lockstep_baseline") != nullptr ||
@@ -54,7 +47,7 @@ class Loader {
     constexpr auto follow = fs::directory_options::follow_directory_symlink;
     for (fs::recursive_directory_iterator entry(path, follow, error), end; entry != end;
          entry.increment(error)) {
-      const std::string extension = extension_of(entry->path());
+      const std::string extension = extension_of(entry->path().string());
       std::error_code unreadable;  // Reading or entering it will say so.
       if (!entry->is_directory(unreadable)) {
         if (extension == ".json" || extension == ".jsonl") files.push_back(entry->path());

@@ -12,6 +12,15 @@ Value case_to_json(const Case& test_case, const InputFiler& filer = {});
 struct LoadedCase {
   Case test_case;
   std::string file;
+  /// For a model: its own name for the node of each step, by the name of that step's result.
+  std::map<std::string, std::string> nodes;
+  /// What follows the file on a command line, to give it the same inputs.
+  std::string replay_options;
+
+  /// "" for step 0, and for a case that is no model.
+  std::string node_at(std::int64_t step) const {
+    return step == 0 || nodes.empty() ? "" : nodes.at(test_case.graph.steps().at(step - 1).name);
+  }
 };
 
 /// Every sound case that was found. One bad case or file does not hide the others.

@@ -46,7 +46,7 @@ Case case_from_json(const Value& json, const std::string& folder) {
 }
 
 Value case_to_json(const Case& test_case, const InputFiler& filer) {
-  const auto& [name, note, settings, graph, expect] = test_case;
+  const auto& [name, note, settings, graph, expect, is_network] = test_case;
   Dict head{{"name", name}};
   if (!note.empty()) head.set("note", note);
   if (!settings.empty()) head.set("config", settings);

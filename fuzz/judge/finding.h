@@ -39,6 +39,8 @@ struct Finding {
   std::string name;
   std::string note;
   std::string file;
+  /// In a model, its own name for the step's node.
+  std::string node;
   /// The settings without which it goes away. Only shrinking can tell.
   std::optional<Dict> needs;
   std::string replay;
@@ -66,7 +68,7 @@ struct Finding {
 
   LOCKSTEP_FIELDS(name, engine, step, op, region, kind, message, pattern, paths, heat_map, extent,
                   snippet, file, needs, replay, count, other_ops, after_seconds, after_cases, note,
-                  shrunk, near_misses)
+                  shrunk, near_misses, node)
 };
 
 /// One that passed only inside a bound too wide to mean anything, and that no probe covered.
@@ -78,6 +80,22 @@ struct UnprovenStep {
   LOCKSTEP_FIELDS(step, op, engines)
 };
 
+/// One step of a network, on one engine.
+struct Layer {
+  std::int64_t step = 0;
+  std::string node;
+  std::string op;
+  std::string engine;
+  std::vector<std::string> paths;
+  /// Of a first run, and so with any compiling.
+  double milliseconds = 0;
+  /// Its largest error, as a share of its bound.
+  double share = 0;
+  bool is_wrong = false;
+
+  LOCKSTEP_FIELDS(step, node, op, engine, paths, milliseconds, share, is_wrong)
+};
+
 /// How one case ended.
 struct Verdict {
   /// `known` would be `failed`, but for faults that the user has accepted.
@@ -86,9 +104,11 @@ struct Verdict {
   Status status = Status::passed;
   /// Why an engine did not finish the case, if it had the right not to.
   std::string reason;
-  /// At most one for each engine.
+  /// At most one for each engine, but for a network.
   std::vector<Finding> findings;
   std::vector<UnprovenStep> unproven;
+  /// Only for a network.
+  std::vector<Layer> layers;
   /// By engine, for each step that it computed.
   ByName<std::vector<StepMeasure>> measures;
 
@@ -106,7 +126,7 @@ struct Verdict {
   const Finding* of_engine(std::string_view engine) const;
 
   /// A record has the findings and the measures in lists of their own.
-  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest, unproven)
+  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest, unproven, layers)
 };
 
 constexpr std::array<std::string_view, 4> enum_names(Verdict::Status /*tag*/) {

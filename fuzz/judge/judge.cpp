@@ -35,6 +35,7 @@ Verdict Judge::judge_once(const Case& test_case, Tally& tally, const Observer& o
   for (int number = 0; number < std::ssize(releases); ++number) {
     for_each_active(&Party::judge_refusal, number, implied);
     if (std::ranges::none_of(parties, &Party::active)) break;
+    observer(nullptr, number);
     results.judge(number);
     if (number > 0 && graph.steps()[number - 1].computes())
       implied += usage_of(graph.steps()[number - 1].result);

@@ -40,8 +40,13 @@ std::string memory_fault(const MemorySample& before, const MemorySample& now, co
 
 void Party::blame(int number, std::optional<Finding> finding, const std::string& context) {
   if (!finding) return;
-  active = false;
-  if (verdict->of_engine(runner->name()) != nullptr) return;
+  // Each step is judged on the operands that it had, so a wrong one does not make the next wrong.
+  const bool goes_on = test_case->is_network && finding->kind == Fault::value && number > 0;
+  active &= goes_on;
+  if (std::ranges::any_of(verdict->findings, [&](const Finding& earlier) {
+        return earlier.engine == runner->name() && (!goes_on || earlier.step == number);
+      }))
+    return;
   finding->engine = runner->name();
   finding->step = number;
   finding->op = test_case->op_at(number);

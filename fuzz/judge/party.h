@@ -8,7 +8,8 @@ namespace lockstep::fuzz {
 /// One engine before the judge, and all of its conduct but its values: refusals, memory and paths.
 /// `number` is a step's, and `implied` the tensors that the graph has live.
 struct Party {
-  /// Only the first finding counts, and it ends the engine's part in the case.
+  /// Only the first finding counts, and it ends the engine's part in the case. In a network, each
+  /// step with wrong values counts.
   void blame(int number, std::optional<Finding> finding, const std::string& context = "");
   void blame(int number, const Refusal& refusal, const std::string& context = "");
 

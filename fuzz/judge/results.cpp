@@ -179,6 +179,16 @@ void Results::note(const Step& step, Side& side, const Assessment& assessment) {
        steps[number_].memory.stats.peak_bytes - steps[number_ - 1].memory.stats.live.bytes,
        {},
        rules_.entries->at(step.op).revision});
+  if (case_.is_network) {
+    const StepTrace& ran = steps[number_];
+    party.verdict->layers.push_back(
+        {.step = number_,
+         .op = step.op,
+         .engine = party.runner->name(),
+         .paths = collect<std::string>(ran.paths, &PathCounts::value_type::first),
+         .milliseconds = std::round(ran.seconds * 1e6) / 1e3,
+         .share = assessment.error.share});
+  }
   side.latest = assessment;
   side.latest.error.op = step.op;
   if (assessment.weak) {
@@ -224,7 +234,8 @@ void Results::judge_answer(Id value) {
   const auto answer = case_.expect.answers.find(case_.graph.name_of(value));
   if (answer == case_.expect.answers.end()) return;
   for (Side* side : active()) {
-    if (side->seen(value) && !side->doubtful.contains(value))
+    const bool has_erred = side->party->verdict->of_engine(side->party->runner->name()) != nullptr;
+    if (side->seen(value) && !side->doubtful.contains(value) && !has_erred)
       side->party->blame(number_, compare_with_answer(*side->seen(value), answer->second));
   }
 }

@@ -23,6 +23,8 @@ struct MemorySample {
 struct StepTrace {
   std::optional<Refusal> refusal;
   PathCounts paths;
+  /// Only in a network, and on our own engines.
+  double seconds = 0;
   /// Its peak is that of this step alone.
   MemorySample memory;
   /// What a `read` step got.

@@ -113,6 +113,37 @@ std::string remarks_of(const Record& record) {
   return rows;
 }
 
+std::string bar_cell(double share) {
+  return tag("td",
+             tag("div", fmt::format(R"(<div style="width:{:.1f}%"></div>)", 100 * share), "bar"));
+}
+
+std::string layers_html(const Record& record) {
+  std::string html;
+  for (const Verdict& verdict : record.verdicts) {
+    if (verdict.layers.empty()) continue;
+    std::string rows;
+    for (const char* title : {"step", "node", "op", "engine", "ms", "", "of bound", "paths"})
+      rows += tag("th", title);
+    rows = tag("tr", rows);
+    for (const Layer& layer : verdict.layers) {
+      rows +=
+          tag("tr", tag("td", std::to_string(layer.step), "number") +
+                        tag("td", escaped(layer.node), "name") +
+                        tag("td", escaped(layer.op), "tight") +
+                        tag("td", escaped(layer.engine), "tight") +
+                        tag("td", fmt::format("{:.2f}", layer.milliseconds), "number") +
+                        bar_cell(layer.is_wrong ? 1 : layer.share) +
+                        (layer.is_wrong ? tag("td", "wrong", "number bad")
+                                        : tag("td", fmt::format("{:.3f}", layer.share), "number")) +
+                        tag("td", escaped(join(layer.paths)))) +
+          "\n";
+    }
+    html += tag("details", tag("summary", escaped(verdict.name)) + tag("table", rows));
+  }
+  return html;
+}
+
 std::string errors_of(const Record& record) {
   ByName<double> worst;
   std::string head = tag("th", "op");
@@ -137,10 +168,7 @@ std::string errors_of(const Record& record) {
     for (const EngineSummary& engine : record.engines) {
       const auto& accuracy = tally_of(record, engine).accuracy;
       const ErrorSize error = accuracy.contains(op) ? accuracy.at(op).error : ErrorSize();
-      const std::string bar =
-          fmt::format(R"(<div style="width:{:.1f}%"></div>)", 100 * error.share);
-      cells += tag("td", tag("div", bar, "bar")) +
-               tag("td", fmt::format("{:.3f}", error.share), "number") +
+      cells += bar_cell(error.share) + tag("td", fmt::format("{:.3f}", error.share), "number") +
                tag("td", fmt::format("{:.3g}", error.ulps), "number");
     }
     rows += tag("tr", cells) + "\n";
@@ -181,7 +209,7 @@ std::string html_page(const Record& record) {
 )" + tag("style", std::string(html_style)) +
          summary_of(record) + section("Failures", failures_html(record)) +
          section("Drift and other changes", changes_of(record), "table") +
-         section("Remarks", remarks_of(record), "table") +
+         section("Remarks", remarks_of(record), "table") + section("Layers", layers_html(record)) +
          section("Error against bound", errors_of(record)) +
          section("Coverage", coverage_html(record)) + "</html>\n";
 }

@@ -94,6 +94,37 @@ std::string skip_rows(const Counts& skips) {
   return rows;
 }
 
+/// The wrong layers, the slowest, and those nearest to their bounds.
+std::string layer_rows(const Verdict& verdict) {
+  constexpr std::size_t each = 6;
+  std::vector<Layer> rest = verdict.layers;
+  std::vector<Layer> shown;
+  const auto take_top = [&](auto by, std::size_t count) {
+    std::ranges::stable_sort(rest, std::greater{}, by);
+    const auto end = rest.begin() + static_cast<std::ptrdiff_t>(std::min(count, rest.size()));
+    shown.insert(shown.end(), rest.begin(), end);
+    rest.erase(rest.begin(), end);
+  };
+  take_top(&Layer::is_wrong, std::ranges::count(rest, true, &Layer::is_wrong));
+  take_top(&Layer::milliseconds, each);
+  take_top(&Layer::share, each);
+  std::ranges::stable_sort(shown, {}, &Layer::step);
+  constexpr std::string_view columns = "{:>5} {:<4} {:>9} {:>9}  {}";
+  std::string rows =
+      row("layers", fmt::format(columns, "step", "on", "ms", "of bound", "node, op and paths"));
+  for (const Layer& layer : shown) {
+    rows +=
+        row("", printable(fmt::format(
+                    columns, layer.step, layer.engine, fmt::format("{:.2f}", layer.milliseconds),
+                    layer.is_wrong ? "WRONG" : fmt::format("{:.3f}", layer.share),
+                    fmt::format("{}  {}  {}", layer.node, layer.op, join(layer.paths, " ")))));
+  }
+  return rows +
+         (rest.empty()
+              ? ""
+              : row("", fmt::format("and {} more, which --html and --json list", rest.size())));
+}
+
 std::string last_line(const Record& record, Paint paint) {
   const Tally& tally = record.tally;
   const std::string counts =
@@ -130,10 +161,11 @@ std::string headline(const Finding& finding) {
           ? ""
           : fmt::format(", the end of a region of {} from step {} whose values went unseen",
                         finding.region.size(), finding.region.front());
-  return fmt::format("{} {} at step {} ({}){}{}", finding.engine,
+  return fmt::format("{} {} at step {} ({}){}{}{}", finding.engine,
                      finding.kind == Fault::drift ? "has drifted" : "is wrong", finding.step,
-                     finding.op, region,
-                     finding.paths.empty() ? "" : ", by " + join(finding.paths));
+                     finding.op,
+                     finding.node.empty() ? "" : fmt::format(" of the node \"{}\"", finding.node),
+                     region, finding.paths.empty() ? "" : ", by " + join(finding.paths));
 }
 
 std::string describe(const Finding& finding, Paint paint) {
@@ -207,6 +239,8 @@ std::string summarise(const Record& record, Paint paint) {
     return fmt::format("{} in {} checks{}", faulty ? "FAULTS" : "balanced", counted.memory_checks,
                        counted.peak_bytes == 0 ? "" : "; peak " + bytes_text(counted.peak_bytes));
   });
+  if (record.verdicts.size() == 1 && !record.verdicts[0].layers.empty())
+    text += layer_rows(record.verdicts[0]);
   if (record.plan) text += skip_rows(tally.skips);
   for (const Finding& finding : record.findings) {
     if (!record.plan) break;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "fuzz/runners/tracing.h"
+#include "fuzz/runners/worker.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -79,7 +80,11 @@ class EngineRunner final : public Runner {
                 .thresholds = std::move(info.thresholds),
                 .before = machine.sample()};
     const std::int64_t compiled_before = engine->compiled_programs();
-    const Measure measure = [&](StepTrace& step) {
+    const Measure measure = [&, since = Stopwatch()](StepTrace& step) mutable {
+      if (test_case.is_network && !step.refusal) {
+        engine->wait();
+        step.seconds = std::exchange(since, {}).seconds();
+      }
       step.paths = engine->take_paths();
       step.memory = machine.sample();
       engine->reset_peak();

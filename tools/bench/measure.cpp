@@ -11,7 +11,7 @@ namespace {
 std::string fault_in(const Call& call, const Tensor& result) {
   std::vector<std::shared_ptr<const fuzz::Operand>> values;
   for (const Tensor& tensor : call.operands)
-    values.push_back(std::make_shared<fuzz::Operand>(tensor.read()));
+    values.push_back(tensor.has_value() ? std::make_shared<fuzz::Operand>(tensor.read()) : nullptr);
   const fuzz::Operands operands(values);
   const fuzz::Expected expected =
       fuzz::builtin_entries().at(call.op.name).reference(operands, call.any_options);
@@ -69,15 +69,20 @@ std::vector<double> time_cold(Engine& engine, const Workload& workload) {
   return times;
 }
 
-std::vector<double> time_warm(Engine& engine, const Graph& graph, double seconds) {
-  const NamedTensors inputs = graph.upload(engine);
+std::vector<double> time_warm(Engine& engine, const Workload& workload, const Graph& graph,
+                              double seconds) {
+  NamedTensors inputs = graph.upload(engine);
   engine.wait();
   std::vector<double> times;
   // The first calls may build programs, so they do not count towards the time.
   constexpr std::size_t warming_calls = 3;
   for (double spent = 0; times.size() < 3 * warming_calls || spent < seconds * 1000;) {
     times.push_back(milliseconds([&] {
+      for (const auto& [name, values] : workload.host_inputs) inputs[name] = engine.upload(*values);
       const NamedTensors results = graph.run(engine, inputs);
+      for (const auto& [name, result] : results) {
+        if (!workload.host_inputs.empty()) result.read();
+      }
       engine.wait();
     }));
     if (times.size() > warming_calls) spent += times.back();
@@ -90,7 +95,7 @@ std::vector<double> time_warm(Engine& engine, const Graph& graph, double seconds
 Measurement measure(Engine& engine, const Workload& workload, std::int64_t scale, double seconds) {
   const Graph graph = workload.graph(scale);
   std::vector<double> times =
-      workload.cold ? time_cold(engine, workload) : time_warm(engine, graph, seconds);
+      workload.cold ? time_cold(engine, workload) : time_warm(engine, workload, graph, seconds);
   Measurement result{.name = workload.name,
                      .engine = engine.info().name,
                      .first_ms = times.front(),

@@ -11,6 +11,8 @@ struct Workload {
   std::function<Graph(std::int64_t variant)> graph;
   /// Whether it is timed from upload to read, on shapes not seen before.
   bool cold = false;
+  /// For a model: what each call uploads. It reads its results too.
+  std::map<std::string, Graph::Listed> host_inputs;
 };
 
 const std::vector<Workload>& workloads();

@@ -1,13 +1,29 @@
+#include <filesystem>
+
 #include "tools/bench/measure.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
 namespace {
 
-std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& names) {
+bench::Workload workload_of(const std::string& path, const ModelOptions& options) {
+  const ModelGraph model = import_model(path, options);
+  bench::Workload workload{std::filesystem::path(path).stem(),
+                           [graph = model.graph](std::int64_t) { return graph; }};
+  for (const Graph::Input& input : model.graph.inputs()) {
+    if (!model.nodes.contains(input.name)) workload.host_inputs.emplace(input.name, input.values());
+  }
+  return workload;
+}
+
+std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& names,
+                                              const ModelOptions& options) {
+  require(options.empty() || std::ranges::any_of(names, is_model), "only a .onnx file takes{}",
+          printable(options.words));
   const std::vector<bench::Workload>& all = bench::workloads();
   if (names.empty()) return all;
   return collect<bench::Workload>(names, [&](const std::string& name) {
+    if (is_model(name)) return workload_of(name, options);
     const auto found = std::ranges::find(all, name, &bench::Workload::name);
     if (found != all.end()) return *found;
     throw InvalidArgument(unknown_name("workload", name, all, &bench::Workload::name));
@@ -18,8 +34,10 @@ std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& na
 
 ExitStatus BenchCommand::run() const {
   require(scale >= 1 && scale <= 32, "--scale must be from 1 to 32");
+  require(scale == 1 || std::ranges::none_of(workloads, is_model),
+          "a model takes --shape, not --scale");
   require(seconds > 0, "--seconds must be above 0");
-  const std::vector<bench::Workload> chosen = chosen_workloads(workloads);
+  const std::vector<bench::Workload> chosen = chosen_workloads(workloads, model);
   std::vector<bench::Measurement> results;
   Dict devices;
   for (const std::string& name : engines.names()) {
@@ -30,7 +48,7 @@ ExitStatus BenchCommand::run() const {
                "second ms", "peak MiB");
     for (const bench::Workload& workload : chosen) {
       const auto& result = results.emplace_back(measure(*factory({}), workload, scale, seconds));
-      fmt::print("  {:<12} {:>11.3f} {:>11.3f} {:>11.3f} {:>10.1f}{}\n", result.name,
+      fmt::print("  {:<12} {:>11.3f} {:>11.3f} {:>11.3f} {:>10.1f}{}\n", printable(result.name),
                  result.median_ms, result.first_ms, result.second_ms,
                  static_cast<double>(result.peak_bytes) / 0x1p20,
                  result.fault.empty() ? "" : "  WRONG: " + result.fault);

@@ -7,7 +7,8 @@ namespace lockstep::cli {
 ExitStatus CheckCommand::run() const {
   const auto is_selected = [&](const std::string& name) { return matches_filter(name, filter); };
   const auto load = [&] {
-    fuzz::LoadedCases loaded = load_cases(paths.empty() ? std::vector{suite_folder()} : paths);
+    fuzz::LoadedCases loaded =
+        load_cases_and_models(paths.empty() ? std::vector{suite_folder()} : paths, model);
     const std::size_t unselected = std::erase_if(loaded.cases, [&](const fuzz::LoadedCase& each) {
       return !is_selected(each.test_case.name);
     });

@@ -5,6 +5,7 @@
 #include "engine_gl/probe/probe.h"
 #include "fuzz/baseline/keeper.h"
 #include "tools/cli/engines.h"
+#include "tools/cli/models.h"
 #include "tools/cli/output.h"
 
 namespace lockstep::cli {
@@ -18,6 +19,8 @@ struct Command {
 
   EngineOptions engines;
   Outputs outputs;
+  /// For the commands that take a model.
+  ModelOptions model;
 };
 
 /// One that has cases judged by workers, which are copies of this program.
@@ -110,6 +113,9 @@ struct BenchCommand final : Command {
 
 struct InfoCommand final : Command {
   ExitStatus run() const override;
+  ExitStatus describe_model() const;
+
+  std::string file;
 };
 
 struct OpsCommand final : Command {

@@ -191,12 +191,4 @@ fuzz::LoadedCases load_cases(const std::vector<std::string>& paths) {
   });
 }
 
-fuzz::Case load_one_case(const std::string& path) {
-  const fuzz::LoadedCases loaded = load_cases({path});
-  if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
-  require(loaded.cases.size() == 1, "{}: there are {} cases, but this command takes one",
-          printable(path), loaded.cases.size());
-  return loaded.cases.front().test_case;
-}
-
 }  // namespace lockstep::cli

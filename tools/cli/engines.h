@@ -47,7 +47,5 @@ std::vector<std::string> own_command(const std::vector<std::string>& arguments);
 /// Where the qualification suite is installed. Throws FileError.
 std::string suite_folder();
 fuzz::LoadedCases load_cases(const std::vector<std::string>& paths);
-/// Throws FileError or InvalidArgument unless the path holds just one sound case.
-fuzz::Case load_one_case(const std::string& path);
 
 }  // namespace lockstep::cli

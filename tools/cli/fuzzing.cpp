@@ -58,7 +58,10 @@ ExitStatus ShrinkCommand::run() const {
   require(seconds > 0, "--seconds must be above 0");
   check_writable(out);
   remove_dead_drafts(out);
-  fuzz::Case whole = load_one_case(file);
+  require(!is_model(out), "--out is a case file, and so cannot be a .onnx");
+  const fuzz::LoadedCase loaded = load_one_case(file, model);
+  fuzz::Case whole = loaded.test_case;
+  whole.is_network = false;
   // In the case itself, the settings can be shrunk too.
   whole.settings = engines.settings().overlaid(whole.settings);
   const fuzz::RunOptions options = run_options({engines.lists, {}, engines.device});
@@ -79,6 +82,7 @@ ExitStatus ShrinkCommand::run() const {
   fuzz::Finding& finding = record.findings.emplace_back(shrunk->finding);
   std::tie(finding.name, finding.file, finding.needs) =
       std::tie(whole.name, out, shrunk->test_case.settings);
+  finding.node = loaded.node_at(verdict.findings[0].step);
   finding.replay = options.replay_of(out);
   options.on_finding(finding);
   show(fmt::format("{} steps became {}, in {}{}\n", whole.graph.steps().size(),

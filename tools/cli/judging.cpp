@@ -90,6 +90,7 @@ fuzz::RunOptions JudgingCommand::run_options(const EngineOptions& chosen) const 
   setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=4000", 0);
 
   fuzz::RemoteOptions remote{own_command({"worker"}), fuzz::Seconds(timeout), &interrupted};
+  remote.on_waiting = show_step;
   fuzz::RunOptions options{.settings = chosen.settings(), .interrupted = &interrupted};
   const auto pass_on = [&](const std::string& option, const std::vector<std::string>& values) {
     for (const std::string& value : values)
@@ -128,7 +129,7 @@ fuzz::Record BaselineCommand::check(const std::function<fuzz::LoadedCases()>& lo
   if (!baseline.path.empty()) {
     fuzz::BaselineOptions held_to = baseline;
     held_to.replay_of = [&](const fuzz::Finding& drift) {
-      return replay_of(drift) + baseline_options(baseline) + options.replay_options;
+      return replay_of(drift) + model.words + baseline_options(baseline) + options.replay_options;
     };
     keeper.emplace(held_to, is_selected);
     options.on_start = [&](const auto& started) { keeper->admit(started); };

@@ -1,6 +1,7 @@
 // The commands that list: info and ops.
 
 #include "common/formats/json.h"
+#include "engine_gl/memory/layout.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -34,15 +35,55 @@ Value engine_json(const EngineInfo& engine) {
               {"paths", Value::list_of(engine.paths)}};
 }
 
+Dict graph_json(const Graph& graph) {
+  Graph::Id largest = 0;
+  const auto texels = [&](Graph::Id id) { return gl::Packing(graph.spec_of(id).shape).texels(); };
+  for (Graph::Id id = 0; id < graph.value_count(); ++id)
+    largest = texels(id) > texels(largest) ? id : largest;
+  std::int64_t side = 1;
+  while (side * side < texels(largest)) side *= 2;
+  return {{"steps", graph.steps().size()},
+          {"largest_tensor", graph.name_of(largest) + ": " + to_string(graph.spec_of(largest))},
+          {"texture_size", side}};
+}
+
 void print_section(const std::string& title, const Dict& members) {
   fmt::print("{}\n", title);
   for (const auto& [key, value] : members)
-    fmt::print("  {:<18} {}\n", key, printable(plain_text(value)));
+    fmt::print("  {:<18} {}\n", printable(key), printable(plain_text(value)));
 }
 
 }  // namespace
 
+ExitStatus InfoCommand::describe_model() const {
+  const Model network(file);
+  const auto by_name = [](const std::vector<Port>& ports) {
+    return Dict(collect<Dict::Entry>(ports, [](const Port& port) {
+      return Dict::Entry{port.name, to_string(port)};
+    }));
+  };
+  const auto ops = network.ops();
+  const Dict sections{{"inputs", by_name(network.inputs())},
+                      {"outputs", by_name(network.outputs())},
+                      {"ops", Dict(std::vector<Dict::Entry>(ops.begin(), ops.end()))}};
+  for (const auto& [title, members] : sections) print_section(title, members.as_dict());
+
+  Dict needs{{"opset", network.opset()}, {"lacks", Value::list_of(network.lacks())}};
+  const bool is_sized =
+      !model.empty() || std::ranges::all_of(network.inputs(), [](const Port& port) {
+        return port.fixed_shape().has_value();
+      });
+  if (network.lacks().empty() && is_sized)
+    needs = needs.overlaid(graph_json(import_model(file, model).graph));
+  print_section("model", needs);
+  if (!is_sized) fmt::print("With --shape or --input, this also gives the largest texture.\n");
+  outputs.write_json(sections.overlaid(needs));
+  return held;
+}
+
 ExitStatus InfoCommand::run() const {
+  if (!file.empty()) return describe_model();
+  require(model.empty(), "only a .onnx file takes{}", printable(model.words));
   const Dict given = engines.settings();
   const std::shared_ptr<GlDevice> device = open_gl_device(engines.device);
   List described;

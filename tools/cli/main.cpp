@@ -43,9 +43,38 @@ std::array<CLI::Option*, 4> add_margins(CLI::App& line, fuzz::Margins& margins) 
                       "Memory that grows by up to so many bytes is never drift (default: 256)")};
 }
 
-// Each adds the options of one kind of command, after those of the kind that it extends.
+void add_model_inputs(CLI::App& line, ModelOptions& model) {
+  const std::vector<CLI::Option*> options{
+      add_list(line, "--input", model.files,
+               "An input of a model, as NAME=FILE: .npy, .npz, .safetensors, .pb, .png or .jpg"),
+      add_list(line, "--shape", model.shapes, "The shape of a random input, as NAME=1,3,224,224"),
+      line.add_option("--seed", model.seed, "The seed of random inputs (default: 1)"),
+      line.add_option("--resize", model.resize,
+                      "A picture's size, as HEIGHT,WIDTH (default: the model's)")
+          ->delimiter(',')
+          ->expected(1, 2)
+          ->allow_extra_args(false),
+      line.add_option("--pixel-mean", model.mean,
+                      "Taken from a picture's 0 to 255: one number, or R,G,B")
+          ->delimiter(',')
+          ->allow_extra_args(false),
+      line.add_option("--pixel-scale", model.scale, "Then multiplies it (default: 1/255)")
+          ->delimiter(',')
+          ->allow_extra_args(false),
+      line.add_option("--layout", model.layout, "A picture's axes (default: the model's)")
+          ->check(CLI::IsMember({"nchw", "nhwc"})),
+      line.add_flag("--bgr", model.bgr, "Put a picture's blue first")};
+  line.callback([options, &model] {
+    for (const CLI::Option* option : options) {
+      const bool is_list = option->get_delimiter() == ',' && option->count() > 0;
+      for (const std::string& value :
+           is_list ? std::vector{join(option->results(), ",")} : option->results())
+        model.words += " " + shell_word(option->get_name() + "=" + value);
+    }
+  });
+}
 
-void add_options(CLI::App& /*line*/, Command& /*command*/) {}
+// Each adds the options of one kind of command, after those of the kind that it extends.
 
 void add_options(CLI::App& line, JudgingCommand& command) {
   add_list(line, "--engines", command.engines.lists,
@@ -98,7 +127,8 @@ void add_options(CLI::App& line, FuzzCommand& command) {
 void add_options(CLI::App& line, CheckCommand& command) {
   add_options(line, static_cast<BaselineCommand&>(command));
   line.add_option("PATH", command.paths,
-                  "A .json or .jsonl file, or a folder (default: the qualification suite)");
+                  "A .json, .jsonl or .onnx file, or a folder (default: the qualification suite)");
+  add_model_inputs(line, command.model);
 }
 
 void add_options(CLI::App& line, DiffCommand& command) {
@@ -110,7 +140,8 @@ void add_options(CLI::App& line, DiffCommand& command) {
 
 void add_options(CLI::App& line, ShrinkCommand& command) {
   add_options(line, static_cast<JudgingCommand&>(command));
-  line.add_option("CASE", command.file, "A file with one case")->required();
+  line.add_option("CASE", command.file, "A file with one case, or a model")->required();
+  add_model_inputs(line, command.model);
   line.add_option("--out", command.out, "The file for the smaller case")->required();
   line.add_option("--seconds", command.seconds, "Stop after this long (default: 60)");
 }
@@ -121,7 +152,8 @@ void add_options(CLI::App& line, MergeCommand& command) {
 }
 
 void add_options(CLI::App& line, RunCommand& command) {
-  line.add_option("CASE", command.file, "A file with one case")->required();
+  line.add_option("CASE", command.file, "A file with one case, or a model")->required();
+  add_model_inputs(line, command.model);
   add_list(line, "--engine", command.engines.lists, "cpu, gl or exec:COMMAND")->required();
   line.add_option("--out", command.out, "The folder for the .npy files")->required();
   add_timeout(line, command.timeout);
@@ -129,9 +161,15 @@ void add_options(CLI::App& line, RunCommand& command) {
 
 void add_options(CLI::App& line, BenchCommand& command) {
   add_list(line, "--engines", command.engines.lists, "The engines to time (default: cpu,gl)");
-  line.add_option("WORKLOAD", command.workloads, "A workload's name (default: all)");
+  line.add_option("WORKLOAD", command.workloads, "A workload's name, or a model (default: all)");
+  add_model_inputs(line, command.model);
   line.add_option("--seconds", command.seconds, "How long to repeat each (default: 1)");
   line.add_option("--scale", command.scale, "Makes the first axis of each so many times longer");
+}
+
+void add_options(CLI::App& line, InfoCommand& command) {
+  line.add_option("FILE", command.file, "A model to describe");
+  add_model_inputs(line, command.model);
 }
 
 void add_options(CLI::App& line, OpsCommand& command) {
@@ -195,7 +233,7 @@ ExitStatus run(int count, char** words) {
   add("merge", MergeCommand(), "Join the JSON reports of a campaign's shards");
   add("run", RunCommand(), "Run one case on one engine, and save its results");
   add("bench", BenchCommand(), "Time the standard workloads");
-  add("info", InfoCommand(), "Show the devices, their limits and the settings");
+  add("info", InfoCommand(), "Show the devices, their limits and the settings, or a model");
   add("ops", OpsCommand(), "List the ops and their attributes");
   // Only lockstep itself starts these, and an empty group keeps them out of the help.
   add("worker", WorkerCommand(), "").group("");

@@ -85,6 +85,11 @@ fuzz::Paint paint() { return {is_terminal(STDOUT_FILENO) && variable("NO_COLOR")
 
 void end_progress() { show_progress(""); }
 
+void show_step(const std::string& engine, int step) {
+  show_progress(engine.empty() ? fmt::format("judging step {}", step)
+                               : fmt::format("running step {} on {}", step, printable(engine)));
+}
+
 void Outputs::write_json(const Value& value) const {
   if (!json.empty()) write_file(json, pretty_json(value));
 }

@@ -49,11 +49,50 @@ class Watchdog {
   std::jthread thread_;
 };
 
+Value saved(const std::string& name, const HostTensor& result, ElementType type,
+            const std::string& path) {
+  save_npy(path, result, type);
+  fmt::print("{}  {}{}\n", printable(path), name_of(type), to_string(result.shape()));
+  return Dict{{"name", name},
+              {"dtype", name_of(type)},
+              {"shape", Value::list_of(result.shape())},
+              {"file", path}};
+}
+
+List save_results(const fuzz::Case& test_case, const fuzz::Trace& trace,
+                  const std::string& folder) {
+  constexpr std::array types{ElementType::float32, ElementType::int32, ElementType::boolean};
+  List results;
+  const Graph as_far_as_it_ran = test_case.prefix(trace.steps.size() - 1).graph;
+  for (const Graph::Id kept : as_far_as_it_ran.results()) {
+    const std::string& name = as_far_as_it_ran.name_of(kept);
+    const Graph::Id id = test_case.graph.id_of(name);
+    if (id >= std::ssize(trace.values) || !trace.values[id]) continue;
+    const HostTensor& result = *trace.values[id];
+    results.push_back(saved(name, result, types.at(static_cast<int>(result.dtype())),
+                            fmt::format("{}/{}.npy", folder, file_name_for(name))));
+  }
+  return results;
+}
+
+List save_outputs(const ModelGraph& model, const fuzz::Trace& trace, const std::string& folder) {
+  model.check_guards([&](Graph::Id guard) { return *trace.values.at(guard); });
+  List results;
+  for (const auto& [name, type, value] : model.outputs) {
+    results.push_back(saved(name, *trace.values.at(value), type,
+                            fmt::format("{}/output_{}.npy", folder, results.size())));
+  }
+  return results;
+}
+
 }  // namespace
 
 ExitStatus RunCommand::run() const {
   require(timeout > 0, "--timeout must be above 0");
-  const fuzz::Case test_case = load_one_case(file);
+  const std::optional<ModelGraph> network =
+      is_model(file) ? std::optional(import_model(file, model)) : std::nullopt;
+  const fuzz::Case test_case =
+      network ? fuzz::Case{.graph = network->graph} : load_one_case(file, model).test_case;
   // A longer wait would overflow the clock.
   std::optional<Watchdog> watchdog(std::in_place, fuzz::Seconds(std::min(timeout, 1e9)), outputs);
   const fuzz::Runners runners = engines.open_runners();
@@ -66,21 +105,9 @@ ExitStatus RunCommand::run() const {
 
   const auto& refusal = trace.ending.refusal ? trace.ending.refusal : trace.refusal();
   const int done = static_cast<int>(trace.steps.size()) - 1;
-  List results;
-  const Graph as_far_as_it_ran = test_case.prefix(done).graph;
-  for (const Graph::Id kept : as_far_as_it_ran.results()) {
-    const std::string& name = as_far_as_it_ran.name_of(kept);
-    const Graph::Id id = test_case.graph.id_of(name);
-    if (id >= std::ssize(trace.values) || !trace.values[id]) continue;
-    const HostTensor& result = *trace.values[id];
-    const std::string path = fmt::format("{}/{}.npy", out, file_name_for(name));
-    save_npy(path, result);
-    fmt::print("{}  {}\n", printable(path), to_string(result.spec()));
-    results.emplace_back(Dict{{"name", name},
-                              {"dtype", name_of(result.dtype())},
-                              {"shape", Value::list_of(result.shape())},
-                              {"file", path}});
-  }
+  const List results = !network  ? save_results(test_case, trace, out)
+                       : refusal ? List()
+                                 : save_outputs(*network, trace, out);
   outputs.write_json(
       Dict{{"results", results}, {"error", refusal ? Value(refusal->message) : Value()}});
 

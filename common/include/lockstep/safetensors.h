@@ -15,8 +15,8 @@ struct Safetensors {
   std::map<std::string, std::string> metadata;
 };
 
-/// F16 and BF16 are widened to `float32`, and F64 is rounded to it. Every integer type becomes
-/// `int32` if its values fit. Throws FileError, with the tensor's name and the cause.
+/// F16, BF16 and the F8 types are widened to `float32`, and F64 is rounded to it. Every integer
+/// type becomes `int32` if its values fit. Throws FileError, with the tensor's name and the cause.
 Safetensors load_safetensors(const std::string& path);
 /// The same, onto an engine.
 NamedTensors load_safetensors(Place place, const std::string& path);

@@ -21,6 +21,7 @@ bool send(Channel& channel, const Message& message) {
     return Dict{{"fill", 0}};
   };
   if (message.test_case) head.set("case", case_to_json(*message.test_case, filer));
+  if (message.test_case) head.set("is_network", message.test_case->is_network);
   head.set("lengths", Dict(std::move(lengths)));
   return channel.send(compact_json(head) + "\n") && channel.send(files);
 }
@@ -34,6 +35,7 @@ std::optional<Message> receive(Channel& channel, const Channel::Idle& idle) {
   if (head.find("case") == nullptr) return message;
 
   Graph& graph = message.test_case.emplace(case_from_json(head.at("case"))).graph;
+  message.test_case->is_network = head.at("is_network").as_bool();
   std::vector<Input> inputs = graph.inputs();
   for (const auto& [name, length] : head.at("lengths").as_dict()) {
     const std::optional<std::string> file = channel.receive(length.as_integer(), idle);

@@ -108,6 +108,8 @@ class RemoteWorker final : public Worker {
       stop_if_interrupted();
       if (beats != beacon_->beats || beacon_->engine < 0) quiet = {};
       beats = beacon_->beats;
+      if (const int engine = beacon_->engine; options_.on_waiting && beacon_->step > 0)
+        options_.on_waiting(engine < 0 ? "" : engines_.at(engine).name, beacon_->step);
       if (quiet.seconds() > limit)
         throw Loss(Fault::timeout, fmt::format("no progress for {:g} seconds", limit));
     };

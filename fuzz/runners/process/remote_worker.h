@@ -13,6 +13,8 @@ struct RemoteOptions {
   Seconds timeout{120};
   /// Once this is true, waiting for the worker ends in Interrupted.
   const std::atomic<bool>* interrupted = nullptr;
+  /// Told now and then where a long case is. The engine is "" while the judge is at work.
+  std::function<void(const std::string& engine, int step)> on_waiting;
 };
 
 /// A worker in a process of its own. A crash or a hang there is a finding, and the next request

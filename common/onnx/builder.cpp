@@ -1,0 +1,204 @@
+#include "common/onnx/builder.h"
+
+#include "common/base/text.h"
+#include "common/ops/axes.h"
+
+namespace lockstep::lowering {
+namespace {
+
+constexpr std::int64_t max_values = 500'000;
+constexpr std::int64_t max_elements = std::int64_t{1} << 28;
+constexpr std::int64_t max_known_elements = std::int64_t{1} << 30;
+
+bool only_moves(std::string_view op) {
+  constexpr std::array moves{"reshape", "concat", "slice", "gather", "transpose", "broadcast_to"};
+  return std::ranges::count(moves, op) > 0;
+}
+
+ElementType type_among(const Wires& operands, DType dtype) {
+  for (const Wire& operand : operands) {
+    if (operand && dtype_for(operand.type) == dtype) return operand.type;
+  }
+  return dtype == DType::float32 ? ElementType::float32
+         : dtype == DType::int32 ? ElementType::int64
+                                 : ElementType::boolean;
+}
+
+/// Gives each value a name of its own.
+class Names {
+ public:
+  std::string claim(const std::string& wanted) {
+    std::string name = wanted;
+    for (int& count = counts_[wanted]; !taken_.insert(name).second;)
+      name = fmt::format("{}#{}", wanted, ++count + 1);
+    return name;
+  }
+
+ private:
+  std::unordered_map<std::string, int> counts_;
+  std::set<std::string> taken_;
+};
+
+}  // namespace
+
+TensorSpec Wire::spec() const {
+  require(builder != nullptr, "an input that it needs is left out");
+  return builder->graph_.spec_of(id);
+}
+
+int Wire::resolved(std::int64_t axis) const { return resolve_axis(axis, rank()); }
+
+Wire Wire::like(double value) const {
+  spec();
+  return builder->constant(constant_from(std::array{value}, type, {}));
+}
+
+Wire Wire::operator()(std::string_view op, const std::any& options) const {
+  spec();
+  return builder->apply(op, {*this}, options);
+}
+
+Wire Builder::add_input(Graph::Input input, ElementType type, Note note) {
+  require(graph_.value_count() < max_values, "the model lowers to over {} values", max_values);
+  require(input.spec.shape.elements() <= max_elements, "{} has over 2^28 elements",
+          to_string(input.spec));
+  input.name.clear();
+  note.node = node_names_.size() - 1;
+  note.input = graph_.inputs().size();
+  const Graph::Id id = graph_.add_input(std::move(input));
+  notes_.push_back(std::move(note));
+  return {this, id, type};
+}
+
+Wire Builder::input(const Graph::Input& given, ElementType type) {
+  const Wire wire = add_input(given, type, {});
+  input_names_[wire.id] = given.name;
+  return wire;
+}
+
+Wire Builder::constant(const Constant& given) {
+  return add_input(
+      {"", given.values->spec(), given.values}, given.type,
+      {.is_constant = true, .is_saturated = given.is_saturated, .values = given.values});
+}
+
+Wire Builder::constant(ElementType type, const Shape& shape,
+                       const std::function<double(std::int64_t)>& value_at) {
+  count_known(shape);
+  return constant(constant_from(value_at, type, shape));
+}
+
+void Builder::count_known(const Shape& shape) {
+  require(shape.elements() <= max_elements, "{} has over 2^28 elements", to_string(shape));
+  require((known_elements_ += shape.elements()) <= max_known_elements,
+          "the constants that it computes have over 2^30 elements, which is the limit");
+}
+
+void Builder::refuse_saturated(const Wire& wire) const {
+  require(!wire || !notes_.at(wire.id).is_saturated,
+          "it needs an integer that does not fit the int32 in which engines hold it");
+}
+
+Wire Builder::apply(std::string_view op, const Wires& operands, const std::any& options) {
+  require(graph_.value_count() < max_values, "the model lowers to over {} values", max_values);
+  Note note{.is_constant = true, .node = node_names_.size() - 1};
+  for (const Wire& operand : operands) {
+    if (!operand) continue;
+    if (!only_moves(op)) refuse_saturated(operand);
+    note.is_constant &= notes_[operand.id].is_constant;
+    note.is_saturated |= notes_[operand.id].is_saturated;
+  }
+  const Graph::Id id = graph_.add_step({std::string(op), collect<Graph::Id>(operands, &Wire::id),
+                                        builtin_ops().at(op).print(options)});
+  notes_.push_back(note);
+  const TensorSpec& spec = graph_.spec_of(id);
+  require(spec.shape.elements() <= max_elements, "{} has over 2^28 elements", to_string(spec));
+  return {this, id, type_among(operands, spec.dtype)};
+}
+
+void Builder::guard(const Wire& fits) { guards_.push_back(fits("all", ReduceOptions{}).id); }
+
+std::vector<Graph::Id> Builder::sources_of(std::vector<Graph::Id> wanted,
+                                           const std::function<bool(Graph::Id)>& is_leaf) const {
+  std::set<Graph::Id> seen;
+  while (!wanted.empty()) {
+    const Graph::Id value = wanted.back();
+    wanted.pop_back();
+    if (value == Graph::none || !seen.insert(value).second) continue;
+    if (graph_.maker_of(value) > 0 && !is_leaf(value))
+      wanted.insert(wanted.end(), step_of(value).operands.begin(), step_of(value).operands.end());
+  }
+  return {seen.begin(), seen.end()};
+}
+
+Graph::Listed Builder::compute(Graph::Id value) {
+  if (graph_.maker_of(value) == 0) {
+    const std::string& name = input_names_.at(value);
+    const Graph::Input& input = graph_.inputs()[notes_[value].input];
+    require(input.source.index() != 0 || read_,
+            "the values of the input {} are needed to import it", quote(name));
+    return deciding_[name] = input.source.index() != 0 ? input.values() : read_(name);
+  }
+  count_known(graph_.spec_of(value).shape);
+  const Graph::Step& step = step_of(value);
+  const auto operands = collect<Tensor>(step.operands, [&](Graph::Id id) {
+    return id == Graph::none ? Tensor() : folder_.upload_exactly(*notes_[id].values);
+  });
+  return std::make_shared<HostTensor>(folder_.run(*step.row, operands, step.options).read());
+}
+
+const Graph::Listed& Builder::evaluate(Graph::Id value) {
+  require(value != Graph::none, "an input that it needs is left out");
+  const auto is_known = [&](Graph::Id id) { return notes_[id].values != nullptr; };
+  for (const Graph::Id source : sources_of({value}, is_known)) {
+    if (!is_known(source)) notes_[source].values = compute(source);
+  }
+  return notes_[value].values;
+}
+
+ModelGraph Builder::finish(const std::vector<Port>& ports, const Wires& outputs) {
+  std::vector<Graph::Id> wanted = collect<Graph::Id>(outputs, &Wire::id);
+  std::erase_if(guards_, [&](Graph::Id guard) {
+    return notes_[guard].is_constant && evaluate(guard)->at(0) != 0;
+  });
+  wanted.insert(wanted.end(), guards_.begin(), guards_.end());
+  Names names;
+  for (const auto& [id, name] : input_names_) {
+    names.claim(name);
+    wanted.push_back(id);
+  }
+
+  ModelGraph done;
+  std::unordered_map<Graph::Id, Graph::Id> kept{{Graph::none, Graph::none}};
+  for (const Graph::Id id :
+       sources_of(wanted, [&](Graph::Id at) { return notes_[at].is_constant; })) {
+    const std::string& node = node_names_[notes_[id].node];
+    within("the node " + quote(node), [&] { refuse_saturated({this, id}); });
+    if (input_names_.contains(id)) {
+      Graph::Input input = graph_.inputs()[notes_[id].input];
+      input.name = input_names_[id];
+      kept[id] = done.graph.add_input(std::move(input));
+      continue;
+    }
+    const std::string name = names.claim(notes_[id].is_constant ? node + " constant" : node);
+    done.nodes[name] = node;
+    if (notes_[id].is_constant) {
+      kept[id] = done.graph.add_input({name, graph_.spec_of(id), evaluate(id)});
+      continue;
+    }
+    const Graph::Step& step = step_of(id);
+    const auto operands =
+        collect<Graph::Id>(step.operands, [&](Graph::Id at) { return kept.at(at); });
+    kept[id] = done.graph.add_step({step.op, operands, step.attributes, name});
+  }
+
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    done.outputs.push_back({ports[i].name, outputs[i].type, kept.at(outputs[i].id)});
+  done.guards = collect<Graph::Id>(guards_, [&](Graph::Id id) { return kept.at(id); });
+  for (const ModelGraph::Output& output : done.outputs) done.graph.add_output(output.value);
+  for (const Graph::Id guard : done.guards) done.graph.add_output(guard);
+  done.deciding = deciding_;
+  return done;
+}
+
+}  // namespace lockstep::lowering

@@ -1,0 +1,87 @@
+#pragma once
+
+// What an ONNX file says, free of protobuf's classes.
+
+#include <algorithm>
+#include <cmath>
+
+#include <lockstep/model.h>
+#include <lockstep/options.h>
+
+#include "common/formats/element_format.h"
+
+namespace lockstep::lowering {
+
+struct Constant {
+  ElementType type = ElementType::float32;
+  Graph::Listed values;
+  /// Whether an integer beyond `int32` stands there as the nearest one. That is good for the end
+  /// of a slice, and nothing else.
+  bool is_saturated = false;
+};
+
+struct Body;
+
+/// A single value is a list of one.
+struct Attribute {
+  Dims integers;
+  std::vector<double> numbers;
+  std::vector<std::string> texts;
+  std::optional<Constant> tensor;
+  std::shared_ptr<const Body> body;
+  /// In a function: the name of the caller's attribute that this one stands for.
+  std::string reference;
+};
+
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+struct Node {
+  /// Never empty: a node without a name goes by its first output.
+  std::string name;
+  /// With its domain in front, unless that is ONNX's own.
+  std::string op;
+  /// "" for one that is left out.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Attributes attributes;
+};
+
+/// A graph, a branch or a function.
+struct Body {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string, Constant> constants;
+  std::vector<Node> nodes;
+};
+
+struct Function {
+  Body body;
+  Attributes defaults;
+  std::int64_t opset = 0;
+};
+
+struct Definition {
+  Body body;
+  std::int64_t opset = 0;
+  /// By the op that calls each.
+  std::map<std::string, Function> functions;
+  std::set<std::string> lacking_types;
+};
+
+/// Throws InvalidArgument, or FileError for external data.
+Definition read_definition(std::string_view bytes, const std::string& folder);
+
+/// By its number in ONNX's files. Nothing for one that we lack.
+std::optional<ElementType> type_numbered(std::int64_t number);
+/// `the type float8e4m3fn`
+std::string lacking_type(std::int64_t number);
+ElementFormat format_of(ElementType type);
+/// The least and the greatest value of an integer type.
+std::array<double, 2> range_of(ElementType type);
+
+Constant decode_constant(std::string_view bytes, ElementType type, const Shape& shape);
+Constant constant_from(const std::function<double(std::int64_t index)>& value_at, ElementType type,
+                       const Shape& shape);
+Constant constant_from(std::span<const double> values, ElementType type, const Shape& shape);
+
+}  // namespace lockstep::lowering

@@ -1,0 +1,95 @@
+#include "common/base/files.h"
+#include "common/formats/npy_header.h"
+#include "common/onnx/definition.h"
+
+namespace lockstep {
+namespace lowering {
+namespace {
+
+using Kind = ElementFormat::Kind;
+
+struct TypeRow {
+  std::int64_t number;
+  ElementFormat format;
+};
+
+/// In the order of ElementType.
+constexpr auto type_rows = std::to_array<TypeRow>({{1, {Kind::floating, 4}},
+                                                   {10, {Kind::floating, 2}},
+                                                   {16, {Kind::brain_floating, 2}},
+                                                   {11, {Kind::floating, 8}},
+                                                   {3, {Kind::signed_integer, 1}},
+                                                   {2, {Kind::unsigned_integer, 1}},
+                                                   {5, {Kind::signed_integer, 2}},
+                                                   {4, {Kind::unsigned_integer, 2}},
+                                                   {6, {Kind::signed_integer, 4}},
+                                                   {12, {Kind::unsigned_integer, 4}},
+                                                   {7, {Kind::signed_integer, 8}},
+                                                   {13, {Kind::unsigned_integer, 8}},
+                                                   {9, {Kind::boolean, 1}}});
+
+}  // namespace
+
+std::optional<ElementType> type_numbered(std::int64_t number) {
+  const auto* row = std::ranges::find(type_rows, number, &TypeRow::number);
+  if (row == type_rows.end()) return std::nullopt;
+  return static_cast<ElementType>(row - type_rows.begin());
+}
+
+std::string lacking_type(std::int64_t number) {
+  static const std::map<std::int64_t, std::string> names{
+      {0, "undefined"},     {8, "string"},
+      {14, "complex64"},    {15, "complex128"},
+      {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
+      {19, "float8e5m2"},   {20, "float8e5m2fnuz"},
+      {21, "uint4"},        {22, "int4"},
+      {23, "float4e2m1"},   {24, "float8e8m0"},
+      {25, "uint2"},        {26, "int2"}};
+  return "the type " + (names.contains(number) ? names.at(number) : std::to_string(number));
+}
+
+ElementFormat format_of(ElementType type) { return type_rows.at(static_cast<int>(type)).format; }
+
+std::array<double, 2> range_of(ElementType type) {
+  const ElementFormat format = format_of(type);
+  const double count = std::ldexp(1.0, 8 * format.size);
+  const double least = format.kind == Kind::signed_integer ? -count / 2 : 0;
+  return {least, least + count - 1};
+}
+
+Constant constant_from(const std::function<double(std::int64_t)>& value_at, ElementType type,
+                       const Shape& shape) {
+  const auto tensor = std::make_shared<HostTensor>(TensorSpec{shape, dtype_for(type)});
+  Constant constant{type, tensor};
+  for (std::int64_t i = 0; i < tensor->elements(); ++i) {
+    const double value = value_at(i);
+    const bool is_beyond =
+        tensor->dtype() == DType::int32 && (value < INT32_MIN || value > INT32_MAX);
+    constant.is_saturated |= is_beyond;
+    tensor->set(i, is_beyond ? std::clamp<double>(value, INT32_MIN, INT32_MAX) : value);
+  }
+  return constant;
+}
+
+Constant decode_constant(std::string_view bytes, ElementType type, const Shape& shape) {
+  const ElementFormat format = format_of(type);
+  format.check_size(bytes, shape);
+  if (dtype_for(type) == DType::int32)
+    return constant_from([&](std::int64_t i) { return format.element(bytes, i); }, type, shape);
+  return {type, std::make_shared<HostTensor>(format.decode(bytes, shape))};
+}
+
+Constant constant_from(std::span<const double> values, ElementType type, const Shape& shape) {
+  require(std::ssize(values) == shape.elements(), "the shape {} needs {} values, but there are {}",
+          to_string(shape), shape.elements(), values.size());
+  return constant_from([&](std::int64_t i) { return values[i]; }, type, shape);
+}
+
+}  // namespace lowering
+
+void save_npy(const std::string& path, const HostTensor& tensor, ElementType type) {
+  const ElementType written = type == ElementType::bfloat16 ? ElementType::float32 : type;
+  write_file(path, encode_npy_as(tensor, lowering::format_of(written)));
+}
+
+}  // namespace lockstep

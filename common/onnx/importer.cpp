@@ -1,0 +1,209 @@
+#include "common/onnx/importer.h"
+
+#include "common/onnx/lowerings/lowerings.h"
+
+namespace lockstep::lowering {
+namespace {
+
+constexpr int max_depth = 64;
+/// Functions that call each other twice over make many nodes of a small file.
+constexpr std::int64_t max_nodes = 200'000;
+
+/// The values that a body can see, and how it was called.
+struct Scope {
+  const Wire* find(const std::string& name) const {
+    const auto found = values.find(name);
+    return found != values.end() ? &found->second : outer != nullptr ? outer->find(name) : nullptr;
+  }
+  void define(const std::string& name, const Wire& wire) {
+    require(name.empty() || values.emplace(name, wire).second, "the value {} is defined twice",
+            quote(name));
+  }
+
+  std::int64_t opset;
+  /// For the names of its nodes.
+  std::string prefix;
+  /// Those of the call, in a function.
+  Attributes attributes;
+  /// For a branch.
+  const Scope* outer = nullptr;
+  int depth = 0;
+  std::unordered_map<std::string, Wire> values;
+};
+
+/// Its inputs, and what its branches take from outside.
+void add_uses(const Node& node, std::vector<std::string>& uses) {
+  uses.insert(uses.end(), node.inputs.begin(), node.inputs.end());
+  for (const auto& [name, attribute] : node.attributes) {
+    if (!attribute.body) continue;
+    for (const Node& inner : attribute.body->nodes) add_uses(inner, uses);
+    for (const Port& output : attribute.body->outputs) uses.push_back(output.name);
+  }
+}
+
+/// ONNX demands such an order, but tools that edit models do not all keep to it.
+std::vector<const Node*> in_order_of_use(const std::vector<Node>& nodes) {
+  std::unordered_map<std::string, std::size_t> makers;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& output : nodes[i].outputs) makers.emplace(output, i);
+  }
+  makers.erase("");
+  std::vector<std::vector<std::size_t>> users(nodes.size());
+  std::vector<std::size_t> awaited(nodes.size());
+  std::set<std::size_t> ready;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    std::vector<std::string> uses;
+    add_uses(nodes[i], uses);
+    for (const std::string& use : uses) {
+      // A branch may give its own result the name of its node's.
+      if (!makers.contains(use) ||
+          (makers[use] == i && std::ranges::count(nodes[i].inputs, use) == 0))
+        continue;
+      users[makers[use]].push_back(i);
+      ++awaited[i];
+    }
+    if (awaited[i] == 0) ready.insert(i);
+  }
+  std::vector<const Node*> order;
+  while (!ready.empty()) {
+    const std::size_t next = ready.extract(ready.begin()).value();
+    order.push_back(&nodes[next]);
+    for (const std::size_t user : users[next]) {
+      if (--awaited[user] == 0) ready.insert(user);
+    }
+  }
+  for (std::size_t i = 0; i < nodes.size(); ++i)
+    require(awaited[i] == 0, "the node {} waits on a cycle of nodes", quote(nodes[i].name));
+  return order;
+}
+
+void check_fit(const Port& port, const TensorSpec& spec) {
+  bool fits = spec.dtype == dtype_for(port.type) &&
+              (!port.axes || std::ssize(*port.axes) == spec.shape.rank());
+  for (int axis = 0; fits && port.axes && axis < spec.shape.rank(); ++axis)
+    fits = (*port.axes)[axis].size.value_or(spec.shape[axis]) == spec.shape[axis];
+  require(fits, "the input {} must be {}, not {}", quote(port.name), printable(to_string(port)),
+          to_string(spec));
+}
+
+class Importer {
+ public:
+  Importer(const Definition& model, Engine& folder, const Model::InputReader& read)
+      : model_(model), builder_(folder, read) {}
+
+  ModelGraph run(const std::vector<Graph::Input>& inputs) {
+    const Body& body = model_.body;
+    Scope scope{model_.opset};
+    for (const Graph::Input& input : inputs) {
+      const auto port = std::ranges::find(body.inputs, input.name, &Port::name);
+      if (port == body.inputs.end())
+        throw InvalidArgument(unknown_name("input", input.name, body.inputs, &Port::name));
+      check_fit(*port, input.spec);
+      scope.define(input.name, builder_.input(input, port->type));
+    }
+    for (const Port& port : body.inputs) {
+      require(scope.find(port.name) != nullptr || body.constants.contains(port.name),
+              "the input {} is not given", quote(port.name));
+    }
+    const Wires outputs = lower(body, scope);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Port& port = body.outputs[i];
+      require(outputs[i] && outputs[i].spec().dtype == dtype_for(port.type),
+              "the output {} is declared as {}, but computed as {}", quote(port.name),
+              name_of(port.type), name_of(outputs[i].type));
+    }
+    return builder_.finish(body.outputs, outputs);
+  }
+
+ private:
+  static Wire value_of(const std::string& name, const Scope& scope) {
+    if (name.empty()) return {};
+    const Wire* wire = scope.find(name);
+    require(wire != nullptr, "nothing defines the value {}", quote(name));
+    return *wire;
+  }
+
+  Wires lower(const Body& body, Scope& scope) {
+    require(scope.depth <= max_depth, "functions or branches nest over {} deep, or call themselves",
+            max_depth);
+    for (const auto& [name, constant] : body.constants) {
+      builder_.enter(scope.prefix + name);
+      // An input that is given takes the place of its default.
+      scope.values.try_emplace(name, builder_.constant(constant));
+    }
+    for (const Node* node : in_order_of_use(body.nodes)) lower(*node, scope);
+    return collect<Wire>(body.outputs,
+                         [&](const Port& port) { return value_of(port.name, scope); });
+  }
+
+  void lower(const Node& node, Scope& scope) {
+    require(++nodes_ <= max_nodes, "the model has over {} nodes", max_nodes);
+    const std::string name = scope.prefix + node.name;
+    const auto in_node = [&](auto action) {
+      return within(fmt::format("the node {} ({})", quote(name), printable(node.op)), action);
+    };
+    builder_.enter(name);
+    const Site site = in_node([&] { return site_of(node, scope); });
+    Wires results;
+    // An error inside names its own node.
+    if (const auto called = model_.functions.find(node.op); called != model_.functions.end()) {
+      results = call(called->second, site, name, scope);
+    } else if (node.op == "If") {
+      Scope inner{scope.opset, scope.prefix, scope.attributes, &scope, scope.depth + 1};
+      results = lower(*in_node([&] { return branch_taken(site); }), inner);
+    } else {
+      results = in_node([&] { return lowerings().at(node.op)(site); });
+    }
+    in_node([&] {
+      require(site.results <= results.size(), "lockstep gives {} of its outputs, not {}",
+              results.size(), site.results);
+      for (std::size_t i = 0; i < site.results; ++i) scope.define(node.outputs[i], results[i]);
+    });
+  }
+
+  Site site_of(const Node& node, const Scope& scope) {
+    Site site{builder_,
+              collect<Wire>(node.inputs, [&](const auto& name) { return value_of(name, scope); }),
+              {},
+              scope.opset,
+              node.outputs.size()};
+    while (site.results > 0 && node.outputs[site.results - 1].empty()) --site.results;
+    for (const auto& [name, attribute] : node.attributes) {
+      if (attribute.reference.empty()) {
+        site.attributes[name] = attribute;
+      } else if (scope.attributes.contains(attribute.reference)) {
+        site.attributes[name] = scope.attributes.at(attribute.reference);
+      }
+    }
+    require(scope.opset >= 7 || !site.has("broadcast"), "it broadcasts as before opset 7");
+    return site;
+  }
+
+  static const Body* branch_taken(const Site& site) {
+    const char* branch = number_of(site[0]) != 0 ? "then_branch" : "else_branch";
+    require(site.attribute(branch).body != nullptr, "it lacks the attribute {}", branch);
+    return site.attribute(branch).body.get();
+  }
+
+  Wires call(const Function& function, const Site& site, const std::string& name,
+             const Scope& caller) {
+    Scope scope{function.opset, name + "/", site.attributes, nullptr, caller.depth + 1};
+    scope.attributes.insert(function.defaults.begin(), function.defaults.end());
+    for (std::size_t i = 0; i < function.body.inputs.size(); ++i)
+      scope.define(function.body.inputs[i].name, site.optional(i));
+    return lower(function.body, scope);
+  }
+
+  const Definition& model_;
+  Builder builder_;
+  std::int64_t nodes_ = 0;
+};
+
+}  // namespace
+
+ModelGraph import_graph(const Definition& model, Engine& folder,
+                        const std::vector<Graph::Input>& inputs, const Model::InputReader& read) {
+  return Importer(model, folder, read).run(inputs);
+}
+
+}  // namespace lockstep::lowering

@@ -1,0 +1,143 @@
+#pragma once
+
+// ONNX models. Link lockstep::onnx. docs/models.md says what can be imported.
+
+#include <set>
+
+#include <lockstep/graph.h>
+
+namespace lockstep {
+
+/// An element type as a model declares it. Engines hold each float as `float32`, and each integer
+/// as `int32`.
+enum class ElementType : std::uint8_t {
+  float32,
+  float16,
+  bfloat16,
+  float64,
+  int8,
+  uint8,
+  int16,
+  uint16,
+  int32,
+  uint32,
+  int64,
+  uint64,
+  boolean
+};
+constexpr std::array<std::string_view, 13> enum_names(ElementType /*tag*/) {
+  return {"float32", "float16", "bfloat16", "float64", "int8",   "uint8", "int16",
+          "uint16",  "int32",   "uint32",   "int64",   "uint64", "bool"};
+}
+
+/// What an engine holds it as.
+constexpr DType dtype_for(ElementType type) {
+  return type == ElementType::boolean ? DType::boolean
+         : type < ElementType::int8   ? DType::float32
+                                      : DType::int32;
+}
+
+/// An input or an output of a model.
+struct Port {
+  struct Axis {
+    /// Without one, the axis is dynamic, and may have a name.
+    std::optional<std::int64_t> size;
+    std::string name;
+  };
+
+  /// Nothing if an axis is dynamic.
+  std::optional<Shape> fixed_shape() const;
+
+  std::string name;
+  ElementType type = ElementType::float32;
+  /// Nothing if even the rank is open.
+  std::optional<std::vector<Axis>> axes;
+};
+
+/// `float32[batch,3,224,224]`
+std::string to_string(const Port& port);
+
+/// A model as a graph, for inputs of certain shapes.
+struct ModelGraph {
+  struct Output {
+    std::string name;
+    ElementType type;
+    Graph::Id value;
+  };
+
+  /// Throws InvalidArgument, naming the node, if a guard is false.
+  void check_guards(const std::function<HostTensor(Graph::Id)>& read) const;
+
+  /// Its inputs have the model's names.
+  Graph graph;
+  /// In the model's order.
+  std::vector<Output> outputs;
+  /// Further outputs of the graph, each true if some wide integers have fitted an `int32`.
+  std::vector<Graph::Id> guards;
+  /// The model's name for the node of each step, by the name of that step's result.
+  std::map<std::string, std::string> nodes;
+  /// The inputs whose values decided a shape or a branch. The graph is only for those values.
+  std::map<std::string, Graph::Listed> deciding;
+};
+
+namespace lowering {
+struct Definition;
+}
+
+/// A network from an ONNX file. One thread at a time may call it.
+class Model {
+ public:
+  /// Gives the values of an input.
+  using InputReader = std::function<Graph::Listed(const std::string& name)>;
+
+  /// Throws FileError. What the model needs and we lack is no error yet.
+  explicit Model(const std::string& path);
+  /// From memory, with external data in `folder`. Throws InvalidArgument or FileError.
+  static Model from_bytes(std::string_view bytes, const std::string& folder = ".");
+
+  /// Without those that have a default value, though these may be given too.
+  std::vector<Port> inputs() const;
+  const std::vector<Port>& outputs() const;
+  std::int64_t opset() const;
+  /// How many nodes there are of each op, with those in branches and functions.
+  std::map<std::string, std::int64_t> ops() const;
+  /// The ops and types that keep it from being imported.
+  std::set<std::string> lacks() const;
+
+  /// Folds away what is constant, on the engine `folder`. Each input that has a source keeps it.
+  /// Where the values of one without decide something, `read` is asked for them. Throws
+  /// InvalidArgument.
+  ModelGraph import(Place folder, const std::vector<Graph::Input>& inputs,
+                    const InputReader& read = {}) const;
+
+  /// Runs it on the engine of its inputs. The graph and its weights stay there, until a call has
+  /// another engine, other shapes or other deciding values. Throws InvalidArgument.
+  NamedTensors operator()(const NamedTensors& inputs);
+  /// For a model with one input and one output.
+  Tensor operator()(const Tensor& input);
+
+ private:
+  explicit Model(std::shared_ptr<const lowering::Definition> definition)
+      : definition_(std::move(definition)) {}
+
+  bool is_ready_for(const NamedTensors& inputs) const;
+
+  struct Ready {
+    ModelGraph imported;
+    std::shared_ptr<Engine> engine;
+    std::map<std::string, TensorSpec> specs;
+    NamedTensors weights;
+  };
+
+  std::shared_ptr<const lowering::Definition> definition_;
+  std::optional<Ready> ready_;
+};
+
+/// A TensorProto, as in the `.pb` files of ONNX's test data. Throws FileError.
+HostTensor load_onnx_tensor(const std::string& path);
+
+/// Writes a .npy file in a model's own type; `bfloat16`, which NumPy lacks, as `float32`. Throws
+/// FileError.
+void save_npy(const std::string& path, const HostTensor& tensor, ElementType type);
+
+}  // namespace lockstep

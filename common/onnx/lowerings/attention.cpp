@@ -1,0 +1,93 @@
+#include "common/onnx/lowerings/lowerings.h"
+
+namespace lockstep::lowering {
+namespace {
+
+/// As [batch, heads, time, width]. A tensor of rank 3 has its heads side by side in its last axis.
+Wire by_head(const Site& n, const Wire& x, const char* heads) {
+  if (x.rank() == 4) return x;
+  return permuted(reshaped(x, {x.size(0), x.size(1), n.integer(heads), -1}), {0, 2, 1, 3});
+}
+
+Wire with_rank_of(const Wire& like, const Wire& y) {
+  return like.rank() == 4 ? y : reshaped(permuted(y, {0, 2, 1, 3}), {y.size(0), y.size(2), -1});
+}
+
+/// Each head of keys or values serves several neighbouring heads of queries.
+Wire shared_among(const Wire& x, std::int64_t heads) {
+  if (x.size(1) == heads) return x;
+  require(x.size(1) > 0 && heads % x.size(1) == 0, "{} heads cannot share {}", heads, x.size(1));
+  return op("gather", {x, binary("floor_div", iota(x, heads), heads / x.size(1))}, AxisOptions{1});
+}
+
+Wire masked(const Site& n, Wire scores) {
+  const std::int64_t keys = scores.size(3);
+  const auto keep = [&](const Wire& is_seen) {
+    scores = where(is_seen, scores, scores.like(-infinity));
+  };
+  if (const Wire mask = n.optional(3)) {
+    const Pair missing{0, keys - mask.size(-1)};
+    mask.is_float() ? void(scores = scores + padded(mask, -1, missing, -infinity))
+                    : keep(padded(held_as(mask, ElementType::boolean), -1, missing));
+  }
+  const Wire key = iota(scores, keys);
+  if (n.flag("is_causal")) {
+    const std::int64_t past = n.optional(4) ? n[4].size(2) : 0;
+    keep(binary("less_equal", key, iota(scores, scores.size(2), 0, 2) + past));
+  }
+  if (n.optional(6)) keep(key < along(n[6], 0, 4));
+  return scores;
+}
+
+Results lower_attention(const Site& n) {
+  const Wire queries = by_head(n, n[0], "q_num_heads");
+  const auto with_past = [&](std::size_t now, std::size_t past) {
+    const Wire x = by_head(n, n[now], "kv_num_heads");
+    return n.optional(past) ? joined({n[past], x}, 2) : x;
+  };
+  const Wire keys = with_past(1, 4);
+  const Wire values = with_past(2, 5);
+  const std::int64_t heads = queries.size(1);
+  const double scale = n.number("scale", 1 / std::sqrt(queries.size(3)));
+  const double cap = n.number("softcap", 0);
+
+  Wires stages{op("matmul", {queries * scale, shared_among(keys, heads)},
+                  MatmulOptions{.transpose_b = true})};
+  stages.push_back(cap == 0 ? stages.back() : (stages.back() / cap)("tanh") * cap);
+  stages.push_back(masked(n, stages.back()));
+  stages.push_back(stages.back()("softmax", SoftmaxOptions{}));
+  const Wire y = op("matmul", {stages.back(), shared_among(values, heads)}, MatmulOptions{});
+  const std::int64_t shown = n.integer("qk_matmul_output_mode", 0);
+  require(shown >= 0 && shown <= 3, "qk_matmul_output_mode must be from 0 to 3");
+  return {with_rank_of(n[0], y), keys, values, stages[shown]};
+}
+
+Wire lower_rotary_embedding(const Site& n) {
+  const Wire x = by_head(n, n[0], "num_heads");
+  const std::int64_t given = n.integer("rotary_embedding_dim", 0);
+  const std::int64_t half = (given == 0 ? x.size(3) : given) / 2;
+  const auto at_positions = [&](const Wire& cache) {
+    return with_axis(
+        part(n.optional(3) ? op("gather", {cache, n[3]}, AxisOptions{}) : cache, -1, 0, half), 1);
+  };
+  const Wire cos = at_positions(n[1]);
+  const Wire sin = at_positions(n[2]);
+  const bool alternates = n.flag("interleaved");
+  const Wire a = part(x, 3, 0, half, alternates ? 2 : 1);
+  const Wire b = part(x, 3, alternates ? 1 : half, half, alternates ? 2 : 1);
+  const int pairing = alternates ? 4 : 3;
+  const Wire turned = joined(
+      {with_axis(cos * a - sin * b, pairing), with_axis(sin * a + cos * b, pairing)}, pairing);
+  const Wire rest = part(x, 3, 2 * half, x.size(3) - 2 * half);
+  const Wire front = reshaped(turned, x.shape().with(3, 2 * half));
+  return with_rank_of(n[0], rest.size(3) == 0 ? front : joined({front, rest}, 3));
+}
+
+}  // namespace
+
+void add_attention(Lowerings& table) {
+  table["Attention"] = lower_attention;
+  table["RotaryEmbedding"] = lower_rotary_embedding;
+}
+
+}  // namespace lockstep::lowering

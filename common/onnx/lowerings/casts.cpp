@@ -1,0 +1,106 @@
+// Casts and quantisation.
+
+#include "common/onnx/lowerings/lowerings.h"
+
+namespace lockstep::lowering {
+namespace {
+
+/// To so many significant bits, by Veltkamp's splitting.
+Wire rounded_to(const Wire& x, int bits) {
+  const Wire spread = x * (std::ldexp(1.0, 24 - bits) + 1);
+  return spread - (spread - x);
+}
+
+Wire rounded_to_half(const Wire& x) {
+  const Wire size = x("abs");
+  const Wire subnormal = (x * 0x1p24)("round") * 0x1p-24;
+  return where(size < 0x1p-14, subnormal, where(size < 65520, rounded_to(x, 11), x * infinity));
+}
+
+Wire rounded_to_brain_float(const Wire& x) {
+  const Wire scale = where(x("abs") < 0x1p100, x.like(1), x.like(0x1p-32));
+  return where(x("is_finite"), rounded_to(x * scale, 8) / scale, x);
+}
+
+/// A scale or a zero point, lined up with x: for all of it, along an axis, or in blocks along one.
+Wire lined_up(const Site& n, const Wire& parameter) {
+  if (!parameter) return {};
+  const Wire& x = n[0];
+  if (parameter.shape().elements() == 1) return reshaped(parameter, {});
+  const int axis = x.resolved(n.integer("axis", 1));
+  const std::int64_t block = n.integer("block_size", 0);
+  if (block <= 0) return along(parameter, axis, x.rank());
+  return op("gather", {parameter, binary("floor_div", iota(x, x.size(axis)), block)},
+            AxisOptions{axis});
+}
+
+Wire lower_quantize(const Site& n) {
+  const Wire zero = lined_up(n, n.optional(2));
+  const ElementType type = zero ? zero.type : n.type("output_dtype", ElementType::uint8);
+  return quantised(held_as(n[0], n[1].type) / lined_up(n, n[1]), zero, type);
+}
+
+Wire lower_dequantize(const Site& n) {
+  const Wire zero = lined_up(n, n.optional(2));
+  const Wire scale = lined_up(n, n[1]).as(n.type("output_dtype", n[1].type));
+  return held_as(zero ? n[0] - zero : n[0], scale.type) * scale;
+}
+
+Results lower_dynamic_quantize(const Site& n) {
+  const Wire low = binary("minimum", n[0]("min", ReduceOptions{}), 0);
+  const Wire width = binary("maximum", n[0]("max", ReduceOptions{}), 0) - low;
+  const Wire scale = where(width > 0, width / 255, width.like(1));
+  const Wire zero = quantised((0 - low) / scale, {}, ElementType::uint8);
+  return {quantised(n[0] / scale, zero, ElementType::uint8), scale, zero};
+}
+
+}  // namespace
+
+Wire converted(const Wire& x, ElementType type) {
+  if (x.type == type) return x;
+  const Wire held = held_as(x, type);
+  if (type == ElementType::float16) return rounded_to_half(held);
+  if (type == ElementType::bfloat16) return rounded_to_brain_float(held);
+  if (dtype_for(type) != DType::int32 || x.type == ElementType::boolean) return held;
+  if (format_of(type).size < 4) return wrapped(held);
+  if (type == ElementType::int32) return held;
+  // NaN becomes 0 unremarked, as its cast has no true value.
+  if (x.is_float()) x.builder->guard(binary("greater_equal", x("abs"), 0x1p31)("logical_not"));
+  if (range_of(type)[0] == 0) x.builder->guard(held > -1);
+  return held;
+}
+
+Wire quantised(const Wire& x, const Wire& zero, ElementType type) {
+  require(dtype_for(type) == DType::int32, "it quantises to {}, not to an integer", name_of(type));
+  const auto [least, greatest] = range_of(type);
+  const Wire shifted = plus(x("round"), zero ? held_as(zero, x.type) : zero);
+  return held_as(shifted("clip", ClipOptions{least, greatest}), type);
+}
+
+Wire integer_product(const Wire& a, const Wire& b, std::int64_t depth,
+                     const std::function<Wire(const Wire&, const Wire&)>& product) {
+  // A sum is exact below 2^24, so a long one takes `a` a few bits at a time.
+  const auto base = static_cast<std::int64_t>(
+      std::bit_floor<std::uint64_t>((1 << 24) / 256 / std::max<std::int64_t>(depth, 1)));
+  require(base >= 2, "an integer product has at most 32,768 terms, not {}", depth);
+  const Wire right = held_as(b, ElementType::float32);
+  const auto times_right = [&](const Wire& digit) {
+    return held_as(product(held_as(digit, ElementType::float32), right), ElementType::int32);
+  };
+  Wire total;
+  Wire rest = a.as(ElementType::int32);
+  std::int64_t weight = 1;
+  for (; weight * base < 256; weight *= base, rest = binary("floor_div", rest, base))
+    total = plus(total, times_right(binary("mod", rest, base)) * weight);
+  return total ? total + times_right(rest) * weight : times_right(rest);
+}
+
+void add_casts(Lowerings& table) {
+  table["Cast"] = [](const Site& n) { return converted(n[0], n.type("to")); };
+  table["CastLike"] = [](const Site& n) { return converted(n[0], n[1].type); };
+  table["QuantizeLinear"] = lower_quantize;
+  table["DequantizeLinear"] = lower_dequantize;
+  table["DynamicQuantizeLinear"] = lower_dynamic_quantize;
+}
+
+}  // namespace lockstep::lowering

@@ -1,0 +1,134 @@
+#include "common/onnx/lowerings/windows.h"
+
+namespace lockstep::lowering {
+namespace {
+
+Dims taps_of(const Wire& w) {
+  return collect<std::int64_t>(last_axes(w, 2), [&](std::int64_t axis) { return w.size(axis); });
+}
+
+/// ONNX's [O, C / groups, KH, KW] in our order.
+Wire as_filter(const Wire& w) { return permuted(w, {2, 3, 1, 0}); }
+
+/// What `convolve` makes of each plane of [N, C, D, H, W], in that order again.
+Wire plane_by_plane(const Wire& x, const std::function<Wire(const Wire&)>& convolve) {
+  const Shape in = x.shape();
+  const Wire y =
+      convolve(reshaped(permuted(x, {0, 2, 1, 3, 4}), {in[0] * in[2], in[1], in[3], in[4]}));
+  return permuted(reshaped(y, {in[0], in[2], y.size(1), y.size(2), y.size(3)}), {0, 2, 1, 3, 4});
+}
+
+Wire convolved(const Wire& x, const Wire& w, const Wire& bias, const std::vector<Reach>& axes,
+               std::int64_t groups) {
+  if (axes.size() == 1)
+    return without_axis(convolved(with_axis(x, 2), with_axis(w, 2), bias, {{}, axes[0]}, groups),
+                        2);
+  if (axes.size() == 2)
+    return op("conv2d", {x, as_filter(w), bias},
+              with_window(Conv2dOptions{.groups = groups}, axes[0], axes[1]));
+  const Reach& depth = axes[0];
+  const Wire deep = padded(x, 2, {depth.before, depth.after});
+  Wire total;
+  for (std::int64_t tap = 0; tap < depth.taps; ++tap) {
+    const Wire planes = part(deep, 2, tap * depth.dilation, depth.outputs(), depth.stride);
+    total = plus(total, plane_by_plane(planes, [&](const Wire& images) {
+                   return convolved(images, item(w, 2, tap), tap == 0 ? bias : Wire(),
+                                    {axes[1], axes[2]}, groups);
+                 }));
+  }
+  return total;
+}
+
+Wire convolved(const Site& n, const Wire& x, const Wire& w, const Wire& bias) {
+  return convolved(x, w, bias, reaches_of(n, x, taps_of(w)), n.integer("group", 1));
+}
+
+/// All that the windows of a transposed convolution cover.
+std::int64_t full_size(const Reach& axis) { return (axis.size - 1) * axis.stride + axis.span(); }
+
+/// Here `before` and `after` are cut from that, and zeros are added where they are negative.
+Wire spread(const Wire& x, const Wire& w, std::vector<Reach> axes, std::int64_t groups) {
+  if (axes.size() == 1)
+    return without_axis(spread(with_axis(x, 2), with_axis(w, 2), {{}, axes[0]}, groups), 2);
+  if (axes.size() == 2) {
+    Dims shape{x.size(0), w.size(1) * groups};
+    std::vector<Pair> zeros(2);
+    for (Reach& axis : axes) {
+      zeros.push_back({0, std::max<std::int64_t>(-axis.after, 0)});
+      axis.after += zeros.back()[1];
+      shape.push_back(full_size(axis) - axis.before - axis.after);
+    }
+    const Conv2dTransposeOptions options{.output_shape = shape, .groups = groups};
+    return padded(op("conv2d_transpose", {x, as_filter(w)}, with_window(options, axes[0], axes[1])),
+                  zeros);
+  }
+  const Reach& depth = axes[0];
+  Wire total;
+  for (std::int64_t tap = 0; tap < depth.taps; ++tap) {
+    const Wire planes = plane_by_plane(x, [&](const Wire& images) {
+      return spread(images, item(w, 2, tap), {axes[1], axes[2]}, groups);
+    });
+    const Wire apart = reshaped(padded(with_axis(planes, 3), 3, {0, depth.stride - 1}),
+                                planes.shape().with(2, depth.size * depth.stride));
+    const std::int64_t offset = tap * depth.dilation;
+    total = plus(total, padded(apart, 2, {offset, full_size(depth) - offset - apart.size(2)}));
+  }
+  return padded(total, 2, {-depth.before, -depth.after});
+}
+
+Wire lower_conv_transpose(const Site& n) {
+  std::vector<Reach> axes = stated_reaches(n, n[0], taps_of(n[1]));
+  const Dims extra = n.integers("output_padding", Dims(axes.size()));
+  const Dims sizes = n.integers("output_shape", Dims());
+  require(extra.size() == axes.size() && (sizes.empty() || sizes.size() >= axes.size()),
+          "its output_padding or output_shape is not for {} axes", axes.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    Reach& axis = axes[i];
+    axis.after -= extra[i];
+    if (sizes.empty() && !auto_pad_of(n).starts_with("SAME")) continue;
+    const std::int64_t wanted =
+        sizes.empty() ? axis.size * axis.stride : sizes[sizes.size() - axes.size() + i];
+    const std::int64_t cut = std::max<std::int64_t>(full_size(axis) + extra[i] - wanted, 0);
+    axis.before = auto_pad_of(n) == "SAME_UPPER" ? cut / 2 : cut - cut / 2;
+    axis.after = full_size(axis) - wanted - axis.before;
+  }
+  const Wire y = spread(n[0], n[1], axes, n.integer("group", 1));
+  return n.optional(2) ? y + along(n[2], 1, y.rank()) : y;
+}
+
+Wire integer_conv(const Site& n, const Wire& x, const Wire& x_zero, const Wire& w,
+                  const Wire& w_zero) {
+  return integer_product(
+      x_zero ? x - reshaped(x_zero, {}) : x, w_zero ? w - along(w_zero, 0, w.rank()) : w,
+      w.shape().elements(1, w.rank()),
+      [&](const Wire& image, const Wire& filter) { return convolved(n, image, filter, {}); });
+}
+
+Wire lower_quantised_conv(const Site& n) {
+  const int rank = n[0].rank();
+  const Wire sums = integer_conv(n, n[0], n[2], n[3], n[5]);
+  const Wire biased = n.optional(8) ? sums + along(n[8], 1, rank) : sums;
+  return quantised(as_float(biased) * (n[1] * along(n[4], 1, rank) / n[6]), n[7], n[7].type);
+}
+
+Results lower_causal_conv(const Site& n) {
+  const std::int64_t taps = n[1].size(2);
+  const Wire x = n.optional(3) ? joined({n[3], n[0]}, 2) : padded(n[0], 2, {taps - 1, 0});
+  const Wire y = convolved(x, n[1], n.optional(2), {{x.size(2), taps}}, x.size(1));
+  const bool is_plain = n.choice("activation", {"none", "silu", "swish"}) == "none";
+  return {is_plain ? y : y * y("sigmoid"), part(x, 2, x.size(2) - taps + 1, taps - 1)};
+}
+
+}  // namespace
+
+void add_convolutions(Lowerings& table) {
+  table["Conv"] = [](const Site& n) { return convolved(n, n[0], n[1], n.optional(2)); };
+  table["ConvTranspose"] = lower_conv_transpose;
+  table["ConvInteger"] = [](const Site& n) {
+    return integer_conv(n, n[0], n.optional(2), n[1], n.optional(3));
+  };
+  table["QLinearConv"] = lower_quantised_conv;
+  table["CausalConvWithState"] = lower_causal_conv;
+}
+
+}  // namespace lockstep::lowering

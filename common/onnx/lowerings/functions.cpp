@@ -1,0 +1,95 @@
+// Functions of one element, and activations.
+
+#include <numbers>
+
+#include "common/onnx/lowerings/lowerings.h"
+
+namespace lockstep::lowering {
+namespace {
+
+Wire clipped(const Wire& x, double low, double high) { return x("clip", ClipOptions{low, high}); }
+
+Wire lower_clip(const Site& n) {
+  Wire x = n[0];
+  const auto is_fixed = [&](const Wire& bound) { return !bound || n.builder.is_constant(bound); };
+  if (is_fixed(n.optional(1)) && is_fixed(n.optional(2)))
+    return x("clip", ClipOptions{n.number_from("min", 1), n.number_from("max", 2)});
+  if (n.optional(1)) x = binary("maximum", x, n[1]);
+  return n.optional(2) ? binary("minimum", x, n[2]) : x;
+}
+
+Wire lower_gelu(const Site& n) {
+  const Wire& x = n[0];
+  if (n.choice("approximate", {"none", "tanh"}) == "none") return x("gelu");
+  // 1 + tanh(u) is 2 sigmoid(2u), which does not cancel.
+  const Wire twice = 2 * std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * (x * x("square")));
+  return x * twice("sigmoid");
+}
+
+Wire lower_is_inf(const Site& n) {
+  const auto is = [&](const char* detects, double value) {
+    return binary("equal", n[0], n.flag(detects, true) ? value : NAN);
+  };
+  return binary("logical_or", is("detect_positive", infinity), is("detect_negative", -infinity));
+}
+
+Wire lower_shrink(const Site& n) {
+  const Wire x = held_as(n[0], ElementType::float32);
+  const double bias = n.number("bias", 0);
+  const double lambd = n.number("lambd", 0.5);
+  return held_as(where(x < -lambd, x + bias, where(x > lambd, x - bias, x.like(0))), n[0].type);
+}
+
+Results lower_dropout(const Site& n) {
+  require(!n.optional(2) || number_of(n[2]) == 0, "lockstep lacks dropout in training");
+  const ElementType mask = n.opset < 10 ? n[0].type : ElementType::boolean;
+  return {n[0], expanded(n[0].as(mask).like(1), n[0].shape())};
+}
+
+}  // namespace
+
+void add_functions(Lowerings& table) {
+  for (std::string name :
+       {"Acos", "Acosh", "Asin", "Asinh",    "Atan", "Atanh",      "Ceil",  "Cos",
+        "Cosh", "Erf",   "Exp",  "Floor",    "Log",  "Reciprocal", "Round", "Sigmoid",
+        "Sign", "Sin",   "Sinh", "Softplus", "Sqrt", "Tan",        "Tanh"}) {
+    Lowering& lowering = table[name];
+    name[0] = static_cast<char>(std::tolower(name[0]));
+    lowering = [name](const Site& n) { return n[0](name); };
+  }
+  table["Identity"] = [](const Site& n) { return n[0]; };
+  table["Dropout"] = lower_dropout;
+  table["IsNaN"] = [](const Site& n) { return n[0]("is_nan"); };
+  table["IsInf"] = lower_is_inf;
+  table["Clip"] = lower_clip;
+  table["Relu"] = [](const Site& n) {
+    return n[0].is_float() ? n[0]("relu") : binary("maximum", n[0], 0);
+  };
+  table["LeakyRelu"] = [](const Site& n) {
+    return n[0]("leaky_relu", LeakyReluOptions{n.number("alpha", 0.01)});
+  };
+  table["PRelu"] = [](const Site& n) { return binary("prelu", n[0], n[1]); };
+  table["ThresholdedRelu"] = [](const Site& n) {
+    return where(n[0] > n.number("alpha", 1), n[0], n[0].like(0));
+  };
+  table["Elu"] = [](const Site& n) { return n[0]("elu", EluOptions{n.number("alpha", 1)}); };
+  table["Selu"] = [](const Site& n) {
+    return n.number("gamma", 1.05070102214813232421875) *
+           n[0]("elu", EluOptions{n.number("alpha", 1.67326319217681884765625)});
+  };
+  table["Celu"] = [](const Site& n) {
+    const double alpha = n.number("alpha", 1);
+    return where(n[0] > 0, n[0], alpha * (n[0] / alpha)("expm1"));
+  };
+  table["Gelu"] = lower_gelu;
+  table["HardSigmoid"] = [](const Site& n) {
+    return clipped(n[0] * n.number("alpha", 0.2) + n.number("beta", 0.5), 0, 1);
+  };
+  table["HardSwish"] = [](const Site& n) { return n[0]("hard_swish"); };
+  table["Swish"] = [](const Site& n) { return n[0] * (n[0] * n.number("alpha", 1))("sigmoid"); };
+  table["Mish"] = [](const Site& n) { return n[0] * n[0]("softplus")("tanh"); };
+  table["Softsign"] = [](const Site& n) { return n[0] / (1 + n[0]("abs")); };
+  table["Shrink"] = lower_shrink;
+}
+
+}  // namespace lockstep::lowering

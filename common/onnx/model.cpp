@@ -1,0 +1,149 @@
+#include <lockstep/model.h>
+
+#include "common/base/files.h"
+#include "common/onnx/importer.h"
+#include "common/onnx/site.h"
+
+namespace lockstep {
+namespace {
+
+using lowering::Body;
+using lowering::Definition;
+using lowering::Node;
+
+void for_each_node(const Body& body, const std::function<void(const Node&)>& visit) {
+  for (const Node& node : body.nodes) {
+    visit(node);
+    for (const auto& [name, attribute] : node.attributes) {
+      if (attribute.body) for_each_node(*attribute.body, visit);
+    }
+  }
+}
+
+void for_each_node(const Definition& model, const std::function<void(const Node&)>& visit) {
+  for_each_node(model.body, visit);
+  for (const auto& [op, function] : model.functions) for_each_node(function.body, visit);
+}
+
+}  // namespace
+
+std::optional<Shape> Port::fixed_shape() const {
+  if (!axes || !std::ranges::all_of(*axes, [](const Axis& axis) { return axis.size.has_value(); }))
+    return std::nullopt;
+  return collect<std::int64_t>(*axes, [](const Axis& axis) { return axis.size.value_or(0); });
+}
+
+std::string to_string(const Port& port) {
+  const auto text_of = [](const Port::Axis& axis) {
+    return axis.size ? std::to_string(*axis.size) : axis.name.empty() ? "?" : axis.name;
+  };
+  return fmt::format("{}[{}]", name_of(port.type),
+                     port.axes ? join(collect<std::string>(*port.axes, text_of), ",") : "...");
+}
+
+void ModelGraph::check_guards(const std::function<HostTensor(Graph::Id)>& read) const {
+  for (const Graph::Id guard : guards) {
+    require(read(guard).at(0) != 0,
+            "the node {} gives an integer that does not fit the int32 in which engines hold it",
+            quote(nodes.at(graph.name_of(guard))));
+  }
+}
+
+Model::Model(const std::string& path)
+    : Model(decode_file(
+          path, [&](std::string_view bytes) { return from_bytes(bytes, folder_of(path)); },
+          INT32_MAX)) {}
+
+Model Model::from_bytes(std::string_view bytes, const std::string& folder) {
+  return Model(std::make_shared<Definition>(lowering::read_definition(bytes, folder)));
+}
+
+std::vector<Port> Model::inputs() const {
+  std::vector<Port> ports = definition_->body.inputs;
+  std::erase_if(ports,
+                [&](const Port& port) { return definition_->body.constants.contains(port.name); });
+  return ports;
+}
+
+const std::vector<Port>& Model::outputs() const { return definition_->body.outputs; }
+std::int64_t Model::opset() const { return definition_->opset; }
+
+std::map<std::string, std::int64_t> Model::ops() const {
+  std::map<std::string, std::int64_t> counts;
+  for_each_node(*definition_, [&](const Node& node) { ++counts[node.op]; });
+  return counts;
+}
+
+std::set<std::string> Model::lacks() const {
+  std::set<std::string> lacking = definition_->lacking_types;
+  if (opset() > lowering::newest_opset) lacking.insert(fmt::format("opset {}", opset()));
+  for_each_node(*definition_, [&](const Node& node) {
+    if (node.op != "If" && !lowering::lowerings().contains(node.op) &&
+        !definition_->functions.contains(node.op))
+      lacking.insert(node.op);
+    if (node.op != "Cast" || !node.attributes.contains("to")) return;
+    const lowering::Attribute& to = node.attributes.at("to");
+    for (const std::int64_t type : to.integers) {
+      if (to.reference.empty() && !lowering::type_numbered(type))
+        lacking.insert(lowering::lacking_type(type));
+    }
+  });
+  return lacking;
+}
+
+ModelGraph Model::import(Place folder, const std::vector<Graph::Input>& inputs,
+                         const InputReader& read) const {
+  const std::set<std::string> lacking = lacks();
+  require(lacking.empty(), "the model needs what lockstep lacks: {}", printable(join(lacking)));
+  return lowering::import_graph(*definition_, *folder, inputs, read);
+}
+
+bool Model::is_ready_for(const NamedTensors& inputs) const {
+  if (!ready_ || ready_->specs.size() != inputs.size()) return false;
+  return std::ranges::all_of(inputs, [&ready = *ready_](const auto& named) {
+    const auto& [name, tensor] = named;
+    const auto& deciding = ready.imported.deciding;
+    return &tensor.engine() == ready.engine.get() && ready.specs.contains(name) &&
+           ready.specs.at(name) == tensor.spec() &&
+           (!deciding.contains(name) || *deciding.at(name) == tensor.read());
+  });
+}
+
+NamedTensors Model::operator()(const NamedTensors& inputs) {
+  require(!inputs.empty(), "a model needs an input, to know its engine");
+  Engine& engine = inputs.begin()->second.engine();
+  if (!ready_ || !is_ready_for(inputs)) {
+    ready_.reset();
+    Ready fresh{.engine = engine.shared_from_this()};
+    std::vector<Graph::Input> given;
+    for (const auto& [name, tensor] : inputs) {
+      given.push_back({name, tensor.spec()});
+      fresh.specs[name] = tensor.spec();
+    }
+    fresh.imported = import(engine, given, [&](const std::string& name) {
+      return std::make_shared<HostTensor>(inputs.at(name).read());
+    });
+    fresh.weights = fresh.imported.graph.upload(engine, inputs);
+    for (const auto& [name, tensor] : inputs) fresh.weights.erase(name);
+    ready_ = std::move(fresh);
+  }
+  const ModelGraph& imported = ready_->imported;
+  NamedTensors all = ready_->weights;
+  all.insert(inputs.begin(), inputs.end());
+  const NamedTensors results = imported.graph.run(engine, all);
+  const auto result = [&](Graph::Id id) { return results.at(imported.graph.name_of(id)); };
+  imported.check_guards([&](Graph::Id guard) { return result(guard).read(); });
+  NamedTensors named;
+  for (const ModelGraph::Output& output : imported.outputs)
+    named[output.name] = result(output.value);
+  return named;
+}
+
+Tensor Model::operator()(const Tensor& input) {
+  require(inputs().size() == 1 && outputs().size() == 1,
+          "the model has {} inputs and {} outputs, so they go by name", inputs().size(),
+          outputs().size());
+  return (*this)(NamedTensors{{inputs()[0].name, input}}).begin()->second;
+}
+
+}  // namespace lockstep

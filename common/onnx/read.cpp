@@ -1,0 +1,230 @@
+// The one file that knows protobuf.
+
+#include <google/protobuf/stubs/logging.h>
+#include <onnx/onnx_pb.h>
+
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+
+#include "common/base/files.h"
+#include "common/onnx/definition.h"
+
+namespace lockstep {
+namespace lowering {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Of all of a model's tensors, since external data may be named many times over.
+constexpr std::int64_t max_stored_elements = std::int64_t{1} << 30;
+/// FunctionProto's attribute_proto, which is newer than these classes.
+constexpr int defaults_field = 11;
+
+void parse(google::protobuf::Message& message, std::string_view bytes, const char* what) {
+  require(bytes.size() <= INT32_MAX, "it is above protobuf's limit of 2 GiB");
+  const google::protobuf::LogSilencer quiet;
+  require(message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
+          "this is not {}, or it is cut short", what);
+}
+
+bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+std::string qualified(const std::string& domain, const std::string& op) {
+  return is_onnx_domain(domain) ? op : domain + "." + op;
+}
+
+std::int64_t opset_among(const auto& imports, std::int64_t otherwise) {
+  for (const onnx::OperatorSetIdProto& imported : imports) {
+    if (is_onnx_domain(imported.domain())) return imported.version();
+  }
+  return otherwise;
+}
+
+class Reader {
+ public:
+  explicit Reader(std::string folder) : folder_(std::move(folder)) {}
+
+  Definition model(const onnx::ModelProto& proto) {
+    require(proto.has_graph() && proto.graph().output_size() > 0,
+            "this is not an ONNX model: it has no graph with outputs");
+    Definition read{body(proto.graph()), opset_among(proto.opset_import(), 0)};
+    require(proto.opset_import_size() > 0, "it states no opset, and may be cut short");
+    for (const onnx::FunctionProto& each : proto.functions()) {
+      const std::string op = qualified(each.domain(), each.name());
+      require(read.functions.emplace(op, function(each, read.opset)).second,
+              "the function {} is defined twice", quote(op));
+    }
+    read.lacking_types = lacking_;
+    return read;
+  }
+
+  Constant tensor(const onnx::TensorProto& proto) {
+    const std::optional<ElementType> type = type_of(proto.data_type());
+    if (!type) return {};
+    return within("the tensor " + quote(proto.name()), [&] {
+      const Shape shape = Dims(proto.dims().begin(), proto.dims().end());
+      require((elements_ += shape.elements()) <= max_stored_elements,
+              "the tensors so far have over 2^30 elements, which is the limit");
+      if (proto.data_location() == onnx::TensorProto::EXTERNAL)
+        return decode_constant(external(proto, shape.elements() * format_of(*type).size), *type,
+                               shape);
+      return proto.has_raw_data() ? decode_constant(proto.raw_data(), *type, shape)
+                                  : listed(proto, *type, shape);
+    });
+  }
+
+ private:
+  std::optional<ElementType> type_of(std::int64_t number) {
+    const std::optional<ElementType> type = type_numbered(number);
+    if (!type) lacking_.insert(lacking_type(number));
+    return type;
+  }
+
+  static Constant listed(const onnx::TensorProto& proto, ElementType type, const Shape& shape) {
+    if (type == ElementType::float16 || type == ElementType::bfloat16) {
+      const std::vector<std::uint16_t> bits(proto.int32_data().begin(), proto.int32_data().end());
+      return decode_constant({reinterpret_cast<const char*>(bits.data()), 2 * bits.size()}, type,
+                             shape);
+    }
+    std::vector<double> values;
+    const auto add = [&](const auto&... lists) {
+      (values.insert(values.end(), lists.begin(), lists.end()), ...);
+    };
+    add(proto.float_data(), proto.int32_data(), proto.int64_data(), proto.double_data(),
+        proto.uint64_data());
+    return constant_from(values, type, shape);
+  }
+
+  std::string external(const onnx::TensorProto& proto, std::int64_t bytes) const {
+    std::map<std::string, std::string> where{{"offset", "0"}, {"length", std::to_string(bytes)}};
+    for (const auto& entry : proto.external_data()) where[entry.key()] = entry.value();
+    const std::string& location = where["location"];
+    const fs::path relative(location);
+    require(relative.is_relative() && std::ranges::count(relative, "..") == 0,
+            "its data is in {}, outside the model's folder", quote(location));
+    const fs::path path = folder_ / relative;
+    std::error_code error;
+    const auto size = static_cast<std::int64_t>(fs::file_size(path, error));
+    require(!error, "cannot read its data from {}: {}", quote(location), error.message());
+    require(fs::canonical(path).string().starts_with((fs::canonical(folder_) / "").string()),
+            "its data is in {}, which links to outside the model's folder", quote(location));
+
+    const std::string& digits = where["offset"];
+    std::int64_t offset = -1;
+    std::from_chars(digits.data(), digits.data() + digits.size(), offset);
+    require(where["length"] == std::to_string(bytes), "its shape needs {} bytes, not {}", bytes,
+            quote(where["length"]));
+    require(offset >= 0 && offset <= size - bytes, "{} has {} bytes, too few for {} from {} on",
+            quote(location), size, bytes, quote(digits));
+    std::string data(bytes, '\0');
+    require(std::ifstream(path, std::ios::binary).seekg(offset).read(data.data(), bytes).good(),
+            "cannot read its data from {}", quote(location));
+    return data;
+  }
+
+  Port port(const onnx::ValueInfoProto& proto) {
+    Port read{proto.name()};
+    if (proto.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) return read;
+    if (!proto.type().has_tensor_type()) {
+      lacking_.insert("values that are not tensors");
+      return read;
+    }
+    const onnx::TypeProto::Tensor& type = proto.type().tensor_type();
+    if (type.elem_type() != 0) read.type = type_of(type.elem_type()).value_or(read.type);
+    if (!type.has_shape()) return read;
+    read.axes = collect<Port::Axis>(type.shape().dim(), [](const auto& axis) {
+      // Some exporters write -1 for a dynamic axis.
+      const bool is_fixed = axis.has_dim_value() && axis.dim_value() >= 0;
+      return is_fixed ? Port::Axis{axis.dim_value()} : Port::Axis{std::nullopt, axis.dim_param()};
+    });
+    return read;
+  }
+
+  Attribute attribute(const onnx::AttributeProto& proto) {
+    Attribute read{{proto.ints().begin(), proto.ints().end()},
+                   {proto.floats().begin(), proto.floats().end()},
+                   {proto.strings().begin(), proto.strings().end()}};
+    using Proto = onnx::AttributeProto;
+    // A writer may leave out a value of 0.
+    if (proto.has_i() || proto.type() == Proto::INT) read.integers = {proto.i()};
+    if (proto.has_f() || proto.type() == Proto::FLOAT) read.numbers = {proto.f()};
+    if (proto.has_s() || proto.type() == Proto::STRING) read.texts = {proto.s()};
+    if (proto.has_t()) read.tensor = tensor(proto.t());
+    if (proto.has_g()) read.body = std::make_shared<Body>(body(proto.g()));
+    if (proto.has_sparse_tensor()) lacking_.insert("sparse tensors");
+    read.reference = proto.ref_attr_name();
+    return read;
+  }
+
+  std::vector<Node> nodes(const auto& protos) {
+    return collect<Node>(protos, [&](const onnx::NodeProto& proto) {
+      Node read{proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
+                qualified(proto.domain(), proto.op_type()),
+                {proto.input().begin(), proto.input().end()},
+                {proto.output().begin(), proto.output().end()}};
+      if (read.name.empty()) read.name = read.op;
+      for (const auto& each : proto.attribute()) read.attributes[each.name()] = attribute(each);
+      return read;
+    });
+  }
+
+  Body body(const onnx::GraphProto& proto) {
+    const auto as_port = [&](const onnx::ValueInfoProto& value) { return port(value); };
+    Body read{collect<Port>(proto.input(), as_port), collect<Port>(proto.output(), as_port)};
+    for (const onnx::TensorProto& each : proto.initializer()) {
+      require(read.constants.emplace(each.name(), tensor(each)).second,
+              "the tensor {} is defined twice", quote(each.name()));
+    }
+    if (proto.sparse_initializer_size() > 0) lacking_.insert("sparse tensors");
+    read.nodes = nodes(proto.node());
+    return read;
+  }
+
+  Function function(const onnx::FunctionProto& proto, std::int64_t models_opset) {
+    const auto as_port = [](const std::string& name) { return Port{name}; };
+    Function read{{collect<Port>(proto.input(), as_port),
+                   collect<Port>(proto.output(), as_port),
+                   {},
+                   nodes(proto.node())},
+                  {},
+                  opset_among(proto.opset_import(), models_opset)};
+    for (int i = 0; i < proto.unknown_fields().field_count(); ++i) {
+      const google::protobuf::UnknownField& field = proto.unknown_fields().field(i);
+      if (field.number() != defaults_field ||
+          field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+        continue;
+      onnx::AttributeProto given;
+      parse(given, field.length_delimited(), "an attribute");
+      read.defaults[given.name()] = attribute(given);
+    }
+    return read;
+  }
+
+  fs::path folder_;
+  std::set<std::string> lacking_;
+  std::int64_t elements_ = 0;
+};
+
+}  // namespace
+
+Definition read_definition(std::string_view bytes, const std::string& folder) {
+  onnx::ModelProto proto;
+  parse(proto, bytes, "an ONNX model");
+  return Reader(folder).model(proto);
+}
+
+}  // namespace lowering
+
+HostTensor load_onnx_tensor(const std::string& path) {
+  return decode_file(path, [&](std::string_view bytes) {
+    onnx::TensorProto proto;
+    lowering::parse(proto, bytes, "an ONNX tensor");
+    const lowering::Constant read = lowering::Reader(folder_of(path)).tensor(proto);
+    require(read.values != nullptr, "lockstep lacks {}", lowering::lacking_type(proto.data_type()));
+    require(!read.is_saturated, "it holds an integer that does not fit an int32");
+    return *read.values;
+  });
+}
+
+}  // namespace lockstep

@@ -1,0 +1,165 @@
+#include <charconv>
+#include <filesystem>
+
+#include <lockstep/npy.h>
+#include <lockstep/safetensors.h>
+
+#include "common/base/files.h"
+#include "tools/cli/models.h"
+#include "tools/cli/output.h"
+
+namespace lockstep::cli {
+namespace {
+
+/// `NAME=VALUE`, or a bare value. An input's name and a path may both have an `=` in them.
+struct Assignment {
+  Assignment(const std::string& word, const std::vector<Port>& ports) : value(word) {
+    for (const Port& each : ports) {
+      if (word.starts_with(each.name + "=") &&
+          (port == nullptr || each.name.size() > port->name.size()))
+        port = &each;
+    }
+    if (port != nullptr) value.erase(0, port->name.size() + 1);
+    std::error_code ignored;
+    if (port == nullptr && word.find('=') != std::string::npos &&
+        !std::filesystem::exists(word, ignored))
+      throw InvalidArgument(
+          unknown_name("input", word.substr(0, word.find('=')), ports, &Port::name));
+  }
+
+  const Port& port_among(const std::vector<Port>& ports) const {
+    require(port != nullptr || ports.size() == 1,
+            "the model has {} inputs, so {} needs NAME= in front", ports.size(), quote(value));
+    return port != nullptr ? *port : ports[0];
+  }
+
+  const Port* port = nullptr;
+  std::string value;
+};
+
+Shape shape_from(const std::string& text) {
+  Dims sizes;
+  const char* end = text.data() + text.size();
+  for (const char* next = text.data(); next < end; ++next) {
+    const auto parsed = std::from_chars(next, end, sizes.emplace_back());
+    next = parsed.ptr;
+    require(parsed.ec == std::errc() && (next == end || *next == ',' || *next == 'x'),
+            "--shape takes NAME=SIZE,SIZE,..., not {}", quote(text));
+  }
+  return sizes;
+}
+
+HostTensor picture_for(const Port& port, const std::string& path, const ModelOptions& given) {
+  const auto size_of_axis = [&](int axis) {
+    const bool exists = port.axes && std::ssize(*port.axes) >= -axis;
+    return exists ? port.axes->end()[axis].size.value_or(0) : 0;
+  };
+  const auto could_be_channels = [&](int axis) {
+    return size_of_axis(axis) > 0 && size_of_axis(axis) <= 4;
+  };
+  const bool is_interleaved = given.layout.empty() ? could_be_channels(-1) && !could_be_channels(-3)
+                                                   : given.layout == "nhwc";
+  const bool takes_floats = dtype_for(port.type) == DType::float32;
+  PictureOptions options{.bgr = given.bgr, .layout = is_interleaved ? Layout::nhwc : Layout::nchw};
+  const int channels_axis = is_interleaved ? -1 : -3;
+  if (could_be_channels(channels_axis))
+    options.channels = static_cast<int>(size_of_axis(channels_axis));
+  const Pair declared{size_of_axis(is_interleaved ? -3 : -2),
+                      size_of_axis(is_interleaved ? -2 : -1)};
+  if (declared[0] > 0 && declared[1] > 0) options.size = declared;
+  if (!given.resize.empty()) options.size = {given.resize.front(), given.resize.back()};
+  if (!given.mean.empty()) options.mean = given.mean;
+  if (!takes_floats) options.scale = {1};
+  if (!given.scale.empty()) options.scale = given.scale;
+
+  const HostTensor picture = load_picture(path, options);
+  Dims shape = picture.shape();
+  if (port.axes && port.axes->size() == 3) shape.erase(shape.begin());
+  HostTensor fitted({shape, dtype_for(port.type)});
+  for (std::int64_t i = 0; i < fitted.elements(); ++i)
+    fitted.set(i, takes_floats ? picture.at(i) : std::round(picture.at(i)));
+  return fitted;
+}
+
+/// By the names of the inputs that they are for.
+std::map<std::string, HostTensor> tensors_in(const Assignment& file, const std::vector<Port>& ports,
+                                             const ModelOptions& options) {
+  const std::string& path = file.value;
+  const std::string extension = extension_of(path);
+  if (extension == ".npz" || extension == ".safetensors") {
+    std::map<std::string, HostTensor> all =
+        extension == ".npz" ? load_npz(path) : load_safetensors(path).tensors;
+    if (all.size() == 1 && (file.port != nullptr || ports.size() == 1))
+      return {{file.port_among(ports).name, all.begin()->second}};
+    // Such a file often has the outputs too.
+    std::erase_if(all, [&](const auto& named) {
+      return file.port != nullptr ? named.first != file.port->name
+                                  : std::ranges::count(ports, named.first, &Port::name) == 0;
+    });
+    require(!all.empty(), "{} has no tensor with the name of the input", printable(path));
+    return all;
+  }
+  const Port& port = file.port_among(ports);
+  if (extension == ".png" || extension == ".jpg" || extension == ".jpeg")
+    return {{port.name, picture_for(port, path, options)}};
+  return {{port.name, extension == ".pb" ? load_onnx_tensor(path) : load_npy(path)}};
+}
+
+std::string shape_option_for(const Port& port) {
+  const auto size = [](const Port::Axis& axis) { return std::to_string(axis.size.value_or(1)); };
+  const std::string sizes = port.axes ? join(collect<std::string>(*port.axes, size), ",") : "1";
+  return "--shape " + shell_word(port.name + "=" + sizes);
+}
+
+/// Integers are 0 or 1, which suits an index, a mask and a token alike.
+Graph::Input random_input(const Port& port, const Shape& shape, std::int64_t seed) {
+  const DType dtype = dtype_for(port.type);
+  return {port.name, {shape, dtype}, Graph::Random{seed, dtype == DType::float32 ? -1.0 : 0.0, 1}};
+}
+
+}  // namespace
+
+std::vector<Graph::Input> ModelOptions::inputs_for(const Model& model) const {
+  require(seed >= 0 && seed < std::int64_t{1} << 52, "--seed must be from 0 to 2^52 - 1");
+  const std::vector<Port> ports = model.inputs();
+  std::vector<Graph::Input> inputs;
+  const auto is_given = [&](const std::string& name) {
+    return std::ranges::count(inputs, name, &Graph::Input::name) > 0;
+  };
+  for (const std::string& word : files) {
+    for (auto& [name, values] : tensors_in({word, ports}, ports, *this)) {
+      require(!is_given(name), "the input {} is given twice", quote(name));
+      inputs.push_back(Graph::Input::holding(name, std::move(values)));
+    }
+  }
+  std::map<std::string, Shape> stated;
+  for (const std::string& word : shapes) {
+    const Assignment shape(word, ports);
+    const std::string& name = shape.port_among(ports).name;
+    require(!is_given(name), "the input {} has its shape from its file, so it takes no --shape",
+            quote(name));
+    stated[name] = shape_from(shape.value);
+  }
+
+  std::vector<std::string> random;
+  std::vector<std::string> open;
+  std::vector<std::string> advice;
+  for (const Port& port : ports) {
+    if (is_given(port.name)) continue;
+    if (const auto shape = stated.contains(port.name) ? stated[port.name] : port.fixed_shape()) {
+      inputs.push_back(random_input(port, *shape, seed + std::ssize(random)));
+      random.push_back(quote(port.name));
+    } else {
+      open.push_back(quote(port.name) + " is " + to_string(port));
+      advice.push_back(shape_option_for(port));
+    }
+  }
+  require(open.empty(), "the input {}; give --input, or the sizes that you want, as in: {}",
+          printable(join(open, ", and ")), printable(join(advice, " ")));
+  if (!random.empty())
+    complain(std::array{fmt::format("note: with no --input, {} gets random values of --seed {}",
+                                    join(random), seed)});
+  return inputs;
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <lockstep/model.h>
+#include <lockstep/model_inputs.h>
+
+#include "fuzz/case/case_files.h"
+
+namespace lockstep::cli {
+
+bool is_model(const std::string& path);
+
+/// The options that give a model its inputs. docs/models.md says what they mean.
+struct ModelOptions {
+  bool empty() const { return words.empty(); }
+  /// One for each of the model's inputs. Those that no file has are random, and a note says so.
+  /// Throws InvalidArgument or FileError.
+  std::vector<Graph::Input> inputs_for(const Model& model) const;
+
+  std::vector<std::string> files;
+  std::vector<std::string> shapes;
+  std::int64_t seed = 1;
+
+  // For pictures. What is left out comes from the model, or is as in PictureOptions.
+  std::vector<std::int64_t> resize;
+  std::vector<double> mean;
+  std::vector<double> scale;
+  std::string layout;
+  bool bgr = false;
+
+  /// All of these as they were given, for a shell.
+  std::string words;
+};
+
+/// Throws FileError or InvalidArgument, with the path.
+ModelGraph import_model(const std::string& path, const ModelOptions& options);
+
+/// A model as a case in which every value is seen. Throws as `import_model`.
+fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& options);
+
+/// Case files, models, and the folders that hold case files or models with ONNX's test data.
+fuzz::LoadedCases load_cases_and_models(const std::vector<std::string>& paths,
+                                        const ModelOptions& options);
+
+/// Throws FileError or InvalidArgument unless the path holds just one sound case, or a model.
+fuzz::LoadedCase load_one_case(const std::string& path, const ModelOptions& options);
+
+}  // namespace lockstep::cli
