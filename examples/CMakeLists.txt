@@ -28,6 +28,13 @@ if(TARGET lockstep::cpu)
   add_test(NAME train_cnn.cpu COMMAND train_cnn cpu)
 endif()
 
+if(TARGET lockstep::onnx)
+  add_executable(classify classify.cpp)
+  target_link_libraries(classify PRIVATE lockstep::gl lockstep::onnx)
+  add_test(NAME classify COMMAND classify colours.onnx sky.png WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(classify PROPERTIES PASS_REGULAR_EXPRESSION "classes: \\[2 1 0\\]")
+endif()
+
 find_package(GTest)
 if(TARGET lockstep::harness AND GTest_FOUND)
   add_executable(custom_kernel custom_kernel.cpp)

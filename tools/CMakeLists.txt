@@ -18,6 +18,8 @@ set_source_files_properties(cli/engines.cpp PROPERTIES
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/cases ${PROJECT_BINARY_DIR}/share/lockstep SYMBOLIC)
 
+lockstep_fuzzer(model_reader tests/model_reader_fuzzer.cpp "lockstep::onnx;lockstep::cpu")
+
 if(LOCKSTEP_TESTS)
   add_subdirectory(tests)
 endif()

@@ -10,10 +10,15 @@ constexpr std::int64_t max_values = 500'000;
 constexpr std::int64_t max_elements = std::int64_t{1} << 28;
 constexpr std::int64_t max_known_elements = std::int64_t{1} << 30;
 
-bool only_moves(std::string_view op) {
-  constexpr std::array moves{"reshape", "concat", "slice", "gather", "transpose", "broadcast_to"};
-  return std::ranges::count(moves, op) > 0;
+/// Whether its result is right for an operand that stands in for a larger one, or stands in itself.
+bool only_moves_or_orders(std::string_view op) {
+  constexpr std::array ops{"reshape",      "concat",     "slice",        "gather",  "transpose",
+                           "broadcast_to", "where",      "minimum",      "maximum", "less",
+                           "greater",      "less_equal", "greater_equal"};
+  return std::ranges::count(ops, op) > 0;
 }
+
+bool is_extreme(std::int32_t value) { return value == INT32_MIN || value == INT32_MAX; }
 
 ElementType type_among(const Wires& operands, DType dtype) {
   for (const Wire& operand : operands) {
@@ -104,7 +109,7 @@ Wire Builder::apply(std::string_view op, const Wires& operands, const std::any& 
   Note note{.is_constant = true, .node = node_names_.size() - 1};
   for (const Wire& operand : operands) {
     if (!operand) continue;
-    if (!only_moves(op)) refuse_saturated(operand);
+    if (!only_moves_or_orders(op)) refuse_saturated(operand);
     note.is_constant &= notes_[operand.id].is_constant;
     note.is_saturated |= notes_[operand.id].is_saturated;
   }
@@ -113,7 +118,21 @@ Wire Builder::apply(std::string_view op, const Wires& operands, const std::any& 
   notes_.push_back(note);
   const TensorSpec& spec = graph_.spec_of(id);
   require(spec.shape.elements() <= max_elements, "{} has over 2^28 elements", to_string(spec));
-  return {this, id, type_among(operands, spec.dtype)};
+  const Wire result{this, id, type_among(operands, spec.dtype)};
+  if (note.is_saturated) settle_saturation(result);
+  return result;
+}
+
+void Builder::settle_saturation(const Wire& wire) {
+  notes_[wire.id].is_saturated = false;
+  if (dtype_for(wire.type) != DType::int32) return;
+  if (is_constant(wire)) {
+    notes_[wire.id].is_saturated =
+        std::ranges::any_of(known(wire).values<std::int32_t>(), is_extreme);
+    return;
+  }
+  for (const double extreme : {INT32_MIN, INT32_MAX})
+    guard(apply("not_equal", {wire, wire.like(extreme)}, NoOptions{}));
 }
 
 void Builder::guard(const Wire& fits) { guards_.push_back(fits("all", ReduceOptions{}).id); }

@@ -78,6 +78,8 @@ class Builder {
   std::vector<Graph::Id> sources_of(std::vector<Graph::Id> wanted,
                                     const std::function<bool(Graph::Id)>& is_leaf) const;
   const Graph::Listed& evaluate(Graph::Id value);
+  /// For what is made from saturated values: whether any of them has come through.
+  void settle_saturation(const Wire& wire);
   void count_known(const Shape& shape);
   Graph::Listed compute(Graph::Id value);
   const Graph::Step& step_of(Graph::Id value) const {

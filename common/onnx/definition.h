@@ -31,6 +31,8 @@ struct Attribute {
   std::shared_ptr<const Body> body;
   /// In a function: the name of the caller's attribute that this one stands for.
   std::string reference;
+  /// For writing: whether even one integer is a list.
+  bool is_list = false;
 };
 
 using Attributes = std::map<std::string, Attribute, std::less<>>;
@@ -73,6 +75,7 @@ Definition read_definition(std::string_view bytes, const std::string& folder);
 
 /// By its number in ONNX's files. Nothing for one that we lack.
 std::optional<ElementType> type_numbered(std::int64_t number);
+std::int64_t number_of_type(ElementType type);
 /// `the type float8e4m3fn`
 std::string lacking_type(std::int64_t number);
 ElementFormat format_of(ElementType type);

@@ -48,6 +48,10 @@ std::string lacking_type(std::int64_t number) {
   return "the type " + (names.contains(number) ? names.at(number) : std::to_string(number));
 }
 
+std::int64_t number_of_type(ElementType type) {
+  return type_rows.at(static_cast<int>(type)).number;
+}
+
 ElementFormat format_of(ElementType type) { return type_rows.at(static_cast<int>(type)).format; }
 
 std::array<double, 2> range_of(ElementType type) {

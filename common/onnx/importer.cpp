@@ -86,6 +86,15 @@ void check_fit(const Port& port, const TensorSpec& spec) {
           to_string(spec));
 }
 
+void check_range(const Port& port, const HostTensor& values) {
+  if (values.dtype() != DType::int32) return;
+  const auto [least, greatest] = range_of(port.type);
+  for (const std::int32_t value : values.values<std::int32_t>()) {
+    require(value >= least && value <= greatest, "the input {} is {}, which cannot hold {}",
+            quote(port.name), name_of(port.type), value);
+  }
+}
+
 class Importer {
  public:
   Importer(const Definition& model, Engine& folder, const Model::InputReader& read)
@@ -99,6 +108,8 @@ class Importer {
       if (port == body.inputs.end())
         throw InvalidArgument(unknown_name("input", input.name, body.inputs, &Port::name));
       check_fit(*port, input.spec);
+      if (const auto* listed = std::get_if<Graph::Listed>(&input.source))
+        check_range(*port, **listed);
       scope.define(input.name, builder_.input(input, port->type));
     }
     for (const Port& port : body.inputs) {
@@ -175,7 +186,10 @@ class Importer {
         site.attributes[name] = scope.attributes.at(attribute.reference);
       }
     }
-    require(scope.opset >= 7 || !site.has("broadcast"), "it broadcasts as before opset 7");
+    require(scope.opset > 0 || model_.functions.contains(node.op),
+            "the model states no opset for it");
+    require(scope.opset >= 7 || !site.has("broadcast"),
+            "lockstep lacks the broadcasting of opsets before 7");
     return site;
   }
 

@@ -65,6 +65,7 @@ std::vector<Port> Model::inputs() const {
   return ports;
 }
 
+const std::vector<Port>& Model::all_inputs() const { return definition_->body.inputs; }
 const std::vector<Port>& Model::outputs() const { return definition_->body.outputs; }
 std::int64_t Model::opset() const { return definition_->opset; }
 

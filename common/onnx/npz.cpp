@@ -17,12 +17,14 @@ std::string contents_of(zip_t* archive, const zip_stat_t& entry) {
   const std::unique_ptr<zip_file_t, Release<zip_fclose>> file(
       zip_fopen_index(archive, entry.index, 0));
   require(file != nullptr, "{}", zip_strerror(archive));
-  // Asking for one byte more reaches the end, where the checksum is compared.
-  std::string bytes(entry.size + 1, '\0');
-  const zip_int64_t read = zip_fread(file.get(), bytes.data(), bytes.size());
-  require(std::cmp_equal(read, entry.size) && zip_fread(file.get(), &bytes.back(), 1) == 0,
-          "it is damaged");
-  bytes.pop_back();
+  // Piece by piece, since the size that an entry states may be false.
+  std::string bytes;
+  std::array<char, 1 << 16> piece{};
+  zip_int64_t read = 0;
+  while (bytes.size() <= entry.size &&
+         (read = zip_fread(file.get(), piece.data(), piece.size())) > 0)
+    bytes.append(piece.data(), read);
+  require(read == 0 && bytes.size() == entry.size, "it is damaged");
   return bytes;
 }
 

@@ -1,5 +1,3 @@
-// The one file that knows protobuf.
-
 #include <google/protobuf/stubs/logging.h>
 #include <onnx/onnx_pb.h>
 
@@ -18,8 +16,22 @@ namespace fs = std::filesystem;
 
 /// Of all of a model's tensors, since external data may be named many times over.
 constexpr std::int64_t max_stored_elements = std::int64_t{1} << 30;
-/// FunctionProto's attribute_proto, which is newer than these classes.
-constexpr int defaults_field = 11;
+
+// Fields that are newer than these classes.
+constexpr int node_overload = 8;
+constexpr int function_defaults = 11;
+constexpr int function_overload = 13;
+
+std::vector<std::string> newer_field(const auto& proto, int number) {
+  std::vector<std::string> values;
+  for (int i = 0; i < proto.unknown_fields().field_count(); ++i) {
+    const google::protobuf::UnknownField& field = proto.unknown_fields().field(i);
+    if (field.number() == number &&
+        field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+      values.push_back(field.length_delimited());
+  }
+  return values;
+}
 
 void parse(google::protobuf::Message& message, std::string_view bytes, const char* what) {
   require(bytes.size() <= INT32_MAX, "it is above protobuf's limit of 2 GiB");
@@ -30,8 +42,10 @@ void parse(google::protobuf::Message& message, std::string_view bytes, const cha
 
 bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
-std::string qualified(const std::string& domain, const std::string& op) {
-  return is_onnx_domain(domain) ? op : domain + "." + op;
+std::string qualified(const std::string& domain, const std::string& op,
+                      const std::vector<std::string>& overload) {
+  const std::string variant = join(overload);
+  return (is_onnx_domain(domain) ? op : domain + "." + op) + (variant.empty() ? "" : ":" + variant);
 }
 
 std::int64_t opset_among(const auto& imports, std::int64_t otherwise) {
@@ -51,7 +65,8 @@ class Reader {
     Definition read{body(proto.graph()), opset_among(proto.opset_import(), 0)};
     require(proto.opset_import_size() > 0, "it states no opset, and may be cut short");
     for (const onnx::FunctionProto& each : proto.functions()) {
-      const std::string op = qualified(each.domain(), each.name());
+      const std::string op =
+          qualified(each.domain(), each.name(), newer_field(each, function_overload));
       require(read.functions.emplace(op, function(each, read.opset)).second,
               "the function {} is defined twice", quote(op));
     }
@@ -101,7 +116,8 @@ class Reader {
     for (const auto& entry : proto.external_data()) where[entry.key()] = entry.value();
     const std::string& location = where["location"];
     const fs::path relative(location);
-    require(relative.is_relative() && std::ranges::count(relative, "..") == 0,
+    require(relative.is_relative() && location.find('\0') == std::string::npos &&
+                std::ranges::count(relative, "..") == 0,
             "its data is in {}, outside the model's folder", quote(location));
     const fs::path path = folder_ / relative;
     std::error_code error;
@@ -112,7 +128,9 @@ class Reader {
 
     const std::string& digits = where["offset"];
     std::int64_t offset = -1;
-    std::from_chars(digits.data(), digits.data() + digits.size(), offset);
+    const char* end = digits.data() + digits.size();
+    require(std::from_chars(digits.data(), end, offset).ptr == end, "its offset {} is not a number",
+            quote(digits));
     require(where["length"] == std::to_string(bytes), "its shape needs {} bytes, not {}", bytes,
             quote(where["length"]));
     require(offset >= 0 && offset <= size - bytes, "{} has {} bytes, too few for {} from {} on",
@@ -160,7 +178,7 @@ class Reader {
   std::vector<Node> nodes(const auto& protos) {
     return collect<Node>(protos, [&](const onnx::NodeProto& proto) {
       Node read{proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
-                qualified(proto.domain(), proto.op_type()),
+                qualified(proto.domain(), proto.op_type(), newer_field(proto, node_overload)),
                 {proto.input().begin(), proto.input().end()},
                 {proto.output().begin(), proto.output().end()}};
       if (read.name.empty()) read.name = read.op;
@@ -189,13 +207,9 @@ class Reader {
                    nodes(proto.node())},
                   {},
                   opset_among(proto.opset_import(), models_opset)};
-    for (int i = 0; i < proto.unknown_fields().field_count(); ++i) {
-      const google::protobuf::UnknownField& field = proto.unknown_fields().field(i);
-      if (field.number() != defaults_field ||
-          field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
-        continue;
+    for (const std::string& bytes : newer_field(proto, function_defaults)) {
       onnx::AttributeProto given;
-      parse(given, field.length_delimited(), "an attribute");
+      parse(given, bytes, "an attribute");
       read.defaults[given.name()] = attribute(given);
     }
     return read;

@@ -89,6 +89,8 @@ TEST_F(Hostile, HugeDivisorsStillDivide) {
 
 TEST_F(Hostile, AFusedProductOfATinyFactorIsStillRight) {
   EXPECT_NEAR(value_of("a * b + 0.0", 1.2345678e-37F, 1e18F), 1.2345678e-19, 2e-26);
+  engine = make_gl_engine(device, {.stage = Stage::fragment});
+  EXPECT_EQ(value_of("a * b + 0.0", 0x1p-126F, inf), inf);
 }
 
 TEST_F(Hostile, DenormalsAreSortedAsTheyAreMoved) {

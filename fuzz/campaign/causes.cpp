@@ -174,7 +174,7 @@ Causes::Place Causes::add_unshrunk(Worker& worker, Shrunk whole, const Sighting&
                              2 * time_for_shrinking());
     whole.finding.message +=
         cases.empty() ? "; the file does not reproduce this: in a new process it did not recur, "
-                        "alone or after the cases before it"
+                        "alone or after as many of the cases before it as there was time for"
                       : "; it needs the cases that come before it in the file";
   }
   if (cases.empty()) cases = {whole.test_case};

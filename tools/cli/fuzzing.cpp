@@ -1,6 +1,7 @@
 // The commands of a campaign: fuzz, shrink and merge.
 
 #include <charconv>
+#include <filesystem>
 #include <random>
 
 #include "common/base/files.h"
@@ -56,9 +57,13 @@ ExitStatus FuzzCommand::run() const {
 
 ExitStatus ShrinkCommand::run() const {
   require(seconds > 0, "--seconds must be above 0");
+  require(!is_model(out) || !std::filesystem::exists(out) || !std::filesystem::exists(file) ||
+              !std::filesystem::equivalent(out, file),
+          "--out would replace the model");
   check_writable(out);
   remove_dead_drafts(out);
-  require(!is_model(out), "--out is a case file, and so cannot be a .onnx");
+  // Only a case file holds the settings that a fault needs, so there is always one.
+  const std::string case_file = is_model(out) ? out + ".json" : out;
   const fuzz::LoadedCase loaded = load_one_case(file, model);
   fuzz::Case whole = loaded.test_case;
   whole.is_network = false;
@@ -77,18 +82,22 @@ ExitStatus ShrinkCommand::run() const {
       investigate(*worker, whole, verdict.findings[0],
                   {.time_limit = fuzz::Seconds(seconds), .on_progress = options.on_shrinking});
   require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
-  save_finding(out, {shrunk->test_case}, shrunk->finding, record.engines);
+  save_finding(case_file, {shrunk->test_case}, shrunk->finding, record.engines);
 
   fuzz::Finding& finding = record.findings.emplace_back(shrunk->finding);
   std::tie(finding.name, finding.file, finding.needs) =
-      std::tie(whole.name, out, shrunk->test_case.settings);
+      std::tie(whole.name, case_file, shrunk->test_case.settings);
   finding.node = loaded.node_at(verdict.findings[0].step);
-  finding.replay = options.replay_of(out);
+  finding.replay = options.replay_of(case_file);
   options.on_finding(finding);
   show(fmt::format("{} steps became {}, in {}{}\n", whole.graph.steps().size(),
-                   shrunk->test_case.graph.steps().size(), printable(out),
+                   shrunk->test_case.graph.steps().size(), printable(case_file),
                    shrunk->is_unfinished ? "; time ran out" : ""));
   outputs.write_json(record_to_json(record));
+  if (is_model(out)) {
+    within(printable(out), [&] { save_as_model(out, shrunk->test_case); });
+    show(fmt::format("and as a model in {0}, with its inputs in {0}.inputs\n", printable(out)));
+  }
   return found_fault;
 }
 

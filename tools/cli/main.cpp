@@ -142,7 +142,7 @@ void add_options(CLI::App& line, ShrinkCommand& command) {
   add_options(line, static_cast<JudgingCommand&>(command));
   line.add_option("CASE", command.file, "A file with one case, or a model")->required();
   add_model_inputs(line, command.model);
-  line.add_option("--out", command.out, "The file for the smaller case")->required();
+  line.add_option("--out", command.out, "The file for the smaller case, or a .onnx")->required();
   line.add_option("--seconds", command.seconds, "Stop after this long (default: 60)");
 }
 

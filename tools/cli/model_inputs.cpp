@@ -127,7 +127,7 @@ std::vector<Graph::Input> ModelOptions::inputs_for(const Model& model) const {
     return std::ranges::count(inputs, name, &Graph::Input::name) > 0;
   };
   for (const std::string& word : files) {
-    for (auto& [name, values] : tensors_in({word, ports}, ports, *this)) {
+    for (auto& [name, values] : tensors_in({word, model.all_inputs()}, ports, *this)) {
       require(!is_given(name), "the input {} is given twice", quote(name));
       inputs.push_back(Graph::Input::holding(name, std::move(values)));
     }

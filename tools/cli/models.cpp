@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include <lockstep/cpu.h>
+#include <lockstep/npy.h>
 
 #include "common/base/files.h"
 #include "tools/cli/engines.h"
@@ -33,6 +34,8 @@ fuzz::LoadedCase case_of(const ModelGraph& model, std::string name, std::string 
 
 /// With the tolerance of ONNX's own tests, and room for rounding to a narrow type.
 fuzz::KnownAnswer answer_from(const HostTensor& wanted, ElementType type) {
+  require(wanted.dtype() == dtype_for(type), "an output must be {}, not {}", name_of(type),
+          to_string(wanted.spec()));
   fuzz::KnownAnswer answer{wanted.shape(), wanted.dtype()};
   for (std::int64_t i = 0; i < wanted.elements(); ++i) answer.values.push_back(wanted.at(i));
   if (wanted.dtype() != DType::float32) return answer;
@@ -93,6 +96,17 @@ fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& op
       within(printable(path), [&] { return case_of(model, fs::path(path).stem(), path); });
   loaded.replay_options = options.words;
   return loaded;
+}
+
+void save_as_model(const std::string& path, const fuzz::Case& test_case) {
+  const Graph& graph = test_case.graph;
+  // As weights, they would be folded away by whatever loads the model.
+  std::vector<Graph::Input> inputs = graph.inputs();
+  for (Graph::Input& input : inputs) input.source = {};
+  write_file(path, encode_onnx({inputs, graph.steps(), graph.outputs()}));
+  create_folder(path + ".inputs");
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    save_npy(fmt::format("{}.inputs/{}.npy", path, i), *graph.inputs()[i].values());
 }
 
 fuzz::LoadedCases load_cases_and_models(const std::vector<std::string>& paths,

@@ -37,6 +37,10 @@ ModelGraph import_model(const std::string& path, const ModelOptions& options);
 /// A model as a case in which every value is seen. Throws as `import_model`.
 fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& options);
 
+/// Writes the case as a model, and each of its inputs as `PATH.inputs/K.npy`. Throws FileError, or
+/// InvalidArgument for an op that ONNX lacks.
+void save_as_model(const std::string& path, const fuzz::Case& test_case);
+
 /// Case files, models, and the folders that hold case files or models with ONNX's test data.
 fuzz::LoadedCases load_cases_and_models(const std::vector<std::string>& paths,
                                         const ModelOptions& options);

@@ -61,7 +61,6 @@ Value saved(const std::string& name, const HostTensor& result, ElementType type,
 
 List save_results(const fuzz::Case& test_case, const fuzz::Trace& trace,
                   const std::string& folder) {
-  constexpr std::array types{ElementType::float32, ElementType::int32, ElementType::boolean};
   List results;
   const Graph as_far_as_it_ran = test_case.prefix(trace.steps.size() - 1).graph;
   for (const Graph::Id kept : as_far_as_it_ran.results()) {
@@ -69,7 +68,7 @@ List save_results(const fuzz::Case& test_case, const fuzz::Trace& trace,
     const Graph::Id id = test_case.graph.id_of(name);
     if (id >= std::ssize(trace.values) || !trace.values[id]) continue;
     const HostTensor& result = *trace.values[id];
-    results.push_back(saved(name, result, types.at(static_cast<int>(result.dtype())),
+    results.push_back(saved(name, result, type_for(result.dtype()),
                             fmt::format("{}/{}.npy", folder, file_name_for(name))));
   }
   return results;

@@ -21,6 +21,13 @@ lockstep_tests(library
   SOURCES accuracy_test.cpp custom_kernel_test.cpp graph_test.cpp library_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
+lockstep_tests(model SOURCES model_command_test.cpp model_export_test.cpp model_files_test.cpp model_test.cpp
+  LIBRARIES lockstep::harness lockstep::cpu lockstep::gl lockstep::onnx onnx_proto protobuf)
+target_compile_definitions(model_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx
+  LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}" LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>"
+  LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")
+add_dependencies(model_tests lockstep)
+
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions
   ${PROJECT_SOURCE_DIR}/cases/tfjs)
 foreach(driver llvmpipe softpipe)
@@ -65,7 +72,7 @@ add_test(NAME planted COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)
 file(GLOB examples ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 add_library(examples OBJECT EXCLUDE_FROM_ALL ${examples})
 lockstep_configure(examples)
-target_link_libraries(examples PRIVATE lockstep::harness lockstep::cpu lockstep::gl)
+target_link_libraries(examples PRIVATE lockstep::harness lockstep::cpu lockstep::gl lockstep::onnx)
 if(LOCKSTEP_INSTALL AND NOT LOCKSTEP_SANITIZE)
   add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/try-package ${PROJECT_BINARY_DIR})
 endif()

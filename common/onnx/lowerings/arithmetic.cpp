@@ -21,9 +21,23 @@ Wire truncated_remainder(const Wire& a, const Wire& b) {
   return where(is_off, floored - b, floored);
 }
 
-Wire lower_div(const Site& n) {
-  if (n[0].is_float()) return n[0] / n[1];
-  return exact("floor_div", {n[0] - truncated_remainder(n[0], n[1]), n[1]});
+/// By squaring and multiplying, once for each bit of the exponent.
+Wire integer_power(const Wire& x, const Wire& exponent) {
+  const Wire is_unit = x("abs") < 2;
+  const Wire given = exponent.as(ElementType::int32);
+  x.builder->guard(binary("logical_or", is_unit, given < 64));
+  // For 0, 1 and -1 only the parity counts. A negative power of any other number truncates to 0.
+  const Wire reduced =
+      where(is_unit, binary("minimum", given("abs"), 2 - binary("mod", given, 2)), given);
+  Wire left = binary("maximum", reduced, 0);
+  Wire base = x;
+  Wire power = held_as(reduced > -1, x.type);
+  for (int bit = 0; bit < 6; ++bit) {
+    power = exact("mul", {power, where(binary("mod", left, 2) > 0, base, x.like(1))});
+    left = binary("floor_div", left, 2);
+    base = exact("square", {where(left > 0, base, x.like(1))});
+  }
+  return power;
 }
 
 Wire lower_pow(const Site& n) {
@@ -31,6 +45,7 @@ Wire lower_pow(const Site& n) {
   const bool is_square = n.builder.is_constant(n[1]) && n[1].shape().elements() == 1 &&
                          n[1].rank() <= x.rank() && number_of(n[1]) == 2;
   if (is_square) return exact("square", {x});
+  if (!x.is_float() && !n[1].is_float()) return integer_power(x, n[1]);
   const Wire power = binary("pow", as_float(x), as_float(n[1]));
   if (x.is_float()) return power.as(x.type);
   // Beyond this, pow's rounding could pass for another integer.
@@ -80,6 +95,10 @@ Wire lower_bit_shift(const Site& n) {
 
 }  // namespace
 
+Wire quotient(const Wire& a, const Wire& b) {
+  return a.is_float() ? a / b : exact("floor_div", {a - truncated_remainder(a, b), b});
+}
+
 Wire wrapped(const Wire& x) {
   if (x.is_float() || format_of(x.type).size >= 4) return x;
   const auto [least, greatest] = range_of(x.type);
@@ -98,6 +117,10 @@ Wire checked(const Wire& result, const std::function<Wire()>& in_floats) {
 
 Wire exact(std::string_view name, const Wires& operands, const std::any& options) {
   const Wire result = op(name, operands, options);
+  for (const Wire& operand : operands) {
+    require(result.is_float() || operand.type == result.type, "its inputs are {} and {}",
+            name_of(result.type), name_of(operand.type));
+  }
   if (name == "minimum" || name == "maximum") return result;
   return checked(result, [&] { return op(name, collect<Wire>(operands, as_float), options); });
 }
@@ -120,7 +143,7 @@ void add_arithmetic(Lowerings& table) {
                                         {"Xor", "logical_xor"}})
     table[onnx] = [name = ours](const Site& n) { return binary(name, n[0], n[1]); };
   table["Mean"] = [](const Site& n) { return folded(n, "add") / n.operands.size(); };
-  table["Div"] = lower_div;
+  table["Div"] = [](const Site& n) { return quotient(n[0], n[1]); };
   table["Mod"] = [](const Site& n) {
     return n.flag("fmod") ? truncated_remainder(n[0], n[1]) : binary("mod", n[0], n[1]);
   };

@@ -1,5 +1,6 @@
 // Casts and quantisation.
 
+#include "common/base/numeric.h"
 #include "common/onnx/lowerings/lowerings.h"
 
 namespace lockstep::lowering {
@@ -29,6 +30,9 @@ Wire lined_up(const Site& n, const Wire& parameter) {
   if (parameter.shape().elements() == 1) return reshaped(parameter, {});
   const int axis = x.resolved(n.integer("axis", 1));
   const std::int64_t block = n.integer("block_size", 0);
+  require(block > 0 ? parameter.shape() == x.shape().with(axis, ceil_div(x.size(axis), block))
+                    : parameter.shape() == Shape{x.size(axis)},
+          "{} does not fit axis {} of {}", to_string(parameter.spec()), axis, to_string(x.spec()));
   if (block <= 0) return along(parameter, axis, x.rank());
   return op("gather", {parameter, binary("floor_div", iota(x, x.size(axis)), block)},
             AxisOptions{axis});

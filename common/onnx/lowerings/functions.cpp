@@ -1,5 +1,6 @@
 // Functions of one element, and activations.
 
+#include <cfloat>
 #include <numbers>
 
 #include "common/onnx/lowerings/lowerings.h"
@@ -11,7 +12,10 @@ Wire clipped(const Wire& x, double low, double high) { return x("clip", ClipOpti
 
 Wire lower_clip(const Site& n) {
   Wire x = n[0];
-  const auto is_fixed = [&](const Wire& bound) { return !bound || n.builder.is_constant(bound); };
+  const auto is_fixed = [&](const Wire& bound) {
+    return !bound || (bound.is_float() && n.builder.is_constant(bound));
+  };
+  if (n.opset < 11) return clipped(x, n.number("min", -FLT_MAX), n.number("max", FLT_MAX));
   if (is_fixed(n.optional(1)) && is_fixed(n.optional(2)))
     return x("clip", ClipOptions{n.number_from("min", 1), n.number_from("max", 2)});
   if (n.optional(1)) x = binary("maximum", x, n[1]);
@@ -68,7 +72,10 @@ void add_functions(Lowerings& table) {
   table["LeakyRelu"] = [](const Site& n) {
     return n[0]("leaky_relu", LeakyReluOptions{n.number("alpha", 0.01)});
   };
-  table["PRelu"] = [](const Site& n) { return binary("prelu", n[0], n[1]); };
+  table["PRelu"] = [](const Site& n) {
+    return binary("prelu", n[0],
+                  n.opset < 7 && n[0].rank() > 1 ? along(n[1], 1, n[0].rank()) : n[1]);
+  };
   table["ThresholdedRelu"] = [](const Site& n) {
     return where(n[0] > n.number("alpha", 1), n[0], n[0].like(0));
   };

@@ -21,6 +21,14 @@ Wire lower_scatter_elements(const Site& n) {
   return scattered(n, "scatter_elements", ScatterOptions{n.integer("axis", 0), reduction_of(n)});
 }
 
+Wire lower_gather(const Site& n) {
+  const std::int64_t axis = n.integer("axis", 0);
+  const auto size = static_cast<double>(n[0].size(axis));
+  for (const double index : n.builder.is_constant(n[1]) ? numbers_of(n[1]) : std::vector<double>())
+    require(index >= -size && index < size, "the index {} is beyond an axis of {}", index, size);
+  return op("gather", {n[0], n[1]}, AxisOptions{axis});
+}
+
 Results lower_top_k(const Site& n) {
   const auto k = n.optional(1) ? integers_of(n[1]) : Dims{n.integer("k")};
   require(k.size() == 1, "k must be one number");
@@ -63,9 +71,7 @@ Wire lower_tensor_scatter(const Site& n) {
 }  // namespace
 
 void add_indexing(Lowerings& table) {
-  table["Gather"] = [](const Site& n) {
-    return op("gather", {n[0], n[1]}, AxisOptions{n.integer("axis", 0)});
-  };
+  table["Gather"] = lower_gather;
   table["GatherElements"] = [](const Site& n) {
     return op("gather_elements", {n[0], n[1]}, AxisOptions{n.integer("axis", 0)});
   };

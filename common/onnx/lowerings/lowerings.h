@@ -31,6 +31,9 @@ Wire checked(const Wire& result, const std::function<Wire()>& in_floats);
 /// A step that is checked so.
 Wire exact(std::string_view name, const Wires& operands, const std::any& options = NoOptions{});
 
+/// ONNX's Div, which truncates integers.
+Wire quotient(const Wire& a, const Wire& b);
+
 /// A wire, or a number that takes the type of the wire beside it.
 template <class T>
 concept Side = std::same_as<T, Wire> || std::is_arithmetic_v<T>;

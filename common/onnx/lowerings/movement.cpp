@@ -31,6 +31,7 @@ Wire lower_squeeze(const Site& n) {
   const AxisSet chosen = resolve_axes(axes, n[0].rank());
   Dims shape;
   for (int axis = 0; axis < n[0].rank(); ++axis) {
+    require(!chosen[axis] || n[0].size(axis) == 1, "axis {} is not of size 1", axis);
     if (axes.empty() ? n[0].size(axis) != 1 : !chosen[axis]) shape.push_back(n[0].size(axis));
   }
   return reshaped(n[0], shape);
@@ -59,6 +60,7 @@ Wire lower_slice(const Site& n) {
   SliceBounds all_steps(x.rank());
   for (int i = 0; i < std::ssize(starts); ++i) {
     const int axis = x.resolved(axes ? (*axes)[i] : i);
+    require(!cut.begin[axis], "it slices axis {} twice", axis);
     // Going backwards, ONNX holds a start before the first element at that element.
     cut.begin[axis] = std::max(starts[i], -x.size(axis));
     cut.end[axis] = ends[i];
@@ -73,7 +75,8 @@ Results lower_split(const Site& n) {
   const std::int64_t size = n[0].size(axis);
   const auto count = n.integer("num_outputs", static_cast<std::int64_t>(n.results));
   const std::optional<Dims> sizes = n.integers_from("split", 1);
-  require(count > 0, "it has no output");
+  require(count > 0 && std::cmp_equal(count, n.results), "it has {} outputs for {} parts",
+          n.results, count);
   Wires parts;
   std::int64_t first = 0;
   for (std::size_t i = 0; i < (sizes ? sizes->size() : n.results); ++i) {
@@ -87,8 +90,11 @@ Results lower_split(const Site& n) {
 Wire wrapped_around(Wire x, const std::vector<Pair>& cells) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     const auto [before, after] = cells[axis];
-    if (before == 0 && after == 0) continue;
-    const Wire places = iota(x, x.size(axis) + before + after) - before;
+    const Pair added{std::max<std::int64_t>(before, 0), std::max<std::int64_t>(after, 0)};
+    x = padded(x, axis, {before - added[0], after - added[1]});
+    if (added == Pair{}) continue;
+    require(x.size(axis) > 0, "an empty axis cannot wrap around");
+    const Wire places = iota(x, x.size(axis) + added[0] + added[1]) - added[0];
     x = op("gather", {x, binary("mod", places, x.size(axis))}, AxisOptions{axis});
   }
   return x;

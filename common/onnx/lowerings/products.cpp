@@ -38,6 +38,7 @@ struct Labelled {
       const auto first = static_cast<int>(letters.find(letters[axis]));
       if (first == axis && wanted.find(letters[axis]) != std::string_view::npos) continue;
       if (first != axis) {
+        require(wire.size(first) == wire.size(axis), "a diagonal needs axes of one size");
         const auto places = [&](int at) { return iota(wire, wire.size(at), at, wire.rank()); };
         wire = where(binary("equal", places(first), places(axis)), wire, wire.like(0));
       }
@@ -114,6 +115,8 @@ Wire lower_einsum(const Site& n) {
     all += operands.emplace_back(Labelled{x, letters}).letters;
     start = end + 1;
   }
+  require(operands.size() == n.operands.size(), "its equation is not for {} inputs",
+          n.operands.size());
   std::string dotted;
   std::string single;
   for (const char letter : std::set(all.begin(), all.end())) {

@@ -102,6 +102,8 @@ Wires run_direction(const Site& n, const Kind& kind, int direction, bool is_reve
   const Wire biases = own(3) ? reshaped(own(3), {2, -1}) : Wire();
   const Layer layer{n,     activations, n[2].size(2), own(2), biases ? item(biases, 0, 1) : biases,
                     own(7)};
+  require(n.integer("hidden_size", layer.width) == layer.width,
+          "its hidden_size is not that of its weights");
   const Wire x = batch_first ? permuted(n[0], {1, 0, 2}) : n[0];
   const Wire inputs = op("matmul", {x, own(1), biases ? item(biases, 0, 0) : biases},
                          MatmulOptions{.transpose_b = true});
@@ -110,6 +112,7 @@ Wires run_direction(const Site& n, const Kind& kind, int direction, bool is_reve
   for (std::size_t i = 0; i < kind.states; ++i)
     states.push_back(n.optional(5 + i) ? own(5 + i, batch_first ? 1 : 0) : zeros);
 
+  require(x.size(0) > 0, "its sequence is empty");
   Wires outputs;
   for (std::int64_t step = 0; step < x.size(0); ++step) {
     const std::int64_t time = is_reversed ? x.size(0) - 1 - step : step;

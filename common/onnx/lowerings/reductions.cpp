@@ -74,7 +74,7 @@ void add_reductions(Lowerings& table) {
     const Wire sum = total(x, o);
     const std::int64_t count =
         x.shape().elements() / std::max<std::int64_t>(sum.shape().elements(), 1);
-    return sum("sign") * binary("floor_div", sum("abs"), count);
+    return quotient(sum, sum.like(static_cast<double>(count)));
   });
   table["ReduceL2"] =
       reduction(in_floats([](const Wire& x, Options o) { return total(x("square"), o)("sqrt"); }));

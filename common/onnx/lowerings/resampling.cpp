@@ -41,7 +41,8 @@ class Resizer {
     if (mode_ == "nearest") return taken(x, s, [&](std::int64_t i) { return nearest(s, i); });
     const double shrink = n_.flag("antialias") ? std::min(s.scale, 1.0) : 1;
     const double reach = std::ceil((mode_ == "cubic" ? 2 : 1) / shrink);
-    require(reach <= 1 << 12, "antialiasing would take over 8,192 taps");
+    require(reach <= 1 << 12 && reach * static_cast<double>(s.to) <= 1 << 22,
+            "an axis of {} would take too many weights", s.to);
     const auto place = [&](std::int64_t i, int tap) {
       return std::floor(source(s, i)) - reach + 1 + tap;
     };
@@ -104,8 +105,8 @@ class Resizer {
   }
 
   double nearest(const Stretch& s, std::int64_t index) const {
-    // A coordinate that is whole or a half must not land beside that by a rounding.
-    const double at = std::round(source(s, index) * 0x1p30) / 0x1p30;
+    // A scale is a float32, so a coordinate is no finer than that: 3 / 0.33333334 is 9.
+    const double at = to_float(source(s, index));
     if (n_.opset < 11) return s.scale < 1 ? std::ceil(at) : std::floor(at);
     if (rounding_ == "round_prefer_floor") return std::ceil(at - 0.5);
     return rounding_ == "ceil" ? std::ceil(at) : std::floor(rounding_ == "floor" ? at : at + 0.5);
@@ -158,7 +159,7 @@ std::vector<Stretch> stretches_of(const Site& n, bool crops) {
     const auto from = static_cast<double>(x.size(axes[i]));
     // In float32, where 10 times 0.7 is 7.
     const double to = sizes.empty() ? std::floor(to_float(from * scales[i])) : sizes[i];
-    require(to >= 0 && to <= INT32_MAX && (from > 0 || to == 0), "an axis of {} cannot become {}",
+    require(to >= 0 && to <= 1 << 24 && (from > 0 || to == 0), "an axis of {} cannot become {}",
             from, to);
     Stretch& s =
         stretches.emplace_back(Stretch{x.resolved(axes[i]), from, static_cast<std::int64_t>(to),

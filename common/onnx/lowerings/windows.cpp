@@ -12,6 +12,7 @@ std::vector<Reach> stated_reaches(const Site& n, const Wire& x, const Dims& taps
   const std::size_t count = taps.size();
   require(count >= 1 && count <= 3 && std::cmp_equal(x.rank(), count + 2),
           "a window of {} axes does not fit {}", count, to_string(x.spec()));
+  require(n.integers("kernel_shape", taps) == taps, "its kernel_shape is not that of its weights");
   const Dims strides = n.integers("strides", Dims(count, 1));
   const Dims dilations = n.integers("dilations", Dims(count, 1));
   const Dims none(2 * count);

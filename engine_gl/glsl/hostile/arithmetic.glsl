@@ -29,7 +29,7 @@ float hostile_lost(float a, float b, float rounded) {
 
 // a * b + c with the product neither rounded nor overflowing.
 float hostile_fused(float a, float b, float c) {
-  float scale = hostile_is_finite(hostile_kept(a * b)) ? 1.0 : 0.25;
+  float scale = hostile_is_finite(hostile_kept(a * b)) || abs(a) < 1.0 ? 1.0 : 0.25;
   a = hostile_kept(a * scale);
   c = hostile_kept(c * scale);
   float product = hostile_kept(a * b);

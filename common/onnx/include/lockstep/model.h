@@ -37,6 +37,13 @@ constexpr DType dtype_for(ElementType type) {
                                       : DType::int32;
 }
 
+/// The type that has just that dtype's values.
+constexpr ElementType type_for(DType dtype) {
+  return dtype == DType::float32 ? ElementType::float32
+         : dtype == DType::int32 ? ElementType::int32
+                                 : ElementType::boolean;
+}
+
 /// An input or an output of a model.
 struct Port {
   struct Axis {
@@ -95,8 +102,10 @@ class Model {
   /// From memory, with external data in `folder`. Throws InvalidArgument or FileError.
   static Model from_bytes(std::string_view bytes, const std::string& folder = ".");
 
-  /// Without those that have a default value, though these may be given too.
+  /// Without those that have a default value.
   std::vector<Port> inputs() const;
+  /// With them, as these may be given too.
+  const std::vector<Port>& all_inputs() const;
   const std::vector<Port>& outputs() const;
   std::int64_t opset() const;
   /// How many nodes there are of each op, with those in branches and functions.
@@ -132,6 +141,10 @@ class Model {
   std::shared_ptr<const lowering::Definition> definition_;
   std::optional<Ready> ready_;
 };
+
+/// A graph as a model of opset 20. Inputs that have a source become its weights. Throws
+/// InvalidArgument for an op that has no counterpart there.
+std::string encode_onnx(const Graph& graph);
 
 /// A TensorProto, as in the `.pb` files of ONNX's test data. Throws FileError.
 HostTensor load_onnx_tensor(const std::string& path);
