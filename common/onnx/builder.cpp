@@ -192,7 +192,6 @@ ModelGraph Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
   for (const Graph::Id id :
        sources_of(wanted, [&](Graph::Id at) { return notes_[at].is_constant; })) {
     const std::string& node = node_names_[notes_[id].node];
-    within("the node " + quote(node), [&] { refuse_saturated({this, id}); });
     if (input_names_.contains(id)) {
       Graph::Input input = graph_.inputs()[notes_[id].input];
       input.name = input_names_[id];
@@ -211,8 +210,10 @@ ModelGraph Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
     kept[id] = done.graph.add_step({step.op, operands, step.attributes, name});
   }
 
-  for (std::size_t i = 0; i < outputs.size(); ++i)
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    within("the output " + quote(ports[i].name), [&] { refuse_saturated(outputs[i]); });
     done.outputs.push_back({ports[i].name, outputs[i].type, kept.at(outputs[i].id)});
+  }
   done.guards = collect<Graph::Id>(guards_, [&](Graph::Id id) { return kept.at(id); });
   for (const ModelGraph::Output& output : done.outputs) done.graph.add_output(output.value);
   for (const Graph::Id guard : done.guards) done.graph.add_output(guard);

@@ -39,7 +39,7 @@ double Site::number(std::string_view name, std::optional<double> otherwise) cons
   return single(*this, name, attribute(name).numbers, otherwise);
 }
 
-Dims Site::integers(std::string_view name, std::optional<Dims> otherwise) const {
+Dims Site::integers(std::string_view name, const std::optional<Dims>& otherwise) const {
   require(has(name) || otherwise, "it lacks the attribute {}", name);
   return has(name) ? collect<std::int64_t>(attribute(name).integers, bounded)
                    : otherwise.value_or(Dims());

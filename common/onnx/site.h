@@ -21,7 +21,7 @@ struct Site {
   bool flag(std::string_view name, bool otherwise = false) const {
     return integer(name, otherwise) != 0;
   }
-  Dims integers(std::string_view name, std::optional<Dims> otherwise = {}) const;
+  Dims integers(std::string_view name, const std::optional<Dims>& otherwise = {}) const;
   ElementType type(std::string_view name, std::optional<ElementType> otherwise = {}) const;
   /// The first choice is the default.
   std::string_view choice(std::string_view name,

@@ -64,7 +64,7 @@ class Rewriter {
   }
 
   /// Takes `closer` too, if it is there.
-  std::string closed(std::string text, std::string_view closer) {
+  std::string closed(const std::string& text, std::string_view closer) {
     return is_at({closer}) ? text + take() : text;
   }
 

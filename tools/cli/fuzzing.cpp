@@ -78,16 +78,21 @@ ExitStatus ShrinkCommand::run() const {
   require(!verdict.findings.empty(), "{}: the case {}, so there is nothing to shrink",
           printable(file),
           verdict.passed() ? "does not fail" : "is skipped (" + printable(verdict.reason) + ")");
-  const auto shrunk =
-      investigate(*worker, whole, verdict.findings[0],
-                  {.time_limit = fuzz::Seconds(seconds), .on_progress = options.on_shrinking});
+  const fuzz::Finding& first = verdict.findings[0];
+  const auto shrink_from = [&](const fuzz::Case& start) {
+    return investigate(*worker, start, first,
+                       {.time_limit = fuzz::Seconds(seconds), .on_progress = options.on_shrinking});
+  };
+  // Each run of a whole network is dear, and what follows a wrong layer seldom matters.
+  auto shrunk = loaded.test_case.is_network ? shrink_from(whole.prefix(first.step)) : std::nullopt;
+  if (!shrunk) shrunk = shrink_from(whole);
   require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
   save_finding(case_file, {shrunk->test_case}, shrunk->finding, record.engines);
 
   fuzz::Finding& finding = record.findings.emplace_back(shrunk->finding);
   std::tie(finding.name, finding.file, finding.needs) =
       std::tie(whole.name, case_file, shrunk->test_case.settings);
-  finding.node = loaded.node_at(verdict.findings[0].step);
+  finding.node = loaded.node_at(first.step);
   finding.replay = options.replay_of(case_file);
   options.on_finding(finding);
   show(fmt::format("{} steps became {}, in {}{}\n", whole.graph.steps().size(),

@@ -17,7 +17,8 @@ Wire with_rank_of(const Wire& like, const Wire& y) {
 Wire shared_among(const Wire& x, std::int64_t heads) {
   if (x.size(1) == heads) return x;
   require(x.size(1) > 0 && heads % x.size(1) == 0, "{} heads cannot share {}", heads, x.size(1));
-  return op("gather", {x, binary("floor_div", iota(x, heads), heads / x.size(1))}, AxisOptions{1});
+  const std::int64_t sharers = heads / x.size(1);
+  return op("gather", {x, binary("floor_div", iota(x, heads), sharers)}, AxisOptions{1});
 }
 
 Wire masked(const Site& n, Wire scores) {
