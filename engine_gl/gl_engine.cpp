@@ -64,9 +64,31 @@ Tensor GlEngine::store_exactly(const HostTensor& values) {
   return handle(workspace_.upload(values, Role::temporary));
 }
 
+bool GlEngine::change_storage(FloatFormat format) {
+  if (format != FloatFormat::float32 && format != FloatFormat::float16) return false;
+  const Precision storage = format == FloatFormat::float16 ? Precision::f16 : Precision::f32;
+  if (std::exchange(options_.storage, storage) != storage) workspace_.configure(options_);
+  return true;
+}
+
+Tensor GlEngine::store_again(const Tensor& tensor) {
+  const Context::Visit visit(context());
+  const Packed result = as_result(workspace_, Packed::of(tensor));
+  return result.storage == tensor.storage() ? tensor : handle(result);
+}
+
 Tensor GlEngine::compute(const Call& call) {
   const Context::Visit visit(context());
   if (call.result.shape.elements() == 0) return handle({call.result.shape, call.result.dtype});
+  // A kernel that only moves elements would give halves for halves.
+  const auto is_too_narrow = [&](const Tensor& x) {
+    return options_.storage == Precision::f32 && x.has_value() && is_half(Packed::of(x));
+  };
+  if (std::ranges::any_of(call.operands, is_too_narrow)) {
+    const auto widened = collect<Tensor>(
+        call.operands, [&](const Tensor& x) { return is_too_narrow(x) ? store_again(x) : x; });
+    return compute({call.op, widened, call.any_options, call.result});
+  }
   if (is_custom(call.op)) return handle(run_custom(workspace_, {call}));
   return handle(kernels().at(call.op.name)(workspace_, {call}));
 }

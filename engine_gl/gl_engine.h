@@ -24,6 +24,8 @@ class GlEngine final : public Engine {
  private:
   Tensor store(const HostTensor& values) override;
   Tensor store_exactly(const HostTensor& values) override;
+  bool change_storage(FloatFormat format) override;
+  Tensor store_again(const Tensor& tensor) override;
   Tensor compute(const Call& call) override;
   HostTensor download(const Tensor& tensor) override;
   std::unique_ptr<Transfer> start_download(const Tensor& tensor) override;

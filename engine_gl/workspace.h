@@ -26,6 +26,7 @@ class Workspace {
 
   GlDevice& device() const { return *device_; }
   const Settings& settings() const { return settings_; }
+  void configure(const GlOptions& options) { settings_ = {options, device_->info()}; }
   PathLog<path_names>& paths() { return paths_; }
   TexturePool& pool() { return pool_; }
   MemoryStats memory() const;

@@ -1,12 +1,13 @@
 lockstep_library(harness
   case/case.cpp case/case_files.cpp case/case_json.cpp
-  ops/allowed.cpp ops/draw.cpp ops/operand.cpp ops/probes.cpp ops/product_table.cpp ops/work.cpp
+  ops/allowed.cpp ops/draw.cpp ops/operand.cpp ops/probes.cpp ops/product_table.cpp ops/truth.cpp
+  ops/work.cpp
   ops/families/arithmetic.cpp ops/families/convolution.cpp ops/families/families.cpp
   ops/families/functions.cpp ops/families/indexing.cpp ops/families/matmul.cpp
   ops/families/movement.cpp ops/families/normalisation.cpp ops/families/pooling.cpp
   ops/families/reduction.cpp ops/families/resize.cpp
   judge/allowance.cpp judge/confirm.cpp judge/diagnosis.cpp judge/edges.cpp judge/extent.cpp
-  judge/finding.cpp
+  judge/finding.cpp judge/losses.cpp
   judge/heat_map.cpp judge/judge.cpp judge/party.cpp judge/pattern.cpp judge/prover.cpp
   judge/regions.cpp judge/results.cpp judge/tally.cpp judge/values.cpp
   record/known.cpp record/measured.cpp record/record.cpp
@@ -21,8 +22,13 @@ lockstep_library(harness
   campaign/campaign.cpp campaign/causes.cpp campaign/check.cpp campaign/crew.cpp
   campaign/finding_folder.cpp campaign/investigate.cpp campaign/known_review.cpp campaign/sequence.cpp
   baseline/baseline.cpp baseline/changes.cpp baseline/diff.cpp baseline/keeper.cpp
-  report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/quoting.cpp report/terminal.cpp
+  precision/causes.cpp precision/cure.cpp precision/elements.cpp precision/mixed_run.cpp
+  precision/narrow_sums.cpp precision/network.cpp precision/study.cpp
+  report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/precision.cpp
+  report/precision_plots.cpp report/quoting.cpp report/terminal.cpp
   library/testing.cpp)
+# At -O2, GCC 12 leaves its loops scalar.
+set_source_files_properties(precision/elements.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_link_libraries(lockstep_harness PUBLIC lockstep::common rapidcheck PRIVATE Threads::Threads)
 
 lockstep_tests(harness

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 namespace lockstep {
 namespace {
@@ -84,6 +85,13 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 
 bool matches_filter(const std::string& name, const std::string& pattern) {
   return name.find(pattern) != std::string::npos || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+std::string rough_number(double value) {
+  if (!(std::abs(value) >= 100 && std::abs(value) < 1e12)) return fmt::format("{:.3g}", value);
+  std::string digits = fmt::format("{:.0f}", std::abs(value));
+  for (auto place = std::ssize(digits) - 3; place > 0; place -= 3) digits.insert(place, ",");
+  return (value < 0 ? "-" : "") + digits;
 }
 
 std::string bytes_text(std::int64_t bytes) {

@@ -42,6 +42,9 @@ std::vector<std::string_view> lines_of(std::string_view text);
 /// Whether `pattern` is part of `name`, or a shell pattern that matches all of it.
 bool matches_filter(const std::string& name, const std::string& pattern);
 
+/// For reading, and not for reading back: `136,689`, `0.0312`, `1e-12`.
+std::string rough_number(double value);
+
 /// `1.5 KiB`
 std::string bytes_text(std::int64_t bytes);
 

@@ -58,6 +58,18 @@ Tensor Engine::upload_exactly(const HostTensor& values) {
   return store_exactly(values);
 }
 
+void Engine::set_storage(FloatFormat format) {
+  owner_->claim();
+  if (!change_storage(format))
+    throw Unsupported(fmt::format("the {} engine cannot hold {}", info().name, name_of(format)));
+}
+
+Tensor Engine::stored(const Tensor& tensor) {
+  owner_->claim();
+  require(&tensor.engine() == this, "the tensor is on another engine");
+  return store_again(tensor);
+}
+
 Tensor Engine::run(const Op& op, std::span<const Tensor> operands, const std::any& options) {
   owner_->claim();
   const TensorSpec result = op.check(specs_of(operands), options);

@@ -112,6 +112,7 @@ Wire Builder::apply(std::string_view op, const Wires& operands, const std::any& 
     if (!only_moves_or_orders(op)) refuse_saturated(operand);
     note.is_constant &= notes_[operand.id].is_constant;
     note.is_saturated |= notes_[operand.id].is_saturated;
+    if (note.owner() == note.node) note.origin = notes_[operand.id].owner();
   }
   const Graph::Id id = graph_.add_step({std::string(op), collect<Graph::Id>(operands, &Wire::id),
                                         builtin_ops().at(op).print(options)});
@@ -133,6 +134,12 @@ void Builder::settle_saturation(const Wire& wire) {
   }
   for (const double extreme : {INT32_MIN, INT32_MAX})
     guard(apply("not_equal", {wire, wire.like(extreme)}, NoOptions{}));
+}
+
+Wire Builder::as_own(const Wire& wire) {
+  const Note& note = notes_.at(wire.id);
+  if (note.is_constant || note.node == node_names_.size() - 1) return wire;
+  return apply("reshape", {wire}, ShapeOptions{wire.shape()});
 }
 
 void Builder::guard(const Wire& fits) { guards_.push_back(fits("all", ReduceOptions{}).id); }
@@ -208,6 +215,10 @@ ModelGraph Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
     const auto operands =
         collect<Graph::Id>(step.operands, [&](Graph::Id at) { return kept.at(at); });
     kept[id] = done.graph.add_step({step.op, operands, step.attributes, name});
+    for (const Graph::Id at : step.operands) {
+      if (at != Graph::none && notes_[at].is_constant && notes_[at].owner() != notes_[id].node)
+        done.weights[done.graph.name_of(kept[at])] = node_names_[notes_[at].owner()];
+    }
   }
 
   for (std::size_t i = 0; i < outputs.size(); ++i) {

@@ -50,12 +50,18 @@ class Builder {
   /// The result has the type of the first operand with its dtype; or else is `float32`, `int64` or
   /// `bool`.
   Wire apply(std::string_view op, const Wires& operands, const std::any& options);
+  /// The same values, from a step of the present node, unless they are constant.
+  Wire as_own(const Wire& wire);
   /// Has a run fail unless all of `fits` is true.
   void guard(const Wire& fits);
 
   /// Its values, now. The inputs that they come from become deciding ones.
   const HostTensor& known(const Wire& wire) { return *evaluate(wire.id); }
   bool is_constant(const Wire& wire) const { return notes_.at(wire.id).is_constant; }
+  /// "" for an input.
+  std::string op_behind(const Wire& wire) const {
+    return graph_.maker_of(wire.id) == 0 ? "" : step_of(wire.id).op;
+  }
   /// Throws unless its values are the true ones.
   void refuse_saturated(const Wire& wire) const;
 
@@ -67,9 +73,13 @@ class Builder {
     bool is_saturated = false;
     /// Among `node_names_`.
     std::size_t node = 0;
+    /// For a constant that is made from another node's: that node.
+    std::optional<std::size_t> origin;
     /// Among the graph's inputs, for one of those.
     std::size_t input = 0;
     Graph::Listed values;
+
+    std::size_t owner() const { return origin.value_or(node); }
   };
 
   Wire add_input(Graph::Input input, ElementType type, Note note);

@@ -12,6 +12,11 @@
 
 namespace lockstep::lowering {
 
+/// Of functions and branches.
+constexpr int max_depth = 64;
+/// Functions that call each other twice over make many nodes of a small file.
+constexpr std::int64_t max_nodes = 200'000;
+
 struct Constant {
   ElementType type = ElementType::float32;
   Graph::Listed values;

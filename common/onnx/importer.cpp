@@ -5,10 +5,6 @@
 namespace lockstep::lowering {
 namespace {
 
-constexpr int max_depth = 64;
-/// Functions that call each other twice over make many nodes of a small file.
-constexpr std::int64_t max_nodes = 200'000;
-
 /// The values that a body can see, and how it was called.
 struct Scope {
   const Wire* find(const std::string& name) const {
@@ -95,10 +91,18 @@ void check_range(const Port& port, const HostTensor& values) {
   }
 }
 
+bool has_fixed_type(const std::string& op, const Wires& results) {
+  // Rounding is what such a cast is there for.
+  if (op.starts_with("Cast"))
+    return results[0].type == ElementType::float16 || results[0].type == ElementType::bfloat16;
+  return op.ends_with("uantizeLinear") || op.starts_with("QLinear") || op == "Celu" ||
+         op == "IsInf" || op == "Range";
+}
+
 class Importer {
  public:
-  Importer(const Definition& model, Engine& folder, const Model::InputReader& read)
-      : model_(model), builder_(folder, read) {}
+  Importer(const Definition& model, Engine& folder, const Model::InputReader& read, IdleNodes idle)
+      : model_(model), builder_(folder, read), idle_(idle) {}
 
   ModelGraph run(const std::vector<Graph::Input>& inputs) {
     const Body& body = model_.body;
@@ -123,7 +127,10 @@ class Importer {
               "the output {} is declared as {}, but computed as {}", quote(port.name),
               name_of(port.type), name_of(outputs[i].type));
     }
-    return builder_.finish(body.outputs, outputs);
+    ModelGraph done = builder_.finish(body.outputs, outputs);
+    done.sources = std::move(sources_);
+    done.types = std::move(types_);
+    return done;
   }
 
  private:
@@ -143,6 +150,7 @@ class Importer {
       scope.values.try_emplace(name, builder_.constant(constant));
     }
     for (const Node* node : in_order_of_use(body.nodes)) lower(*node, scope);
+    for (const auto& [name, wire] : scope.values) types_[scope.prefix + name] = wire.type;
     return collect<Wire>(body.outputs,
                          [&](const Port& port) { return value_of(port.name, scope); });
   }
@@ -164,6 +172,11 @@ class Importer {
       results = lower(*in_node([&] { return branch_taken(site); }), inner);
     } else {
       results = in_node([&] { return lowerings().at(node.op)(site); });
+      sources_[name] = {node.op, has_fixed_type(node.op, results),
+                        node.op == "Pow" && builder_.op_behind(results[0]) == "square"};
+      for (Wire& result : results) {
+        if (idle_ == IdleNodes::kept && result) result = builder_.as_own(result);
+      }
     }
     in_node([&] {
       require(site.results <= results.size(), "lockstep gives {} of its outputs, not {}",
@@ -210,14 +223,18 @@ class Importer {
 
   const Definition& model_;
   Builder builder_;
+  IdleNodes idle_;
+  std::map<std::string, ModelGraph::Node> sources_;
+  std::map<std::string, ElementType> types_;
   std::int64_t nodes_ = 0;
 };
 
 }  // namespace
 
 ModelGraph import_graph(const Definition& model, Engine& folder,
-                        const std::vector<Graph::Input>& inputs, const Model::InputReader& read) {
-  return Importer(model, folder, read).run(inputs);
+                        const std::vector<Graph::Input>& inputs, const Model::InputReader& read,
+                        IdleNodes idle) {
+  return Importer(model, folder, read, idle).run(inputs);
 }
 
 }  // namespace lockstep::lowering

@@ -93,10 +93,10 @@ std::set<std::string> Model::lacks() const {
 }
 
 ModelGraph Model::import(Place folder, const std::vector<Graph::Input>& inputs,
-                         const InputReader& read) const {
+                         const InputReader& read, IdleNodes idle) const {
   const std::set<std::string> lacking = lacks();
   require(lacking.empty(), "the model needs what lockstep lacks: {}", printable(join(lacking)));
-  return lowering::import_graph(*definition_, *folder, inputs, read);
+  return lowering::import_graph(*definition_, *folder, inputs, read, idle);
 }
 
 bool Model::is_ready_for(const NamedTensors& inputs) const {

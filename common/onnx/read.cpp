@@ -1,12 +1,11 @@
 #include <google/protobuf/stubs/logging.h>
-#include <onnx/onnx_pb.h>
 
 #include <charconv>
 #include <filesystem>
 #include <fstream>
 
 #include "common/base/files.h"
-#include "common/onnx/definition.h"
+#include "common/onnx/protos.h"
 
 namespace lockstep {
 namespace lowering {
@@ -65,8 +64,7 @@ class Reader {
     Definition read{body(proto.graph()), opset_among(proto.opset_import(), 0)};
     require(proto.opset_import_size() > 0, "it states no opset, and may be cut short");
     for (const onnx::FunctionProto& each : proto.functions()) {
-      const std::string op =
-          qualified(each.domain(), each.name(), newer_field(each, function_overload));
+      const std::string op = op_of(each);
       require(read.functions.emplace(op, function(each, read.opset)).second,
               "the function {} is defined twice", quote(op));
     }
@@ -87,28 +85,6 @@ class Reader {
       return proto.has_raw_data() ? decode_constant(proto.raw_data(), *type, shape)
                                   : listed(proto, *type, shape);
     });
-  }
-
- private:
-  std::optional<ElementType> type_of(std::int64_t number) {
-    const std::optional<ElementType> type = type_numbered(number);
-    if (!type) lacking_.insert(lacking_type(number));
-    return type;
-  }
-
-  static Constant listed(const onnx::TensorProto& proto, ElementType type, const Shape& shape) {
-    if (type == ElementType::float16 || type == ElementType::bfloat16) {
-      const std::vector<std::uint16_t> bits(proto.int32_data().begin(), proto.int32_data().end());
-      return decode_constant({reinterpret_cast<const char*>(bits.data()), 2 * bits.size()}, type,
-                             shape);
-    }
-    std::vector<double> values;
-    const auto add = [&](const auto&... lists) {
-      (values.insert(values.end(), lists.begin(), lists.end()), ...);
-    };
-    add(proto.float_data(), proto.int32_data(), proto.int64_data(), proto.double_data(),
-        proto.uint64_data());
-    return constant_from(values, type, shape);
   }
 
   std::string external(const onnx::TensorProto& proto, std::int64_t bytes) const {
@@ -139,6 +115,28 @@ class Reader {
     require(std::ifstream(path, std::ios::binary).seekg(offset).read(data.data(), bytes).good(),
             "cannot read its data from {}", quote(location));
     return data;
+  }
+
+ private:
+  std::optional<ElementType> type_of(std::int64_t number) {
+    const std::optional<ElementType> type = type_numbered(number);
+    if (!type) lacking_.insert(lacking_type(number));
+    return type;
+  }
+
+  static Constant listed(const onnx::TensorProto& proto, ElementType type, const Shape& shape) {
+    if (type == ElementType::float16 || type == ElementType::bfloat16) {
+      const std::vector<std::uint16_t> bits(proto.int32_data().begin(), proto.int32_data().end());
+      return decode_constant({reinterpret_cast<const char*>(bits.data()), 2 * bits.size()}, type,
+                             shape);
+    }
+    std::vector<double> values;
+    const auto add = [&](const auto&... lists) {
+      (values.insert(values.end(), lists.begin(), lists.end()), ...);
+    };
+    add(proto.float_data(), proto.int32_data(), proto.int64_data(), proto.double_data(),
+        proto.uint64_data());
+    return constant_from(values, type, shape);
   }
 
   Port port(const onnx::ValueInfoProto& proto) {
@@ -177,11 +175,10 @@ class Reader {
 
   std::vector<Node> nodes(const auto& protos) {
     return collect<Node>(protos, [&](const onnx::NodeProto& proto) {
-      Node read{proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
-                qualified(proto.domain(), proto.op_type(), newer_field(proto, node_overload)),
+      Node read{name_of(proto),
+                op_of(proto),
                 {proto.input().begin(), proto.input().end()},
                 {proto.output().begin(), proto.output().end()}};
-      if (read.name.empty()) read.name = read.op;
       for (const auto& each : proto.attribute()) read.attributes[each.name()] = attribute(each);
       return read;
     });
@@ -207,11 +204,8 @@ class Reader {
                    nodes(proto.node())},
                   {},
                   opset_among(proto.opset_import(), models_opset)};
-    for (const std::string& bytes : newer_field(proto, function_defaults)) {
-      onnx::AttributeProto given;
-      parse(given, bytes, "an attribute");
+    for (const onnx::AttributeProto& given : defaults_of(proto))
       read.defaults[given.name()] = attribute(given);
-    }
     return read;
   }
 
@@ -222,10 +216,50 @@ class Reader {
 
 }  // namespace
 
-Definition read_definition(std::string_view bytes, const std::string& folder) {
+onnx::ModelProto parse_model(std::string_view bytes) {
   onnx::ModelProto proto;
   parse(proto, bytes, "an ONNX model");
-  return Reader(folder).model(proto);
+  return proto;
+}
+
+std::string name_of(const onnx::NodeProto& node) {
+  const std::string& name =
+      node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+  return name.empty() ? op_of(node) : name;
+}
+
+std::string op_of(const onnx::NodeProto& node) {
+  return qualified(node.domain(), node.op_type(), newer_field(node, node_overload));
+}
+
+std::string op_of(const onnx::FunctionProto& function) {
+  return qualified(function.domain(), function.name(), newer_field(function, function_overload));
+}
+
+std::vector<onnx::AttributeProto> defaults_of(const onnx::FunctionProto& function) {
+  std::vector<onnx::AttributeProto> defaults;
+  for (const std::string& bytes : newer_field(function, function_defaults))
+    parse(defaults.emplace_back(), bytes, "an attribute");
+  return defaults;
+}
+
+Constant constant_of(const onnx::TensorProto& tensor, const std::string& folder) {
+  Constant read = Reader(folder).tensor(tensor);
+  require(read.values != nullptr, "lockstep lacks {}", lacking_type(tensor.data_type()));
+  return read;
+}
+
+void take_in_external_data(onnx::TensorProto& tensor, const std::string& folder) {
+  if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
+  const Constant read = constant_of(tensor, folder);
+  tensor.set_raw_data(
+      Reader(folder).external(tensor, read.values->elements() * format_of(read.type).size));
+  tensor.clear_external_data();
+  tensor.clear_data_location();
+}
+
+Definition read_definition(std::string_view bytes, const std::string& folder) {
+  return Reader(folder).model(parse_model(bytes));
 }
 
 }  // namespace lowering
@@ -234,8 +268,7 @@ HostTensor load_onnx_tensor(const std::string& path) {
   return decode_file(path, [&](std::string_view bytes) {
     onnx::TensorProto proto;
     lowering::parse(proto, bytes, "an ONNX tensor");
-    const lowering::Constant read = lowering::Reader(folder_of(path)).tensor(proto);
-    require(read.values != nullptr, "lockstep lacks {}", lowering::lacking_type(proto.data_type()));
+    const lowering::Constant read = lowering::constant_of(proto, folder_of(path));
     require(!read.is_saturated, "it holds an integer that does not fit an int32");
     return *read.values;
   });

@@ -39,8 +39,7 @@ TEST(Safetensors, AreRefusedWithTheCause) {
     });
   };
   const std::string sound = R"("dtype":"F32","shape":[1],"data_offsets":[0,4])";
-  EXPECT_THAT(error_for(replaced(sound, "F32", "F8_E4M3")),
-              HasSubstr(R"("w": the dtype "F8_E4M3")"));
+  EXPECT_THAT(error_for(replaced(sound, "F32", "C64")), HasSubstr(R"("w": the dtype "C64")"));
   EXPECT_THAT(error_for(replaced(sound, "[1]", "[99999,99999]")), HasSubstr("but the file has 4"));
   EXPECT_THAT(error_for(replaced(sound, "[0,4]", "[0,8]")), HasSubstr("need 8 bytes"));
   EXPECT_THAT(error_for(sound, R"(,"v":{)" + sound + "}"), HasSubstr("before it ends at 4"));

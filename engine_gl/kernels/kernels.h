@@ -46,6 +46,12 @@ inline Launch axis_launch(Workspace& workspace, std::string_view kernel, int axi
   return launch;
 }
 
+/// The same values, held as a result is.
+inline Packed as_result(Workspace& workspace, const Packed& x) {
+  const bool as_is = !x.storage || is_half(x) == workspace.wants_half(x.dtype, Role::result);
+  return as_is ? x : Elementwise(workspace, "x", {x}).map(x.dtype, Role::result);
+}
+
 Packed fill(Workspace& workspace, const TensorSpec& spec, double value, Role role);
 Packed reshape(Workspace& workspace, const Packed& x, const Shape& shape);
 Packed transpose(Workspace& workspace, const Packed& x, const Dims& permutation);

@@ -114,6 +114,8 @@ Packed join_parts(Workspace& workspace, std::span<const Packed> parts, int axis)
 Packed concat(Workspace& workspace, const Args& args) {
   std::vector<Packed> parts = args.all();
   std::erase_if(parts, [](const Packed& part) { return !part.storage; });
+  // Bits are moved, so all must be held alike.
+  for (Packed& part : parts) part = as_result(workspace, part);
   return join_parts(workspace, parts,
                     resolve_axis(args.options<AxisOptions>().axis, args.result.shape.rank()));
 }

@@ -28,10 +28,7 @@ Packed reduce(Workspace& workspace, Packed x, AxisSet axes, const Reducer& reduc
 
   const std::int64_t window = workspace.settings().reduce_window;
   const ReducePlan plan = plan_reduction(x.shape, axes, window);
-  if (plan.passes.empty()) {
-    const bool as_is = is_half(x) || !workspace.wants_half(x.dtype, role);
-    return as_is ? x : Elementwise(workspace, "x", {x}).map(x.dtype, role);
-  }
+  if (plan.passes.empty()) return role == Role::result ? as_result(workspace, x) : x;
 
   workspace.paths().took(plan.passes.size() == 1 ? Path("reduce.single") : Path("reduce.passes"));
   for (const ReducePass& pass : plan.passes) {

@@ -38,6 +38,7 @@ void publish(const LoadedCase& loaded, Verdict verdict, Record& record, const Ru
       return finding.step == layer.step && finding.engine == layer.engine;
     });
   }
+  for (Loss& loss : verdict.losses) loss.node = loaded.node_at(loss.step);
   if (verdict.reason == Verdict::out_of_memory)
     record.errors.push_back(printable(verdict.name) + ": " + verdict.reason);
   bool all_known = !verdict.findings.empty();

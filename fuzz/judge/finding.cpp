@@ -15,8 +15,9 @@ std::string gist_of(std::string message) {
 }  // namespace
 
 bool Finding::same_fault(const Finding& other) const {
-  return engine == other.engine && kind == other.kind && region.empty() == other.region.empty() &&
-         (op == other.op || !region.empty()) && (kind != Fault::error || sounds_like(other));
+  return engine == other.engine && kind == other.kind && cause == other.cause &&
+         region.empty() == other.region.empty() && (op == other.op || !region.empty()) &&
+         (kind != Fault::error || sounds_like(other));
 }
 
 bool Finding::sounds_like(const Finding& other) const {

@@ -11,6 +11,12 @@ constexpr std::array<std::string_view, 7> enum_names(Fault /*tag*/) {
   return {"value", "shape", "memory", "error", "crash", "timeout", "drift"};
 }
 
+/// Why a narrow format will not do.
+enum class Cause : std::uint8_t { overflow, underflow, cancellation, rounding };
+constexpr std::array<std::string_view, 4> enum_names(Cause /*tag*/) {
+  return {"overflow", "underflow", "cancellation", "rounding"};
+}
+
 /// The first thing that one engine got wrong in a case. In a campaign's record, it stands for all
 /// with its cause.
 struct Finding {
@@ -32,6 +38,8 @@ struct Finding {
   std::vector<std::string> paths;
   /// The case, in an outside engine's own language.
   std::string snippet;
+  /// Set for a known answer that is missed although each step keeps to its bound.
+  std::optional<Cause> cause;
 
   // The rest is for the record.
 
@@ -68,7 +76,7 @@ struct Finding {
 
   LOCKSTEP_FIELDS(name, engine, step, op, region, kind, message, pattern, paths, heat_map, extent,
                   snippet, file, needs, replay, count, other_ops, after_seconds, after_cases, note,
-                  shrunk, near_misses, node)
+                  shrunk, near_misses, node, cause)
 };
 
 /// One that passed only inside a bound too wide to mean anything, and that no probe covered.
@@ -78,6 +86,18 @@ struct UnprovenStep {
   std::vector<std::string> engines;
 
   LOCKSTEP_FIELDS(step, op, engines)
+};
+
+/// Where narrow storage begins to turn finite values into infinities, NaN or all zeros.
+struct Loss {
+  std::int64_t step = 0;
+  std::string op;
+  Cause cause = Cause::overflow;
+  std::string message;
+  std::string engine;
+  std::string node;
+
+  LOCKSTEP_FIELDS(step, op, cause, message, engine, node)
 };
 
 /// One step of a network, on one engine.
@@ -107,6 +127,7 @@ struct Verdict {
   /// At most one for each engine, but for a network.
   std::vector<Finding> findings;
   std::vector<UnprovenStep> unproven;
+  std::vector<Loss> losses;
   /// Only for a network.
   std::vector<Layer> layers;
   /// By engine, for each step that it computed.
@@ -126,7 +147,7 @@ struct Verdict {
   const Finding* of_engine(std::string_view engine) const;
 
   /// A record has the findings and the measures in lists of their own.
-  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest, unproven, layers)
+  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest, unproven, losses, layers)
 };
 
 constexpr std::array<std::string_view, 4> enum_names(Verdict::Status /*tag*/) {

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "fuzz/judge/edges.h"
+#include "fuzz/judge/losses.h"
 
 namespace lockstep::fuzz {
 
@@ -67,6 +68,15 @@ void Results::finish() {
     if (!side.doubtful.empty() && !side.has_promised)
       side.party->verdict->reason =
           side.party->runner->name() + ": it makes no promise on these values";
+    const Party& party = *side.party;
+    const Finding* finding = party.verdict->of_engine(party.runner->name());
+    // A kernel's fault is no loss of the format's.
+    if (case_.hides_values() || party.trace.refusal() || (finding != nullptr && !finding->cause))
+      continue;
+    for (Loss& loss : losses_in(case_.graph, party.trace, *rules_.entries)) {
+      loss.engine = party.runner->name();
+      party.verdict->losses.push_back(std::move(loss));
+    }
   }
 }
 
@@ -235,8 +245,13 @@ void Results::judge_answer(Id value) {
   if (answer == case_.expect.answers.end()) return;
   for (Side* side : active()) {
     const bool has_erred = side->party->verdict->of_engine(side->party->runner->name()) != nullptr;
-    if (side->seen(value) && !side->doubtful.contains(value) && !has_erred)
-      side->party->blame(number_, compare_with_answer(*side->seen(value), answer->second));
+    if (!side->seen(value) || side->doubtful.contains(value) || has_erred) continue;
+    const std::optional<Finding> miss = compare_with_answer(*side->seen(value), answer->second);
+    const std::optional<Finding> traced =
+        miss && miss->kind == Fault::value && !case_.hides_values()
+            ? trace_miss(case_.graph, side->party->trace, *rules_.entries, value, answer->second)
+            : std::nullopt;
+    side->party->blame(traced ? static_cast<int>(traced->step) : number_, traced ? traced : miss);
   }
 }
 

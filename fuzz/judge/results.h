@@ -18,7 +18,7 @@ class Results {
   /// Each step in its turn, for the parties that are still active.
   void judge(int number);
   void release(Id value);
-  /// Skips the case if some engine promised none of its results.
+  /// Skips the case if some engine promised none of its results, and notes the losses.
   void finish();
 
  private:

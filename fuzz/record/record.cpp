@@ -57,6 +57,12 @@ std::string Record::shortfall() const {
   const auto no_pass = [](const std::string& cause) { return cause + ", so this is not a pass"; };
   if (strict && !tally.unproven.empty())
     return "some steps are unproven, so under --strict this is not a pass";
+  // A case file may overflow on purpose.
+  const auto is_lossy_model = [](const Verdict& each) {
+    return !each.losses.empty() && !each.layers.empty();
+  };
+  if (strict && std::ranges::any_of(verdicts, is_lossy_model))
+    return "narrow storage loses values of a model, so under --strict this is not a pass";
   if (terminated || (interrupted && (!plan || tally.passed + tally.known == 0)))
     return no_pass("interrupted too early");
   if (tally.passed + tally.known == 0) return no_pass("no case ran to its end");

@@ -1,29 +1,10 @@
 #include "common/base/text.h"
 #include "common/formats/json.h"
-#include "fuzz/report/html_style.h"
+#include "fuzz/report/html_parts.h"
 #include "fuzz/report/render.h"
 
 namespace lockstep::fuzz {
 namespace {
-
-/// An element around what is already HTML.
-std::string tag(std::string_view name, const std::string& html, std::string_view style = "") {
-  return style.empty() ? fmt::format("<{0}>{1}</{0}>", name, html)
-                       : fmt::format(R"(<{0} class="{2}">{1}</{0}>)", name, html, style);
-}
-
-/// Nothing, if it has no content.
-std::string section(const std::string& title, const std::string& html,
-                    std::string_view wrapper = "div") {
-  return html.empty() ? "" : tag("h2", title) + "\n" + tag(wrapper, html) + "\n";
-}
-
-std::string labelled(std::string_view label, const std::string& text,
-                     std::string_view as = "span") {
-  return text.empty()
-             ? ""
-             : tag("tr", tag("th", escaped(label)) + tag("td", tag(as, escaped(text)))) + "\n";
-}
 
 std::string summary_of(const Record& record) {
   const Tally& tally = record.tally;
@@ -104,6 +85,8 @@ std::string remarks_of(const Record& record) {
   for (const std::string& entry : record.now_passing) rows += labelled("now passes", entry, "code");
   for (const Verdict& verdict : record.verdicts) {
     if (!verdict.reason.empty()) rows += labelled("skipped", verdict.name + ": " + verdict.reason);
+    for (const Loss& loss : verdict.losses)
+      rows += labelled("lost values", verdict.name + ": " + headline(loss));
   }
   for (const auto& [reason, count] : record.tally.skips) {
     if (record.plan) rows += labelled("skipped", fmt::format("{} x {}", count, reason));
@@ -200,18 +183,12 @@ std::string coverage_html(const Record& record) {
 }  // namespace
 
 std::string html_page(const Record& record) {
-  return R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>lockstep report</title>
-)" + tag("style", std::string(html_style)) +
-         summary_of(record) + section("Failures", failures_html(record)) +
-         section("Drift and other changes", changes_of(record), "table") +
-         section("Remarks", remarks_of(record), "table") + section("Layers", layers_html(record)) +
-         section("Error against bound", errors_of(record)) +
-         section("Coverage", coverage_html(record)) + "</html>\n";
+  return page(summary_of(record) + section("Failures", failures_html(record)) +
+              section("Drift and other changes", changes_of(record), "table") +
+              section("Remarks", remarks_of(record), "table") +
+              section("Layers", layers_html(record)) +
+              section("Error against bound", errors_of(record)) +
+              section("Coverage", coverage_html(record)));
 }
 
 }  // namespace lockstep::fuzz

@@ -35,6 +35,11 @@ svg .real { fill: var(--page); }
 svg .spare { fill: var(--line); }
 svg .cell { stroke: var(--line); stroke-width: .05; }
 svg .texel { stroke: var(--ink); stroke-width: .08; fill: none; }
+svg text { fill: var(--faint); font-size: 11px; }
+svg .grid { stroke: var(--line); }
+svg .limit { stroke: var(--ink); stroke-dasharray: 5 4; }
+svg .culprit { stroke: var(--bad); stroke-width: 4; opacity: .35; }
+svg .series { fill: none; stroke-width: 2; stroke-linecap: round; stroke-linejoin: round; }
 .key { display: inline-block; width: .8em; height: .8em; margin: 0 .2em 0 .7em; }
 .bar { width: 11em; height: .7em; margin-top: .4em; background: var(--card);
   border-right: 2px solid var(--bad); }

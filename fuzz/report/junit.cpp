@@ -10,7 +10,7 @@ class Suite {
  public:
   void add(const std::string& group, const std::string& name, double seconds,
            const std::vector<const Finding*>& findings, const std::string& skipped,
-           const std::string& unproven = "") {
+           const std::string& unproven = "", const std::vector<Loss>& losses = {}) {
     std::string inside;
     if (!findings.empty()) {
       ++failures_;
@@ -23,8 +23,10 @@ class Suite {
       ++skipped_;
       inside = fmt::format(R"(<skipped message="{}"/>)", escaped(skipped));
     }
-    if (!unproven.empty())
-      inside += fmt::format("<system-out>unproven: {}</system-out>", escaped(unproven));
+    std::vector<std::string> notes;
+    if (!unproven.empty()) notes.push_back("unproven: " + escaped(unproven));
+    for (const Loss& loss : losses) notes.push_back("lost values: " + escaped(headline(loss)));
+    if (!notes.empty()) inside += fmt::format("<system-out>{}</system-out>", join(notes, "\n"));
     add_case(group, name, seconds, inside);
   }
 
@@ -79,7 +81,7 @@ std::string junit_xml(const Record& record) {
     });
     suite.add(verdict.file, verdict.name, verdict.seconds, findings,
               verdict.status == Status::known ? "a known failure" : verdict.reason,
-              unproven_text(verdict));
+              unproven_text(verdict), verdict.losses);
   }
   // A campaign's cases never come again, so its tests are the ops.
   for (const std::string& op : record.plan.value_or(Plan()).ops) {

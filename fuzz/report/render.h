@@ -3,6 +3,7 @@
 // A record as a report, for people and for CI servers. Whatever came from a file stays text in
 // each.
 
+#include "fuzz/record/precision.h"
 #include "fuzz/record/record.h"
 
 namespace lockstep::fuzz {
@@ -22,10 +23,13 @@ std::string describe(const Finding& finding, Paint paint = {});
 /// At most `most` of each kind.
 std::string describe(const Changes& changes, std::size_t most, Paint paint = {});
 std::string summarise(const Record& record, Paint paint = {});
+std::string summarise(const PrecisionRecord& record, Paint paint = {});
 
 /// `gl is wrong at step 2 (matmul), by matmul.packed`
 std::string headline(const Finding& finding);
 
+/// `on gl, at step 2 (conv2d): its result reaches 136,689; float16 ends at 65,504`
+std::string headline(const Loss& loss);
 /// `3 steps: prod 2, mod 1`, or "" if every step is proved.
 std::string unproven_text(const Tally& tally);
 /// `step 2 (prod) on cpu, gl`, for the first few.
@@ -33,6 +37,7 @@ std::string unproven_text(const Verdict& verdict);
 
 /// One page that needs no other file.
 std::string html_page(const Record& record);
+std::string html_page(const PrecisionRecord& record);
 std::string junit_xml(const Record& record);
 
 /// `text` as the content of an element or an attribute, in HTML or XML.
@@ -40,6 +45,8 @@ std::string escaped(std::string_view text);
 /// The same, with its line breaks kept.
 std::string escaped_lines(std::string_view text);
 
+/// Two figures along the network, of error and of range, with the culprits marked.
+std::string precision_plots(const PrecisionRecord& record);
 /// A figure for each window, and a key. For a packed engine, it has the grid of 2x2 texels.
 std::string heat_map_html(const HeatMap& map, bool packed);
 

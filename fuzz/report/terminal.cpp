@@ -9,6 +9,10 @@ std::string row(std::string_view label, const std::string& text) {
   return fmt::format("{:<11} {}\n", label, text);
 }
 
+std::string of_node(const std::string& node) {
+  return node.empty() ? "" : fmt::format(" of the node \"{}\"", node);
+}
+
 std::string extreme_text(const Extreme& extreme, std::string_view other) {
   if (extreme.share == 0) return "none";
   return fmt::format("{:.2g} of its bound, in {} ({:.9g} {} {:.9g})", extreme.share,
@@ -73,6 +77,13 @@ std::string remarks(const Record& record, Paint paint) {
     text += fmt::format("{} {}\n  {}\n", paint.notable("UNPROVEN"), printable(verdict.name),
                         printable(unproven_text(verdict)));
   }
+  std::size_t lossy = 0;
+  for (const Verdict& verdict : record.verdicts) {
+    if (verdict.losses.empty() || ++lossy > most_listed) continue;
+    text += fmt::format("{} {}\n", paint.notable("LOST VALUES"), printable(verdict.name));
+    for (const Loss& loss : verdict.losses)
+      text += fmt::format("  {}\n", printable(headline(loss)));
+  }
   for (const std::string& entry : record.now_passing) {
     text += fmt::format("{} the known failure {}\n", paint.notable("NOW PASSES"), printable(entry));
   }
@@ -130,7 +141,12 @@ std::string last_line(const Record& record, Paint paint) {
   const std::string counts =
       fmt::format("{} passed, {} failed, {} skipped{}", tally.passed, tally.failed, tally.skipped,
                   tally.known == 0 ? "" : fmt::format(", {} known", tally.known));
-  return (record.held() ? paint.good(counts) : paint.bad(counts)) + "\n";
+  const auto lossy = std::ranges::count_if(
+      record.verdicts, [](const Verdict& verdict) { return !verdict.losses.empty(); });
+  const std::string losses = fmt::format(
+      "; narrow storage loses values in {}, and `lockstep precision` finds the cure", lossy);
+  return (record.held() ? paint.good(counts) : paint.bad(counts)) +
+         (lossy > 0 ? paint.notable(losses) : "") + "\n";
 }
 
 }  // namespace
@@ -162,10 +178,16 @@ std::string headline(const Finding& finding) {
           : fmt::format(", the end of a region of {} from step {} whose values went unseen",
                         finding.region.size(), finding.region.front());
   return fmt::format("{} {} at step {} ({}){}{}{}", finding.engine,
-                     finding.kind == Fault::drift ? "has drifted" : "is wrong", finding.step,
-                     finding.op,
-                     finding.node.empty() ? "" : fmt::format(" of the node \"{}\"", finding.node),
-                     region, finding.paths.empty() ? "" : ", by " + join(finding.paths));
+                     finding.kind == Fault::drift ? "has drifted"
+                     : finding.cause              ? "loses the answer"
+                                                  : "is wrong",
+                     finding.step, finding.op, of_node(finding.node), region,
+                     finding.paths.empty() ? "" : ", by " + join(finding.paths));
+}
+
+std::string headline(const Loss& loss) {
+  return fmt::format("on {}, at step {} ({}){}: {}", loss.engine, loss.step, loss.op,
+                     of_node(loss.node), loss.message);
 }
 
 std::string describe(const Finding& finding, Paint paint) {

@@ -103,6 +103,17 @@ struct RunCommand final : Command {
   double timeout = 120;
 };
 
+struct PrecisionCommand final : Command {
+  ExitStatus run() const override;
+
+  std::string file;
+  std::string out;
+  double tolerance = 0.01;
+  std::string format = "float16";
+  bool narrow_sums = false;
+  bool unverified = false;
+};
+
 struct BenchCommand final : Command {
   ExitStatus run() const override;
 

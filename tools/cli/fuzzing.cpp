@@ -5,6 +5,7 @@
 #include <random>
 
 #include "common/base/files.h"
+#include "fuzz/judge/losses.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -73,7 +74,11 @@ ExitStatus ShrinkCommand::run() const {
 
   const std::unique_ptr<fuzz::Worker> worker = options.make_worker();
   fuzz::Record record{worker->engines()};
-  const fuzz::Verdict verdict = worker->check(whole, record.tally);
+  fuzz::Verdict verdict = worker->check(whole, record.tally);
+  if (verdict.findings.empty() && !verdict.losses.empty()) {
+    whole = expecting_no_loss(whole, verdict.losses[0], fuzz::builtin_entries());
+    verdict = (*worker)(whole);
+  }
   record.tally.count(verdict);
   require(!verdict.findings.empty(), "{}: the case {}, so there is nothing to shrink",
           printable(file),
@@ -84,7 +89,8 @@ ExitStatus ShrinkCommand::run() const {
                        {.time_limit = fuzz::Seconds(seconds), .on_progress = options.on_shrinking});
   };
   // Each run of a whole network is dear, and what follows a wrong layer seldom matters.
-  auto shrunk = loaded.test_case.is_network ? shrink_from(whole.prefix(first.step)) : std::nullopt;
+  auto shrunk = loaded.test_case.is_network && !first.cause ? shrink_from(whole.prefix(first.step))
+                                                            : std::nullopt;
   if (!shrunk) shrunk = shrink_from(whole);
   require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
   save_finding(case_file, {shrunk->test_case}, shrunk->finding, record.engines);

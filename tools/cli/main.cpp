@@ -159,6 +159,19 @@ void add_options(CLI::App& line, RunCommand& command) {
   add_timeout(line, command.timeout);
 }
 
+void add_options(CLI::App& line, PrecisionCommand& command) {
+  line.add_option("CASE", command.file, "A model, or a file with one case")->required();
+  add_model_inputs(line, command.model);
+  line.add_option("--tolerance", command.tolerance,
+                  "Of each output's error, as a share of its largest value (default: 0.01)");
+  line.add_option("--format", command.format, "The narrow format (default: float16)")
+      ->check(CLI::IsMember({"float16", "bfloat16"}));
+  line.add_flag("--narrow-sums", command.narrow_sums, "Model an engine that also adds in it");
+  line.add_flag("--no-verify", command.unverified, "Do not run the cure on the GL engine");
+  add_file(line, "--out", command.out, "The file for the mixed model");
+  add_file(line, "--html", command.outputs.html, "Also write the report as one HTML page");
+}
+
 void add_options(CLI::App& line, BenchCommand& command) {
   add_list(line, "--engines", command.engines.lists, "The engines to time (default: cpu,gl)");
   line.add_option("WORKLOAD", command.workloads, "A workload's name, or a model (default: all)");
@@ -228,6 +241,7 @@ ExitStatus run(int count, char** words) {
   add("check", CheckCommand(), "Check case files, and folders of them");
   add("accuracy", AccuracyCommand(),
       "Measure the error of each op, and of the driver's own functions");
+  add("precision", PrecisionCommand(), "Find the nodes that cannot be half precision, and why");
   add("diff", DiffCommand(), "Compare two baselines or reports");
   add("shrink", ShrinkCommand(), "Reduce a failing case");
   add("merge", MergeCommand(), "Join the JSON reports of a campaign's shards");

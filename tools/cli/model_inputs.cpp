@@ -105,6 +105,19 @@ std::map<std::string, HostTensor> tensors_in(const Assignment& file, const std::
   return {{port.name, extension == ".pb" ? load_onnx_tensor(path) : load_npy(path)}};
 }
 
+/// Hidden files, labels and notes are passed over.
+std::set<std::string> sample_files_in(const std::string& folder) {
+  constexpr std::array extensions{".npy", ".npz", ".safetensors", ".pb", ".png", ".jpg", ".jpeg"};
+  std::set<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (!entry.path().filename().string().starts_with('.') &&
+        std::ranges::count(extensions, extension_of(entry.path())) > 0)
+      files.insert(entry.path());
+  }
+  require(!files.empty(), "{} has no file of the kinds {}", printable(folder), join(extensions));
+  return files;
+}
+
 std::string shape_option_for(const Port& port) {
   const auto size = [](const Port::Axis& axis) { return std::to_string(axis.size.value_or(1)); };
   const std::string sizes = port.axes ? join(collect<std::string>(*port.axes, size), ",") : "1";
@@ -119,19 +132,44 @@ Graph::Input random_input(const Port& port, const Shape& shape, std::int64_t see
 
 }  // namespace
 
-std::vector<Graph::Input> ModelOptions::inputs_for(const Model& model) const {
-  require(seed >= 0 && seed < std::int64_t{1} << 52, "--seed must be from 0 to 2^52 - 1");
-  const std::vector<Port> ports = model.inputs();
+std::vector<Graph::Input> ModelOptions::inputs_in_files(const std::vector<Port>& all,
+                                                        const std::vector<Port>& needed) const {
   std::vector<Graph::Input> inputs;
-  const auto is_given = [&](const std::string& name) {
-    return std::ranges::count(inputs, name, &Graph::Input::name) > 0;
-  };
   for (const std::string& word : files) {
-    for (auto& [name, values] : tensors_in({word, model.all_inputs()}, ports, *this)) {
-      require(!is_given(name), "the input {} is given twice", quote(name));
+    for (auto& [name, values] : tensors_in({word, all}, needed, *this)) {
+      require(std::ranges::count(inputs, name, &Graph::Input::name) == 0,
+              "the input {} is given twice", quote(name));
       inputs.push_back(Graph::Input::holding(name, std::move(values)));
     }
   }
+  return inputs;
+}
+
+std::vector<ModelOptions> ModelOptions::samples(const std::vector<Port>& ports) const {
+  std::vector<ModelOptions> all;
+  for (std::size_t position = 0; position < files.size(); ++position) {
+    const Assignment given(files[position], ports);
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(given.value, ignored)) continue;
+    const std::set<std::string> found = sample_files_in(given.value);
+    require(all.empty() || all.size() == found.size(),
+            "{} has {} samples, but an earlier folder has {}", printable(given.value), found.size(),
+            all.size());
+    all.resize(found.size(), *this);
+    for (auto sample = all.begin(); const std::string& file : found)
+      (sample++)->files[position] = (given.port != nullptr ? given.port->name + "=" : "") + file;
+  }
+  return all.empty() ? std::vector{*this} : all;
+}
+
+std::vector<Graph::Input> ModelOptions::inputs_for(const Model& model) const {
+  require(seed >= 0 && seed < std::int64_t{1} << 52, "--seed must be from 0 to 2^52 - 1");
+  const std::vector<Port> ports = model.inputs();
+  std::vector<Graph::Input> inputs = inputs_in_files(model.all_inputs(), ports);
+  const auto is_given = [&](const std::string& name) {
+    return std::ranges::count(inputs, name, &Graph::Input::name) > 0;
+  };
+
   std::map<std::string, Shape> stated;
   for (const std::string& word : shapes) {
     const Assignment shape(word, ports);

@@ -13,12 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-ModelGraph imported(const Model& model, const std::function<std::vector<Graph::Input>()>& inputs) {
-  // What it lacks is told first, since no input would help with that.
-  return model.import(make_cpu_engine(),
-                      model.lacks().empty() ? inputs() : std::vector<Graph::Input>());
-}
-
 fuzz::LoadedCase case_of(const ModelGraph& model, std::string name, std::string file) {
   const Graph& graph = model.graph;
   check_size(graph);
@@ -83,6 +77,12 @@ std::set<fs::path> data_sets_under(const std::string& path) {
 }  // namespace
 
 bool is_model(const std::string& path) { return extension_of(path) == ".onnx"; }
+
+ModelGraph imported(const Model& model, const std::function<std::vector<Graph::Input>()>& inputs,
+                    IdleNodes idle) {
+  return model.import(make_cpu_engine(),
+                      model.lacks().empty() ? inputs() : std::vector<Graph::Input>(), {}, idle);
+}
 
 ModelGraph import_model(const std::string& path, const ModelOptions& options) {
   const Model model(path);

@@ -15,6 +15,11 @@ struct ModelOptions {
   /// One for each of the model's inputs. Those that no file has are random, and a note says so.
   /// Throws InvalidArgument or FileError.
   std::vector<Graph::Input> inputs_for(const Model& model) const;
+  /// Only those that the files have. A file without a name is for one of the `needed`.
+  std::vector<Graph::Input> inputs_in_files(const std::vector<Port>& all,
+                                            const std::vector<Port>& needed) const;
+  /// One for each file of a folder among the `files`, in the order of their names; or else itself.
+  std::vector<ModelOptions> samples(const std::vector<Port>& ports) const;
 
   std::vector<std::string> files;
   std::vector<std::string> shapes;
@@ -30,6 +35,10 @@ struct ModelOptions {
   /// All of these as they were given, for a shell.
   std::string words;
 };
+
+/// On the CPU engine. What the model lacks is told first, since no input would help with that.
+ModelGraph imported(const Model& model, const std::function<std::vector<Graph::Input>()>& inputs,
+                    IdleNodes idle = IdleNodes::dropped);
 
 /// Throws FileError or InvalidArgument, with the path.
 ModelGraph import_model(const std::string& path, const ModelOptions& options);

@@ -24,11 +24,6 @@ std::string_view variable(const char* name) {
 
 bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && variable("TERM") != "dumb"; }
 
-/// Replaces the line of progress.
-void show_progress(const std::string& text) {
-  if (is_terminal(STDERR_FILENO)) fmt::print(stderr, "\r\x1b[K{}", text);
-}
-
 fs::path normal(const std::string& path) { return fs::absolute(path).lexically_normal(); }
 
 /// Several reports may go to one pipe or device.
@@ -82,6 +77,10 @@ const std::atomic<bool>& catch_interrupts() {
 }
 
 fuzz::Paint paint() { return {is_terminal(STDOUT_FILENO) && variable("NO_COLOR").empty()}; }
+
+void show_progress(const std::string& text) {
+  if (is_terminal(STDERR_FILENO)) fmt::print(stderr, "\r\x1b[K{}", text);
+}
 
 void end_progress() { show_progress(""); }
 

@@ -40,6 +40,8 @@ fuzz::Paint paint();
 void complain(std::span<const std::string> errors);
 /// Prints each finding as it comes, and keeps a line of progress if there is a terminal.
 void report_to_terminal(fuzz::RunOptions& options);
+/// Replaces that line.
+void show_progress(const std::string& text);
 /// That line, for a network: which step an engine, or with "" the judge, has come to.
 void show_step(const std::string& engine, int step);
 void end_progress();

@@ -20,7 +20,7 @@ const std::map<std::string, Ranks> layers{
       {"record"},
       {"search"},
       {"runners"},
-      {"campaign", "baseline", "report"},
+      {"campaign", "baseline", "precision", "report"},
       {"library"}}}};
 
 /// The public headers of a part share a folder.

@@ -159,6 +159,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Tensor upload(const HostTensor& values);
   /// The same, in full precision even where results are stored in less. It is for constants.
   Tensor upload_exactly(const HostTensor& values);
+  /// From here on, `float32` uploads and results are held in this format, so that each value can
+  /// have its own. Throws Unsupported for one that the engine lacks; only GL has `float16`.
+  void set_storage(FloatFormat format);
+  /// The same values, held in that format. A tensor that is held so already comes back as it is.
+  Tensor stored(const Tensor& tensor);
+
   /// The one point through which every op runs. `options` holds the op's options struct.
   /// Throws OpError for an invalid call; after any error, nothing new is left allocated.
   Tensor run(const Op& op, std::span<const Tensor> operands, const std::any& options);
@@ -193,6 +199,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   virtual Tensor store(const HostTensor& values) = 0;
   virtual Tensor store_exactly(const HostTensor& values) { return store(values); }
+  /// False if it cannot.
+  virtual bool change_storage(FloatFormat format) { return format == FloatFormat::float32; }
+  virtual Tensor store_again(const Tensor& tensor) { return tensor; }
   virtual Tensor compute(const Call& call) = 0;
   virtual HostTensor download(const Tensor& tensor) = 0;
   /// By default it downloads at once.

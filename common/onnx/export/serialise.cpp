@@ -1,8 +1,15 @@
-#include <onnx/onnx_pb.h>
-
 #include "common/base/numeric.h"
 #include "common/base/text.h"
 #include "common/onnx/export/writer.h"
+#include "common/onnx/protos.h"
+
+void lockstep::lowering::fill(onnx::TensorProto& proto, const std::string& name,
+                              const Constant& constant) {
+  proto.set_name(name);
+  proto.set_data_type(static_cast<int>(number_of_type(constant.type)));
+  for (const std::int64_t size : constant.values->shape()) proto.add_dims(size);
+  proto.set_raw_data(format_of(constant.type).encode(*constant.values));
+}
 
 namespace lockstep::exporting {
 namespace {
@@ -16,13 +23,6 @@ void fill(onnx::ValueInfoProto& proto, const Port& port) {
   onnx::TensorShapeProto& shape = *type.mutable_shape();
   for (const std::int64_t size : port.fixed_shape().value_or(Shape()))
     shape.add_dim()->set_dim_value(size);
-}
-
-void fill(onnx::TensorProto& proto, const std::string& name, const lowering::Constant& constant) {
-  proto.set_name(name);
-  proto.set_data_type(static_cast<int>(lowering::number_of_type(constant.type)));
-  for (const std::int64_t size : constant.values->shape()) proto.add_dims(size);
-  proto.set_raw_data(lowering::format_of(constant.type).encode(*constant.values));
 }
 
 void fill(onnx::AttributeProto& proto, const std::string& name, const Attribute& attribute) {
@@ -55,7 +55,7 @@ std::string serialised(const lowering::Body& body) {
   for (const Port& port : body.inputs) fill(*graph.add_input(), port);
   for (const Port& port : body.outputs) fill(*graph.add_output(), port);
   for (const auto& [name, constant] : body.constants)
-    fill(*graph.add_initializer(), name, constant);
+    lowering::fill(*graph.add_initializer(), name, constant);
   for (const lowering::Node& node : body.nodes) {
     onnx::NodeProto& proto = *graph.add_node();
     proto.set_name(node.name);

@@ -1,3 +1,4 @@
+#include "fuzz/ops/truth.h"
 #include "fuzz/search/shrink/edits.h"
 
 namespace lockstep::fuzz {
@@ -28,13 +29,9 @@ std::optional<Input> computed(const Draft& draft, const Step& step, const Tensor
     if (id != Graph::none && input == draft.inputs.end()) return std::nullopt;
     tensors.push_back(id == Graph::none ? nullptr : values.emplace_back(input->values()).get());
   }
-  const Operands operands(tensors, 0);
-  const Expected expected = draft.entries->at(step.op).reference(operands, step.options);
-  if (!std::ranges::equal(expected.sizes, spec.shape)) return std::nullopt;
-  HostTensor result(spec);
-  std::int64_t flat = 0;
-  for_each_index(expected.sizes,
-                 [&](const Index& at) { result.set(flat++, expected.at(at).value); });
+  HostTensor result =
+      as_tensor(true_result(draft.entries->at(step.op), {tensors, 0}, step.options));
+  if (result.spec() != spec) return std::nullopt;
   return Input::holding("", std::move(result));
 }
 

@@ -7,6 +7,8 @@
 #include "common/base/split_mix.h"
 #include "common/formats/graph_json.h"
 #include "fuzz/judge/judge.h"
+#include "fuzz/judge/losses.h"
+#include "fuzz/ops/truth.h"
 #include "fuzz/search/shrink/edits.h"
 
 namespace lockstep::fuzz {
@@ -100,6 +102,17 @@ Case on_fresh_operands(const Case& whole, std::int64_t number) {
   });
 }
 
+/// The same with the true values, for a fault that lies in them.
+Case on_true_operands(const Case& whole, std::int64_t number, const OpEntries& entries) {
+  const Step& step = whole.graph.steps().at(number - 1);
+  std::map<Id, Input> operands;
+  run_in_float64(whole.graph, entries, [&](Id id, const Operand& truth) {
+    if (std::ranges::count(step.operands, id) > 0)
+      operands[id] = Input::holding("", as_tensor(truth));
+  });
+  return whole.step_alone(step, [&](Id id) { return operands.at(id); });
+}
+
 /// Keeps a fair sample of them, this being the one of that number.
 void note_near_miss(std::vector<Case>& sample, const Case& near_miss, std::uint64_t number) {
   constexpr std::size_t most = 8;
@@ -123,6 +136,16 @@ Case sliced_for(const Case& whole, const std::string& name) {
   Case slice = whole.with(std::move(inputs), std::move(steps));
   slice.expect.answers[name] = whole.expect.answers.at(name);
   return slice;
+}
+
+/// Only its tolerances are set.
+KnownAnswer strictest_answer(const Case& test_case) {
+  KnownAnswer strictest{.rtol = infinity, .atol = infinity};
+  for (const auto& [name, answer] : test_case.expect.answers) {
+    strictest.rtol = std::min(strictest.rtol, answer.rtol);
+    strictest.atol = std::min(strictest.atol, answer.atol);
+  }
+  return strictest;
 }
 
 }  // namespace
@@ -154,8 +177,12 @@ Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
   };
   Shrunk smallest{test_case, finding};
   std::uint64_t misses = 0;
-  const auto has_same_fault = [&](const Case& candidate) {
+  const auto has_same_fault = [&](Case candidate) {
     if (is_late()) return false;
+    // No bound shows such a fault, so each smaller case needs an answer of its own.
+    if (finding.cause && candidate.expect.answers.empty())
+      candidate =
+          with_true_answers(std::move(candidate), *options.entries, strictest_answer(test_case));
     options.on_progress(smallest.test_case);
     const Verdict verdict = check(candidate);
     if (verdict.passed() && std::ranges::count(candidate.graph.steps(), finding.op, &Step::op) > 0)
@@ -173,6 +200,8 @@ Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
   Case plain = test_case;
   plain.expect = {.error = test_case.expect.error};
   if ((may_stand_alone && has_same_fault(on_fresh_operands(test_case, finding.step))) ||
+      (finding.cause &&
+       has_same_fault(on_true_operands(test_case, finding.step, *options.entries))) ||
       (plain.hides_values() && has_same_fault(plain.exposed())) || has_same_fault(plain)) {
     rc::Seq<Case> shrinks = shrinks_of(smallest.test_case, *options.entries);
     for (rc::Maybe<Case> next; !is_late() && (next = shrinks.next());) {

@@ -72,6 +72,14 @@ struct ModelGraph {
     Graph::Id value;
   };
 
+  struct Node {
+    std::string op;
+    /// Whether ONNX has no form of it in another float type.
+    bool has_fixed_type = false;
+    /// Whether it is a `Pow` of 2.
+    bool is_square = false;
+  };
+
   /// Throws InvalidArgument, naming the node, if a guard is false.
   void check_guards(const std::function<HostTensor(Graph::Id)>& read) const;
 
@@ -83,6 +91,11 @@ struct ModelGraph {
   std::vector<Graph::Id> guards;
   /// The model's name for the node of each step, by the name of that step's result.
   std::map<std::string, std::string> nodes;
+  /// The model's name for each constant that comes from its own, and not from a lowering.
+  std::map<std::string, std::string> weights;
+  /// The nodes that were imported, and the types of their values, by the model's names.
+  std::map<std::string, Node> sources;
+  std::map<std::string, ElementType> types;
   /// The inputs whose values decided a shape or a branch. The graph is only for those values.
   std::map<std::string, Graph::Listed> deciding;
 };
@@ -90,6 +103,9 @@ struct ModelGraph {
 namespace lowering {
 struct Definition;
 }
+
+/// Whether a node that changes nothing, such as `Identity`, still gets a step.
+enum class IdleNodes : std::uint8_t { dropped, kept };
 
 /// A network from an ONNX file. One thread at a time may call it.
 class Model {
@@ -117,7 +133,7 @@ class Model {
   /// Where the values of one without decide something, `read` is asked for them. Throws
   /// InvalidArgument.
   ModelGraph import(Place folder, const std::vector<Graph::Input>& inputs,
-                    const InputReader& read = {}) const;
+                    const InputReader& read = {}, IdleNodes idle = IdleNodes::dropped) const;
 
   /// Runs it on the engine of its inputs. The graph and its weights stay there, until a call has
   /// another engine, other shapes or other deciding values. Throws InvalidArgument.
@@ -145,6 +161,12 @@ class Model {
 /// A graph as a model of opset 20. Inputs that have a source become its weights. Throws
 /// InvalidArgument for an op that has no counterpart there.
 std::string encode_onnx(const Graph& graph);
+
+/// The model at `path`, with each of these nodes in its float type, and casts between them. Its
+/// inputs and outputs stay as they are; functions are inlined, and external data is taken in.
+/// `imported` is an import of it. Throws FileError.
+std::string retyped_model(const std::string& path, const ModelGraph& imported,
+                          const std::map<std::string, ElementType>& nodes);
 
 /// A TensorProto, as in the `.pb` files of ONNX's test data. Throws FileError.
 HostTensor load_onnx_tensor(const std::string& path);

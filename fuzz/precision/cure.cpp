@@ -1,0 +1,45 @@
+#include "fuzz/precision/cure.h"
+
+namespace lockstep::fuzz {
+
+NodeSet find_cure(const std::vector<int>& ranked, std::size_t node_count, const Holds& holds) {
+  const auto all_but = [&](std::span<const int> kept) {
+    NodeSet narrow(node_count);
+    for (const int node : ranked) narrow[node] = true;
+    for (const int node : kept) narrow[node] = false;
+    return narrow;
+  };
+  const auto is_enough = [&](std::size_t count) {
+    return holds(all_but(std::span(ranked).first(count)));
+  };
+
+  // Few are mostly enough, so the count doubles before it is bisected.
+  std::size_t least = 0;
+  std::size_t enough = 0;
+  while (enough < ranked.size() && !is_enough(enough)) {
+    least = enough + 1;
+    enough = std::min(2 * enough + 1, ranked.size());
+  }
+  while (least < enough) {
+    const std::size_t middle = (least + enough) / 2;
+    is_enough(middle) ? enough = middle : least = middle + 1;
+  }
+
+  // The least likely go first, in groups while that works. Errors may cancel, so once a node has
+  // gone, each other is tried again.
+  std::vector<int> kept(ranked.rend() - static_cast<std::ptrdiff_t>(enough), ranked.rend());
+  for (std::size_t needed = 0, group = 1; needed < kept.size();) {
+    const std::span<const int> rest = std::span(kept).subspan(std::min(group, kept.size()));
+    if (holds(all_but(rest))) {
+      kept = {rest.begin(), rest.end()};
+      needed = 0;
+      group *= 2;
+    } else if (std::exchange(group, 1) == 1) {
+      std::ranges::rotate(kept, kept.begin() + 1);
+      ++needed;
+    }
+  }
+  return all_but(kept);
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,43 @@
+#pragma once
+
+// The loops over elements, which take most of a study's time.
+
+#include <span>
+
+#include <lockstep/arithmetic.h>
+#include <lockstep/host_tensor.h>
+
+#include "fuzz/record/precision.h"
+
+namespace lockstep::fuzz {
+
+/// A format, or only its digits with the exponents of `float32`.
+struct Rounding {
+  FloatFormat format = FloatFormat::float16;
+  bool has_its_range = true;
+
+  auto operator<=>(const Rounding&) const = default;
+};
+
+/// To the nearest, with ties to even.
+void round_all(std::span<float> values, const Rounding& rounding);
+
+/// Adds `factor * terms[i]` to each sum, and rounds that.
+void add_rounded(std::span<float> sums, float factor, const float* terms, const Rounding& rounding);
+
+/// The largest difference, as a share of the largest value wanted. It is infinite where a NaN or an
+/// infinity has come or gone.
+double relative_error(const HostTensor& got, const HostTensor& wanted);
+
+/// What a format would make of some floats.
+struct Census {
+  Census(const HostTensor& tensor, FloatFormat format);
+
+  std::optional<ValueRange> range;
+  std::int64_t overflows = 0;
+  std::int64_t zeroed = 0;
+  /// The least magnitude, other than zero.
+  double smallest;
+};
+
+}  // namespace lockstep::fuzz

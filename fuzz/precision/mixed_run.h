@@ -1,0 +1,55 @@
+#pragma once
+
+// Runs of a network in which some nodes are narrow.
+
+#include "fuzz/precision/elements.h"
+#include "fuzz/precision/network.h"
+
+namespace lockstep::fuzz {
+
+/// How an engine treats the nodes that are narrow.
+struct Manner {
+  enum class Rounds : std::uint8_t {
+    /// Only what enters or leaves a run of narrow nodes, as an engine that fuses them does.
+    at_borders,
+    /// Each node's operands and results.
+    at_nodes,
+    /// And each value within a node, and each running sum.
+    everywhere,
+    /// As `at_nodes`, but with nothing modelled: the engine itself holds them so.
+    in_storage,
+  };
+
+  Rounding rounding;
+  Rounds rounds = Rounds::at_nodes;
+};
+
+class MixedRunner {
+ public:
+  using Visit = std::function<void(Id, const Tensor&)>;
+
+  explicit MixedRunner(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
+
+  /// Gives the outputs. `visit` gets each result of a node, as it is stored. With
+  /// `plain_values` as `plain`, only the steps that follow a narrow node are run.
+  std::vector<HostTensor> run(const Wiring& wiring, const NodeSet& narrow, const Manner& manner,
+                              const Visit& visit = {}, std::span<const Tensor> plain = {});
+  /// The inputs and the nodes' results in `float32`, by id.
+  std::vector<Tensor> plain_values(const Wiring& wiring);
+
+ private:
+  class Run;
+  struct Weight {
+    Tensor plain;
+    std::map<Rounding, Tensor> narrow;
+  };
+
+  /// Those that are listed are shared between samples, and so are uploaded once. Each
+  /// network must outlive this.
+  Weight& weight_of(const Input& input);
+
+  std::shared_ptr<Engine> engine_;
+  std::map<const void*, Weight> weights_;
+};
+
+}  // namespace lockstep::fuzz

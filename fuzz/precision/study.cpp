@@ -1,0 +1,260 @@
+#include "fuzz/precision/study.h"
+
+#include <list>
+
+#include "common/base/text.h"
+#include "fuzz/ops/truth.h"
+#include "fuzz/precision/causes.h"
+#include "fuzz/precision/cure.h"
+#include "fuzz/precision/mixed_run.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+void keep_larger(double& kept, double value) { kept = std::max(kept, value); }
+
+void widen(std::optional<ValueRange>& range, const std::optional<ValueRange>& more) {
+  if (range && more) range = {std::min(range->low, more->low), std::max(range->high, more->high)};
+  if (!range) range = more;
+}
+
+class Study {
+ public:
+  Study(const std::vector<Network>& networks, const StudyOptions& options)
+      : options_(options),
+        manner_{{options.format},
+                options.narrow_sums ? Manner::Rounds::everywhere : Manner::Rounds::at_nodes},
+        runner_(options.make_engine()),
+        record_{.format = options.format,
+                .narrow_sums = options.narrow_sums,
+                .tolerance = options.tolerance,
+                .samples = std::ssize(networks)} {
+    // Twice, since a later sample may bring new nodes.
+    for (const Network& network : networks) const Wiring numbering(network, nodes());
+    for (const Network& network : networks) samples_.push_back({{network, nodes()}});
+    evidence_.resize(nodes().size());
+  }
+
+  PrecisionRecord run() {
+    for (Sample& sample : samples_) survey(sample);
+    const NodeSet narrow = verified_cure();
+    NodeSet kept = free_nodes();
+    for (std::size_t node = 0; node < kept.size(); ++node) {
+      kept[node] = kept[node] && !narrow[node];
+      if (kept[node]) record_.keep_float32.push_back(nodes()[node].name);
+    }
+    for (const Sample& sample : samples_) {
+      options_.on_progress("comparing with float64");
+      follow_errors(sample, narrow);
+      question(sample, kept);
+    }
+    explain(nodes(), evidence_, kept, options_.format);
+    count_bytes(samples_.front().wiring, narrow);
+    return record_;
+  }
+
+ private:
+  struct Sample {
+    Wiring wiring;
+    /// In `float32`.
+    std::vector<HostTensor> outputs;
+
+    double error_of(const std::vector<HostTensor>& got) const {
+      double error = 0;
+      for (std::size_t i = 0; i < got.size(); ++i)
+        keep_larger(error, relative_error(got[i], outputs[i]));
+      return error;
+    }
+  };
+
+  std::vector<NodePrecision>& nodes() { return record_.nodes; }
+
+  NodeSet free_nodes() {
+    return collect<bool>(nodes(), [](const NodePrecision& node) { return !node.is_fixed; });
+  }
+  NodeSet only(int node) const {
+    NodeSet set(evidence_.size());
+    set[node] = true;
+    return set;
+  }
+
+  /// What each node holds, and what it does when it alone is narrow.
+  void survey(Sample& sample) {
+    const Wiring& wiring = sample.wiring;
+    const std::vector<Tensor> plain = runner_.plain_values(wiring);
+    sample.outputs =
+        collect<HostTensor>(wiring.graph().outputs(), [&](Id id) { return plain[id].read(); });
+    std::map<Id, Census> counted;
+    const auto count = [&](int number, Id value, const std::string& subject) -> const Census& {
+      if (!counted.contains(value))
+        counted.try_emplace(value, plain[value].read(), options_.format);
+      const Census& census = counted.at(value);
+      nodes()[number].overflows += census.overflows;
+      nodes()[number].underflows += census.zeroed;
+      evidence_[number].note(subject, census, options_.format);
+      return census;
+    };
+
+    for (int number = 0; number < std::ssize(nodes()); ++number) {
+      NodePrecision& node = nodes()[number];
+      options_.on_progress(fmt::format("measuring node {} of {}", number + 1, nodes().size()));
+      for (const Id value : wiring.operands[number]) {
+        const bool is_weight = wiring.network.weights.contains(value);
+        const Census& census =
+            count(number, value, fmt::format("takes {}, which ", quote(wiring.name_of(value))));
+        if (is_weight) widen(node.weights, census.range);
+        if (wiring.maker[value] != Wiring::no_node)
+          evidence_[wiring.maker[value]].takers.insert(number);
+      }
+      for (const Id value : wiring.results[number])
+        widen(node.values, count(number, value, "").range);
+      if (node.is_fixed || wiring.results[number].empty()) continue;
+      const auto note_result = [&](Id id, const Tensor& value) {
+        if (wiring.maker[id] == number)
+          keep_larger(node.added_error, relative_error(value.read(), plain[id].read()));
+      };
+      keep_larger(node.effect,
+                  sample.error_of(runner_.run(wiring, only(number), manner_, note_result, plain)));
+    }
+  }
+
+  bool holds(const NodeSet& narrow) {
+    options_.on_progress(fmt::format("trying {} narrow nodes", std::ranges::count(narrow, true)));
+    for (const Manner& manner : {manner_, Manner{manner_.rounding, Manner::Rounds::at_borders}}) {
+      for (auto sample = samples_.begin(); sample != samples_.end(); ++sample) {
+        if (sample->error_of(runner_.run(sample->wiring, narrow, manner)) <= options_.tolerance)
+          continue;
+        // It is the likeliest to fail the next try too.
+        samples_.splice(samples_.begin(), samples_, sample);
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /// That of independent roundings, each with its own effect.
+  double expected_error(const NodeSet& narrow) {
+    double error = 0;
+    for (std::size_t node = 0; node < narrow.size(); ++node)
+      error = std::hypot(error, narrow[node] ? nodes()[node].effect : 0);
+    return error;
+  }
+
+  bool passes_verifier(const NodeSet& narrow) {
+    if (!options_.verifier) return true;
+    record_.verified_on = options_.verifier->info().device;
+    options_.on_progress("verifying on " + record_.verified_on);
+    record_.verified_error = error_on_verifier(narrow);
+    return record_.verified_error <= options_.tolerance;
+  }
+
+  NodeSet verified_cure() {
+    const double tolerance = options_.tolerance;
+    std::vector<int> ranked;
+    NodeSet mild = free_nodes();
+    for (int node = 0; node < std::ssize(nodes()); ++node) {
+      if (mild[node]) ranked.push_back(node);
+      if (nodes()[node].effect > tolerance) mild[node] = false;
+    }
+    std::ranges::stable_sort(ranked, std::greater{},
+                             [&](int node) { return nodes()[node].effect; });
+    const auto cure_by = [&](const Holds& test) { return find_cure(ranked, nodes().size(), test); };
+
+    if (holds(free_nodes()) || holds(mild)) {
+      NodeSet narrow = cure_by([&](const NodeSet& tried) { return holds(tried); });
+      if (passes_verifier(narrow)) return narrow;
+    }
+    // Many small errors add up. Of the sets that are tried, some would hold by luck alone, and
+    // not on an engine whose roundings fall differently.
+    for (double aim = tolerance;; aim /= 2) {
+      NodeSet narrow = cure_by(
+          [&](const NodeSet& tried) { return expected_error(tried) <= aim && holds(tried); });
+      if (passes_verifier(narrow) || aim < tolerance / 4) return narrow;
+    }
+  }
+
+  /// Against its own `float32`, since engines may differ on a quantised value or a tie.
+  double error_on_verifier(const NodeSet& narrow) {
+    MixedRunner runner(options_.verifier);
+    const Manner for_real{manner_.rounding, Manner::Rounds::in_storage};
+    double error = 0;
+    for (const Sample& sample : samples_) {
+      const Sample there{sample.wiring,
+                         runner.run(sample.wiring, NodeSet(narrow.size()), for_real)};
+      keep_larger(error, there.error_of(runner.run(sample.wiring, narrow, for_real)));
+    }
+    return error;
+  }
+
+  void follow_errors(const Sample& sample, const NodeSet& narrow) {
+    const Wiring& wiring = sample.wiring;
+    std::map<Id, HostTensor> truth;
+    run_in_float64(wiring.graph(), builtin_entries(), [&](Id id, const Operand& value) {
+      const int maker = wiring.maker[id];
+      if (maker != Wiring::no_node && wiring.results[maker].contains(id))
+        truth[id] = as_tensor(value);
+    });
+    const auto error_with = [&](const NodeSet& set, double NodePrecision::*figure) {
+      return sample.error_of(runner_.run(wiring, set, manner_, [&](Id id, const Tensor& value) {
+        keep_larger(nodes()[wiring.maker[id]].*figure, relative_error(value.read(), truth.at(id)));
+      }));
+    };
+    keep_larger(record_.error, error_with(free_nodes(), &NodePrecision::error_so_far));
+    keep_larger(record_.error_when_mixed, error_with(narrow, &NodePrecision::error_when_mixed));
+  }
+
+  /// Whether it is the format's range or its digits that each culprit cannot do with.
+  void question(const Sample& sample, const NodeSet& kept) {
+    const std::vector<Tensor> plain = runner_.plain_values(sample.wiring);
+    const Manner in_range{{options_.format, false}, manner_.rounds};
+    for (int number = 0; number < std::ssize(kept); ++number) {
+      const NodePrecision& node = nodes()[number];
+      Evidence& seen = evidence_[number];
+      if (!kept[number] || node.overflows > 0) continue;
+      if (!seen.faintest && !options_.narrow_sums) {
+        seen.effect_in_range = node.effect;
+        continue;
+      }
+      keep_larger(seen.effect_in_range,
+                  sample.error_of(runner_.run(sample.wiring, only(number), in_range, {}, plain)));
+      // Sums of values that are not faint can leave the range only at its top.
+      seen.overflows_within =
+          options_.narrow_sums && seen.largest.size > 1 && seen.effect_in_range < node.effect / 4;
+    }
+  }
+
+  void count_bytes(const Wiring& wiring, const NodeSet& narrow) {
+    const auto add = [&](Footprint& bytes, Id value, std::int64_t halves) {
+      const std::int64_t whole = wiring.graph().spec_of(value).bytes();
+      bytes = {bytes.float32 + whole, bytes.mixed + whole * halves / 2};
+    };
+    // A weight that nodes of both kinds take is there twice.
+    std::map<Id, std::int64_t> halves_of_weight;
+    for (std::size_t node = 0; node < narrow.size(); ++node) {
+      for (const Id value : wiring.operands[node]) {
+        if (wiring.network.weights.contains(value)) halves_of_weight[value] |= narrow[node] ? 1 : 2;
+      }
+      for (const Id value : wiring.results[node])
+        add(record_.value_bytes, value, narrow[node] && wiring.is_stored[value] ? 1 : 2);
+    }
+    for (const auto& [value, halves] : halves_of_weight) add(record_.weight_bytes, value, halves);
+  }
+
+  const StudyOptions& options_;
+  Manner manner_;
+  MixedRunner runner_;
+  PrecisionRecord record_;
+  std::list<Sample> samples_;
+  std::vector<Evidence> evidence_;
+};
+
+}  // namespace
+
+PrecisionRecord study_precision(const std::vector<Network>& samples, const StudyOptions& options) {
+  require(!samples.empty(), "there is no sample to study");
+  require(options.tolerance > 0 && std::isfinite(options.tolerance),
+          "the tolerance must be a number above 0");
+  return Study(samples, options).run();
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,76 @@
+#pragma once
+
+// What a narrow float format does to a network. docs/precision.md says how each is measured.
+
+#include "fuzz/judge/finding.h"
+
+namespace lockstep::fuzz {
+
+/// Of finite values.
+struct ValueRange {
+  double low = 0;
+  double high = 0;
+
+  double largest() const { return std::max(-low, high); }
+
+  LOCKSTEP_FIELDS(low, high)
+};
+
+/// Each error is the largest in a tensor, as a share of its largest value, and the worst of all
+/// samples.
+struct NodePrecision {
+  std::string name;
+  std::string op;
+  /// Set if it must stay in `float32`.
+  std::optional<Cause> cause;
+  /// What goes wrong, in words that follow its name. It may also tell of a harmless overflow.
+  std::string message;
+  /// Whether it has no floats, or no form in another type.
+  bool is_fixed = false;
+  std::optional<ValueRange> values;
+  std::optional<ValueRange> weights;
+  /// The elements of its operands and results that become infinite, and zero.
+  std::int64_t overflows = 0;
+  std::int64_t underflows = 0;
+  /// With this node alone narrow: the error of its results, and that of the outputs.
+  double added_error = 0;
+  double effect = 0;
+  /// Against `float64`: with every node narrow, and with the cure.
+  double error_so_far = 0;
+  double error_when_mixed = 0;
+
+  LOCKSTEP_FIELDS(name, op, cause, message, is_fixed, values, weights, overflows, underflows,
+                  added_error, effect, error_so_far, error_when_mixed)
+};
+
+/// In `float32` throughout, and with the cure.
+struct Footprint {
+  std::int64_t float32 = 0;
+  std::int64_t mixed = 0;
+
+  LOCKSTEP_FIELDS(float32, mixed)
+};
+
+struct PrecisionRecord {
+  std::string name;
+  FloatFormat format = FloatFormat::float16;
+  bool narrow_sums = false;
+  double tolerance = 0;
+  std::int64_t samples = 0;
+  /// Of the outputs, against `float32`: with every node narrow, and with the cure.
+  double error = 0;
+  double error_when_mixed = 0;
+  /// The same, from a run on an engine that really holds each value so.
+  std::optional<double> verified_error;
+  std::string verified_on;
+  Footprint weight_bytes;
+  /// Of all the nodes' results together.
+  Footprint value_bytes;
+  std::vector<std::string> keep_float32;
+  std::vector<NodePrecision> nodes;
+
+  LOCKSTEP_FIELDS(name, format, narrow_sums, tolerance, samples, error, error_when_mixed,
+                  verified_error, verified_on, weight_bytes, value_bytes, keep_float32, nodes)
+};
+
+}  // namespace lockstep::fuzz

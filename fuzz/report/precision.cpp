@@ -1,0 +1,132 @@
+#include <set>
+
+#include "common/base/codecs.h"
+#include "common/formats/json.h"
+#include "fuzz/report/html_parts.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+using Facts = std::vector<std::pair<std::string, std::string>>;
+
+std::string error_text(double error) {
+  return std::isfinite(error) ? rough_number(error) : "not finite";
+}
+
+std::string saving_text(const Footprint& bytes) {
+  return fmt::format("{} become {}", bytes_text(bytes.float32), bytes_text(bytes.mixed));
+}
+
+std::string verdict_of(const PrecisionRecord& record) {
+  const std::size_t kept = record.keep_float32.size();
+  const auto all = std::ranges::count(record.nodes, false, &NodePrecision::is_fixed);
+  return kept == 0 ? fmt::format("all {} nodes can be {}", all, name_of(record.format))
+                   : fmt::format("keep {} of {} nodes in float32", kept, all);
+}
+
+Facts facts_of(const PrecisionRecord& record) {
+  const std::string format(name_of(record.format));
+  Facts facts{
+      {"tolerance", fmt::format("{} of each output's largest value, on {} sample{}",
+                                record.tolerance, record.samples, record.samples == 1 ? "" : "s")},
+      {"all narrow", fmt::format("the error is {}, with {} {}", error_text(record.error),
+                                 record.narrow_sums ? "values and sums in" : "values in", format)}};
+  if (!record.keep_float32.empty())
+    facts.emplace_back("mixed", "the error is " + error_text(record.error_when_mixed));
+  if (record.verified_error) {
+    facts.emplace_back(*record.verified_error <= record.tolerance ? "verified" : "NOT HELD",
+                       fmt::format("the error is {} on {}", error_text(*record.verified_error),
+                                   record.verified_on));
+  }
+  facts.emplace_back("memory",
+                     fmt::format("weights of {}; results of {}", saving_text(record.weight_bytes),
+                                 saving_text(record.value_bytes)));
+  std::vector<std::string> fixed;
+  for (const NodePrecision& node : record.nodes) {
+    if (node.is_fixed && node.values && std::ranges::count(fixed, node.op) == 0)
+      fixed.push_back(node.op);
+  }
+  if (!fixed.empty()) facts.emplace_back("left alone", join(fixed) + ", whose types are fixed");
+  if (!record.keep_float32.empty())
+    facts.emplace_back("converter", "node_block_list=" + compact_json(encode(record.keep_float32)));
+  return facts;
+}
+
+std::string range_text(const std::optional<ValueRange>& range) {
+  return range ? rough_number(range->low) + " to " + rough_number(range->high) : "";
+}
+
+std::string cause_text(const NodePrecision& node) {
+  return node.cause ? std::string(name_of(*node.cause)) : "harmless";
+}
+
+std::string node_rows(const PrecisionRecord& record) {
+  std::string rows;
+  for (const char* title : {"node", "op", "values", "weights", "infinite", "zeroed", "adds",
+                            "effect", "so far", "mixed"})
+    rows += tag("th", title);
+  rows = tag("tr", rows);
+  for (const NodePrecision& node : record.nodes) {
+    std::string cells = tag("td", escaped(node.name), node.cause ? "name bad" : "name") +
+                        tag("td", escaped(node.op), "tight");
+    for (const std::string& text :
+         {range_text(node.values), range_text(node.weights), std::to_string(node.overflows),
+          std::to_string(node.underflows), error_text(node.added_error), error_text(node.effect),
+          error_text(node.error_so_far), error_text(node.error_when_mixed)})
+      cells += tag("td", text, "number");
+    rows += tag("tr", cells) + "\n";
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string summarise(const PrecisionRecord& record, Paint paint) {
+  // Every fault of range or cancellation is listed, but mere rounding only for the worst.
+  constexpr std::size_t most_rounding = 10;
+  std::multiset<double, std::greater<>> effects;
+  for (const NodePrecision& node : record.nodes) {
+    if (node.cause == Cause::rounding) effects.insert(node.effect);
+  }
+  const double least =
+      effects.size() > most_rounding ? *std::next(effects.begin(), most_rounding - 1) : 0;
+
+  std::string text;
+  std::size_t unlisted = 0;
+  for (const NodePrecision& node : record.nodes) {
+    if (node.message.empty()) continue;
+    if (node.cause == Cause::rounding && node.effect < least) {
+      ++unlisted;
+      continue;
+    }
+    const std::string label = fmt::format("{:<12}", cause_text(node));
+    text += fmt::format("{} {}\n", node.cause ? paint.bad(label) : paint.notable(label),
+                        printable(fmt::format("{} ({}) {}", node.name, node.op, node.message)));
+  }
+  if (unlisted > 0)
+    text += fmt::format("{:<12} and {} more, which --html and --json list\n", "rounding", unlisted);
+  for (const auto& [label, fact] : facts_of(record))
+    text += fmt::format("{:<12} {}\n", label, printable(fact));
+  return text +
+         (record.keep_float32.empty() ? paint.good(verdict_of(record))
+                                      : paint.bad(verdict_of(record))) +
+         "\n";
+}
+
+std::string html_page(const PrecisionRecord& record) {
+  std::string facts = labelled("model", record.name);
+  for (const auto& [label, fact] : facts_of(record)) facts += labelled(label, fact);
+  std::string culprits;
+  for (const NodePrecision& node : record.nodes) {
+    if (!node.message.empty())
+      culprits +=
+          labelled(cause_text(node), fmt::format("{} ({}) {}", node.name, node.op, node.message));
+  }
+  return page(
+      tag("h1", "lockstep precision: " +
+                    tag("span", verdict_of(record), record.keep_float32.empty() ? "good" : "bad")) +
+      tag("table", facts) + section("Along the network", precision_plots(record)) +
+      section("What goes wrong", culprits, "table") + section("Nodes", node_rows(record), "table"));
+}
+
+}  // namespace lockstep::fuzz
