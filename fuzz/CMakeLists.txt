@@ -16,7 +16,8 @@ lockstep_library(harness
   search/shrink/edit_shapes.cpp search/shrink/edit_steps.cpp search/shrink/edit_values.cpp
   search/shrink/shrink.cpp
   runners/engine_runner.cpp runners/local_worker.cpp runners/process.cpp runners/tracing.cpp
-  runners/outside/adapter.cpp runners/outside/declaration.cpp runners/outside/outside_runner.cpp
+  runners/outside/adapter.cpp runners/outside/declaration.cpp runners/outside/model_calls.cpp
+  runners/outside/outside_runner.cpp
   runners/outside/size_rule.cpp runners/outside/tensor_json.cpp runners/outside/traits.cpp
   runners/process/protocol.cpp runners/process/remote_worker.cpp runners/process/serve.cpp
   campaign/campaign.cpp campaign/causes.cpp campaign/check.cpp campaign/crew.cpp
@@ -30,6 +31,10 @@ lockstep_library(harness
 # At -O2, GCC 12 leaves its loops scalar.
 set_source_files_properties(precision/elements.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_link_libraries(lockstep_harness PUBLIC lockstep::common rapidcheck PRIVATE Threads::Threads)
+
+if(LOCKSTEP_PROGRAM)
+  add_subdirectory(onnx)
+endif()
 
 lockstep_tests(harness
   SOURCES tests/arithmetic_test.cpp

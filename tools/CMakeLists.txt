@@ -5,18 +5,21 @@ add_executable(lockstep
   cli/output.cpp cli/precision.cpp cli/run.cpp)
 lockstep_configure(lockstep)
 target_link_libraries(lockstep PRIVATE
-  lockstep::cpu lockstep::gl lockstep::onnx lockstep::harness CLI11::CLI11)
+  lockstep::cpu lockstep::gl lockstep::onnx lockstep::harness lockstep_model_tools CLI11::CLI11)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Parsing a command line needs no optimiser, and CLI11 would keep it busy for half a minute.
 set_source_files_properties(cli/main.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
-# The program finds the qualification suite by its own place, both here and once installed.
+# The program finds the qualification suite and the adapters by its own place, both here and once installed.
 file(RELATIVE_PATH data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
 set_source_files_properties(cli/engines.cpp PROPERTIES
   COMPILE_DEFINITIONS LOCKSTEP_DATA_FROM_PROGRAM="${data}")
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/cases ${PROJECT_BINARY_DIR}/share/lockstep SYMBOLIC)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/data)
+foreach(folder cases/qualification tools/adapters)
+  cmake_path(GET folder FILENAME name)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/data/${name} SYMBOLIC)
+endforeach()
 
 lockstep_fuzzer(model_reader tests/model_reader_fuzzer.cpp "lockstep::onnx;lockstep::cpu")
 

@@ -1,6 +1,7 @@
 lockstep_library(onnx
   builder.cpp element_types.cpp importer.cpp model.cpp npz.cpp picture.cpp read.cpp site.cpp
-  export/elementwise.cpp export/inlining.cpp export/layers.cpp export/retyping.cpp
+  strictness.cpp
+  export/elementwise.cpp export/exposing.cpp export/inlining.cpp export/layers.cpp export/retyping.cpp
   export/serialise.cpp export/tensor_ops.cpp export/writer.cpp
   lowerings/arithmetic.cpp lowerings/attention.cpp lowerings/casts.cpp lowerings/constants.cpp
   lowerings/convolutions.cpp lowerings/functions.cpp lowerings/indexing.cpp lowerings/movement.cpp

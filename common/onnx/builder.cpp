@@ -116,10 +116,11 @@ Wire Builder::apply(std::string_view op, const Wires& operands, const std::any& 
   }
   const Graph::Id id = graph_.add_step({std::string(op), collect<Graph::Id>(operands, &Wire::id),
                                         builtin_ops().at(op).print(options)});
-  notes_.push_back(note);
   const TensorSpec& spec = graph_.spec_of(id);
+  note.type = type_among(operands, spec.dtype);
+  notes_.push_back(note);
   require(spec.shape.elements() <= max_elements, "{} has over 2^28 elements", to_string(spec));
-  const Wire result{this, id, type_among(operands, spec.dtype)};
+  const Wire result{this, id, note.type};
   if (note.is_saturated) settle_saturation(result);
   return result;
 }
@@ -138,8 +139,19 @@ void Builder::settle_saturation(const Wire& wire) {
 
 Wire Builder::as_own(const Wire& wire) {
   const Note& note = notes_.at(wire.id);
-  if (note.is_constant || note.node == node_names_.size() - 1) return wire;
+  if ((note.is_constant && !is_literal()) || note.node == node_names_.size() - 1) return wire;
   return apply("reshape", {wire}, ShapeOptions{wire.shape()});
+}
+
+bool Builder::reads_otherwise(Question question) {
+  met_.insert(question);
+  return reading_ && reading_->otherwise.contains(question);
+}
+
+Wire Builder::either(const Wire& usual, const Wire& other) {
+  if (!is_literal()) return usual;
+  if (!undecided_) undecided_ = usual.as(ElementType::boolean).like(1);
+  return apply("where", {undecided_, usual, other}, NoOptions{}).as(usual.type);
 }
 
 void Builder::guard(const Wire& fits) { guards_.push_back(fits("all", ReduceOptions{}).id); }
@@ -182,7 +194,7 @@ const Graph::Listed& Builder::evaluate(Graph::Id value) {
   return notes_[value].values;
 }
 
-ModelGraph Builder::finish(const std::vector<Port>& ports, const Wires& outputs) {
+Transcript Builder::finish(const std::vector<Port>& ports, const Wires& outputs) {
   std::vector<Graph::Id> wanted = collect<Graph::Id>(outputs, &Wire::id);
   std::erase_if(guards_, [&](Graph::Id guard) {
     return notes_[guard].is_constant && evaluate(guard)->at(0) != 0;
@@ -194,10 +206,12 @@ ModelGraph Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
     wanted.push_back(id);
   }
 
-  ModelGraph done;
+  const auto is_folded = [&](Graph::Id id) {
+    return notes_[id].is_constant && (!is_literal() || graph_.maker_of(id) == 0);
+  };
+  Transcript done;
   std::unordered_map<Graph::Id, Graph::Id> kept{{Graph::none, Graph::none}};
-  for (const Graph::Id id :
-       sources_of(wanted, [&](Graph::Id at) { return notes_[at].is_constant; })) {
+  for (const Graph::Id id : sources_of(wanted, is_folded)) {
     const std::string& node = node_names_[notes_[id].node];
     if (input_names_.contains(id)) {
       Graph::Input input = graph_.inputs()[notes_[id].input];
@@ -205,9 +219,9 @@ ModelGraph Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
       kept[id] = done.graph.add_input(std::move(input));
       continue;
     }
-    const std::string name = names.claim(notes_[id].is_constant ? node + " constant" : node);
+    const std::string name = names.claim(is_folded(id) ? node + " constant" : node);
     done.nodes[name] = node;
-    if (notes_[id].is_constant) {
+    if (is_folded(id)) {
       kept[id] = done.graph.add_input({name, graph_.spec_of(id), evaluate(id)});
       continue;
     }
@@ -215,6 +229,7 @@ ModelGraph Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
     const auto operands =
         collect<Graph::Id>(step.operands, [&](Graph::Id at) { return kept.at(at); });
     kept[id] = done.graph.add_step({step.op, operands, step.attributes, name});
+    done.step_types.push_back(notes_[id].type);
     for (const Graph::Id at : step.operands) {
       if (at != Graph::none && notes_[at].is_constant && notes_[at].owner() != notes_[id].node)
         done.weights[done.graph.name_of(kept[at])] = node_names_[notes_[at].owner()];
@@ -222,13 +237,16 @@ ModelGraph Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
   }
 
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    within("the output " + quote(ports[i].name), [&] { refuse_saturated(outputs[i]); });
+    if (!is_literal())
+      within("the output " + quote(ports[i].name), [&] { refuse_saturated(outputs[i]); });
     done.outputs.push_back({ports[i].name, outputs[i].type, kept.at(outputs[i].id)});
   }
   done.guards = collect<Graph::Id>(guards_, [&](Graph::Id id) { return kept.at(id); });
   for (const ModelGraph::Output& output : done.outputs) done.graph.add_output(output.value);
   for (const Graph::Id guard : done.guards) done.graph.add_output(guard);
   done.deciding = deciding_;
+  done.met = met_;
+  if (kept.contains(undecided_.id)) done.undecided = kept[undecided_.id];
   return done;
 }
 

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "common/onnx/definition.h"
+#include "common/onnx/importer.h"
 
 namespace lockstep::lowering {
 
@@ -38,7 +38,8 @@ using Wires = std::vector<Wire>;
 /// end keeps what is neither constant nor unused. Its members throw InvalidArgument.
 class Builder {
  public:
-  Builder(Engine& folder, Model::InputReader read) : folder_(folder), read_(std::move(read)) {}
+  Builder(Engine& folder, Model::InputReader read, std::optional<Reading> reading = {})
+      : folder_(folder), read_(std::move(read)), reading_(std::move(reading)) {}
 
   /// Later steps belong to this node.
   void enter(std::string node) { node_names_.push_back(std::move(node)); }
@@ -55,6 +56,13 @@ class Builder {
   /// Has a run fail unless all of `fits` is true.
   void guard(const Wire& fits);
 
+  /// Whether it makes a transcript.
+  bool is_literal() const { return reading_.has_value(); }
+  /// For where the answer makes a difference. Only a transcript ever takes the second reading.
+  bool reads_otherwise(Question question);
+  /// `usual`; in a transcript, each element may as well be that of `other`.
+  Wire either(const Wire& usual, const Wire& other);
+
   /// Its values, now. The inputs that they come from become deciding ones.
   const HostTensor& known(const Wire& wire) { return *evaluate(wire.id); }
   bool is_constant(const Wire& wire) const { return notes_.at(wire.id).is_constant; }
@@ -65,7 +73,7 @@ class Builder {
   /// Throws unless its values are the true ones.
   void refuse_saturated(const Wire& wire) const;
 
-  ModelGraph finish(const std::vector<Port>& ports, const Wires& outputs);
+  Transcript finish(const std::vector<Port>& ports, const Wires& outputs);
 
  private:
   struct Note {
@@ -78,6 +86,8 @@ class Builder {
     /// Among the graph's inputs, for one of those.
     std::size_t input = 0;
     Graph::Listed values;
+    /// For a step's result.
+    ElementType type = ElementType::float32;
 
     std::size_t owner() const { return origin.value_or(node); }
   };
@@ -100,6 +110,9 @@ class Builder {
 
   Engine& folder_;
   Model::InputReader read_;
+  std::optional<Reading> reading_;
+  Questions met_;
+  Wire undecided_;
   Graph graph_;
   std::vector<Note> notes_;
   std::vector<std::string> node_names_{""};

@@ -36,7 +36,7 @@ struct Attribute {
   std::shared_ptr<const Body> body;
   /// In a function: the name of the caller's attribute that this one stands for.
   std::string reference;
-  /// For writing: whether even one integer is a list.
+  /// For writing: whether even one value is a list.
   bool is_list = false;
 };
 

@@ -101,10 +101,11 @@ bool has_fixed_type(const std::string& op, const Wires& results) {
 
 class Importer {
  public:
-  Importer(const Definition& model, Engine& folder, const Model::InputReader& read, IdleNodes idle)
-      : model_(model), builder_(folder, read), idle_(idle) {}
+  Importer(const Definition& model, Engine& folder, const Model::InputReader& read, IdleNodes idle,
+           const std::optional<Reading>& reading = {})
+      : model_(model), builder_(folder, read, reading), idle_(idle) {}
 
-  ModelGraph run(const std::vector<Graph::Input>& inputs) {
+  Transcript run(const std::vector<Graph::Input>& inputs) {
     const Body& body = model_.body;
     Scope scope{model_.opset};
     for (const Graph::Input& input : inputs) {
@@ -120,20 +121,33 @@ class Importer {
       require(scope.find(port.name) != nullptr || body.constants.contains(port.name),
               "the input {} is not given", quote(port.name));
     }
-    const Wires outputs = lower(body, scope);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const Port& port = body.outputs[i];
+    Wires outputs = lower(body, scope);
+    std::vector<Port> ports = body.outputs;
+    for (std::size_t i = 0; i < outputs.size() && !builder_.is_literal(); ++i) {
+      const Port& port = ports[i];
       require(outputs[i] && outputs[i].spec().dtype == dtype_for(port.type),
               "the output {} is declared as {}, but computed as {}", quote(port.name),
               name_of(port.type), name_of(outputs[i].type));
     }
-    ModelGraph done = builder_.finish(body.outputs, outputs);
+    if (builder_.is_literal()) add_inner_values(scope, ports, outputs);
+    Transcript done = builder_.finish(ports, outputs);
     done.sources = std::move(sources_);
     done.types = std::move(types_);
     return done;
   }
 
  private:
+  void add_inner_values(const Scope& scope, std::vector<Port>& ports, Wires& values) const {
+    for (const Node* node : in_order_of_use(model_.body.nodes)) {
+      for (const std::string& name : node->outputs) {
+        if (name.empty() || std::ranges::count(model_.body.outputs, name, &Port::name) > 0)
+          continue;
+        ports.push_back({name});
+        values.push_back(value_of(name, scope));
+      }
+    }
+  }
+
   static Wire value_of(const std::string& name, const Scope& scope) {
     if (name.empty()) return {};
     const Wire* wire = scope.find(name);
@@ -171,7 +185,7 @@ class Importer {
       Scope inner{scope.opset, scope.prefix, scope.attributes, &scope, scope.depth + 1};
       results = lower(*in_node([&] { return branch_taken(site); }), inner);
     } else {
-      results = in_node([&] { return lowerings().at(node.op)(site); });
+      results = in_node([&] { return lowered(node.op, site); });
       sources_[name] = {node.op, has_fixed_type(node.op, results),
                         node.op == "Pow" && builder_.op_behind(results[0]) == "square"};
       for (Wire& result : results) {
@@ -235,6 +249,11 @@ ModelGraph import_graph(const Definition& model, Engine& folder,
                         const std::vector<Graph::Input>& inputs, const Model::InputReader& read,
                         IdleNodes idle) {
   return Importer(model, folder, read, idle).run(inputs);
+}
+
+Transcript transcribe(const Definition& model, Engine& folder,
+                      const std::vector<Graph::Input>& inputs, const Reading& reading) {
+  return Importer(model, folder, {}, IdleNodes::kept, reading).run(inputs);
 }
 
 }  // namespace lockstep::lowering

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/onnx/definition.h"
+#include "common/onnx/reading.h"
 
 namespace lockstep::lowering {
 
@@ -10,5 +11,18 @@ constexpr std::int64_t newest_opset = 27;
 ModelGraph import_graph(const Definition& model, Engine& folder,
                         const std::vector<Graph::Input>& inputs, const Model::InputReader& read,
                         IdleNodes idle);
+
+/// A model, read to the letter. Its outputs are every value that a node of its own graph gives.
+struct Transcript : ModelGraph {
+  /// That of each step's result.
+  std::vector<ElementType> step_types;
+  /// Those that made a difference.
+  Questions met;
+  /// A `bool` input that stands for both its values, where each element may go either way.
+  Graph::Id undecided = Graph::none;
+};
+
+Transcript transcribe(const Definition& model, Engine& folder,
+                      const std::vector<Graph::Input>& inputs, const Reading& reading = {});
 
 }  // namespace lockstep::lowering

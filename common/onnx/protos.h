@@ -22,6 +22,8 @@ Constant constant_of(const onnx::TensorProto& tensor, const std::string& folder)
 void take_in_external_data(onnx::TensorProto& tensor, const std::string& folder);
 
 void fill(onnx::TensorProto& proto, const std::string& name, const Constant& constant);
+void fill(onnx::ValueInfoProto& proto, const Port& port);
+std::string bytes_of_model(const onnx::ModelProto& model);
 
 /// Puts its function's nodes in the place of each call. They and their values get the names that
 /// an import gives them.

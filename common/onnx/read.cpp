@@ -170,6 +170,8 @@ class Reader {
     if (proto.has_g()) read.body = std::make_shared<Body>(body(proto.g()));
     if (proto.has_sparse_tensor()) lacking_.insert("sparse tensors");
     read.reference = proto.ref_attr_name();
+    read.is_list = proto.type() == Proto::INTS || proto.type() == Proto::FLOATS ||
+                   proto.type() == Proto::STRINGS;
     return read;
   }
 

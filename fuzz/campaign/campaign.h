@@ -15,6 +15,8 @@ struct RunOptions {
   /// 0 for one worker on each core, or a single one if an engine runs on a real GPU.
   int jobs = 0;
   KnownFaults known;
+  /// Needed for ONNX models.
+  const ModelTools* models = nullptr;
   /// Those that the workers' engines have, for the record.
   Dict settings;
   /// What follows `lockstep check FILE` to run a case as this run did.
@@ -57,6 +59,8 @@ struct CampaignOptions {
   bool shrink_hardware_hangs = false;
   /// Whether to leave out of the plan the ops that some engine lacks.
   bool takes_ops_of_engines = false;
+  /// With that, those of the plan if an engine takes whole models.
+  std::vector<std::string> model_ops;
   /// Past its `seconds`, it goes on for at most this long while it still reaches new ops and paths,
   /// or while compiling has left it few cases.
   double overtime = 0;
@@ -69,9 +73,11 @@ Record run_campaign(const CampaignOptions& campaign, const RunOptions& options);
 Record check_cases(const LoadedCases& loaded, const RunOptions& options,
                    const std::function<void(Record&)>& review = {});
 
-/// Writes the cases, and beside them the finding's snippet, if it has one.
-void save_finding(const std::string& path, const std::vector<Case>& cases, const Finding& finding,
-                  const std::vector<EngineSummary>& engines);
+/// Writes the cases, and beside them the finding's snippet, if it has one. If the last case has
+/// nodes, it writes that as a model too, and gives its path.
+std::string save_finding(const std::string& path, const std::vector<Case>& cases,
+                         const Finding& finding, const std::vector<EngineSummary>& engines,
+                         const ModelTools* models = nullptr);
 
 /// The case that ran so many before the failing one, if there was one.
 using History = std::function<std::optional<Case>(std::int64_t back)>;

@@ -10,8 +10,11 @@ namespace {
 bool shares_cause(Worker& worker, const Shrunk& shrunk, const Finding& cause) {
   const Case& test_case = shrunk.test_case;
   const Finding& finding = shrunk.finding;
-  if (finding.engine != cause.engine || finding.kind != cause.kind ||
-      finding.region.empty() != cause.region.empty() || !finding.took_all(cause.paths))
+  if (finding.engine != cause.engine || finding.kind != cause.kind) return false;
+  // An engine's own words tell more of why it refuses a model than the model's nodes do.
+  if (test_case.has_nodes())
+    return finding.kind == Fault::error ? finding.says_the_same(cause) : cause.explains(finding);
+  if (finding.region.empty() != cause.region.empty() || !finding.took_all(cause.paths))
     return false;
   const auto named_after_op = [&](const std::string& path) {
     return path.starts_with(cause.op + ".");
@@ -60,7 +63,8 @@ bool Causes::account_for(Worker& worker, const Finding& finding, const Sighting&
   if (are_enough()) return true;
   const std::size_t earlier_causes = causes_.size();
   try {
-    const Case test_case = worker.generate(*record_.plan, sighting.index);
+    const Case test_case = finding.shrunk ? case_from_json(*finding.shrunk)
+                                          : worker.generate(*record_.plan, sighting.index);
     return count(investigate_symptom(worker, test_case, finding, sighting), finding);
   } catch (...) {
     // The run ends here, and its seed and index are enough to find the case again.
@@ -109,7 +113,9 @@ Causes::Place Causes::investigate_symptom(Worker& worker, const Case& test_case,
                                name_of(finding.kind), finding.op, finding.engine,
                                unshrunk.empty() ? "" : ", saved as " + unshrunk));
 
-  ShrinkOptions shrinking{.time_limit = time_for_shrinking(), .on_progress = options_.on_shrinking};
+  ShrinkOptions shrinking{.time_limit = time_for_shrinking(),
+                          .on_progress = options_.on_shrinking,
+                          .models = options_.models};
   if (known_.is_worse(finding))
     shrinking.keeps = [&](const Finding& smaller) { return known_.is_worse(smaller); };
   const bool spare_gpu = finding.kind == Fault::timeout && on_hardware(record_.engines) &&
@@ -184,8 +190,11 @@ Causes::Place Causes::add_unshrunk(Worker& worker, Shrunk whole, const Sighting&
 }
 
 std::string Causes::stem_for(const Finding& finding, const Sighting& sighting) const {
-  return fmt::format("{}-{}-{}-{}-{}", finding.engine, finding.op, name_of(finding.kind),
-                     record_.plan->seed,
+  constexpr std::size_t longest = 80;
+  std::string names = (finding.engine + "-" + finding.op).substr(0, longest);
+  std::ranges::replace_if(
+      names, [](char letter) { return letter == '+' || letter == ':'; }, '-');
+  return fmt::format("{}-{}-{}-{}", names, name_of(finding.kind), record_.plan->seed,
                      sighting.index < 0 ? "known" : std::to_string(sighting.index));
 }
 
@@ -201,8 +210,10 @@ std::string Causes::saved_by(const std::function<std::string()>& save) {
 Causes::Place Causes::add_cause(Finding finding, const std::vector<Case>& cases,
                                 const Sighting& sighting) {
   finding.name = cases.back().name;
-  finding.file = saved_by(
-      [&] { return folder_.save(stem_for(finding, sighting), cases, finding, record_.engines); });
+  finding.file = saved_by([&] {
+    return folder_.save(stem_for(finding, sighting), cases, finding, record_.engines,
+                        options_.models);
+  });
   if (!finding.file.empty())
     finding.replay = options_.replay_of(finding.file) + (cases.size() > 1 ? " --jobs 1" : "");
   finding.count = 0;

@@ -9,6 +9,7 @@ namespace {
 Verdict confirmed_verdict(Worker& worker, const Case& test_case, Tally& tally) {
   Verdict verdict = worker.check(test_case, tally);
   for (Finding& finding : verdict.findings) {
+    if (test_case.is_network && !finding.nodes.empty()) continue;  // It has run many times.
     if (finding.kind == Fault::timeout || &finding != verdict.of_engine(finding.engine)) continue;
     const std::optional<Finding> again = confirm(std::ref(worker), test_case, finding);
     if (again) {
@@ -33,7 +34,7 @@ Verdict check_one(Worker& worker, const LoadedCase& loaded, Tally& tally) {
 void publish(const LoadedCase& loaded, Verdict verdict, Record& record, const RunOptions& options) {
   const Case& test_case = loaded.test_case;
   for (Layer& layer : verdict.layers) {
-    layer.node = loaded.node_at(layer.step);
+    if (layer.node.empty()) layer.node = loaded.node_at(layer.step);
     layer.is_wrong = std::ranges::any_of(verdict.findings, [&](const Finding& finding) {
       return finding.step == layer.step && finding.engine == layer.engine;
     });
@@ -47,7 +48,7 @@ void publish(const LoadedCase& loaded, Verdict verdict, Record& record, const Ru
         std::tie(verdict.name, test_case.note, verdict.file);
     if (!verdict.file.empty())
       finding.replay = options.replay_of(verdict.file) + loaded.replay_options;
-    finding.node = loaded.node_at(finding.step);
+    if (finding.node.empty()) finding.node = loaded.node_at(finding.step);
     all_known &=
         add_finding(record, finding, options.known, options.on_finding) == Verdict::Status::known;
   }

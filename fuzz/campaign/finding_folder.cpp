@@ -35,11 +35,13 @@ std::string FindingFolder::write(const std::string& stem,
 }
 
 std::string FindingFolder::save(const std::string& stem, const std::vector<Case>& cases,
-                                const Finding& finding,
-                                const std::vector<EngineSummary>& engines) const {
+                                Finding& finding, const std::vector<EngineSummary>& engines,
+                                const ModelTools* models) const {
   return write(
       stem, [&](const std::string& file) { return holds(file, cases.back()); },
-      [&](const std::string& file) { save_finding(file, cases, finding, engines); });
+      [&](const std::string& file) {
+        finding.onnx = save_finding(file, cases, finding, engines, models);
+      });
 }
 
 std::string FindingFolder::save_unshrunk(const std::string& stem, const Case& test_case) const {

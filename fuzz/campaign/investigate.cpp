@@ -1,5 +1,8 @@
+#include <filesystem>
+
 #include "common/base/files.h"
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/search/model_tools.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -39,7 +42,7 @@ class Investigation {
     for (std::int64_t back = 1; !alone && history && back <= earlier_cases_to_try; ++back) {
       if (interrupted_ || seconds_left() < options_.time_limit.count() / 2) break;
       const std::optional<Case> earlier = earlier_case(history, back);
-      if (!earlier) break;
+      if (!earlier || earlier->has_nodes()) break;
       if (!earlier->expect.error) alone = shrunk_by(true, suspect.after(*earlier));
     }
     if (alone || !interrupted_) return alone;
@@ -101,12 +104,23 @@ std::optional<Shrunk> investigate(Worker& worker, const Case& test_case, const F
   return shrunk;
 }
 
-void save_finding(const std::string& path, const std::vector<Case>& cases, const Finding& finding,
-                  const std::vector<EngineSummary>& engines) {
+std::string save_finding(const std::string& path, const std::vector<Case>& cases,
+                         const Finding& finding, const std::vector<EngineSummary>& engines,
+                         const ModelTools* models) {
   save_cases(path, cases);
+  std::filesystem::path stem = path;
+  std::string onnx;
+  if (cases.back().has_nodes()) {
+    // The script finds the model by its own name.
+    for (const char* extension : {".json", ".onnx"}) {
+      if (stem.extension() == extension) stem.replace_extension();
+    }
+    write_file(onnx = stem.string() + ".onnx", models->encode(cases.back()));
+  }
   const auto engine = std::ranges::find(engines, finding.engine, &EngineSummary::name);
-  if (engine == engines.end() || engine->language.empty() || finding.snippet.empty()) return;
-  write_file(path + "." + engine->language, finding.snippet);
+  if (engine != engines.end() && !engine->language.empty() && !finding.snippet.empty())
+    write_file(stem.string() + "." + engine->language, finding.snippet);
+  return onnx;
 }
 
 }  // namespace lockstep::fuzz

@@ -5,6 +5,7 @@
 namespace lockstep::fuzz {
 
 std::string Case::op_at(std::int64_t step) const {
+  if (has_nodes()) return "model";
   return step == 0 ? "input" : graph.steps().at(step - 1).op;
 }
 

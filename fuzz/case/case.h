@@ -4,6 +4,8 @@
 
 #include <lockstep/graph.h>
 
+#include "fuzz/case/model_form.h"
+
 namespace lockstep::fuzz {
 
 using Id = Graph::Id;
@@ -13,9 +15,6 @@ using Fill = Graph::Fill;
 using Ramp = Graph::Ramp;
 using Random = Graph::Random;
 using Listed = Graph::Listed;
-
-template <class T>
-using ByName = std::map<std::string, T, std::less<>>;
 
 /// An answer from outside, checked on top of the reference.
 struct KnownAnswer {
@@ -38,8 +37,9 @@ struct Expectations {
 };
 
 struct Case {
-  /// "input" for step 0.
+  /// "input" for step 0, and "model" if there are nodes in the place of steps.
   std::string op_at(std::int64_t step) const;
+  bool has_nodes() const { return model && model->file.empty(); }
   /// Whether it keeps only some values, and the others go unseen.
   bool hides_values() const { return !graph.outputs().empty(); }
 
@@ -63,6 +63,8 @@ struct Case {
   Expectations expect;
   /// Has each step timed and listed, and a wrong one not end the judging. No file holds this.
   bool is_network = false;
+  /// What an engine that takes whole models runs. No edited copy has it.
+  std::optional<ModelForm> model;
 };
 
 }  // namespace lockstep::fuzz

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "fuzz/case/case_files.h"
 
 namespace lockstep::fuzz {
@@ -21,9 +23,15 @@ Value answer_json(const KnownAnswer& answer) {
   return json;
 }
 
-}  // namespace
+Dict model_json(const ModelForm& model) {
+  Dict json = stated_members(model);
+  if (!model.nodes.empty())
+    json.set("nodes",
+             collect<Value>(model.nodes, [](const auto& node) { return stated_members(node); }));
+  return json;
+}
 
-Case case_from_json(const Value& json, const std::string& folder) {
+Case graph_case_from(const Value& json, const std::string& folder, bool has_nodes) {
   const JsonObject members = case_members(json);
   check_file_sizes(members, "expect", folder);
   Case read{members.get("name", std::string()), members.get("note", std::string()),
@@ -31,7 +39,7 @@ Case case_from_json(const Value& json, const std::string& folder) {
   Expectations& expect = read.expect;
   expect.error = members.get("expect_error", false);
   members.for_each_named("expect", [&](const std::string& name, const Value& answer) {
-    read.graph.id_of(name);
+    if (!has_nodes) read.graph.id_of(name);
     expect.answers[name] = answer_from(answer, folder);
   });
   expect.paths = members.get("expect_paths", expect.paths);
@@ -45,12 +53,37 @@ Case case_from_json(const Value& json, const std::string& folder) {
   return read;
 }
 
+}  // namespace
+
+Case case_from_json(const Value& json, const std::string& folder) {
+  const Value* onnx = json.is<Dict>() ? json.as_dict().find("onnx") : nullptr;
+  if (onnx == nullptr) return graph_case_from(json, folder, false);
+
+  auto model = within("onnx", [&] { return decode<ModelForm>(*onnx); });
+  const bool has_nodes = model.file.empty();
+  Dict rest = json.as_dict();
+  rest.erase("onnx");
+  if (has_nodes) {
+    require(rest.find("steps") == nullptr && rest.find("outputs") == nullptr,
+            "a case with ONNX nodes has no steps or outputs beside them");
+    rest.set("steps", List());
+  } else {
+    require(model == ModelForm{model.file}, "onnx: a file takes the place of every other key");
+    model.file = std::filesystem::path(folder) / model.file;
+  }
+  Case read = graph_case_from(rest, folder, has_nodes);
+  read.model = std::move(model);
+  return read;
+}
+
 Value case_to_json(const Case& test_case, const InputFiler& filer) {
-  const auto& [name, note, settings, graph, expect, is_network] = test_case;
+  const auto& [name, note, settings, graph, expect, is_network, model] = test_case;
   Dict head{{"name", name}};
   if (!note.empty()) head.set("note", note);
   if (!settings.empty()) head.set("config", settings);
   Dict json = graph_to_json(graph, head, filer);
+  if (test_case.has_nodes()) json.erase("steps");
+  if (model) json.set("onnx", model_json(*model));
 
   std::vector<Dict::Entry> answers;
   for (const auto& [value, answer] : expect.answers)

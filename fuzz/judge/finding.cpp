@@ -3,6 +3,22 @@
 namespace lockstep::fuzz {
 namespace {
 
+/// Without its numbers, and the names and types that have digits. What comes far down a message is
+/// mostly the consequences.
+std::string wording_of(const std::string& message) {
+  std::string wording;
+  std::string word;
+  for (const char letter : message + " ") {
+    if (std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_') {
+      word += letter;
+      continue;
+    }
+    if (word.find_first_of("0123456789") == std::string::npos) wording += word;
+    word.clear();
+  }
+  return wording.substr(0, 120);
+}
+
 /// The first words of a message, without its numbers and shapes.
 std::string gist_of(std::string message) {
   // These tell only how the judge came upon it.
@@ -22,6 +38,10 @@ bool Finding::same_fault(const Finding& other) const {
 
 bool Finding::sounds_like(const Finding& other) const {
   return gist_of(message) == gist_of(other.message);
+}
+
+bool Finding::says_the_same(const Finding& other) const {
+  return wording_of(message) == wording_of(other.message);
 }
 
 bool Finding::took_all(const std::vector<std::string>& wanted) const {

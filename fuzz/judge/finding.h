@@ -40,6 +40,11 @@ struct Finding {
   std::string snippet;
   /// Set for a known answer that is missed although each step keeps to its bound.
   std::optional<Cause> cause;
+  /// On an engine that takes whole models: the nodes that may be to blame. `step` then counts
+  /// nodes, and `op` has their ops, with `+` between.
+  Names nodes;
+  /// Unset if that engine cannot run without its optimiser.
+  std::optional<bool> needs_optimiser;
 
   // The rest is for the record.
 
@@ -47,6 +52,8 @@ struct Finding {
   std::string name;
   std::string note;
   std::string file;
+  /// The same case as a model's file.
+  std::string onnx;
   /// In a model, its own name for the step's node.
   std::string node;
   /// The settings without which it goes away. Only shrinking can tell.
@@ -71,12 +78,14 @@ struct Finding {
   bool took_all(const std::vector<std::string>& wanted) const;
   /// Whether the messages start with the same words, whatever their numbers.
   bool sounds_like(const Finding& other) const;
+  /// The same, for many more words.
+  bool says_the_same(const Finding& other) const;
   /// Counts the findings that `other` stands for as of this cause.
   void absorb(const Finding& other);
 
   LOCKSTEP_FIELDS(name, engine, step, op, region, kind, message, pattern, paths, heat_map, extent,
                   snippet, file, needs, replay, count, other_ops, after_seconds, after_cases, note,
-                  shrunk, near_misses, node, cause)
+                  shrunk, near_misses, node, cause, nodes, needs_optimiser, onnx)
 };
 
 /// One that passed only inside a bound too wide to mean anything, and that no probe covered.

@@ -6,11 +6,15 @@
 
 namespace lockstep::fuzz {
 
+class ModelTools;
+
 /// What cases are judged by.
 struct Rules {
   const OpEntries* entries = &builtin_entries();
   /// A user's own limits on the difference between engines, by op; "" stands for all other ops.
   ByName<Tolerance> tolerances;
+  /// Needed for ONNX models.
+  const ModelTools* models = nullptr;
 };
 
 /// Runs cases on engines, and holds each region against the reference, the graph's own memory

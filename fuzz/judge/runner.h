@@ -51,6 +51,8 @@ struct Trace {
   const std::optional<Refusal>& refusal() const { return steps.back().refusal; }
 };
 
+class ModelEngine;
+
 /// All that the judge knows of an engine: a case goes in, and a trace comes out.
 class Runner {
  public:
@@ -62,6 +64,8 @@ class Runner {
   /// Each run starts from fresh engine state.
   virtual Trace run(const Case& test_case, const StepObserver& observer) = 0;
 
+  /// Set for one that takes whole models, and no steps.
+  virtual ModelEngine* whole_models() { return nullptr; }
   /// Whether running one more step on it is dear.
   virtual bool is_slow() const { return false; }
   /// The file name extension for the code in its traces.

@@ -298,13 +298,15 @@ std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candida
   return assessments;
 }
 
-Evaluation copy_of(const HostTensor& tensor) {
+Evaluation copy_of(const HostTensor& tensor) { return copy_of(Operands({&tensor}, 0)); }
+
+Evaluation copy_of(Operands only) {
   static const OpEntry identity{
       "exact", [](const Operands& in, const std::any&) -> Expected {
         return {in[0].sizes, in[0].dtype, [&in](const Index& at) { return in[0](at); }};
       }};
   static const std::any no_options;
-  return {identity, no_options, {{&tensor}, 0}};
+  return {identity, no_options, std::move(only)};
 }
 
 std::optional<Finding> compare_with_answer(const HostTensor& result, const KnownAnswer& answer) {

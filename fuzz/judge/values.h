@@ -35,6 +35,8 @@ std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candida
 
 /// Storing a tensor and reading it back.
 Evaluation copy_of(const HostTensor& tensor);
+/// The same for a value that may be anywhere in its ranges.
+Evaluation copy_of(Operands only);
 
 std::optional<Finding> compare_with_answer(const HostTensor& result, const KnownAnswer& answer);
 /// Holds a result against another engine's, which has the same shape and dtype.

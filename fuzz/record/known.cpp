@@ -14,7 +14,8 @@ KnownFault known_fault_from(const Value& json) {
   require(fault.name || fault.op || !fault.paths.empty() || !fault.text.empty(),
           "give a name, an op, paths or a text; this would accept everything");
   constexpr std::array not_ops{"input", "read", "dispose"};
-  if (fault.op && std::ranges::count(not_ops, *fault.op) == 0) builtin_ops().at(*fault.op);
+  if (fault.op && !is_onnx_op(*fault.op) && std::ranges::count(not_ops, *fault.op) == 0)
+    builtin_ops().at(*fault.op);
   return fault;
 }
 
@@ -72,14 +73,7 @@ bool KnownFault::covers(const Finding& finding) const {
               : origin->extent->covers(*finding.extent);
 }
 
-std::string KnownFault::as_json() const {
-  Dict given = encode(*this).as_dict();
-  const Value unset = encode(KnownFault());
-  for (const auto& [key, value] : unset.as_dict()) {
-    if (given.at(key) == value) given.erase(key);
-  }
-  return compact_json(given);
-}
+std::string KnownFault::as_json() const { return compact_json(stated_members(*this)); }
 
 bool was_put_to_the_test(const KnownFault& fault, const Record& record) {
   if (fault.name) {

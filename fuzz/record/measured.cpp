@@ -62,6 +62,7 @@ std::string digest_of(const Case& test_case) {
   };
   Digest digest;
   digest.add(test_case.settings);
+  if (test_case.has_nodes()) digest.add(compact_json(encode(test_case.model)));
   ByName<const Input*> inputs;
   for (const Input& input : graph.inputs()) inputs[input.name] = &input;
   for (const auto& [name, input] : inputs) {
@@ -78,6 +79,7 @@ std::string digest_of(const Case& test_case) {
 std::vector<StepMeasure> steps_to_record(const Graph& graph, std::vector<StepMeasure> steps) {
   for (StepMeasure& measure : steps) {
     measure.error = rounded(measure.error);
+    if (is_onnx_op(measure.op) || graph.steps().empty()) continue;
     for (const Id id : graph.steps().at(measure.step - 1).operands) {
       if (id != Graph::none && graph.maker_of(id) > 0) measure.uses.push_back(graph.maker_of(id));
     }

@@ -20,8 +20,11 @@ struct EngineSummary {
   bool packed = false;
   /// The ops that it does not have.
   std::vector<std::string> lacks;
+  /// Whether it takes whole ONNX models, in the place of steps.
+  bool takes_models = false;
 
-  LOCKSTEP_FIELDS(name, device, hardware, paths, edges, model, language, packed, lacks)
+  LOCKSTEP_FIELDS(name, device, hardware, paths, edges, model, language, packed, lacks,
+                  takes_models)
 };
 
 /// All that a campaign's cases depend on, besides their indices.
@@ -29,6 +32,8 @@ struct Plan {
   std::int64_t seed = 0;
   std::vector<std::string> ops;
   Dict settings;
+
+  bool is_of_models() const { return !ops.empty() && is_onnx_op(ops[0]); }
 
   LOCKSTEP_FIELDS(seed, ops, settings)
   bool operator==(const Plan&) const = default;

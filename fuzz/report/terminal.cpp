@@ -172,6 +172,11 @@ std::string unproven_text(const Verdict& verdict) {
 }
 
 std::string headline(const Finding& finding) {
+  const std::string paths = finding.paths.empty() ? "" : ", by " + join(finding.paths);
+  if (!finding.nodes.empty()) {
+    return fmt::format("{} is wrong in {} ({}){}", finding.engine, finding.op,
+                       join(collect<std::string>(finding.nodes, quote)), paths);
+  }
   const std::string region =
       finding.region.empty()
           ? ""
@@ -181,8 +186,7 @@ std::string headline(const Finding& finding) {
                      finding.kind == Fault::drift ? "has drifted"
                      : finding.cause              ? "loses the answer"
                                                   : "is wrong",
-                     finding.step, finding.op, of_node(finding.node), region,
-                     finding.paths.empty() ? "" : ", by " + join(finding.paths));
+                     finding.step, finding.op, of_node(finding.node), region, paths);
 }
 
 std::string headline(const Loss& loss) {
@@ -202,6 +206,10 @@ std::string describe(const Finding& finding, Paint paint) {
     line("settings: ",
          finding.needs->empty() ? "none matters" : "it needs " + settings_text(*finding.needs));
   }
+  if (finding.needs_optimiser)
+    line("optimiser: ",
+         *finding.needs_optimiser ? "it is right without it" : "it is wrong without it too");
+  line("model: ", finding.onnx);
   line("replay: ", finding.replay);
   if (finding.file.empty() && finding.shrunk) line("unsaved case: ", compact_json(*finding.shrunk));
   constexpr std::size_t widest = 200;

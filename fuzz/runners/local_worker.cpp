@@ -1,18 +1,22 @@
 #include "common/base/collect.h"
+#include "fuzz/case/case_files.h"
 #include "fuzz/judge/edges.h"
+#include "fuzz/judge/model_engine.h"
 #include "fuzz/runners/worker.h"
 #include "fuzz/search/generate/generator.h"
+#include "fuzz/search/model_tools.h"
 
 namespace lockstep::fuzz {
 namespace {
 
 /// Long enough to hide the cost of a reply, and short enough for a live progress line.
 constexpr double batch_seconds = 0.25;
+constexpr Seconds time_to_shrink_a_model(20);
 
 class LocalWorker final : public Worker {
  public:
   LocalWorker(const Runners& runners, const Rules& rules, Progress progress)
-      : runners_(runners), judge_(runners, rules), progress_(std::move(progress)) {}
+      : runners_(runners), rules_(rules), judge_(runners, rules), progress_(std::move(progress)) {}
 
   std::vector<EngineSummary> engines() override {
     std::vector<EngineSummary> summaries;
@@ -21,20 +25,26 @@ class LocalWorker final : public Worker {
       summaries.push_back(
           {engine.name, engine.device, engine.hardware, engine.paths, edge_names(engine.thresholds),
            engine.model.empty() ? engine.device : engine.model, runner->language(), engine.packed});
-      for (const Op& op : builtin_ops().all()) {
-        if (!runner->offers(op)) summaries.back().lacks.push_back(op.name);
-      }
+      EngineSummary& summary = summaries.back();
+      const ModelEngine* models = runner->whole_models();
+      summary.takes_models = models != nullptr;
+      if (models != nullptr) summary.edges.clear();
+      summary.lacks = models != nullptr ? model_tools().ops() : builtin_ops().names();
+      std::erase_if(summary.lacks, [&](const std::string& op) {
+        return models != nullptr ? models->support().has_op(op)
+                                 : runner->offers(builtin_ops().at(op));
+      });
     }
     return summaries;
   }
 
   Case generate(const Plan& plan, std::int64_t index) override {
-    return generate_case(aim_of(plan), plan.seed, index);
+    return generator_for(plan)(index);
   }
 
   Batch fuzz(const Plan& plan, const std::vector<std::int64_t>& indices) override {
     const Stopwatch stopwatch;
-    const Aim aim = aim_of(plan);
+    const auto generate_case = generator_for(plan);
     Batch batch;
     for (const std::int64_t index : indices) {
       if (!batch.findings.empty() ||
@@ -43,8 +53,11 @@ class LocalWorker final : public Worker {
         continue;
       }
       progress_(index, nullptr, 0);
-      const Verdict verdict = judge(
-          index, [&] { return generate_case(aim, plan.seed, index); }, batch.tally);
+      Verdict verdict = judge(
+          index, [&] { return generate_case(index); }, batch.tally);
+      for (Finding& finding : verdict.findings) {
+        if (plan.is_of_models()) finding = in_few_nodes(finding, generate_case(index), index);
+      }
       if (verdict.findings.empty()) batch.tally.count(verdict);
       std::tie(batch.failed_index, batch.findings) = std::tie(index, verdict.findings);
     }
@@ -57,6 +70,34 @@ class LocalWorker final : public Worker {
   }
 
  private:
+  const ModelTools& model_tools() const {
+    require(rules_.models != nullptr, "this program was built without ONNX models");
+    return *rules_.models;
+  }
+
+  std::function<Case(std::int64_t)> generator_for(const Plan& plan) const {
+    if (plan.is_of_models())
+      return [this, &plan](std::int64_t index) {
+        return model_tools().generate(plan, index, runners_);
+      };
+    return [&plan, aim = aim_of(plan)](std::int64_t index) {
+      return generate_case(aim, plan.seed, index);
+    };
+  }
+
+  /// An engine shows no paths through a whole model, so only a shrunk one tells a new fault from a
+  /// known one.
+  Finding in_few_nodes(const Finding& finding, const Case& test_case, std::int64_t index) const {
+    const Check check = [&](const Case& smaller) {
+      Tally unused;
+      return judge(
+          index, [&]() -> const Case& { return smaller; }, unused);
+    };
+    Shrunk shrunk = model_tools().shrink(check, test_case, finding, {time_to_shrink_a_model});
+    shrunk.finding.shrunk = case_to_json(shrunk.test_case).as_dict();
+    return shrunk.finding;
+  }
+
   std::vector<EngineInfo> describe(const Dict& settings) const {
     return collect<EngineInfo>(runners_,
                                [&](const auto& each) { return each->describe(settings); });
@@ -86,14 +127,20 @@ class LocalWorker final : public Worker {
 
   Verdict judge(std::int64_t index, auto make_case, Tally& tally) const {
     try {
-      return judge_.check(make_case(), tally,
-                          [&](const Runner* engine, int step) { progress_(index, engine, step); });
+      const Case& test_case = make_case();
+      const Observer observer = [&](const Runner* engine, int step) {
+        progress_(index, engine, step);
+      };
+      return test_case.has_nodes() || std::ranges::any_of(runners_, &Runner::whole_models)
+                 ? model_tools().judge(test_case, runners_, rules_, tally, observer)
+                 : judge_.check(test_case, tally, observer);
     } catch (const std::bad_alloc&) {
       return {Verdict::Status::skipped, Verdict::out_of_memory};
     }
   }
 
   Runners runners_;
+  Rules rules_;
   Judge judge_;
   Progress progress_;
 };

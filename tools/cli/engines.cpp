@@ -6,6 +6,8 @@
 #include <lockstep/cpu.h>
 
 #include "engine_gl/planning/paths.h"
+#include "fuzz/onnx/specimen.h"
+#include "fuzz/onnx/tools.h"
 #include "fuzz/ops/entry.h"
 #include "fuzz/runners/engine_runner.h"
 #include "fuzz/runners/outside/declaration.h"
@@ -18,7 +20,28 @@ namespace {
 constexpr const char* own_program = "/proc/self/exe";
 constexpr std::string_view outside_prefix = "exec:";
 
-bool is_outside(const std::string& engine) { return engine.starts_with(outside_prefix); }
+/// Each may have a variant after a colon: `onnxruntime:cuda`.
+constexpr std::array<std::string_view, 4> shipped_adapters{"onnxruntime", "onnxruntime-web",
+                                                           "opencv", "openvino"};
+
+bool is_command(const std::string& engine) { return engine.starts_with(outside_prefix); }
+
+/// Throws FileError.
+std::string installed_folder(const std::string& name) {
+  namespace fs = std::filesystem;
+  const fs::path beside = fs::read_symlink(own_program).parent_path();
+  // In a build's folder, and once installed.
+  for (const char* data : {"data", LOCKSTEP_DATA_FROM_PROGRAM "/lockstep"}) {
+    if (fs::is_directory(beside / data / name)) return fs::canonical(beside / data / name);
+  }
+  throw FileError(fmt::format("the folder {} is not installed with {}/lockstep", name,
+                              printable(beside.string())));
+}
+
+std::string command_of(const std::string& engine) {
+  if (is_command(engine)) return engine.substr(outside_prefix.size());
+  return shell_word(installed_folder("adapters") + "/start") + " " + shell_word(engine);
+}
 
 Value value_from(const std::string& text) {
   if (text == "true" || text == "false") return text == "true";
@@ -63,6 +86,16 @@ void validate(const Dict& settings) {
 
 }  // namespace
 
+bool is_outside(const std::string& engine) {
+  return is_command(engine) ||
+         std::ranges::count(shipped_adapters, engine.substr(0, engine.find(':'))) > 0;
+}
+
+const fuzz::ModelTools& model_tools() {
+  static const auto tools = fuzz::make_model_tools([] { return make_cpu_engine({.threads = 1}); });
+  return *tools;
+}
+
 const std::vector<RegisteredEngine>& engine_registry() {
   static const std::vector<RegisteredEngine> engines{
       {"cpu", describe_fields<CpuOptions>(), validate<CpuOptions>,
@@ -92,11 +125,14 @@ std::vector<std::string> EngineOptions::names() const {
   }
   for (const std::string& list : lists) {
     for (std::size_t start = 0; start <= list.size();) {
-      const bool outside = is_outside(list.substr(start));
-      const std::size_t end = outside ? list.size() : std::min(list.find(',', start), list.size());
+      const std::size_t end = is_command(list.substr(start))
+                                  ? list.size()
+                                  : std::min(list.find(',', start), list.size());
       const std::string name = list.substr(start, end - start);
       require(name != outside_prefix, "exec: needs a command after it");
-      if (!outside) registered(name, {"exec:COMMAND"});
+      std::vector<std::string_view> outside(shipped_adapters.begin(), shipped_adapters.end());
+      outside.emplace_back("exec:COMMAND");
+      if (!is_outside(name)) registered(name, outside);
       if (std::ranges::count(names, name) == 0) names.push_back(name);
       start = end + 1;
     }
@@ -149,10 +185,9 @@ EngineFactory EngineOptions::factory(const std::string& name) const {
 fuzz::Runners EngineOptions::open_runners() const {
   fuzz::Runners runners;
   for (const std::string& name : names()) {
-    runners.push_back(
-        is_outside(name)
-            ? fuzz::make_outside_runner(name.substr(outside_prefix.size()), settings(), runners)
-            : fuzz::make_engine_runner(factory(name)));
+    runners.push_back(is_outside(name)
+                          ? fuzz::make_outside_runner(command_of(name), settings(), runners)
+                          : fuzz::make_engine_runner(factory(name)));
     if (!device.require_hardware || !is_outside(name)) continue;
     if (const EngineInfo engine = runners.back()->describe({}); !engine.hardware)
       throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),
@@ -171,23 +206,15 @@ std::vector<std::string> own_command(const std::vector<std::string>& arguments) 
   return command;
 }
 
-std::string suite_folder() {
-  namespace fs = std::filesystem;
-  const fs::path beside = fs::read_symlink(own_program).parent_path();
-  // In a build's folder, and once installed.
-  for (const char* data : {"share", LOCKSTEP_DATA_FROM_PROGRAM}) {
-    const fs::path folder = beside / data / "lockstep/qualification";
-    if (fs::is_directory(folder)) return fs::canonical(folder);
-  }
-  throw FileError("the qualification suite is not installed with " + printable(beside.string()) +
-                  "/lockstep");
-}
+std::string suite_folder() { return installed_folder("qualification"); }
 
 fuzz::LoadedCases load_cases(const std::vector<std::string>& paths) {
   return fuzz::load_cases(paths, [](const fuzz::Case& test_case) {
     within("config", [&] { check_settings(test_case.settings); });
     within("expect_paths", [&] { check_paths(test_case.expect); });
     fuzz::check_work(test_case.graph);
+    if (test_case.model)
+      within("onnx", [&] { fuzz::check_model(test_case, *make_cpu_engine({.threads = 1})); });
   });
 }
 

@@ -5,7 +5,7 @@
 #include <lockstep/gl.h>
 
 #include "fuzz/case/case_files.h"
-#include "fuzz/judge/runner.h"
+#include "fuzz/search/model_tools.h"
 
 namespace lockstep::cli {
 
@@ -26,7 +26,11 @@ struct EngineOptions {
   GlDeviceChoice device;
 };
 
-/// An engine that the command knows by name.
+/// Whether it is an adapter: one that comes with lockstep, or `exec:COMMAND`.
+bool is_outside(const std::string& engine);
+const fuzz::ModelTools& model_tools();
+
+/// An engine of our own that the command knows by name.
 struct RegisteredEngine {
   std::string_view name;
   const std::vector<FieldInfo>& settings;

@@ -34,10 +34,25 @@ fuzz::Shard shard_from(const std::string& text) {
 ExitStatus FuzzCommand::run() const {
   fuzz::CampaignOptions options = campaign;
   std::vector<std::string>& ops = options.plan.ops;
-  for (const std::string& name : ops) within("--ops", [&] { builtin_ops().at(name); });
+  const fuzz::Names onnx_ops = model_tools().ops();
+  for (const std::string& name : ops) {
+    require(fuzz::is_onnx_op(name) == fuzz::is_onnx_op(ops[0]),
+            "--ops takes our ops or ONNX's, and not both");
+    if (!fuzz::is_onnx_op(name)) within("--ops", [&] { builtin_ops().at(name); });
+    require(!fuzz::is_onnx_op(name) || std::ranges::count(onnx_ops, name) > 0, "--ops: {}",
+            unknown_name("ONNX op", name, {onnx_ops.begin(), onnx_ops.end()}));
+  }
   options.takes_ops_of_engines = ops.empty();
-  options.plan = {seed.value_or(std::random_device()() % 1'000'000'000),
-                  ops_among(ops.empty() ? builtin_ops().names() : ops), engines.settings()};
+  if (ops.empty()) {
+    ops = builtin_ops().names();
+    ops.insert(ops.end(), onnx_ops.begin(), onnx_ops.end());
+  }
+  ops = ops_among(ops);
+  if (options.takes_ops_of_engines) {
+    std::ranges::copy_if(ops, std::back_inserter(options.model_ops), fuzz::is_onnx_op);
+    if (options.model_ops.size() < ops.size()) std::erase_if(ops, fuzz::is_onnx_op);
+  }
+  options.plan = {seed.value_or(std::random_device()() % 1'000'000'000), ops, engines.settings()};
   options.shard = shard_from(shard);
   require(options.plan.seed >= 0 && options.plan.seed < std::int64_t{1} << 53,
           "--seed must be from 0 to 2^53 - 1");
@@ -86,26 +101,35 @@ ExitStatus ShrinkCommand::run() const {
   const fuzz::Finding& first = verdict.findings[0];
   const auto shrink_from = [&](const fuzz::Case& start) {
     return investigate(*worker, start, first,
-                       {.time_limit = fuzz::Seconds(seconds), .on_progress = options.on_shrinking});
+                       {.time_limit = fuzz::Seconds(seconds),
+                        .on_progress = options.on_shrinking,
+                        .models = options.models});
   };
   // Each run of a whole network is dear, and what follows a wrong layer seldom matters.
-  auto shrunk = loaded.test_case.is_network && !first.cause ? shrink_from(whole.prefix(first.step))
-                                                            : std::nullopt;
+  auto shrunk = loaded.test_case.is_network && !first.cause && first.nodes.empty()
+                    ? shrink_from(whole.prefix(first.step))
+                    : std::nullopt;
   if (!shrunk) shrunk = shrink_from(whole);
   require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
-  save_finding(case_file, {shrunk->test_case}, shrunk->finding, record.engines);
+  const bool has_nodes = shrunk->test_case.has_nodes();
+  if (!has_nodes) shrunk->test_case.model.reset();
+  shrunk->finding.onnx =
+      save_finding(case_file, {shrunk->test_case}, shrunk->finding, record.engines, options.models);
 
   fuzz::Finding& finding = record.findings.emplace_back(shrunk->finding);
   std::tie(finding.name, finding.file, finding.needs) =
       std::tie(whole.name, case_file, shrunk->test_case.settings);
-  finding.node = loaded.node_at(first.step);
+  finding.node = first.node.empty() ? loaded.node_at(first.step) : first.node;
   finding.replay = options.replay_of(case_file);
   options.on_finding(finding);
-  show(fmt::format("{} steps became {}, in {}{}\n", whole.graph.steps().size(),
-                   shrunk->test_case.graph.steps().size(), printable(case_file),
-                   shrunk->is_unfinished ? "; time ran out" : ""));
+  show(fmt::format(
+      "{}, in {}{}\n",
+      has_nodes ? fmt::format("its nodes became {}", shrunk->test_case.model.value().nodes.size())
+                : fmt::format("{} steps became {}", whole.graph.steps().size(),
+                              shrunk->test_case.graph.steps().size()),
+      printable(case_file), shrunk->is_unfinished ? "; time ran out" : ""));
   outputs.write_json(record_to_json(record));
-  if (is_model(out)) {
+  if (is_model(out) && !has_nodes) {
     within(printable(out), [&] { save_as_model(out, shrunk->test_case); });
     show(fmt::format("and as a model in {0}, with its inputs in {0}.inputs\n", printable(out)));
   }

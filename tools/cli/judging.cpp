@@ -72,7 +72,7 @@ bool is_one_large_case(const fuzz::LoadedCases& loaded) {
 fuzz::Rules JudgingCommand::rules() const {
   const auto relative = numbers_of("--rtol", rtol);
   const auto absolute = numbers_of("--atol", atol);
-  fuzz::Rules rules;
+  fuzz::Rules rules{.models = &model_tools()};
   for (const auto* given : {&relative, &absolute}) {
     for (const auto& [op, number] : *given)
       rules.tolerances[op] = {number_for(relative, op), number_for(absolute, op)};
@@ -91,7 +91,8 @@ fuzz::RunOptions JudgingCommand::run_options(const EngineOptions& chosen) const 
 
   fuzz::RemoteOptions remote{own_command({"worker"}), fuzz::Seconds(timeout), &interrupted};
   remote.on_waiting = show_step;
-  fuzz::RunOptions options{.settings = chosen.settings(), .interrupted = &interrupted};
+  fuzz::RunOptions options{
+      .models = &model_tools(), .settings = chosen.settings(), .interrupted = &interrupted};
   const auto pass_on = [&](const std::string& option, const std::vector<std::string>& values) {
     for (const std::string& value : values)
       options.replay_options += " " + shell_word(remote.command.emplace_back(option + value));

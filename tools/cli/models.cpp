@@ -94,6 +94,7 @@ fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& op
   const ModelGraph model = import_model(path, options);
   fuzz::LoadedCase loaded =
       within(printable(path), [&] { return case_of(model, fs::path(path).stem(), path); });
+  loaded.test_case.model = {.file = path};
   loaded.replay_options = options.words;
   return loaded;
 }

@@ -130,8 +130,10 @@ void report_to_terminal(fuzz::RunOptions& options) {
     std::int64_t elements = 0;
     for (const Graph::Input& input : smallest.graph.inputs())
       elements += input.spec.shape.elements();
-    const std::string line = fmt::format("shrinking: down to {} steps on {} elements",
-                                         smallest.graph.steps().size(), elements);
+    const std::string line = fmt::format(
+        "shrinking: down to {} {} on {} elements",
+        smallest.has_nodes() ? smallest.model->nodes.size() : smallest.graph.steps().size(),
+        smallest.has_nodes() ? "nodes" : "steps", elements);
     is_live ? show_progress(line) : complain(std::array{line});
   };
   options.on_progress = [shown = 0.0](const fuzz::Tally& tally, double seconds) mutable {

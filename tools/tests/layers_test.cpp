@@ -20,7 +20,7 @@ const std::map<std::string, Ranks> layers{
       {"record"},
       {"search"},
       {"runners"},
-      {"campaign", "baseline", "precision", "report"},
+      {"campaign", "baseline", "precision", "report", "onnx"},
       {"library"}}}};
 
 /// The public headers of a part share a folder.

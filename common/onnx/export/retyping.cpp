@@ -184,7 +184,6 @@ std::string lockstep::retyped_model(const std::string& path, const ModelGraph& i
     inline_functions(model);
     unlist_weights(model);
     Retyper(imported, nodes, folder_of(path)).retype(*model.mutable_graph());
-    require(model.ByteSizeLong() <= INT32_MAX, "it would be above protobuf's limit of 2 GiB");
-    return model.SerializeAsString();
+    return bytes_of_model(model);
   });
 }

@@ -1,36 +1,75 @@
+#include <cstring>
+
 #include "common/base/numeric.h"
 #include "common/base/text.h"
-#include "common/onnx/export/writer.h"
+#include "common/onnx/export/files.h"
 #include "common/onnx/protos.h"
 
-void lockstep::lowering::fill(onnx::TensorProto& proto, const std::string& name,
-                              const Constant& constant) {
+namespace lockstep::lowering {
+
+void fill(onnx::TensorProto& proto, const std::string& name, const Constant& constant) {
   proto.set_name(name);
   proto.set_data_type(static_cast<int>(number_of_type(constant.type)));
   for (const std::int64_t size : constant.values->shape()) proto.add_dims(size);
-  proto.set_raw_data(format_of(constant.type).encode(*constant.values));
+  std::string& bytes = *proto.mutable_raw_data() =
+      format_of(constant.type).encode(*constant.values);
+  if (!constant.is_saturated || constant.type != ElementType::int64) return;
+  for (std::int64_t i = 0; i < constant.values->elements(); ++i) {
+    const double value = constant.values->at(i);
+    const std::int64_t extreme = value > 0 ? INT64_MAX : INT64_MIN;
+    if (value == INT32_MAX || value == INT32_MIN)
+      std::memcpy(&bytes[i * sizeof extreme], &extreme, sizeof extreme);
+  }
 }
-
-namespace lockstep::exporting {
-namespace {
-
-constexpr std::int64_t ir_version = 9;
 
 void fill(onnx::ValueInfoProto& proto, const Port& port) {
   proto.set_name(port.name);
   onnx::TypeProto::Tensor& type = *proto.mutable_type()->mutable_tensor_type();
-  type.set_elem_type(static_cast<int>(lowering::number_of_type(port.type)));
+  type.set_elem_type(static_cast<int>(number_of_type(port.type)));
+  if (!port.axes) return;
   onnx::TensorShapeProto& shape = *type.mutable_shape();
-  for (const std::int64_t size : port.fixed_shape().value_or(Shape()))
-    shape.add_dim()->set_dim_value(size);
+  for (const Port::Axis& axis : *port.axes) {
+    onnx::TensorShapeProto::Dimension& written = *shape.add_dim();
+    if (axis.size) written.set_dim_value(*axis.size);
+    if (!axis.size && !axis.name.empty()) written.set_dim_param(axis.name);
+  }
 }
 
-void fill(onnx::AttributeProto& proto, const std::string& name, const Attribute& attribute) {
+std::string bytes_of_model(const onnx::ModelProto& model) {
+  require(model.ByteSizeLong() <= INT32_MAX, "the model would be above protobuf's limit of 2 GiB");
+  return model.SerializeAsString();
+}
+
+}  // namespace lockstep::lowering
+
+namespace lockstep::exporting {
+namespace {
+
+/// That of the ONNX release which brought the opset.
+std::int64_t ir_version_for(std::int64_t version) {
+  constexpr std::array first_opsets{10, 11, 12, 15, 19, 21, 23, 24, 25};
+  return 4 + std::ranges::count_if(first_opsets, [=](int first) { return first <= version; });
+}
+
+void write_graph(onnx::GraphProto& graph, const std::string& name, const lowering::Body& body);
+
+void write_attribute(onnx::AttributeProto& proto, const std::string& name,
+                     const lowering::Attribute& attribute) {
   using Proto = onnx::AttributeProto;
   proto.set_name(name);
-  if (attribute.is_list) {
-    proto.set_type(Proto::INTS);
+  if (attribute.tensor) {
+    proto.set_type(Proto::TENSOR);
+    lowering::fill(*proto.mutable_t(), "", *attribute.tensor);
+  } else if (attribute.body) {
+    proto.set_type(Proto::GRAPH);
+    write_graph(*proto.mutable_g(), name, *attribute.body);
+  } else if (attribute.is_list) {
+    proto.set_type(!attribute.numbers.empty() ? Proto::FLOATS
+                   : !attribute.texts.empty() ? Proto::STRINGS
+                                              : Proto::INTS);
     for (const std::int64_t value : attribute.integers) proto.add_ints(value);
+    for (const double value : attribute.numbers) proto.add_floats(to_float(value));
+    for (const std::string& value : attribute.texts) proto.add_strings(value);
   } else if (!attribute.integers.empty()) {
     proto.set_type(Proto::INT);
     proto.set_i(attribute.integers[0]);
@@ -43,30 +82,32 @@ void fill(onnx::AttributeProto& proto, const std::string& name, const Attribute&
   }
 }
 
-}  // namespace
-
-std::string serialised(const lowering::Body& body) {
-  onnx::ModelProto model;
-  model.set_ir_version(ir_version);
-  model.set_producer_name("lockstep");
-  model.add_opset_import()->set_version(opset);
-  onnx::GraphProto& graph = *model.mutable_graph();
-  graph.set_name("graph");
-  for (const Port& port : body.inputs) fill(*graph.add_input(), port);
-  for (const Port& port : body.outputs) fill(*graph.add_output(), port);
-  for (const auto& [name, constant] : body.constants)
-    lowering::fill(*graph.add_initializer(), name, constant);
+void write_graph(onnx::GraphProto& graph, const std::string& name, const lowering::Body& body) {
+  graph.set_name(name);
+  for (const Port& port : body.inputs) lowering::fill(*graph.add_input(), port);
+  for (const Port& port : body.outputs) lowering::fill(*graph.add_output(), port);
+  for (const auto& [weight, constant] : body.constants)
+    lowering::fill(*graph.add_initializer(), weight, constant);
   for (const lowering::Node& node : body.nodes) {
     onnx::NodeProto& proto = *graph.add_node();
     proto.set_name(node.name);
     proto.set_op_type(node.op);
     for (const std::string& input : node.inputs) proto.add_input(input);
     for (const std::string& output : node.outputs) proto.add_output(output);
-    for (const auto& [name, attribute] : node.attributes)
-      fill(*proto.add_attribute(), name, attribute);
+    for (const auto& [key, attribute] : node.attributes)
+      write_attribute(*proto.add_attribute(), key, attribute);
   }
-  require(model.ByteSizeLong() <= INT32_MAX, "the model would be above protobuf's limit of 2 GiB");
-  return model.SerializeAsString();
+}
+
+}  // namespace
+
+std::string serialised(const lowering::Body& body, std::int64_t opset) {
+  onnx::ModelProto model;
+  model.set_ir_version(ir_version_for(opset));
+  model.set_producer_name("lockstep");
+  model.add_opset_import()->set_version(opset);
+  write_graph(*model.mutable_graph(), "graph", body);
+  return lowering::bytes_of_model(model);
 }
 
 }  // namespace lockstep::exporting

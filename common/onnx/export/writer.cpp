@@ -84,7 +84,7 @@ std::string encode_onnx(const Graph& graph) {
       writer.node("Identity", {result});
     body.nodes.back().name = body.nodes.back().outputs[0] = step.name;
   }
-  return serialised(body);
+  return serialised(body, opset);
 }
 
 }  // namespace lockstep

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/onnx/definition.h"
+#include "common/onnx/export/files.h"
 
 namespace lockstep::exporting {
 
@@ -59,8 +59,5 @@ using Translations = std::map<std::string, std::function<std::string(Writer&)>, 
 void add_elementwise(Translations& table);
 void add_tensor_ops(Translations& table);
 void add_layers(Translations& table);
-
-/// A model's file.
-std::string serialised(const lowering::Body& body);
 
 }  // namespace lockstep::exporting

@@ -106,8 +106,16 @@ Wire wrapped(const Wire& x) {
   return least == 0 ? binary("mod", x, count) : binary("mod", x - least, count) + least;
 }
 
+Wire within_range(const Wire& x) {
+  const auto [least, greatest] = range_of(x.type);
+  x.builder->guard(binary("logical_and", x > least - 1, x < greatest + 1));
+  return x;
+}
+
 Wire checked(const Wire& result, const std::function<Wire()>& in_floats) {
   if (dtype_for(result.type) != DType::int32) return result;
+  // ONNX does not say whether narrow integers wrap or saturate.
+  if (result.builder->is_literal() && format_of(result.type).size < 4) return within_range(result);
   if (format_of(result.type).size < 4 || result.type == ElementType::int32) return wrapped(result);
   // That is rough, but never off by as much as a wrap is.
   result.builder->guard((in_floats() - as_float(result))("abs") < 0x1p31);
@@ -150,7 +158,9 @@ void add_arithmetic(Lowerings& table) {
   table["Pow"] = lower_pow;
   table["Not"] = [](const Site& n) { return n[0]("logical_not"); };
   table["Where"] = [](const Site& n) { return where(n[0], n[1], n[2]); };
-  table["BitwiseNot"] = [](const Site& n) { return exact("sub", {n[0].like(-1), n[0]}); };
+  table["BitwiseNot"] = [](const Site& n) {
+    return format_of(n[0].type).size < 4 ? wrapped(-1 - n[0]) : exact("sub", {n[0].like(-1), n[0]});
+  };
   table["BitwiseAnd"] = bitwise("logical_and");
   table["BitwiseOr"] = bitwise("logical_or");
   table["BitwiseXor"] = bitwise("logical_xor");

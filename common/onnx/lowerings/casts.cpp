@@ -63,6 +63,12 @@ Results lower_dynamic_quantize(const Site& n) {
 Wire converted(const Wire& x, ElementType type) {
   if (x.type == type) return x;
   const Wire held = held_as(x, type);
+  if (x.builder->is_literal() && x.is_float()) {
+    if (held.is_float()) return x.builder->apply("reshape", {held}, ShapeOptions{x.shape()});
+    // Beyond an integer type's range, the result is undefined.
+    if (type != ElementType::boolean) x.builder->guard(x("abs") < 0x1p31);
+    if (type != ElementType::boolean && format_of(type).size < 4) return within_range(held);
+  }
   if (type == ElementType::float16) return rounded_to_half(held);
   if (type == ElementType::bfloat16) return rounded_to_brain_float(held);
   if (dtype_for(type) != DType::int32 || x.type == ElementType::boolean) return held;

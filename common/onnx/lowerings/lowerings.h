@@ -77,6 +77,8 @@ inline Wire as_float(const Wire& x) { return held_as(x, ElementType::float32); }
 Wire converted(const Wire& x, ElementType type);
 /// Integers that have been computed in 32 bits, wrapped to their own type.
 Wire wrapped(const Wire& x);
+/// The same integers, with a guard that their own type holds them.
+Wire within_range(const Wire& x);
 
 // Movement. None adds a step that would change nothing.
 

@@ -109,9 +109,20 @@ Wire lower_pad(const Site& n) {
   for (std::size_t i = 0; i < axes.size(); ++i)
     cells[x.resolved(axes[i])] = {pads[i], pads[i + axes.size()]};
   const std::string_view mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  if (mode == "wrap") return wrapped_around(x, cells);
-  if (mode != "constant")
-    return padded(x, cells, mode == "edge" ? PadMode::edge : PadMode::reflect);
+  if (mode != "constant") {
+    std::vector<Pair> cuts(x.rank());
+    if (std::ranges::any_of(pads, [](std::int64_t pad) { return pad < 0; }) &&
+        n.builder.reads_otherwise(Question::cut_before_padding)) {
+      for (int axis = 0; axis < x.rank(); ++axis) {
+        for (const int end : {0, 1})
+          cells[axis][end] -= cuts[axis][end] = std::min<std::int64_t>(cells[axis][end], 0);
+      }
+    }
+    return padded(mode == "wrap"
+                      ? wrapped_around(x, cells)
+                      : padded(x, cells, mode == "edge" ? PadMode::edge : PadMode::reflect),
+                  cuts);
+  }
   const bool has_value = !n.optional(2) || n[2].shape().elements() > 0;
   return padded(x, cells, PadMode::constant, has_value ? n.number_from("value", 2).value_or(0) : 0);
 }

@@ -22,6 +22,21 @@ Wire hardmax(const Wire& x, int axis) {
   return held_as(binary("equal", first, iota(x, x.size(axis), axis, x.rank())), x.type);
 }
 
+/// ONNX's own definitions take it so, though that cancels. An engine may follow them.
+Wire variance_by_squares(const Wire& x, const Dims& axes) {
+  return reduced("mean", x("square"), axes) - reduced("mean", x, axes)("square");
+}
+
+/// Over the axes from `axis` on. The scale and the offset may be left out.
+Wire standardised(const Site& n, const Wire& x, int axis, const Wire& scale, const Wire& offset) {
+  if (!n.builder.is_literal())
+    return op("layer_norm", {x, scale, offset}, LayerNormOptions{axis, epsilon_of(n)});
+  const Dims axes = last_axes(x, axis);
+  const Wire factor = (variance_by_squares(x, axes) + epsilon_of(n))("rsqrt");
+  const Wire y = (x - reduced("mean", x, axes)) * factor;
+  return plus(scale ? y * scale : y, offset);
+}
+
 Wire lower_batch_norm(const Site& n) {
   require(!n.flag("training_mode"), "lockstep lacks batch normalisation in training");
   const auto parameter = [&](std::size_t position) {
@@ -32,29 +47,27 @@ Wire lower_batch_norm(const Site& n) {
 }
 
 Wire lower_instance_norm(const Site& n) {
-  return op("layer_norm", {n[0], by_channel(n, 1), by_channel(n, 2)},
-            LayerNormOptions{2, epsilon_of(n)});
+  return standardised(n, n[0], 2, by_channel(n, 1), by_channel(n, 2));
 }
 
 Wire lower_group_norm(const Site& n) {
   const Wire groups = reshaped(n[0], {n[0].size(0), n.integer("num_groups"), -1});
-  const LayerNormOptions options{2, epsilon_of(n)};
   // Before opset 21, each group has one scale.
-  if (n[1].shape().elements() != n[0].size(1)) {
-    return reshaped(op("layer_norm", {groups, along(n[1], 1, 3), along(n[2], 1, 3)}, options),
-                    n[0].shape());
-  }
-  return reshaped(groups("layer_norm", options), n[0].shape()) * by_channel(n, 1) +
+  if (n[1].shape().elements() != n[0].size(1))
+    return reshaped(standardised(n, groups, 2, along(n[1], 1, 3), along(n[2], 1, 3)), n[0].shape());
+  return reshaped(standardised(n, groups, 2, {}, {}), n[0].shape()) * by_channel(n, 1) +
          by_channel(n, 2);
 }
 
 Results lower_layer_norm(const Site& n) {
   const int axis = n[0].resolved(n.integer("axis", -1));
   const Wire mean = reduced("mean", n[0], last_axes(n[0], axis)).as(ElementType::float32);
-  const Wire variance =
-      reduced("mean", binary("squared_difference", mean, n[0]), last_axes(n[0], axis));
-  return {op("layer_norm", {n[0], n[1], n.optional(2)}, LayerNormOptions{axis, epsilon_of(n)}),
-          mean, (variance + epsilon_of(n))("rsqrt")};
+  const Dims axes = last_axes(n[0], axis);
+  const Wire variance = n.builder.is_literal()
+                            ? variance_by_squares(n[0], axes).as(mean.type)
+                            : reduced("mean", binary("squared_difference", mean, n[0]), axes);
+  return {standardised(n, n[0], axis, n[1], n.optional(2)), mean,
+          (variance + epsilon_of(n))("rsqrt")};
 }
 
 Wire lower_rms_norm(const Site& n) {
@@ -75,7 +88,9 @@ Wire lower_lp_norm(const Site& n) {
 Wire lower_mean_variance_norm(const Site& n) {
   const Dims axes = n.integers("axes", Dims{0, 2, 3});
   const Wire centred = n[0] - reduced("mean", n[0], axes);
-  return centred / (reduced("mean", centred("square"), axes)("sqrt") + 1e-9);
+  const Wire variance = n.builder.is_literal() ? variance_by_squares(n[0], axes)
+                                               : reduced("mean", centred("square"), axes);
+  return centred / (variance("sqrt") + 1e-9);
 }
 
 /// The channels are the rows of an image, for a pool.

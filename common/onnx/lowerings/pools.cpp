@@ -6,11 +6,15 @@ namespace {
 
 /// The cells that `ceil_mode` adds after an axis. No window may start beyond the image.
 std::int64_t overhang(const Site& n, const Reach& axis) {
-  if (!n.flag("ceil_mode") || auto_pad_of(n) != "NOTSET") return 0;
+  if (!n.flag("ceil_mode")) return 0;
+  if (auto_pad_of(n) != "NOTSET" && !n.builder.reads_otherwise(Question::ceil_under_auto_pad))
+    return 0;
   const std::int64_t whole = axis.size + axis.before + axis.after;
   const std::int64_t last =
       ceil_div(std::max<std::int64_t>(whole - axis.span(), 0), axis.stride) * axis.stride;
-  return last < axis.size + axis.before ? last + axis.span() - whole : 0;
+  const bool is_kept = last < axis.size + axis.before ||
+                       (n.opset < 22 && n.builder.reads_otherwise(Question::last_window));
+  return is_kept ? last + axis.span() - whole : 0;
 }
 
 std::vector<Reach> pool_reaches(const Site& n) {
@@ -93,6 +97,9 @@ Wire lower_max_unpool(const Site& n) {
   Dims shape{n[0].size(0), n[0].size(1)};
   for (const Reach& axis : stated_reaches(n, n[0], n.integers("kernel_shape")))
     shape.push_back((axis.size - 1) * axis.stride + axis.taps - axis.before - axis.after);
+  if (n.optional(2) && n.builder.reads_otherwise(Question::unpooled_shape))
+    shape = integers_of(n[2]);
+  if (n.builder.is_literal()) n.builder.guard(n[1] < Shape(shape).elements());
   const Wire zeros = expanded(n[0].like(0), {Shape(shape).elements()});
   const Wire y = reshaped(
       op("scatter_elements", {zeros, reshaped(n[1], {-1}), reshaped(n[0], {-1})}, ScatterOptions{}),

@@ -83,7 +83,10 @@ Wires lstm_cell(const Layer& layer, const Wire& input, const Wires& states) {
   const Wire admit = gate(0, states[1]);
   const Wire keep = layer.site.flag("input_forget") ? 1 - admit : gate(2, states[1]);
   const Wire cell = keep * states[1] + admit * layer.activate(1, layer.gate(sums, 3));
-  return {gate(1, cell) * layer.activations[2](cell), cell};
+  const bool is_clipped =
+      layer.site.has("clip") && layer.site.builder.reads_otherwise(Question::clipped_cell);
+  return {gate(1, cell) * (is_clipped ? layer.activate(2, cell) : layer.activations[2](cell)),
+          cell};
 }
 
 struct Kind {

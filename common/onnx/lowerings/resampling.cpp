@@ -19,15 +19,17 @@ struct Stretch {
 
 class Resizer {
  public:
-  /// Before opset 11 there is one rule, and no attribute to name it.
+  /// Before opset 11 no attribute names the rule.
   explicit Resizer(const Site& n)
       : n_(n),
         mode_(n.choice("mode", {"nearest", "linear", "cubic"})),
-        rule_(n.opset < 11 ? "asymmetric"
-                           : n.choice("coordinate_transformation_mode",
-                                      {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                       "align_corners", "asymmetric", "tf_half_pixel_for_nn",
-                                       "tf_crop_and_resize"})),
+        reads_early_otherwise_(n.opset < 11 && n.builder.reads_otherwise(Question::early_resize)),
+        rule_(n.opset < 11
+                  ? (reads_early_otherwise_ && mode_ != "nearest" ? "half_pixel" : "asymmetric")
+                  : n.choice("coordinate_transformation_mode",
+                             {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                              "align_corners", "asymmetric", "tf_half_pixel_for_nn",
+                              "tf_crop_and_resize"})),
         rounding_(
             n.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         cubic_a_(n.number("cubic_coeff_a", -0.75)),
@@ -38,7 +40,11 @@ class Resizer {
   Wire resized(const Wire& x, const Stretch& s) const {
     if (s.scale == 1 && s.start == 0 && s.end == 1 && rule_ != "tf_half_pixel_for_nn") return x;
     require(s.from > 0 || s.to == 0, "an empty axis cannot grow");
-    if (mode_ == "nearest") return taken(x, s, [&](std::int64_t i) { return nearest(s, i); });
+    if (mode_ == "nearest") {
+      return however_rounded(s, [&](double doubt) {
+        return taken(x, s, [&](std::int64_t i) { return nearest(s, i, doubt); });
+      });
+    }
     const double shrink = n_.flag("antialias") ? std::min(s.scale, 1.0) : 1;
     const double reach = std::ceil((mode_ == "cubic" ? 2 : 1) / shrink);
     require(reach <= 1 << 12 && reach * static_cast<double>(s.to) <= 1 << 22,
@@ -69,14 +75,30 @@ class Resizer {
   }
 
   Wire extrapolated(const Wire& y, const Stretch& s) const {
-    const Wire is_inside = table(y, s, ElementType::boolean, [&](std::int64_t i) {
-      return source(s, i) >= 0 && source(s, i) <= s.from - 1;
+    return however_rounded(s, [&](double doubt) {
+      const Wire is_inside = table(y, s, ElementType::boolean, [&](std::int64_t i) {
+        return source(s, i) + doubt >= 0 && source(s, i) + doubt <= s.from - 1;
+      });
+      return where(is_inside, y, y.like(n_.number("extrapolation_value", 0)));
     });
-    return where(is_inside, y, y.like(n_.number("extrapolation_value", 0)));
   }
 
  private:
   using Entries = std::function<double(std::int64_t)>;
+
+  /// An engine works out coordinates in floats, and so may land on either side of a tie, unless
+  /// every number on the way is a float. `result` takes what is added to each coordinate.
+  Wire however_rounded(const Stretch& s, const std::function<Wire(double)>& result) const {
+    const auto is_power_of_two = [](double x) { return x == std::exp2(std::round(std::log2(x))); };
+    const double steps = s.scale * s.from - 1;
+    const bool is_exact = crops() || rule_ == "align_corners"
+                              ? is_power_of_two(steps) &&
+                                    is_power_of_two(s.scale * s.from / static_cast<double>(s.to))
+                              : is_power_of_two(s.scale) && rule_ != "half_pixel_symmetric";
+    if (is_exact || !n_.builder.is_literal()) return result(0);
+    const double doubt = 0x1p-20 * s.from;
+    return n_.builder.either(result(0), n_.builder.either(result(-doubt), result(doubt)));
+  }
 
   static Wire table(const Wire& x, const Stretch& s, ElementType type, const Entries& entry) {
     return along(constant(x, type, {s.to}, entry), s.axis, x.rank());
@@ -104,10 +126,11 @@ class Resizer {
     return (s.start + (s.end - s.start) * (s.to > 1 ? at / (width - 1) : 0.5)) * (s.from - 1);
   }
 
-  double nearest(const Stretch& s, std::int64_t index) const {
+  double nearest(const Stretch& s, std::int64_t index, double doubt) const {
     // A scale is a float32, so a coordinate is no finer than that: 3 / 0.33333334 is 9.
-    const double at = to_float(source(s, index));
-    if (n_.opset < 11) return s.scale < 1 ? std::ceil(at) : std::floor(at);
+    const double at = to_float(source(s, index) + doubt);
+    if (n_.opset < 11)
+      return s.scale < 1 && !reads_early_otherwise_ ? std::ceil(at) : std::floor(at);
     if (rounding_ == "round_prefer_floor") return std::ceil(at - 0.5);
     return rounding_ == "ceil" ? std::ceil(at) : std::floor(rounding_ == "floor" ? at : at + 0.5);
   }
@@ -123,6 +146,7 @@ class Resizer {
 
   const Site& n_;
   std::string_view mode_;
+  bool reads_early_otherwise_;
   std::string_view rule_;
   std::string_view rounding_;
   double cubic_a_;
@@ -169,6 +193,13 @@ std::vector<Stretch> stretches_of(const Site& n, bool crops) {
     if (crops) std::tie(s.start, s.end) = std::tie(region[i], region[i + axes.size()]);
   }
   if (!sizes.empty()) keep_aspect_ratio(n, stretches);
+  const std::vector<std::string>& rule = n.attribute("coordinate_transformation_mode").texts;
+  for (Stretch& s : stretches) {
+    const double whole = s.from > 0 && s.to > 0 ? static_cast<double>(s.to) / s.from : s.scale;
+    if (whole != s.scale && std::ranges::count(rule, "half_pixel_symmetric") == 0 &&
+        n.builder.reads_otherwise(Question::resized_length))
+      s.scale = whole;
+  }
   return stretches;
 }
 

@@ -6,6 +6,15 @@
 
 namespace lockstep::fuzz {
 
+Refusal refusal_from(const Dict& error) {
+  using Reason = Refusal::Reason;
+  constexpr std::array reasons{Reason::invalid, Reason::limit, Reason::unsupported,
+                               Reason::failure};
+  return {
+      reasons.at(index_of_name(error.at("kind"), {"invalid", "limit", "unsupported", "failure"})),
+      error.at("message").as_string()};
+}
+
 Dict Adapter::start() {
   guard_.emplace(Process::Options{{"/bin/sh", "-c", "read -r line; kill -s KILL 0"}});
   process_.emplace(Process::Options{.command = {"/bin/sh", "-c", command_}, .guard = &*guard_});

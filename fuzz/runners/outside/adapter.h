@@ -33,6 +33,12 @@ class Adapter {
   std::optional<Process> process_;
 };
 
+std::string to_base64(std::string_view bytes);
+/// Throws InvalidArgument.
+std::string from_base64(std::string_view text);
+/// From the `error` of a reply. Throws InvalidArgument.
+Refusal refusal_from(const Dict& error);
+
 /// `dtype` and `shape`.
 Dict spec_to_json(const TensorSpec& spec);
 /// Those, and `data` as base64 of the little-endian elements, which keeps every bit.

@@ -40,7 +40,8 @@ struct Hello {
   std::string device;
   std::string model;
   bool hardware = false;
-  Dict ops;
+  std::optional<Dict> ops;
+  std::optional<ModelSupport> models;
   ByName<std::int64_t> thresholds;
   Dict settings;
   std::vector<std::string> paths;
@@ -55,7 +56,8 @@ struct Hello {
     field("device", self.device, required);
     field("model", self.model);
     field("hardware", self.hardware);
-    field("ops", self.ops, required);
+    field("ops", self.ops);
+    field("models", self.models);
     field("thresholds", self.thresholds);
     field("settings", self.settings);
     field("paths", self.paths);
@@ -150,8 +152,17 @@ const SizeRule& OpSupport::rule_for(std::string_view operand, int back) const {
 }
 
 Declaration::Declaration(const Value& json) {
-  const auto hello =
-      decode<Hello>(contents_of(json, "lockstep_protocol", "protocol", outside_protocol));
+  const Value* version = json.as_dict().find("lockstep_protocol");
+  const bool is_later =
+      version != nullptr && version->is<double>() && version->as_number() > outside_protocol;
+  const auto hello = decode<Hello>(contents_of(json, "lockstep_protocol", "protocol",
+                                               is_later ? protocol_of_models : outside_protocol));
+  require(is_later || !hello.models, "models need protocol {}", protocol_of_models);
+  require(hello.ops.has_value() != hello.models.has_value(),
+          "exactly one of ops and models must be given");
+  models = hello.models;
+  require(!models || (models->rtol >= 0 && models->rtol < 1), "rtol must be from 0 to below 1");
+  require(!models || models->opsets[0] <= models->opsets[1], "the first opset is after the last");
   require(
       !hello.name.empty() && hello.name != "cpu" && hello.name != "gl" && hello.name != "harness",
       "the name {} is not free", quote(hello.name));
@@ -180,7 +191,7 @@ Declaration::Declaration(const Value& json) {
   for (const Dict::Entry& entry : hello.settings)
     within(quote(entry.first),
            [&] { info.variations.push_back(variation_from(entry.first, entry.second)); });
-  for (const Dict::Entry& entry : hello.ops) {
+  for (const Dict::Entry& entry : hello.ops.value_or(Dict())) {
     const Op& op = builtin_ops().at(entry.first);
     within(op.name, [&] {
       const Dict& own = (ops[op.name] = support_for(op, entry.second)).arithmetic;

@@ -3,12 +3,15 @@
 // What an outside engine says of itself. docs/outside-engines.md has the protocol.
 
 #include "fuzz/case/case.h"
+#include "fuzz/judge/model_engine.h"
 #include "fuzz/ops/entry.h"
 #include "fuzz/runners/outside/size_rule.h"
 
 namespace lockstep::fuzz {
 
+/// `hello` is the same in both, and the reply says which one the adapter speaks.
 constexpr int outside_protocol = 1;
+constexpr int protocol_of_models = 2;
 /// In `--set` and in a case's `config`, an outside engine's setting has this before its name.
 constexpr std::string_view outside_setting_prefix = "exec.";
 
@@ -57,6 +60,8 @@ struct Declaration {
 
   EngineInfo info;
   ByName<OpSupport> ops;
+  /// Set in the place of `ops`.
+  std::optional<ModelSupport> models;
   /// The file name extension of its snippets, if it gives any.
   std::string language;
 };

@@ -5,6 +5,7 @@
 #include "fuzz/judge/allowance.h"
 #include "fuzz/runners/outside/adapter.h"
 #include "fuzz/runners/outside/declaration.h"
+#include "fuzz/runners/outside/model_calls.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -98,16 +99,12 @@ class Conversation final : public Machine {
   }
 
   [[noreturn]] void refuse(const Dict& request, const Dict& error) const {
-    constexpr std::array reasons{Reason::invalid, Reason::limit, Reason::unsupported,
-                                 Reason::failure};
-    const Reason reason =
-        reasons.at(index_of_name(error.at("kind"), {"invalid", "limit", "unsupported", "failure"}));
+    const auto [reason, message] = refusal_from(error);
     const Value* op = request.find("op");
     const bool excused = op != nullptr && declared_.ops.at(op->as_string()).partial;
     if (reason == Reason::unsupported && !excused)
-      throw Refused(Reason::failure,
-                    "it refused what it has declared: " + error.at("message").as_string());
-    throw Refused(reason, error.at("message").as_string());
+      throw Refused(Reason::failure, "it refused what it has declared: " + message);
+    throw Refused(reason, message);
   }
 
   void note_memory(const Dict& reply) {
@@ -245,6 +242,7 @@ class OutsideRunner final : public Runner {
 
   const std::string& name() const override { return declared_.info.name; }
   EngineInfo describe(const Dict& /*settings*/) override { return declared_.info; }
+  ModelEngine* whole_models() override { return declared_.models ? &model_calls_ : nullptr; }
   bool is_slow() const override { return true; }
   std::string language() const override { return declared_.language; }
   bool offers(const Op& op) const override { return declared_.ops.contains(op.name); }
@@ -277,6 +275,7 @@ class OutsideRunner final : public Runner {
   Adapter adapter_;
   Declaration declared_;
   Dict settings_;
+  ModelCalls model_calls_{adapter_, declared_, settings_, [this] { start(); }};
 };
 
 }  // namespace

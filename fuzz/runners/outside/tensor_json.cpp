@@ -9,6 +9,16 @@ namespace {
 constexpr std::string_view digits =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
+constexpr auto digit_values = [] {
+  std::array<std::int8_t, 256> values{};
+  values.fill(-1);
+  for (std::size_t i = 0; i < digits.size(); ++i)
+    values[static_cast<unsigned char>(digits[i])] = static_cast<std::int8_t>(i);
+  return values;
+}();
+
+}  // namespace
+
 std::string to_base64(std::string_view bytes) {
   std::string text;
   for (std::size_t at = 0; at < bytes.size(); at += 3) {
@@ -25,16 +35,14 @@ std::string from_base64(std::string_view text) {
   std::uint32_t bits = 0;
   int count = 0;
   for (const char letter : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const std::size_t digit = digits.find(letter);
-    require(digit != std::string_view::npos, "the data is not base64");
-    bits = bits << 6 | digit;
+    const std::int8_t digit = digit_values[static_cast<unsigned char>(letter)];
+    require(digit >= 0, "the data is not base64");
+    bits = bits << 6 | static_cast<std::uint8_t>(digit);
     count += 6;
     if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
   }
   return bytes;
 }
-
-}  // namespace
 
 Dict spec_to_json(const TensorSpec& spec) {
   return {{"dtype", name_of(spec.dtype)}, {"shape", Value::list_of(spec.shape)}};

@@ -9,6 +9,7 @@
 #include "fuzz/judge/judge.h"
 #include "fuzz/judge/losses.h"
 #include "fuzz/ops/truth.h"
+#include "fuzz/search/model_tools.h"
 #include "fuzz/search/shrink/edits.h"
 
 namespace lockstep::fuzz {
@@ -172,6 +173,8 @@ rc::Shrinkable<Case> shrinkable_case(Case test_case, const OpEntries& entries) {
 
 Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
               const ShrinkOptions& options) {
+  if (test_case.has_nodes() || !finding.nodes.empty())
+    return options.models->shrink(check, test_case, finding, options);
   const auto is_late = [deadline = std::chrono::steady_clock::now() + options.time_limit] {
     return std::chrono::steady_clock::now() > deadline;
   };

@@ -7,6 +7,8 @@
 
 namespace lockstep::fuzz {
 
+class ModelTools;
+
 struct Shrunk {
   Case test_case;
   Finding finding;
@@ -24,6 +26,8 @@ struct ShrinkOptions {
   std::function<bool(const Finding&)> keeps = [](const Finding&) { return true; };
   /// Told of the smallest case so far, before each try.
   std::function<void(const Case&)> on_progress = [](const Case&) {};
+  /// Needed for a case with nodes, and for a finding in some.
+  const ModelTools* models = nullptr;
 };
 
 /// `base` with edited parts, unless they make no case, or an invalid one where it was valid.

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+namespace lockstep::lowering {
+
+/// A point on which ONNX's text can be read in two ways. docs/onnx-engines.md gives both.
+enum class Question : std::uint8_t {
+  resized_length,
+  early_resize,
+  early_transposed_pads,
+  same_with_output_padding,
+  last_window,
+  ceil_under_auto_pad,
+  unpooled_shape,
+  cut_before_padding,
+  clipped_cell,
+};
+
+using Questions = std::set<Question>;
+
+/// For an import that another engine's results are to be held against. It folds nothing, leaves the
+/// rounding to narrow floats to the judge, is strict on operands, and guards against all that ONNX
+/// leaves undefined.
+struct Reading {
+  /// Those to read in the second way.
+  Questions otherwise;
+};
+
+}  // namespace lockstep::lowering

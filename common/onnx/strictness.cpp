@@ -1,0 +1,162 @@
+// ONNX's rules that our lowerings do not need. An import lets a model break them, as the engines
+// that it was tried on may have. A transcript does not, or it would blame an engine for the model.
+
+#include "common/onnx/lowerings/lowerings.h"
+#include "common/onnx/lowerings/windows.h"
+
+namespace lockstep::lowering {
+namespace {
+
+using Rule = std::function<void(const Site&)>;
+
+Rule per_channel(std::size_t first, std::size_t last, int least_rank) {
+  return [=](const Site& n) {
+    require(n[0].rank() >= least_rank, "its input has too few axes");
+    for (std::size_t i = first; i <= last; ++i)
+      require(n[i].shape() == Shape{n[0].size(1)}, "its input {} is not one for each channel", i);
+  };
+}
+
+Rule fitting_first(std::size_t first, std::size_t last) {
+  return [=](const Site& n) {
+    for (std::size_t i = first; i <= last && n.optional(i); ++i)
+      require(broadcast(n[0].shape(), n[i].shape()) == n[0].shape(), "its input {} is too large",
+              i);
+  };
+}
+
+/// `sizes` has that of each axis that the indices are for, along their last axis.
+void guard_indices(const Wire& indices, const Dims& sizes) {
+  const Wire limit =
+      constant(indices, indices.type, sizes.size() == 1 ? Shape() : Shape{std::ssize(sizes)},
+               [&](std::int64_t i) { return sizes[i]; });
+  indices.builder->guard(binary("logical_and", indices<limit, indices> - 1 - limit));
+}
+
+void indices_on_axis(const Site& n) { guard_indices(n[1], {n[0].size(n.integer("axis", 0))}); }
+
+void index_tuples(const Site& n) {
+  Dims sizes;
+  for (std::int64_t i = 0; i < n[1].size(-1); ++i)
+    sizes.push_back(n[0].size(n.integer("batch_dims", 0) + i));
+  guard_indices(n[1], sizes);
+}
+
+void divisor(const Site& n) {
+  if (!n[1].is_float()) n.builder.guard(binary("not_equal", n[1], 0));
+}
+
+void gemm_shapes(const Site& n) {
+  require(n[0].rank() == 2 && n[1].rank() == 2, "it takes matrices");
+  require(n.opset >= 11 || n.optional(2), "it needs its third input before opset 11");
+  const Shape product{n[0].size(n.flag("transA") ? 1 : 0), n[1].size(n.flag("transB") ? 0 : 1)};
+  require(!n.optional(2) || broadcast(product, n[2].shape()) == product, "its C is too large");
+}
+
+void bias_of_convolution(const Site& n, std::int64_t channels) {
+  require(!n.optional(2) || n[2].shape() == Shape{channels},
+          "its bias is not one for each channel");
+}
+
+void transposed_window(const Site& n) {
+  bias_of_convolution(n, n[1].size(1) * n.integer("group", 1));
+  const Dims taps =
+      collect<std::int64_t>(last_axes(n[1], 2), [&](std::int64_t axis) { return n[1].size(axis); });
+  const std::vector<Reach> axes = stated_reaches(n, n[0], taps);
+  const Dims extra = n.integers("output_padding", Dims(axes.size()));
+  for (std::size_t i = 0; i < std::min(axes.size(), extra.size()); ++i) {
+    require(extra[i] < std::max(axes[i].stride, axes[i].dilation),
+            "its output_padding is too large");
+    require(!auto_pad_of(n).starts_with("SAME") || axes[i].span() >= axes[i].stride,
+            "its pads would be below 0");
+  }
+}
+
+void pool_window(const Site& n) {
+  const Dims taps = n.integers("kernel_shape");
+  const Dims pads = n.integers("pads", Dims());
+  for (std::size_t i = 0; i < pads.size(); ++i)
+    require(pads[i] < taps.at(i % taps.size()), "its pads must be smaller than its window");
+  for (const Reach& axis : reaches_of(n, n[0], taps))
+    require(axis.span() <= axis.size + axis.before + axis.after,
+            "its window is larger than its input");
+}
+
+void resizing(const Site& n) {
+  if (n.opset < 11) return;
+  const auto axes = std::ssize(n.integers("axes", last_axes(n[0], 0)));
+  const std::int64_t region = n.optional(1) ? n[1].shape().elements() : 0;
+  require(region == 0 || region == 2 * axes, "its region is not for {} axes", axes);
+  require(!n.optional(3) || std::ranges::count(integers_of(n[3]), 0) == 0, "it leaves nothing");
+}
+
+void split_parts(const Site& n) {
+  if (n.integers_from("split", 1)) return;
+  require(n.opset < 18 ? n[0].size(n.integer("axis", 0)) % static_cast<std::int64_t>(n.results) == 0
+                       : n.has("num_outputs"),
+          "it does not say how to split");
+}
+
+void reflection(const Site& n) {
+  if (n.choice("mode", {"constant", "reflect", "edge", "wrap"}) != "reflect") return;
+  const Dims pads = n.integers_from("pads", 1).value_or(Dims());
+  const Dims axes = n.integers_from("axes", 3).value_or(last_axes(n[0], 0));
+  for (std::size_t i = 0; i < pads.size() && !axes.empty(); ++i)
+    require(pads[i] < n[0].size(axes[i % axes.size()]), "it reflects more than there is");
+}
+
+const std::map<std::string, Rule, std::less<>>& rules() {
+  static const std::map<std::string, Rule, std::less<>> all{
+      {"BatchNormalization",
+       [](const Site& n) {
+         if (n.flag("spatial", true)) per_channel(1, 4, 2)(n);
+       }},
+      {"InstanceNormalization", per_channel(1, 2, 3)},
+      {"GroupNormalization",
+       [](const Site& n) {
+         if (n.opset >= 21) per_channel(1, 2, 3)(n);
+       }},
+      {"LayerNormalization", fitting_first(1, 2)},
+      {"RMSNormalization", fitting_first(1, 1)},
+      {"PRelu",
+       [](const Site& n) {
+         if (n.opset >= 7) fitting_first(1, 1)(n);
+       }},
+      {"Gather", indices_on_axis},
+      {"GatherElements", indices_on_axis},
+      {"Scatter", indices_on_axis},
+      {"ScatterElements", indices_on_axis},
+      {"GatherND", index_tuples},
+      {"ScatterND", index_tuples},
+      {"Div", divisor},
+      {"Mod", divisor},
+      {"Gemm", gemm_shapes},
+      {"Conv", [](const Site& n) { bias_of_convolution(n, n[1].size(0)); }},
+      {"ConvTranspose", transposed_window},
+      {"MaxPool", pool_window},
+      {"AveragePool", pool_window},
+      {"LpPool", pool_window},
+      {"Resize", resizing},
+      {"Split", split_parts},
+      {"Pad", reflection},
+      {"MaxUnpool",
+       [](const Site& n) { require(n[0].shape() == n[1].shape(), "its indices do not fit"); }},
+      {"DynamicQuantizeLinear",
+       [](const Site& n) { n.builder.guard(n[0]("abs")("max", ReduceOptions{}) > 0); }},
+      {"ReverseSequence", [](const Site& n) {
+         require(n[1].shape() == Shape{n[0].size(n.integer("batch_axis", 1))},
+                 "its lengths do not fit");
+         guard_indices(n[1], {n[0].size(n.integer("time_axis", 0)) + 1});
+       }}};
+  return all;
+}
+
+}  // namespace
+
+Results lowered(const std::string& op, const Site& site) {
+  require(lowerings().contains(op), "lockstep lacks this op");
+  if (site.builder.is_literal() && rules().contains(op)) rules().at(op)(site);
+  return lowerings().at(op)(site);
+}
+
+}  // namespace lockstep::lowering

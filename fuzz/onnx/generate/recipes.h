@@ -1,0 +1,102 @@
+#pragma once
+
+#include "common/base/text.h"
+#include "fuzz/onnx/generate/draft.h"
+
+namespace lockstep::fuzz::drafting {
+
+/// Optimisers rewrite by such kinds.
+enum class Kin : std::uint8_t {
+  transpose,
+  reshape,
+  cut,
+  product,
+  convolution,
+  pool,
+  arithmetic,
+  activation,
+  function,
+  norm,
+  reduction,
+  cast,
+  logic,
+  other
+};
+
+constexpr std::int64_t never = 1000;
+
+/// The first opset in which an op takes each class of types.
+struct TypesSince {
+  std::int64_t of(ElementType type) const;
+
+  std::int64_t float32 = 1;
+  /// `float16` and `float64`.
+  std::int64_t other_floats = 1;
+  /// `int32` and `int64`; and `int8` and `uint8`.
+  std::int64_t wide = never;
+  std::int64_t narrow = never;
+  std::int64_t boolean = never;
+};
+
+constexpr TypesSince floats;
+constexpr TypesSince only_float32{1, never};
+constexpr TypesSince numbers{1, 1, 1, 1};
+constexpr TypesSince any_type{1, 1, 1, 1, 1};
+constexpr TypesSince bytes{never, never, never, 1};
+constexpr TypesSince bools{never, never, never, never, 1};
+
+/// How to add a node, or a few that belong together, after a value.
+struct Recipe {
+  bool takes(const Edge& x, std::int64_t opset) const;
+
+  /// It is told which of these to add. An idiom has none.
+  Names ops;
+  Kin kin = Kin::other;
+  /// Gives the value to go on from.
+  std::function<Edge(Draft&, const std::string& op, const Edge& x)> add;
+  TypesSince types;
+  std::array<int, 2> ranks{0, 5};
+  std::array<std::int64_t, 2> opsets{1, never};
+  /// Against others of its kin.
+  double weight = 1;
+  /// Where its results are finite, if not everywhere.
+  std::optional<Domain> domain;
+  bool takes_empty = false;
+};
+
+using Recipes = std::vector<Recipe>;
+
+void add_elementwise_recipes(Recipes& all);
+void add_movement_recipes(Recipes& all);
+void add_indexing_recipes(Recipes& all);
+void add_layer_recipes(Recipes& all);
+void add_window_recipes(Recipes& all);
+void add_quantised_recipes(Recipes& all);
+void add_sequence_recipes(Recipes& all);
+void add_idioms(Recipes& all);
+
+// Each of these is also part of some other recipe.
+
+Edge add_activation(Draft& draft, const Edge& x);
+Edge add_reduction(Draft& draft, const std::string& op, const Edge& x, const Dims& axes,
+                   bool keeps_axes);
+Edge add_matmul(Draft& draft, const std::string& op, const Edge& x);
+Edge add_pool(Draft& draft, const std::string& op, const Edge& x);
+
+/// A convolution's filter, and all its attributes.
+struct Filter {
+  Filter(Draft& draft, const Edge& x);
+  NodeDraft& state(NodeDraft& node) const;
+
+  Draft& draft;
+  const Edge& x;
+  std::int64_t groups;
+  Dims shape;
+};
+
+/// Of `depth` terms each, in a convolution or a matrix product.
+inline void limit_work(std::int64_t results, std::int64_t depth) {
+  require(results * depth <= 1 << 21, "it is too much work");
+}
+
+}  // namespace lockstep::fuzz::drafting

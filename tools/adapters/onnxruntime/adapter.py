@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""ONNX Runtime. Usage: adapter.py [PROVIDER], such as cuda or tensorrt; the default is cpu."""
+
+from __future__ import annotations
+
+import re
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
+from whole_models import Adapter, Call, Run, missing, serve  # noqa: E402
+
+try:
+    import onnxruntime as ort
+except ImportError:
+    missing("ONNX Runtime", "pip install onnxruntime")
+
+#: The last opset of each release, by its minor version.
+LAST_OPSETS = {0: 15, 12: 17, 14: 18, 15: 19, 17: 20, 18: 21, 21: 22, 23: 23, 24: 24, 26: 26}
+
+
+def provider_named(name: str) -> str:
+    offered: list[str] = ort.get_available_providers()
+    for provider in offered:
+        if provider.lower() in (name.lower(), name.lower() + "executionprovider"):
+            return provider
+    sys.exit(f"lockstep: this ONNX Runtime has no provider {name}, but {', '.join(offered)}")
+
+
+def load(call: Call, provider: str) -> Run:
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    # Starting a pool takes longer than most models do.
+    options.intra_op_num_threads = call.settings.get("threads", 0 if call.is_benchmark else 1)
+    if not call.optimise:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = ort.InferenceSession(call.model, options, [provider], enable_fallback=False)
+    if provider not in session.get_providers():
+        sys.exit(f"lockstep: ONNX Runtime could not start {provider}")
+    return lambda: list(session.run(call.names, call.inputs))
+
+
+def gist(message: str) -> str:
+    message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", message)
+    # The place in its source comes with a whole signature, and a node's name with each rewrite.
+    message = re.sub(r"\S*/(\w+\.(?:cc|h|cpp):\d+) [^(]*\(.*?\)( const)?( \[with .*?\])? ", r"\1 ", message)
+    return re.sub(r" Name:'[^']*' Status Message:", "", message)
+
+
+def main() -> None:
+    provider = provider_named(sys.argv[1] if len(sys.argv) > 1 else "cpu")
+    short_name = provider.replace("ExecutionProvider", "").lower()
+    is_cpu = short_name == "cpu"
+    minor = int(ort.__version__.split(".")[1])
+    ort.set_default_logger_severity(4)
+    declaration = {
+        "name": "onnxruntime" if is_cpu else f"onnxruntime:{short_name}",
+        "device": f"ONNX Runtime {ort.__version__}, {provider}",
+        "model": f"ONNX Runtime, {provider}",
+        "hardware": short_name in ("cuda", "tensorrt", "rocm", "migraphx", "dml"),
+        "models": {
+            "opsets": [7, max(last for since, last in LAST_OPSETS.items() if since <= minor)],
+            "rtol": 2**-18,
+            "optimiser": True,
+        },
+        "atol": 2**-20,
+        # On NVIDIA's devices it has products in TF32 by default.
+        "arithmetic": {"operands": "tf32"} if short_name in ("cuda", "tensorrt") else {},
+        "settings": {"threads": {"values": [1, 2, 4]}},
+    }
+    program = (
+        "import onnxruntime\n"
+        f"outputs = onnxruntime.InferenceSession(model, providers=[{provider!r}]).run(names, inputs)"
+    )
+    serve(Adapter(declaration, lambda call: load(call, provider), program, gist))
+
+
+if __name__ == "__main__":
+    main()

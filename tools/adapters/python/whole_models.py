@@ -1,0 +1,134 @@
+"""Protocol 2, for an adapter in Python. docs/onnx-engines.md describes it."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import re
+import sys
+import time
+from dataclasses import dataclass
+from typing import Any, Callable, Dict, List, NoReturn
+
+import numpy as np
+
+Json = Dict[str, Any]
+Array = Any
+#: Runs a model that is loaded, and gives the outputs in the order of the call's.
+Run = Callable[[], List[Array]]
+
+#: How engines say that they lack something, as against failing at it.
+ADMISSION = re.compile(
+    r"unsupport|not (yet |currently |be )?(support|implement)|n't support|only (\S+ ){0,12}support"
+    r"|supports? only|supported only|no conversion rule|NOT_IMPLEMENTED",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Call:
+    #: A path, or the bytes of a file.
+    model: str | bytes
+    inputs: dict[str, Array]
+    #: Each has `name`, and the `dtype` and the `shape` that it should have.
+    outputs: list[Json]
+    settings: Json
+    optimise: bool
+    is_benchmark: bool
+
+    @property
+    def names(self) -> list[str]:
+        return [output["name"] for output in self.outputs]
+
+
+@dataclass
+class Adapter:
+    declaration: Json
+    load: Callable[[Call], Run]
+    #: Python that sets `outputs`, from `model`, which is a path, `inputs` and `names`.
+    program: str
+    #: An error's message without what changes from one model or one build to the next.
+    gist: Callable[[str], str]
+
+
+def missing(what: str, remedy: str) -> NoReturn:
+    sys.exit(
+        f"lockstep: {sys.executable} lacks {what}. Install it with `{remedy}`, set LOCKSTEP_PYTHON "
+        f"to a Python that has it, or run {os.path.dirname(os.path.dirname(__file__))}/set-up"
+    )
+
+
+def call_from(request: Json) -> Call:
+    return Call(
+        request.get("file") or base64.b64decode(request.get("model", "")),
+        {
+            each["name"]: np.frombuffer(base64.b64decode(each["data"]), each["dtype"])
+            .reshape(each["shape"])
+            .copy()
+            for each in request["inputs"]
+        },
+        request["outputs"],
+        request["settings"],
+        request["optimise"],
+        request.get("seconds", 0) > 0,
+    )
+
+
+def run_model(adapter: Adapter, call: Call, seconds: float) -> Json:
+    times = [time.perf_counter()]
+    run = adapter.load(call)
+    outputs = run()
+    times.append(time.perf_counter())
+    while seconds > 0 and (len(times) < 4 or times[-1] - times[1] < seconds):
+        outputs = run()
+        times.append(time.perf_counter())
+    return {
+        "outputs": [
+            {
+                "dtype": each.dtype.name,
+                "shape": each.shape,
+                "data": base64.b64encode(each.tobytes()).decode(),
+            }
+            for each in map(np.asarray, outputs)
+        ],
+        "milliseconds": (1000 * np.diff(times)).tolist(),
+    }
+
+
+def literal(array: Array) -> str:
+    values = re.sub(r"\b(nan|inf)\b", r"np.\1", ", ".join(map(str, array.flat)))
+    return f'np.array([{values}], "{array.dtype.name}").reshape({list(array.shape)})'
+
+
+def script(adapter: Adapter, call: Call, comment: str) -> str:
+    lines = [f"# {line}" for line in comment.splitlines()]
+    lines += ["from pathlib import Path", "import numpy as np"]
+    lines += ['model = str(Path(__file__).with_suffix(".onnx"))', "inputs = {"]
+    lines += [f"    {name!r}: {literal(array)}," for name, array in call.inputs.items()]
+    lines += ["}", f"names = {call.names!r}", adapter.program.strip()]
+    return "\n".join(lines + ["print(dict(zip(names, outputs)))", ""])
+
+
+def answer(adapter: Adapter, request: Json) -> Json:
+    if request["call"] == "hello":
+        return {"lockstep_protocol": 2, "language": "py", **adapter.declaration}
+    if any(each["dtype"] == "bfloat16" for each in request["inputs"] + request["outputs"]):
+        return {"error": {"kind": "unsupported", "message": "NumPy has no bfloat16"}}
+    call = call_from(request)
+    if request["call"] == "script":
+        return {"code": script(adapter, call, request["comment"])}
+    try:
+        return run_model(adapter, call, request["seconds"])
+    except Exception as error:  # Whatever an engine raises on a valid model is to be reported.
+        is_admitted = isinstance(error, NotImplementedError) or ADMISSION.search(str(error))
+        kind = "unsupported" if is_admitted else "failure"
+        return {"error": {"kind": kind, "message": " ".join(adapter.gist(str(error)).split())}}
+
+
+def serve(adapter: Adapter) -> None:
+    # An engine's own prints would break the protocol.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        print(json.dumps(answer(adapter, json.loads(line))), file=replies, flush=True)

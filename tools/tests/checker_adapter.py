@@ -1,0 +1,21 @@
+"""ONNX's own checker as an engine that runs nothing. Each finding on it is an invalid model."""
+
+import sys
+from pathlib import Path
+
+import onnx
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "adapters/python"))
+from whole_models import Adapter, serve  # noqa: E402
+
+
+def load(call):
+    try:
+        onnx.checker.check_model(call.model, full_check=True)
+    except Exception as error:  # In these words, it would pass for an engine's admission.
+        raise ValueError(str(error).replace("upport", "upp.")) from error
+    raise NotImplementedError("valid")
+
+
+declaration = {"name": "checker", "device": f"onnx {onnx.__version__}", "models": {}}
+serve(Adapter(declaration, load, "", str))
