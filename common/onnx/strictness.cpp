@@ -64,7 +64,12 @@ void transposed_window(const Site& n) {
       collect<std::int64_t>(last_axes(n[1], 2), [&](std::int64_t axis) { return n[1].size(axis); });
   const std::vector<Reach> axes = stated_reaches(n, n[0], taps);
   const Dims extra = n.integers("output_padding", Dims(axes.size()));
+  const Dims sizes = n.integers("output_shape", Dims());
   for (std::size_t i = 0; i < std::min(axes.size(), extra.size()); ++i) {
+    require(sizes.size() != axes.size() || sizes[i] <= (axes[i].size - 1) * axes[i].stride +
+                                                           axes[i].span() +
+                                                           std::max(extra[i], axes[i].stride - 1),
+            "its output_shape is too large");
     require(extra[i] < std::max(axes[i].stride, axes[i].dilation),
             "its output_padding is too large");
     require(!auto_pad_of(n).starts_with("SAME") || axes[i].span() >= axes[i].stride,
@@ -80,6 +85,10 @@ void pool_window(const Site& n) {
   for (const Reach& axis : reaches_of(n, n[0], taps))
     require(axis.span() <= axis.size + axis.before + axis.after,
             "its window is larger than its input");
+}
+
+void not_of_nothing(const Site& n) {
+  require(n.opset >= 20 || n[0].shape().elements() > 0, "its input is empty");
 }
 
 void resizing(const Site& n) {
@@ -136,6 +145,8 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"MaxPool", pool_window},
       {"AveragePool", pool_window},
       {"LpPool", pool_window},
+      {"ReduceMax", not_of_nothing},
+      {"ReduceMin", not_of_nothing},
       {"Resize", resizing},
       {"Split", split_parts},
       {"Pad", reflection},

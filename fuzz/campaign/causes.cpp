@@ -11,9 +11,7 @@ bool shares_cause(Worker& worker, const Shrunk& shrunk, const Finding& cause) {
   const Case& test_case = shrunk.test_case;
   const Finding& finding = shrunk.finding;
   if (finding.engine != cause.engine || finding.kind != cause.kind) return false;
-  // An engine's own words tell more of why it refuses a model than the model's nodes do.
-  if (test_case.has_nodes())
-    return finding.kind == Fault::error ? finding.says_the_same(cause) : cause.explains(finding);
+  if (test_case.has_nodes()) return cause.explains(finding);
   if (finding.region.empty() != cause.region.empty() || !finding.took_all(cause.paths))
     return false;
   const auto named_after_op = [&](const std::string& path) {
@@ -149,7 +147,8 @@ Causes::Place Causes::place_of(Worker& worker, const Shrunk& shrunk, const Findi
     return {*entry, true};
   for (std::size_t i = 0; i < causes_.size() && !options_.is_interrupted(); ++i) {
     if (shrunk.finding.explains(causes_[i])) {
-      causes_[i].paths = shrunk.finding.paths;  // It needs fewer than it seemed to.
+      // It needs fewer than it seemed to.
+      if (causes_[i].took_all(shrunk.finding.paths)) causes_[i].paths = shrunk.finding.paths;
       return {i};
     }
     if (shares_cause(worker, shrunk, causes_[i])) return {i};

@@ -36,6 +36,13 @@ bool Finding::same_fault(const Finding& other) const {
          (kind != Fault::error || sounds_like(other));
 }
 
+bool Finding::explains(const Finding& other) const {
+  // An engine's own words tell more of why it refuses a model than the model's nodes do.
+  if (kind == Fault::error && !nodes.empty())
+    return engine == other.engine && other.kind == kind && says_the_same(other);
+  return same_fault(other) && other.took_all(paths);
+}
+
 bool Finding::sounds_like(const Finding& other) const {
   return gist_of(message) == gist_of(other.message);
 }

@@ -74,7 +74,7 @@ struct Finding {
   bool same_fault(const Finding& other) const;
   /// Whether `other` looks like one more symptom of this one, which is shrunk: the same fault, on a
   /// step that took every path that this one needs.
-  bool explains(const Finding& other) const { return same_fault(other) && other.took_all(paths); }
+  bool explains(const Finding& other) const;
   bool took_all(const std::vector<std::string>& wanted) const;
   /// Whether the messages start with the same words, whatever their numbers.
   bool sounds_like(const Finding& other) const;

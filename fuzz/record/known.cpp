@@ -56,6 +56,7 @@ KnownFaults all_findings_of(const Record& record) {
 }  // namespace
 
 bool KnownFault::is_about(const Finding& finding) const {
+  if (origin && !name && !origin->nodes.empty()) return origin->explains(finding);
   const bool has_op =
       !op || op == finding.op || (origin && std::ranges::count(origin->other_ops, finding.op) > 0);
   return (!name || name == finding.name) && (!engine || engine == finding.engine) && has_op &&

@@ -87,13 +87,20 @@ class LocalWorker final : public Worker {
 
   /// An engine shows no paths through a whole model, so only a shrunk one tells a new fault from a
   /// known one.
-  Finding in_few_nodes(const Finding& finding, const Case& test_case, std::int64_t index) const {
+  Finding in_few_nodes(const Finding& finding, const Case& test_case, std::int64_t index) {
     const Check check = [&](const Case& smaller) {
       Tally unused;
       return judge(
           index, [&]() -> const Case& { return smaller; }, unused);
     };
-    Shrunk shrunk = model_tools().shrink(check, test_case, finding, {time_to_shrink_a_model});
+    const auto is_familiar = [&](const Finding& now) {
+      return std::ranges::any_of(shrunk_so_far_,
+                                 [&](const Finding& earlier) { return earlier.explains(now); });
+    };
+    Shrunk shrunk =
+        model_tools().shrink(check, test_case, finding,
+                             {.time_limit = time_to_shrink_a_model, .is_enough = is_familiar});
+    if (!is_familiar(shrunk.finding)) shrunk_so_far_.push_back(shrunk.finding);
     shrunk.finding.shrunk = case_to_json(shrunk.test_case).as_dict();
     return shrunk.finding;
   }
@@ -143,6 +150,7 @@ class LocalWorker final : public Worker {
   Rules rules_;
   Judge judge_;
   Progress progress_;
+  std::vector<Finding> shrunk_so_far_;
 };
 
 }  // namespace

@@ -92,19 +92,22 @@ std::vector<double> time_warm(Engine& engine, const Workload& workload, const Gr
 
 }  // namespace
 
-Measurement measure(Engine& engine, const Workload& workload, std::int64_t scale, double seconds) {
-  const Graph graph = workload.graph(scale);
-  std::vector<double> times =
-      workload.cold ? time_cold(engine, workload) : time_warm(engine, workload, graph, seconds);
-  Measurement result{.name = workload.name,
-                     .engine = engine.info().name,
-                     .first_ms = times.front(),
-                     .second_ms = times.at(1),
-                     .calls = std::ssize(times),
-                     .peak_bytes = engine.memory().peak_bytes};
+Measurement summary_of(std::vector<double> times) {
+  Measurement result{
+      .first_ms = times.front(), .second_ms = times.at(1), .calls = std::ssize(times)};
   times.erase(times.begin());
   std::ranges::sort(times);
   result.median_ms = times[times.size() / 2];
+  return result;
+}
+
+Measurement measure(Engine& engine, const Workload& workload, std::int64_t scale, double seconds) {
+  const Graph graph = workload.graph(scale);
+  Measurement result = summary_of(workload.cold ? time_cold(engine, workload)
+                                                : time_warm(engine, workload, graph, seconds));
+  result.name = workload.name;
+  result.engine = engine.info().name;
+  result.peak_bytes = engine.memory().peak_bytes;
 
   const Sampler sampler(engine, result.fault);
   graph.run(engine);

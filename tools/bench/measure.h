@@ -34,6 +34,9 @@ struct Measurement {
   LOCKSTEP_FIELDS(name, engine, median_ms, first_ms, second_ms, calls, peak_bytes, fault)
 };
 
+/// From the milliseconds of each of at least two calls.
+Measurement summary_of(std::vector<double> times);
+
 /// Repeats the workload for about `seconds`, waiting for each result, and then holds samples of
 /// each step's answer against the reference.
 Measurement measure(Engine& engine, const Workload& workload, std::int64_t scale, double seconds);

@@ -2,6 +2,7 @@
 
 #include "tools/bench/measure.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/whole_models.h"
 
 namespace lockstep::cli {
 namespace {
@@ -40,18 +41,25 @@ ExitStatus BenchCommand::run() const {
   const std::vector<bench::Workload> chosen = chosen_workloads(workloads, model);
   std::vector<bench::Measurement> results;
   Dict devices;
-  for (const std::string& name : engines.names()) {
-    const EngineFactory factory = engines.factory(name);
-    devices.set(name, factory({})->info().device);
-    fmt::print("{}: {}\n  {:<12} {:>11} {:>11} {:>11} {:>10}\n", name,
+  require(std::ranges::none_of(engines.names(), is_outside) ||
+              (!workloads.empty() && std::ranges::all_of(workloads, is_model)),
+          "an outside engine is timed only on .onnx files");
+  for (const std::string& given : engines.names()) {
+    const auto outside = is_outside(given) ? open_for_models(engines, given) : nullptr;
+    const EngineFactory factory = outside ? EngineFactory() : engines.factory(given);
+    const std::string name = outside ? outside->name() : given;
+    devices.set(name, outside ? outside->describe({}).device : factory({})->info().device);
+    fmt::print("{}: {}\n  {:<12} {:>11} {:>11} {:>11} {:>10}\n", printable(name),
                printable(devices.at(name).as_string()), "workload", "median ms", "first ms",
                "second ms", "peak MiB");
-    for (const bench::Workload& workload : chosen) {
-      const auto& result = results.emplace_back(measure(*factory({}), workload, scale, seconds));
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      const auto& result = results.emplace_back(
+          outside ? measure_model(outside, load_model_case(workloads[i], model).test_case, seconds)
+                  : measure(*factory({}), chosen[i], scale, seconds));
       fmt::print("  {:<12} {:>11.3f} {:>11.3f} {:>11.3f} {:>10.1f}{}\n", printable(result.name),
                  result.median_ms, result.first_ms, result.second_ms,
                  static_cast<double>(result.peak_bytes) / 0x1p20,
-                 result.fault.empty() ? "" : "  WRONG: " + result.fault);
+                 result.fault.empty() ? "" : "  WRONG: " + printable(result.fault));
       std::fflush(stdout);
     }
   }

@@ -182,17 +182,19 @@ EngineFactory EngineOptions::factory(const std::string& name) const {
   };
 }
 
+std::shared_ptr<fuzz::Runner> EngineOptions::open_runner(const std::string& name,
+                                                         const fuzz::Runners& others) const {
+  if (!is_outside(name)) return fuzz::make_engine_runner(factory(name));
+  auto runner = fuzz::make_outside_runner(command_of(name), settings(), others);
+  if (const EngineInfo engine = runner->describe({}); device.require_hardware && !engine.hardware)
+    throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),
+                                  printable(engine.device)));
+  return runner;
+}
+
 fuzz::Runners EngineOptions::open_runners() const {
   fuzz::Runners runners;
-  for (const std::string& name : names()) {
-    runners.push_back(is_outside(name)
-                          ? fuzz::make_outside_runner(command_of(name), settings(), runners)
-                          : fuzz::make_engine_runner(factory(name)));
-    if (!device.require_hardware || !is_outside(name)) continue;
-    if (const EngineInfo engine = runners.back()->describe({}); !engine.hardware)
-      throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),
-                                    printable(engine.device)));
-  }
+  for (const std::string& name : names()) runners.push_back(open_runner(name, runners));
   return runners;
 }
 

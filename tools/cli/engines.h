@@ -19,6 +19,9 @@ struct EngineOptions {
   std::vector<std::string> idle_settings() const;
   /// Makes engines under `--set`, wherever a case's settings do not say otherwise.
   EngineFactory factory(const std::string& name) const;
+  /// An outside engine gets a name that none of the `others` has.
+  std::shared_ptr<fuzz::Runner> open_runner(const std::string& name,
+                                            const fuzz::Runners& others) const;
   fuzz::Runners open_runners() const;
 
   std::vector<std::string> lists;

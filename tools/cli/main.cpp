@@ -78,7 +78,8 @@ void add_model_inputs(CLI::App& line, ModelOptions& model) {
 
 void add_options(CLI::App& line, JudgingCommand& command) {
   add_list(line, "--engines", command.engines.lists,
-           "The engines to test: cpu, gl or exec:COMMAND (default: cpu,gl)");
+           "The engines to test: cpu, gl, onnxruntime, onnxruntime-web, opencv, openvino or "
+           "exec:COMMAND (default: cpu,gl)");
   add_timeout(line, command.timeout);
   add_list(line, "--rtol", command.rtol,
            "The relative difference allowed between engines, as NUMBER or OP=NUMBER");
@@ -160,6 +161,8 @@ void add_options(CLI::App& line, RunCommand& command) {
 }
 
 void add_options(CLI::App& line, PrecisionCommand& command) {
+  add_list(line, "--engines", command.engines.lists,
+           "The engine that verifies the cure: gl, or one that takes whole models (default: gl)");
   line.add_option("CASE", command.file, "A model, or a file with one case")->required();
   add_model_inputs(line, command.model);
   line.add_option("--tolerance", command.tolerance,

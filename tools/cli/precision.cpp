@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "fuzz/precision/study.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/whole_models.h"
 
 namespace lockstep::cli {
 namespace {
@@ -117,20 +118,34 @@ ExitStatus PrecisionCommand::run() const {
     check_writable(out);
     remove_dead_drafts(out);
   }
+  require(engines.lists.empty() || engines.names().size() == 1, "one engine verifies the cure");
+  const std::string verifier = engines.lists.empty() ? "gl" : engines.names()[0];
+  require(verifier != "cpu", "the CPU engine holds no halves, so it cannot verify the cure");
+  require(source || !is_outside(verifier), "an outside engine verifies a model, and not a case");
+  const auto outside =
+      is_outside(verifier) && !unverified ? open_for_models(engines, verifier) : nullptr;
   ModelGraph met;
   const std::vector<fuzz::Network> samples = within(printable(file), [&] {
     return source ? samples_of_model(*source, model, met) : samples_of_case(file, model);
   });
-  if (!unverified && options.format == FloatFormat::float16)
-    options.verifier = engines.factory("gl")({});
+  if (!unverified && !outside && options.format == FloatFormat::float16)
+    options.verifier = engines.factory(verifier)({});
 
   fuzz::PrecisionRecord record = study_precision(samples, options);
   record.name = std::filesystem::path(file).filename();
+  const std::string mixed =
+      outside || !out.empty() ? retyped_model(file, met, types_in(record)) : "";
+  for (std::size_t i = 0; outside && i < samples.size(); ++i) {
+    record.verified_on = outside->describe({}).device;
+    const fuzz::Case sample{.graph = samples[i].graph, .model = fuzz::ModelForm{file}};
+    record.verified_error =
+        std::max(record.verified_error.value_or(0), error_of_mixed(*outside, sample, mixed));
+  }
   end_progress();
   show(summarise(record, paint()));
   outputs.write_json(Dict{{"precision", encode(record)}});
   if (!outputs.html.empty()) write_file(outputs.html, html_page(record));
-  if (!out.empty()) write_file(out, retyped_model(file, met, types_in(record)));
+  if (!out.empty()) write_file(out, mixed);
   return record.keep_float32.empty() && record.verified_error.value_or(0) <= tolerance
              ? held
              : found_fault;

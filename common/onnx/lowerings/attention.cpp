@@ -54,8 +54,11 @@ Results lower_attention(const Site& n) {
 
   Wires stages{op("matmul", {queries * scale, shared_among(keys, heads)},
                   MatmulOptions{.transpose_b = true})};
-  stages.push_back(cap == 0 ? stages.back() : (stages.back() / cap)("tanh") * cap);
-  stages.push_back(masked(n, stages.back()));
+  const auto capped = [&](const Wire& x) { return cap == 0 ? x : (x / cap)("tanh") * cap; };
+  const bool masks_first =
+      cap != 0 && n.opset < 25 && n.builder.reads_otherwise(Question::cap_after_mask);
+  stages.push_back(masks_first ? masked(n, stages.back()) : capped(stages.back()));
+  stages.push_back(masks_first ? capped(stages.back()) : masked(n, stages.back()));
   stages.push_back(stages.back()("softmax", SoftmaxOptions{}));
   const Wire y = op("matmul", {stages.back(), shared_among(values, heads)}, MatmulOptions{});
   const std::int64_t shown = n.integer("qk_matmul_output_mode", 0);

@@ -40,7 +40,9 @@ Wire convolved(const Wire& x, const Wire& w, const Wire& bias, const std::vector
 }
 
 Wire convolved(const Site& n, const Wire& x, const Wire& w, const Wire& bias) {
-  return convolved(x, w, bias, reaches_of(n, x, taps_of(w)), n.integer("group", 1));
+  std::vector<Reach> axes = reaches_of(n, x, taps_of(w));
+  const Wire image = without_cuts(x, axes);
+  return convolved(image, w, bias, axes, n.integer("group", 1));
 }
 
 /// All that the windows of a transposed convolution cover.

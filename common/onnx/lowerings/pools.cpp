@@ -25,7 +25,8 @@ std::vector<Reach> pool_reaches(const Site& n) {
 
 /// A pool of three axes is one of the last two, and then one of the first.
 template <class Options>
-Wire pooled(std::string_view name, const Wire& x, const std::vector<Reach>& axes, Options options) {
+Wire pooled(std::string_view name, const Wire& whole, std::vector<Reach> axes, Options options) {
+  const Wire x = without_cuts(whole, axes);
   if (axes.size() == 1)
     return without_axis(pooled(name, with_axis(x, 2), {{}, axes[0]}, options), 2);
   if (axes.size() == 2) {
@@ -69,7 +70,8 @@ Wire lower_average_pool(const Site& n) {
   std::vector<Reach> axes = reaches_of(n, n[0], n.integers("kernel_shape"));
   const auto hangs_over = [&](const Reach& axis) { return overhang(n, axis) > 0; };
   const bool counts_pads = n.flag("count_include_pad");
-  if (!counts_pads || std::ranges::none_of(axes, hangs_over))
+  if (!counts_pads || std::ranges::none_of(axes, hangs_over) ||
+      (n.opset < 19 && n.builder.reads_otherwise(Question::counted_overhang)))
     return pooled("avg_pool", n[0], pool_reaches(n), AvgPoolOptions{.count_padding = counts_pads});
   // The pads count and the overhang does not, so the pads become zeros of the image.
   std::vector<Pair> pads(2);

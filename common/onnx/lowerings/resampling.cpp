@@ -194,10 +194,12 @@ std::vector<Stretch> stretches_of(const Site& n, bool crops) {
   }
   if (!sizes.empty()) keep_aspect_ratio(n, stretches);
   const std::vector<std::string>& rule = n.attribute("coordinate_transformation_mode").texts;
+  const bool is_by_corners = crops || std::ranges::count(rule, "align_corners") > 0;
   for (Stretch& s : stretches) {
     const double whole = s.from > 0 && s.to > 0 ? static_cast<double>(s.to) / s.from : s.scale;
     if (whole != s.scale && std::ranges::count(rule, "half_pixel_symmetric") == 0 &&
-        n.builder.reads_otherwise(Question::resized_length))
+        n.builder.reads_otherwise(is_by_corners ? Question::corner_length
+                                                : Question::resized_length))
       s.scale = whole;
   }
   return stretches;

@@ -30,12 +30,26 @@ std::vector<Reach> stated_reaches(const Site& n, const Wire& x, const Dims& taps
   return reaches;
 }
 
+Wire without_cuts(Wire x, std::vector<Reach>& axes) {
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    if (axes[i].before >= 0) continue;
+    x = padded(x, 2 + i, {axes[i].before, 0});
+    axes[i].size += std::exchange(axes[i].before, 0);
+  }
+  return x;
+}
+
 std::vector<Reach> reaches_of(const Site& n, const Wire& x, const Dims& taps) {
   std::vector<Reach> reaches = stated_reaches(n, x, taps);
   for (Reach& axis : reaches) {
     if (!auto_pad_of(n).starts_with("SAME")) break;
     const std::int64_t covered = (ceil_div(axis.size, axis.stride) - 1) * axis.stride + axis.span();
     const std::int64_t total = std::max<std::int64_t>(covered - axis.size, 0);
+    const std::int64_t cut = (axis.size - covered - (auto_pad_of(n) == "SAME_LOWER" ? 1 : 0)) / 2;
+    if (cut > 0 && n.builder.reads_otherwise(Question::same_pads_below_zero)) {
+      axis.before = -cut;
+      continue;
+    }
     axis.before = auto_pad_of(n) == "SAME_UPPER" ? total / 2 : total - total / 2;
     axis.after = total - axis.before;
   }

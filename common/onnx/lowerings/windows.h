@@ -24,6 +24,8 @@ struct Reach {
 std::vector<Reach> stated_reaches(const Site& n, const Wire& x, const Dims& taps);
 /// The same, with `auto_pad` worked out for a convolution or a pool.
 std::vector<Reach> reaches_of(const Site& n, const Wire& x, const Dims& taps);
+/// Takes from x what a `before` below 0 cuts off, and leaves that at 0.
+Wire without_cuts(Wire x, std::vector<Reach>& axes);
 std::string_view auto_pad_of(const Site& n);
 
 /// An op's options, with the window of two axes.

@@ -192,7 +192,7 @@ Names generated_ops() {
 }
 
 rc::Gen<Case> models(const ModelAim& aim) {
-  const Names known = generated_ops();
+  static const Names known = generated_ops();
   for (const std::string& op : aim.targets) {
     if (!std::ranges::binary_search(known, op))
       throw InvalidArgument(unknown_name("ONNX op", op, {known.begin(), known.end()}));

@@ -37,6 +37,7 @@ const std::vector<Names> families{
      "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"},
     {"ArgMax", "ArgMin"},
     {"Softmax", "LogSoftmax", "Hardmax"},
+    {"MaxPool", "AveragePool", "LpPool"},
     {"GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"},
     {"HannWindow", "HammingWindow", "BlackmanWindow"}};
 constexpr std::size_t plain_ops_of_a_family = 3;
@@ -127,6 +128,7 @@ void simplify_attribute(Shrinking& shrinking, std::size_t place, const std::stri
          axis < Shape::max_rank && !attempt([&](Dict& attrs) { attrs.set(key, axis); });)
       ++axis;
   }
+  if (json == Value("SAME_LOWER")) attempt([&](Dict& attrs) { attrs.set(key, "SAME_UPPER"); });
   const std::optional<double> neutral = neutral_item(key);
   if (!neutral || !json.is<List>()) return;
   List items = json.as_list();
@@ -169,11 +171,18 @@ void simplify_node(Shrinking& shrinking, std::size_t place) {
                     "it may not take that type");
             edited.op = plain;
             if (is_elementwise(plain)) edited.attrs = {};
-            edited.attrs.erase("p");
+            require(plain != "AveragePool", "it has fewer attributes in some opsets");
+            for (const char* key : {"p", "count_include_pad"}) edited.attrs.erase(key);
           }))
         return;
     }
   }
+  const auto is_computed = [&](std::size_t at) {
+    return shrinking.specimen().maker_of(node.in[at]).has_value();
+  };
+  if (is_elementwise(node.op) && node.in.size() == 2 && node.op != "Pow" && !is_computed(0) &&
+      is_computed(1) && attempt([](ModelNode& edited) { std::ranges::reverse(edited.in); }))
+    return;
   if (node.in.size() > 1 && attempt([](ModelNode& edited) { edited.in.pop_back(); })) return;
   // Most ops need all that come before an input that they are given.
   static const std::set<std::string_view> with_gaps{"Clip",  "RNN", "GRU",         "LSTM",

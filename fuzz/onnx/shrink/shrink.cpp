@@ -17,12 +17,15 @@ Case case_from(const Parts& parts, const Case& base) {
 
 bool is_same_fault(const Finding& one, const Finding& other) {
   if (one.nodes.empty()) return one.same_fault(other);
+  if (one.needs_optimiser && one.needs_optimiser != other.needs_optimiser) return false;
   const auto is_wrong_result = [](const Finding& each) {
     return each.kind == Fault::value || each.kind == Fault::shape;
   };
-  return (one.kind == other.kind || (is_wrong_result(one) && is_wrong_result(other))) &&
-         (one.kind != Fault::error || one.says_the_same(other)) &&
-         (!one.needs_optimiser || one.needs_optimiser == other.needs_optimiser);
+  // A node that fails is often only the first to be given a wrong result.
+  if (is_wrong_result(other))
+    return is_wrong_result(one) ||
+           (one.kind == Fault::error && other.nodes.size() < one.nodes.size());
+  return one.kind == other.kind && (one.kind != Fault::error || one.says_the_same(other));
 }
 
 class ModelShrinker final : public Shrinking {
@@ -41,7 +44,7 @@ class ModelShrinker final : public Shrinking {
 
   bool attempt(const Edit& edit) override {
     best_.is_unfinished |= stopwatch_.seconds() > options_.time_limit.count();
-    if (best_.is_unfinished) return false;
+    if (best_.is_unfinished || options_.is_enough(best_.finding)) return false;
     Case candidate;
     std::unique_ptr<Specimen> specimen;
     try {

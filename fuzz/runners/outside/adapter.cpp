@@ -8,11 +8,11 @@ namespace lockstep::fuzz {
 
 Refusal refusal_from(const Dict& error) {
   using Reason = Refusal::Reason;
-  constexpr std::array reasons{Reason::invalid, Reason::limit, Reason::unsupported,
-                               Reason::failure};
-  return {
-      reasons.at(index_of_name(error.at("kind"), {"invalid", "limit", "unsupported", "failure"})),
-      error.at("message").as_string()};
+  constexpr std::array reasons{Reason::invalid, Reason::limit, Reason::unsupported, Reason::failure,
+                               Reason::crash};
+  return {reasons.at(index_of_name(error.at("kind"),
+                                   {"invalid", "limit", "unsupported", "failure", "crash"})),
+          error.at("message").as_string()};
 }
 
 Dict Adapter::start() {

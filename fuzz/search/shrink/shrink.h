@@ -26,6 +26,8 @@ struct ShrinkOptions {
   std::function<bool(const Finding&)> keeps = [](const Finding&) { return true; };
   /// Told of the smallest case so far, before each try.
   std::function<void(const Case&)> on_progress = [](const Case&) {};
+  /// For a case with nodes: whether a finding needs no more shrinking.
+  std::function<bool(const Finding&)> is_enough = [](const Finding&) { return false; };
   /// Needed for a case with nodes, and for a finding in some.
   const ModelTools* models = nullptr;
 };

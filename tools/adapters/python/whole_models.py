@@ -6,6 +6,7 @@ import base64
 import json
 import os
 import re
+import signal
 import sys
 import time
 from dataclasses import dataclass
@@ -130,5 +131,13 @@ def serve(adapter: Adapter) -> None:
     # An engine's own prints would break the protocol.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    # Loading an engine takes a thousand times as long as a fork, so a crash costs only a child.
+    while child := os.fork():
+        _, status = os.waitpid(child, 0)
+        if not os.WIFSIGNALED(status) or os.WTERMSIG(status) == signal.SIGKILL:
+            sys.exit(os.waitstatus_to_exitcode(status))
+        crash = {"kind": "crash", "message": signal.strsignal(os.WTERMSIG(status))}
+        print(json.dumps({"error": crash}), file=replies, flush=True)
     for line in sys.stdin:
         print(json.dumps(answer(adapter, json.loads(line))), file=replies, flush=True)
+    os._exit(0)  # A broken engine may crash once more as it is unloaded.

@@ -4,7 +4,7 @@ import {execFileSync} from 'node:child_process';
 import {chromium} from 'playwright-core';
 
 import {allowSoftwareRendering} from './in_page.mjs';
-import {useScratchFolder} from './scratch.mjs';
+import {useScratchFolder} from '../node/scratch.mjs';
 
 /** @type {Record<string, string[]>} */
 const DRIVERS = {

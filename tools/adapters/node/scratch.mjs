@@ -26,10 +26,10 @@ function remove(folder) {
 /** Points TMPDIR at a folder that goes when this process does. */
 export function useScratchFolder() {
   for (const name of readdirSync(tmpdir())) {
-    const owner = /^lockstep-tfjs-(\d+)-\w{6}$/.exec(name)?.[1];
+    const owner = /^lockstep-chromium-(\d+)-\w{6}$/.exec(name)?.[1];
     if (owner && hasEnded(Number(owner))) remove(join(tmpdir(), name));
   }
-  const folder = mkdtempSync(join(tmpdir(), `lockstep-tfjs-${process.pid}-`));
+  const folder = mkdtempSync(join(tmpdir(), `lockstep-chromium-${process.pid}-`));
   process.env.TMPDIR = folder;
   process.on('exit', () => remove(folder));
 }

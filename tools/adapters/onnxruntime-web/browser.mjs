@@ -1,0 +1,101 @@
+// Chromium, with a page that has one bundle of ONNX Runtime Web loaded.
+
+import {execFileSync} from 'node:child_process';
+import {existsSync} from 'node:fs';
+import {createRequire} from 'node:module';
+import {basename, dirname, join} from 'node:path';
+
+import {useScratchFolder} from '../node/scratch.mjs';
+import {prepare} from './in_page.mjs';
+
+const require = createRequire(import.meta.url);
+/** WebGPU needs a secure origin. Every request for this one is answered from the disk. */
+const ORIGIN = 'https://lockstep.invalid';
+/** A page never frees its shaders. */
+const MODELS_FOR_EACH_PAGE = 2000;
+
+/** The user's own installation comes first. @param {string} name */
+function locate(name) {
+  const paths = [process.cwd(), import.meta.dirname, process.env.LOCKSTEP_SPARE_PACKAGES ?? '.'];
+  try {
+    return require.resolve(name, {paths});
+  } catch {
+    const script = join(dirname(import.meta.dirname), 'set-up');
+    throw new Error(`there is no ${name}. Install it with \`npm install ${name}\`, or run ${script}`);
+  }
+}
+
+function findChromium() {
+  try {
+    return process.env.CHROMIUM ?? execFileSync('which', ['chromium']).toString().trim();
+  } catch {
+    throw new Error('there is no chromium on the PATH; install it, or set CHROMIUM');
+  }
+}
+
+export class Browser {
+  /** @type {import('playwright-core').Page | undefined} */
+  #page;
+  #uses = 0;
+  #browser;
+  #bundle;
+  #provider;
+  about = {version: '', device: ''};
+
+  /**
+   * @param {import('playwright-core').Browser} browser
+   * @param {string} bundle
+   * @param {string} provider
+   */
+  constructor(browser, bundle, provider) {
+    this.#browser = browser;
+    this.#bundle = bundle;
+    this.#provider = provider;
+  }
+
+  /** @param {string} bundle @param {string} provider */
+  static async launch(bundle, provider) {
+    const file = join(dirname(locate('onnxruntime-web')), bundle);
+    /** @type {import('playwright-core')} */
+    const {chromium} = require(locate('playwright-core'));
+    const software = ['--use-angle=swiftshader', '--use-webgpu-adapter=swiftshader'];
+    useScratchFolder();
+    const browser = await chromium.launch({
+      executablePath: findChromium(),
+      chromiumSandbox: process.getuid?.() !== 0,
+      args: [
+        ...(existsSync('/dev/dri') ? ['--use-angle=vulkan', '--enable-features=Vulkan'] : software),
+        '--enable-unsafe-swiftshader',
+        '--enable-unsafe-webgpu',
+        '--disable-gpu-watchdog',
+        '--host-resolver-rules=MAP * ~NOTFOUND',
+      ],
+    });
+    return new Browser(browser, file, provider);
+  }
+
+  async page() {
+    if (++this.#uses > MODELS_FOR_EACH_PAGE) await this.discardPage();
+    if (this.#page) return this.#page;
+    const page = await this.#browser.newPage();
+    await page.route(`${ORIGIN}/**`, route => {
+      const name = basename(new URL(route.request().url()).pathname);
+      const body = `<script src="${basename(this.#bundle)}"></script>`;
+      const path = join(dirname(this.#bundle), name);
+      return route.fulfill(name === '' ? {body, contentType: 'text/html'} : {path});
+    });
+    await page.goto(ORIGIN);
+    this.about = await page.evaluate(prepare, this.#provider);
+    return (this.#page = page);
+  }
+
+  async discardPage() {
+    await this.#page?.close();
+    this.#page = undefined;
+    this.#uses = 0;
+  }
+
+  close() {
+    return this.#browser.close();
+  }
+}
