@@ -77,6 +77,58 @@ void transposed_window(const Site& n) {
   }
 }
 
+/// The scales and zero points of a quantised product's weights, which have their results on `axis`.
+Rule for_each_result(std::size_t weights, int axis, std::vector<std::size_t> positions) {
+  return [=](const Site& n) {
+    for (const std::size_t i : positions) {
+      require(!n.optional(i) || n[i].rank() != 1 || n[i].size(0) == n[weights].size(axis),
+              "its input {} is not one for each result", i);
+    }
+  };
+}
+
+Rule recurrent_shapes(std::int64_t gates) {
+  return [=](const Site& n) {
+    const std::int64_t ways =
+        n.choice("direction", {"forward", "reverse", "bidirectional"}) == "bidirectional" ? 2 : 1;
+    const std::int64_t width = n.integer("hidden_size");
+    const std::int64_t batch = n[0].size(n.flag("layout") ? 0 : 1);
+    const Shape state = n.flag("layout") ? Shape{batch, ways, width} : Shape{ways, batch, width};
+    const std::array<Shape, 8> shapes{n[0].shape(),
+                                      {ways, gates * width, n[0].size(2)},
+                                      {ways, gates * width, width},
+                                      {ways, 2 * gates * width},
+                                      {batch},
+                                      state,
+                                      state,
+                                      {ways, 3 * width}};
+    for (std::size_t i = 0; i < shapes.size(); ++i)
+      require(!n.optional(i) || n[i].shape() == shapes[i], "its input {} does not fit", i);
+    if (n.optional(4)) guard_indices(n[4], {n[0].size(n.flag("layout") ? 1 : 0) + 1});
+  };
+}
+
+void rotary_caches(const Site& n) {
+  const std::int64_t length = n[0].size(-2);
+  const std::int64_t depth = n[0].size(-1) / (n[0].rank() == 3 ? n.integer("num_heads") : 1);
+  const std::int64_t turned = n.integer("rotary_embedding_dim", 0);
+  const std::int64_t half = (turned == 0 ? depth : turned) / 2;
+  require(depth % 2 == 0 && n[1].shape() == n[2].shape() && n[1].size(-1) == half &&
+              (n.optional(3) ? n[1].rank() == 2 && n[3].shape() == Shape{n[0].size(0), length}
+                             : n[1].shape() == Shape{n[0].size(0), length, half}),
+          "its caches do not fit");
+  if (n.optional(3)) guard_indices(n[3], {n[1].size(0)});
+}
+
+void attention_shapes(const Site& n) {
+  require(n[0].size(0) == n[1].size(0) && n[1].shape().with(-1, 1) == n[2].shape().with(-1, 1),
+          "its keys or values do not fit");
+  require(static_cast<bool>(n.optional(4)) == static_cast<bool>(n.optional(5)),
+          "it has half a past");
+  const std::int64_t keys = n[1].size(-2) + (n.optional(4) ? n[4].size(2) : 0);
+  require(!n.optional(3) || n[3].size(-1) == keys || n.opset >= 24, "its mask does not fit");
+}
+
 void pool_window(const Site& n) {
   const Dims taps = n.integers("kernel_shape");
   const Dims pads = n.integers("pads", Dims());
@@ -99,8 +151,15 @@ void resizing(const Site& n) {
   require(!n.optional(3) || std::ranges::count(integers_of(n[3]), 0) == 0, "it leaves nothing");
 }
 
+void reversed_lengths(const Site& n) {
+  require(n[1].shape() == Shape{n[0].size(n.integer("batch_axis", 1))}, "its lengths do not fit");
+  guard_indices(n[1], {n[0].size(n.integer("time_axis", 0)) + 1});
+  n.builder.guard(n[1] > 0);
+}
+
 void split_parts(const Site& n) {
-  if (n.integers_from("split", 1)) return;
+  if (const std::optional<Dims> sizes = n.integers_from("split", 1))
+    return require(sizes->size() == n.results, "it has not one output for each part");
   require(n.opset < 18 ? n[0].size(n.integer("axis", 0)) % static_cast<std::int64_t>(n.results) == 0
                        : n.has("num_outputs"),
           "it does not say how to split");
@@ -142,23 +201,28 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"Gemm", gemm_shapes},
       {"Conv", [](const Site& n) { bias_of_convolution(n, n[1].size(0)); }},
       {"ConvTranspose", transposed_window},
+      {"ConvInteger", for_each_result(1, 0, {3})},
+      {"QLinearConv", for_each_result(3, 0, {4, 5, 8})},
+      {"MatMulInteger", for_each_result(1, -1, {3})},
+      {"QLinearMatMul", for_each_result(3, -1, {4, 5})},
+      {"RNN", recurrent_shapes(1)},
+      {"GRU", recurrent_shapes(3)},
+      {"LSTM", recurrent_shapes(4)},
+      {"RotaryEmbedding", rotary_caches},
+      {"Attention", attention_shapes},
       {"MaxPool", pool_window},
       {"AveragePool", pool_window},
       {"LpPool", pool_window},
       {"ReduceMax", not_of_nothing},
       {"ReduceMin", not_of_nothing},
       {"Resize", resizing},
+      {"ReverseSequence", reversed_lengths},
       {"Split", split_parts},
       {"Pad", reflection},
       {"MaxUnpool",
        [](const Site& n) { require(n[0].shape() == n[1].shape(), "its indices do not fit"); }},
       {"DynamicQuantizeLinear",
-       [](const Site& n) { n.builder.guard(n[0]("abs")("max", ReduceOptions{}) > 0); }},
-      {"ReverseSequence", [](const Site& n) {
-         require(n[1].shape() == Shape{n[0].size(n.integer("batch_axis", 1))},
-                 "its lengths do not fit");
-         guard_indices(n[1], {n[0].size(n.integer("time_axis", 0)) + 1});
-       }}};
+       [](const Site& n) { n.builder.guard(n[0]("abs")("max", ReduceOptions{}) > 0); }}};
   return all;
 }
 

@@ -1,6 +1,7 @@
 #include "fuzz/record/record.h"
 
 #include "common/base/codecs.h"
+#include "common/base/collect.h"
 #include "common/base/text.h"
 #include "common/formats/json.h"
 
@@ -103,7 +104,12 @@ std::array<Coverage, 3> coverage_of(const Record& record, const EngineSummary& e
     return coverage;
   };
   const EngineTally& tally = tally_of(record, engine);
-  return {of("ops", record.plan ? record.plan->ops : builtin_ops().names(), tally.ops),
+  const Names met = collect<std::string>(tally.ops, [](const auto& entry) { return entry.first; });
+  return {of("ops",
+             record.plan           ? record.plan->ops
+             : engine.takes_models ? met
+                                   : builtin_ops().names(),
+             tally.ops),
           of("paths", engine.paths, tally.paths), of("edges", engine.edges, tally.edges)};
 }
 

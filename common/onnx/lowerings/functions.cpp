@@ -47,7 +47,9 @@ Wire lower_shrink(const Site& n) {
 Results lower_dropout(const Site& n) {
   require(!n.optional(2) || number_of(n[2]) == 0, "lockstep lacks dropout in training");
   const ElementType mask = n.opset < 10 ? n[0].type : ElementType::boolean;
-  return {n[0], expanded(n[0].as(mask).like(1), n[0].shape())};
+  const Wire kept = n[0].as(mask).like(1);
+  // Before opset 12, only training need fill the mask.
+  return {n[0], expanded(n.opset < 12 ? n.builder.either(kept, kept.like(0)) : kept, n[0].shape())};
 }
 
 }  // namespace

@@ -28,6 +28,9 @@ const OpSet approximated{"sqrt", "rsqrt",   "reciprocal", "exp",     "expm1",   
 /// A narrow float's own functions.
 constexpr double narrow_function_ulps = 4;
 
+/// The reference carries no ranges of integers through these, but does of floats.
+const OpSet on_whole_numbers{"add", "sub", "mul", "neg", "abs", "sum"};
+
 /// Their lowerings do integer arithmetic in floats, which is exact.
 bool counts_in_floats(std::string_view node_op) {
   return node_op.ends_with("Integer") || node_op.starts_with("QLinear");
@@ -129,7 +132,11 @@ class Carrier {
     if (entry.summands == Summands::products && !is_exact) obligation.arithmetic = declared;
     obligation.arithmetic.accumulator = format_for(type, obligation.arithmetic.accumulator);
     if (step.op != "conv2d") obligation.arithmetic.transform_error = 0;
-    const Evaluation exact(entry, step.options, Operands(std::move(operands)));
+    const Operands given(std::move(operands));
+    const DType dtype = graph_.spec_of(step.result).dtype;
+    const bool in_floats =
+        dtype == DType::int32 && on_whole_numbers.contains(step.op) && !given.are_exact();
+    const Evaluation exact(entry, step.options, in_floats ? given.as_floats() : given);
     const Evaluation evaluation = exact.under(obligation.arithmetic);
     const Expected& expected = evaluation.expected();
     const Allowance allowance(obligation, evaluation);
@@ -139,7 +146,7 @@ class Carrier {
     for_each_index(expected.sizes, [&](const Index& at) {
       Allowed x = expected.at(at);
       if (!allowance.is_strict()) x = allowance.at(at, x).value_or(Allowed::anything(x.value));
-      if (expected.dtype != DType::float32) return ranges.push_back(as_integer(x, expected.dtype));
+      if (dtype != DType::float32) return ranges.push_back(as_integer(x, dtype));
       if (is_approximated) x = as_function(x, format);
       if (blur > 0) x = x.widened(0, blur);
       x = x.stored_as(is_exact ? FloatFormat::float32 : format);
@@ -148,7 +155,7 @@ class Carrier {
           x.nan || (!x.is_finite() && (is_regrouped || is_approximated || step.op == "max_pool"));
       ranges.push_back(is_open ? Allowed::anything(x.value) : x);
     });
-    return std::make_shared<Operand>(expected.sizes, expected.dtype, std::move(ranges));
+    return std::make_shared<Operand>(expected.sizes, dtype, std::move(ranges));
   }
 
   /// For each tap's product.
@@ -168,8 +175,8 @@ class Carrier {
   static Allowed as_integer(Allowed x, DType dtype) {
     const bool is_bool = dtype == DType::boolean;
     x.nan = x.plus_infinity = x.minus_infinity = false;
-    x.low = std::max<double>(x.low, is_bool ? 0 : INT32_MIN);
-    x.high = std::min<double>(x.high, is_bool ? 1 : INT32_MAX);
+    x.low = std::max<double>(std::ceil(x.low), is_bool ? 0 : INT32_MIN);
+    x.high = std::min<double>(std::floor(x.high), is_bool ? 1 : INT32_MAX);
     return x;
   }
 

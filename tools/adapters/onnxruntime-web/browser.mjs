@@ -3,14 +3,13 @@
 import {execFileSync} from 'node:child_process';
 import {existsSync} from 'node:fs';
 import {createRequire} from 'node:module';
-import {basename, dirname, join} from 'node:path';
+import {dirname, join} from 'node:path';
+import {pathToFileURL} from 'node:url';
 
 import {useScratchFolder} from '../node/scratch.mjs';
 import {prepare} from './in_page.mjs';
 
 const require = createRequire(import.meta.url);
-/** WebGPU needs a secure origin. Every request for this one is answered from the disk. */
-const ORIGIN = 'https://lockstep.invalid';
 /** A page never frees its shaders. */
 const MODELS_FOR_EACH_PAGE = 2000;
 
@@ -68,6 +67,7 @@ export class Browser {
         '--enable-unsafe-swiftshader',
         '--enable-unsafe-webgpu',
         '--disable-gpu-watchdog',
+        '--allow-file-access-from-files',
         '--host-resolver-rules=MAP * ~NOTFOUND',
       ],
     });
@@ -78,13 +78,9 @@ export class Browser {
     if (++this.#uses > MODELS_FOR_EACH_PAGE) await this.discardPage();
     if (this.#page) return this.#page;
     const page = await this.#browser.newPage();
-    await page.route(`${ORIGIN}/**`, route => {
-      const name = basename(new URL(route.request().url()).pathname);
-      const body = `<script src="${basename(this.#bundle)}"></script>`;
-      const path = join(dirname(this.#bundle), name);
-      return route.fulfill(name === '' ? {body, contentType: 'text/html'} : {path});
-    });
-    await page.goto(ORIGIN);
+    // From a folder of files, as WebGPU needs a secure origin.
+    await page.goto(pathToFileURL(dirname(this.#bundle)).href);
+    await page.addScriptTag({url: pathToFileURL(this.#bundle).href});
     this.about = await page.evaluate(prepare, this.#provider);
     return (this.#page = page);
   }

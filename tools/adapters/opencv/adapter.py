@@ -32,6 +32,8 @@ def load(call: Call, engine: list[int]) -> Run:
     model = call.model if isinstance(call.model, str) else np.frombuffer(call.model, np.uint8)
     cv2.setNumThreads(-1 if call.is_benchmark else 1)
     net = cv2.dnn.readNetFromONNX(model, *engine)
+    if net.empty():
+        raise NotImplementedError("it hands this model to its other engine, which is opencv:classic")
     if not call.optimise:
         net.enableFusion(False)
 
@@ -46,7 +48,7 @@ def load(call: Call, engine: list[int]) -> Run:
 def gist(message: str) -> str:
     # The last cause is the first in time. The importer wraps it in the node's name.
     causes = re.findall(r"(\w+\.[ch]pp:\d+): error: \(-?\d+:([^)]*)\) ((?:(?!OpenCV\().)*)", message, re.S)
-    return re.sub(r"\n>", "", " ".join(causes[-1])) if causes else message
+    return re.sub(r"\n>|in function '.*?'|Unspecified error", "", " ".join(causes[-1])) if causes else message
 
 
 def main() -> None:
@@ -54,7 +56,8 @@ def main() -> None:
     if variant not in ([], ["classic"]):
         sys.exit(f"lockstep: OpenCV has no variant {variant[0]}, but only classic")
     has_two = hasattr(cv2.dnn, "ENGINE_CLASSIC")
-    engine = [cv2.dnn.ENGINE_CLASSIC] if variant and has_two else []
+    name = "ENGINE_CLASSIC" if variant else "ENGINE_NEW"
+    engine = [getattr(cv2.dnn, name)] if has_two else []
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     which = "classic engine" if variant or not has_two else "default engine"
     declaration = {
@@ -68,7 +71,7 @@ def main() -> None:
     }
     program = f"""
 import cv2
-net = cv2.dnn.readNetFromONNX(model{", cv2.dnn.ENGINE_CLASSIC" if engine else ""})
+net = cv2.dnn.readNetFromONNX(model{f", cv2.dnn.{name}" if variant and has_two else ""})
 for name, array in inputs.items():
     net.setInput(array, name)
 outputs = net.forward(names)

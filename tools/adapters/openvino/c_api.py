@@ -63,7 +63,8 @@ class OpenVino:
 
     def read(self, tensor: c.c_void_p) -> Any:
         shape, dtype, data = Shape(), c.c_int(), c.c_void_p()
-        self.call("tensor_get_shape", tensor, c.byref(shape))
+        # For a scalar this fails, and leaves the rank at 0.
+        self.library.ov_tensor_get_shape(tensor, c.byref(shape))
         self.call("tensor_get_element_type", tensor, c.byref(dtype))
         array = np.empty(shape.sizes[: shape.rank], DTYPES[dtype.value])
         self.library.ov_shape_free(c.byref(shape))

@@ -22,7 +22,7 @@ Run = Callable[[], List[Array]]
 #: How engines say that they lack something, as against failing at it.
 ADMISSION = re.compile(
     r"unsupport|not (yet |currently |be )?(support|implement)|n't support|only (\S+ ){0,12}support"
-    r"|supports? only|supported only|no conversion rule|NOT_IMPLEMENTED",
+    r"|supports? only|supported only|no conversion rule|NOT_IMPLEMENTED|can't create layer",
     re.IGNORECASE,
 )
 
