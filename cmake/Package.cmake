@@ -38,7 +38,7 @@ if(LOCKSTEP_PROGRAM)
   set_target_properties(lockstep PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
   install(TARGETS lockstep)
   install(DIRECTORY cases/qualification cases/baselines DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep)
-  install(DIRECTORY tools/adapters cases/engines DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep
+  install(DIRECTORY tools/adapters cases/known DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep
     USE_SOURCE_PERMISSIONS PATTERN node_modules EXCLUDE PATTERN __pycache__ EXCLUDE)
 endif()
 

@@ -58,6 +58,7 @@ class Builder {
 
   /// Whether it makes a transcript.
   bool is_literal() const { return reading_.has_value(); }
+  bool is_strict() const { return reading_ && reading_->is_strict; }
   /// For where the answer makes a difference. Only a transcript ever takes the second reading.
   bool reads_otherwise(Question question);
   /// `usual`; in a transcript, each element may as well be that of `other`.
@@ -111,7 +112,7 @@ class Builder {
   Engine& folder_;
   Model::InputReader read_;
   std::optional<Reading> reading_;
-  Questions met_;
+  std::map<std::string, Questions> met_;
   Wire undecided_;
   Graph graph_;
   std::vector<Note> notes_;

@@ -16,8 +16,8 @@ ModelGraph import_graph(const Definition& model, Engine& folder,
 struct Transcript : ModelGraph {
   /// That of each step's result.
   std::vector<ElementType> step_types;
-  /// Those that made a difference.
-  Questions met;
+  /// Those that made a difference, by node.
+  std::map<std::string, Questions> met;
   /// A `bool` input that stands for both its values, where each element may go either way.
   Graph::Id undecided = Graph::none;
 };

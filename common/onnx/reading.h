@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <set>
+#include <string>
 
 namespace lockstep::lowering {
 
@@ -25,11 +26,16 @@ enum class Question : std::uint8_t {
 using Questions = std::set<Question>;
 
 /// For an import that another engine's results are to be held against. It folds nothing, leaves the
-/// rounding to narrow floats to the judge, is strict on operands, and guards against all that ONNX
-/// leaves undefined.
+/// rounding to narrow floats to the judge, and guards against all that ONNX leaves undefined.
 struct Reading {
   /// Those to read in the second way.
   Questions otherwise;
+  /// The one node in which to do so, or "" for all.
+  std::string node;
+  /// Whether to refuse a model that breaks a rule which our lowerings do not need.
+  bool is_strict = false;
+
+  auto operator<=>(const Reading&) const = default;
 };
 
 }  // namespace lockstep::lowering

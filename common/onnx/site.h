@@ -54,7 +54,7 @@ using Lowerings = std::map<std::string, Lowering, std::less<>>;
 
 /// By ONNX's name for each op.
 const Lowerings& lowerings();
-/// By that table. For a transcript, the node must also keep the rules that no lowering depends on.
+/// By that table, and for a transcript by the rules in strictness.cpp.
 Results lowered(const std::string& op, const Site& site);
 
 }  // namespace lockstep::lowering

@@ -1,5 +1,6 @@
-// ONNX's rules that our lowerings do not need. An import lets a model break them, as the engines
-// that it was tried on may have. A transcript does not, or it would blame an engine for the model.
+// ONNX's rules that our lowerings do not need. A user's model may break them, as the engines that
+// it was tried on allow. One that we generate or shrink may not, or we would blame an engine for
+// it.
 
 #include "common/onnx/lowerings/lowerings.h"
 #include "common/onnx/lowerings/windows.h"
@@ -58,17 +59,30 @@ void bias_of_convolution(const Site& n, std::int64_t channels) {
           "its bias is not one for each channel");
 }
 
+Dims taps_in(const Wire& filter) {
+  return collect<std::int64_t>(last_axes(filter, 2),
+                               [&](std::int64_t axis) { return filter.size(axis); });
+}
+
+void window_fits(const Site& n, const Dims& taps) {
+  for (const Reach& axis : reaches_of(n, n[0], taps))
+    require(axis.span() <= axis.size + axis.before + axis.after,
+            "its window is larger than its input");
+}
+
+void convolution_shapes(const Site& n) {
+  bias_of_convolution(n, n[1].size(0));
+  window_fits(n, taps_in(n[1]));
+}
+
 void transposed_window(const Site& n) {
   bias_of_convolution(n, n[1].size(1) * n.integer("group", 1));
-  const Dims taps =
-      collect<std::int64_t>(last_axes(n[1], 2), [&](std::int64_t axis) { return n[1].size(axis); });
-  const std::vector<Reach> axes = stated_reaches(n, n[0], taps);
+  const std::vector<Reach> axes = stated_reaches(n, n[0], taps_in(n[1]));
   const Dims extra = n.integers("output_padding", Dims(axes.size()));
   const Dims sizes = n.integers("output_shape", Dims());
   for (std::size_t i = 0; i < std::min(axes.size(), extra.size()); ++i) {
-    require(sizes.size() != axes.size() || sizes[i] <= (axes[i].size - 1) * axes[i].stride +
-                                                           axes[i].span() +
-                                                           std::max(extra[i], axes[i].stride - 1),
+    require(sizes.size() != axes.size() ||
+                sizes[i] <= (axes[i].size - 1) * axes[i].stride + axes[i].span() + extra[i],
             "its output_shape is too large");
     require(extra[i] < std::max(axes[i].stride, axes[i].dilation),
             "its output_padding is too large");
@@ -80,6 +94,7 @@ void transposed_window(const Site& n) {
 /// The scales and zero points of a quantised product's weights, which have their results on `axis`.
 Rule for_each_result(std::size_t weights, int axis, std::vector<std::size_t> positions) {
   return [=](const Site& n) {
+    if (axis == 0) window_fits(n, taps_in(n[weights]));
     for (const std::size_t i : positions) {
       require(!n.optional(i) || n[i].rank() != 1 || n[i].size(0) == n[weights].size(axis),
               "its input {} is not one for each result", i);
@@ -134,9 +149,7 @@ void pool_window(const Site& n) {
   const Dims pads = n.integers("pads", Dims());
   for (std::size_t i = 0; i < pads.size(); ++i)
     require(pads[i] < taps.at(i % taps.size()), "its pads must be smaller than its window");
-  for (const Reach& axis : reaches_of(n, n[0], taps))
-    require(axis.span() <= axis.size + axis.before + axis.after,
-            "its window is larger than its input");
+  window_fits(n, taps);
 }
 
 void not_of_nothing(const Site& n) {
@@ -199,7 +212,7 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"Div", divisor},
       {"Mod", divisor},
       {"Gemm", gemm_shapes},
-      {"Conv", [](const Site& n) { bias_of_convolution(n, n[1].size(0)); }},
+      {"Conv", convolution_shapes},
       {"ConvTranspose", transposed_window},
       {"ConvInteger", for_each_result(1, 0, {3})},
       {"QLinearConv", for_each_result(3, 0, {4, 5, 8})},
@@ -230,7 +243,12 @@ const std::map<std::string, Rule, std::less<>>& rules() {
 
 Results lowered(const std::string& op, const Site& site) {
   require(lowerings().contains(op), "lockstep lacks this op");
-  if (site.builder.is_literal() && rules().contains(op)) rules().at(op)(site);
+  try {
+    // Their guards hold in any transcript.
+    if (site.builder.is_literal() && rules().contains(op)) rules().at(op)(site);
+  } catch (const InvalidArgument&) {
+    if (site.builder.is_strict()) throw;
+  }
   return lowerings().at(op)(site);
 }
 

@@ -11,6 +11,8 @@ namespace lockstep::fuzz {
 namespace {
 
 lowering::Definition definition_in(const std::string& path) {
+  std::error_code unreadable;  // A pipe could keep the reader waiting for ever.
+  require(!std::filesystem::is_other(path, unreadable), "{} is not a regular file", quote(path));
   return decode_file(
       path,
       [&](std::string_view bytes) { return lowering::read_definition(bytes, folder_of(path)); },
@@ -75,25 +77,39 @@ Specimen::Specimen(const Case& test_case, Engine& folder)
 
 const std::vector<std::shared_ptr<const Transcript>>& Specimen::other_readings() const {
   if (other_readings_) return *other_readings_;
-  std::vector<lowering::Questions> choices(1);
-  for (const lowering::Question question : transcript_.met) {
-    for (lowering::Questions choice : std::vector(choices)) {
-      choice.insert(question);
-      choices.push_back(choice);
-    }
-  }
-  return other_readings_.emplace(collect<std::shared_ptr<const Transcript>>(
-      std::span(choices).subspan(1), [&](const auto& choice) -> std::shared_ptr<const Transcript> {
-        try {
-          auto read =
-              std::make_shared<Transcript>(transcribe(definition_, folder_, inputs_, {choice}));
-          for (std::size_t i = 0; i < definition_.body.outputs.size(); ++i)
-            require(rank_of(*read, i) == rank_of(transcript_, i), "an output is not as declared");
-          return read;
-        } catch (const InvalidArgument&) {
-          return nullptr;
+  auto& readings = other_readings_.emplace();
+  std::set<lowering::Reading> tried;
+  // One answer may raise a further question.
+  const std::function<void(const lowering::Reading&, const Transcript&)> go_on =
+      [&](const auto& from, const auto& read) {
+        for (const auto& [node, questions] : read.met) {
+          for (const lowering::Question question : questions) {
+            lowering::Reading next = from;
+            next.otherwise.insert(question);
+            if (next == from || (!from.node.empty() && from.node != node) ||
+                !tried.insert(next).second)
+              continue;
+            if (const auto made = readings.emplace_back(read_as(next))) go_on(next, *made);
+          }
         }
-      }));
+      };
+  go_on({}, transcript_);
+  // Of two nodes, one may take a short cut that reads the other way.
+  if (transcript_.met.size() == 2) {
+    for (const auto& [node, questions] : transcript_.met) go_on({{}, node}, transcript_);
+  }
+  return readings;
+}
+
+std::shared_ptr<const Transcript> Specimen::read_as(const lowering::Reading& reading) const {
+  try {
+    auto read = std::make_shared<Transcript>(transcribe(definition_, folder_, inputs_, reading));
+    for (std::size_t i = 0; i < definition_.body.outputs.size(); ++i)
+      require(rank_of(*read, i) == rank_of(transcript_, i), "an output is not as declared");
+    return read;
+  } catch (const InvalidArgument&) {
+    return nullptr;
+  }
 }
 
 ModelGraph Specimen::imported() const {

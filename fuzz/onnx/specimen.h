@@ -22,6 +22,8 @@ class Specimen {
   /// The model under each other reading that makes a difference to it. Null where it is then
   /// invalid.
   const std::vector<std::shared_ptr<const Transcript>>& other_readings() const;
+  /// Whether it also keeps the rules of ONNX that we could do without.
+  bool is_strictly_valid() const { return read_as({.is_strict = true}) != nullptr; }
   /// As our own engines run it.
   ModelGraph imported() const;
 
@@ -35,6 +37,7 @@ class Specimen {
   ModelCall call(const Names& exposed = {}) const;
 
  private:
+  std::shared_ptr<const Transcript> read_as(const lowering::Reading& reading) const;
   Port port_for(const std::string& name) const;
 
   Engine& folder_;

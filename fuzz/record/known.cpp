@@ -1,6 +1,7 @@
 #include "fuzz/record/known.h"
 
 #include <cstring>
+#include <sstream>
 
 #include "common/base/codecs.h"
 #include "common/base/text.h"
@@ -45,6 +46,15 @@ KnownFault entry_for(Finding finding, const Record& record) {
           .settings = record.plan.value_or(Plan()).settings};
 }
 
+/// Each has ONNX's ops, with `+` between them.
+bool has_all_ops(const std::string& model, const std::string& wanted) {
+  std::istringstream ops(wanted);
+  for (std::string op; std::getline(ops, op, '+');) {
+    if (("+" + model + "+").find("+" + op + "+") == std::string::npos) return false;
+  }
+  return true;
+}
+
 KnownFaults all_findings_of(const Record& record) {
   KnownFaults known;
   for (const auto* findings : {&record.findings, &record.accepted}) {
@@ -57,8 +67,9 @@ KnownFaults all_findings_of(const Record& record) {
 
 bool KnownFault::is_about(const Finding& finding) const {
   if (origin && !name && !origin->nodes.empty()) return origin->explains(finding);
-  const bool has_op =
-      !op || op == finding.op || (origin && std::ranges::count(origin->other_ops, finding.op) > 0);
+  const bool has_op = !op || op == finding.op ||
+                      (is_onnx_op(*op) && has_all_ops(finding.op, *op)) ||
+                      (origin && std::ranges::count(origin->other_ops, finding.op) > 0);
   return (!name || name == finding.name) && (!engine || engine == finding.engine) && has_op &&
          (!kind || kind == finding.kind) && finding.took_all(paths) &&
          (finding.pattern + "\n" + finding.message).find(text) != std::string::npos;
@@ -87,6 +98,8 @@ bool was_put_to_the_test(const KnownFault& fault, const Record& record) {
   }
   return std::ranges::any_of(record.tally.engines, [&](const auto& entry) {
     const EngineTally& tally = entry.second;
+    // Only a finding has the traits of a model, and a rare one may just have gone unmet.
+    if (fault.op ? is_onnx_op(*fault.op) : record.plan && record.plan->is_of_models()) return false;
     return (!fault.engine || fault.engine == entry.first) &&
            (!fault.op || tally.ops.contains(*fault.op)) &&
            std::ranges::all_of(fault.paths,

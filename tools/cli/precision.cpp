@@ -28,7 +28,10 @@ Graph with_inputs(const Graph& graph, const std::vector<Graph::Input>& given) {
 }
 
 std::vector<fuzz::Network> samples_of_case(const std::string& path, const ModelOptions& options) {
-  const Graph graph = load_one_case(path, {}).test_case.graph;
+  const fuzz::Case test_case = load_one_case(path, {}).test_case;
+  require(!test_case.has_nodes(),
+          "it has ONNX nodes, so give the .onnx file that was saved with it");
+  const Graph& graph = test_case.graph;
   const auto ports = collect<Port>(graph.inputs(), [](const Graph::Input& input) {
     return Port{input.name, type_for(input.spec.dtype),
                 collect<Port::Axis>(input.spec.shape.dims(),

@@ -1,9 +1,11 @@
 #include <condition_variable>
 #include <thread>
 
+#include <lockstep/cpu.h>
 #include <lockstep/npy.h>
 
 #include "common/base/files.h"
+#include "fuzz/onnx/specimen.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -84,20 +86,48 @@ List save_outputs(const ModelGraph& model, const fuzz::Trace& trace, const std::
   return results;
 }
 
+ExitStatus conclude_whole(const fuzz::ModelReply& reply, const std::string& folder,
+                          const Outputs& outputs) {
+  List results;
+  for (const fuzz::RawTensor& output : reply.outputs) {
+    results.push_back(saved(output.name, *fuzz::tensor_from(output),
+                            decode<ElementType>(output.type),
+                            fmt::format("{}/output_{}.npy", folder, results.size())));
+  }
+  outputs.write_json(Dict{{"results", results},
+                          {"error", reply.refusal ? Value(reply.refusal->message) : Value()}});
+  if (reply.refusal)
+    fmt::print(stderr, "lockstep: the model was refused: {}\n", printable(reply.refusal->message));
+  return reply.refusal ? found_fault : held;
+}
+
 }  // namespace
 
 ExitStatus RunCommand::run() const {
   require(timeout > 0, "--timeout must be above 0");
-  const std::optional<ModelGraph> network =
-      is_model(file) ? std::optional(import_model(file, model)) : std::nullopt;
+  const fuzz::Case given = is_model(file) ? fuzz::Case{.model = fuzz::ModelForm{file}}
+                                          : load_one_case(file, model).test_case;
+  std::optional<ModelGraph> network;
+  if (given.model)
+    network = is_model(file) ? import_model(file, model)
+                             : fuzz::Specimen(given, *make_cpu_engine()).imported();
   const fuzz::Case test_case =
-      network ? fuzz::Case{.graph = network->graph} : load_one_case(file, model).test_case;
+      network ? fuzz::Case{.settings = given.settings, .graph = network->graph} : given;
   // A longer wait would overflow the clock.
   std::optional<Watchdog> watchdog(std::in_place, fuzz::Seconds(std::min(timeout, 1e9)), outputs);
   const fuzz::Runners runners = engines.open_runners();
   require(runners.size() == 1, "--engine takes one engine");
   create_folder(out);
   remove_dead_drafts(out, [](const std::string& name) { return name.ends_with(".npy"); });
+  if (fuzz::ModelEngine* whole = runners.front()->whole_models()) {
+    require(network.has_value(), "{} takes ONNX models, and no steps",
+            printable(runners.front()->name()));
+    const fuzz::Case shipped{.graph = test_case.graph, .model = given.model};
+    const fuzz::ModelReply reply =
+        whole->run(fuzz::Specimen(given.has_nodes() ? given : shipped, *make_cpu_engine()).call());
+    watchdog.reset();
+    return conclude_whole(reply, out, outputs);
+  }
   const fuzz::Trace trace =
       runners.front()->run(test_case, [&](int step) { watchdog->note(step); });
   watchdog.reset();

@@ -11,7 +11,7 @@ if(NOT LOCKSTEP_PYTHON)
 endif()
 
 lockstep_tests(cli SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp layers_test.cpp
-  nightly_test.cpp outside_test.cpp LIBRARIES lockstep::harness)
+  nightly_test.cpp node_cases_test.cpp outside_test.cpp LIBRARIES lockstep::harness)
 target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}"
   LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_tests lockstep)
@@ -30,12 +30,13 @@ target_compile_definitions(model_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx
 add_dependencies(model_tests lockstep)
 
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions
-  ${PROJECT_SOURCE_DIR}/cases/tfjs)
+  ${PROJECT_SOURCE_DIR}/cases/tfjs ${PROJECT_SOURCE_DIR}/cases/engines)
 foreach(driver llvmpipe softpipe)
   add_test(NAME qualify.${driver} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/qualify
     $<TARGET_FILE:lockstep> ${PROJECT_SOURCE_DIR}/cases/baselines/${driver}.json)
 endforeach()
 add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
+add_test(NAME fuzz.onnx COMMAND lockstep fuzz --seed 6 --cases 1000 --engines cpu --filter [A-Z]*)
 add_test(NAME fuzz.baked
   COMMAND lockstep fuzz --seed 4 --cases 60 --set bake_work=0 --set tile_work=0)
 

@@ -114,9 +114,10 @@ Wire within_range(const Wire& x) {
 
 Wire checked(const Wire& result, const std::function<Wire()>& in_floats) {
   if (dtype_for(result.type) != DType::int32) return result;
-  // ONNX does not say whether narrow integers wrap or saturate.
-  if (result.builder->is_literal() && format_of(result.type).size < 4) return within_range(result);
-  if (format_of(result.type).size < 4 || result.type == ElementType::int32) return wrapped(result);
+  // ONNX does not say whether integers wrap or saturate.
+  const bool is_literal = result.builder->is_literal();
+  if (format_of(result.type).size < 4) return is_literal ? within_range(result) : wrapped(result);
+  if (result.type == ElementType::int32 && !is_literal) return result;
   // That is rough, but never off by as much as a wrap is.
   result.builder->guard((in_floats() - as_float(result))("abs") < 0x1p31);
   if (range_of(result.type)[0] == 0) result.builder->guard(result > -1);

@@ -47,6 +47,9 @@ Wire lower_quantize(const Site& n) {
 Wire lower_dequantize(const Site& n) {
   const Wire zero = lined_up(n, n.optional(2));
   const Wire scale = lined_up(n, n[1]).as(n.type("output_dtype", n[1].type));
+  // An engine may scale both terms first.
+  if (zero && n.builder.is_literal())
+    return (held_as(n[0], scale.type) - held_as(zero, scale.type)) * scale;
   return held_as(zero ? n[0] - zero : n[0], scale.type) * scale;
 }
 

@@ -63,7 +63,7 @@ class NetworkTrial {
       if (!hearing.refusal) proven.push_back(std::move(hearing));
     }
     if (proven.empty()) {
-      verdict_.reason = trial_.runner.name() + ": it runs the model with no value exposed: " +
+      verdict_.reason = trial_.runner.name() + ": it refuses the model once values are exposed: " +
                         each.refusal.value().message;
     } else if (std::ranges::none_of(
                    proven, [&](const Hearing& run) { return gives_the_same(run, shipped); })) {

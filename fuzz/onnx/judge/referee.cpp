@@ -134,6 +134,9 @@ class Carrier {
     if (step.op != "conv2d") obligation.arithmetic.transform_error = 0;
     const Operands given(std::move(operands));
     const DType dtype = graph_.spec_of(step.result).dtype;
+    // Beside a NaN, an engine may find no place at all.
+    const bool is_unordered =
+        step.op.starts_with("arg") && std::ranges::any_of(given[0].ranges, &Allowed::nan);
     const bool in_floats =
         dtype == DType::int32 && on_whole_numbers.contains(step.op) && !given.are_exact();
     const Evaluation exact(entry, step.options, in_floats ? given.as_floats() : given);
@@ -146,6 +149,7 @@ class Carrier {
     for_each_index(expected.sizes, [&](const Index& at) {
       Allowed x = expected.at(at);
       if (!allowance.is_strict()) x = allowance.at(at, x).value_or(Allowed::anything(x.value));
+      if (is_unordered) x = Allowed::anything(x.value);
       if (dtype != DType::float32) return ranges.push_back(as_integer(x, dtype));
       if (is_approximated) x = as_function(x, format);
       if (blur > 0) x = x.widened(0, blur);
@@ -161,7 +165,7 @@ class Carrier {
   /// For each tap's product.
   static double blur_of(const Step& step, const std::vector<Ranges>& operands, double ulps) {
     if (step.op != "mul") return 0;
-    const auto longest = static_cast<double>(std::ranges::max(operands[0]->sizes));
+    const auto longest = static_cast<double>(std::ranges::max(operands[0]->sizes.followed_by({1})));
     return 4 * epsilon * (longest + ulps) * largest_magnitude(*operands[0]);
   }
 

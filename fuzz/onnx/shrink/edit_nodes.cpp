@@ -171,6 +171,8 @@ void simplify_node(Shrinking& shrinking, std::size_t place) {
                     "it may not take that type");
             edited.op = plain;
             if (is_elementwise(plain)) edited.attrs = {};
+            require(plain != "ReduceMean" || dtype_for(types.at(edited.in[0])) == DType::float32,
+                    "ONNX does not say how it rounds");
             require(plain != "AveragePool", "it has fewer attributes in some opsets");
             for (const char* key : {"p", "count_include_pad"}) edited.attrs.erase(key);
           }))

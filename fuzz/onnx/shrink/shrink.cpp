@@ -55,6 +55,7 @@ class ModelShrinker final : public Shrinking {
         return false;
       specimen = std::make_unique<Specimen>(candidate, folder_);
       specimen->imported();
+      if (is_strict_ && !specimen->is_strictly_valid()) return false;
     } catch (const InvalidArgument&) {
       return false;
     }
@@ -83,7 +84,7 @@ class ModelShrinker final : public Shrinking {
   /// Of a network: just the nodes that are to blame, with as few of those around them as will do.
   bool isolate(const Names& culprits) {
     const ByName<Listed> values = true_values(specimen_->transcript());
-    const auto& nodes = specimen_->nodes();
+    const auto nodes = specimen_->nodes();
     std::set<std::size_t> kept;
     for (const std::string& name : culprits) {
       const auto found = std::ranges::find(nodes, name, &lowering::Node::name);
@@ -96,7 +97,18 @@ class ModelShrinker final : public Shrinking {
           kept.insert(specimen_->maker_of(name).value_or(place));
       }
     }
-    return attempt([](Parts&) {});
+    if (!attempt([](Parts&) {})) return false;
+    // A refusal names no node. Halving comes near it much sooner than dropping one at a time.
+    for (std::size_t run = parts_.model.nodes.size() / 2; run > 2; run /= 2) {
+      for (std::size_t first = 0; first + run <= parts_.model.nodes.size();) {
+        kept.clear();
+        for (std::size_t place = 0; place < parts_.model.nodes.size(); ++place) {
+          if (place < first || place >= first + run) kept.insert(place);
+        }
+        if (!attempt([&](Parts& parts) { keep_only(kept, values, parts); })) first += run;
+      }
+    }
+    return true;
   }
 
  private:
@@ -128,6 +140,7 @@ class ModelShrinker final : public Shrinking {
   Shrunk best_;
   Parts parts_;
   std::unique_ptr<Specimen> specimen_;
+  bool is_strict_ = specimen_->is_strictly_valid();
   std::set<std::string> tried_;
   bool has_shrunk_ = false;
 };

@@ -1,0 +1,139 @@
+"""Protocol 2 on ONNX Runtime. tools/adapters/onnxruntime/test runs this."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+ROOT = Path(__file__).resolve().parents[2]
+KNOWN = ROOT / "cases/known/onnxruntime.json"
+
+
+def planted(fault):
+    return f"exec:{sys.executable} -B {ROOT}/tools/tests/planted_model_adapter.py {fault}"
+
+
+class WholeModels(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def lockstep(self, status, *arguments):
+        command = [ROOT / "build/lockstep", *map(str, arguments), "--json", "report.json"]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        self.assertIn(done.returncode, np.atleast_1d(status), done.stdout[-4000:] + done.stderr)
+        return json.loads((self.folder / "report.json").read_text())
+
+    def write_network(self, middle=("Neg", "Relu", "Tanh")):
+        """Too deep to be judged as a whole. Its nodes are named by their places."""
+        ops = ["MatMul", "Sin"] * 9 + list(middle) + ["MatMul", "Sin"] * 9
+        nodes = [
+            helper.make_node(op, [f"v{i}", "w"][: 1 + (op == "MatMul")], [f"v{i + 1}"], f"n{i}")
+            for i, op in enumerate(ops)
+        ]
+        weights = np.linalg.qr(np.random.default_rng(1).normal(size=(8, 8)))[0].astype("float32")
+        ports = [[helper.make_tensor_value_info(f"v{i}", 1, [4, 8])] for i in (0, len(ops))]
+        graph = helper.make_graph(nodes, "g", *ports, [numpy_helper.from_array(weights, "w")])
+        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+        onnx.save(model, self.folder / "net.onnx")
+
+    def only_finding(self, fault, *more):
+        self.write_network()
+        (finding,) = self.lockstep(1, "check", "net.onnx", *more, "--engines", planted(fault))["failures"]
+        return finding
+
+    def test_a_healthy_network_passes_beside_ours_and_holds_its_baseline(self):
+        self.write_network()
+        check = ["check", "net.onnx", "--engines", "cpu,onnxruntime", "--baseline", "base.json"]
+        report = self.lockstep(0, *check, "--update-baseline")
+        layers = report["outcomes"][0]["layers"]
+        self.assertEqual(sum(layer["engine"] == "onnxruntime" for layer in layers), 39)
+        self.assertEqual(report["summary"]["unproven"], 0)
+        self.assertEqual(self.lockstep(0, *check)["changes"], [])
+
+    def test_a_wrong_kernel_is_named_by_its_node(self):
+        self.assertEqual(self.only_finding("kernel")["nodes"], ["n20"])
+
+    def test_a_wrong_fusion_is_named_with_the_value_that_hides_it(self):
+        finding = self.only_finding("fusion")
+        self.assertEqual((finding["nodes"], finding["needs_optimiser"]), (["n18", "n19"], True))
+        self.assertIn('exposing "v19" hides the fault', finding["message"])
+
+    def test_a_fault_that_any_exposure_hides_is_found_as_shipped(self):
+        self.assertRegex(self.only_finding("shipped")["message"], "^as shipped.*hides the fault")
+
+    def test_a_slight_error_and_a_wrong_type_are_found(self):
+        self.write_network()
+        for fault, kind in [("slight", "value"), ("type", "shape")]:
+            report = self.lockstep(1, "check", "net.onnx", "--engines", planted(fault))
+            self.assertEqual(report["failures"][0]["kind"], kind)
+
+    def test_a_crash_a_hang_and_a_refusal_have_kinds_of_their_own(self):
+        for fault, kind in [("crash", "crash"), ("hang", "timeout"), ("refusal", "error")]:
+            self.assertEqual(self.only_finding(fault, "--timeout", 3)["kind"], kind)
+
+    def test_what_an_engine_admits_that_it_lacks_is_skipped(self):
+        self.write_network()
+        report = self.lockstep([1, 2], "check", "net.onnx", "--engines", planted("admission"))
+        self.assertEqual((report["summary"]["skipped"], report["failures"]), (1, []))
+
+    def test_a_network_shrinks_to_the_nodes_at_fault(self):
+        self.write_network()
+        for fault, ops in [("fusion", ["Neg", "Relu"]), ("refusal", ["Tanh"]), ("crash", ["Tanh"])]:
+            self.lockstep(1, "shrink", "net.onnx", "--out", "small.onnx", "--engines", planted(fault))
+            small = onnx.load(self.folder / "small.onnx")
+            onnx.checker.check_model(small, full_check=True)
+            self.assertEqual([node.op_type for node in small.graph.node], ops)
+            self.lockstep(1, "check", "small.onnx.json", "--engines", planted(fault))
+            self.lockstep(0, "check", "small.onnx.json", "--engines", "cpu,onnxruntime")
+
+    def test_a_campaign_finds_a_planted_fusion(self):
+        fuzz = ["fuzz", "--seed", 1, "--cases", 1500, "--ops", "Neg,Relu", "--known", KNOWN]
+        report = self.lockstep(1, *fuzz, "--engines", planted("fusion"))
+        self.assertIn(("Neg+Relu", True), [(f["op"], f["needs_optimiser"]) for f in report["failures"]])
+
+    def test_a_finding_is_ready_to_post(self):
+        case = ROOT / "cases/engines/onnxruntime/transpose-before-matmul-with-vector.json"
+        report = self.lockstep(1, "shrink", case, "--out", "post.json", "--engines", "onnxruntime")
+        self.assertEqual(report["failures"][0]["onnx"], "post.onnx")
+        script = self.folder / "post.py"
+        self.assertRegex(script.read_text(), r"ONNX Runtime 1\.26.*\n.*got .*, wanted .*\n.*optimiser")
+        self.assertIn("array(", subprocess.check_output([sys.executable, script], text=True))
+
+    def test_run_bench_and_precision_use_the_engine(self):
+        self.write_network()
+        for engine in ("cpu", "onnxruntime"):
+            self.lockstep(0, "run", "net.onnx", "--engine", engine, "--out", engine)
+        ours, theirs = (np.load(self.folder / each / "output_0.npy") for each in ("cpu", "onnxruntime"))
+        np.testing.assert_allclose(theirs, ours, atol=1e-5)
+        bench = ["bench", "net.onnx", "--seconds", 0.05, "--engines"]
+        self.assertGreater(self.lockstep(0, *bench, "onnxruntime")["workloads"][0]["median_ms"], 0)
+        self.assertIn("Tanh", self.lockstep(1, *bench, planted("kernel"))["workloads"][0]["fault"])
+        report = self.lockstep(0, "precision", "net.onnx", "--engines", "onnxruntime")["precision"]
+        self.assertIn("ONNX Runtime", report["verified_on"])
+        self.assertTrue(0 < report["verified_error"] < 0.01)
+
+    def test_each_kept_fault_shows(self):
+        report = self.lockstep(1, "check", ROOT / "cases/engines/onnxruntime", "--engines", "onnxruntime")
+        self.assertEqual([each["name"] for each in report["outcomes"] if each["status"] != "failed"], [])
+
+    def test_a_short_campaign_finds_only_what_is_known(self):
+        report = self.lockstep(0, "fuzz", "--seed", 1, "--cases", 6000, "--known", KNOWN, "--engines", "onnxruntime")
+        self.assertGreater(report["summary"]["passed"], 5500)
+        self.assertGreater(report["summary"]["known"], 0)
+
+    def test_the_models_are_valid_by_onnxs_own_checker(self):
+        checker = f"exec:{sys.executable} -B {ROOT}/tools/tests/checker_adapter.py"
+        report = self.lockstep(1, "fuzz", "--seed", 1, "--cases", 20000, "--engines", checker)
+        self.assertGreater(report["tally"]["skips"]["checker: valid"], 19500)
+        # The checker cannot expand that op's own definition when `axes` keeps its default.
+        self.assertEqual([f["op"] for f in report["failures"]], ["MeanVarianceNormalization"])
+
+
+if __name__ == "__main__":
+    unittest.main()
