@@ -150,6 +150,10 @@ void pool_window(const Site& n) {
   for (std::size_t i = 0; i < pads.size(); ++i)
     require(pads[i] < taps.at(i % taps.size()), "its pads must be smaller than its window");
   window_fits(n, taps);
+  for (const Reach& axis : reaches_of(n, n[0], taps))
+    require(
+        axis.dilation <= axis.size || axis.before + axis.after == 0 || auto_pad_of(n) != "NOTSET",
+        "a window may hold only padding");
 }
 
 void not_of_nothing(const Site& n) {

@@ -146,9 +146,8 @@ Causes::Place Causes::place_of(Worker& worker, const Shrunk& shrunk, const Findi
   if (const auto entry = known_.entry_for(shrunk.finding); entry && known_.covers(*entry, unshrunk))
     return {*entry, true};
   for (std::size_t i = 0; i < causes_.size() && !options_.is_interrupted(); ++i) {
-    if (shrunk.finding.explains(causes_[i])) {
-      // It needs fewer than it seemed to.
-      if (causes_[i].took_all(shrunk.finding.paths)) causes_[i].paths = shrunk.finding.paths;
+    if (!shrunk.test_case.has_nodes() && shrunk.finding.explains(causes_[i])) {
+      causes_[i].paths = shrunk.finding.paths;  // It needs fewer than it seemed to.
       return {i};
     }
     if (shares_cause(worker, shrunk, causes_[i])) return {i};

@@ -40,6 +40,8 @@ bool Finding::explains(const Finding& other) const {
   // An engine's own words tell more of why it refuses a model than the model's nodes do.
   if (kind == Fault::error && !nodes.empty())
     return engine == other.engine && other.kind == kind && says_the_same(other);
+  // A fault in the plainest use of an op must not stand for all that the op has.
+  if (nodes.size() == 1 && paths.empty() && !other.paths.empty()) return false;
   return same_fault(other) && other.took_all(paths);
 }
 

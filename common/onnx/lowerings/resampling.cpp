@@ -15,6 +15,8 @@ struct Stretch {
   /// The region of interest, as shares of the axis.
   double start = 0;
   double end = 1;
+  /// What an antialiasing filter goes by, if not the scale.
+  std::optional<double> filter_scale;
 };
 
 class Resizer {
@@ -45,7 +47,8 @@ class Resizer {
         return taken(x, s, [&](std::int64_t i) { return nearest(s, i, doubt); });
       });
     }
-    const double shrink = n_.flag("antialias") ? std::min(s.scale, 1.0) : 1;
+    const double shrink =
+        n_.flag("antialias") ? std::min(s.filter_scale.value_or(s.scale), 1.0) : 1;
     const double reach = std::ceil((mode_ == "cubic" ? 2 : 1) / shrink);
     require(reach <= 1 << 12 && reach * static_cast<double>(s.to) <= 1 << 22,
             "an axis of {} would take too many weights", s.to);
@@ -197,10 +200,12 @@ std::vector<Stretch> stretches_of(const Site& n, bool crops) {
   const bool is_by_corners = crops || std::ranges::count(rule, "align_corners") > 0;
   for (Stretch& s : stretches) {
     const double whole = s.from > 0 && s.to > 0 ? static_cast<double>(s.to) / s.from : s.scale;
-    if (whole != s.scale && std::ranges::count(rule, "half_pixel_symmetric") == 0 &&
-        n.builder.reads_otherwise(is_by_corners ? Question::corner_length
-                                                : Question::resized_length))
+    if (whole == s.scale || std::ranges::count(rule, "half_pixel_symmetric") > 0) continue;
+    if (n.builder.reads_otherwise(Question::resized_length)) {
       s.scale = whole;
+    } else if (is_by_corners && n.builder.reads_otherwise(Question::corner_length)) {
+      s.filter_scale = std::exchange(s.scale, whole);
+    }
   }
   return stretches;
 }

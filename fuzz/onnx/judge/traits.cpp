@@ -9,6 +9,11 @@ namespace {
 /// A fault that needs more elements than this is one of a kernel for large tensors.
 constexpr std::int64_t most_in_a_small_tensor = 256;
 
+/// Their ops are never without them.
+const std::set<std::string_view> needed_attributes{"blocksize",   "else_branch",  "equation",
+                                                   "hidden_size", "kernel_shape", "num_groups",
+                                                   "size",        "then_branch",  "to"};
+
 bool has_negative(const Value& json) {
   return json.is<List>() ? std::ranges::any_of(json.as_list(), has_negative)
                          : json.is<double>() && json.as_number() < 0;
@@ -29,10 +34,12 @@ Names traits_of(const Case& test_case, const Specimen& specimen) {
 
   for (const ModelNode& node : model.nodes) {
     for (const auto& [name, json] : node.attrs) {
+      if (needed_attributes.contains(name)) continue;
       const std::string key = node.op + "." + name;
-      note(true, json.is<std::string>() && name != "equation" ? key + "=" + json.as_string() : key);
+      note(true, json.is<std::string>() ? key + "=" + json.as_string() : key);
       note(has_negative(json), key + "<0");
     }
+    note(node.out.size() > 1, node.op + ".outputs");
     for (std::size_t i = 0; i < node.in.size(); ++i) {
       const std::string key = fmt::format("{}.{}", node.op, i);
       note(i >= 2 && !node.in[i].empty(), key);
