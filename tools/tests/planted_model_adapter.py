@@ -38,7 +38,9 @@ def plant(graph, optimises):
 
 
 def load(call):
-    model = onnx.load(call.model) if isinstance(call.model, str) else onnx.load_from_string(call.model)
+    model = (
+        onnx.load(call.model) if isinstance(call.model, str) else onnx.load_from_string(call.model)
+    )
     plant(model.graph, call.optimise)
     session = onnxruntime.InferenceSession(model.SerializeToString())
 
@@ -46,11 +48,15 @@ def load(call):
         outputs = session.run(call.names, call.inputs)
         if FAULT == "type":
             return [each.astype("float64") for each in outputs]
-        return [each * each.dtype.type(1 + 2e-5) for each in outputs] if FAULT == "slight" else outputs
+        return (
+            [each * each.dtype.type(1 + 2e-5) for each in outputs] if FAULT == "slight" else outputs
+        )
 
     return run
 
 
 onnxruntime.set_default_logger_severity(4)
 models = {"opsets": [7, 21], "rtol": 2**-18, "optimiser": True}
-serve(Adapter({"name": "planted", "device": FAULT, "models": models, "atol": 2**-20}, load, "", str))
+serve(
+    Adapter({"name": "planted", "device": FAULT, "models": models, "atol": 2**-20}, load, "", str)
+)

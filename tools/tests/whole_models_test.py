@@ -44,7 +44,9 @@ class WholeModels(unittest.TestCase):
 
     def only_finding(self, fault, *more):
         self.write_network()
-        (finding,) = self.lockstep(1, "check", "net.onnx", *more, "--engines", planted(fault))["failures"]
+        (finding,) = self.lockstep(1, "check", "net.onnx", *more, "--engines", planted(fault))[
+            "failures"
+        ]
         return finding
 
     def test_a_healthy_network_passes_beside_ours_and_holds_its_baseline(self):
@@ -85,7 +87,9 @@ class WholeModels(unittest.TestCase):
     def test_a_network_shrinks_to_the_nodes_at_fault(self):
         self.write_network()
         for fault, ops in [("fusion", ["Neg", "Relu"]), ("refusal", ["Tanh"]), ("crash", ["Tanh"])]:
-            self.lockstep(1, "shrink", "net.onnx", "--out", "small.onnx", "--engines", planted(fault))
+            self.lockstep(
+                1, "shrink", "net.onnx", "--out", "small.onnx", "--engines", planted(fault)
+            )
             small = onnx.load(self.folder / "small.onnx")
             onnx.checker.check_model(small, full_check=True)
             self.assertEqual([node.op_type for node in small.graph.node], ops)
@@ -95,21 +99,27 @@ class WholeModels(unittest.TestCase):
     def test_a_campaign_finds_a_planted_fusion(self):
         fuzz = ["fuzz", "--seed", 1, "--cases", 1500, "--ops", "Neg,Relu", "--known", KNOWN]
         report = self.lockstep(1, *fuzz, "--engines", planted("fusion"))
-        self.assertIn(("Neg+Relu", True), [(f["op"], f["needs_optimiser"]) for f in report["failures"]])
+        self.assertIn(
+            ("Neg+Relu", True), [(f["op"], f["needs_optimiser"]) for f in report["failures"]]
+        )
 
     def test_a_finding_is_ready_to_post(self):
         case = ROOT / "cases/engines/onnxruntime/transpose-before-matmul-with-vector.json"
         report = self.lockstep(1, "shrink", case, "--out", "post.json", "--engines", "onnxruntime")
         self.assertEqual(report["failures"][0]["onnx"], "post.onnx")
         script = self.folder / "post.py"
-        self.assertRegex(script.read_text(), r"ONNX Runtime 1\.26.*\n.*got .*, wanted .*\n.*optimiser")
+        self.assertRegex(
+            script.read_text(), r"ONNX Runtime 1\.26.*\n.*got .*, wanted .*\n.*optimiser"
+        )
         self.assertIn("array(", subprocess.check_output([sys.executable, script], text=True))
 
     def test_run_bench_and_precision_use_the_engine(self):
         self.write_network()
         for engine in ("cpu", "onnxruntime"):
             self.lockstep(0, "run", "net.onnx", "--engine", engine, "--out", engine)
-        ours, theirs = (np.load(self.folder / each / "output_0.npy") for each in ("cpu", "onnxruntime"))
+        ours, theirs = (
+            np.load(self.folder / each / "output_0.npy") for each in ("cpu", "onnxruntime")
+        )
         np.testing.assert_allclose(theirs, ours, atol=1e-5)
         bench = ["bench", "net.onnx", "--seconds", 0.05, "--engines"]
         self.assertGreater(self.lockstep(0, *bench, "onnxruntime")["workloads"][0]["median_ms"], 0)
@@ -119,11 +129,17 @@ class WholeModels(unittest.TestCase):
         self.assertTrue(0 < report["verified_error"] < 0.01)
 
     def test_each_kept_fault_shows(self):
-        report = self.lockstep(1, "check", ROOT / "cases/engines/onnxruntime", "--engines", "onnxruntime")
-        self.assertEqual([each["name"] for each in report["outcomes"] if each["status"] != "failed"], [])
+        report = self.lockstep(
+            1, "check", ROOT / "cases/engines/onnxruntime", "--engines", "onnxruntime"
+        )
+        self.assertEqual(
+            [each["name"] for each in report["outcomes"] if each["status"] != "failed"], []
+        )
 
     def test_a_short_campaign_finds_only_what_is_known(self):
-        report = self.lockstep(0, "fuzz", "--seed", 1, "--cases", 6000, "--known", KNOWN, "--engines", "onnxruntime")
+        report = self.lockstep(
+            0, "fuzz", "--seed", 1, "--cases", 6000, "--known", KNOWN, "--engines", "onnxruntime"
+        )
         self.assertGreater(report["summary"]["passed"], 5500)
         self.assertGreater(report["summary"]["known"], 0)
 

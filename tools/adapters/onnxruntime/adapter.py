@@ -43,7 +43,9 @@ def load(call: Call, provider: str) -> Run:
 def gist(message: str) -> str:
     message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", message)
     # The place in its source comes with a whole signature, and a node's name with each rewrite.
-    message = re.sub(r"\S*/(\w+\.(?:cc|h|cpp):\d+) [^(]*\(.*?\)( const)?( \[with .*?\])? ", r"\1 ", message)
+    message = re.sub(
+        r"\S*/(\w+\.(?:cc|h|cpp):\d+) [^(]*\(.*?\)( const)?( \[with .*?\])? ", r"\1 ", message
+    )
     return re.sub(r" Name:'[^']*' Status Message:", "", message)
 
 
@@ -70,7 +72,8 @@ def main() -> None:
     }
     program = (
         "import onnxruntime\n"
-        f"outputs = onnxruntime.InferenceSession(model, providers=[{provider!r}]).run(names, inputs)"
+        f"session = onnxruntime.InferenceSession(model, providers=[{provider!r}])\n"
+        "outputs = session.run(names, inputs)"
     )
     serve(Adapter(declaration, lambda call: load(call, provider), program, gist))
 

@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
-from whole_models import Adapter, Array, Call, Json, Run, missing, np, serve  # noqa: E402
+from whole_models import Adapter, Array, Call, Json, Run, missing, serve  # noqa: E402
 
 try:
     import cv2
+    import numpy as np
 except ImportError:
     missing("OpenCV", "pip install opencv-python-headless")
 
@@ -33,7 +34,9 @@ def load(call: Call, engine: list[int]) -> Run:
     cv2.setNumThreads(-1 if call.is_benchmark else 1)
     net = cv2.dnn.readNetFromONNX(model, *engine)
     if net.empty():
-        raise NotImplementedError("it hands this model to its other engine, which is opencv:classic")
+        raise NotImplementedError(
+            "it hands this model to its other engine, which is opencv:classic"
+        )
     if not call.optimise:
         net.enableFusion(False)
 
@@ -47,8 +50,14 @@ def load(call: Call, engine: list[int]) -> Run:
 
 def gist(message: str) -> str:
     # The last cause is the first in time. The importer wraps it in the node's name.
-    causes = re.findall(r"(\w+\.[ch]pp:\d+): error: \(-?\d+:([^)]*)\) ((?:(?!OpenCV\().)*)", message, re.S)
-    return re.sub(r"\n>|in function '.*?'|Unspecified error", "", " ".join(causes[-1])) if causes else message
+    causes = re.findall(
+        r"(\w+\.[ch]pp:\d+): error: \(-?\d+:([^)]*)\) ((?:(?!OpenCV\().)*)", message, re.S
+    )
+    return (
+        re.sub(r"\n>|in function '.*?'|Unspecified error", "", " ".join(causes[-1]))
+        if causes
+        else message
+    )
 
 
 def main() -> None:

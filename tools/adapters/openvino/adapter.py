@@ -17,8 +17,14 @@ EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
 
 def gist(message: str) -> str:
     # Each layer that an error passes adds its own place, and nodes are printed whole.
-    message = re.sub(r"Exception from \S+:\d+:|While validating (ONNX )?node '.*?'( with friendly_name '.*?')?:", "", message)
-    return re.sub(r"\S*/(\w+\.[ch]pp)", r"\1", re.sub(r"(with )?name:? ?'[^']*'", "", message))[:400]
+    message = re.sub(
+        r"Exception from \S+:\d+:|While validating (ONNX )?node '.*?'( with friendly_name '.*?')?:",
+        "",
+        message,
+    )
+    return re.sub(r"\S*/(\w+\.[ch]pp)", r"\1", re.sub(r"(with )?name:? ?'[^']*'", "", message))[
+        :400
+    ]
 
 
 def main() -> None:
@@ -30,7 +36,14 @@ def main() -> None:
 
     def load(call: Call) -> Run:
         is_narrow = device == "CPU" and not call.is_benchmark
-        request = openvino.load(call.model, device, {**EXACT, **({"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"} if is_narrow else {})})
+        request = openvino.load(
+            call.model,
+            device,
+            {
+                **EXACT,
+                **({"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"} if is_narrow else {}),
+            },
+        )
         return lambda: openvino.run(request, call.inputs, len(call.outputs))
 
     declaration = {

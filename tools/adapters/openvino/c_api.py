@@ -23,8 +23,14 @@ class OpenVino:
     def __init__(self) -> None:
         wheel = importlib.util.find_spec("openvino")
         folders = [Path(wheel.origin).parent / "libs"] if wheel and wheel.origin else []
-        found = [file for folder in [*folders, Path(sys.prefix, "lib")] for file in folder.glob("libopenvino_c.so*")]
-        self.library = c.CDLL(str(found[0]) if found else ctypes.util.find_library("openvino_c") or "libopenvino_c.so")
+        found = [
+            file
+            for folder in [*folders, Path(sys.prefix, "lib")]
+            for file in folder.glob("libopenvino_c.so*")
+        ]
+        self.library = c.CDLL(
+            str(found[0]) if found else ctypes.util.find_library("openvino_c") or "libopenvino_c.so"
+        )
         self.library.ov_get_last_err_msg.restype = c.c_char_p
         self.core = self.make("core", "core_create")
 
@@ -35,31 +41,57 @@ class OpenVino:
     def make(self, kind: str, name: str, *arguments: Any, after: Any = ()) -> c.c_void_p:
         made = c.c_void_p()
         self.call(name, *arguments, c.byref(made), *after)
-        weakref.finalize(made, getattr(self.library, f"ov_{kind}_free"), c.c_void_p(made.value)).atexit = False
+        weakref.finalize(
+            made, getattr(self.library, f"ov_{kind}_free"), c.c_void_p(made.value)
+        ).atexit = False
         return made
 
     def version(self) -> str:
         texts = (c.c_char_p * 2)()
         self.call("get_openvino_version", texts)
-        return str(texts[0].decode())
+        return (texts[0] or b"").decode()
 
     def load(self, source: "str | bytes", device: str, properties: "dict[str, str]") -> c.c_void_p:
         if isinstance(source, str):
             model = self.make("model", "core_read_model", self.core, source.encode(), None)
         else:
-            model = self.make("model", "core_read_model_from_memory_buffer", self.core, source, c.c_size_t(len(source)), None)
+            model = self.make(
+                "model",
+                "core_read_model_from_memory_buffer",
+                self.core,
+                source,
+                c.c_size_t(len(source)),
+                None,
+            )
         words = [word.encode() for pair in properties.items() for word in pair]
-        compiled = self.make("compiled_model", "core_compile_model", self.core, model, device.encode(), c.c_size_t(len(words)), after=words)
+        compiled = self.make(
+            "compiled_model",
+            "core_compile_model",
+            self.core,
+            model,
+            device.encode(),
+            c.c_size_t(len(words)),
+            after=words,
+        )
         return self.make("infer_request", "compiled_model_create_infer_request", compiled)
 
     def run(self, request: c.c_void_p, inputs: "dict[str, Any]", outputs: int) -> "list[Any]":
         for name, array in inputs.items():
             dtype = next(number for number, each in DTYPES.items() if each == array.dtype.name)
             shape = Shape(array.ndim, (c.c_int64 * array.ndim)(*array.shape))
-            tensor = self.make("tensor", "tensor_create_from_host_ptr", dtype, shape, c.c_void_p(array.ctypes.data))
+            tensor = self.make(
+                "tensor", "tensor_create_from_host_ptr", dtype, shape, c.c_void_p(array.ctypes.data)
+            )
             self.call("infer_request_set_tensor", request, name.encode(), tensor)
         self.call("infer_request_infer", request)
-        return [self.read(self.make("tensor", "infer_request_get_output_tensor_by_index", request, c.c_size_t(i))) for i in range(outputs)]
+        return [
+            self.read(
+                self.make(
+                    "tensor", "infer_request_get_output_tensor_by_index", request, c.c_size_t(i)
+                )
+            )
+            for i in range(outputs)
+        ]
 
     def read(self, tensor: c.c_void_p) -> Any:
         shape, dtype, data = Shape(), c.c_int(), c.c_void_p()
