@@ -84,6 +84,8 @@ void transposed_window(const Site& n) {
     require(sizes.size() != axes.size() ||
                 sizes[i] <= (axes[i].size - 1) * axes[i].stride + axes[i].span() + extra[i],
             "its output_shape is too large");
+    require(sizes.size() != axes.size() || sizes[i] >= axes[i].size,
+            "its output_shape is smaller than its input");
     require(extra[i] < std::max(axes[i].stride, axes[i].dilation),
             "its output_padding is too large");
     require(!auto_pad_of(n).starts_with("SAME") || axes[i].span() >= axes[i].stride,

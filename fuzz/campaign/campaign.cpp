@@ -15,9 +15,9 @@ constexpr double patience_seconds = 25;
 Plan plan_for(const CampaignOptions& campaign, const std::vector<EngineSummary>& engines) {
   Plan plan = campaign.plan;
   const auto whole = std::ranges::find_if(engines, &EngineSummary::takes_models);
-  if (whole != engines.end() && campaign.takes_ops_of_engines) plan.ops = campaign.model_ops;
-  require(!plan.ops.empty(), "none of the engines' ops is chosen");
   if (whole != engines.end()) {
+    if (campaign.takes_ops_of_engines) plan.ops = campaign.model_ops;
+    require(!plan.ops.empty(), "none of the engines' ops is chosen");
     require(plan.is_of_models(), "{} takes ONNX models, whose ops have names such as Conv",
             printable(whole->name));
   }

@@ -135,7 +135,7 @@ TEST_F(Outside, ThatCannotStartIsStatusThreeWithTheCause) {
            {" --engines exec:./missing", "exit status 127"},
            {" --engines 'exec:echo hello, world'", "not a JSON object: \"hello, world\""},
            {" --engines 'exec:cat /dev/zero'", "not a JSON object"},
-           {R"( --engines 'exec:echo {\"lockstep_protocol\": 2}')", "reads format 1"},
+           {R"( --engines 'exec:echo {\"lockstep_protocol\": 3}')", "reads format 2"},
            {faulty("negative"), "exp: arithmetic: a depth must be at least 0"},
            {faulty("misspelt"), "did you mean \"thresholds\""}}) {
     EXPECT_EQ(lockstep("check a.json" + engines), 3) << engines;

@@ -55,7 +55,8 @@ class WholeModels(unittest.TestCase):
         report = self.lockstep(0, *check, "--update-baseline")
         layers = report["outcomes"][0]["layers"]
         self.assertEqual(sum(layer["engine"] == "onnxruntime" for layer in layers), 39)
-        self.assertEqual(report["summary"]["unproven"], 0)
+        # Most of its operands are 0, where an absolute tolerance proves nothing.
+        self.assertEqual([step["op"] for step in report["outcomes"][0]["unproven"]], ["Tanh"])
         self.assertEqual(self.lockstep(0, *check)["changes"], [])
 
     def test_a_wrong_kernel_is_named_by_its_node(self):
