@@ -20,7 +20,7 @@ function locate(name) {
     return require.resolve(name, {paths});
   } catch {
     const script = join(dirname(import.meta.dirname), 'set-up');
-    throw new Error(`there is no ${name}. Install it with \`npm install ${name}\`, or run ${script}`);
+    throw new Error(`there is no ${name}. Run \`npm install ${name}\`, or ${script}`);
   }
 }
 
