@@ -248,7 +248,7 @@ class Importer {
 ModelGraph import_graph(const Definition& model, Engine& folder,
                         const std::vector<Graph::Input>& inputs, const Model::InputReader& read,
                         IdleNodes idle) {
-  return Importer(model, folder, read, idle).run(inputs);
+  return static_cast<ModelGraph&&>(Importer(model, folder, read, idle).run(inputs));
 }
 
 Transcript transcribe(const Definition& model, Engine& folder,

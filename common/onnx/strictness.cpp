@@ -94,7 +94,7 @@ void transposed_window(const Site& n) {
 }
 
 /// The scales and zero points of a quantised product's weights, which have their results on `axis`.
-Rule for_each_result(std::size_t weights, int axis, std::vector<std::size_t> positions) {
+Rule for_each_result(std::size_t weights, int axis, const std::vector<std::size_t>& positions) {
   return [=](const Site& n) {
     if (axis == 0) window_fits(n, taps_in(n[weights]));
     for (const std::size_t i : positions) {

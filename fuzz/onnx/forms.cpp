@@ -1,5 +1,6 @@
 #include "fuzz/onnx/forms.h"
 
+#include <ranges>
 #include <set>
 
 #include "common/formats/json_object.h"
@@ -97,15 +98,15 @@ Constant constant_of(const ModelForm& model, const Input& tensor) {
 }
 
 Port port_of(const ModelForm& model, const Input& tensor) {
-  std::vector<Port::Axis> axes;
   const auto dynamic = model.dynamic.find(tensor.name);
   const Names names =
       dynamic == model.dynamic.end() ? Names(tensor.spec.shape.rank()) : dynamic->second;
   require(std::ssize(names) == tensor.spec.shape.rank(), "dynamic: {} has {} axes",
           quote(tensor.name), tensor.spec.shape.rank());
+  std::vector<Port::Axis> axes(names.size());
   for (int axis = 0; axis < std::ssize(names); ++axis)
-    axes.push_back(names[axis].empty() ? Port::Axis{tensor.spec.shape[axis]}
-                                       : Port::Axis{std::nullopt, names[axis]});
+    axes[axis] = names[axis].empty() ? Port::Axis{tensor.spec.shape[axis]}
+                                     : Port::Axis{std::nullopt, names[axis]};
   return {tensor.name, type_in(model, tensor), axes};
 }
 
@@ -240,11 +241,11 @@ Case pruned(const Case& test_case) {
   Case lean{test_case.name, test_case.note, test_case.settings};
   ModelForm& form = lean.model.emplace(ModelForm{.opset = model.opset, .outputs = model.outputs});
   std::set<std::string> needed(model.outputs.begin(), model.outputs.end());
-  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->out, [&](const auto& name) { return needed.contains(name); }))
+  for (const auto& node : model.nodes | std::views::reverse) {
+    if (std::ranges::none_of(node.out, [&](const auto& name) { return needed.contains(name); }))
       continue;
-    for (const std::string& name : uses_of(*node)) needed.insert(name);
-    form.nodes.push_back(*node);
+    for (const std::string& name : uses_of(node)) needed.insert(name);
+    form.nodes.push_back(node);
   }
   std::ranges::reverse(form.nodes);
   for (const Input& tensor : test_case.graph.inputs()) {

@@ -37,7 +37,7 @@ class Wiring {
   static constexpr int no_node = -1;
 
   /// Adds to `nodes` those that are new.
-  Wiring(const Network& network, std::vector<NodePrecision>& nodes);
+  Wiring(const Network& sample, std::vector<NodePrecision>& nodes);
 
   const Graph& graph() const { return network.graph; }
   /// These nodes, and all whose results depend on theirs.

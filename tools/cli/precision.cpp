@@ -78,7 +78,7 @@ std::vector<fuzz::Network> samples_of_model(const Model& model, const ModelOptio
   if (!model.lacks().empty()) imported(model, {});
   return collect<fuzz::Network>(
       options.samples(model.all_inputs()), [&](const ModelOptions& sample) {
-        const std::vector<Graph::Input> inputs = sample.inputs_for(model);
+        std::vector<Graph::Input> inputs = sample.inputs_for(model);
         if (!latest || !serves(*latest, inputs)) {
           latest = within(sample.files.empty() ? "its inputs" : printable(join(sample.files)), [&] {
             return imported(

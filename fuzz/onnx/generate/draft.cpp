@@ -209,8 +209,7 @@ Edge Draft::tensor(ElementType type, const Dims& shape, const std::vector<double
                    bool is_constant) {
   if (is_constant && chance(constant_node_) && may_use("Constant") &&
       (opset_ >= 9 || dtype_for(type) == DType::float32)) {
-    const Edge made =
-        node("Constant", {}).with("value", tensor_attribute(type, shape, values)).add();
+    Edge made = node("Constant", {}).with("value", tensor_attribute(type, shape, values)).add();
     values_.pop_back();
     return made;
   }

@@ -85,7 +85,7 @@ Edge add_pool(Draft& draft, const std::string& op, const Edge& x);
 
 /// A convolution's filter, and all its attributes.
 struct Filter {
-  Filter(Draft& draft, const Edge& x);
+  Filter(Draft& on, const Edge& image);
   NodeDraft& state(NodeDraft& node) const;
 
   Draft& draft;

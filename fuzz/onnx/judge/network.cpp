@@ -1,6 +1,7 @@
 // No range says anything after a hundred layers, so a network is judged a few nodes at a time. Each
 // value that is exposed for that keeps the optimiser from fusing across it.
 
+#include <ranges>
 #include <set>
 
 #include "common/base/text.h"
@@ -139,10 +140,10 @@ class NetworkTrial {
     const Names hidden = without(without(made_, exposed), outputs_);
     Names behind;
     std::set<std::string> needed(maker(last).inputs.begin(), maker(last).inputs.end());
-    for (auto name = hidden.rbegin(); name != hidden.rend(); ++name) {
-      if (!needed.contains(*name)) continue;
-      behind.push_back(*name);
-      needed.insert(maker(*name).inputs.begin(), maker(*name).inputs.end());
+    for (const std::string& name : hidden | std::views::reverse) {
+      if (!needed.contains(name)) continue;
+      behind.push_back(name);
+      needed.insert(maker(name).inputs.begin(), maker(name).inputs.end());
     }
     return behind;
   }

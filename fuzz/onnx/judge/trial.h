@@ -25,7 +25,7 @@ struct Hearing {
 /// One model on one engine that takes it whole. Each argument must outlive it.
 class Trial {
  public:
-  Trial(const Case& test_case, const Specimen& specimen, Runner& runner, const Observer& observer);
+  Trial(const Case& given, const Specimen& model, Runner& on, const Observer& observer);
 
   /// Holds the outputs against ranges that are carried all the way from the inputs. A model that
   /// may be undefined is not run, but refused as unsupported.
