@@ -75,7 +75,7 @@ Specimen::Specimen(const Case& test_case, Engine& folder)
   type_branches(definition_.body, transcript_);
 }
 
-const std::vector<std::shared_ptr<const Transcript>>& Specimen::other_readings() const {
+const std::vector<Specimen::Alternative>& Specimen::other_readings() const {
   if (other_readings_) return *other_readings_;
   auto& readings = other_readings_.emplace();
   std::set<lowering::Reading> tried;
@@ -89,7 +89,9 @@ const std::vector<std::shared_ptr<const Transcript>>& Specimen::other_readings()
             if (next == from || (!from.node.empty() && from.node != node) ||
                 !tried.insert(next).second)
               continue;
-            if (const auto made = readings.emplace_back(read_as(next))) go_on(next, *made);
+            const auto made = read_as(next);
+            readings.push_back({next, made});
+            if (made) go_on(next, *made);
           }
         }
       };
@@ -99,6 +101,13 @@ const std::vector<std::shared_ptr<const Transcript>>& Specimen::other_readings()
     for (const auto& [node, questions] : transcript_.met) go_on({{}, node}, transcript_);
   }
   return readings;
+}
+
+bool Specimen::may_be_invalid() const {
+  return std::ranges::any_of(other_readings(), [&](Alternative other) {
+    other.reading.is_strict = true;
+    return !other.transcript || (!read_as(other.reading) && is_strictly_valid());
+  });
 }
 
 std::shared_ptr<const Transcript> Specimen::read_as(const lowering::Reading& reading) const {

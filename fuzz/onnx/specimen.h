@@ -11,6 +11,12 @@ using ModelValue = ModelGraph::Output;
 /// A case's model with its inputs, read to the letter.
 class Specimen {
  public:
+  struct Alternative {
+    lowering::Reading reading;
+    /// Null if the model then has no meaning.
+    std::shared_ptr<const Transcript> transcript;
+  };
+
   /// `folder` works out shapes, and must outlive this. Throws InvalidArgument or FileError.
   Specimen(const Case& test_case, Engine& folder);
 
@@ -19,9 +25,10 @@ class Specimen {
   /// Those that a run is given.
   const std::vector<Input>& inputs() const { return inputs_; }
   const Transcript& transcript() const { return transcript_; }
-  /// The model under each other reading that makes a difference to it. Null where it is then
-  /// invalid.
-  const std::vector<std::shared_ptr<const Transcript>>& other_readings() const;
+  /// Those that make a difference to it.
+  const std::vector<Alternative>& other_readings() const;
+  /// Whether another reading makes it break a rule of ONNX that it keeps by the first.
+  bool may_be_invalid() const;
   /// Whether it also keeps the rules of ONNX that we could do without.
   bool is_strictly_valid() const { return read_as({.is_strict = true}) != nullptr; }
   /// As our own engines run it.
@@ -48,7 +55,7 @@ class Specimen {
   Transcript transcript_;
   ByName<std::size_t> values_;
   ByName<std::size_t> makers_;
-  mutable std::optional<std::vector<std::shared_ptr<const Transcript>>> other_readings_;
+  mutable std::optional<std::vector<Alternative>> other_readings_;
 };
 
 /// Throws InvalidArgument or FileError unless every engine could be given the case's model.

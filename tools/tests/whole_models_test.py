@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 KNOWN = ROOT / "cases/known/onnxruntime.json"
+CHECKER = f"exec:{sys.executable} -B {ROOT}/tools/tests/checker_adapter.py"
 
 
 def planted(fault):
@@ -145,11 +146,25 @@ class WholeModels(unittest.TestCase):
         self.assertGreater(report["summary"]["known"], 0)
 
     def test_the_models_are_valid_by_onnxs_own_checker(self):
-        checker = f"exec:{sys.executable} -B {ROOT}/tools/tests/checker_adapter.py"
-        report = self.lockstep(1, "fuzz", "--seed", 1, "--cases", 20000, "--engines", checker)
+        report = self.lockstep(1, "fuzz", "--seed", 1, "--cases", 20000, "--engines", CHECKER)
         self.assertGreater(report["tally"]["skips"]["checker: valid"], 19500)
         # The checker cannot expand that op's own definition when `axes` keeps its default.
         self.assertEqual([f["op"] for f in report["failures"]], ["MeanVarianceNormalization"])
+
+    def test_a_model_that_one_reading_makes_invalid_may_be_refused(self):
+        # If the pool keeps its last window, `output_shape` is smaller than what the pool gives.
+        window = {"kernel_shape": [2], "strides": [3], "pads": [1, 0], "ceil_mode": 1}
+        nodes = [
+            {"op": "MaxPool", "in": ["x"], "out": ["p"], "attrs": window},
+            {"op": "ConvTranspose", "in": ["p", "w"], "out": ["y"], "attrs": {"output_shape": [1]}},
+        ]
+        inputs = {"x": {"shape": [1, 1, 2], "data": [1, 2]}, "w": {"shape": [1, 1, 1], "data": [1]}}
+        model = {"opset": 17, "nodes": nodes, "outputs": ["y"]}
+        case = {"lockstep": 1, "inputs": inputs, "onnx": model}
+        (self.folder / "case.json").write_text(json.dumps(case))
+        report = self.lockstep([1, 2], "check", "case.json", "--engines", CHECKER)
+        self.assertEqual(report["failures"], [])
+        self.assertIn("by one reading", str(report["tally"]["skips"]))
 
 
 if __name__ == "__main__":

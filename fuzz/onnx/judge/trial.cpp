@@ -57,8 +57,7 @@ Hearing Trial::run(ModelCall call, bool optimises) const {
     }
   }
   // It may well have read the model in the way by which that is invalid.
-  if (hearing.refusal && hearing.refusal->reason != Reason::crash &&
-      std::ranges::count(specimen.other_readings(), nullptr) > 0)
+  if (hearing.refusal && hearing.refusal->reason != Reason::crash && specimen.may_be_invalid())
     hearing.refusal = {Reason::unsupported, "by one reading of ONNX, the model is invalid"};
   return hearing;
 }
@@ -81,7 +80,7 @@ void Trial::judge(Hearing& hearing, std::vector<Hearing::Seen> by_first_reading,
                   bool by_regions) const {
   Hearing best{.seen = std::move(by_first_reading)};
   for (std::size_t i = 0; !best.is_right() && i < specimen.other_readings().size(); ++i) {
-    const auto& reading = specimen.other_readings()[i];
+    const auto& reading = specimen.other_readings()[i].transcript;
     if (!reading) continue;
     if (Hearing other{.seen = judged(hearing, *reading, by_regions)}; other.is_right())
       best = std::move(other);
