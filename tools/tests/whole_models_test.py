@@ -1,11 +1,13 @@
 """Protocol 2 on ONNX Runtime. tools/adapters/onnxruntime/test runs this."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -59,6 +61,13 @@ class WholeModels(unittest.TestCase):
         # Most of its operands are 0, where an absolute tolerance proves nothing.
         self.assertEqual([step["op"] for step in report["outcomes"][0]["unproven"]], ["Tanh"])
         self.assertEqual(self.lockstep(0, *check)["changes"], [])
+
+    def test_a_folder_with_the_engines_name_is_no_installation(self):
+        self.write_network()
+        (self.folder / "onnxruntime").mkdir()
+        with mock.patch.dict(os.environ, LOCKSTEP_PYTHON=""):
+            report = self.lockstep(0, "check", "net.onnx", "--engines", "onnxruntime")
+        self.assertEqual(report["summary"]["passed"], 1)
 
     def test_a_wrong_kernel_is_named_by_its_node(self):
         self.assertEqual(self.only_finding("kernel")["nodes"], ["n20"])
