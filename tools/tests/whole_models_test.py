@@ -45,6 +45,12 @@ class WholeModels(unittest.TestCase):
         model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
         onnx.save(model, self.folder / "net.onnx")
 
+    def write_case(self, nodes, **shapes):
+        inputs = {name: {"shape": shape, "fill": 1} for name, shape in shapes.items()}
+        model = {"opset": 17, "nodes": nodes, "outputs": ["y"]}
+        case = {"lockstep": 1, "inputs": inputs, "onnx": model}
+        (self.folder / "case.json").write_text(json.dumps(case))
+
     def only_finding(self, fault, *more):
         self.write_network()
         (finding,) = self.lockstep(1, "check", "net.onnx", *more, "--engines", planted(fault))[
@@ -167,13 +173,19 @@ class WholeModels(unittest.TestCase):
             {"op": "MaxPool", "in": ["x"], "out": ["p"], "attrs": window},
             {"op": "ConvTranspose", "in": ["p", "w"], "out": ["y"], "attrs": {"output_shape": [1]}},
         ]
-        inputs = {"x": {"shape": [1, 1, 2], "data": [1, 2]}, "w": {"shape": [1, 1, 1], "data": [1]}}
-        model = {"opset": 17, "nodes": nodes, "outputs": ["y"]}
-        case = {"lockstep": 1, "inputs": inputs, "onnx": model}
-        (self.folder / "case.json").write_text(json.dumps(case))
+        self.write_case(nodes, x=[1, 1, 2], w=[1, 1, 1])
         report = self.lockstep([1, 2], "check", "case.json", "--engines", CHECKER)
         self.assertEqual(report["failures"], [])
         self.assertIn("by one reading", str(report["tally"]["skips"]))
+
+    def test_a_pool_may_have_any_number_of_windows_beyond_its_image(self):
+        pool = {"op": "MaxPool", "in": ["x"], "out": ["y"]}
+        check = ["check", "case.json", "--engines", "onnxruntime"]
+        self.write_case([pool | {"attrs": {"kernel_shape": [1], "pads": [0, 200000]}}], x=[1, 1, 1])
+        self.assertIn("smaller than kernel", self.lockstep(1, *check)["failures"][0]["message"])
+        window = {"kernel_shape": [1], "strides": [3], "ceil_mode": 1}
+        self.write_case([pool | {"attrs": window}], x=[1, 1, 0])
+        self.assertIn("larger than the padded image", str(self.lockstep(2, *check)["errors"]))
 
 
 if __name__ == "__main__":

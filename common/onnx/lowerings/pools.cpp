@@ -31,11 +31,11 @@ Wire pooled(std::string_view name, const Wire& whole, std::vector<Reach> axes, O
     return without_axis(pooled(name, with_axis(x, 2), {{}, axes[0]}, options), 2);
   for (int i = 0; i < std::ssize(axes); ++i) {
     Reach& axis = axes[i];
-    if (!x.builder->is_literal() || (axis.outputs() - 1) * axis.stride < axis.size + axis.before)
-      continue;
-    // By one reading, there is a last window with nothing in it.
-    axis.after = std::max<std::int64_t>(axis.after - axis.stride, 0);
-    return padded(pooled(name, x, axes, options), 2 + i, {0, 1}, NAN);
+    const std::int64_t beyond = axis.outputs() - ceil_div(axis.size + axis.before, axis.stride);
+    if (!x.builder->is_literal() || beyond <= 0 || axis.after == 0) continue;
+    // By one reading, there are last windows with nothing in them.
+    axis.after = std::max<std::int64_t>(axis.after - beyond * axis.stride, 0);
+    return padded(pooled(name, x, axes, options), 2 + i, {0, beyond}, NAN);
   }
   if (axes.size() == 2) {
     options.window = {axes[0].taps, axes[1].taps};
