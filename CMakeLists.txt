@@ -32,7 +32,7 @@ message(STATUS "lockstep: GL ${LOCKSTEP_GL}, CPU ${LOCKSTEP_CPU}, ONNX ${LOCKSTE
   "harness ${LOCKSTEP_HARNESS}, program ${LOCKSTEP_PROGRAM}, tests ${LOCKSTEP_TESTS}")
 
 option(LOCKSTEP_INSTALL "Add the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
-option(LOCKSTEP_NATIVE "Let the CPU engine use this machine's vector instructions" OFF)
+option(LOCKSTEP_NATIVE "Build the CPU engine for this machine alone" OFF)
 option(LOCKSTEP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(LOCKSTEP_LIBFUZZER "Link the file readers with libFuzzer; needs Clang" OFF)
 

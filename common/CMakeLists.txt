@@ -7,6 +7,8 @@ lockstep_library(common
   engine/create.cpp engine/engine.cpp engine/profiler.cpp engine/tensor.cpp
   engine/thread_owner.cpp
   graph/executor.cpp graph/graph.cpp graph/recorder.cpp graph/sources.cpp
+  compile/arena.cpp compile/compile.cpp compile/folding.cpp compile/fusion.cpp compile/layout.cpp
+  compile/moves.cpp compile/plan.cpp compile/rewriter.cpp
   formats/element_format.cpp formats/graph_read.cpp formats/graph_write.cpp formats/json_parse.cpp
   formats/json_print.cpp formats/npy.cpp formats/safetensors.cpp)
 target_include_directories(lockstep_common SYSTEM PRIVATE ${LOCKSTEP_RAPIDJSON_INCLUDE})

@@ -21,7 +21,7 @@ void* allocate(std::int64_t bytes) {
 
 }  // namespace
 
-std::shared_ptr<Buffer> BufferPool::acquire(std::int64_t bytes) {
+std::shared_ptr<Memory> BufferPool::acquire(std::int64_t bytes) {
   return lease<Buffer>(bytes, [&](std::list<Allocation>& into) {
     auto& memory = into.emplace_back(Allocation{nullptr, bytes}).memory;
     memory.reset(allocate(bytes));

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "common/engine/kernel_table.h"
 #include "common/tensor/block_pool.h"
 
 namespace lockstep::cpu {
@@ -19,11 +20,20 @@ struct Allocation {
   std::int64_t size;
 };
 
-class Buffer final : public Pooled<Allocation> {
- public:
-  using Pooled::Pooled;
+/// Where an array lies.
+struct Memory : Storage {
+  std::byte* address = nullptr;
+};
 
-  void* data() const { return block().memory.get(); }
+/// Dense and row-major.
+using Array = View<Memory>;
+
+class Buffer final : public Pooled<Allocation, Memory> {
+ public:
+  Buffer(BlockPool<Allocation>& pool, std::list<Allocation> allocation)
+      : Pooled(pool, std::move(allocation)) {
+    address = static_cast<std::byte*>(block().memory.get());
+  }
 };
 
 /// Keeps large buffers only: touching new pages takes longer than most ops do, but the C library
@@ -33,7 +43,7 @@ class BufferPool final : public BlockPool<Allocation> {
   explicit BufferPool(std::int64_t max_bytes) : BlockPool(max_bytes, 1 << 15) {}
 
   /// Throws OutOfMemory.
-  std::shared_ptr<Buffer> acquire(std::int64_t bytes);
+  std::shared_ptr<Memory> acquire(std::int64_t bytes);
 };
 
 }  // namespace lockstep::cpu

@@ -1,13 +1,14 @@
+#include "engine_cpu/instructions.h"
 #include "engine_cpu/kernels/kernels.h"
 
 namespace lockstep::cpu {
 namespace {
 
 const Kernels& kernels() {
-  return table_of<Kernels, add_function_kernels, add_activation_kernels, add_arithmetic_kernels,
-                  add_logic_kernels, add_reduction_kernels, add_normalisation_kernels,
-                  add_matmul_kernels, add_convolution_kernels, add_pooling_kernels,
-                  add_resize_kernels, add_movement_kernels, add_indexing_kernels>();
+  return table_of<Kernels, add_elementwise_kernels, add_reduction_kernels,
+                  add_normalisation_kernels, add_matmul_kernels, add_convolution_kernels,
+                  add_gradient_kernels, add_pooling_kernels, add_resize_kernels,
+                  add_movement_kernels, add_indexing_kernels>();
 }
 
 class CpuEngine final : public Engine {
@@ -15,17 +16,22 @@ class CpuEngine final : public Engine {
   explicit CpuEngine(const CpuOptions& options) : workspace_(options) {}
 
   EngineInfo info() const override {
+    const Routines& routines = workspace_.routines;
+    const auto instructions =
+        collect<Value>(usable_instructions(), [](Instructions set) { return name_of(set); });
     return {.name = "cpu",
-            .device = eigen_description(),
+            .device = fmt::format("Eigen {}.{}.{}, {} floats a vector", routines.version[0],
+                                  routines.version[1], routines.version[2], routines.packet_size),
             .paths = PathLog<path_names>::names(),
             .thresholds = {{"block_length", block_length},
-                           {"channel_chunk", channel_chunk},
-                           {"tile_side", tile_side},
+                           {"packet_size", routines.packet_size},
+                           {"panel_width", routines.panel_width},
                            {"thread_work", workspace_.options.thread_work},
                            {"band_elements", workspace_.options.band_elements}},
             .variations = {{"threads", {1, 3}, 0.1},
                            {"thread_work", {1, 5, 50}, 0.05},
-                           {"band_elements", {1, 7, 40}, 0.3}},
+                           {"band_elements", {1, 7, 40}, 0.3},
+                           {"instructions", instructions, 0.4}},
             .promises = {.arithmetic = {.sum_depth = short_sum}},
             .model = "Eigen",
             .settings = print_fields(workspace_.options)};
@@ -45,6 +51,23 @@ class CpuEngine final : public Engine {
   Tensor compute(const Call& call) override {
     if (call.result.shape.elements() == 0) return handle(workspace_.allocate(call.result));
     return handle(kernels().at(call.op.name)(workspace_, {call}));
+  }
+
+  std::unique_ptr<Replay> record(Plan& plan) override {
+    auto tape = std::make_unique<Tape>(*this, workspace_.pool());
+    tape->record(plan, [&](const Plan::Step& step, std::span<const Tensor> operands,
+                           std::span<const Tensor> chained) {
+      Array result;
+      workspace_.record(tape.get(), [&] {
+        result = step.op == nullptr
+                     ? map(workspace_, step.chain, collect<Array>(chained, Array::of), step.spec)
+                     : kernels().at(step.op->name)(
+                           workspace_,
+                           {{*step.op, operands, step.options, step.spec}, &step.chain, chained});
+      });
+      return result;
+    });
+    return tape;
   }
 
   HostTensor download(const Tensor& tensor) override {

@@ -24,27 +24,32 @@ StridedReader StridedReader::broadcasting(const Array& source, const Shape& shap
 
 template <class T>
 void StridedReader::read_as(std::int64_t first, std::int64_t count, T* into) const {
+  // A tile has two axes for each of its operand's.
+  std::array<std::int64_t, 2 * Shape::max_rank> at;
+  std::int64_t from = offset_;
+  for (std::size_t axis = 0; axis < axes_.size(); first /= axes_[axis++].size) {
+    at[axis] = first % axes_[axis].size;
+    from += at[axis] * axes_[axis].stride;
+  }
+  const T* source = data<T>(source_);
   const auto [length, stride] = axes_.front();
-  for (const std::int64_t end = first + count; first < end;) {
-    const T* from = data<T>(source_) + offset_;
-    std::int64_t rest = first;
-    std::int64_t distance = 0;
-    for (const Axis& axis : axes_) {
-      distance += rest % axis.size * axis.stride;
-      rest /= axis.size;
-    }
-    from += distance;
-
-    const std::int64_t run = std::min(length - first % length, end - first);
+  while (true) {
+    const std::int64_t run = std::min(length - at[0], count);
     if (stride == 1) {
-      std::copy_n(from, run, into);
+      std::copy_n(source + from, run, into);
     } else if (stride == 0) {
-      std::fill_n(into, run, *from);
+      std::fill_n(into, run, source[from]);
     } else {
-      for (std::int64_t i = 0; i < run; ++i) into[i] = from[i * stride];
+      for (std::int64_t i = 0; i < run; ++i) into[i] = source[from + i * stride];
     }
-    first += run;
+    if ((count -= run) == 0) return;
     into += run;
+    from -= std::exchange(at[0], 0) * stride;
+    for (std::size_t axis = 1;; ++axis) {
+      from += axes_[axis].stride;
+      if (++at[axis] < axes_[axis].size) break;
+      from -= std::exchange(at[axis], 0) * axes_[axis].stride;
+    }
   }
 }
 
@@ -54,9 +59,13 @@ void StridedReader::read(std::int64_t first, std::int64_t count, void* into) con
 }
 
 Array StridedReader::read_all(Workspace& workspace, const Shape& shape) const {
+  const bool is_one_run = axes_.size() == 1 && axes_[0].stride == 1;
+  if (const auto part = is_one_run ? workspace.part_of(source_, offset_, shape) : std::nullopt)
+    return *part;
   Array result = workspace.allocate({shape, source_.dtype});
-  workspace.in_parallel(shape.elements(), 1, [&](Share share) {
-    read(share.first, share.size(), data<std::byte>(result) + share.first * size_of(result.dtype));
+  if (!result.storage) return result;
+  workspace.in_parallel(shape.elements(), 1, [reader = *this, result](Share share) {
+    reader.read(share.first, share.size(), element_at(result, share.first));
   });
   return result;
 }

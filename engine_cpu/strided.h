@@ -17,12 +17,13 @@ class StridedReader {
   void read(std::int64_t first, std::int64_t count, void* into) const;
   Array read_all(Workspace& workspace, const Shape& shape) const;
 
- private:
   struct Axis {
     std::int64_t size;
     std::int64_t stride;
   };
+  const std::vector<Axis>& axes() const { return axes_; }
 
+ private:
   template <class T>
   void read_as(std::int64_t first, std::int64_t count, T* into) const;
 

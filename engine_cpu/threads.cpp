@@ -1,49 +1,60 @@
 #include "engine_cpu/threads.h"
 
-#include <unsupported/Eigen/CXX11/ThreadPool>
+#include <chrono>
 
 namespace lockstep::cpu {
 namespace {
 
-/// Shared, since a thread may come to it after the caller has gone.
-struct Job {
-  Job(int count, const std::function<void(int)>& function) : tasks(count), task(function) {}
-
-  void work() {
-    for (int number = next++; number < tasks; number = next++) {
-      try {
-        task(number);
-      } catch (...) {
-        if (!failed.test_and_set()) failure = std::current_exception();
-      }
-      ++finished;
-    }
+/// Whether `is_done` came true within `patience`. Soon, it leaves the core to whoever wants it.
+bool spin_until(auto is_done, std::chrono::microseconds patience) {
+  constexpr int eager_tries = 1 << 13;
+  for (int tries = 0; tries < eager_tries; ++tries) {
+    if (is_done()) return true;
   }
-
-  const int tasks;
-  const std::function<void(int)>& task;
-  std::atomic<int> next = 0;
-  std::atomic<int> finished = 0;
-  std::atomic_flag failed;
-  std::exception_ptr failure;
-};
+  const auto start = std::chrono::steady_clock::now();
+  for (; !is_done(); std::this_thread::yield()) {
+    if (std::chrono::steady_clock::now() - start > patience) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
-struct Threads::Pool : Eigen::ThreadPool {
-  using Eigen::ThreadPool::ThreadPool;
-};
+Threads::~Threads() {
+  open_ = closed;
+  open_.notify_all();
+  helpers_.clear();
+}
 
-Threads::Threads(int count) : count_(count) {}
-Threads::~Threads() = default;
+bool Threads::take_one() {
+  std::int32_t number = open_;
+  while (number > 0 && !open_.compare_exchange_weak(number, number - 1)) {
+  }
+  if (number <= 0) return false;
+  call_(task_, number);
+  --unfinished_;
+  return true;
+}
 
-void Threads::run(int tasks, const std::function<void(int)>& task) {
-  if (!pool_) pool_ = std::make_unique<Pool>(count_ - 1);
-  const auto job = std::make_shared<Job>(tasks, task);
-  for (int helper = 1; helper < tasks; ++helper) pool_->Schedule([job] { job->work(); });
-  job->work();
-  while (job->finished < tasks) std::this_thread::yield();
-  if (job->failure) std::rethrow_exception(job->failure);
+void Threads::serve() {
+  while (open_ != closed) {
+    if (!take_one() && !spin_until([this] { return open_ != 0; }, std::chrono::microseconds(500)))
+      open_.wait(0);
+  }
+}
+
+void Threads::run(int tasks, const void* task, Call call) {
+  while (std::ssize(helpers_) < count_ - 1) helpers_.emplace_back([this] { serve(); });
+  task_ = task;
+  call_ = call;
+  unfinished_ = tasks - 1;
+  open_ = tasks - 1;
+  open_.notify_all();
+  // Always the first, so that the same part of each layer meets the same cache.
+  call(task, 0);
+  while (take_one()) {
+  }
+  spin_until([this] { return unfinished_ == 0; }, std::chrono::hours(24 * 365));
 }
 
 }  // namespace lockstep::cpu

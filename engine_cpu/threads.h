@@ -1,27 +1,50 @@
 #pragma once
 
-#include <functional>
-#include <memory>
+#include <atomic>
+#include <cstdint>
+#include <thread>
+#include <vector>
 
 namespace lockstep::cpu {
 
-/// An engine's pool of threads. They start when work is first shared.
+/// An engine's pool of threads. They start when work is first shared, and stay awake for a moment
+/// after each job, since waking one takes longer than most layers do.
 class Threads {
  public:
-  explicit Threads(int count);
+  explicit Threads(int count) : count_(count) {}
+  Threads(const Threads&) = delete;
+  Threads& operator=(const Threads&) = delete;
   ~Threads();
 
   /// The caller's own included.
   int count() const { return count_; }
-  /// Calls `task` once with each number below `tasks`, and waits. The caller takes tasks too, so a
-  /// thread that is slow to wake delays nothing.
-  void run(int tasks, const std::function<void(int)>& task);
+  /// Calls `task` once with each number below `tasks`, and waits. It must not throw. The caller
+  /// takes tasks too, so a thread that is slow to wake delays nothing.
+  template <class Task>
+  void run(int tasks, const Task& task) {
+    run(tasks, &task, [](const void* erased, int number) noexcept {
+      (*static_cast<const Task*>(erased))(number);
+    });
+  }
 
  private:
-  struct Pool;
+  using Call = void (*)(const void* task, int number) noexcept;
+  /// As `open_`, it ends the threads.
+  static constexpr std::int32_t closed = -1;
+
+  void run(int tasks, const void* task, Call call);
+  /// False if no task was open.
+  bool take_one();
+  void serve();
 
   int count_;
-  std::unique_ptr<Pool> pool_;
+  std::vector<std::jthread> helpers_;
+  /// The job stays as it is while any of its tasks is open or unfinished.
+  const void* task_ = nullptr;
+  Call call_ = nullptr;
+  /// The tasks that nobody has taken are those from 1 up to this.
+  alignas(64) std::atomic<std::int32_t> open_ = 0;
+  alignas(64) std::atomic<std::int32_t> unfinished_ = 0;
 };
 
 }  // namespace lockstep::cpu

@@ -2,23 +2,28 @@
 
 #include <cstring>
 
+#include "common/base/at_exit.h"
 #include "common/base/cores.h"
+#include "engine_cpu/instructions.h"
 
 namespace lockstep::cpu {
 
 Workspace::Workspace(const CpuOptions& settings)
     : options(settings),
+      routines(routines_for(settings.instructions)),
       pool_(settings.pool_bytes),
       threads_(settings.threads > 0 ? static_cast<int>(settings.threads) : usable_cores()) {}
 
 Array Workspace::allocate(const TensorSpec& spec) {
-  const std::int64_t bytes = spec.bytes();
-  return {spec.shape, spec.dtype, bytes > 0 ? pool_.acquire(bytes) : nullptr};
+  Array array{spec.shape, spec.dtype};
+  if (const std::int64_t bytes = spec.bytes(); bytes > 0)
+    array.storage = tape_ != nullptr ? tape_->allocate(bytes) : pool_.acquire(bytes);
+  return array;
 }
 
 Array Workspace::zeros(const TensorSpec& spec) {
   Array array = allocate(spec);
-  if (array.storage) std::memset(array.storage->data(), 0, spec.bytes());
+  if (array.storage) run([array] { std::memset(data(array), 0, array.storage->bytes()); });
   return array;
 }
 
@@ -30,14 +35,22 @@ int Workspace::shares_of(std::int64_t count, std::int64_t cost) const {
                   1);
 }
 
-void Workspace::in_parallel(std::int64_t count, std::int64_t cost,
-                            const std::function<void(Share)>& work) {
-  const int shares = shares_of(count, cost);
-  if (shares == 1) return work({0, count, 0});
-  paths.took("threads");
-  threads_.run(shares, [&](int number) {
-    work({count * number / shares, count * (number + 1) / shares, number});
-  });
+Array Workspace::ahead(const Array& source, const std::function<Array()>& derive) {
+  if (!is_weight(source)) return derive();
+  tape_->count_packing();
+  Array derived;
+  record(nullptr, [&] { derived = derive(); });
+  return derived;
+}
+
+std::optional<Array> Workspace::part_of(const Array& x, std::int64_t first, const Shape& shape) {
+  if (tape_ == nullptr) return std::nullopt;
+  return tape_->part_of(x, first, shape);
+}
+
+void Workspace::record(Tape* tape, const std::function<void()>& kernels) {
+  const AtExit restore([this, before = std::exchange(tape_, tape)] { tape_ = before; });
+  kernels();
 }
 
 }  // namespace lockstep::cpu

@@ -7,18 +7,19 @@ add_custom_command(
   COMMENT "Embedding GLSL")
 
 lockstep_library(gl
-  gl_engine.cpp interop.cpp launch.cpp workspace.cpp
+  draw.cpp gl_engine.cpp interop.cpp launch.cpp tape.cpp workspace.cpp
   compiler/shader_compiler.cpp ${embedded}
   device/api.cpp device/context.cpp device/device.cpp device/discovery.cpp device/displays.cpp
   device/host_state.cpp device/model.cpp device/object.cpp device/program.cpp
   device/program_cache.cpp device/program_store.cpp device/receipts.cpp device/texture.cpp
   hostile/hazards.cpp hostile/layer.cpp hostile/rewrite.cpp hostile/tokens.cpp
-  kernels/convolution.cpp kernels/custom.cpp kernels/elementwise.cpp kernels/indexing.cpp
+  kernels/chain.cpp kernels/convolution.cpp kernels/custom.cpp kernels/elementwise.cpp
+  kernels/indexing.cpp
   kernels/matmul.cpp kernels/movement.cpp kernels/normalisation.cpp kernels/pooling.cpp
   kernels/reduction.cpp kernels/resize.cpp
   memory/layout.cpp memory/texture_pool.cpp
-  planning/products.cpp planning/reduction.cpp planning/regions.cpp planning/settings.cpp
-  planning/weights.cpp
+  planning/baking.cpp planning/products.cpp planning/reduction.cpp planning/regions.cpp
+  planning/settings.cpp planning/textures.cpp planning/weights.cpp
   probe/builtins.cpp probe/raw_draw.cpp probe/traps.cpp)
 target_include_directories(lockstep_gl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(lockstep_gl SYSTEM PRIVATE

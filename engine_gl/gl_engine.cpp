@@ -1,6 +1,7 @@
 #include "engine_gl/gl_engine.h"
 
 #include "engine_gl/kernels/kernels.h"
+#include "engine_gl/tape.h"
 
 namespace lockstep::gl {
 namespace {
@@ -10,6 +11,11 @@ const Kernels& kernels() {
                   add_normalisation_kernels, add_matmul_kernels, add_convolution_kernels,
                   add_pooling_kernels, add_resize_kernels, add_movement_kernels,
                   add_indexing_kernels>();
+}
+
+Packed run_kernel(Workspace& workspace, const Args& args) {
+  return is_custom(args.op) ? run_custom(workspace, args)
+                            : kernels().at(args.op.name)(workspace, args);
 }
 
 }  // namespace
@@ -89,8 +95,20 @@ Tensor GlEngine::compute(const Call& call) {
         call.operands, [&](const Tensor& x) { return is_too_narrow(x) ? store_again(x) : x; });
     return compute({call.op, widened, call.any_options, call.result});
   }
-  if (is_custom(call.op)) return handle(run_custom(workspace_, {call}));
-  return handle(kernels().at(call.op.name)(workspace_, {call}));
+  return handle(run_kernel(workspace_, {call}));
+}
+
+std::unique_ptr<Replay> GlEngine::record(Plan& plan) {
+  const Context::Visit visit(context());
+  return std::make_unique<Tape>(
+      *this, plan,
+      [&](const Plan::Step& step, std::span<const Tensor> operands,
+          std::span<const Tensor> chained) {
+        if (step.op == nullptr)
+          return run_chain(workspace_, step.chain, collect<Packed>(chained, Packed::of), step.spec);
+        return run_kernel(workspace_,
+                          {{*step.op, operands, step.options, step.spec}, &step.chain, chained});
+      });
 }
 
 HostTensor GlEngine::download(const Tensor& tensor) {

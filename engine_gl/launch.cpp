@@ -2,7 +2,6 @@
 
 #include "common/base/text.h"
 #include "common/ops/axes.h"
-#include "engine_gl/planning/weights.h"
 
 namespace lockstep::gl {
 namespace {
@@ -10,10 +9,6 @@ namespace {
 Lane lane_of(const Packed& tensor) {
   if (tensor.dtype == DType::float32) return is_half(tensor) ? Lane::float16 : Lane::float32;
   return tensor.dtype == DType::int32 ? Lane::int32 : Lane::boolean;
-}
-
-int width_shift(const Packed& tensor) {
-  return tensor.storage ? std::countr_zero<unsigned>(tensor.storage->texture().spec().width) : 0;
 }
 
 Shape outer_axes(const Shape& shape) {
@@ -24,24 +19,29 @@ Shape outer_axes(const Shape& shape) {
 }  // namespace
 
 Launch::Launch(Workspace& workspace, std::string_view kernel)
-    : workspace_(workspace), spec_{std::string(kernel)} {
+    : workspace_(workspace), draw_{{std::string(kernel)}} {
   constexpr std::size_t usual_uniforms = 32;
-  uniforms_.reserve(usual_uniforms);
+  draw_.uniforms.reserve(usual_uniforms);
   uniform("u_zero", 0).uniform("out_decoy", 0);
 }
 
 Launch& Launch::body(const std::string& text) {
-  spec_.body = text;
+  draw_.spec.body = text;
+  return *this;
+}
+
+Launch& Launch::chain(std::string text) {
+  draw_.spec.chain = std::move(text);
   return *this;
 }
 
 Launch& Launch::define(std::string_view name, std::string_view text) {
-  spec_.defines.push_back({std::string(name), std::string(text)});
+  draw_.spec.defines.push_back({std::string(name), std::string(text)});
   return *this;
 }
 
 Launch& Launch::tiled(Tile tile) {
-  spec_.tile = tile;
+  draw_.spec.tile = tile;
   return uniform("u_tile_blocks", tile.blocks());
 }
 
@@ -62,19 +62,15 @@ Launch& Launch::moved_input(const std::string& name, const Packed& tensor) {
 
 Launch& Launch::bind(const std::string& name, const Packed& tensor, Lane lane) {
   const std::size_t unit =
-      std::ranges::find(spec_.inputs, name, &ShaderInput::name) - spec_.inputs.begin();
-  if (unit == inputs_.size()) {
-    if (unit == max_inputs) throw Error("the kernel " + spec_.kernel + " has too many inputs");
-    spec_.inputs.emplace_back();
-    inputs_.emplace_back();
+      std::ranges::find(draw_.spec.inputs, name, &ShaderInput::name) - draw_.spec.inputs.begin();
+  if (unit == draw_.inputs.size()) {
+    if (unit == max_inputs) throw Error("the kernel " + draw_.spec.kernel + " has too many inputs");
+    draw_.spec.inputs.emplace_back();
+    draw_.inputs.emplace_back();
   }
-  spec_.inputs[unit] = {name, lane};
-  inputs_[unit] = tensor;
-
-  // What has no elements is read as the device's one-texel placeholder.
+  draw_.spec.inputs[unit] = {name, lane};
+  draw_.inputs[unit] = tensor;
   const Shape shape = tensor.storage ? tensor.shape : Shape();
-  const Packing packing(shape);
-  uniform(name + "_layout", packing.rows, packing.columns, width_shift(tensor));
   return uniform4(name + "_strides", broadcast_strides(outer_axes(shape), 4));
 }
 
@@ -82,76 +78,22 @@ Launch& Launch::uniform4(std::string_view name, std::span<const std::int64_t> co
   return uniform(name, components[0], components[1], components[2], components[3]);
 }
 
-Launch& Launch::set_uniform(std::string_view name, const std::array<std::int32_t, 4>& bits) {
-  const auto known = std::ranges::find(uniforms_, name, &Uniform::name);
-  if (known == uniforms_.end()) {
-    uniforms_.push_back({std::string(name), bits});
-  } else {
-    known->bits = bits;
-  }
-  return *this;
-}
-
-Grid Launch::describe_target(const Packed& target, Lane lane, bool compute) {
-  spec_.output = lane;
-  spec_.compute = compute;
-  spec_.half_target = compute && is_half(target);
-  const Packing packing(target.shape);
-  const Grid grid = plan_grid(packing, spec_.tile.value_or(Tile()),
-                              target.storage->texture().spec().width, compute);
-  uniform("out_layout", packing.rows, packing.columns, width_shift(target));
+Draw Launch::aimed_at(const Packed& target, Lane lane, bool compute) {
   uniform4("out_outer", outer_axes(target.shape));
-  uniform("out_grid", std::countr_zero<unsigned>(grid.width), grid.invocations - 1);
-  return grid;
-}
-
-const Program& Launch::use() {
-  GlDevice& device = workspace_.device();
-  const Program& program = device.programs().get(spec_);
-  program.use(uniforms_);
-  const auto textures = collect<const Texture*>(inputs_, [](const Packed& tensor) {
-    return tensor.storage ? &tensor.storage->texture() : nullptr;
-  });
-  device.bind_inputs(textures, spec_.loads_images());
-  return program;
-}
-
-void Launch::specialise(std::int64_t work) {
-  spec_.baked.clear();
-  for (ShaderInput& input : spec_.inputs) input.half_image.reset();
-  const Settings& settings = workspace_.settings();
-  if (work < settings.bake_work) return;
-
-  ShaderSpec special = spec_;
-  special.baked = uniforms_;
-  if (workspace_.is_worth_baking(special)) {
-    workspace_.paths().took("draw.baked");
-    spec_ = std::move(special);
-  } else if (!spec_.compute || !spec_.tile || work / 64 < settings.bake_work) {
-    return;  // Images take another program, which only a long draw of tiles repays at once.
-  }
-  for (std::size_t i = 0; settings.loads_images && i < inputs_.size(); ++i)
-    spec_.inputs[i].half_image = is_half(inputs_[i]);
+  Draw aimed = draw_;
+  aimed.target = target;
+  aimed.spec.output = lane;
+  aimed.spec.compute = compute;
+  aimed.spec.half_target = compute && is_half(target);
+  return aimed;
 }
 
 void Launch::draw(const Packed& target, Lane lane, std::int64_t steps) {
   if (!target.storage) return;
-  const Settings& settings = workspace_.settings();
-  const int blocks = spec_.tile.value_or(Tile()).blocks();
-  const Grid grid = describe_target(target, lane, blocks > 1 || settings.computes_single_blocks());
-  const Texture& texture = target.storage->texture();
-  const std::int64_t work = weight_of(spec_).work(steps);
-  const std::vector<Region> regions =
-      plan_regions(grid.invocations, grid.width, settings.work_budget / work);
-
-  specialise(grid.invocations * std::max<std::int64_t>(steps, 1) * blocks);
-  const Program& program = use();
-  workspace_.paths().took(program.is_compute() ? Path("draw.compute") : Path("draw.fragment"));
-  if (regions.size() > 1) workspace_.paths().took("draw.split");
-  for (const Region& region : regions) {
-    workspace_.reserve_work(region.texels() * work);
-    workspace_.device().run(program, texture, region);
-  }
+  const bool is_tiled = draw_.spec.tile.value_or(Tile()).blocks() > 1;
+  Draw aimed = aimed_at(target, lane, is_tiled || workspace_.settings().computes_single_blocks());
+  aimed.steps = steps;
+  workspace_.submit(std::move(aimed));
   workspace_.written(target);
 }
 
@@ -162,8 +104,8 @@ Packed Launch::run(const TensorSpec& spec, Role role, std::int64_t steps) {
 }
 
 Packed Launch::move(const Shape& shape) {
-  const auto source = std::ranges::find(spec_.inputs, Lane::bits, &ShaderInput::lane);
-  const Packed& like = inputs_.at(source - spec_.inputs.begin());
+  const auto source = std::ranges::find(draw_.spec.inputs, Lane::bits, &ShaderInput::lane);
+  const Packed& like = draw_.inputs.at(source - draw_.spec.inputs.begin());
   Packed target = workspace_.allocate({shape, like.dtype}, is_half(like));
   write_bits(target);
   return target;
@@ -172,10 +114,8 @@ Packed Launch::move(const Shape& shape) {
 void Launch::write(const Packed& target) { draw(target, lane_of(target), 1); }
 
 void Launch::paint(GLuint texture, const Region& region) {
-  spec_.output = Lane::colour;
-  use();
-  workspace_.reserve_work(region.texels() * weight_of(spec_).work(1));
-  workspace_.device().draw(texture, region);
+  draw_.spec.output = Lane::colour;
+  workspace_.paint(draw_, texture, region);
 }
 
 void Launch::write_bits(const Packed& target) { draw(target, Lane::bits, 1); }
@@ -231,9 +171,9 @@ Packed Launch::fold_in_tree(const TensorSpec& spec, Role role, const LoopSizes& 
 }
 
 void Launch::overwrite_lanes(const Packed& target, const GlDevice::Lanes& lanes) {
-  const Grid grid = describe_target(target, Lane::bits, false);
-  const Region all = plan_regions(grid.invocations, grid.width, INT64_MAX).front();
-  workspace_.device().run(use(), target.storage->texture(), all, lanes);
+  Draw aimed = aimed_at(target, Lane::bits, false);
+  aimed.lanes = lanes;
+  workspace_.submit(std::move(aimed));
 }
 
 }  // namespace lockstep::gl

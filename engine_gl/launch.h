@@ -18,6 +18,8 @@ class Launch {
 
   /// A user's GLSL, in the place of that file.
   Launch& body(const std::string& text);
+  /// GLSL that defines `chain`.
+  Launch& chain(std::string text);
   /// A macro for the body. Each distinct text is a program of its own.
   Launch& define(std::string_view name, std::string_view text);
 
@@ -34,7 +36,8 @@ class Launch {
   /// One value for each component: integers and bools as they are, a `float` by its bits.
   template <class... Components>
   Launch& uniform(std::string_view name, Components... components) {
-    return set_uniform(name, {bits_of(components)...});
+    draw_.set(name, {bits_of(components)...});
+    return *this;
   }
   /// The first four axes of a shape seen at rank 6, or the last four of a shape of rank 4.
   Launch& uniform4(std::string_view name, std::span<const std::int64_t> components);
@@ -66,21 +69,13 @@ class Launch {
   static std::int32_t bits_of(float value) { return std::bit_cast<std::int32_t>(value); }
   static std::int32_t bits_of(std::integral auto value) { return static_cast<std::int32_t>(value); }
 
-  Launch& set_uniform(std::string_view name, const std::array<std::int32_t, 4>& bits);
   Launch& bind(const std::string& name, const Packed& tensor, Lane lane);
-  /// Returns the grid of invocations.
-  Grid describe_target(const Packed& target, Lane lane, bool compute);
-  /// Gives large, repeated work a program of its own.
-  void specialise(std::int64_t work);
-  const Program& use();
+  Draw aimed_at(const Packed& target, Lane lane, bool compute);
   void draw(const Packed& target, Lane lane, std::int64_t steps);
 
   Workspace& workspace_;
-  ShaderSpec spec_;
-  /// In the order of `spec_.inputs`. Held, so that no input can return to the pool and be the
-  /// target.
-  std::vector<Packed> inputs_;
-  std::vector<Uniform> uniforms_;
+  /// All but its target.
+  Draw draw_;
 };
 
 }  // namespace lockstep::gl

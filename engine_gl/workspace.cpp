@@ -1,7 +1,9 @@
 #include "engine_gl/workspace.h"
 
+#include "common/base/at_exit.h"
 #include "common/base/text.h"
 #include "engine_gl/launch.h"
+#include "engine_gl/tape.h"
 
 namespace lockstep::gl {
 namespace {
@@ -56,7 +58,7 @@ MemoryStats Workspace::memory() const {
   return stats;
 }
 
-Packed Workspace::allocate(const TensorSpec& spec, bool half) {
+Packed Workspace::allocate_as_is(const TensorSpec& spec, bool half) {
   Packed tensor{spec.shape, spec.dtype};
   const std::int64_t texels = Packing(spec.shape).texels();
   if (texels == 0) return tensor;
@@ -65,14 +67,36 @@ Packed Workspace::allocate(const TensorSpec& spec, bool half) {
                                  to_string(spec), texels, settings_.max_texels(),
                                  settings_.max_texture_size, settings_.max_texture_size));
   }
-  tensor.storage = pool_.acquire(TextureSpec::holding(texels, settings_.max_texture_size, half));
-  if (settings_.poison) device_->fill(tensor.storage->texture(), next_poison(spec.dtype, half));
+  tensor.storage =
+      tape_ != nullptr
+          ? tape_->allocate(texels, half)
+          : pool_.acquire(TextureSpec::holding(texels, settings_.max_texture_size, half));
   return tensor;
 }
 
+Packed Workspace::allocate(const TensorSpec& spec, bool half) {
+  Packed tensor = allocate_as_is(spec, half);
+  poison(tensor);
+  return tensor;
+}
+
+void Workspace::poison(const Packed& tensor) {
+  if (settings_.poison && tensor.storage)
+    submit({.target = tensor, .filling = next_poison(tensor.dtype, is_half(tensor))});
+}
+
+std::shared_ptr<Backing> Workspace::snug_texture(std::int64_t texels, bool half) {
+  return pool_.acquire(TextureSpec::snug(texels, settings_.max_texture_size, half));
+}
+
 Packed Workspace::upload(const HostTensor& values, Role role) {
-  Packed tensor = allocate(values.spec(), wants_half(values.dtype(), role));
+  Packed tensor = allocate_as_is(values.spec(), wants_half(values.dtype(), role));
   if (!tensor.storage) return tensor;
+  // What is uploaded for a compiled graph is a constant, and is written only now.
+  if (tape_ != nullptr)
+    tensor.storage = snug_texture(Packing(tensor.shape).texels(), is_half(tensor));
+  const AtExit resume([this, tape = std::exchange(tape_, nullptr)] { tape_ = tape; });
+  poison(tensor);
   std::vector<Texel> texels = staging_for(tensor);
   pack(values, is_half(tensor), texels);
   device_->write(tensor.storage->texture(), texels);
@@ -116,10 +140,78 @@ Texel Workspace::next_poison(DType dtype, bool half) {
               : Texel{0x7fc00000, 0x7fc00001, 0xffc00001, 0x7f800000};
 }
 
-bool Workspace::is_worth_baking(const ShaderSpec& baked) {
+void Workspace::record(Tape* tape, const std::function<void()>& kernels) {
+  tape_ = tape;
+  const AtExit stop([this] { tape_ = nullptr; });
+  kernels();
+}
+
+void Workspace::submit(Draw draw) {
+  if (tape_ != nullptr) return tape_->add(std::move(draw));
+  if (draw.filling) return issue(draw, nullptr, {});
+  draw.lay_out(settings_.work_budget);
+  specialise(draw);
+  const std::shared_ptr<const Program> program = program_for(draw);
+  issue(draw, program.get(), program->values_of(draw.uniforms));
+}
+
+void Workspace::specialise(Draw& draw) {
+  if (draw.size() < settings_.bake_work || draw.lanes != GlDevice::all_lanes) return;
   // An engine whose shapes seldom repeat starts afresh, before they could swamp the program cache.
   if (seen_.size() > ProgramCache::default_capacity / 2) seen_.clear();
-  return !seen_.insert(ShaderSpecHash()(baked)).second || settings_.bake_work == 0;
+  ShaderSpec special = draw.spec;
+  special.baked = draw.uniforms;
+  // Baking costs a compile, so the shapes must have come up before.
+  if (!seen_.insert(ShaderSpecHash()(special)).second || settings_.bake_work == 0)
+    return bake(draw, std::move(special.baked));
+  // Images take another program, which only a long draw of tiles repays at once.
+  if (draw.spec.compute && draw.spec.tile && draw.size() / 64 >= settings_.bake_work)
+    load_as_images(draw);
+}
+
+void Workspace::bake(Draw& draw, std::vector<Uniform> constants) {
+  paths_.took("draw.baked");
+  draw.spec.baked = std::move(constants);
+  load_as_images(draw);
+}
+
+void Workspace::load_as_images(Draw& draw) const {
+  for (std::size_t i = 0; settings_.loads_images && i < draw.inputs.size(); ++i)
+    draw.spec.inputs[i].half_image = is_half(draw.inputs[i]);
+}
+
+std::shared_ptr<const Program> Workspace::program_for(const Draw& draw) {
+  if (draw.lanes == GlDevice::all_lanes)
+    paths_.took(draw.spec.compute ? Path("draw.compute") : Path("draw.fragment"));
+  if (draw.regions.size() > 1) paths_.took("draw.split");
+  return device_->programs().get(draw.spec);
+}
+
+void Workspace::use(const Draw& draw, const Program& program, const Program::Values& values) {
+  program.use(values);
+  std::array<const Texture*, max_inputs> textures{};
+  std::ranges::transform(draw.inputs, textures.begin(), [](const Packed& tensor) {
+    return tensor.storage ? &tensor.storage->texture() : nullptr;
+  });
+  device_->bind_inputs(std::span(textures).first(draw.inputs.size()), draw.spec.loads_images());
+}
+
+void Workspace::issue(const Draw& draw, const Program* program, const Program::Values& values) {
+  const Texture& target = draw.target.storage->texture();
+  if (draw.filling) return device_->fill(target, *draw.filling);
+  use(draw, *program, values);
+  for (const Region& region : draw.regions) {
+    reserve_work(region.texels() * draw.work);
+    device_->run(*program, target, region, draw.lanes);
+  }
+}
+
+void Workspace::paint(Draw draw, GLuint texture, const Region& region) {
+  draw.lay_out(settings_.work_budget);
+  const std::shared_ptr<const Program> program = device_->programs().get(draw.spec);
+  use(draw, *program, program->values_of(draw.uniforms));
+  reserve_work(region.texels() * draw.work);
+  device_->draw(texture, region);
 }
 
 void Workspace::reserve_work(std::int64_t work) {

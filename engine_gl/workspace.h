@@ -2,19 +2,13 @@
 
 #include <unordered_set>
 
-#include "engine_gl/device/device.h"
-#include "engine_gl/memory/texture_pool.h"
+#include "engine_gl/draw.h"
 #include "engine_gl/planning/paths.h"
 #include "engine_gl/planning/settings.h"
 
 namespace lockstep::gl {
 
-/// A tensor in a texture. There is no other form.
-using Packed = View<Lease>;
-
-inline bool is_half(const Packed& tensor) {
-  return tensor.storage && tensor.storage->texture().spec().half;
-}
+class Tape;
 
 /// Under `storage=f16` an op's result is rounded to halves; what passes between its draws is not.
 enum class Role : std::uint8_t { result, temporary };
@@ -37,6 +31,9 @@ class Workspace {
 
   /// Throws LimitError if the tensor does not fit the largest texture.
   Packed allocate(const TensorSpec& spec, bool half);
+  /// The same, but never poisoned.
+  Packed allocate_as_is(const TensorSpec& spec, bool half);
+  std::shared_ptr<Backing> snug_texture(std::int64_t texels, bool half);
   Packed upload(const HostTensor& values, Role role);
   HostTensor download(const Packed& tensor);
   /// For a tensor with elements.
@@ -44,13 +41,30 @@ class Workspace {
 
   /// Call it when a tensor has been written. Under `poison`, it spoils the padding lanes.
   void written(const Packed& tensor);
-  /// Call it before a draw, to keep each submission within the work budget.
-  void reserve_work(std::int64_t work);
-  /// Counts a large draw. Baking its shapes costs a compile, so they must have come up before.
-  bool is_worth_baking(const ShaderSpec& baked);
+
+  /// Runs the draw; or, while a graph is compiled, puts it on the tape.
+  void submit(Draw draw);
+  void record(Tape* tape, const std::function<void()>& kernels);
+
+  // The parts of running a draw that has been laid out.
+
+  /// Gives it a program in which these are constants.
+  void bake(Draw& draw, std::vector<Uniform> constants);
+  std::shared_ptr<const Program> program_for(const Draw& draw);
+  /// Only a draw that fills has no program.
+  void issue(const Draw& draw, const Program* program, const Program::Values& values);
+  /// For a body with a `main` of its own.
+  void paint(Draw draw, GLuint texture, const Region& region);
 
  private:
   Texel next_poison(DType dtype, bool half);
+  void poison(const Packed& tensor);
+  /// Gives large, repeated work a program of its own.
+  void specialise(Draw& draw);
+  void load_as_images(Draw& draw) const;
+  void use(const Draw& draw, const Program& program, const Program::Values& values);
+  /// Call it before a draw, to keep each submission within the work budget.
+  void reserve_work(std::int64_t work);
 
   std::shared_ptr<GlDevice> device_;
   Settings settings_;
@@ -59,10 +73,11 @@ class Workspace {
   /// Hashes of baked specs. A collision only bakes one early.
   std::unordered_set<std::size_t> seen_;
   std::int64_t submitted_work_ = 0;
+  Tape* tape_ = nullptr;
   std::uint32_t poisonings_ = 0;
 };
 
-using Args = Arguments<Lease>;
-using Kernels = KernelTable<Workspace, Lease>;
+using Args = Arguments<Backing>;
+using Kernels = KernelTable<Workspace, Backing>;
 
 }  // namespace lockstep::gl

@@ -7,15 +7,16 @@ lockstep_library(harness
   ops/families/movement.cpp ops/families/normalisation.cpp ops/families/pooling.cpp
   ops/families/reduction.cpp ops/families/resize.cpp
   judge/allowance.cpp judge/confirm.cpp judge/diagnosis.cpp judge/edges.cpp judge/extent.cpp
-  judge/finding.cpp judge/losses.cpp
+  judge/compiled.cpp judge/finding.cpp judge/losses.cpp
   judge/heat_map.cpp judge/judge.cpp judge/party.cpp judge/pattern.cpp judge/prover.cpp
   judge/regions.cpp judge/results.cpp judge/tally.cpp judge/values.cpp
   record/known.cpp record/measured.cpp record/record.cpp
   search/generate/case_builder.cpp search/generate/generator.cpp search/generate/large_cases.cpp
-  search/generate/sweep.cpp search/generate/values.cpp
+  search/generate/networks.cpp search/generate/sweep.cpp search/generate/values.cpp
   search/shrink/edit_shapes.cpp search/shrink/edit_steps.cpp search/shrink/edit_values.cpp
   search/shrink/shrink.cpp
-  runners/engine_runner.cpp runners/local_worker.cpp runners/process.cpp runners/tracing.cpp
+  runners/compiling.cpp runners/engine_runner.cpp runners/local_worker.cpp runners/process.cpp
+  runners/tracing.cpp
   runners/outside/adapter.cpp runners/outside/declaration.cpp runners/outside/model_calls.cpp
   runners/outside/outside_runner.cpp
   runners/outside/size_rule.cpp runners/outside/tensor_json.cpp runners/outside/traits.cpp

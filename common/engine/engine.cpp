@@ -62,6 +62,7 @@ void Engine::set_storage(FloatFormat format) {
   owner_->claim();
   if (!change_storage(format))
     throw Unsupported(fmt::format("the {} engine cannot hold {}", info().name, name_of(format)));
+  chosen_storage_ = format;
 }
 
 Tensor Engine::stored(const Tensor& tensor) {

@@ -7,6 +7,7 @@
 #include <lockstep/engine.h>
 
 #include "common/base/collect.h"
+#include "common/ops/chain.h"
 
 namespace lockstep {
 
@@ -38,6 +39,11 @@ struct Arguments : Call {
   }
 
   std::vector<View<Store>> all() const { return collect<View<Store>>(operands, View<Store>::of); }
+
+  /// In a compiled graph, what follows a product. Its first operand is that product, and is missing
+  /// from `chained`.
+  const Chain* chain = nullptr;
+  std::span<const Tensor> chained;
 };
 
 template <class Context, class Store>

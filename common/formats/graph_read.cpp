@@ -90,9 +90,8 @@ std::pair<std::string, HostTensor> file_of(const JsonObject& tensor, const std::
   return file;
 }
 
-Graph::Input input_from(const std::string& name, const Value& json, const std::string& folder) {
-  require(!name.empty(), "a name is missing or empty");
-  const JsonObject tensor(json, {"shape", "dtype", "data", "fill", "ramp", "random", "file"});
+Graph::Input input_in(const JsonObject& tensor, const std::string& name,
+                      const std::string& folder) {
   const std::string_view source = tensor.one_of({"data", "fill", "ramp", "random", "file"});
   if (source == "file") return Graph::Input::holding(name, file_of(tensor, folder).second);
   Graph::Input input{name, {shape_in(tensor), tensor.get("dtype", DType::float32)}};
@@ -108,6 +107,15 @@ Graph::Input input_from(const std::string& name, const Value& json, const std::s
     }
     input.validate();
   });
+  return input;
+}
+
+Graph::Input input_from(const std::string& name, const Value& json, const std::string& folder) {
+  require(!name.empty(), "a name is missing or empty");
+  const JsonObject tensor(json,
+                          {"shape", "dtype", "data", "fill", "ramp", "random", "file", "constant"});
+  Graph::Input input = input_in(tensor, name, folder);
+  input.is_constant = tensor.get("constant", false);
   return input;
 }
 

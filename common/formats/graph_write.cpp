@@ -68,6 +68,7 @@ Dict graph_to_json(const Graph& graph, const Dict& head, const InputFiler& filer
   for (const Graph::Input& input : graph.inputs()) {
     Dict json{{"shape", Value::list_of(input.spec.shape)}};
     if (input.spec.dtype != DType::float32) json.set("dtype", name_of(input.spec.dtype));
+    if (input.is_constant) json.set("constant", true);
     inputs.emplace_back(input.name, json.overlaid(source_json(input, filer)));
   }
   List steps;

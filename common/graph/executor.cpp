@@ -54,16 +54,18 @@ void execute(const Graph& graph, Machine& machine, const StepObserver& observer)
   }
 }
 
-NamedTensors Graph::upload(Place place, NamedTensors given) const {
-  for (const auto& [name, tensor] : given) {
-    const Known& input = at(id_of(name));
-    require(input.maker == 0, "{} is not an input", quote(name));
-    if (tensor.spec() != input.spec || &tensor.engine() != &*place) {
-      throw InvalidArgument(fmt::format("the input {} must be {} on this engine, not {} on {}",
-                                        quote(name), to_string(input.spec),
-                                        to_string(tensor.spec()), tensor.engine().info().name));
-    }
+void Graph::check_input(const std::string& name, const Tensor& tensor, const Engine& engine) const {
+  const Known& input = at(id_of(name));
+  if (input.maker != 0) throw InvalidArgument(quote(name) + " is not an input");
+  if (tensor.spec() != input.spec || &tensor.engine() != &engine) {
+    throw InvalidArgument(fmt::format("the input {} must be {} on this engine, not {} on {}",
+                                      quote(name), to_string(input.spec), to_string(tensor.spec()),
+                                      tensor.engine().info().name));
   }
+}
+
+NamedTensors Graph::upload(Place place, NamedTensors given) const {
+  for (const auto& [name, tensor] : given) check_input(name, tensor, *place);
   for (const Input& input : inputs_) {
     if (given.contains(input.name)) continue;
     const bool scalar = input.spec.shape.rank() == 0;

@@ -60,6 +60,7 @@ void validate_random(const Graph::Random& random, DType dtype) {
 }  // namespace
 
 void Graph::Input::validate() const {
+  require(!is_constant || source.index() != 0, "a constant needs values");
   HostTensor probe({{}, spec.dtype});
   if (const auto* fill = std::get_if<Graph::Fill>(&source)) probe.set(0, fill->value);
   if (const auto* random = std::get_if<Graph::Random>(&source))
@@ -76,6 +77,12 @@ void Graph::Input::validate() const {
 
 Graph::Input Graph::Input::holding(std::string name, HostTensor values) {
   return {std::move(name), values.spec(), std::make_shared<const HostTensor>(std::move(values))};
+}
+
+Graph::Input Graph::Input::constant(std::string name, HostTensor values) {
+  Input input = holding(std::move(name), std::move(values));
+  input.is_constant = true;
+  return input;
 }
 
 Graph::Listed Graph::Input::values() const {

@@ -223,7 +223,7 @@ Transcript Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
     const std::string name = names.claim(is_folded(id) ? node + " constant" : node);
     done.nodes[name] = node;
     if (is_folded(id)) {
-      kept[id] = done.graph.add_input({name, graph_.spec_of(id), evaluate(id)});
+      kept[id] = done.graph.add_input({name, graph_.spec_of(id), evaluate(id), Graph::none, true});
       continue;
     }
     const Graph::Step& step = step_of(id);

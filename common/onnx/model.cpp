@@ -124,14 +124,11 @@ NamedTensors Model::operator()(const NamedTensors& inputs) {
     fresh.imported = import(engine, given, [&](const std::string& name) {
       return std::make_shared<HostTensor>(inputs.at(name).read());
     });
-    fresh.weights = fresh.imported.graph.upload(engine, inputs);
-    for (const auto& [name, tensor] : inputs) fresh.weights.erase(name);
+    fresh.compiled = compile(fresh.imported.graph, engine);
     ready_ = std::move(fresh);
   }
   const ModelGraph& imported = ready_->imported;
-  NamedTensors all = ready_->weights;
-  all.insert(inputs.begin(), inputs.end());
-  const NamedTensors results = imported.graph.run(engine, all);
+  const NamedTensors results = ready_->compiled(inputs);
   const auto result = [&](Graph::Id id) { return results.at(imported.graph.name_of(id)); };
   imported.check_guards([&](Graph::Id guard) { return result(guard).read(); });
   NamedTensors named;

@@ -5,6 +5,7 @@
 #include "common/base/numeric.h"
 #include "common/base/text.h"
 #include "common/ops/axes.h"
+#include "common/ops/chain.h"
 #include "common/ops/families.h"
 
 namespace lockstep {
@@ -53,7 +54,17 @@ std::array<double, 2> clip_bounds(const ClipOptions& options, DType dtype) {
           std::clamp<double>(std::floor(high), INT32_MIN, INT32_MAX)};
 }
 
-void add_elementwise_ops(OpTable& table) {
+std::array<double, 2> parameters_of(const Chain::Link& link) {
+  if (const auto* clip = std::any_cast<ClipOptions>(&link.options))
+    return clip_bounds(*clip, link.dtype);
+  if (const auto* elu = std::any_cast<EluOptions>(&link.options)) return {to_float(elu->alpha)};
+  if (const auto* leaky = std::any_cast<LeakyReluOptions>(&link.options))
+    return {to_float(leaky->alpha)};
+  return {};
+}
+
+void add_elementwise_ops(OpTable& all) {
+  OpTable table;
   using DTypes = std::vector<DType>;
   const auto unary = [&](const char* name, const char* summary, const DTypes& dtypes = floats()) {
     table.add(lanewise(name, summary, {{"x"}}, dtypes));
@@ -138,6 +149,11 @@ void add_elementwise_ops(OpTable& table) {
   table.add<CastOptions>("cast",
                          "To int32, truncates and saturates, and NaN gives 0; to bool, x != 0",
                          {{"x"}}, any_dtype(), infer_cast);
+
+  for (Op op : table.all()) {
+    op.is_elementwise = true;
+    all.add(std::move(op));
+  }
 }
 
 }  // namespace lockstep

@@ -5,7 +5,7 @@
 
 namespace lockstep {
 
-void add_elementwise_ops(OpTable& table);
+void add_elementwise_ops(OpTable& all);
 void add_reduction_ops(OpTable& table);
 void add_normalisation_ops(OpTable& table);
 void add_matmul_ops(OpTable& table);

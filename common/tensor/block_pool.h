@@ -13,8 +13,8 @@ template <class Block>
 class BlockPool;
 
 /// A block in use. It goes back to its pool, from any thread, when the last tensor lets go of it.
-template <class Block>
-class Pooled : public Storage {
+template <class Block, class Base = Storage>
+class Pooled : public Base {
  public:
   Pooled(BlockPool<Block>& pool, std::list<Block> block) : pool_(pool), block_(std::move(block)) {}
   ~Pooled() override { pool_.take_back(block_); }
@@ -80,7 +80,8 @@ class BlockPool : public Pool {
   }
 
  private:
-  friend class Pooled<Block>;
+  template <class, class>
+  friend class Pooled;
 
   /// Keeps the search short, and a driver's own bytes for tiny textures in bounds.
   static constexpr std::int64_t max_free_blocks = 256;

@@ -2,9 +2,8 @@
 
 // Image kernels are written for [N, H, W, C]; other layouts are converted around them.
 
-#include <Eigen/Core>
-
-#include "common/ops/window.h"
+#include "common/base/numeric.h"
+#include "common/ops/convolution.h"
 #include "engine_cpu/kernels/kernels.h"
 
 namespace lockstep::cpu {
@@ -31,10 +30,17 @@ struct Reach {
       }
     }
   }
+  /// The pixel under the first of those. There must be one.
+  std::int64_t first_pixel() const {
+    return origin + rows[0] * window.rows.dilation * window.columns.size +
+           columns[0] * window.columns.dilation;
+  }
   std::int64_t taps_inside() const { return (rows[1] - rows[0]) * (columns[1] - columns[0]); }
 
   const Window& window;
   std::int64_t output;
+  /// Its place in its line.
+  std::int64_t column;
   /// The pixel under the first tap, even if that is in the border.
   std::int64_t origin;
   Pair rows;
@@ -53,7 +59,7 @@ void for_each_window(const Window& window, std::int64_t first, std::int64_t end,
     const Pair row_taps = rows.taps_inside(row);
     for (std::int64_t column = output % columns.outputs; column < columns.outputs && output < end;
          ++column) {
-      visit(Reach{window, output++, start + columns.source(column, 0), row_taps,
+      visit(Reach{window, output++, column, start + columns.source(column, 0), row_taps,
                   columns.taps_inside(column)});
     }
   }
@@ -63,24 +69,30 @@ void for_each_window(const Window& window, auto visit) {
   for_each_window(window, 0, window.output_pixels(), visit);
 }
 
-/// Computes an output pixel by `combine(totals, chunk_of, tap, pixel)` for each of its taps, on a
-/// chunk of channels that stays in registers. `chunk_of(image, pixel)` gives the same channels.
-template <std::int64_t Chunk = channel_chunk>
-void fold_channels(const Reach& reach, float* into, std::int64_t channels, float identity,
-                   auto combine, std::int64_t first = 0) {
-  for (; first + Chunk <= channels; first += Chunk) {
-    Eigen::Array<float, Chunk, 1> totals;
-    totals.setConstant(identity);
-    reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
-      const auto chunk_of = [&](const float* image, std::int64_t at) {
-        return Eigen::Map<const Eigen::Array<float, Chunk, 1>>(image + at * channels + first);
-      };
-      combine(totals, chunk_of, tap, pixel);
+/// Calls `visit(reach, count)` for each run of output pixels in a line whose windows have the same
+/// taps inside the image. The Reach is that of the first.
+void for_each_run(const Window& window, std::int64_t first, std::int64_t end, auto visit) {
+  const Slide& columns = window.columns;
+  // After the last window that ends inside the line.
+  const std::int64_t inner_end =
+      std::min((columns.size - 1 - columns.source(0, columns.taps - 1)) / columns.stride + 1,
+               columns.outputs);
+  for (std::int64_t count = 0; first < end; first += count) {
+    for_each_window(window, first, first + 1, [&](const Reach& reach) {
+      const bool is_inside = reach.columns == Pair{0, columns.taps};
+      count = is_inside ? std::min(inner_end - reach.column, end - first) : 1;
+      visit(reach, count);
     });
-    Eigen::Map<Eigen::Array<float, Chunk, 1>>(into + reach.output * channels + first) = totals;
   }
-  if constexpr (Chunk > 1)
-    fold_channels<(Chunk > 8 ? 8 : 1)>(reach, into, channels, identity, combine, first);
 }
+
+/// For a task: folds each channel of these output pixels. `sweep` has `x`, `y` and `weights` at the
+/// starts of their arrays.
+void sweep_pixels(const Routines& routines, const Window& window, Sweep sweep, std::int64_t first,
+                  std::int64_t end, bool counts_padding = false);
+
+/// For a task: writes a row [KH, KW, C / groups] for each of `count` output pixels.
+void im2col(const Routines& routines, const float* image, const ConvGeometry& conv,
+            std::int64_t group, std::int64_t first, std::int64_t count, float* patches);
 
 }  // namespace lockstep::cpu

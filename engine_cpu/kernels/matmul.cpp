@@ -1,73 +1,100 @@
 #include "common/ops/matmul.h"
 
-#include "engine_cpu/kernels/kernels.h"
+#include "engine_cpu/kernels/products.h"
 
 namespace lockstep::cpu {
 namespace {
 
-/// Which of an operand's matrices serves matrix `index` of the result.
-std::int64_t source_batch(std::int64_t index, const Shape& batch, const Dims& strides) {
-  std::int64_t source = 0;
-  for (int axis = batch.rank(); axis-- > 0; index /= batch[axis]) {
-    source += index % batch[axis] * strides[axis];
+/// Says which of an operand's matrices serves each matrix of the result.
+class Batches {
+ public:
+  Batches(const Shape& own, const Shape& result)
+      : result_(result), strides_(broadcast_strides(own, result.rank())) {}
+
+  std::int64_t operator()(std::int64_t index) const {
+    std::int64_t source = 0;
+    for (int axis = result_.rank(); index > 0 && axis-- > 0; index /= result_[axis])
+      source += index % result_[axis] * strides_[axis];
+    return source;
   }
-  return source;
+
+ private:
+  Shape result_;
+  Dims strides_;
+};
+
+/// A vector and a matrix, whose long inner axes both lie in a row.
+bool is_dot_products(const MatmulGeometry& sizes) {
+  const bool a_lies_along = !sizes.transpose_a || sizes.m == 1;
+  const bool b_lies_along = sizes.transpose_b || sizes.n == 1;
+  return std::min(sizes.m, sizes.n) == 1 && a_lies_along && b_lies_along && sizes.k >= short_sum;
+}
+
+void multiply_by_dots(Workspace& workspace, const Array& a, const Array& b, const Array& y,
+                      const MatmulGeometry& sizes, const Epilogue& epilogue) {
+  workspace.paths.took("matmul.dot");
+  const std::int64_t k = sizes.k;
+  const std::int64_t rows = sizes.m * sizes.n;
+  const bool a_is_matrix = sizes.n == 1;
+  workspace.in_parallel(
+      y.shape.elements(), k,
+      [=, &routines = workspace.routines, matrices = a_is_matrix ? a : b,
+       vectors = a_is_matrix ? b : a,
+       matrix_of = Batches(a_is_matrix ? sizes.batch_a : sizes.batch_b, sizes.batch),
+       vector_of = Batches(a_is_matrix ? sizes.batch_b : sizes.batch_a, sizes.batch)](Share share) {
+        for (std::int64_t at = share.first, count = 0; at < share.end; at += count) {
+          const auto [batch, row] = std::div(at, rows);
+          count = std::min(rows - row, share.end - at);
+          routines.dot(data(matrices) + (matrix_of(batch) * rows + row) * k,
+                       data(vectors) + vector_of(batch) * k, count, k, data(y) + at);
+        }
+        epilogue.apply(share.first, share.end);
+      });
+}
+
+void multiply_in_bands(Workspace& workspace, const Array& a, const Array& b, const Array& y,
+                       const MatmulGeometry& sizes, const Epilogue& epilogue) {
+  workspace.paths.took("matmul.gemm");
+  const std::int64_t k = sizes.k;
+  const std::int64_t n = sizes.n;
+  // With one factor for all, the batch is just more rows.
+  const bool is_one_matrix = sizes.batch_b.elements() == 1 && !sizes.transpose_a;
+  const std::int64_t batch = is_one_matrix ? 1 : sizes.batch.elements();
+  const std::int64_t m = y.shape.elements() / n / batch;
+  const Factors factors(workspace, b,
+                        {sizes.batch_b.elements(), [=](std::int64_t i) { return i * k * n; },
+                         sizes.transpose_b ? 1 : n, sizes.transpose_b ? k : 1},
+                        k, n, m);
+  const Matrix steps{nullptr, sizes.transpose_a ? 1 : k, sizes.transpose_a ? m : 1};
+  Bands(workspace, batch, m, k, n, epilogue)
+      .run(epilogue,
+           [=, a_of = Batches(sizes.batch_a, sizes.batch),
+            b_of = Batches(sizes.batch_b, sizes.batch)](const Band& band, const Epilogue& after) {
+             const auto [matrix, row] = std::div(band.row, m);
+             const float* first =
+                 k == 0 ? nullptr : data(a) + a_of(matrix) * m * k + row * steps.row_step;
+             factors.multiply({.a = {first, k == 0 ? 0 : steps.row_step, steps.column_step},
+                               .c = data(y) + band.row * n + band.column,
+                               .c_step = n,
+                               .m = band.rows,
+                               .n = band.columns,
+                               .finish = after.finish(band.column)},
+                              b_of(matrix), band.column);
+           });
 }
 
 Array matmul(Workspace& workspace, const Args& args) {
   const auto& options = args.options<MatmulOptions>();
-  const Array a = args[0];
-  const Array b = args[1];
-  const MatmulGeometry sizes(a.shape, b.shape, options);
-  const Dims strides_a = broadcast_strides(sizes.batch_a, sizes.batch.rank());
-  const Dims strides_b = broadcast_strides(sizes.batch_b, sizes.batch.rank());
-  const auto operands_of = [&](std::int64_t i) -> std::array<MatrixRef, 2> {
-    return {{{data<float>(a) + source_batch(i, sizes.batch, strides_a) * sizes.m * sizes.k,
-              a.shape[-1], sizes.transpose_a},
-             {data<float>(b) + source_batch(i, sizes.batch, strides_b) * sizes.k * sizes.n,
-              b.shape[-1], sizes.transpose_b}}};
-  };
-  workspace.paths.took("matmul.gemm");
-  return Epilogue(args, options).finish(workspace, sizes.n, [&](const Epilogue::OnRows& on_rows) {
-    Array product = workspace.allocate(args.result);
-    multiply(workspace, operands_of, data<float>(product), sizes.batch.elements(), sizes.m, sizes.k,
-             sizes.n, on_rows);
-    return product;
-  });
+  const MatmulGeometry sizes(args[0].shape, args[1].shape, options);
+  Array y = workspace.allocate(args.result);
+  const bool by_dots = is_dot_products(sizes);
+  (by_dots ? multiply_by_dots : multiply_in_bands)(
+      workspace, args[0], args[1], y, sizes,
+      Epilogue(workspace, {args, options}, y, by_dots ? 0 : sizes.n));
+  return y;
 }
 
 }  // namespace
-
-void multiply(Workspace& workspace,
-              const std::function<std::array<MatrixRef, 2>(std::int64_t)>& operands_of,
-              float* product, std::int64_t batch, std::int64_t m, std::int64_t k, std::int64_t n,
-              const Epilogue::OnRows& on_rows) {
-  // Each thread packs all of the operand that is not split, so that should be the smaller one.
-  if (batch == 1 && m < n && k > 0) {
-    const auto operands = operands_of(0);
-    workspace.in_parallel(n, k * ceil_div(m, terms_per_read), [&](Share columns) {
-      gemm(operands[0], operands[1].from(0, columns.first), {product + columns.first, n}, m, k,
-           columns.size());
-    });
-    return workspace.in_parallel(
-        m, n, [&](Share rows) { on_rows(product + rows.first * n, rows.size()); });
-  }
-  // A band is no smaller than b, or packing b for each would cost more than the cache saves.
-  const std::int64_t band = std::max(ceil_div(workspace.options.band_elements, n), 2 * k);
-  if (m > band) workspace.paths.took("bands");
-  workspace.in_parallel(batch * m, n * ceil_div(k + 1, terms_per_read), [&](Share rows) {
-    for (std::int64_t row = rows.first, count = 0; row < rows.end; row += count) {
-      count = std::min({band, m - row % m, rows.end - row});
-      if (k == 0) {
-        std::fill_n(product + row * n, count * n, 0.0F);
-      } else {
-        const auto [a, b] = operands_of(row / m);
-        gemm(a.from(row % m, 0), b, {product + row * n, n}, count, k, n);
-      }
-      on_rows(product + row * n, count);
-    }
-  });
-}
 
 void add_matmul_kernels(Kernels& kernels) { kernels["matmul"] = matmul; }
 

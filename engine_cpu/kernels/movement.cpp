@@ -1,6 +1,8 @@
 #include "common/ops/movement.h"
+
+#include <numeric>
+
 #include "engine_cpu/kernels/take.h"
-#include "engine_cpu/strided.h"
 
 namespace lockstep::cpu {
 namespace {
@@ -35,13 +37,21 @@ Array concat(Workspace& workspace, const Args& args) {
   const AroundAxis around(args.result.shape, args.options<AxisOptions>().axis);
   const std::vector<Array> parts = args.all();
   Array result = workspace.allocate(args.result);
-  auto* into = data<std::byte>(result);
-  for (std::int64_t slab = 0; slab < around.outer; ++slab) {
-    for (const Array& part : parts) {
-      const std::int64_t bytes = part.shape[around.axis] * around.inner * size_of(part.dtype);
-      into = std::copy_n(data<std::byte>(part) + slab * bytes, bytes, into);
-    }
-  }
+  const std::int64_t slab_bytes = around.length * around.inner * size_of(result.dtype);
+  const auto widths = collect<std::int64_t>(parts, [&](const Array& part) {
+    return part.shape[around.axis] * around.inner * size_of(part.dtype);
+  });
+  workspace.in_parallel(
+      around.outer * std::ssize(parts), slab_bytes / 4 / std::ssize(parts) + 4, [=](Share share) {
+        auto [slab, part] = std::div(share.first, std::ssize(parts));
+        std::byte* into = data<std::byte>(result) + slab * slab_bytes +
+                          std::reduce(widths.begin(), widths.begin() + part);
+        for (std::int64_t left = share.size(); left > 0; --left) {
+          into =
+              std::copy_n(data<std::byte>(parts[part]) + slab * widths[part], widths[part], into);
+          if (++part == std::ssize(parts)) std::tie(slab, part) = std::pair{slab + 1, 0};
+        }
+      });
   return result;
 }
 
@@ -61,8 +71,8 @@ Array pad(Workspace& workspace, const Args& args) {
     const std::int64_t padded = args.result.shape[axis];
     if (padded == around.length) continue;
     x = take(workspace, x, around, padded, x.shape.with(axis, padded), options.value,
-             [&](std::int64_t i) {
-               return mirrored(i - options.paddings[axis][0], around.length, options.mode);
+             [around, before = options.paddings[axis][0], mode = options.mode](std::int64_t i) {
+               return mirrored(i - before, around.length, mode);
              });
   }
   return x;

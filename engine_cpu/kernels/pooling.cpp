@@ -1,122 +1,115 @@
 #include "engine_cpu/kernels/images.h"
-#include "engine_cpu/lanes.h"
+#include "engine_cpu/kernels/values.h"
 
 namespace lockstep::cpu {
 namespace {
-
-constexpr float infinity = std::numeric_limits<float>::infinity();
-
-/// The channels of one pixel of an [N, H, W, C] array.
-template <class T = float>
-Vector<T> channels_of(const Array& image, std::int64_t pixel) {
-  return {data<T>(image) + pixel * image.shape[-1], image.shape[-1]};
-}
 
 float divisor(const Reach& reach, bool count_padding) {
   return static_cast<float>(count_padding ? reach.window.taps()
                                           : std::max<std::int64_t>(reach.taps_inside(), 1));
 }
 
-/// `combine(totals, values)` takes a chunk of channels.
-template <class Options>
-Array pool(Workspace& workspace, const Args& args, float identity, auto combine) {
-  const auto& options = args.options<Options>();
-  const Window window(args[0].shape, options.window, options);
-  const Array x = to_nhwc(workspace, args[0], options.layout);
+Array pool(Workspace& workspace, const Array& image, const Window& window, Folding folding,
+           bool count_padding = false) {
+  const Array x = to_nhwc(workspace, image, window.image.layout);
   const Array y = workspace.allocate({window.output().nhwc()});
-  const float* image = data<float>(x);
-  workspace.in_parallel(
-      window.output_pixels(), window.taps() * window.image.channels, [&](Share share) {
-        for_each_window(window, share.first, share.end, [&](const Reach& reach) {
-          fold_channels(reach, data<float>(y), window.image.channels, identity,
-                        [&](auto& totals, auto chunk_of, std::int64_t /*tap*/, std::int64_t pixel) {
-                          combine(totals, chunk_of(image, pixel));
+  workspace.in_parallel(window.output_pixels(), window.taps() * window.image.channels,
+                        [=, &routines = workspace.routines](Share share) {
+                          sweep_pixels(routines, window,
+                                       {.folding = folding, .x = data(x), .y = data(y)},
+                                       share.first, share.end, count_padding);
                         });
-          if constexpr (requires { options.count_padding; })
-            channels_of(y, reach.output) /= divisor(reach, options.count_padding);
-        });
-      });
   return from_nhwc(workspace, y, window.output());
 }
 
-template <bool Largest>
+template <Folding How>
 Array extreme_pool(Workspace& workspace, const Args& args) {
-  return pool<PoolOptions>(workspace, args, Largest ? -infinity : infinity,
-                           [](auto& best, const auto& next) {
-                             best = best.binaryExpr(next, ExtremeOf<float, Largest>());
-                           });
+  const auto& options = args.options<PoolOptions>();
+  return pool(workspace, args[0], {args[0].shape, options.window, options}, How);
 }
 
 Array avg_pool(Workspace& workspace, const Args& args) {
   const auto& options = args.options<AvgPoolOptions>();
   const Window window(args[0].shape, options.window, options);
   if (window.taps() <= short_sum)
-    return pool<AvgPoolOptions>(workspace, args, 0,
-                                [](auto& totals, const auto& next) { totals += next; });
+    return pool(workspace, args[0], window, Folding::sum, options.count_padding);
 
   const Array x = to_nhwc(workspace, args[0], options.layout);
   const Array y = workspace.allocate({window.output().nhwc()});
-  workspace.in_parallel(window.output_pixels(), window.taps() * window.image.channels,
-                        [&](Share share) {
-                          Eigen::ArrayXd totals(window.image.channels);
-                          for_each_window(window, share.first, share.end, [&](const Reach& reach) {
-                            totals.setZero();
-                            reach.for_each_tap([&](std::int64_t /*tap*/, std::int64_t pixel) {
-                              totals += channels_of(x, pixel).cast<double>();
-                            });
-                            channels_of(y, reach.output) =
-                                (totals / divisor(reach, options.count_padding)).cast<float>();
-                          });
-                        });
+  const std::int64_t channels = window.image.channels;
+  const std::int64_t cost = window.taps() * channels;
+  const Array room =
+      workspace.scratch<double>(workspace.shares_of(window.output_pixels(), cost), channels);
+  workspace.in_parallel(window.output_pixels(), cost, [=](Share share) {
+    double* totals = data<double>(room) + share.number * channels;
+    for_each_window(window, share.first, share.end, [&](const Reach& reach) {
+      std::fill_n(totals, channels, 0.0);
+      reach.for_each_tap([&](std::int64_t /*tap*/, std::int64_t pixel) {
+        std::transform(totals, totals + channels, data(x) + pixel * channels, totals, std::plus());
+      });
+      std::transform(totals, totals + channels, data(y) + reach.output * channels,
+                     [by = divisor(reach, options.count_padding)](double total) {
+                       return to_float(total / by);
+                     });
+    });
+  });
   return from_nhwc(workspace, y, window.output());
 }
 
-/// The gradient of an image. `share(reach, tap)` is the channels that a window gives to that tap.
+/// The gradient of an image. `share(reach, tap, element)` is what a window gives to that tap, for
+/// one element of the forward result.
 Array gradient(Workspace& workspace, const Window& window, auto share) {
-  const Array dx = workspace.zeros({window.image.nhwc()});
+  const Array dx = workspace.allocate({window.image.nhwc()});
   const std::int64_t channels = window.image.channels;
-  const auto add_into = [&]<class Total>(Total* totals) {
+  const std::int64_t count = dx.shape.elements();
+  const bool is_short = window.taps() <= short_sum;
+  const Array wide = workspace.scratch<double>(is_short ? 0 : 1, count);
+  const auto add_into = [=]<class Total>(Total* totals) {
+    std::fill_n(totals, count, 0);
     for_each_window(window, [&](const Reach& reach) {
       reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
-        Vector<Total>(totals + pixel * channels, channels) +=
-            share(reach, tap).template cast<Total>();
+        for (std::int64_t c = 0; c < channels; ++c)
+          totals[pixel * channels + c] += share(reach, tap, reach.output * channels + c);
       });
     });
   };
-  if (window.taps() <= short_sum) {
-    add_into(data<float>(dx));
-  } else {
-    Eigen::ArrayXd totals = Eigen::ArrayXd::Zero(dx.shape.elements());
-    add_into(totals.data());
-    Vector<float>(data<float>(dx), totals.size()) = totals.cast<float>();
-  }
+  workspace.run([=] {
+    if (is_short) return add_into(data(dx));
+    add_into(data<double>(wide));
+    std::transform(data<double>(wide), data<double>(wide) + count, data(dx), to_float);
+  });
   return from_nhwc(workspace, dx, window.image);
 }
 
 Array avg_pool_backprop(Workspace& workspace, const Args& args) {
   const auto& options = args.options<AvgPoolBackpropOptions>();
-  const Array dy = to_nhwc(workspace, args[0], options.layout);
-  return gradient(workspace, {options.input_shape, options.window, options},
-                  [&](const Reach& reach, std::int64_t /*tap*/) {
-                    return channels_of(dy, reach.output) / divisor(reach, options.count_padding);
-                  });
+  return gradient(
+      workspace, {options.input_shape, options.window, options},
+      [dy = to_nhwc(workspace, args[0], options.layout), counts = options.count_padding](
+          const Reach& reach, std::int64_t /*tap*/, std::int64_t element) {
+        return data(dy)[element] / divisor(reach, counts);
+      });
 }
 
 /// The tap of each first maximum, as [N, OH, OW, C].
 Array first_maxima(Workspace& workspace, const Array& image, const Window& window) {
   const Array x = to_nhwc(workspace, image, window.image.layout);
+  const std::int64_t channels = window.image.channels;
   Array positions = workspace.allocate({window.output().nhwc(), DType::int32});
-  const Array scratch = workspace.allocate({{window.image.channels}});
-  Vector<float> best = channels_of(scratch, 0);
-  for_each_window(window, [&](const Reach& reach) {
-    Vector<std::int32_t> taps = channels_of<std::int32_t>(positions, reach.output).setConstant(-1);
-    reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
-      const Vector<float> next = channels_of(x, pixel);
-      for (Eigen::Index c = 0; c < best.size(); ++c) {
-        if (taps[c] >= 0 && !displaces<std::greater<>>(next[c], best[c])) continue;
-        taps[c] = static_cast<std::int32_t>(tap);
-        best[c] = next[c];
-      }
+  const Array room = workspace.allocate({{channels}});
+  workspace.run([=] {
+    float* best = data(room);
+    for_each_window(window, [&](const Reach& reach) {
+      std::int32_t* taps = data<std::int32_t>(positions) + reach.output * channels;
+      std::fill_n(taps, channels, -1);
+      reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
+        const float* next = data(x) + pixel * channels;
+        for (std::int64_t c = 0; c < channels; ++c) {
+          if (taps[c] >= 0 && !displaces<std::greater<>>(next[c], best[c])) continue;
+          taps[c] = static_cast<std::int32_t>(tap);
+          best[c] = next[c];
+        }
+      });
     });
   });
   return positions;
@@ -133,17 +126,16 @@ Array max_pool_backprop(Workspace& workspace, const Args& args) {
   const Window window(args[1].shape, options.window, options);
   const Array positions = first_maxima(workspace, args[1], window);
   const Array dy = to_nhwc(workspace, args[0], options.layout);
-  return gradient(workspace, window, [&](const Reach& reach, std::int64_t tap) {
-    return (channels_of<std::int32_t>(positions, reach.output) == static_cast<std::int32_t>(tap))
-        .select(channels_of(dy, reach.output), 0.0F);
+  return gradient(workspace, window, [=](const Reach&, std::int64_t tap, std::int64_t element) {
+    return data<std::int32_t>(positions)[element] == tap ? data(dy)[element] : 0.0F;
   });
 }
 
 }  // namespace
 
 void add_pooling_kernels(Kernels& kernels) {
-  kernels["max_pool"] = extreme_pool<true>;
-  kernels["min_pool"] = extreme_pool<false>;
+  kernels["max_pool"] = extreme_pool<Folding::largest>;
+  kernels["min_pool"] = extreme_pool<Folding::smallest>;
   kernels["avg_pool"] = avg_pool;
   kernels["max_pool_positions"] = max_pool_positions;
   kernels["max_pool_backprop"] = max_pool_backprop;

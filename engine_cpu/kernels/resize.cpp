@@ -20,21 +20,24 @@ auto resize(Resampling resampling) {
     const auto columns = resize_samples(image.width, options.size[1], options, resampling);
     const std::int64_t line = image.width * image.channels;
     Array y = workspace.allocate(args.result);
-    float* into = data<float>(y);
-    for (std::int64_t n = 0; n < image.batch; ++n) {
-      for (const Sample& row : rows) {
-        const float* top = data<float>(args[0]) + (n * image.height + row.source) * line;
-        for (const Sample& column : columns) {
-          for (std::int64_t c = 0; c < image.channels; ++c) {
-            *into++ = mixed(row.weight, [&](int down) {
-              return mixed(column.weight, [&](int across) {
-                return top[down * line + (column.source + across) * image.channels + c];
-              });
-            });
+    const std::int64_t resized_line = options.size[1] * image.channels;
+    workspace.in_parallel(
+        image.batch * options.size[0], resized_line, [=, x = args[0]](Share share) {
+          float* into = data(y) + share.first * resized_line;
+          for (std::int64_t at = share.first; at < share.end; ++at) {
+            const Sample& row = rows[at % rows.size()];
+            const float* top = data(x) + (at / std::ssize(rows) * image.height + row.source) * line;
+            for (const Sample& column : columns) {
+              for (std::int64_t c = 0; c < image.channels; ++c) {
+                *into++ = mixed(row.weight, [&](int down) {
+                  return mixed(column.weight, [&](int across) {
+                    return top[down * line + (column.source + across) * image.channels + c];
+                  });
+                });
+              }
+            }
           }
-        }
-      }
-    }
+        });
     return y;
   };
 }

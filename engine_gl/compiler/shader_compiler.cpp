@@ -184,6 +184,11 @@ std::string shader_source(const ShaderSpec& spec) {
     if (!spec.body.empty())
       shader.instantiate("compiler/custom_input.glsl", input.name, input.lane);
   }
+  if (!spec.chain.empty()) {
+    shader.define("HAS_CHAIN", "1");
+    shader.include("lib/functions.glsl");
+    shader.write(spec.chain);
+  }
   if (spec.body.empty()) {
     shader.include("kernels/" + spec.kernel + ".glsl");
   } else {
@@ -199,6 +204,7 @@ std::string shader_source(const ShaderSpec& spec) {
 std::size_t ShaderSpecHash::operator()(const ShaderSpec& spec) const {
   const std::hash<std::string_view> hash_text;
   std::size_t hash = hash_text(spec.kernel) + (spec.compute ? 1 : 0) + (spec.half_target ? 2 : 0);
+  hash += hash_text(spec.chain);
   for (const Define& define : spec.defines) hash = hash * 31 + hash_text(define.text);
   for (const Uniform& uniform : spec.baked) {
     for (const std::int32_t bits : uniform.bits) hash = hash * 31 + static_cast<std::size_t>(bits);

@@ -63,6 +63,8 @@ struct ShaderSpec {
   std::vector<Uniform> baked;
   /// A user's GLSL, in the place of the kernel's file.
   std::string body;
+  /// GLSL that defines `chain`, for the body to call.
+  std::string chain;
 
   bool loads_images() const { return !inputs.empty() && inputs.front().half_image.has_value(); }
   bool operator==(const ShaderSpec&) const = default;

@@ -5,7 +5,7 @@
 namespace lockstep::gl {
 
 /// No kernel has more inputs, so no higher texture or image unit is ever touched.
-constexpr int max_inputs = 8;
+constexpr int max_inputs = 10;
 
 /// Puts an application's GL state aside: while this lives, all that the engine touches or depends
 /// on is at its default. Then it is as it was.

@@ -110,15 +110,21 @@ void Program::find_slots() {
   }
 }
 
-void Program::use(std::span<const Uniform> uniforms) const {
+Program::Values Program::values_of(std::span<const Uniform> uniforms) const {
+  return collect<Values::value_type>(slots_, [&](const ActiveUniform& slot) {
+    const auto uniform = std::ranges::find(uniforms, slot.name, &Uniform::name);
+    if (uniform == uniforms.end()) throw Error("the uniform " + slot.name + " has no value");
+    return uniform->bits;
+  });
+}
+
+void Program::use(const Values& values) const {
   const GlApi& gl = context_.use();
   gl.UseProgram(object_.id());
-  for (const auto& [name, type, location] : slots_) {
-    const auto uniform = std::ranges::find(uniforms, name, &Uniform::name);
-    if (uniform == uniforms.end()) throw Error("the uniform " + name + " has no value");
-    const GLint* ints = uniform->bits.data();
-    const auto floats = std::bit_cast<std::array<GLfloat, 4>>(uniform->bits);
-    const auto words = std::bit_cast<std::array<GLuint, 4>>(uniform->bits);
+  for (auto value = values.begin(); const auto& [name, type, location] : slots_) {
+    const GLint* ints = value->data();
+    const auto floats = std::bit_cast<std::array<GLfloat, 4>>(*value);
+    const auto words = std::bit_cast<std::array<GLuint, 4>>(*value++);
     switch (type) {
       case GL_FLOAT: gl.Uniform1fv(location, 1, floats.data()); break;
       case GL_UNSIGNED_INT: gl.Uniform1uiv(location, 1, words.data()); break;

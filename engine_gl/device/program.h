@@ -38,9 +38,13 @@ class Program {
   /// Throws BuildError.
   Program(Context& context, const ShaderSpec& spec, ProgramStore& store);
 
-  /// Makes it the current program. Every uniform that it reads must have a value, so that none
-  /// can be left over from an earlier draw.
-  void use(std::span<const Uniform> uniforms) const;
+  /// One for each uniform that it reads.
+  using Values = std::vector<std::array<std::int32_t, 4>>;
+
+  /// Throws if one is missing, so that none can be left over from an earlier draw.
+  Values values_of(std::span<const Uniform> uniforms) const;
+  /// Makes it the current program.
+  void use(const Values& values) const;
 
   bool is_compute() const { return compute_; }
   /// The location of the uniform that holds the part of the target to compute.

@@ -4,12 +4,12 @@
 
 namespace lockstep::gl {
 
-const Program& ProgramCache::get(const ShaderSpec& spec) {
+std::shared_ptr<const Program> ProgramCache::get(const ShaderSpec& spec) {
   if (const auto found = positions_.find(spec); found != positions_.end()) {
     entries_.splice(entries_.begin(), entries_, found->second);
     return entries_.front().program;
   }
-  entries_.emplace_front(context_, spec, store_);
+  entries_.push_front({spec, std::make_shared<Program>(context_, spec, store_)});
   positions_.emplace(spec, entries_.begin());
   ++compiled_;
   if (entries_.size() > capacity_) {

@@ -16,8 +16,7 @@ class ProgramCache {
   ProgramCache(Context& context, ProgramStore store, std::size_t capacity = default_capacity)
       : context_(context), store_(std::move(store)), capacity_(capacity) {}
 
-  /// The reference holds until the next call.
-  const Program& get(const ShaderSpec& spec);
+  std::shared_ptr<const Program> get(const ShaderSpec& spec);
 
   std::vector<const ShaderSpec*> specs() const;
   std::size_t size() const { return entries_.size(); }
@@ -25,11 +24,8 @@ class ProgramCache {
 
  private:
   struct Entry {
-    Entry(Context& context, const ShaderSpec& source, ProgramStore& store)
-        : spec(source), program(context, source, store) {}
-
     ShaderSpec spec;
-    Program program;
+    std::shared_ptr<const Program> program;
   };
 
   Context& context_;

@@ -4,8 +4,8 @@
 namespace lockstep::gl {
 namespace {
 
-bool varies_by_position(const std::optional<Packed>& operand) {
-  return operand && operand->shape.elements() > Packing(operand->shape).columns;
+bool varies_by_position(const Packed& operand) {
+  return operand.shape.elements() > Packing(operand.shape).columns;
 }
 
 /// How the pixels of an image become the rows of a matrix.
@@ -24,19 +24,23 @@ Packed multiply_pixels(Workspace& workspace, const Packed& image, const Packed& 
     return multiply(workspace, left, weights,
                     {left.shape, weights.shape, {.transpose_b = transposed}}, epilogue);
   };
-  // Such an operand lines up only with [N, H, W, O], so the lines stay a batch of matrices.
-  if (varies_by_position(epilogue.bias) || varies_by_position(epilogue.slope)) {
-    return product_of(image);
-  }
-  epilogue.change_operands(
-      [](const Packed& operand) { return operand.as({operand.shape.elements()}); });
-
   const Packing packing(image.shape);
   const Shape result = image.shape.with(-1, weights.shape[transposed ? -2 : -1]);
-  if (rows == Rows::with_phantoms) {
-    return product_of(image.as({packing.batch * 2 * packing.block_rows(), packing.columns}))
-        .as(result);
-  }
+  const std::int64_t viewed_rows = packing.batch * 2 * packing.block_rows();
+  const bool is_view = rows == Rows::with_phantoms || packing.rows % 2 == 0;
+  // Such an operand lines up only with [N, H, W, O], so the lines stay a batch of matrices.
+  if (epilogue.has_operand_that([&](const Packed& operand) {
+        return varies_by_position(operand) &&
+               !(is_view && operand.shape.elements() == result.elements());
+      }))
+    return product_of(image);
+  epilogue.change_operands([&](const Packed& operand) {
+    return operand.as(varies_by_position(operand) ? Shape{viewed_rows, result[-1]}
+                                                  : Shape{operand.shape.elements()});
+  });
+
+  if (rows == Rows::with_phantoms)
+    return product_of(image.as({viewed_rows, packing.columns})).as(result);
   const Packed matrix = reshape(workspace, image, {packing.batch * packing.rows, packing.columns});
   return reshape(workspace, product_of(matrix), result);
 }
@@ -51,7 +55,7 @@ Packed im2col(Workspace& workspace, const Packed& x, const ConvGeometry& conv) {
 Packed convolve_directly(Workspace& workspace, const Packed& x, const Packed& w,
                          const ConvGeometry& conv, const Epilogue& epilogue) {
   Launch launch = window_launch(workspace, "conv_direct", conv.window);
-  return epilogue.bind(launch)
+  return epilogue.bind(launch, conv.result().nhwc())
       .input("x", x)
       .input("w", w)
       .uniform("u_group_outputs", conv.group_outputs())
@@ -62,8 +66,11 @@ Packed convolve_directly(Workspace& workspace, const Packed& x, const Packed& w,
 Packed convolve_in_tiles(Workspace& workspace, std::string_view kernel, Tile tile, const Packed& x,
                          const Packed& w, const ConvGeometry& conv, const Epilogue& epilogue) {
   Launch launch = window_launch(workspace, kernel, conv.window);
-  return epilogue.bind(launch).tiled(tile).input("x", x).input("w", w).run(
-      {conv.result().nhwc()}, Role::result, tiled_conv_steps(conv));
+  return epilogue.bind(launch, conv.result().nhwc())
+      .tiled(tile)
+      .input("x", x)
+      .input("w", w)
+      .run({conv.result().nhwc()}, Role::result, tiled_conv_steps(conv));
 }
 
 Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,
@@ -104,7 +111,8 @@ Packed forward(Workspace& workspace, const Args& args) {
   const auto& options = args.options<Options>();
   const ConvGeometry conv(args[0].shape, args[1].shape, options);
   Epilogue epilogue(args, options);
-  // A rank-1 operand runs along the channels under either layout.
+  // A rank-1 operand runs along the channels under either layout, but not that of a chain.
+  for (Packed& operand : epilogue.chained) operand = operand.as(operand.shape.padded_to(4));
   epilogue.change_operands([&](const Packed& operand) {
     return operand.shape.rank() <= 1 ? operand : to_nhwc(workspace, operand, options.layout);
   });

@@ -31,8 +31,9 @@ void check_names(const GlKernel& kernel) {
             "{} is not a GLSL identifier", quote(name));
   }
   // The target needs an image unit too.
-  require(!kernel.inputs.empty() && kernel.inputs.size() < gl::max_inputs,
-          "a kernel has 1 to {} inputs, not {}", gl::max_inputs - 1, kernel.inputs.size());
+  constexpr std::size_t most_inputs = 7;
+  require(!kernel.inputs.empty() && kernel.inputs.size() <= most_inputs,
+          "a kernel has 1 to {} inputs, not {}", most_inputs, kernel.inputs.size());
 }
 
 /// Every attribute as the shader gets it: the kind of value that its default is, and in `float32`.

@@ -1,39 +1,92 @@
-#include "common/ops/elementwise.h"
 #include "engine_gl/kernels/kernels.h"
 
 namespace lockstep::gl {
 namespace {
 
-/// An op that is one expression. `on_others`, if given, serves dtypes other than `float32`.
-auto expression(std::string_view on_floats, std::string_view on_others = {}) {
-  return [=](Workspace& workspace, const Args& args) {
-    const bool floats = args.operands.back().dtype() == DType::float32;
-    return Elementwise(workspace, floats || on_others.empty() ? on_floats : on_others, args.all())
-        .map(args.result.dtype, Role::result);
-  };
+/// An op as GLSL. `on_others`, if given, serves dtypes other than `float32`.
+struct Expression {
+  std::string_view on_floats;
+  std::string_view on_others;
+};
+
+const std::map<std::string_view, Expression>& expressions() {
+  static const auto& all = *new std::map<std::string_view, Expression>{
+      {"abs", {"abs(x)"}},
+      {"neg", {"-x"}},
+      {"sign", {"signum(x)", "sign(x)"}},
+      {"square", {"square(x)"}},
+      {"ceil", {"WHOLE(ceil, x)"}},
+      {"floor", {"WHOLE(floor, x)"}},
+      {"round", {"WHOLE(roundEven, x)"}},
+      {"reciprocal", {"divide(1.0, x)"}},
+      {"sqrt", {"precise_sqrt(x)"}},
+      {"rsqrt", {"precise_rsqrt(x)"}},
+      {"exp", {"precise_exp(x)"}},
+      {"log", {"precise_log(x)"}},
+      {"sin", {"precise_sin(x)"}},
+      {"cos", {"precise_cos(x)"}},
+      {"tan", {"precise_tan(x)"}},
+      {"asin", {"precise_asin(x)"}},
+      {"acos", {"precise_acos(x)"}},
+      {"atan", {"precise_atan2(x, 1.0)"}},
+      {"sinh", {"precise_sinh(x)"}},
+      {"cosh", {"precise_cosh(x)"}},
+      {"tanh", {"precise_tanh(x)"}},
+      {"asinh", {"precise_asinh(x)"}},
+      {"acosh", {"precise_acosh(x)"}},
+      {"atanh", {"precise_atanh(x)"}},
+      {"expm1", {"expm1(x)"}},
+      {"log1p", {"log1p(x)"}},
+      {"erf", {"erf(x)"}},
+      {"sigmoid", {"sigmoid(x)"}},
+      {"softplus", {"softplus(x)"}},
+      {"relu", {"relu(x)"}},
+      {"relu6", {"relu6(x)"}},
+      {"gelu", {"gelu(x)"}},
+      {"hard_swish", {"hard_swish(x)"}},
+      {"elu", {"elu(x, u_first)"}},
+      {"leaky_relu", {"prelu(x, u_first)"}},
+      {"prelu", {"prelu(x, y)"}},
+      {"add", {"x + y"}},
+      {"sub", {"x - y"}},
+      {"mul", {"x * y"}},
+      {"div", {"divide(x, y)"}},
+      {"minimum", {"minimum(x, y)"}},
+      {"maximum", {"maximum(x, y)"}},
+      {"squared_difference", {"square(x - y)"}},
+      {"floor_div", {"floored(x, y).x"}},
+      {"mod", {"floored(x, y).y"}},
+      {"pow", {"precise_pow(x, y)"}},
+      {"atan2", {"precise_atan2(x, y)"}},
+      {"is_nan", {"is_nan(x)"}},
+      {"is_inf", {"is_inf(x)"}},
+      {"is_finite", {"is_finite(x)"}},
+      {"equal", {"is_equal(x, y)"}},
+      {"not_equal", {"!is_equal(x, y)"}},
+      {"less", {"is_less(x, y)"}},
+      {"less_equal", {"is_less(x, y) || is_equal(x, y)"}},
+      {"greater", {"is_less(y, x)"}},
+      {"greater_equal", {"is_less(y, x) || is_equal(x, y)"}},
+      {"logical_not", {"!x"}},
+      {"logical_and", {"x && y"}},
+      {"logical_or", {"x || y"}},
+      {"logical_xor", {"x != y"}},
+      {"where", {"x ? y : z"}},
+      {"clip", {"minimum(maximum(x, u_first), u_second)"}}};
+  return all;
 }
 
-template <class Options>
-auto with_alpha(std::string_view text) {
-  return [=](Workspace& workspace, const Args& args) {
-    return Elementwise(workspace, text, args.all())
-        .with(args.options<Options>().alpha)
-        .map(DType::float32, Role::result);
-  };
-}
-
-Packed clip(Workspace& workspace, const Args& args) {
-  const auto [low, high] = clip_bounds(args.options<ClipOptions>(), args.result.dtype);
-  return Elementwise(workspace, "minimum(maximum(x, u_first), u_second)", args.all())
-      .with(low, high)
+Packed elementwise(Workspace& workspace, const Args& args) {
+  const std::vector<Packed> operands = args.all();
+  if (args.op.name == "cast" && operands[0].dtype == args.result.dtype) return operands[0];
+  const Chain::Link link{&args.op,
+                         {Chain::Source::operand(0, operands.back().dtype)},
+                         args.any_options,
+                         args.result.dtype};
+  const auto [first, second] = parameters_of(link);
+  return Elementwise(workspace, expression_of(link), operands)
+      .with(first, second)
       .map(args.result.dtype, Role::result);
-}
-
-Packed cast(Workspace& workspace, const Args& args) {
-  const DType to = args.result.dtype;
-  if (args[0].dtype == to) return args[0];
-  const char* from_float = to == DType::int32 ? "saturated_int(x)" : "magnitude_bits(x) != 0u";
-  return expression(from_float, "out_scalar(x)")(workspace, args);
 }
 
 }  // namespace
@@ -59,73 +112,32 @@ Elementwise& Elementwise::with(double first, double second) {
   return *this;
 }
 
+std::string expression_of(const Chain::Link& link) {
+  const bool on_floats = link.sources.back().dtype == DType::float32;
+  if (link.op->name != "cast") {
+    const Expression& expression = expressions().at(link.op->name);
+    return std::string(on_floats || expression.on_others.empty() ? expression.on_floats
+                                                                 : expression.on_others);
+  }
+  if (link.dtype == DType::float32) return "float(x)";
+  if (link.dtype == DType::int32) return on_floats ? "saturated_int(x)" : "int(x)";
+  return on_floats ? "magnitude_bits(x) != 0u" : "bool(x)";
+}
+
+Packed copy(Workspace& workspace, const Packed& x, bool half) {
+  Packed y = workspace.allocate(x.spec(), half);
+  if (half == is_half(x)) {
+    Launch(workspace, "copy").moved_input("x", x).write_bits(y);
+  } else {
+    Elementwise(workspace, "x", {x}).write(y);
+  }
+  return y;
+}
+
 void add_elementwise_kernels(Kernels& kernels) {
-  kernels["abs"] = expression("abs(x)");
-  kernels["neg"] = expression("-x");
-  kernels["sign"] = expression("signum(x)", "sign(x)");
-  kernels["square"] = expression("square(x)");
-  kernels["ceil"] = expression("WHOLE(ceil, x)");
-  kernels["floor"] = expression("WHOLE(floor, x)");
-  kernels["round"] = expression("WHOLE(roundEven, x)");
-  kernels["reciprocal"] = expression("divide(1.0, x)");
-  kernels["sqrt"] = expression("precise_sqrt(x)");
-  kernels["rsqrt"] = expression("precise_rsqrt(x)");
-  kernels["exp"] = expression("precise_exp(x)");
-  kernels["log"] = expression("precise_log(x)");
-  kernels["sin"] = expression("precise_sin(x)");
-  kernels["cos"] = expression("precise_cos(x)");
-  kernels["tan"] = expression("precise_tan(x)");
-  kernels["asin"] = expression("precise_asin(x)");
-  kernels["acos"] = expression("precise_acos(x)");
-  kernels["atan"] = expression("precise_atan2(x, 1.0)");
-  kernels["sinh"] = expression("precise_sinh(x)");
-  kernels["cosh"] = expression("precise_cosh(x)");
-  kernels["tanh"] = expression("precise_tanh(x)");
-  kernels["asinh"] = expression("precise_asinh(x)");
-  kernels["acosh"] = expression("precise_acosh(x)");
-  kernels["atanh"] = expression("precise_atanh(x)");
-  kernels["expm1"] = expression("expm1(x)");
-  kernels["log1p"] = expression("log1p(x)");
-  kernels["erf"] = expression("erf(x)");
-
-  kernels["sigmoid"] = expression("sigmoid(x)");
-  kernels["softplus"] = expression("softplus(x)");
-  kernels["relu"] = expression("relu(x)");
-  kernels["relu6"] = expression("relu6(x)");
-  kernels["gelu"] = expression("gelu(x)");
-  kernels["hard_swish"] = expression("hard_swish(x)");
-  kernels["elu"] = with_alpha<EluOptions>("elu(x, u_first)");
-  kernels["leaky_relu"] = with_alpha<LeakyReluOptions>("prelu(x, u_first)");
-  kernels["prelu"] = expression("prelu(x, y)");
-  kernels["clip"] = clip;
-
-  kernels["add"] = expression("x + y");
-  kernels["sub"] = expression("x - y");
-  kernels["mul"] = expression("x * y");
-  kernels["div"] = expression("divide(x, y)");
-  kernels["minimum"] = expression("minimum(x, y)");
-  kernels["maximum"] = expression("maximum(x, y)");
-  kernels["squared_difference"] = expression("square(x - y)");
-  kernels["floor_div"] = expression("floored(x, y).x");
-  kernels["mod"] = expression("floored(x, y).y");
-  kernels["pow"] = expression("precise_pow(x, y)");
-  kernels["atan2"] = expression("precise_atan2(x, y)");
-
-  kernels["is_nan"] = expression("is_nan(x)");
-  kernels["is_inf"] = expression("is_inf(x)");
-  kernels["is_finite"] = expression("is_finite(x)");
-  kernels["equal"] = expression("is_equal(x, y)");
-  kernels["not_equal"] = expression("!is_equal(x, y)");
-  kernels["less"] = expression("is_less(x, y)");
-  kernels["less_equal"] = expression("is_less(x, y) || is_equal(x, y)");
-  kernels["greater"] = expression("is_less(y, x)");
-  kernels["greater_equal"] = expression("is_less(y, x) || is_equal(x, y)");
-  kernels["logical_not"] = expression("!x");
-  kernels["logical_and"] = expression("x && y");
-  kernels["logical_or"] = expression("x || y");
-  kernels["logical_xor"] = expression("x != y");
-  kernels["where"] = expression("x ? y : z");
-  kernels["cast"] = cast;
+  for (const Op& op : builtin_ops().all()) {
+    if (op.is_elementwise) kernels[op.name] = elementwise;
+  }
 }
 
 }  // namespace lockstep::gl

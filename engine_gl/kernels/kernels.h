@@ -37,6 +37,16 @@ class Elementwise : public Launch {
   DType dtype_;
 };
 
+/// In terms of x, y and z, and of u_first and u_second for its parameters.
+std::string expression_of(const Chain::Link& link);
+/// Gives a launch the function `chain`, and its inputs. After a product, that is the first operand.
+void bind_chain(Launch& launch, const Chain& chain, const std::vector<Packed>& operands,
+                const Shape& result, bool follows_product);
+Packed run_chain(Workspace& workspace, const Chain& chain, const std::vector<Packed>& operands,
+                 const TensorSpec& result);
+/// Into a new texture, of halves or not.
+Packed copy(Workspace& workspace, const Packed& x, bool half);
+
 /// A launch of a body that uses lib/axis.glsl.
 inline Launch axis_launch(Workspace& workspace, std::string_view kernel, int axis, int rank) {
   std::array<std::int64_t, Shape::max_rank> chosen{};
@@ -62,7 +72,7 @@ Packed max(Workspace& workspace, const Packed& x, AxisSet axes, Role role);
 Packed mean(Workspace& workspace, const Packed& x, AxisSet axes, Role role);
 Packed logsumexp(Workspace& workspace, const Packed& x, AxisSet axes, Role role);
 
-/// The bias and activation that follow a matmul or a convolution.
+/// The bias, the activation and the chain that follow a matmul or a convolution.
 struct Epilogue {
   Epilogue() = default;
   Epilogue(const Args& args, const auto& options)
@@ -70,21 +80,35 @@ struct Epilogue {
         activation(options.activation),
         alpha(fused_alpha(options)) {
     if (activation == Activation::prelu) slope = args[slope_operand];
+    if (args.chain == nullptr || args.chain->empty()) return;
+    chain = args.chain;
+    chained = collect<Packed>(args.chained.subspan(1), Packed::of);
   }
 
   /// Replaces each operand that is there by `change` of it.
   void change_operands(auto change) {
     if (bias) bias = change(*bias);
     if (slope) slope = change(*slope);
+    for (Packed& operand : chained) operand = change(operand);
   }
+  bool has_operand_that(auto holds) const {
+    return (bias && holds(*bias)) || (slope && holds(*slope)) ||
+           std::ranges::any_of(chained, holds);
+  }
+  /// With a place for the product.
+  std::vector<Packed> chain_operands(const Packed& product = {}) const;
   /// Gives lib/epilogue.glsl its inputs and uniforms.
-  Launch& bind(Launch& launch) const;
-  bool does_nothing() const { return !bias && activation == Activation::linear; }
+  Launch& bind(Launch& launch, const Shape& product) const;
+  bool does_nothing() const {
+    return !bias && chain == nullptr && activation == Activation::linear;
+  }
 
   std::optional<Packed> bias;
   std::optional<Packed> slope;
   Activation activation = Activation::linear;
   float alpha = 0;
+  const Chain* chain = nullptr;
+  std::vector<Packed> chained;
   /// Of the product.
   Role role = Role::result;
 };

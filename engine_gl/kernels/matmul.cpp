@@ -16,15 +16,15 @@ Packed multiply_packed(Workspace& workspace, const Packed& a, const Packed& b,
                        const MatmulGeometry& matmul, const Epilogue& epilogue) {
   workspace.paths().took("matmul.packed");
   Launch launch = product_launch(workspace, "matmul_packed", a, b, matmul);
-  return epilogue.bind(launch).fold({matmul.product()}, epilogue.role,
-                                    {1, 1, ceil_div(matmul.k, 2)});
+  return epilogue.bind(launch, matmul.product())
+      .fold({matmul.product()}, epilogue.role, {1, 1, ceil_div(matmul.k, 2)});
 }
 
 Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
                       const MatmulGeometry& matmul, const Epilogue& epilogue) {
   workspace.paths().took("matmul.tiled");
   Launch launch = product_launch(workspace, "matmul_tiled", a, b, matmul);
-  return epilogue.bind(launch)
+  return epilogue.bind(launch, matmul.product())
       .tiled(workspace.settings().product_tile)
       .run({matmul.product()}, epilogue.role, ceil_div(matmul.k, 2));
 }
@@ -44,7 +44,9 @@ Packed multiply_vector(Workspace& workspace, const Packed& a, const Packed& b,
   Packed product = sum(workspace, partial_sums, AxisSet().set(1), role).as(matmul.product());
   if (epilogue.does_nothing()) return product;
   Launch launch(workspace, "epilogue");
-  return epilogue.bind(launch).input("x", product).run(product.spec(), epilogue.role);
+  return epilogue.bind(launch, matmul.product())
+      .input("x", product)
+      .run(product.spec(), epilogue.role);
 }
 
 Packed matmul(Workspace& workspace, const Args& args) {
@@ -61,7 +63,14 @@ Packed matmul(Workspace& workspace, const Args& args) {
 
 }  // namespace
 
-Launch& Epilogue::bind(Launch& launch) const {
+std::vector<Packed> Epilogue::chain_operands(const Packed& product) const {
+  std::vector<Packed> operands{product};
+  operands.insert(operands.end(), chained.begin(), chained.end());
+  return operands;
+}
+
+Launch& Epilogue::bind(Launch& launch, const Shape& product) const {
+  if (chain != nullptr) bind_chain(launch, *chain, chain_operands(), product, true);
   return launch.input("bias", bias)
       .input("slope", slope)
       .uniform("u_has_bias", bias.has_value())

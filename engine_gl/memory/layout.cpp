@@ -55,6 +55,14 @@ TextureSpec TextureSpec::holding(std::int64_t texels, std::int64_t max_side, boo
   return {static_cast<int>(width), static_cast<int>(height), half};
 }
 
+TextureSpec TextureSpec::snug(std::int64_t texels, std::int64_t max_side, bool half) {
+  TextureSpec spec = holding(texels, max_side, half);
+  spec.height = static_cast<int>(ceil_div(texels, spec.width));
+  // Here no height is a power of two, so that llvmpipe compiles each program once.
+  while (std::has_single_bit<unsigned>(spec.height) && spec.height < max_side) ++spec.height;
+  return spec;
+}
+
 void pack(const HostTensor& values, bool half, std::span<Texel> texels) {
   with_element_type(values.dtype(), [&]<class T>(T) {
     for_each_lane(values.shape(), values.values<T>(), texels,

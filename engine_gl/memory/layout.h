@@ -36,6 +36,8 @@ bool same_packing(const Shape& a, const Shape& b);
 struct TextureSpec {
   /// The texture for `texels`, with sides of at most `max_side`, a power of two.
   static TextureSpec holding(std::int64_t texels, std::int64_t max_side, bool half);
+  /// The same with few spare rows, for a compiled graph.
+  static TextureSpec snug(std::int64_t texels, std::int64_t max_side, bool half);
 
   std::int64_t bytes() const { return std::int64_t{width} * height * (half ? 8 : 16); }
   /// `texels`, rounded up to whole rows.

@@ -5,12 +5,25 @@
 
 namespace lockstep::gl {
 
-/// A texture in use.
-class Lease final : public Pooled<Texture> {
+/// What holds a tensor's texels, from the first of its texture on.
+class Backing : public Storage {
  public:
-  using Pooled::Pooled;
+  /// In a compiled graph, there is none until all its draws are known.
+  const Texture& texture() const { return *texture_; }
 
-  const Texture& texture() const { return block(); }
+  bool is_half = false;
+
+ protected:
+  const Texture* texture_ = nullptr;
+};
+
+/// A texture in use.
+class Lease final : public Pooled<Texture, Backing> {
+ public:
+  Lease(BlockPool<Texture>& pool, std::list<Texture> texture) : Pooled(pool, std::move(texture)) {
+    texture_ = &block();
+    is_half = texture_->spec().half;
+  }
 };
 
 class TexturePool final : public BlockPool<Texture> {

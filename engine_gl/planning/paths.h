@@ -8,6 +8,7 @@ namespace lockstep::gl {
 inline constexpr auto path_names = std::to_array<std::string_view>({
     "elementwise.aligned",
     "elementwise.broadcast",
+    "elementwise.chain",
     "reshape.free",
     "reshape.repack",
     "move.strided",

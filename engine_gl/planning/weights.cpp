@@ -4,6 +4,7 @@
 #include <map>
 
 #include "common/base/numeric.h"
+#include "common/base/text.h"
 
 namespace lockstep::gl {
 namespace {
@@ -14,13 +15,24 @@ constexpr std::int64_t cycles_per_unit = 6;
 /// A user's kernel is taken to be as heavy as the heaviest of our functions.
 constexpr Weight unknown_weight{200};
 
-Weight elementwise_weight(const ShaderSpec& shader) {
-  const std::string& expression = shader.defines.front().text;
+/// Beyond what plain arithmetic takes.
+std::int64_t cycles_of(std::string_view expression) {
   const auto calls = [&](const char* name) { return expression.find(name) != std::string::npos; };
-  if (calls("floored")) return unknown_weight;  // Its long division has up to 32 steps.
+  if (calls("floored")) return unknown_weight.once;  // Its long division has up to 32 steps.
   constexpr std::array series{"precise_", "expm1", "log1p", "erf", "elu", "sigmoid", "softplus"};
+  return std::ranges::any_of(series, calls) ? 15 : 0;
+}
+
+Weight elementwise_weight(const ShaderSpec& shader) {
   // Several inputs may broadcast, and then need coordinates.
-  return {(shader.inputs.size() == 1 ? 8 : 23) + (std::ranges::any_of(series, calls) ? 15 : 0)};
+  return {(shader.inputs.size() == 1 ? 8 : 23) + cycles_of(shader.defines.front().text)};
+}
+
+/// Each of its lines is a link, a call of one, or a fetch.
+std::int64_t chain_cycles(const ShaderSpec& shader) {
+  std::int64_t cycles = 0;
+  for (const std::string_view line : lines_of(shader.chain)) cycles += 3 + 2 * cycles_of(line);
+  return cycles * shader.tile.value_or(Tile()).blocks();
 }
 
 }  // namespace
@@ -33,12 +45,14 @@ Weight weight_of(const ShaderSpec& shader) {
   // Of each kernel's heaviest variant, with and without its loop, and a little more.
   static const std::map<std::string_view, Weight> weights{{"avg_pool_gradient", {6, 28}},
                                                           {"candidates", {18}},
+                                                          {"chain", {16}},
                                                           {"col2im", {6, 27}},
                                                           {"concat", {34}},
                                                           {"conv_direct", {31, 17}},
                                                           {"conv_filter_direct", {6, 17}},
                                                           {"conv_tiled", {32, 14}},
                                                           {"conv_transpose_direct", {6, 36}},
+                                                          {"copy", {6}},
                                                           {"depthwise", {32, 9}},
                                                           {"element_addresses", {16}},
                                                           {"epilogue", {31}},
@@ -67,7 +81,9 @@ Weight weight_of(const ShaderSpec& shader) {
                                                           {"transpose", {6}},
                                                           {"tuple_addresses", {12, 23}}};
   if (!shader.body.empty()) return unknown_weight;
-  return shader.kernel == "elementwise" ? elementwise_weight(shader) : weights.at(shader.kernel);
+  if (shader.kernel == "elementwise") return elementwise_weight(shader);
+  const auto [once, each_step] = weights.at(shader.kernel);
+  return {once + chain_cycles(shader), each_step};
 }
 
 }  // namespace lockstep::gl

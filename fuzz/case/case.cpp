@@ -25,6 +25,27 @@ Case Case::exposed() const {
           {expect.answers, expect.error}};
 }
 
+Case Case::uncompiled() const {
+  Case eager = *this;
+  eager.settings.set(compile_setting, false);
+  for (auto& [engine, paths] : eager.expect.paths)
+    std::erase_if(paths, [](const std::string& path) { return path.starts_with(pass_prefix); });
+  return eager;
+}
+
+Case Case::compiled() const {
+  Case whole{name, note, settings, graph, {.paths = expect.paths}, is_network};
+  whole.settings.set(compile_setting, true);
+  if (!hides_values()) whole.graph.add_final_outputs();
+  for (auto& [engine, paths] : whole.expect.paths)
+    std::erase_if(paths, [](const std::string& path) { return !path.starts_with(pass_prefix); });
+  for (const auto& [value, answer] : expect.answers) {
+    if (std::ranges::count(whole.graph.outputs(), graph.id_of(value)) > 0)
+      whole.expect.answers.emplace(value, answer);
+  }
+  return whole;
+}
+
 Case Case::prefix(std::size_t count) const {
   if (count >= graph.steps().size()) return *this;
   const auto first = std::span(graph.steps()).first(count);

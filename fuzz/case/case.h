@@ -16,6 +16,10 @@ using Ramp = Graph::Ramp;
 using Random = Graph::Random;
 using Listed = Graph::Listed;
 
+/// The setting that has a case run compiled too, and what the path of each pass starts with.
+constexpr std::string_view compile_setting = "compile";
+constexpr std::string_view pass_prefix = "pass.";
+
 /// An answer from outside, checked on top of the reference.
 struct KnownAnswer {
   Shape shape;
@@ -49,6 +53,9 @@ struct Case {
   Case with(std::vector<Input> inputs, std::vector<Step> steps) const;
   /// With every value kept, and so seen.
   Case exposed() const;
+  /// To be run step by step; and to be run compiled, keeping only its outputs or final results.
+  Case uncompiled() const;
+  Case compiled() const;
   /// The first `count` steps.
   Case prefix(std::size_t count) const;
   /// The steps of `earlier`, under other names, and then these.

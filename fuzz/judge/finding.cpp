@@ -31,8 +31,10 @@ std::string gist_of(std::string message) {
 }  // namespace
 
 bool Finding::same_fault(const Finding& other) const {
-  return engine == other.engine && kind == other.kind && cause == other.cause &&
-         region.empty() == other.region.empty() && (op == other.op || !region.empty()) &&
+  const bool is_same_place = passes ? other.passes.has_value()
+                                    : !other.passes && region.empty() == other.region.empty() &&
+                                          (op == other.op || !region.empty());
+  return engine == other.engine && kind == other.kind && cause == other.cause && is_same_place &&
          (kind != Fault::error || sounds_like(other));
 }
 

@@ -45,6 +45,8 @@ struct Finding {
   Names nodes;
   /// Unset if that engine cannot run without its optimiser.
   std::optional<bool> needs_optimiser;
+  /// Set if only the compiled form is wrong: each pass without which it is right.
+  std::optional<Names> passes;
 
   // The rest is for the record.
 
@@ -85,7 +87,7 @@ struct Finding {
 
   LOCKSTEP_FIELDS(name, engine, step, op, region, kind, message, pattern, paths, heat_map, extent,
                   snippet, file, needs, replay, count, other_ops, after_seconds, after_cases, note,
-                  shrunk, near_misses, node, cause, nodes, needs_optimiser, onnx)
+                  shrunk, near_misses, node, cause, nodes, needs_optimiser, onnx, passes)
 };
 
 /// One that passed only inside a bound too wide to mean anything, and that no probe covered.

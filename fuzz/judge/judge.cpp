@@ -55,9 +55,7 @@ Verdict Judge::judge_once(const Case& test_case, Tally& tally, const Observer& o
   return verdict;
 }
 
-Verdict Judge::check(const Case& test_case, Tally& tally, const Observer& observer) const {
-  check_work(test_case.graph, *rules_.entries);
-  tally.steps += std::ssize(test_case.graph.steps());
+Verdict Judge::judge_eager(const Case& test_case, Tally& tally, const Observer& observer) const {
   Verdict verdict = test_case.hides_values() ? judge_once(test_case.exposed(), tally, observer)
                                              : judge_once(test_case, tally, observer);
   // A step's own bound is tighter than a region's, and names the culprit. So a region is blamed
@@ -66,6 +64,17 @@ Verdict Judge::check(const Case& test_case, Tally& tally, const Observer& observ
     Verdict as_written = judge_once(test_case, tally, observer);
     if (!as_written.findings.empty()) return as_written;
   }
+  return verdict;
+}
+
+Verdict Judge::check(const Case& test_case, Tally& tally, const Observer& observer) const {
+  check_work(test_case.graph, *rules_.entries);
+  tally.steps += std::ssize(test_case.graph.steps());
+  const bool is_compiled = std::ranges::any_of(
+      runners_, [&](const std::shared_ptr<Runner>& runner) { return runner->compiles(test_case); });
+  Verdict verdict = is_compiled ? judge_eager(test_case.uncompiled(), tally, observer)
+                                : judge_eager(test_case, tally, observer);
+  if (is_compiled && verdict.passed()) add_compiled(test_case, verdict, tally, observer);
   if (!verdict.passed()) verdict.unproven.clear();
   for (const UnprovenStep& step : verdict.unproven) ++tally.unproven[step.op];
   return verdict;

@@ -35,6 +35,12 @@ class Judge {
 
  private:
   Verdict judge_once(const Case& test_case, Tally& tally, const Observer& observer) const;
+  Verdict judge_eager(const Case& test_case, Tally& tally, const Observer& observer) const;
+  Verdict judge_compiled(const Case& shipped, const std::shared_ptr<Runner>& runner, Tally& tally,
+                         const Observer& observer) const;
+  /// Adds what is wrong with the compiled form, and the passes that it needs.
+  void add_compiled(const Case& test_case, Verdict& verdict, Tally& tally,
+                    const Observer& observer) const;
 
   Runners runners_;
   Rules rules_;

@@ -55,7 +55,7 @@ void Party::blame(int number, std::optional<Finding> finding, const std::string&
   for (const StepTrace& step : trace.steps) finding->snippet += step.code;
   if (number < std::ssize(trace.steps)) {
     finding->snippet += trace.steps[number].code_to_print;
-    PathCounts taken = trace.steps[number].paths;
+    PathCounts taken = trace.steps[trace.is_compiled ? trace.steps.size() - 1 : number].paths;
     for (const std::int64_t step : finding->region) add_counts(taken, trace.steps[step].paths);
     for (const auto& [path, count] : taken) finding->paths.push_back(path);
   }
@@ -122,7 +122,7 @@ void Party::judge_refusal(int number, const Usage& implied) {
 }
 
 void Party::judge_memory(int number, const Usage& implied) {
-  judge_sample(number, trace.steps[number].memory, implied, "");
+  if (!trace.is_compiled) judge_sample(number, trace.steps[number].memory, implied, "");
 }
 
 void Party::judge_sample(int number, const MemorySample& now, const Usage& implied,

@@ -43,7 +43,7 @@ void Results::judge(int number) {
   const Step& step = case_.graph.steps()[number - 1];
   std::vector<Side*> seeing_all;
   for (Side* side : active()) {
-    if (step.is_read()) {
+    if (step.is_read() && !side->party->trace.is_compiled) {
       static const Promises in_full;
       const HostTensor& read = side->party->trace.steps[number].read.value();
       side->party->blame(
@@ -51,7 +51,9 @@ void Results::judge(int number) {
           assess(copy_of(*side->seen(step.operands[0])), {{&read, {in_full, ""}}})[0].finding,
           "two reads of one tensor disagree: ");
     } else if (step.computes()) {
-      side->regions.sees_all_of(step) ? seeing_all.push_back(side) : judge_region(step, *side);
+      // A compiled step is a call that has been measured and probed already.
+      const bool is_alone = side->regions.sees_all_of(step) && !side->party->trace.is_compiled;
+      is_alone ? seeing_all.push_back(side) : judge_region(step, *side);
     }
   }
   if (!seeing_all.empty()) judge_step(step, seeing_all);

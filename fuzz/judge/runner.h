@@ -46,9 +46,19 @@ struct Trace {
   std::vector<Listed> values;
   /// Reading the live tensors and releasing them all.
   StepTrace ending;
+  /// Then the last step has all the paths, and only the ending has a sample of memory.
+  bool is_compiled = false;
+  /// As `Compiled::held`.
+  std::vector<Id> held;
 
   /// What stopped the steps, if anything did.
   const std::optional<Refusal>& refusal() const { return steps.back().refusal; }
+  /// The paths of the passes that took effect.
+  PathCounts passes() const {
+    PathCounts taken = steps.back().paths;
+    std::erase_if(taken, [](const auto& path) { return !path.first.starts_with(pass_prefix); });
+    return taken;
+  }
 };
 
 class ModelEngine;
@@ -64,6 +74,8 @@ class Runner {
   /// Each run starts from fresh engine state.
   virtual Trace run(const Case& test_case, const StepObserver& observer) = 0;
 
+  /// Whether it would compile the case.
+  virtual bool compiles(const Case& /*test_case*/) const { return false; }
   /// Set for one that takes whole models, and no steps.
   virtual ModelEngine* whole_models() { return nullptr; }
   /// Whether running one more step on it is dear.

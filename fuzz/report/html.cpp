@@ -51,8 +51,8 @@ std::string failures_html(const Record& record) {
     const std::string facts =
         labelled(name_of(finding.kind), finding.message) + labelled("pattern", finding.pattern) +
         labelled("needs", settings_text(finding.needs.value_or(Dict()))) +
-        labelled("note", finding.note) + labelled("also in", join(finding.other_ops)) +
-        labelled("replay", finding.replay, "code");
+        labelled("compiled", passes_text(finding)) + labelled("note", finding.note) +
+        labelled("also in", join(finding.other_ops)) + labelled("replay", finding.replay, "code");
     html += tag("article",
                 tag("h3", escaped(finding.name)) + tag("p", escaped(headline(finding))) +
                     tag("table", facts) +

@@ -27,6 +27,8 @@ std::string summarise(const PrecisionRecord& record, Paint paint = {});
 
 /// `gl is wrong at step 2 (matmul), by matmul.packed`
 std::string headline(const Finding& finding);
+/// The passes that it needs, or "" if it is wrong step by step.
+std::string passes_text(const Finding& finding);
 
 /// `on gl, at step 2 (conv2d): its result reaches 136,689; float16 ends at 65,504`
 std::string headline(const Loss& loss);

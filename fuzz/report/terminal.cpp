@@ -171,6 +171,12 @@ std::string unproven_text(const Verdict& verdict) {
   return join(steps, "; ") + (first.size() < verdict.unproven.size() ? "; and more" : "");
 }
 
+std::string passes_text(const Finding& finding) {
+  if (!finding.passes) return "";
+  return finding.passes->empty() ? "it is right step by step, and needs no single pass"
+                                 : "it is right without " + join(*finding.passes, ", or without ");
+}
+
 std::string headline(const Finding& finding) {
   const std::string paths = finding.paths.empty() ? "" : ", by " + join(finding.paths);
   if (!finding.nodes.empty()) {
@@ -206,6 +212,7 @@ std::string describe(const Finding& finding, Paint paint) {
     line("settings: ",
          finding.needs->empty() ? "none matters" : "it needs " + settings_text(*finding.needs));
   }
+  line("compiled: ", passes_text(finding));
   if (finding.needs_optimiser)
     line("optimiser: ",
          *finding.needs_optimiser ? "it is right without it" : "it is wrong without it too");

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "fuzz/runners/compiling.h"
 #include "fuzz/runners/tracing.h"
 #include "fuzz/runners/worker.h"
 
@@ -62,11 +63,21 @@ class CountingMachine final : public EngineMachine {
 
 class EngineRunner final : public Runner {
  public:
-  explicit EngineRunner(EngineFactory factory)
-      : factory_(std::move(factory)), name_(factory_({})->info().name) {}
+  EngineRunner(EngineFactory factory, Dict settings)
+      : factory_(std::move(factory)),
+        settings_(std::move(settings)),
+        name_(factory_({})->info().name) {}
 
   const std::string& name() const override { return name_; }
-  EngineInfo describe(const Dict& settings) override { return factory_(settings)->info(); }
+  EngineInfo describe(const Dict& settings) override {
+    EngineInfo info = factory_(settings)->info();
+    std::ranges::copy(pass_paths(), std::back_inserter(info.paths));
+    return info;
+  }
+  bool compiles(const Case& test_case) const override {
+    return test_case.graph.invalid_step() == 0 &&
+           settings_for(test_case).compile.value_or(test_case.is_network);
+  }
 
   Trace run(const Case& test_case, const StepObserver& observer) override {
     observer(0);
@@ -90,20 +101,29 @@ class EngineRunner final : public Runner {
       engine->reset_peak();
     };
     engine->reset_peak();
-    trace_run(test_case.graph, machine, measure, observer, trace);
+    if (compiles(test_case)) {
+      trace_compiled(test_case.graph, *engine, settings_for(test_case), observer, trace);
+    } else {
+      trace_run(test_case.graph, machine, measure, observer, trace);
+    }
     trace.compiled_programs = engine->compiled_programs() - compiled_before;
     return trace;
   }
 
  private:
+  CompileSettings settings_for(const Case& test_case) const {
+    return parse_fields<CompileSettings>(settings_.overlaid(test_case.settings));
+  }
+
   EngineFactory factory_;
+  Dict settings_;
   std::string name_;
 };
 
 }  // namespace
 
-std::shared_ptr<Runner> make_engine_runner(const EngineFactory& factory) {
-  return std::make_shared<EngineRunner>(factory);
+std::shared_ptr<Runner> make_engine_runner(const EngineFactory& factory, const Dict& settings) {
+  return std::make_shared<EngineRunner>(factory, settings);
 }
 
 }  // namespace lockstep::fuzz

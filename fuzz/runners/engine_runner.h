@@ -6,6 +6,7 @@ namespace lockstep::fuzz {
 
 /// A runner for an engine in this process. It makes one engine at once, and throws what that
 /// throws.
-std::shared_ptr<Runner> make_engine_runner(const EngineFactory& factory);
+/// `settings` are those for compiling, where a case has none of its own.
+std::shared_ptr<Runner> make_engine_runner(const EngineFactory& factory, const Dict& settings = {});
 
 }  // namespace lockstep::fuzz

@@ -69,25 +69,85 @@ std::vector<double> time_cold(Engine& engine, const Workload& workload) {
   return times;
 }
 
+/// Runs a graph on its inputs that are not constant.
+using Runnable = std::function<NamedTensors(const NamedTensors&)>;
+
+Runnable runnable(Engine& engine, const Graph& graph, const std::optional<CompileOptions>& passes) {
+  if (passes) return compile(graph, engine, *passes);
+  NamedTensors weights = graph.upload(engine);
+  for (const Graph::Input& input : graph.inputs()) {
+    if (!input.is_constant) weights.erase(input.name);
+  }
+  return [&engine, &graph, weights](NamedTensors inputs) {
+    inputs.insert(weights.begin(), weights.end());
+    return graph.run(engine, inputs);
+  };
+}
+
+/// The first call includes making `run`.
 std::vector<double> time_warm(Engine& engine, const Workload& workload, const Graph& graph,
-                              double seconds) {
-  NamedTensors inputs = graph.upload(engine);
+                              const Timing& timing, Runnable& run) {
+  const auto upload = [&] {
+    NamedTensors inputs;
+    for (const Graph::Input& input : graph.inputs()) {
+      if (!input.is_constant) inputs[input.name] = engine.upload(*input.values());
+    }
+    return inputs;
+  };
+  const NamedTensors resident = workload.starts_on_host ? NamedTensors() : upload();
   engine.wait();
   std::vector<double> times;
   // The first calls may build programs, so they do not count towards the time.
   constexpr std::size_t warming_calls = 3;
-  for (double spent = 0; times.size() < 3 * warming_calls || spent < seconds * 1000;) {
+  for (double spent = 0; times.size() < 3 * warming_calls || spent < timing.seconds * 1000;) {
     times.push_back(milliseconds([&] {
-      for (const auto& [name, values] : workload.host_inputs) inputs[name] = engine.upload(*values);
-      const NamedTensors results = graph.run(engine, inputs);
+      if (!run) run = runnable(engine, graph, timing.passes);
+      const NamedTensors results = workload.starts_on_host ? run(upload()) : run(resident);
       for (const auto& [name, result] : results) {
-        if (!workload.host_inputs.empty()) result.read();
+        if (workload.starts_on_host) result.read();
       }
       engine.wait();
     }));
     if (times.size() > warming_calls) spent += times.back();
   }
   return times;
+}
+
+/// Its weights, and the most that its other values take at once when each step runs alone.
+std::int64_t needed_bytes(const Graph& graph) {
+  std::vector<std::int64_t> bytes(graph.value_count());
+  std::int64_t weights = 0;
+  std::int64_t live = 0;
+  for (const Graph::Input& input : graph.inputs())
+    (input.is_constant ? weights : bytes[input.id]) += input.spec.bytes();
+  for (const std::int64_t size : bytes) live += size;
+  std::int64_t most = live;
+  const auto releases = releases_of(graph);
+  for (std::size_t number = 1; number < releases.size(); ++number) {
+    const Graph::Step& step = graph.steps()[number - 1];
+    if (step.computes()) live += bytes[step.result] = graph.spec_of(step.result).bytes();
+    most = std::max(most, live);
+    for (const Graph::Id value : releases[number]) live -= bytes[value];
+  }
+  return weights + most;
+}
+
+/// A coarse net, under results whose steps were not seen. `check` is the proof.
+std::string fault_between(const NamedTensors& compiled, const NamedTensors& eager) {
+  for (const auto& [name, tensor] : eager) {
+    const HostTensor wanted = tensor.read();
+    const HostTensor got = compiled.at(name).read();
+    double distance = 0;
+    double size = 0;
+    for (std::int64_t i = 0; i < wanted.elements(); ++i) {
+      if (!std::isfinite(wanted.at(i))) continue;
+      distance += std::abs(got.at(i) - wanted.at(i));
+      size += std::abs(wanted.at(i));
+    }
+    if (!(distance <= size / 100))
+      return fmt::format("compiled, {} is over 1% off what its steps give", quote(name));
+  }
+  return "";
 }
 
 }  // namespace
@@ -97,20 +157,26 @@ Measurement summary_of(std::vector<double> times) {
       .first_ms = times.front(), .second_ms = times.at(1), .calls = std::ssize(times)};
   times.erase(times.begin());
   std::ranges::sort(times);
+  result.slowest_later_ms = times.back();
   result.median_ms = times[times.size() / 2];
   return result;
 }
 
-Measurement measure(Engine& engine, const Workload& workload, std::int64_t scale, double seconds) {
-  const Graph graph = workload.graph(scale);
+Measurement measure(Engine& engine, const Workload& workload, const Timing& timing) {
+  const Graph graph = workload.graph(timing.scale);
+  Runnable run;
   Measurement result = summary_of(workload.cold ? time_cold(engine, workload)
-                                                : time_warm(engine, workload, graph, seconds));
+                                                : time_warm(engine, workload, graph, timing, run));
   result.name = workload.name;
   result.engine = engine.info().name;
+  result.compiled = run && timing.passes;
   result.peak_bytes = engine.memory().peak_bytes;
+  result.needed_bytes = needed_bytes(graph);
 
+  const NamedTensors compiled = result.compiled ? run({}) : NamedTensors();
   const Sampler sampler(engine, result.fault);
-  graph.run(engine);
+  const NamedTensors eager = graph.run(engine);
+  if (result.compiled && result.fault.empty()) result.fault = fault_between(compiled, eager);
   return result;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lockstep/graph.h>
+#include <lockstep/compile.h>
 
 namespace lockstep::bench {
 
@@ -11,8 +11,8 @@ struct Workload {
   std::function<Graph(std::int64_t variant)> graph;
   /// Whether it is timed from upload to read, on shapes not seen before.
   bool cold = false;
-  /// For a model: what each call uploads. It reads its results too.
-  std::map<std::string, Graph::Listed> host_inputs;
+  /// Whether each call uploads its inputs and reads its results, as a model's does.
+  bool starts_on_host = false;
 };
 
 const std::vector<Workload>& workloads();
@@ -21,24 +21,36 @@ struct Measurement {
   std::string name;
   std::string engine;
   double median_ms = 0;
-  /// It pays for whatever programs the device and the caches do not have yet.
+  /// It pays for compiling, and for whatever programs the device and the caches do not have yet.
   double first_ms = 0;
-  /// It pays for baking the shapes of large draws.
+  /// Step by step, it pays for baking the shapes of large draws.
   double second_ms = 0;
+  double slowest_later_ms = 0;
+  bool compiled = false;
   std::int64_t calls = 0;
   /// Inputs and temporaries included.
   std::int64_t peak_bytes = 0;
+  /// The weights, and the largest set of values that are live together.
+  std::int64_t needed_bytes = 0;
   /// What was wrong with the answer, if anything.
   std::string fault;
 
-  LOCKSTEP_FIELDS(name, engine, median_ms, first_ms, second_ms, calls, peak_bytes, fault)
+  LOCKSTEP_FIELDS(name, engine, median_ms, first_ms, second_ms, calls, peak_bytes, fault,
+                  slowest_later_ms, compiled, needed_bytes)
 };
 
 /// From the milliseconds of each of at least two calls.
 Measurement summary_of(std::vector<double> times);
 
-/// Repeats the workload for about `seconds`, waiting for each result, and then holds samples of
+struct Timing {
+  std::int64_t scale = 1;
+  double seconds = 1;
+  /// Without them, it runs step by step.
+  std::optional<CompileOptions> passes;
+};
+
+/// Repeats the workload for about that long, waiting for each result, and then holds samples of
 /// each step's answer against the reference.
-Measurement measure(Engine& engine, const Workload& workload, std::int64_t scale, double seconds);
+Measurement measure(Engine& engine, const Workload& workload, const Timing& timing);
 
 }  // namespace lockstep::bench

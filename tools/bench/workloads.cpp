@@ -8,15 +8,18 @@ namespace {
 using std::int64_t;
 
 /// Listed, so that drawing its values is never part of a time.
-Graph::Id add_input(Graph& graph, const Shape& shape, double range = 1) {
+Graph::Id add_input(Graph& graph, const Shape& shape, double range = 1, bool is_constant = false) {
   const Graph::Input drawn{"", {shape}, Graph::Random{std::ssize(graph.inputs()), -range, range}};
-  return graph.add_input({"", drawn.spec, drawn.values()});
+  return graph.add_input({"", drawn.spec, drawn.values(), Graph::none, is_constant});
 }
 
 Graph one_op(const std::string& op, const std::vector<Shape>& shapes, const Dict& attributes = {}) {
   Graph graph;
   Graph::Step step{op, {}, attributes};
-  for (const Shape& shape : shapes) step.operands.push_back(add_input(graph, shape));
+  for (const Shape& shape : shapes) {
+    const bool is_filter = op.ends_with("conv2d") && !step.operands.empty();
+    step.operands.push_back(add_input(graph, shape, 1, is_filter));
+  }
   graph.add_output(graph.add_step(step));
   return graph;
 }
@@ -47,14 +50,14 @@ Graph chain(int64_t scale) {
 Graph mobilenet(int64_t batch) {
   Graph graph;
   const auto weights = [&](const Shape& shape, int64_t fan_in) {
-    return add_input(graph, shape, std::sqrt(6.0 / static_cast<double>(fan_in)));
+    return add_input(graph, shape, std::sqrt(6.0 / static_cast<double>(fan_in)), true);
   };
   Graph::Id x = add_input(graph, {batch, 224, 224, 3});
   const auto layer = [&](const char* op, const Shape& filter, int64_t fan_in, int64_t outputs,
                          int stride) {
     x = graph.add_step(
         {op,
-         {x, weights(filter, fan_in), add_input(graph, {outputs}, 0.1)},
+         {x, weights(filter, fan_in), add_input(graph, {outputs}, 0.1, true)},
          {{"strides", List{stride, stride}}, {"padding", "same"}, {"activation", "relu6"}}});
   };
   layer("conv2d", {3, 3, 3, 32}, 27, 32, 2);
@@ -79,7 +82,7 @@ Graph mobilenet(int64_t batch) {
   x = graph.add_step({"avg_pool", {x}, {{"window", List{7, 7}}}});
   x = graph.add_step({"reshape", {x}, {{"shape", List{batch, channels}}}});
   graph.add_step(
-      {"matmul", {x, weights({channels, 1000}, channels), add_input(graph, {1000}, 0.1)}});
+      {"matmul", {x, weights({channels, 1000}, channels), add_input(graph, {1000}, 0.1, true)}});
   graph.add_final_outputs();
   return graph;
 }

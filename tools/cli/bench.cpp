@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "fuzz/runners/compiling.h"
 #include "tools/bench/measure.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/whole_models.h"
@@ -9,12 +10,13 @@ namespace {
 
 bench::Workload workload_of(const std::string& path, const ModelOptions& options) {
   const ModelGraph model = import_model(path, options);
-  bench::Workload workload{std::filesystem::path(path).stem(),
-                           [graph = model.graph](std::int64_t) { return graph; }};
-  for (const Graph::Input& input : model.graph.inputs()) {
-    if (!model.nodes.contains(input.name)) workload.host_inputs.emplace(input.name, input.values());
-  }
-  return workload;
+  // Listed, so that drawing its values is never part of a time.
+  std::vector<Graph::Input> inputs = model.graph.inputs();
+  for (Graph::Input& input : inputs) input.source = input.values();
+  return {.name = std::filesystem::path(path).stem(),
+          .graph = [graph = Graph(inputs, model.graph.steps(), model.graph.outputs())](
+                       std::int64_t) { return graph; },
+          .starts_on_host = true};
 }
 
 std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& names,
@@ -39,6 +41,9 @@ ExitStatus BenchCommand::run() const {
           "a model takes --shape, not --scale");
   require(seconds > 0, "--seconds must be above 0");
   const std::vector<bench::Workload> chosen = chosen_workloads(workloads, model);
+  const auto settings = parse_fields<fuzz::CompileSettings>(engines.settings());
+  bench::Timing timing{scale, seconds};
+  if (settings.compile != false) timing.passes = static_cast<const CompileOptions&>(settings);
   std::vector<bench::Measurement> results;
   Dict devices;
   require(std::ranges::none_of(engines.names(), is_outside) ||
@@ -55,7 +60,7 @@ ExitStatus BenchCommand::run() const {
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       const auto& result = results.emplace_back(
           outside ? measure_model(outside, load_model_case(workloads[i], model).test_case, seconds)
-                  : measure(*factory({}), chosen[i], scale, seconds));
+                  : measure(*factory({}), chosen[i], timing));
       fmt::print("  {:<12} {:>11.3f} {:>11.3f} {:>11.3f} {:>10.1f}{}\n", printable(result.name),
                  result.median_ms, result.first_ms, result.second_ms,
                  static_cast<double>(result.peak_bytes) / 0x1p20,

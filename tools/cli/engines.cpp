@@ -9,6 +9,7 @@
 #include "fuzz/onnx/specimen.h"
 #include "fuzz/onnx/tools.h"
 #include "fuzz/ops/entry.h"
+#include "fuzz/runners/compiling.h"
 #include "fuzz/runners/engine_runner.h"
 #include "fuzz/runners/outside/declaration.h"
 #include "fuzz/runners/outside/outside_runner.h"
@@ -68,15 +69,24 @@ void check_settings(const Dict& settings) {
   }
   ours.check_keys("setting", field_names(all_settings()));
   for (const RegisteredEngine& engine : engine_registry()) engine.check(settings);
+  parse_fields<fuzz::CompileSettings>(settings);
 }
 
 /// A case can expect paths of our own engines only.
 void check_paths(const fuzz::Expectations& expect) {
   for (const auto& [engine, paths] : expect.paths) {
-    const std::vector<std::string> known = registered(engine).paths();
+    std::vector<std::string> known = registered(engine).paths();
+    std::ranges::copy(fuzz::pass_paths(), std::back_inserter(known));
     for (const std::string& path : paths)
       Dict{{path, true}}.check_keys("path", {known.begin(), known.end()});
   }
+}
+
+template <class Options>
+std::vector<FieldInfo> settings_of() {
+  std::vector<FieldInfo> all = describe_fields<Options>();
+  std::ranges::copy(describe_fields<fuzz::CompileSettings>(), std::back_inserter(all));
+  return all;
 }
 
 template <class Options>
@@ -98,10 +108,10 @@ const fuzz::ModelTools& model_tools() {
 
 const std::vector<RegisteredEngine>& engine_registry() {
   static const std::vector<RegisteredEngine> engines{
-      {"cpu", describe_fields<CpuOptions>(), validate<CpuOptions>,
+      {"cpu", settings_of<CpuOptions>(), validate<CpuOptions>,
        [] { return make_cpu_engine({.threads = 1})->info().paths; },
        [](const GlDeviceChoice&) { return cpu_engine_factory(); }},
-      {"gl", describe_fields<GlOptions>(), validate<GlOptions>, PathLog<gl::path_names>::names,
+      {"gl", settings_of<GlOptions>(), validate<GlOptions>, PathLog<gl::path_names>::names,
        [](const GlDeviceChoice& device) { return gl_engine_factory(open_gl_device(device)); },
        true}};
   return engines;
@@ -184,7 +194,7 @@ EngineFactory EngineOptions::factory(const std::string& name) const {
 
 std::shared_ptr<fuzz::Runner> EngineOptions::open_runner(const std::string& name,
                                                          const fuzz::Runners& others) const {
-  if (!is_outside(name)) return fuzz::make_engine_runner(factory(name));
+  if (!is_outside(name)) return fuzz::make_engine_runner(factory(name), settings());
   auto runner = fuzz::make_outside_runner(command_of(name), settings(), others);
   if (const EngineInfo engine = runner->describe({}); device.require_hardware && !engine.hardware)
     throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),

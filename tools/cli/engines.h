@@ -36,7 +36,7 @@ const fuzz::ModelTools& model_tools();
 /// An engine of our own that the command knows by name.
 struct RegisteredEngine {
   std::string_view name;
-  const std::vector<FieldInfo>& settings;
+  std::vector<FieldInfo> settings;
   /// Throws InvalidArgument for a value that it would not take.
   void (*check)(const Dict& settings);
   std::vector<std::string> (*paths)();

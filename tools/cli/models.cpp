@@ -103,7 +103,7 @@ void save_as_model(const std::string& path, const fuzz::Case& test_case) {
   const Graph& graph = test_case.graph;
   // As weights, they would be folded away by whatever loads the model.
   std::vector<Graph::Input> inputs = graph.inputs();
-  for (Graph::Input& input : inputs) input.source = {};
+  for (Graph::Input& input : inputs) input = {input.name, input.spec, {}, input.id};
   write_file(path, encode_onnx({inputs, graph.steps(), graph.outputs()}));
   create_folder(path + ".inputs");
   for (std::size_t i = 0; i < inputs.size(); ++i)

@@ -112,7 +112,8 @@ ExitStatus RunCommand::run() const {
     network = is_model(file) ? import_model(file, model)
                              : fuzz::Specimen(given, *make_cpu_engine()).imported();
   const fuzz::Case test_case =
-      network ? fuzz::Case{.settings = given.settings, .graph = network->graph} : given;
+      network ? fuzz::Case{.settings = given.settings, .graph = network->graph, .is_network = true}
+              : given;
   // A longer wait would overflow the clock.
   std::optional<Watchdog> watchdog(std::in_place, fuzz::Seconds(std::min(timeout, 1e9)), outputs);
   const fuzz::Runners runners = engines.open_runners();

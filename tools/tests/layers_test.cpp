@@ -12,7 +12,8 @@ namespace fs = std::filesystem;
 /// For each part, its layers from the bottom up. Those of one rank know nothing of each other.
 using Ranks = std::vector<std::vector<std::string>>;
 const std::map<std::string, Ranks> layers{
-    {"common", {{"base"}, {"tensor"}, {"ops"}, {"engine"}, {"graph"}, {"formats"}, {"onnx"}}},
+    {"common",
+     {{"base"}, {"tensor"}, {"ops"}, {"engine"}, {"graph"}, {"compile", "formats"}, {"onnx"}}},
     {"fuzz",
      {{"case"},
       {"ops"},
@@ -31,6 +32,7 @@ const std::map<std::string, std::vector<std::string>> public_headers{
     {"common/engine",
      {"arithmetic", "create", "engine", "operators", "ops", "profiler", "tensor", "thread_owner"}},
     {"common/graph", {"graph", "recorder"}},
+    {"common/compile", {"compile"}},
     {"common/formats", {"graph_file", "npy", "safetensors"}},
     {"common/onnx", {"model", "model_inputs"}},
     {"engine_cpu/", {"cpu"}},

@@ -110,6 +110,17 @@ struct Call {
   }
 };
 
+struct Plan;
+
+/// For engines: the work of a compiled graph, noted down once.
+class Replay {
+ public:
+  virtual ~Replay() = default;
+
+  /// The plan's outputs, from its inputs.
+  virtual std::vector<Tensor> run(std::span<const Tensor> inputs) = 0;
+};
+
 /// Is told what an engine does, for as long as it lives. It follows the engine's thread rule, and a
 /// thread that destroys it against that rule ends the program.
 class EngineObserver {
@@ -203,6 +214,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   virtual bool change_storage(FloatFormat format) { return format == FloatFormat::float32; }
   virtual Tensor store_again(const Tensor& tensor) { return tensor; }
   virtual Tensor compute(const Call& call) = 0;
+  /// Without a replay, a compiled graph runs step by step.
+  virtual std::unique_ptr<Replay> record(Plan& /*plan*/) { return nullptr; }
   virtual HostTensor download(const Tensor& tensor) = 0;
   /// By default it downloads at once.
   virtual std::unique_ptr<Transfer> start_download(const Tensor& tensor);
@@ -218,12 +231,15 @@ class Engine : public std::enable_shared_from_this<Engine> {
   static Pool& pool_of(Engine& other) { return other.pool(); }
 
  private:
+  friend class Compiled;
   friend class EngineObserver;
   friend class Readback;
   friend class Tensor;
 
   std::shared_ptr<ThreadOwner> owner_;
   std::vector<EngineObserver*> observers_;
+  /// By the latest `set_storage`.
+  std::optional<FloatFormat> chosen_storage_;
   std::uint64_t tensors_made_ = 0;
   std::atomic<std::int64_t> live_tensors_ = 0;
   std::atomic<std::int64_t> live_tensor_bytes_ = 0;

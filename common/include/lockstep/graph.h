@@ -41,6 +41,7 @@ class Graph {
 
   struct Input {
     static Input holding(std::string name, HostTensor values);
+    static Input constant(std::string name, HostTensor values);
     /// Throws InvalidArgument if it has no source.
     Listed values() const;
     /// Throws InvalidArgument if its source would give what its spec cannot hold.
@@ -52,6 +53,8 @@ class Graph {
     std::variant<std::monostate, Fill, Ramp, Random, Listed> source;
     /// The graph sets it.
     Id id = none;
+    /// Whether its values are always its source's, so that `compile` may fold and pack them.
+    bool is_constant = false;
   };
 
   struct Step {
@@ -108,10 +111,13 @@ class Graph {
   const std::string& name_of(Id value) const { return at(value).name; }
   /// The number of the step that makes it.
   int maker_of(Id value) const { return at(value).maker; }
+  bool is_disposed(Id value) const { return at(value).disposed; }
   /// From the first invalid step on, a result is taken for a scalar.
   const TensorSpec& spec_of(Id value) const { return at(value).spec; }
   OperandSpecs specs_of(const std::vector<Id>& operands) const;
 
+  /// Throws InvalidArgument unless there is an input of that name, which takes the tensor.
+  void check_input(const std::string& name, const Tensor& tensor, const Engine& engine) const;
   /// `given`, and each other input from its source. Runs that are given these upload nothing. A
   /// scalar keeps its full precision, as a number beside a tensor does.
   NamedTensors upload(Place place, NamedTensors given = {}) const;

@@ -2,6 +2,7 @@
 
 // The tensor library. docs/library.md is its guide.
 
+#include <lockstep/compile.h>
 #include <lockstep/create.h>
 #include <lockstep/engine.h>
 #include <lockstep/error.h>

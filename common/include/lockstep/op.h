@@ -39,6 +39,8 @@ struct Op {
   std::function<TensorSpec(const OperandSpecs&, const std::any&)> infer;
   /// Empty, unless the op brings its own kernel for some engine.
   std::any kernel;
+  /// Whether each element comes from those of the operands that broadcast to its place.
+  bool is_elementwise = false;
 
   /// The result of a call. Throws OpError if the call breaks a rule.
   TensorSpec check(const OperandSpecs& operands, const std::any& options) const;

@@ -1,11 +1,6 @@
 // EXPRESSION, lane by lane, of the inputs x and, if they are there, y and z.
 
-#include "math/activations.glsl"
-#include "math/compare.glsl"
-#include "math/gaussian.glsl"
-#include "math/hyperbolic.glsl"
-#include "math/power.glsl"
-#include "math/trigonometry.glsl"
+#include "lib/functions.glsl"
 
 // An op's attributes, for the expression.
 uniform x_scalar u_first;

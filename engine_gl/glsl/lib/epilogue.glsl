@@ -1,5 +1,6 @@
-// The fused bias and activation, from the inputs bias and slope.
+// The fused bias and activation, from the inputs bias and slope; and then any chain.
 
+#include "lib/pinned_block.glsl"
 #include "math/activations.glsl"
 
 uniform bool u_has_bias;
@@ -21,6 +22,11 @@ float activate(float x, float slope) {
 vec4 epilogue(vec4 x, Position at) {
   if (u_has_bias) x += bias_broadcast(at);
   vec4 slope = u_activation == PRELU ? slope_broadcast(at) : vec4(u_alpha);
-  return vec4(activate(x.x, slope.x), activate(x.y, slope.y), activate(x.z, slope.z),
-              activate(x.w, slope.w));
+  x = vec4(activate(x.x, slope.x), activate(x.y, slope.y), activate(x.z, slope.z),
+           activate(x.w, slope.w));
+#ifdef HAS_CHAIN
+  return chain(at, pinned(x));
+#else
+  return x;
+#endif
 }

@@ -22,11 +22,15 @@ struct Aim {
   std::function<void(const Op&, Proposal&, Dice&)> adapt;
   /// One case in so many has real sizes. 0 is for ops whose cost is not known.
   std::int64_t real_period = 31;
+  /// And one in so many is for the compiler, if an engine has one.
+  std::int64_t network_period = 0;
 };
 
 /// Large cases cost tens of usual ones, or thousands, so a campaign has them on a schedule.
 enum class Scale : std::uint8_t {
   usual,
+  /// Several layers with weights, to be compiled.
+  network,
   /// A layer or two at the sizes that networks have.
   real,
   /// One axis lies beside a threshold that is too far out for a usual case.

@@ -49,6 +49,7 @@ class CaseBuilder {
   void limit_to(std::int64_t elements, std::int64_t work);
   ValueMode value_mode();
   const Op& pick_op();
+  const Op& pick_layer();
   int room() const { return length_ - static_cast<int>(graph_.steps().size()); }
 
   bool is_taken(const Op& op, const Proposal& call) const;
@@ -71,6 +72,7 @@ class CaseBuilder {
   bool add_long_call();
   bool add_huge_call();
   bool add_real_call(std::int64_t elements, Id offered);
+  void add_network();
   void add_twin();
   void add_recycling();
   void add_invalid_call();

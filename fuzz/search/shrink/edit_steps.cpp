@@ -37,7 +37,12 @@ std::optional<Input> computed(const Draft& draft, const Step& step, const Tensor
 
 void replace_by_input(Draft& draft, std::ptrdiff_t index, Input input) {
   const Step step = take_step(draft, index);
-  draft.inputs.push_back({step.name, input.spec, std::move(input.source), step.result});
+  const bool is_constant = std::ranges::all_of(step.operands, [&](Id id) {
+    const auto source = std::ranges::find(draft.inputs, id, &Input::id);
+    return id == Graph::none || (source != draft.inputs.end() && source->is_constant);
+  });
+  draft.inputs.push_back(
+      {step.name, input.spec, std::move(input.source), step.result, is_constant});
 }
 
 }  // namespace
@@ -83,6 +88,10 @@ Edits fewer_options(const Draft& draft) {
   Edits edits{[](Draft& copy) { copy.settings = {}; }};
   for (const Dict::Entry& setting : draft.settings)
     edits.emplace_back([key = setting.first](Draft& copy) { copy.settings.erase(key); });
+  for (std::size_t i = 0; i < draft.inputs.size(); ++i) {
+    if (draft.inputs[i].is_constant)
+      edits.emplace_back([i](Draft& copy) { copy.inputs[i].is_constant = false; });
+  }
 
   for (std::size_t i = 0; i < draft.steps.size(); ++i) {
     for (const Dict::Entry& attribute : draft.steps[i].attributes)

@@ -52,7 +52,7 @@ std::array<double, 4> complexity(const Draft& draft) {
   auto& [steps, sizes, options, values] = measure;
   for (const Input& input : draft.inputs) {
     for (const std::int64_t size : input.spec.shape) sizes += 1 + static_cast<double>(size);
-    options += input.spec.dtype == DType::float32 ? 0 : 1;
+    options += (input.spec.dtype == DType::float32 ? 0 : 1) + (input.is_constant ? 1 : 0);
     values += weight_of(input);
   }
   options += static_cast<double>(draft.settings.end() - draft.settings.begin());
@@ -93,17 +93,30 @@ rc::Seq<Case> shrinks_of(const Case& current, const OpEntries& entries) {
   });
 }
 
-/// One step, with fresh values for its computed operands. For a whole network, this one try saves
-/// thousands.
-Case on_fresh_operands(const Case& whole, std::int64_t number) {
+/// Some steps, with fresh values for their computed operands. For a whole network, this one try
+/// saves thousands.
+Case on_fresh_operands(const Case& whole, const std::vector<std::int64_t>& region) {
   const Graph& graph = whole.graph;
-  return whole.step_alone(graph.steps().at(number - 1), [&](Id id) {
-    const auto given = std::ranges::find(graph.inputs(), id, &Input::id);
-    return given != graph.inputs().end() ? *given : Input{"", graph.spec_of(id), Random{1, -9, 9}};
-  });
+  std::vector<Input> inputs;
+  std::vector<Step> steps;
+  std::unordered_set<Id> known{Graph::none};
+  for (const std::int64_t number : region) {
+    const Step& step = steps.emplace_back(graph.steps().at(number - 1));
+    known.insert(step.result);
+    for (const Id id : step.operands) {
+      if (!known.insert(id).second) continue;
+      const auto given = std::ranges::find(graph.inputs(), id, &Input::id);
+      inputs.push_back(given != graph.inputs().end()
+                           ? *given
+                           : Input{graph.name_of(id), graph.spec_of(id), Random{1, -9, 9}, id});
+    }
+  }
+  Case part{whole.name, whole.note, whole.settings, {inputs, steps, {}, graph.ops()}};
+  if (region.size() > 1) part.graph.add_final_outputs();
+  return part;
 }
 
-/// The same with the true values, for a fault that lies in them.
+/// One step with the true values, for a fault that lies in them.
 Case on_true_operands(const Case& whole, std::int64_t number, const OpEntries& entries) {
   const Step& step = whole.graph.steps().at(number - 1);
   std::map<Id, Input> operands;
@@ -202,7 +215,10 @@ Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
       finding.step > 0 && test_case.graph.steps().size() > 1 && !test_case.expect.error;
   Case plain = test_case;
   plain.expect = {.error = test_case.expect.error};
-  if ((may_stand_alone && has_same_fault(on_fresh_operands(test_case, finding.step))) ||
+  // A model is compiled without being told, and its parts are not.
+  if (finding.passes) plain.settings.set(compile_setting, true);
+  if ((may_stand_alone && has_same_fault(on_fresh_operands(plain, {finding.step}))) ||
+      (finding.region.size() > 1 && has_same_fault(on_fresh_operands(plain, finding.region))) ||
       (finding.cause &&
        has_same_fault(on_true_operands(test_case, finding.step, *options.entries))) ||
       (plain.hides_values() && has_same_fault(plain.exposed())) || has_same_fault(plain)) {

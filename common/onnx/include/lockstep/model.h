@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include <lockstep/graph.h>
+#include <lockstep/compile.h>
 
 namespace lockstep {
 
@@ -135,7 +135,7 @@ class Model {
   ModelGraph import(Place folder, const std::vector<Graph::Input>& inputs,
                     const InputReader& read = {}, IdleNodes idle = IdleNodes::dropped) const;
 
-  /// Runs it on the engine of its inputs. The graph and its weights stay there, until a call has
+  /// Runs it on the engine of its inputs. It stays there, compiled, until a call has
   /// another engine, other shapes or other deciding values. Throws InvalidArgument.
   NamedTensors operator()(const NamedTensors& inputs);
   /// For a model with one input and one output.
@@ -151,7 +151,7 @@ class Model {
     ModelGraph imported;
     std::shared_ptr<Engine> engine;
     std::map<std::string, TensorSpec> specs;
-    NamedTensors weights;
+    Compiled compiled;
   };
 
   std::shared_ptr<const lowering::Definition> definition_;

@@ -1,0 +1,62 @@
+#include "common/base/collect.h"
+#include "common/compile/passes.h"
+#include "common/ops/axes.h"
+
+namespace lockstep {
+
+std::int64_t Rewriter::run(const Rule& rule) {
+  std::vector<Plan::Step> old = std::exchange(plan_.steps, {});
+  Plan::Ids renumbered;
+  std::int64_t replaced = 0;
+  for (Plan::Step& step : old) {
+    Plan::Step::for_each_operand(step, [&](Id& id) { id = renumbered[id]; });
+    const Id first_new = plan_.size();
+    const std::optional<Id> other = step.computes() ? rule(step) : std::nullopt;
+    if (other >= first_new) plan_.steps[*other].origin = step.origin;
+    renumbered.push_back(other ? *other : add(std::move(step)));
+    replaced += other ? 1 : 0;
+  }
+  for (Id& output : plan_.outputs) output = renumbered[output];
+  plan_.prune();
+  return replaced;
+}
+
+Plan::Id Rewriter::add(Plan::Step step) {
+  plan_.steps.push_back(std::move(step));
+  return plan_.size() - 1;
+}
+
+Plan::Id Rewriter::add(const Op& op, const Plan::Ids& operands, std::any options) {
+  const auto specs = collect<std::optional<TensorSpec>>(operands, [&](Id id) {
+    return id == Plan::none ? std::nullopt : std::optional(plan_[id].spec);
+  });
+  return add({op.check(specs, options), &op, operands, std::move(options)});
+}
+
+Plan::Id Rewriter::add(HostTensor constant) {
+  return add(
+      {.spec = constant.spec(), .constant = std::make_shared<HostTensor>(std::move(constant))});
+}
+
+Plan::Id Rewriter::reshaped(Id x, const Shape& shape) {
+  if (shape_of(x) != shape && plan_[x].is("reshape")) x = plan_[x].operands[0];
+  return shape_of(x) == shape ? x : add("reshape", {x}, ShapeOptions{shape});
+}
+
+std::optional<Dims> Rewriter::permutation_behind(Id x) const {
+  if (!plan_[x].is("transpose")) return std::nullopt;
+  return resolve_permutation(plan_[x].options_if<TransposeOptions>()->perm, shape_of(x).rank());
+}
+
+Plan::Id Rewriter::transposed(Id x, Dims permutation) {
+  if (const std::optional<Dims> earlier = permutation_behind(x)) {
+    for (std::int64_t& axis : permutation) axis = (*earlier)[axis];
+    x = plan_[x].operands[0];
+  }
+  if (std::ranges::is_sorted(permutation)) return x;
+  const auto [known, is_new] = transposes_.try_emplace({x, permutation});
+  if (is_new) known->second = add("transpose", {x}, TransposeOptions{permutation});
+  return known->second;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <lockstep/cpu.h>
+
+#include "engine_cpu/vector/routines.h"
+
+namespace lockstep::cpu {
+
+/// Those that the build has and the processor runs, the widest last.
+std::vector<Instructions> usable_instructions();
+
+/// The routines for the widest usable instructions, up to `most`.
+const Routines& routines_for(Instructions most);
+
+}  // namespace lockstep::cpu

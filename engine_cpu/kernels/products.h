@@ -1,0 +1,98 @@
+#pragma once
+
+// What matmul and the convolutions share: the right-hand operand, and how the work is cut up.
+
+#include "common/base/numeric.h"
+#include "engine_cpu/kernels/epilogue.h"
+
+namespace lockstep::cpu {
+
+/// A multiply-add in a product costs about this share of reading an element.
+constexpr std::int64_t terms_per_read = 8;
+
+/// Matrices [k, n], in the form that products read.
+class Factors {
+ public:
+  /// Where they lie in an array.
+  struct Places {
+    std::int64_t count;
+    std::function<std::int64_t(std::int64_t matrix)> first_of;
+    std::int64_t row_step;
+    std::int64_t column_step = 1;
+  };
+
+  /// Each will meet `rows` rows. For few, packing would take longer than the product.
+  Factors(Workspace& workspace, const Array& source, const Places& places, std::int64_t depth,
+          std::int64_t columns, std::int64_t rows);
+
+  /// For a task: fills in `b` and `k`, and runs the product. It starts at the first column of a
+  /// panel.
+  void multiply(Product product, std::int64_t matrix, std::int64_t column) const;
+
+  std::int64_t k;
+  std::int64_t n;
+
+ private:
+  const Routines* routines_;
+  Array array_;
+  std::int64_t matrix_step_;
+  /// 0 once they are packed.
+  std::int64_t row_step_ = 0;
+};
+
+/// Some rows of one matrix of a result, and some of their columns.
+struct Band {
+  std::int64_t row;
+  std::int64_t rows;
+  std::int64_t column;
+  std::int64_t columns;
+  /// Below `Bands::shares`.
+  int share;
+};
+
+/// Cuts `batch` results [m, n] into bands that stay in the cache, and shares those out.
+class Bands {
+ public:
+  enum class Split : std::uint8_t { either, rows };
+
+  Bands(Workspace& workspace, std::int64_t batch, std::int64_t m, std::int64_t k, std::int64_t n,
+        const Epilogue& epilogue, Split split = Split::either);
+
+  /// A task that calls `multiply` and then the epilogue, for each band.
+  void run(Epilogue epilogue, auto multiply) const {
+    workspace_->in_parallel(
+        count_, cost_, [*this, epilogue = std::move(epilogue), multiply](Share share) {
+          Band band{0, 0, 0, n_, share.number};
+          std::int64_t end = m_;
+          if (panel_width_ > 0) {
+            band.column = share.first * panel_width_;
+            band.columns = std::min(share.end * panel_width_, n_) - band.column;
+          } else {
+            std::tie(band.row, end) = std::tie(share.first, share.end);
+          }
+          for (; band.row < end; band.row += band.rows) {
+            band.rows = std::min({rows, m_ - band.row % m_, end - band.row});
+            multiply(band, epilogue);
+            const std::int64_t together = band.columns == n_ ? band.rows : 1;
+            for (std::int64_t row = band.row; row < band.row + band.rows; row += together)
+              epilogue.apply(row * n_ + band.column,
+                             (row + together - 1) * n_ + band.column + band.columns);
+          }
+        });
+  }
+
+  /// The most in a band.
+  std::int64_t rows;
+  int shares = 1;
+
+ private:
+  Workspace* workspace_;
+  std::int64_t m_;
+  std::int64_t n_;
+  /// Set if the threads share out panels, and not rows.
+  std::int64_t panel_width_ = 0;
+  std::int64_t count_;
+  std::int64_t cost_;
+};
+
+}  // namespace lockstep::cpu

@@ -1,0 +1,195 @@
+#include "engine_cpu/vector/blocks.h"
+// After Eigen's core.
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include <cfloat>
+
+namespace lockstep::cpu::LOCKSTEP_INSTRUCTIONS {
+namespace {
+
+namespace eigen = Eigen::internal;
+using Int = std::int32_t;
+/// `int32` arithmetic is done on this type, since it must wrap.
+using Wrapping = std::uint32_t;
+using Row = ElementwiseRoutine;
+
+template <float (*Function)(float)>
+constexpr BlockFunction from_libm = each<float, float>([](float x) { return Function(x); });
+
+constexpr Row arithmetic(const char* name, auto function) {
+  return {name, {binary(function), each<Wrapping, Wrapping, Wrapping>(function)}};
+}
+
+constexpr Row comparison(const char* name, auto compare) {
+  return {name,
+          {each<bool, float, float>(compare), each<bool, Int, Int>(compare),
+           each<bool, bool, bool>(compare)}};
+}
+
+constexpr Row connective(const char* name, auto combine) {
+  return {name, {nullptr, nullptr, each<bool, bool, bool>(combine)}};
+}
+
+template <class To>
+constexpr Row cast_to(const char* name, auto from_float) {
+  constexpr auto plainly = [](auto x) { return static_cast<To>(x); };
+  return {name, {each<To, float>(from_float), each<To, Int>(plainly), each<To, bool>(plainly)}};
+}
+
+Int saturated(float x) {
+  const bool fits = __builtin_fabsf(x) < 0x1p31F;
+  const Int beyond = x > 0 ? INT32_MAX : x < 0 ? INT32_MIN : 0;
+  return static_cast<Int>(fits ? x : 0) | (fits ? 0 : beyond);
+}
+
+/// A floored division, in a type wide enough that nothing rounds or overflows on the way.
+template <class Wide>
+struct Floored {
+  Wide quotient;
+  Wide remainder;
+};
+
+template <class Wide>
+Floored<Wide> from_truncated(Wide quotient, Wide remainder, Wide divisor) {
+  if (remainder == 0 || (remainder < 0) == (divisor < 0)) return {quotient, remainder};
+  return {quotient - 1, remainder + divisor};
+}
+
+Floored<double> floored(float a, float b) {
+  const double remainder = fmodf(a, b);
+  if (b == 0) return {a / b, remainder};
+  return from_truncated<double>(round((a - remainder) / b), remainder, b);
+}
+
+Floored<Index> floored(Int a, Int b) {
+  if (b == 0) return {0, 0};
+  return from_truncated<Index>(Index{a} / b, Index{a} % b, b);
+}
+
+float narrowed(double x) {
+  return fabs(x) >= 0x1.ffffffp127 ? (x > 0 ? infinity : -infinity) : static_cast<float>(x);
+}
+Int narrowed(Index x) { return static_cast<Int>(x); }
+
+constexpr Row on_numbers(const char* name, auto function) {
+  return {name, {each<float, float, float>(function), each<Int, Int, Int>(function)}};
+}
+
+LOCKSTEP_INLINE Packet sigmoid(Packet x) {
+  const Packet small = exponential(-pabs(x));
+  return (x < 0 ? small : all(1)) / (1 + small);
+}
+
+float softplus(float x) { return (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x))); }
+
+// In doubles, since erfc would magnify the rounding of its argument.
+float gelu(float x) { return x < -20 ? 0 : static_cast<float>(x * erfc(-x * M_SQRT1_2) / 2); }
+
+constexpr auto sign = []<class T>(T x) { return x > 0 ? T{1} : x < 0 ? T{-1} : x; };
+constexpr auto negated = [](auto x) { return -x; };
+constexpr auto squared = [](auto x) { return x * x; };
+constexpr auto choice = [](bool condition, auto a, auto b) { return condition ? a : b; };
+
+constexpr Row rows[] = {
+    {"abs", {unary([](Packet x) { return pabs(x); }), each<Wrapping, Wrapping>([](Wrapping x) {
+               return x > INT32_MAX ? -x : x;
+             })}},
+    {"neg", {unary(negated), each<Wrapping, Wrapping>(negated)}},
+    {"sign", {each<float, float>(sign), each<Int, Int>(sign)}},
+    {"square", {unary(squared), each<Wrapping, Wrapping>(squared)}},
+    {"ceil", {unary([](Packet x) { return eigen::pceil(x); })}},
+    {"floor", {unary([](Packet x) { return eigen::pfloor(x); })}},
+    {"round", {unary([](Packet x) { return eigen::print(x); })}},
+    {"reciprocal", {unary([](Packet x) { return 1 / x; })}},
+    {"sqrt", {each<float, float>([](float x) { return sqrtf(x); })}},
+    {"rsqrt", {each<float, float>([](float x) { return 1 / sqrtf(x); })}},
+    {"exp", {unary([](Packet x) { return exponential(x); })}},
+    {"log", {unary([](Packet x) { return patched(x, eigen::plog(x), FLT_MIN, FLT_MAX, logf); })}},
+    // Further out, Eigen's range reduction loses the relative accuracy of results near zero.
+    {"sin", {unary([](Packet x) { return patched(x, eigen::psin(x), -16, 16, sinf); })}},
+    {"cos", {unary([](Packet x) { return patched(x, eigen::pcos(x), -16, 16, cosf); })}},
+    {"tanh", {unary([](Packet x) { return clamped(eigen::ptanh(x), all(-1), all(1)); })}},
+    // Eigen's numerator underflows before the result does.
+    {"erf", {unary([](Packet x) {
+       const Packet ratio = clamped(eigen::generic_fast_erf_float(x), all(-1), all(1));
+       return pabs(x) < 0x1p-20F ? x * 1.12837917F : ratio;
+     })}},
+    {"expm1", {from_libm<expm1f>}},
+    {"log1p", {from_libm<log1pf>}},
+    {"tan", {from_libm<tanf>}},
+    {"asin", {from_libm<asinf>}},
+    {"acos", {from_libm<acosf>}},
+    {"atan", {from_libm<atanf>}},
+    {"sinh", {from_libm<sinhf>}},
+    {"cosh", {from_libm<coshf>}},
+    {"asinh", {from_libm<asinhf>}},
+    {"acosh", {from_libm<acoshf>}},
+    {"atanh", {from_libm<atanhf>}},
+
+    {"sigmoid", {unary([](Packet x) { return sigmoid(x); })}},
+    {"softplus", {from_libm<softplus>}},
+    {"relu", {unary([](Packet x) { return pmax(x, all(0)); })}},
+    {"relu6", {unary([](Packet x) { return clamped(x, all(0), all(6)); })}},
+    {"gelu", {from_libm<gelu>}},
+    {"hard_swish", {unary([](Packet x) {
+       return x <= -3 ? all(0) : x >= 3 ? x : x * (x + 3) / 6;
+     })}},
+    {"elu", {each<float, float>([](float x, const Block& block) {
+       return x < 0 ? static_cast<float>(block.first) * expm1f(x) : x;
+     })}},
+    {"leaky_relu", {unary([](Packet x, const Block& block) {
+       return x < 0 ? x * static_cast<float>(block.first) : x;
+     })}},
+    {"prelu", {binary([](Packet x, Packet slope) { return x < 0 ? x * slope : x; })}},
+    {"clip",
+     {unary([](Packet x, const Block& block) {
+        return smaller(larger(x, all(static_cast<float>(block.first))),
+                       all(static_cast<float>(block.second)));
+      }),
+      each<Int, Int>([](Int x, const Block& block) {
+        const Int raised = x < static_cast<Int>(block.first) ? static_cast<Int>(block.first) : x;
+        return raised > static_cast<Int>(block.second) ? static_cast<Int>(block.second) : raised;
+      })}},
+
+    arithmetic("add", [](auto a, auto b) { return a + b; }),
+    arithmetic("sub", [](auto a, auto b) { return a - b; }),
+    arithmetic("mul", [](auto a, auto b) { return a * b; }),
+    arithmetic("squared_difference", [](auto a, auto b) { return squared(a - b); }),
+    {"div", {binary([](Packet a, Packet b) { return a / b; })}},
+    {"minimum",
+     {binary([](Packet a, Packet b) { return smaller(a, b); }),
+      each<Int, Int, Int>([](Int a, Int b) { return a < b ? a : b; })}},
+    {"maximum",
+     {binary([](Packet a, Packet b) { return larger(a, b); }),
+      each<Int, Int, Int>([](Int a, Int b) { return a > b ? a : b; })}},
+    on_numbers("floor_div", [](auto a, auto b) { return narrowed(floored(a, b).quotient); }),
+    on_numbers("mod", [](auto a, auto b) { return narrowed(floored(a, b).remainder); }),
+    {"pow", {each<float, float, float>([](float a, float b) { return powf(a, b); })}},
+    {"atan2", {each<float, float, float>([](float a, float b) { return atan2f(a, b); })}},
+
+    {"is_nan", {each<bool, float>([](float x) { return !(fabsf(x) <= infinity); })}},
+    {"is_inf", {each<bool, float>([](float x) { return fabsf(x) == infinity; })}},
+    {"is_finite", {each<bool, float>([](float x) { return fabsf(x) < infinity; })}},
+    comparison("equal", [](auto a, auto b) { return a == b; }),
+    comparison("not_equal", [](auto a, auto b) { return a != b; }),
+    comparison("less", [](auto a, auto b) { return a < b; }),
+    comparison("less_equal", [](auto a, auto b) { return a <= b; }),
+    comparison("greater", [](auto a, auto b) { return a > b; }),
+    comparison("greater_equal", [](auto a, auto b) { return a >= b; }),
+    {"logical_not", {nullptr, nullptr, each<bool, bool>([](bool x) { return !x; })}},
+    connective("logical_and", [](bool a, bool b) { return a && b; }),
+    connective("logical_or", [](bool a, bool b) { return a || b; }),
+    connective("logical_xor", [](bool a, bool b) { return a != b; }),
+    {"where",
+     {each<float, bool, float, float>(choice), each<Int, bool, Int, Int>(choice),
+      each<bool, bool, bool, bool>(choice)}},
+    cast_to<float>("float32", [](float x) { return x; }),
+    cast_to<Int>("int32", [](float x) { return saturated(x); }),
+    cast_to<bool>("bool", [](float x) { return x != 0; }),
+    {}};
+
+}  // namespace
+
+void add_elementwise(Routines& routines) { routines.elementwise = rows; }
+
+}  // namespace lockstep::cpu::LOCKSTEP_INSTRUCTIONS

@@ -1,0 +1,142 @@
+#pragma once
+
+// Eigen's packets, and the few things that the routines need beside them.
+//
+// The linker keeps one copy of an inline function, and may pick the one with the widest
+// instructions. So each build of this folder renames Eigen, has a namespace of its own, and calls
+// nothing of the standard library that is not inlined. A test holds it to that.
+
+#include <Eigen/Core>
+
+#include <cstring>
+
+#include "engine_cpu/vector/routines.h"
+
+#define LOCKSTEP_INLINE inline __attribute__((always_inline))
+#define LOCKSTEP_UNROLL _Pragma("GCC unroll 16")
+
+namespace lockstep::cpu::LOCKSTEP_INSTRUCTIONS {
+
+using Eigen::internal::pabs;
+using Eigen::internal::pmadd;
+using Eigen::internal::pmax;
+using Eigen::internal::pmin;
+using Eigen::internal::predux;
+using Index = std::int64_t;
+
+using Packet = Eigen::internal::packet_traits<float>::type;
+constexpr Index lanes = Eigen::internal::packet_traits<float>::size;
+constexpr float infinity = __builtin_inff();
+
+LOCKSTEP_INLINE Index least(Index a, Index b) { return a < b ? a : b; }
+
+LOCKSTEP_INLINE Packet all(float value) { return Eigen::internal::pset1<Packet>(value); }
+LOCKSTEP_INLINE Packet load(const float* from) { return Eigen::internal::ploadu<Packet>(from); }
+LOCKSTEP_INLINE void store(float* into, Packet x) { Eigen::internal::pstoreu(into, x); }
+
+/// The first lanes of a packet, from 1 to all. Memory beyond them is not touched.
+class Part {
+ public:
+#if defined(EIGEN_VECTORIZE_AVX512)
+  explicit Part(Index count) : mask_((1U << count) - 1) {}
+
+  Packet load(const float* from, float others = 0) const {
+    return _mm512_mask_loadu_ps(all(others), mask_, from);
+  }
+  void store(float* into, Packet x) const { _mm512_mask_storeu_ps(into, mask_, x); }
+
+ private:
+  __mmask16 mask_;
+#elif defined(EIGEN_VECTORIZE_AVX2)
+  explicit Part(Index count)
+      : is_whole_(count == lanes),
+        mask_(_mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)),
+                                 _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))) {}
+
+  Packet load(const float* from, float others = 0) const {
+    const Packet some = _mm256_maskload_ps(from, mask_);
+    return others == 0 ? some : _mm256_blendv_ps(all(others), some, _mm256_castsi256_ps(mask_));
+  }
+  // On AMD's processors, a masked store takes tens of cycles.
+  void store(float* into, Packet x) const {
+    is_whole_ ? _mm256_storeu_ps(into, x) : _mm256_maskstore_ps(into, mask_, x);
+  }
+
+ private:
+  bool is_whole_;
+  __m256i mask_;
+#else
+  explicit Part(Index count) : count_(count) {}
+
+  Packet load(const float* from, float others = 0) const {
+    if (count_ == lanes) return Eigen::internal::ploadu<Packet>(from);
+    float some[lanes];
+    for (Index i = 0; i < lanes; ++i) some[i] = i < count_ ? from[i] : others;
+    return Eigen::internal::ploadu<Packet>(some);
+  }
+  void store(float* into, Packet x) const {
+    if (count_ == lanes) return Eigen::internal::pstoreu(into, x);
+    std::memcpy(into, &x, count_ * sizeof(float));
+  }
+
+ private:
+  Index count_;
+#endif
+};
+
+/// A whole packet, with the members of Part.
+struct Whole {
+  static Packet load(const float* from, float /*others*/ = 0) {
+    return Eigen::internal::ploadu<Packet>(from);
+  }
+  static void store(float* into, Packet x) { Eigen::internal::pstoreu(into, x); }
+};
+
+/// Calls `visit(first, part)` for each packet of `count` floats.
+LOCKSTEP_INLINE void for_each_packet(Index count, auto visit) {
+  Index first = 0;
+  for (; first + lanes <= count; first += lanes) visit(first, Whole());
+  if (first < count) visit(first, Part(count - first));
+}
+
+// Eigen's `pmax` and `pmin` give their first operand when that is NaN. These give either.
+LOCKSTEP_INLINE Packet larger(Packet a, Packet b) { return b != b ? b : pmax(a, b); }   // NOLINT
+LOCKSTEP_INLINE Packet smaller(Packet a, Packet b) { return b != b ? b : pmin(a, b); }  // NOLINT
+
+/// NaN goes through. The bounds are not NaN.
+LOCKSTEP_INLINE Packet clamped(Packet x, Packet low, Packet high) {
+  return pmin(pmax(x, low), high);
+}
+
+/// `x` times 2 to the power `whole`, which is from -252 to 254.
+LOCKSTEP_INLINE Packet scaled(Packet x, Packet whole) {
+#if defined(EIGEN_VECTORIZE_AVX512)
+  return _mm512_scalef_ps(x, whole);
+#else
+  using Bits = std::uint32_t __attribute__((vector_size(sizeof(Packet))));
+  const auto power = [](Bits exponent) { return __builtin_bit_cast(Packet, exponent << 23); };
+  // The low bits of this sum are the two exponents together, with their biases.
+  const Bits both = __builtin_bit_cast(Bits, whole + (0x1.8p23F + 254)) & 0x1ff;
+  return x * power(both >> 1) * power(both - (both >> 1));
+#endif
+}
+
+/// Within 2 ULP over the whole range. Eigen's own stops short of overflow, and takes twice as long.
+LOCKSTEP_INLINE Packet exponential(Packet x) {
+  x = clamped(x, all(-110), all(90));
+  const Packet whole = pmadd(x, all(1.44269502F), all(0x1.8p23F)) - 0x1.8p23F;
+  // The logarithm of 2 in two parts, the first with few enough bits for an exact product.
+  const Packet rest = pmadd(whole, all(-0x1.7f7d1cp-20F), pmadd(whole, all(-0x1.62e4p-1F), x));
+  Packet series = all(0.0013814599F);
+  for (const float term : {0.008368717F, 0.04166839F, 0.16666521F, 0.49999994F, 1.0F, 1.0F})
+    series = pmadd(series, rest, all(term));
+  return scaled(series, whole);
+}
+
+// Each file adds its own routines.
+void add_elementwise(Routines& routines);
+void add_products(Routines& routines);
+void add_sweeps(Routines& routines);
+void add_rows(Routines& routines);
+
+}  // namespace lockstep::cpu::LOCKSTEP_INSTRUCTIONS

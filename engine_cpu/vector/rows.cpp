@@ -1,0 +1,138 @@
+// Moves, reductions and softmax, on runs of floats.
+
+#include "engine_cpu/vector/packets.h"
+
+namespace lockstep::cpu::LOCKSTEP_INSTRUCTIONS {
+namespace {
+
+template <bool Adds>
+void move_runs(const Runs& given) {
+  const Runs runs = given;
+  for (Index i = 0; i < runs.count; ++i) {
+    const float* from = runs.from + i * runs.from_step;
+    float* into = runs.into + i * runs.into_step;
+    for_each_packet(runs.length, [&](Index at, auto part) {
+      const Packet x = part.load(from + at);
+      part.store(into + at, Adds ? part.load(into + at) + x : x);
+    });
+  }
+}
+
+void transpose(const Runs& given) {
+  const Runs runs = given;
+  for (Index first = 0; first < runs.length; first += lanes) {
+    const Index length = least(lanes, runs.length - first);
+    for (Index top = 0; top < runs.count; top += lanes) {
+      const Index count = least(lanes, runs.count - top);
+      const float* from = runs.from + top * runs.from_step + first;
+      float* into = runs.into + first * runs.into_step + top;
+      const Part across(length);
+      const Part down(count);
+      Eigen::internal::PacketBlock<Packet, lanes> square;
+      LOCKSTEP_UNROLL for (Index i = 0; i < lanes; ++i) {
+        square.packet[i] = i < count ? across.load(from + i * runs.from_step) : all(0);
+      }
+      Eigen::internal::ptranspose(square);
+      LOCKSTEP_UNROLL for (Index i = 0; i < lanes; ++i) {
+        if (i < length) down.store(into + i * runs.into_step, square.packet[i]);
+      }
+    }
+  }
+}
+
+/// A packet of sums in float64: as a float, a running total of ones would stop at 2^24.
+class WideTotals {
+ public:
+  void add(Packet x) { totals_ += __builtin_convertvector(__builtin_bit_cast(Narrow, x), Wide); }
+  double operator[](Index lane) const { return totals_[lane]; }
+  double sum() const {
+    double halves[lanes];
+    std::memcpy(halves, &totals_, sizeof(totals_));
+    LOCKSTEP_UNROLL for (Index half = lanes / 2; half > 0; half /= 2) {
+      for (Index i = 0; i < half; ++i) halves[i] += halves[i + half];
+    }
+    return halves[0];
+  }
+
+ private:
+  using Narrow = float __attribute__((vector_size(sizeof(Packet))));
+  using Wide = double __attribute__((vector_size(2 * sizeof(Packet))));
+
+  Wide totals_ = {};
+};
+
+double sum(const float* x, Index count) {
+  WideTotals totals;
+  for_each_packet(count, [&](Index at, auto part) { totals.add(part.load(x + at)); });
+  return totals.sum();
+}
+
+void sum_columns(const Matrix& x, Index rows, Index columns, double* totals) {
+  // Few enough rows at a time for the processor to fetch each ahead.
+  constexpr Index rows_together = 32;
+  for (Index j = 0; j < columns; ++j) totals[j] = 0;
+  for (Index top = 0; top < rows; top += rows_together) {
+    for (Index first = 0; first < columns; first += lanes) {
+      const Index count = least(lanes, columns - first);
+      const Part part(count);
+      WideTotals some;
+      for (Index i = top; i < least(top + rows_together, rows); ++i)
+        some.add(part.load(x.data + i * x.row_step + first));
+      for (Index j = 0; j < count; ++j) totals[first + j] += some[j];
+    }
+  }
+}
+
+template <bool Largest>
+float extreme_of(const float* x, Index count) {
+  constexpr float identity = Largest ? -infinity : infinity;
+  Packet best = all(identity);
+  for_each_packet(count, [&](Index at, auto part) {
+    best = (Largest ? larger : smaller)(best, part.load(x + at, identity));
+  });
+  if (predux(best == best ? all(0) : all(1)) != 0) return __builtin_nanf("");  // NOLINT
+  return Largest ? Eigen::internal::predux_max(best) : Eigen::internal::predux_min(best);
+}
+
+float extreme(const float* x, Index count, bool largest) {
+  return largest ? extreme_of<true>(x, count) : extreme_of<false>(x, count);
+}
+
+/// A NaN that the maximum drops still reaches the sum.
+void softmax(const float* x, float* y, Index rows, Index length) {
+  // So many floats add up within the depth that the engine promises.
+  constexpr Index short_stretch = 32 * lanes;
+  for (; rows > 0; --rows, x += length, y += length) {
+    Packet peaks = all(-infinity);
+    for_each_packet(
+        length, [&](Index at, auto part) { peaks = pmax(peaks, part.load(x + at, -infinity)); });
+    const Packet peak = all(Eigen::internal::predux_max(peaks));
+    double total = 0;
+    for (Index first = 0; first < length; first += short_stretch) {
+      Packet sums = all(0);
+      for_each_packet(least(short_stretch, length - first), [&](Index at, auto part) {
+        const Packet terms = exponential(part.load(x + first + at, -infinity) - peak);
+        part.store(y + first + at, terms);
+        sums += terms;
+      });
+      total += predux(sums);
+    }
+    const Packet share = all(static_cast<float>(1 / total));
+    for_each_packet(length,
+                    [&](Index at, auto part) { part.store(y + at, part.load(y + at) * share); });
+  }
+}
+
+}  // namespace
+
+void add_rows(Routines& routines) {
+  routines.copy = move_runs<false>;
+  routines.add = move_runs<true>;
+  routines.transpose = transpose;
+  routines.sum = sum;
+  routines.sum_columns = sum_columns;
+  routines.extreme = extreme;
+  routines.softmax = softmax;
+}
+
+}  // namespace lockstep::cpu::LOCKSTEP_INSTRUCTIONS

@@ -1,0 +1,35 @@
+#include "engine_gl/planning/baking.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "common/base/collect.h"
+
+namespace lockstep::gl {
+namespace {
+
+/// Whether it decides branches or the lengths of inner loops, and is no size of a tensor.
+bool gives_structure(const Uniform& uniform) {
+  constexpr std::array names{"u_taps",       "u_strides",  "u_dilations",  "u_border", "u_aligned",
+                             "u_transposed", "u_has_bias", "u_activation", "u_resumes"};
+  return std::ranges::count(names, uniform.name) > 0;
+}
+
+}  // namespace
+
+std::vector<std::vector<Uniform>> plan_baking(const std::vector<BakingNeed>& draws, bool apart) {
+  std::unordered_map<ShaderSpec, std::vector<Uniform>, ShaderSpecHash> shared;
+  const auto groups = collect<const std::vector<Uniform>*>(draws, [&](const BakingNeed& draw) {
+    ShaderSpec kind = *draw.spec;
+    kind.baked = *draw.uniforms;
+    if (!apart) std::erase_if(kind.baked, std::not_fn(gives_structure));
+    std::vector<Uniform>& common = shared.try_emplace(kind, *draw.uniforms).first->second;
+    std::erase_if(common, [&](const Uniform& uniform) {
+      return std::ranges::count(*draw.uniforms, uniform) == 0;
+    });
+    return &common;
+  });
+  return collect<std::vector<Uniform>>(groups, [](const auto* common) { return *common; });
+}
+
+}  // namespace lockstep::gl

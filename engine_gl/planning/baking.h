@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine_gl/compiler/shader_compiler.h"
+
+namespace lockstep::gl {
+
+/// A large draw of a compiled graph.
+struct BakingNeed {
+  const ShaderSpec* spec;
+  const std::vector<Uniform>* uniforms;
+};
+
+/// For each, the uniforms to make constants of. A program of its own for every layer would take
+/// seconds to build. So draws that differ only in their sizes share one, unless they are `apart`.
+std::vector<std::vector<Uniform>> plan_baking(const std::vector<BakingNeed>& draws, bool apart);
+
+}  // namespace lockstep::gl

@@ -1,0 +1,169 @@
+#include "engine_gl/tape.h"
+
+#include "common/base/at_exit.h"
+#include "engine_gl/gl_engine.h"
+#include "engine_gl/kernels/kernels.h"
+#include "engine_gl/planning/baking.h"
+#include "engine_gl/planning/textures.h"
+
+namespace lockstep::gl {
+
+void Tape::Slot::hold(std::shared_ptr<Backing> lease) {
+  held = std::move(lease);
+  texture_ = held ? &held->texture() : nullptr;
+}
+
+std::shared_ptr<Backing> Tape::allocate(std::int64_t texels, bool half) {
+  const std::shared_ptr<Slot>& slot = slots_.emplace_back(std::make_shared<Slot>());
+  slot->texels = texels;
+  slot->is_half = half;
+  return slot;
+}
+
+TextureSpec Tape::usual_texture(const Slot& slot) const {
+  return TextureSpec::holding(slot.texels, workspace_.settings().max_texture_size, slot.is_half);
+}
+
+/// A result that has no slot of its own is copied to one.
+Packed Tape::as_output(const Packed& x) {
+  if (!x.storage) return x;
+  Slot* slot = slot_of(x);
+  if (slot == nullptr || slot->kind == Slot::Kind::outside)
+    return as_output(copy(workspace_, x, is_half(x)));
+  slot->kind = Slot::Kind::outside;
+  return x;
+}
+
+Tape::Tape(GlEngine& engine, Plan& plan, const Kernel& kernel)
+    : engine_(engine), workspace_(engine.workspace()) {
+  const auto handle = [&](const Packed& x) { return engine_.handle(x); };
+  workspace_.record(this, [&] {
+    for (Plan::Id id = 0; id < plan.inputs; ++id) {
+      const auto& [shape, dtype] = plan[id].spec;
+      const Role role = shape.rank() == 0 ? Role::temporary : Role::result;
+      const Packed& input = inputs_.emplace_back(
+          workspace_.allocate_as_is({shape, dtype}, workspace_.wants_half(dtype, role)));
+      if (input.storage) slot_of(input)->kind = Slot::Kind::outside;
+    }
+    const auto on_step = [&](const auto&... call) { return handle(kernel(call...)); };
+    for (const Tensor& result : walk(plan, engine, collect<Tensor>(inputs_, handle), on_step))
+      outputs_.push_back(as_output(Packed::of(result)));
+  });
+  if (plan.options.pack_weights) make_weights(plan);
+  share_textures(plan);
+  build_programs();
+}
+
+void Tape::make_weights(Plan& plan) {
+  const auto is_weight = [](const Packed& x) {
+    return slot_of(x) == nullptr || slot_of(x)->kind == Slot::Kind::weight;
+  };
+  const auto texels_of = [](const Packed& x) { return Packing(x.shape).texels(); };
+  // Its first draw decides. One that spreads a little far is cheaper to repeat than to keep.
+  for (const Take& take : takes_) {
+    const Draw& draw = take.draw;
+    Slot& slot = *slot_of(draw.target);
+    if (draw.filling || std::exchange(slot.first, 0) == 0) continue;
+    std::int64_t read = 0;
+    for (const Packed& input : draw.inputs) read += input.storage ? texels_of(input) : 0;
+    if (slot.kind == Slot::Kind::passing && std::ranges::all_of(draw.inputs, is_weight) &&
+        slot.texels <= 4 * read) {
+      slot.kind = Slot::Kind::weight;
+      ++plan.passes["pack_weights"];
+    }
+  }
+  std::erase_if(slots_, [](const auto& slot) { return slot->kind == Slot::Kind::weight; });
+  for (Take& take : takes_) {
+    Slot& slot = *slot_of(take.draw.target);
+    if (slot.kind != Slot::Kind::weight) continue;
+    if (!slot.held) slot.hold(workspace_.snug_texture(slot.texels, slot.is_half));
+    workspace_.submit(std::exchange(take.draw, {}));
+  }
+  std::erase_if(takes_, [](const Take& take) { return !take.draw.target.storage; });
+}
+
+void Tape::share_textures(Plan& plan) {
+  for (const auto& slot : slots_) slot->first = -1;
+  for (int number = 0; number < std::ssize(takes_); ++number) {
+    const Draw& draw = takes_[number].draw;
+    Slot& written = *slot_of(draw.target);
+    if (written.first < 0) written.first = number;
+    written.last = number;
+    for (const Packed& input : draw.inputs) {
+      if (Slot* read = slot_of(input)) read->last = number;
+    }
+  }
+  std::vector<Slot*> passing;
+  for (const auto& slot : slots_) {
+    if (slot->kind == Slot::Kind::passing && slot->first >= 0) passing.push_back(slot.get());
+  }
+  const std::vector<std::size_t> hosts =
+      plan_textures(collect<TextureNeed>(passing, [&](const Slot* slot) {
+        return TextureNeed{slot->texels, slot->is_half, slot->first,
+                           plan.options.plan_memory ? slot->last : INT32_MAX};
+      }));
+  for (std::size_t i = 0; i < passing.size(); ++i) {
+    Slot& host = *passing[hosts[i]];
+    if (!host.held) host.hold(workspace_.snug_texture(host.texels, host.is_half));
+    passing[i]->hold(host.held);
+    if (hosts[i] != i) ++plan.passes["plan_memory"];
+  }
+}
+
+void Tape::build_programs() {
+  // Any texture of their usual size shows how the outside tensors will lie.
+  const AtExit let_go([this] { release_outside(); });
+  for (const auto& slot : slots_) {
+    if (slot->kind == Slot::Kind::outside)
+      slot->hold(workspace_.pool().acquire(usual_texture(*slot)));
+  }
+  std::vector<Draw*> large;
+  for (Take& take : takes_) {
+    take.draw.lay_out(workspace_.settings().work_budget);
+    if (!take.draw.filling && take.draw.lanes == GlDevice::all_lanes &&
+        take.draw.size() >= workspace_.settings().bake_work)
+      large.push_back(&take.draw);
+  }
+  const auto shared =
+      plan_baking(collect<BakingNeed>(large,
+                                      [](const Draw* draw) {
+                                        return BakingNeed{&draw->spec, &draw->uniforms};
+                                      }),
+                  workspace_.settings().bake_work == 0);
+  for (std::size_t i = 0; i < large.size(); ++i) workspace_.bake(*large[i], shared[i]);
+  for (Take& take : takes_) {
+    if (take.draw.filling) continue;
+    take.program = workspace_.program_for(take.draw);
+    take.values = take.program->values_of(take.draw.uniforms);
+  }
+}
+
+void Tape::release_outside() {
+  for (const std::vector<Packed>* tensors : {&inputs_, &outputs_}) {
+    for (const Packed& x : *tensors) {
+      if (x.storage) slot_of(x)->hold(nullptr);
+    }
+  }
+}
+
+std::vector<Tensor> Tape::run(std::span<const Tensor> inputs) {
+  const Context::Visit visit(engine_.context());
+  const AtExit let_go([this] { release_outside(); });
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Slot* slot = slot_of(inputs_[i]);
+    if (slot == nullptr) continue;
+    // The programs are for one format, and one width.
+    const Packed given = Packed::of(inputs[i]);
+    const bool fits = given.storage->texture().spec() == usual_texture(*slot);
+    slot->hold(fits ? given.storage : copy(workspace_, given, slot->is_half).storage);
+  }
+  std::vector<Tensor> results = collect<Tensor>(outputs_, [&](const Packed& output) {
+    Slot* slot = slot_of(output);
+    if (slot != nullptr) slot->hold(workspace_.pool().acquire(usual_texture(*slot)));
+    return engine_.handle({output.shape, output.dtype, slot == nullptr ? nullptr : slot->held});
+  });
+  for (const Take& take : takes_) workspace_.issue(take.draw, take.program.get(), take.values);
+  return results;
+}
+
+}  // namespace lockstep::gl

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "common/compile/plan.h"
+#include "engine_gl/draw.h"
+
+namespace lockstep::gl {
+
+class GlEngine;
+class Workspace;
+
+/// A compiled graph: the draws of its kernels, with their programs, uniforms and textures.
+class Tape final : public Replay {
+ public:
+  using Kernel = std::function<Packed(const Plan::Step& step, std::span<const Tensor> operands,
+                                      std::span<const Tensor> chained)>;
+
+  /// Records the plan.
+  Tape(GlEngine& engine, Plan& plan, const Kernel& kernel);
+  std::vector<Tensor> run(std::span<const Tensor> inputs) override;
+
+  // For the workspace, while it records.
+  std::shared_ptr<Backing> allocate(std::int64_t texels, bool half);
+  void add(Draw draw) { takes_.push_back({std::move(draw)}); }
+
+ private:
+  /// A tensor's need of a texture, which is met once all draws are known.
+  struct Slot final : Backing {
+    enum class Kind : std::uint8_t {
+      /// Shares a texture with others.
+      passing,
+      /// Made from constants alone, and only once.
+      weight,
+      /// An input or an output, which has another texture in each call.
+      outside,
+    };
+
+    std::int64_t bytes() const override { return texels * (is_half ? 8 : 16); }
+    void hold(std::shared_ptr<Backing> lease);
+
+    std::int64_t texels = 0;
+    Kind kind = Kind::passing;
+    /// The draws that need it.
+    int first = -1;
+    int last = -1;
+    std::shared_ptr<Backing> held;
+  };
+
+  struct Take {
+    Draw draw;
+    std::shared_ptr<const Program> program;
+    Program::Values values;
+  };
+
+  static Slot* slot_of(const Packed& x) { return dynamic_cast<Slot*>(x.storage.get()); }
+  Packed as_output(const Packed& x);
+  void make_weights(Plan& plan);
+  void share_textures(Plan& plan);
+  void build_programs();
+  void release_outside();
+  /// For an outside slot.
+  TextureSpec usual_texture(const Slot& slot) const;
+
+  GlEngine& engine_;
+  Workspace& workspace_;
+  std::vector<std::shared_ptr<Slot>> slots_;
+  std::vector<Packed> inputs_;
+  std::vector<Packed> outputs_;
+  std::vector<Take> takes_;
+};
+
+}  // namespace lockstep::gl

@@ -1,0 +1,50 @@
+// Cases for the compiler: a few layers in a row, with weights, of the kinds that passes rewrite.
+
+#include <lockstep/compile.h>
+
+#include "fuzz/search/generate/case_builder.h"
+
+namespace lockstep::fuzz {
+
+const Op& CaseBuilder::pick_layer() {
+  static const std::vector<std::vector<std::string>> kinds{
+      {"conv2d", "conv2d", "depthwise_conv2d", "matmul", "matmul"},
+      {"add", "add", "add", "mul", "mul", "sub", "div", "relu", "relu6", "clip", "sigmoid",
+       "prelu"},
+      {"batch_norm"},
+      {"transpose", "transpose", "reshape", "reshape", "slice", "slice", "concat", "pad", "gather"},
+      {"max_pool", "avg_pool", "conv2d_transpose", "mean", "sum", "max"}};
+  const int kind = draw_.weighted({calls_.empty() ? 90.0 : 16.0, 30, 6, 24, 9, 15});
+  if (kind == std::ssize(kinds)) return pick_op();
+  const std::string& name = draw_.pick(kinds[kind]);
+  return std::ranges::count(aim_.targets, name) > 0 ? aim_.ops->at(name) : pick_op();
+}
+
+void CaseBuilder::add_network() {
+  case_.settings.set(compile_setting, true);
+  for (const FieldInfo& pass : describe_fields<CompileOptions>()) {
+    if (draw_.chance(0.06) && case_.settings.find(pass.name) == nullptr)
+      case_.settings.set(pass.name, false);
+  }
+  length_ = static_cast<int>(draw_.between(3, 12));
+  add_call(pick_layer());
+  for (int attempts = 0; room() > 0 && attempts < 100; ++attempts) {
+    const Id offered = draw_.chance(0.85) ? live_.back() : draw_.pick(live_);
+    const std::optional<Call> call = draw_call(pick_layer(), graph_.spec_of(offered));
+    if (!call || call->result.shape.elements() == 0) continue;
+    // An op that cannot take what it is offered starts a branch of its own.
+    if (std::ranges::count(call->proposal.operands, graph_.spec_of(offered)) > 0 ||
+        draw_.chance(0.1))
+      add_call(*call, offered);
+  }
+
+  std::vector<Input> inputs = graph_.inputs();
+  for (Input& input : inputs)
+    input.is_constant = draw_.chance(&input == inputs.data() ? 0.05 : 0.7);
+  graph_ = Graph(std::move(inputs), graph_.steps(), {}, graph_.ops());
+  // Now and then, one that a fusion would swallow.
+  if (draw_.chance(0.25)) graph_.add_output(draw_.pick(graph_.steps()).result);
+  graph_.add_final_outputs();
+}
+
+}  // namespace lockstep::fuzz
