@@ -27,6 +27,8 @@ struct Draw {
   std::vector<Packed> inputs;
   /// A body with a `main` of its own has none.
   Packed target;
+  /// For `target_tile`: the others, beside the target's own storage, which is the first.
+  std::vector<Packed> more_targets;
   /// The length of the body's loop.
   std::int64_t steps = 1;
   GlDevice::Lanes lanes = GlDevice::all_lanes;

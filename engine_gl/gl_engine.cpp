@@ -34,9 +34,7 @@ EngineInfo GlEngine::info() const {
   const Settings& settings = workspace_.settings();
   const GlDeviceInfo& device = settings.device;
   std::vector<std::string> paths = PathLog<path_names>::names();
-  for (const char* path : {"draw.compute", "matmul.tiled", "conv.tiled"}) {
-    if (settings.stage == Stage::fragment) std::erase(paths, path);
-  }
+  if (settings.stage == Stage::fragment) std::erase(paths, "draw.compute");
   return {.name = "gl",
           .device = device.renderer + ", " + device.version,
           .paths = paths,
@@ -49,7 +47,8 @@ EngineInfo GlEngine::info() const {
           .hardware = device.hardware,
           .model = device.model,
           .settings = print_fields(options_),
-          .packed = true};
+          .packed = true,
+ .builds_programs = true};
 }
 
 bool GlEngine::supports(const Op& op) const {

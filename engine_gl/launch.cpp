@@ -1,5 +1,6 @@
 #include "engine_gl/launch.h"
 
+#include "common/base/numeric.h"
 #include "common/base/text.h"
 #include "common/ops/axes.h"
 
@@ -101,6 +102,19 @@ Packed Launch::run(const TensorSpec& spec, Role role, std::int64_t steps) {
   Packed target = workspace_.allocate(spec, workspace_.wants_half(spec.dtype, role));
   draw(target, lane_of(target), steps);
   return target;
+}
+
+std::vector<Packed> Launch::run_to_targets(const Shape& shape, std::int64_t steps) {
+  const Packing packing(shape);
+  const Shape part{packing.batch, 2 * ceil_div(packing.block_rows(), target_tile.rows),
+                   2 * ceil_div(packing.block_columns(), target_tile.columns)};
+  std::vector<Packed> parts(target_tile.blocks());
+  for (Packed& each : parts) each = workspace_.allocate({part}, false);
+  Draw aimed = tiled(target_tile).aimed_at(parts[0].as(shape), Lane::float32, false);
+  aimed.more_targets.assign(parts.begin() + 1, parts.end());
+  aimed.steps = steps;
+  workspace_.submit(std::move(aimed));
+  return parts;
 }
 
 Packed Launch::move(const Shape& shape) {

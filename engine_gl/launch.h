@@ -23,7 +23,7 @@ class Launch {
   /// A macro for the body. Each distinct text is a program of its own.
   Launch& define(std::string_view name, std::string_view text);
 
-  /// For a body that defines `tile`. A tile of several blocks makes it a compute shader.
+  /// For a body that defines `tile`. With several blocks, `run` makes it a compute shader.
   Launch& tiled(Tile tile);
 
   /// The body reads it through NAME_texel, NAME_at, NAME_flat and NAME_broadcast.
@@ -44,6 +44,8 @@ class Launch {
 
   /// `steps` is the length of the body's loop, for the work budget.
   Packed run(const TensorSpec& spec, Role role, std::int64_t steps = 1);
+  /// For `target_tile` in a fragment shader: for each block of a tile, that of every tile.
+  std::vector<Packed> run_to_targets(const Shape& shape, std::int64_t steps);
   /// For a body that only moves elements: the result is stored as its moved inputs are.
   Packed move(const Shape& shape);
   /// For a body that uses lib/fold.glsl: as many passes as the loop budget demands.

@@ -66,7 +66,7 @@ void Tape::make_weights(Plan& plan) {
     if (draw.filling || std::exchange(slot.first, 0) == 0) continue;
     std::int64_t read = 0;
     for (const Packed& input : draw.inputs) read += input.storage ? texels_of(input) : 0;
-    if (slot.kind == Slot::Kind::passing && std::ranges::all_of(draw.inputs, is_weight) &&
+    if (slot.kind == Slot::Kind::passing && draw.more_targets.empty() && std::ranges::all_of(draw.inputs, is_weight) &&
         slot.texels <= 4 * read) {
       slot.kind = Slot::Kind::weight;
       ++plan.passes["pack_weights"];
@@ -86,9 +86,14 @@ void Tape::share_textures(Plan& plan) {
   for (const auto& slot : slots_) slot->first = -1;
   for (int number = 0; number < std::ssize(takes_); ++number) {
     const Draw& draw = takes_[number].draw;
-    Slot& written = *slot_of(draw.target);
-    if (written.first < 0) written.first = number;
-    written.last = number;
+    const auto write = [&](const Packed& target) {
+      Slot& slot = *slot_of(target);
+      if (slot.first < 0) slot.first = number;
+      slot.last = number;
+      slot.keeps_width |= !draw.more_targets.empty();
+    };
+    write(draw.target);
+    std::ranges::for_each(draw.more_targets, write);
     for (const Packed& input : draw.inputs) {
       if (Slot* read = slot_of(input)) read->last = number;
     }
@@ -100,7 +105,7 @@ void Tape::share_textures(Plan& plan) {
   const std::vector<std::size_t> hosts =
       plan_textures(collect<TextureNeed>(passing, [&](const Slot* slot) {
         return TextureNeed{slot->texels, slot->is_half, slot->first,
-                           plan.options.plan_memory ? slot->last : INT32_MAX};
+                           plan.options.plan_memory ? slot->last : INT32_MAX, usual_texture(*slot).width, slot->keeps_width};
       }));
   for (std::size_t i = 0; i < passing.size(); ++i) {
     Slot& host = *passing[hosts[i]];

@@ -42,6 +42,8 @@ class Tape final : public Replay {
     /// The draws that need it.
     int first = -1;
     int last = -1;
+    /// The targets of one draw must be equally wide.
+    bool keeps_width = false;
     std::shared_ptr<Backing> held;
   };
 
@@ -57,7 +59,6 @@ class Tape final : public Replay {
   void share_textures(Plan& plan);
   void build_programs();
   void release_outside();
-  /// For an outside slot.
   TextureSpec usual_texture(const Slot& slot) const;
 
   GlEngine& engine_;

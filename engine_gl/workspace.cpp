@@ -12,6 +12,10 @@ std::size_t texels_to_move(const Packed& tensor) {
   return tensor.storage->texture().spec().whole_rows(Packing(tensor.shape).texels());
 }
 
+const Texture* texture_of(const Packed& tensor) {
+  return tensor.storage ? &tensor.storage->texture() : nullptr;
+}
+
 std::vector<Texel> staging_for(const Packed& tensor) {
   return std::vector<Texel>(texels_to_move(tensor));
 }
@@ -183,6 +187,7 @@ void Workspace::load_as_images(Draw& draw) const {
 std::shared_ptr<const Program> Workspace::program_for(const Draw& draw) {
   if (draw.lanes == GlDevice::all_lanes)
     paths_.took(draw.spec.compute ? Path("draw.compute") : Path("draw.fragment"));
+  if (!draw.more_targets.empty()) paths_.took("draw.targets");
   if (draw.regions.size() > 1) paths_.took("draw.split");
   return device_->programs().get(draw.spec);
 }
@@ -190,9 +195,7 @@ std::shared_ptr<const Program> Workspace::program_for(const Draw& draw) {
 void Workspace::use(const Draw& draw, const Program& program, const Program::Values& values) {
   program.use(values);
   std::array<const Texture*, max_inputs> textures{};
-  std::ranges::transform(draw.inputs, textures.begin(), [](const Packed& tensor) {
-    return tensor.storage ? &tensor.storage->texture() : nullptr;
-  });
+  std::ranges::transform(draw.inputs, textures.begin(), texture_of);
   device_->bind_inputs(std::span(textures).first(draw.inputs.size()), draw.spec.loads_images());
 }
 
@@ -200,10 +203,16 @@ void Workspace::issue(const Draw& draw, const Program* program, const Program::V
   const Texture& target = draw.target.storage->texture();
   if (draw.filling) return device_->fill(target, *draw.filling);
   use(draw, *program, values);
-  for (const Region& region : draw.regions) {
-    reserve_work(region.texels() * draw.work);
-    device_->run(*program, target, region, draw.lanes);
-  }
+  const auto run_regions = [&] {
+    for (const Region& region : draw.regions) {
+      reserve_work(region.texels() * draw.work);
+      device_->run(*program, target, region, draw.lanes);
+    }
+  };
+  if (draw.more_targets.empty()) return run_regions();
+  std::array<const Texture*, target_tile.blocks() - 1> others{};
+  std::ranges::transform(draw.more_targets, others.begin(), texture_of);
+  device_->with_more_targets(others, std::ref(run_regions));
 }
 
 void Workspace::paint(Draw draw, GLuint texture, const Region& region) {

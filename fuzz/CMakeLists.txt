@@ -40,7 +40,7 @@ endif()
 lockstep_tests(harness
   SOURCES tests/arithmetic_test.cpp
           tests/baseline_test.cpp tests/bounds_test.cpp tests/campaign_test.cpp
-          tests/case_files_test.cpp tests/generator_test.cpp tests/judge_test.cpp
+          tests/case_files_test.cpp tests/compiled_test.cpp tests/generator_test.cpp tests/judge_test.cpp
           tests/probes_test.cpp tests/regions_test.cpp tests/round_trip_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu)
 

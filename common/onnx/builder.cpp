@@ -146,7 +146,7 @@ Wire Builder::as_own(const Wire& wire) {
 bool Builder::reads_otherwise(Question question) {
   met_[node_names_.back()].insert(question);
   return reading_ && reading_->otherwise.contains(question) &&
-         (reading_->node.empty() || reading_->node == node_names_.back());
+         (reading_->nodes.empty() || reading_->nodes.contains(node_names_.back()));
 }
 
 Wire Builder::either(const Wire& usual, const Wire& other) {

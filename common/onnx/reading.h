@@ -30,8 +30,8 @@ using Questions = std::set<Question>;
 struct Reading {
   /// Those to read in the second way.
   Questions otherwise;
-  /// The one node in which to do so, or "" for all.
-  std::string node;
+  /// The nodes in which to do so, or none for all.
+  std::set<std::string> nodes;
   /// Whether to refuse a model that breaks a rule which our lowerings do not need.
   bool is_strict = false;
 

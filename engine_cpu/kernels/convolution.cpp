@@ -17,7 +17,7 @@ void convolve_by_products(Workspace& workspace, const Array& x, const Array& w, 
       {conv.groups, [=](std::int64_t group) { return group * outputs; }, conv.outputs}, depth,
       outputs, pixels);
   const Bands bands(workspace, 1, pixels, depth, conv.outputs, epilogue,
-                    conv.groups == 1 ? Bands::Split::either : Bands::Split::rows);
+                    conv.groups == 1 ? Bands::Split::rows_unless_few : Bands::Split::rows);
   const Array room = workspace.allocate({{is_pointwise ? 0 : bands.shares, bands.rows, depth}});
   bands.run(epilogue, [=, &routines = workspace.routines](const Band& band, const Epilogue& after) {
     float* patches =

@@ -66,7 +66,9 @@ void multiply_in_bands(Workspace& workspace, const Array& a, const Array& b, con
                          sizes.transpose_b ? 1 : n, sizes.transpose_b ? k : 1},
                         k, n, m);
   const Matrix steps{nullptr, sizes.transpose_a ? 1 : k, sizes.transpose_a ? m : 1};
-  Bands(workspace, batch, m, k, n, epilogue)
+  // A factor with fewer columns than there are rows is not worth moving the rows for.
+  const bool is_fresh = !workspace.is_weight(b) && 2 * n > m;
+  Bands(workspace, batch, m, k, n, epilogue, is_fresh ? Bands::Split::panels_if_even : Bands::Split::rows_unless_few)
       .run(epilogue,
            [=, a_of = Batches(sizes.batch_a, sizes.batch),
             b_of = Batches(sizes.batch_b, sizes.batch)](const Band& band, const Epilogue& after) {

@@ -63,23 +63,30 @@ void Factors::multiply(Product product, std::int64_t matrix, std::int64_t column
 Bands::Bands(Workspace& workspace, std::int64_t batch, std::int64_t m, std::int64_t k,
              std::int64_t n, const Epilogue& epilogue, Split split)
     : workspace_(&workspace), m_(m), n_(n), count_(batch * m) {
-  // Each band reads all of the factor, so a factor that leaves the cache calls for taller ones.
-  const std::int64_t room = workspace.options.band_elements;
-  rows = std::max(room / (k + n), std::min(tile_rows * k * n / room, 8 * room / (k + 1)));
-  rows = std::clamp<std::int64_t>(rows > tile_rows ? rows - rows % tile_rows : rows, 1, m);
-  if (rows < m) workspace.paths.took("bands");
-
   // A tile of one row takes about half as long as a whole one.
   const std::int64_t cost_of_sum =
       ceil_div((k + 1) * ceil_div(tile_rows / 2, m), terms_per_read) + epilogue.cost();
   const std::int64_t width = workspace.routines.panel_width;
   cost_ = std::max(n, workspace.routines.packet_size) * cost_of_sum;
-  if (split == Split::either && batch == 1 && n > width && (m < 2 * tile_rows || n >= 8 * m)) {
+  const bool has_few_rows = m < 2 * tile_rows || n >= 8 * m;
+  const bool is_even = ceil_div(n, width) >= 4 * workspace.shares_of(count_, cost_) ||
+                       n % (width * workspace.shares_of(count_, cost_)) == 0;
+  if (split != Split::rows && batch == 1 && n > width &&
+      (has_few_rows || (split == Split::panels_if_even && is_even))) {
     panel_width_ = width;
     count_ = ceil_div(n, width);
     cost_ = m * width * cost_of_sum;
   }
   shares = workspace.shares_of(count_, cost_);
+
+  // Each band reads all of the factor, so a factor that leaves the cache calls for taller ones.
+  const std::int64_t room = workspace.options.band_elements;
+  const std::int64_t most =
+      std::max({room / (k + n), std::min(tile_rows * k * n / room, 8 * room / (k + 1)), std::int64_t{1}});
+  const std::int64_t own = std::min(m, panel_width_ > 0 ? m : ceil_div(count_, shares));
+  rows = ceil_div(own, std::max<std::int64_t>((own + most / 2) / most, 1));
+  if (rows > tile_rows) rows = std::min(ceil_div(rows, tile_rows) * tile_rows, own);
+  if (rows < own) workspace.paths.took("bands");
 }
 
 }  // namespace lockstep::cpu

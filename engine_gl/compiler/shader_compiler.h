@@ -43,9 +43,12 @@ struct Tile {
   int rows = 1;
   int columns = 1;
 
-  int blocks() const { return rows * columns; }
+  constexpr int blocks() const { return rows * columns; }
   bool operator==(const Tile&) const = default;
 };
+
+/// A block for each of the render targets that ES 3.0 promises.
+constexpr Tile target_tile{2, 2};
 
 /// All that shapes a shader's source, and therefore the key of the program cache. Shapes, axes
 /// and broadcast patterns are uniforms, unless they are baked.
@@ -57,7 +60,8 @@ struct ShaderSpec {
   Lane output = Lane::float32;
   bool half_target = false;
   bool compute = false;
-  /// Set for a body that defines `tile`, and not `block`. Only a compute shader has more than one.
+  /// Set for a body that defines `tile`, and not `block`. A fragment shader has one, or else
+  /// `target_tile`.
   std::optional<Tile> tile;
   /// Those of these that are integers or bools become constants.
   std::vector<Uniform> baked;

@@ -100,9 +100,9 @@ std::vector<ActiveUniform> active_uniforms(const GlApi& gl, GLuint program) {
   return uniforms;
 }
 
-void GlApi::mask_colours(const std::array<bool, 4>& lanes) const {
+void GlApi::mask_colours(const std::array<bool, 4>& lanes, GLuint buffer) const {
   const auto [red, green, blue, alpha] = lanes;
-  ColorMaski != nullptr ? ColorMaski(0, red, green, blue, alpha)
+  ColorMaski != nullptr ? ColorMaski(buffer, red, green, blue, alpha)
                         : ColorMask(red, green, blue, alpha);
 }
 

@@ -24,6 +24,7 @@
   F(CompileShader) F(CopyBufferSubData) F(CreateProgram) F(CreateShader) F(DeleteBuffers) \
   F(DeleteFramebuffers) F(DeleteProgram) F(DeleteQueries) F(DeleteSamplers) F(DeleteShader) \
   F(DeleteSync) F(DeleteTextures) F(DeleteVertexArrays) F(Disable) F(DrawArrays) F(Enable) \
+  F(DrawBuffers) \
   F(EndQuery) F(FenceSync) F(Finish) F(Flush) F(FramebufferTexture2D) F(GenBuffers) \
   F(GenFramebuffers) F(GenQueries) F(GenSamplers) F(GenTextures) F(GenVertexArrays) \
   F(GetActiveUniform) F(GetBooleanv) F(GetError) F(GetFramebufferAttachmentParameteriv) \
@@ -79,8 +80,8 @@ struct GlApi {
     GetIntegeri_v(name, index, &value);
     return value;
   }
-  /// That of the first draw buffer, and only if need be of the others.
-  void mask_colours(const std::array<bool, 4>& lanes) const;
+  /// That of one draw buffer, and only if need be of the others.
+  void mask_colours(const std::array<bool, 4>& lanes, GLuint buffer = 0) const;
   /// Likewise, the first viewport: x, y, width and height.
   void set_viewport(const std::array<GLfloat, 4>& box) const;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "common/base/at_exit.h"
 #include "common/base/numeric.h"
 
 namespace lockstep {
@@ -171,6 +172,21 @@ void GlDevice::draw(GLuint target, const gl::Region& region, const Lanes& lanes)
   receipts_.end_draw();
   if (lanes != all_lanes) gl.mask_colours(all_lanes);
   context_.check("drawing a kernel");
+}
+
+void GlDevice::with_more_targets(std::span<const gl::Texture* const> targets,
+                                 const std::function<void()>& draws) {
+  const GlApi& gl = context_.use();
+  const auto attach = [&](bool on) {
+    static constexpr std::array<GLenum, 4> buffers{GL_COLOR_ATTACHMENT0, GL_COLOR_ATTACHMENT1,
+                                                   GL_COLOR_ATTACHMENT2, GL_COLOR_ATTACHMENT3};
+    for (std::size_t i = 0; i < targets.size(); ++i)
+      gl.FramebufferTexture2D(GL_FRAMEBUFFER, buffers.at(i + 1), GL_TEXTURE_2D, on ? targets[i]->id() : 0, 0);
+    gl.DrawBuffers(on ? static_cast<GLsizei>(targets.size()) + 1 : 1, buffers.data());
+  };
+  attach(true);
+  const AtExit detach([&] { attach(false); });
+  draws();
 }
 
 void GlDevice::flush() { context_.use().Flush(); }

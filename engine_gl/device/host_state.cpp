@@ -45,8 +45,12 @@ HostState::HostState(const GlApi& gl) : gl_(gl), program_(gl.integer(GL_CURRENT_
     buffers_.emplace_back(target, gl.integer(binding));
     gl.BindBuffer(target, 0);
   }
-  gl.GetBooleanv(GL_COLOR_WRITEMASK, colour_mask_.data());
-  gl.mask_colours({true, true, true, true});
+  colour_masks_.resize(gl.ColorMaski == nullptr ? 1 : max_targets);
+  for (GLuint buffer = 0; buffer < colour_masks_.size(); ++buffer) {
+    GLint* mask = colour_masks_[buffer].data();
+    buffer == 0 ? gl.GetIntegerv(GL_COLOR_WRITEMASK, mask) : gl.GetIntegeri_v(GL_COLOR_WRITEMASK, buffer, mask);
+    gl.mask_colours({true, true, true, true}, buffer);
+  }
   gl.GetFloatv(GL_VIEWPORT, viewport_.data());
   vertex_array_ = gl.integer(GL_VERTEX_ARRAY_BINDING);
   draw_framebuffer_ = gl.integer(GL_DRAW_FRAMEBUFFER_BINDING);
@@ -63,8 +67,8 @@ HostState::~HostState() {
   gl_.BindVertexArray(vertex_array_);
   gl_.UseProgram(program_);
   gl_.set_viewport(viewport_);
-  gl_.mask_colours(
-      {colour_mask_[0] != 0, colour_mask_[1] != 0, colour_mask_[2] != 0, colour_mask_[3] != 0});
+  for (GLuint buffer = 0; const auto& [red, green, blue, alpha] : colour_masks_)
+    gl_.mask_colours({red != 0, green != 0, blue != 0, alpha != 0}, buffer++);
   for (const auto& [target, buffer] : buffers_) gl_.BindBuffer(target, buffer);
   for (const auto& [name, value] : pixel_store_) gl_.PixelStorei(name, value);
   for (const GLenum capability : enabled_) set_enabled(capability, true);

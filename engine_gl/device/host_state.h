@@ -5,7 +5,9 @@
 namespace lockstep::gl {
 
 /// No kernel has more inputs, so no higher texture or image unit is ever touched.
-constexpr int max_inputs = 10;
+constexpr int max_inputs = 11;
+/// The draw buffers that it uses.
+constexpr int max_targets = 4;
 
 /// Puts an application's GL state aside: while this lives, all that the engine touches or depends
 /// on is at its default. Then it is as it was.
@@ -47,7 +49,7 @@ class HostState {
   /// Each name with its value.
   std::vector<std::pair<GLenum, GLint>> pixel_store_;
   std::vector<std::pair<GLenum, GLint>> buffers_;
-  std::array<GLboolean, 4> colour_mask_{};
+  std::vector<std::array<GLint, 4>> colour_masks_;
   std::array<GLfloat, 4> viewport_{};
   GLint program_ = 0;
   GLint vertex_array_ = 0;

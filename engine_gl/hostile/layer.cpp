@@ -134,10 +134,15 @@ GLuint HostileLayer::texture_on(GLint unit) const {
 }
 
 void HostileLayer::note_attachment(const Hazards::Way& way) {
-  GLint texture = 0;
-  driver_.GetFramebufferAttachmentParameteriv(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0,
-                                              GL_FRAMEBUFFER_ATTACHMENT_OBJECT_NAME, &texture);
-  report(hazards_.access(texture, way));
+  for (int target = 0; target < max_targets; ++target) {
+    const auto parameter = [&](GLenum name) {
+      GLint value = 0;
+      driver_.GetFramebufferAttachmentParameteriv(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0 + target, name, &value);
+      return value;
+    };
+    if (parameter(GL_FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) == GL_TEXTURE)
+      report(hazards_.access(parameter(GL_FRAMEBUFFER_ATTACHMENT_OBJECT_NAME), way));
+  }
 }
 
 void HostileLayer::report(const std::string& hazard) {

@@ -66,11 +66,8 @@ Packed convolve_directly(Workspace& workspace, const Packed& x, const Packed& w,
 Packed convolve_in_tiles(Workspace& workspace, std::string_view kernel, Tile tile, const Packed& x,
                          const Packed& w, const ConvGeometry& conv, const Epilogue& epilogue) {
   Launch launch = window_launch(workspace, kernel, conv.window);
-  return epilogue.bind(launch, conv.result().nhwc())
-      .tiled(tile)
-      .input("x", x)
-      .input("w", w)
-      .run({conv.result().nhwc()}, Role::result, tiled_conv_steps(conv));
+  launch.input("x", x).input("w", w);
+  return epilogue.after_tiles(workspace, launch, tile, conv.result().nhwc(), tiled_conv_steps(conv));
 }
 
 Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,

@@ -99,6 +99,9 @@ struct Epilogue {
   std::vector<Packed> chain_operands(const Packed& product = {}) const;
   /// Gives lib/epilogue.glsl its inputs and uniforms.
   Launch& bind(Launch& launch, const Shape& product) const;
+  /// Runs a body that uses lib/tile.glsl, and then all of this.
+  Packed after_tiles(Workspace& workspace, Launch& launch, Tile tile, const Shape& product,
+                     std::int64_t steps) const;
   bool does_nothing() const {
     return !bias && chain == nullptr && activation == Activation::linear;
   }

@@ -24,9 +24,7 @@ Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
                       const MatmulGeometry& matmul, const Epilogue& epilogue) {
   workspace.paths().took("matmul.tiled");
   Launch launch = product_launch(workspace, "matmul_tiled", a, b, matmul);
-  return epilogue.bind(launch, matmul.product())
-      .tiled(workspace.settings().product_tile)
-      .run({matmul.product()}, epilogue.role, ceil_div(matmul.k, 2));
+  return epilogue.after_tiles(workspace, launch, workspace.settings().product_tile, matmul.product(), ceil_div(matmul.k, 2));
 }
 
 Packed multiply_vector(Workspace& workspace, const Packed& a, const Packed& b,
@@ -76,6 +74,16 @@ Launch& Epilogue::bind(Launch& launch, const Shape& product) const {
       .uniform("u_has_bias", bias.has_value())
       .uniform("u_activation", static_cast<int>(activation))
       .uniform("u_alpha", alpha);
+}
+
+Packed Epilogue::after_tiles(Workspace& workspace, Launch& launch, Tile tile, const Shape& product,
+                             std::int64_t steps) const {
+  if (tile.blocks() == 1 || workspace.settings().stage != Stage::fragment)
+    return bind(launch, product).tiled(tile).run({product}, role, steps);
+  Launch untile(workspace, "untile");
+  for (int number = 0; const Packed& part : launch.run_to_targets(product, steps))
+    untile.input(fmt::format("part{}", number++), part);
+  return bind(untile, product).run({product}, role);
 }
 
 Packed multiply(Workspace& workspace, const Packed& a, const Packed& b,

@@ -46,6 +46,7 @@ inline constexpr auto path_names = std::to_array<std::string_view>({
     "loop.passes",
     "draw.fragment",
     "draw.compute",
+    "draw.targets",
     "draw.split",
     "draw.baked",
 });

@@ -31,14 +31,16 @@ bool patches_fit(const ConvGeometry& conv, std::int64_t max_texels) {
 
 /// Tiled kernels run in one pass.
 bool tiles_apply(std::int64_t steps, const Settings& settings) {
-  return settings.product_tile.blocks() > 1 && steps > 0 && steps <= settings.loop_budget;
+  return steps > 0 && steps <= settings.loop_budget;
 }
 
-bool tiles_pay(double products, std::int64_t rows, std::int64_t columns, const Settings& settings) {
+bool tiles_pay(double results, std::int64_t depth, std::int64_t rows, std::int64_t columns, const Settings& settings) {
   const auto fills = [&](std::int64_t size, int blocks) {
     return size > blocks || settings.tile_work == 0;
   };
-  return products >= static_cast<double>(settings.tile_work) &&
+  // Several targets take another draw, which costs about as much as this many terms.
+  const std::int64_t least_depth = settings.stage == Stage::fragment && settings.tile_work > 0 ? 24 : 0;
+  return results * static_cast<double>(depth) >= static_cast<double>(settings.tile_work) && depth >= least_depth &&
          fills(rows, settings.product_tile.rows) && fills(columns, settings.product_tile.columns);
 }
 
@@ -73,10 +75,9 @@ MatmulPath plan_matmul(const MatmulGeometry& matmul, const Settings& settings) {
                           ? matmul.k > settings.matmul_threshold
                           : settings.matmul_path == MatmulPath::vector;
   if (wanted && vector_applies(matmul, settings)) return MatmulPath::vector;
-  const double products =
-      static_cast<double>(matmul.product().elements()) * static_cast<double>(matmul.k);
+  const auto results = static_cast<double>(matmul.product().elements());
   const bool tiled = settings.matmul_path == MatmulPath::automatic
-                         ? tiles_pay(products, matmul.m, matmul.n, settings)
+                         ? tiles_pay(results, matmul.k, matmul.m, matmul.n, settings)
                          : settings.matmul_path == MatmulPath::tiled;
   return tiled && tiles_apply(ceil_div(matmul.k, 2), settings) ? MatmulPath::tiled
                                                                : MatmulPath::packed;
@@ -91,10 +92,9 @@ ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings) {
   if (applies(ConvPath::pointwise_odd, conv, settings)) return ConvPath::pointwise_odd;
   if (applies(ConvPath::pointwise, conv, settings)) return ConvPath::pointwise;
   if (applies(ConvPath::depthwise, conv, settings)) return ConvPath::depthwise;
-  const double products =
-      static_cast<double>(conv.result().nhwc().elements()) * static_cast<double>(conv.depth());
+  const auto results = static_cast<double>(conv.result().nhwc().elements());
   if (applies(ConvPath::tiled, conv, settings) &&
-      tiles_pay(products, conv.window.columns.outputs, conv.outputs, settings))
+      tiles_pay(results, conv.depth(), conv.window.columns.outputs, conv.outputs, settings))
     return ConvPath::tiled;
   return patches_pay(conv, settings) ? ConvPath::im2col : ConvPath::direct;
 }

@@ -42,7 +42,7 @@ struct Settings : GlOptions {
   /// Under the profile.
   GlDeviceInfo device;
   /// For matmul and convolution; and for depthwise convolution and pools. Without compute shaders,
-  /// each is a single block.
+  /// the second is a single block.
   Tile product_tile;
   Tile line_tile;
   /// Whether baked programs read their inputs as images.

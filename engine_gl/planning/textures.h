@@ -11,6 +11,9 @@ struct TextureNeed {
   bool half;
   int first;
   int last;
+  /// That of a texture of its own, and whether no other will do.
+  int width;
+  bool keeps_width;
 };
 
 /// For each, the one whose texture it uses: itself, or a larger one that is never live with it.

@@ -79,7 +79,8 @@ Weight weight_of(const ShaderSpec& shader) {
                                                           {"strided", {16}},
                                                           {"to_texture", {6}},
                                                           {"transpose", {6}},
-                                                          {"tuple_addresses", {12, 23}}};
+                                                          {"tuple_addresses", {12, 23}},
+{"untile", {40}}};
   if (!shader.body.empty()) return unknown_weight;
   if (shader.kernel == "elementwise") return elementwise_weight(shader);
   const auto [once, each_step] = weights.at(shader.kernel);

@@ -20,6 +20,8 @@ using Listed = Graph::Listed;
 constexpr std::string_view compile_setting = "compile";
 constexpr std::string_view pass_prefix = "pass.";
 
+inline bool is_pass(std::string_view path) { return path.starts_with(pass_prefix); }
+
 /// An answer from outside, checked on top of the reference.
 struct KnownAnswer {
   Shape shape;

@@ -80,7 +80,7 @@ void Judge::add_compiled(const Case& test_case, Verdict& verdict, Tally& tally,
     Finding& finding = verdict.findings.emplace_back(own.findings.front());
     finding.passes.emplace();
     for (const std::string& path : finding.paths) {
-      if (!path.starts_with(pass_prefix)) continue;
+      if (!is_pass(path)) continue;
       const std::string pass = path.substr(pass_prefix.size());
       Case without = shipped;
       without.settings.set(pass, false);

@@ -56,7 +56,7 @@ struct Trace {
   /// The paths of the passes that took effect.
   PathCounts passes() const {
     PathCounts taken = steps.back().paths;
-    std::erase_if(taken, [](const auto& path) { return !path.first.starts_with(pass_prefix); });
+    std::erase_if(taken, [](const auto& path) { return !is_pass(path.first); });
     return taken;
   }
 };

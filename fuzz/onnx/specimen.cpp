@@ -86,7 +86,7 @@ const std::vector<Specimen::Alternative>& Specimen::other_readings() const {
           for (const lowering::Question question : questions) {
             lowering::Reading next = from;
             next.otherwise.insert(question);
-            if (next == from || (!from.node.empty() && from.node != node) ||
+            if (next == from || (!from.nodes.empty() && !from.nodes.contains(node)) ||
                 !tried.insert(next).second)
               continue;
             const auto made = read_as(next);
@@ -96,9 +96,15 @@ const std::vector<Specimen::Alternative>& Specimen::other_readings() const {
         }
       };
   go_on({}, transcript_);
-  // Of two nodes, one may take a short cut that reads the other way.
-  if (transcript_.met.size() == 2) {
-    for (const auto& [node, questions] : transcript_.met) go_on({{}, node}, transcript_);
+  // Of a few nodes, some may take a short cut that reads the other way.
+  constexpr std::size_t few = 4;
+  const std::size_t count = transcript_.met.size();
+  for (unsigned chosen = 1; count <= few && chosen + 1 < 1U << count; ++chosen) {
+    lowering::Reading some;
+    for (unsigned bit = 1; const auto& [node, questions] : transcript_.met) {
+      if ((chosen & std::exchange(bit, 2 * bit)) != 0) some.nodes.insert(node);
+    }
+    go_on(some, transcript_);
   }
   return readings;
 }

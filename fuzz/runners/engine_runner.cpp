@@ -75,8 +75,8 @@ class EngineRunner final : public Runner {
     return info;
   }
   bool compiles(const Case& test_case) const override {
-    return test_case.graph.invalid_step() == 0 &&
-           settings_for(test_case).compile.value_or(test_case.is_network);
+    const auto choice = settings_for(test_case).compile;
+    return test_case.graph.invalid_step() == 0 && (choice ? choice->holds_for(name_) : test_case.is_network);
   }
 
   Trace run(const Case& test_case, const StepObserver& observer) override {

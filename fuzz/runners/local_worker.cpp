@@ -121,20 +121,10 @@ class LocalWorker final : public Worker {
     }
     // Small cases are dear there too, so it takes more real ones for the same share of the time.
     if (std::ranges::any_of(runners_, &Runner::is_slow)) aim.real_period = 11;
-    // On a driver, each needs programs of its own, which take as long as a hundred other cases.
-    const Case plain{.settings = aim.settings};
-    const Case model{.settings = aim.settings, .is_network = true};
     for (const auto& runner : runners_) {
-      if (runner->compiles(model)) aim.network_period = runner->compiles(plain) ? 1 : 41;
+      aim.has_compiler |= runner->compiles({.settings = aim.settings, .is_network = true});
+      aim.compiles_all |= runner->compiles({.settings = aim.settings});
     }
-    if (aim.targets.empty()) aim.targets = plan.ops;  // They will all count as skipped.
-    aim.takes = [this](const Op& op, const OperandSpecs& operands, const std::any& options) {
-      return std::ranges::all_of(
-          runners_, [&](const auto& runner) { return runner->takes(op, operands, options); });
-    };
-    aim.adapt = [this](const Op& op, Proposal& call, Dice& dice) {
-      for (const auto& runner : runners_) runner->adapt(op, call, dice);
-    };
     return aim;
   }
 

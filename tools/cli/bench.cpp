@@ -42,8 +42,6 @@ ExitStatus BenchCommand::run() const {
   require(seconds > 0, "--seconds must be above 0");
   const std::vector<bench::Workload> chosen = chosen_workloads(workloads, model);
   const auto settings = parse_fields<fuzz::CompileSettings>(engines.settings());
-  bench::Timing timing{scale, seconds};
-  if (settings.compile != false) timing.passes = static_cast<const CompileOptions&>(settings);
   std::vector<bench::Measurement> results;
   Dict devices;
   require(std::ranges::none_of(engines.names(), is_outside) ||
@@ -53,6 +51,9 @@ ExitStatus BenchCommand::run() const {
     const auto outside = is_outside(given) ? open_for_models(engines, given) : nullptr;
     const EngineFactory factory = outside ? EngineFactory() : engines.factory(given);
     const std::string name = outside ? outside->name() : given;
+    bench::Timing timing{scale, seconds};
+    if (!settings.compile || settings.compile->holds_for(name))
+      timing.passes = static_cast<const CompileOptions&>(settings);
     devices.set(name, outside ? outside->describe({}).device : factory({})->info().device);
     fmt::print("{}: {}\n  {:<12} {:>11} {:>11} {:>11} {:>10}\n", printable(name),
                printable(devices.at(name).as_string()), "workload", "median ms", "first ms",

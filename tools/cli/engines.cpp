@@ -69,7 +69,8 @@ void check_settings(const Dict& settings) {
   }
   ours.check_keys("setting", field_names(all_settings()));
   for (const RegisteredEngine& engine : engine_registry()) engine.check(settings);
-  parse_fields<fuzz::CompileSettings>(settings);
+  const auto choice = parse_fields<fuzz::CompileSettings>(settings).compile;
+  if (choice && !choice->engine.empty()) within("compile", [&] { registered(choice->engine); });
 }
 
 /// A case can expect paths of our own engines only.

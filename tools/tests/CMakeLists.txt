@@ -18,7 +18,7 @@ add_dependencies(cli_tests lockstep)
 
 lockstep_tests(sweep SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 lockstep_tests(library
-  SOURCES accuracy_test.cpp custom_kernel_test.cpp graph_test.cpp library_test.cpp
+  SOURCES accuracy_test.cpp compile_test.cpp custom_kernel_test.cpp graph_test.cpp library_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
 lockstep_tests(model SOURCES model_command_test.cpp model_export_test.cpp model_files_test.cpp
@@ -37,6 +37,8 @@ foreach(driver llvmpipe softpipe)
 endforeach()
 add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
 add_test(NAME fuzz.onnx COMMAND lockstep fuzz --seed 6 --cases 1000 --engines cpu --filter [A-Z]*)
+add_test(NAME fuzz.compiled COMMAND lockstep fuzz --seed 7 --cases 25 --set compile=true)
+add_test(NAME fuzz.passes COMMAND lockstep fuzz --seed 8 --cases 290 --engines cpu --set compile=true)
 add_test(NAME fuzz.baked
   COMMAND lockstep fuzz --seed 4 --cases 60 --set bake_work=0 --set tile_work=0)
 
@@ -45,9 +47,10 @@ set(softpipe GALLIUM_DRIVER=softpipe LIBGL_ALWAYS_SOFTWARE=1)
 set(es30 MESA_GLES_VERSION_OVERRIDE=3.0 MESA_EXTENSION_OVERRIDE=-GL_EXT_color_buffer_float)
 add_test(NAME sweep.softpipe COMMAND sweep_tests --gtest_brief=1 --gtest_filter=-*Baked*)
 add_test(NAME fuzz.softpipe COMMAND lockstep fuzz --seed 2 --cases 300)
+add_test(NAME fuzz.compiled.softpipe COMMAND lockstep fuzz --seed 9 --cases 200 --set compile=true)
 add_test(NAME fuzz.es30 COMMAND lockstep fuzz --seed 3 --cases 300)
 add_test(NAME interop.es30 COMMAND interop_tests --gtest_brief=1)
-set_tests_properties(qualify.softpipe sweep.softpipe fuzz.softpipe
+set_tests_properties(qualify.softpipe sweep.softpipe fuzz.softpipe fuzz.compiled.softpipe
   PROPERTIES ENVIRONMENT "${softpipe}")
 set_tests_properties(fuzz.es30 interop.es30 PROPERTIES ENVIRONMENT "${es30}")
 
@@ -65,7 +68,7 @@ set_tests_properties(shaders.clear PROPERTIES FIXTURES_SETUP shaders)
 set_tests_properties(shaders.validate PROPERTIES FIXTURES_CLEANUP shaders)
 lockstep_keep_shaders(
   cli sweep cases qualify.llvmpipe qualify.hardware
-  fuzz fuzz.baked sweep.softpipe fuzz.softpipe fuzz.es30)
+  fuzz fuzz.baked fuzz.compiled sweep.softpipe fuzz.softpipe fuzz.es30)
 
 add_test(NAME planted COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)
 

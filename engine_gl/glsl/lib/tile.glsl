@@ -1,14 +1,26 @@
 // A tile of sums in registers, and what it takes to finish one.
 
-#include "lib/epilogue.glsl"
-
-// A uniform, so that a loop over the blocks is unrolled only once the program is baked.
-uniform int u_tile_blocks;
-
 vec4 totals[TILE_ROWS * TILE_COLUMNS];
 
 #define TOTAL(r, c) totals[r * TILE_COLUMNS + c]
 #define CLEAR(r, c) TOTAL(r, c) = vec4(0.0);
+
+#ifdef HAS_TARGETS
+
+// kernels/untile.glsl has the epilogue.
+void store_totals(Position at) {
+  out_block0 = out_encode(totals[0]);
+  out_block1 = out_encode(totals[1]);
+  out_block2 = out_encode(totals[2]);
+  out_block3 = out_encode(totals[3]);
+}
+
+#else
+
+#include "lib/epilogue.glsl"
+
+// A uniform, so that a loop over the blocks is unrolled only once the program is baked.
+uniform int u_tile_blocks;
 
 // A loop, so that the epilogue is compiled once. It reads a copy, to leave the totals in registers.
 void store_totals(Position at) {
@@ -21,3 +33,5 @@ void store_totals(Position at) {
     if (is_in_output(place)) store(place, epilogue(results[i], place));
   }
 }
+
+#endif

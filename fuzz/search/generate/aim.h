@@ -22,8 +22,9 @@ struct Aim {
   std::function<void(const Op&, Proposal&, Dice&)> adapt;
   /// One case in so many has real sizes. 0 is for ops whose cost is not known.
   std::int64_t real_period = 31;
-  /// And one in so many is for the compiler, if an engine has one.
-  std::int64_t network_period = 0;
+  /// Whether any engine may compile, and whether the user has had every case compiled.
+  bool has_compiler = false;
+  bool compiles_all = false;
 };
 
 /// Large cases cost tens of usual ones, or thousands, so a campaign has them on a schedule.
@@ -31,6 +32,8 @@ enum class Scale : std::uint8_t {
   usual,
   /// Several layers with weights, to be compiled.
   network,
+  /// The same, but not where that builds programs.
+  quick_network,
   /// A layer or two at the sizes that networks have.
   real,
   /// One axis lies beside a threshold that is too far out for a usual case.
@@ -38,5 +41,9 @@ enum class Scale : std::uint8_t {
   /// One operand has more elements than a float32 can count.
   huge,
 };
+
+constexpr bool is_network(Scale scale) {
+  return scale == Scale::network || scale == Scale::quick_network;
+}
 
 }  // namespace lockstep::fuzz

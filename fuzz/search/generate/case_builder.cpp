@@ -49,10 +49,7 @@ Case CaseBuilder::build(Scale scale) {
   limit_to(usual_max_elements, usual_max_work);
   draw_.aim_at(thresholds_);
   mode_ = value_mode();
-  if (scale == Scale::network) {
-    add_network();
-    return std::move(case_);
-  }
+  if (is_network(scale) && add_network(scale)) return std::move(case_);
   length_ = 1 + draw_.weighted({12, 16, 18, 16, 13, 10, 8, 7});
   const bool invalid = promised_.refuses_invalid && draw_.chance(0.02);
   if (invalid) --length_;
@@ -75,7 +72,7 @@ void CaseBuilder::choose_settings(Scale scale) {
   for (const EngineInfo& engine : aim_.describe(aim_.settings)) {
     for (const Variation& variation : engine.variations) {
       // Tiny limits and budgets would refuse a large case, or spread it over a million draws.
-      if (scale > Scale::network && variation.values.front().is<double>()) continue;
+      if (scale != Scale::usual && !is_network(scale) && variation.values.front().is<double>()) continue;
       if (!draw_.chance(variation.share) || case_.settings.find(variation.setting) != nullptr)
         continue;
       case_.settings.set(variation.setting, draw_.pick(variation.values));

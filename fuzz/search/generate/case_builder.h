@@ -71,8 +71,8 @@ class CaseBuilder {
   bool add_real_calls();
   bool add_long_call();
   bool add_huge_call();
+  bool add_network(Scale scale);
   bool add_real_call(std::int64_t elements, Id offered);
-  void add_network();
   void add_twin();
   void add_recycling();
   void add_invalid_call();

@@ -15,10 +15,10 @@ namespace {
 Scale scale_of(const Aim& aim, std::int64_t index) {
   if (index % 39'989 == 3'000) return Scale::huge;
   if (index % 601 == 300) return Scale::long_axis;
-  const auto is_due = [&](std::int64_t period) { return period > 0 && (index + 1) % period == 0; };
-  return is_due(aim.real_period)      ? Scale::real
-         : is_due(aim.network_period) ? Scale::network
-                                      : Scale::usual;
+  if (aim.real_period > 0 && (index + 1) % aim.real_period == 0) return Scale::real;
+  // Its programs take a driver as long as several hundred usual cases do.
+  if (aim.compiles_all || (aim.has_compiler && index % 1'999 == 1'000)) return Scale::network;
+  return aim.has_compiler && index % 13 == 6 ? Scale::quick_network : Scale::usual;
 }
 
 }  // namespace

@@ -20,8 +20,17 @@ const Op& CaseBuilder::pick_layer() {
   return std::ranges::count(aim_.targets, name) > 0 ? aim_.ops->at(name) : pick_op();
 }
 
-void CaseBuilder::add_network() {
-  case_.settings.set(compile_setting, true);
+bool CaseBuilder::add_network(Scale scale) {
+  Value where = true;
+  if (scale == Scale::quick_network) {
+    const std::vector<EngineInfo> engines = aim_.describe(aim_.settings);
+    const auto quick = std::ranges::find_if(engines, [](const EngineInfo& engine) {
+      return !engine.builds_programs && std::ranges::any_of(engine.paths, is_pass);
+    });
+    if (quick == engines.end()) return false;
+    where = quick->name;
+  }
+  if (!aim_.compiles_all) case_.settings.set(compile_setting, where);
   for (const FieldInfo& pass : describe_fields<CompileOptions>()) {
     if (draw_.chance(0.06) && case_.settings.find(pass.name) == nullptr)
       case_.settings.set(pass.name, false);
@@ -45,6 +54,7 @@ void CaseBuilder::add_network() {
   // Now and then, one that a fusion would swallow.
   if (draw_.chance(0.25)) graph_.add_output(draw_.pick(graph_.steps()).result);
   graph_.add_final_outputs();
+  return true;
 }
 
 }  // namespace lockstep::fuzz
