@@ -31,6 +31,10 @@ cmake_dependent_option(LOCKSTEP_TESTS "Build the tests" ON "LOCKSTEP_PROGRAM;GTe
 message(STATUS "lockstep: GL ${LOCKSTEP_GL}, CPU ${LOCKSTEP_CPU}, ONNX ${LOCKSTEP_ONNX}, "
   "harness ${LOCKSTEP_HARNESS}, program ${LOCKSTEP_PROGRAM}, tests ${LOCKSTEP_TESTS}")
 
+if(SKBUILD AND NOT LOCKSTEP_PROGRAM)
+  message(FATAL_ERROR "The Python package needs every part; docs/installing.md lists their libraries")
+endif()
+
 option(LOCKSTEP_INSTALL "Add the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
 option(LOCKSTEP_NATIVE "Build the CPU engine for this machine alone" OFF)
 option(LOCKSTEP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)

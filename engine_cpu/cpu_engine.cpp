@@ -53,9 +53,9 @@ class CpuEngine final : public Engine {
     return handle(kernels().at(call.op.name)(workspace_, {call}));
   }
 
-  std::unique_ptr<Replay> record(Plan& plan) override {
+  std::unique_ptr<Replay> record(GraphPlan& plan) override {
     auto tape = std::make_unique<Tape>(*this, workspace_.pool());
-    tape->record(plan, [&](const Plan::Step& step, std::span<const Tensor> operands,
+    tape->record(plan, [&](const GraphPlan::Step& step, std::span<const Tensor> operands,
                            std::span<const Tensor> chained) {
       Array result;
       workspace_.record(tape.get(), [&] {

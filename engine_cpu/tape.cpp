@@ -37,18 +37,18 @@ Array Tape::as_output(const Array& x) {
   return as_output(copy);
 }
 
-void Tape::record(Plan& plan, const Kernel& kernel) {
+void Tape::record(GraphPlan& plan, const Kernel& kernel) {
   plan_ = &plan;
   const auto handle = [&](const Array& x) {
     return Tensor(engine_.shared_from_this(), x.spec(), x.storage);
   };
-  for (Plan::Id id = 0; id < plan.inputs; ++id) {
+  for (GraphPlan::Id id = 0; id < plan.inputs; ++id) {
     const TensorSpec& spec = plan[id].spec;
     const Array& input = inputs_.emplace_back(
         Array{spec.shape, spec.dtype, spec.bytes() > 0 ? allocate(spec.bytes()) : nullptr});
     if (input.storage) slot_of(input)->is_outside = true;
   }
-  const auto on_step = [&](const Plan::Step& step, std::span<const Tensor> operands,
+  const auto on_step = [&](const GraphPlan::Step& step, std::span<const Tensor> operands,
                            std::span<const Tensor> chained) {
     ++step_;
     for (const std::span<const Tensor>& tensors : {operands, chained}) {

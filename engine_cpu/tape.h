@@ -8,13 +8,13 @@ namespace lockstep::cpu {
 /// A compiled graph: the tasks of its kernels, and one arena for all that they pass on.
 class Tape final : public Replay {
  public:
-  using Kernel = std::function<Array(const Plan::Step& step, std::span<const Tensor> operands,
+  using Kernel = std::function<Array(const GraphPlan::Step& step, std::span<const Tensor> operands,
                                      std::span<const Tensor> chained)>;
 
   Tape(Engine& engine, BufferPool& pool) : engine_(engine), pool_(pool) {}
 
   /// `kernel` calls the members below.
-  void record(Plan& plan, const Kernel& kernel);
+  void record(GraphPlan& plan, const Kernel& kernel);
   std::vector<Tensor> run(std::span<const Tensor> inputs) override;
 
   void add(std::function<void()> task) { tasks_.push_back(std::move(task)); }
@@ -49,7 +49,7 @@ class Tape final : public Replay {
   Engine& engine_;
   BufferPool& pool_;
   /// While it records.
-  Plan* plan_ = nullptr;
+  GraphPlan* plan_ = nullptr;
   int step_ = 0;
 
   std::vector<std::shared_ptr<Slot>> slots_;

@@ -35,6 +35,7 @@ EngineInfo GlEngine::info() const {
   const GlDeviceInfo& device = settings.device;
   std::vector<std::string> paths = PathLog<path_names>::names();
   if (settings.stage == Stage::fragment) std::erase(paths, "draw.compute");
+  if (device.hardware) std::erase(paths, "matmul.panels");
   return {.name = "gl",
           .device = device.renderer + ", " + device.version,
           .paths = paths,
@@ -48,7 +49,7 @@ EngineInfo GlEngine::info() const {
           .model = device.model,
           .settings = print_fields(options_),
           .packed = true,
- .builds_programs = true};
+          .builds_programs = true};
 }
 
 bool GlEngine::supports(const Op& op) const {
@@ -97,11 +98,11 @@ Tensor GlEngine::compute(const Call& call) {
   return handle(run_kernel(workspace_, {call}));
 }
 
-std::unique_ptr<Replay> GlEngine::record(Plan& plan) {
+std::unique_ptr<Replay> GlEngine::record(GraphPlan& plan) {
   const Context::Visit visit(context());
   return std::make_unique<Tape>(
       *this, plan,
-      [&](const Plan::Step& step, std::span<const Tensor> operands,
+      [&](const GraphPlan::Step& step, std::span<const Tensor> operands,
           std::span<const Tensor> chained) {
         if (step.op == nullptr)
           return run_chain(workspace_, step.chain, collect<Packed>(chained, Packed::of), step.spec);

@@ -27,7 +27,7 @@ class GlEngine final : public Engine {
   bool change_storage(FloatFormat format) override;
   Tensor store_again(const Tensor& tensor) override;
   Tensor compute(const Call& call) override;
-  std::unique_ptr<Replay> record(Plan& plan) override;
+  std::unique_ptr<Replay> record(GraphPlan& plan) override;
   HostTensor download(const Tensor& tensor) override;
   std::unique_ptr<Transfer> start_download(const Tensor& tensor) override;
   void finish() override;

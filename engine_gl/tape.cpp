@@ -34,11 +34,11 @@ Packed Tape::as_output(const Packed& x) {
   return x;
 }
 
-Tape::Tape(GlEngine& engine, Plan& plan, const Kernel& kernel)
+Tape::Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel)
     : engine_(engine), workspace_(engine.workspace()) {
   const auto handle = [&](const Packed& x) { return engine_.handle(x); };
   workspace_.record(this, [&] {
-    for (Plan::Id id = 0; id < plan.inputs; ++id) {
+    for (GraphPlan::Id id = 0; id < plan.inputs; ++id) {
       const auto& [shape, dtype] = plan[id].spec;
       const Role role = shape.rank() == 0 ? Role::temporary : Role::result;
       const Packed& input = inputs_.emplace_back(
@@ -54,7 +54,7 @@ Tape::Tape(GlEngine& engine, Plan& plan, const Kernel& kernel)
   build_programs();
 }
 
-void Tape::make_weights(Plan& plan) {
+void Tape::make_weights(GraphPlan& plan) {
   const auto is_weight = [](const Packed& x) {
     return slot_of(x) == nullptr || slot_of(x)->kind == Slot::Kind::weight;
   };
@@ -66,8 +66,8 @@ void Tape::make_weights(Plan& plan) {
     if (draw.filling || std::exchange(slot.first, 0) == 0) continue;
     std::int64_t read = 0;
     for (const Packed& input : draw.inputs) read += input.storage ? texels_of(input) : 0;
-    if (slot.kind == Slot::Kind::passing && draw.more_targets.empty() && std::ranges::all_of(draw.inputs, is_weight) &&
-        slot.texels <= 4 * read) {
+    if (slot.kind == Slot::Kind::passing && draw.more_targets.empty() &&
+        std::ranges::all_of(draw.inputs, is_weight) && slot.texels <= 4 * read) {
       slot.kind = Slot::Kind::weight;
       ++plan.passes["pack_weights"];
     }
@@ -82,7 +82,7 @@ void Tape::make_weights(Plan& plan) {
   std::erase_if(takes_, [](const Take& take) { return !take.draw.target.storage; });
 }
 
-void Tape::share_textures(Plan& plan) {
+void Tape::share_textures(GraphPlan& plan) {
   for (const auto& slot : slots_) slot->first = -1;
   for (int number = 0; number < std::ssize(takes_); ++number) {
     const Draw& draw = takes_[number].draw;
@@ -104,8 +104,12 @@ void Tape::share_textures(Plan& plan) {
   }
   const std::vector<std::size_t> hosts =
       plan_textures(collect<TextureNeed>(passing, [&](const Slot* slot) {
-        return TextureNeed{slot->texels, slot->is_half, slot->first,
-                           plan.options.plan_memory ? slot->last : INT32_MAX, usual_texture(*slot).width, slot->keeps_width};
+        return TextureNeed{slot->texels,
+                           slot->is_half,
+                           slot->first,
+                           plan.options.plan_memory ? slot->last : INT32_MAX,
+                           usual_texture(*slot).width,
+                           slot->keeps_width};
       }));
   for (std::size_t i = 0; i < passing.size(); ++i) {
     Slot& host = *passing[hosts[i]];
@@ -135,6 +139,7 @@ void Tape::build_programs() {
                                         return BakingNeed{&draw->spec, &draw->uniforms};
                                       }),
                   workspace_.settings().bake_work == 0);
+  for (Take& take : takes_) take.draw.spec.baked = activation_among(take.draw.uniforms);
   for (std::size_t i = 0; i < large.size(); ++i) workspace_.bake(*large[i], shared[i]);
   for (Take& take : takes_) {
     if (take.draw.filling) continue;

@@ -11,11 +11,11 @@ class Workspace;
 /// A compiled graph: the draws of its kernels, with their programs, uniforms and textures.
 class Tape final : public Replay {
  public:
-  using Kernel = std::function<Packed(const Plan::Step& step, std::span<const Tensor> operands,
+  using Kernel = std::function<Packed(const GraphPlan::Step& step, std::span<const Tensor> operands,
                                       std::span<const Tensor> chained)>;
 
   /// Records the plan.
-  Tape(GlEngine& engine, Plan& plan, const Kernel& kernel);
+  Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel);
   std::vector<Tensor> run(std::span<const Tensor> inputs) override;
 
   // For the workspace, while it records.
@@ -55,8 +55,8 @@ class Tape final : public Replay {
 
   static Slot* slot_of(const Packed& x) { return dynamic_cast<Slot*>(x.storage.get()); }
   Packed as_output(const Packed& x);
-  void make_weights(Plan& plan);
-  void share_textures(Plan& plan);
+  void make_weights(GraphPlan& plan);
+  void share_textures(GraphPlan& plan);
   void build_programs();
   void release_outside();
   TextureSpec usual_texture(const Slot& slot) const;

@@ -26,3 +26,6 @@ lockstep_fuzzer(model_reader tests/model_reader_fuzzer.cpp "lockstep::onnx;locks
 if(LOCKSTEP_TESTS)
   add_subdirectory(tests)
 endif()
+if(LOCKSTEP_TESTS OR SKBUILD)
+  add_subdirectory(python)
+endif()

@@ -10,6 +10,8 @@ build_packages=(
   libonnx-dev libprotobuf-dev libstb-dev libzip-dev
   libgtest-dev libgmock-dev libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri
 )
+# shellcheck disable=SC2034
+python_packages=(python3-dev pybind11-dev)
 
 # Without dpkg, a package is recognised by a program or header that it provides.
 is_installed() {
@@ -22,6 +24,9 @@ is_installed() {
     glslang-tools) command -v glslangValidator >/dev/null ;;
     pkgconf) command -v pkg-config >/dev/null ;;
     python3-numpy) python3 -c 'import numpy' 2>/dev/null ;;
+    python3-pytest) python3 -c 'import pytest' 2>/dev/null ;;
+    python3-dev) command -v python3-config >/dev/null ;;
+    pybind11-dev) [[ -d /usr/include/pybind11 ]] ;;
     libeigen3-dev) has_header eigen3/Eigen/Core ;;
     libfmt-dev) has_header fmt/core.h ;;
     rapidjson-dev) has_header rapidjson/reader.h ;;

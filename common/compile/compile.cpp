@@ -5,8 +5,8 @@
 namespace lockstep {
 namespace {
 
-Plan optimised(const Graph& graph, Engine& engine, const CompileOptions& options) {
-  Plan plan(graph, options);
+GraphPlan optimised(const Graph& graph, Engine& engine, const CompileOptions& options) {
+  GraphPlan plan(graph, options);
   const auto run = [&](const char* name, bool is_on, auto pass, auto&... more) {
     if (const std::int64_t count = is_on ? pass(plan, more...) : 0) plan.passes[name] += count;
   };
@@ -33,12 +33,12 @@ struct Compiled::State {
     const AtExit restore([this, observers = std::exchange(engine->observers_, {})] {
       engine->observers_ = observers;
     });
-    Plan plan = optimised(graph, *engine, options);
+    GraphPlan plan = optimised(graph, *engine, options);
     replay = engine->record(plan);
     storage = engine->chosen_storage_;
     passes = replay ? plan.passes : PathCounts();
     held.clear();
-    for (const Plan::Step& step : plan.steps) {
+    for (const GraphPlan::Step& step : plan.steps) {
       if (step.computes() && step.origin != Graph::none) held.push_back(step.origin);
     }
   }

@@ -7,24 +7,26 @@ namespace {
 
 using Source = Chain::Source;
 
-bool is_link(const Plan::Step& step) {
+bool is_link(const GraphPlan::Step& step) {
   return step.op != nullptr && step.op->is_elementwise && !step.op->kernel.has_value() &&
          step.spec.shape.elements() > 0;
 }
 
-bool is_number(const Plan::Step& step) { return step.constant && step.constant->elements() == 1; }
+bool is_number(const GraphPlan::Step& step) {
+  return step.constant && step.constant->elements() == 1;
+}
 
-bool is_product(const Plan::Step& step) {
+bool is_product(const GraphPlan::Step& step) {
   return step.is("matmul") || step.is("conv2d") || step.is("depthwise_conv2d");
 }
 
 /// Elementwise steps of which only the last is read by any other.
 struct Group {
   /// Takes the step in, unless that would make the chain too long or too wide.
-  bool admit(const Plan& plan, Plan::Id id) {
-    std::set<Plan::Id> wanted = operands;
+  bool admit(const GraphPlan& plan, GraphPlan::Id id) {
+    std::set<GraphPlan::Id> wanted = operands;
     wanted.erase(id);
-    for (const Plan::Id operand : plan[id].operands) {
+    for (const GraphPlan::Id operand : plan[id].operands) {
       if (!is_number(plan[operand])) wanted.insert(operand);
     }
     if (std::ssize(wanted) > Chain::max_operands || std::ssize(members) == Chain::max_links)
@@ -34,22 +36,22 @@ struct Group {
     return true;
   }
 
-  std::set<Plan::Id> members;
-  std::set<Plan::Id> operands;
+  std::set<GraphPlan::Id> members;
+  std::set<GraphPlan::Id> operands;
 };
 
-Plan::Step chain_of(const Plan& plan, const Group& group) {
-  const Plan::Step& last = plan[*group.members.rbegin()];
-  Plan::Step fused{.spec = last.spec, .origin = last.origin};
-  std::map<Plan::Id, Source> sources;
-  for (const Plan::Id id : group.operands) {
+GraphPlan::Step chain_of(const GraphPlan& plan, const Group& group) {
+  const GraphPlan::Step& last = plan[*group.members.rbegin()];
+  GraphPlan::Step fused{.spec = last.spec, .origin = last.origin};
+  std::map<GraphPlan::Id, Source> sources;
+  for (const GraphPlan::Id id : group.operands) {
     sources.emplace(id, Source::operand(std::ssize(fused.chained), plan[id].spec.dtype));
     fused.chained.push_back(id);
   }
-  for (const Plan::Id id : group.members) {
+  for (const GraphPlan::Id id : group.members) {
     Chain::Link link{plan[id].op, {}, plan[id].options, plan[id].spec.dtype};
-    for (const Plan::Id operand : plan[id].operands) {
-      const Plan::Step& given = plan[operand];
+    for (const GraphPlan::Id operand : plan[id].operands) {
+      const GraphPlan::Step& given = plan[operand];
       link.sources.push_back(is_number(given)
                                  ? Source::constant(given.constant->at(0), given.spec.dtype)
                                  : sources.at(operand));
@@ -60,7 +62,7 @@ Plan::Step chain_of(const Plan& plan, const Group& group) {
 }
 
 /// Makes the chain's operand at `position` its first.
-void bring_to_front(Plan::Step& step, int position) {
+void bring_to_front(GraphPlan::Step& step, int position) {
   std::swap(step.chained[0], step.chained[position]);
   for (Chain::Link& link : step.chain.links) {
     for (Source& source : link.sources) {
@@ -72,18 +74,20 @@ void bring_to_front(Plan::Step& step, int position) {
 
 }  // namespace
 
-std::int64_t fuse_chains(Plan& plan) {
-  const std::vector<Plan::Ids> readers = plan.readers();
+std::int64_t fuse_chains(GraphPlan& plan) {
+  const std::vector<GraphPlan::Ids> readers = plan.readers();
   // By the step that ends each.
-  std::map<Plan::Id, Group> groups;
-  Plan::Ids end_of(plan.size() + 1, Plan::none);
-  for (Plan::Id id = plan.size(); id-- > 0;) {
+  std::map<GraphPlan::Id, Group> groups;
+  GraphPlan::Ids end_of(plan.size() + 1, GraphPlan::none);
+  for (GraphPlan::Id id = plan.size(); id-- > 0;) {
     if (!is_link(plan[id])) continue;
-    const Plan::Id end = end_of[readers[id].front()];
+    const GraphPlan::Id end = end_of[readers[id].front()];
     // A step that broadcasts to its readers would be computed many times over.
     const bool joins =
-        end != Plan::none && plan[id].spec.shape.elements() == plan[end].spec.shape.elements() &&
-        std::ranges::all_of(readers[id], [&](Plan::Id reader) { return end_of[reader] == end; }) &&
+        end != GraphPlan::none &&
+        plan[id].spec.shape.elements() == plan[end].spec.shape.elements() &&
+        std::ranges::all_of(readers[id],
+                            [&](GraphPlan::Id reader) { return end_of[reader] == end; }) &&
         groups[end].admit(plan, id);
     end_of[id] = joins ? end : id;
     if (!joins) groups[id].admit(plan, id);
@@ -93,20 +97,20 @@ std::int64_t fuse_chains(Plan& plan) {
   return std::ssize(groups);
 }
 
-std::int64_t fuse_products(Plan& plan) {
-  const std::vector<Plan::Ids> readers = plan.readers();
+std::int64_t fuse_products(GraphPlan& plan) {
+  const std::vector<GraphPlan::Ids> readers = plan.readers();
   std::int64_t fused = 0;
-  for (Plan::Step& step : plan.steps) {
+  for (GraphPlan::Step& step : plan.steps) {
     if (step.spec.dtype != DType::float32) continue;
     // The latest, so that no product waits for another.
     for (int position = static_cast<int>(step.chained.size()); position-- > 0;) {
-      const Plan::Id id = step.chained[position];
-      const Plan::Step& product = plan[id];
+      const GraphPlan::Id id = step.chained[position];
+      const GraphPlan::Step& product = plan[id];
       if (!is_product(product) || !product.chain.empty() || product.spec != step.spec ||
           readers[id].size() > 1)
         continue;
       bring_to_front(step, position);
-      step.chained[0] = Plan::none;
+      step.chained[0] = GraphPlan::none;
       std::tie(step.op, step.operands, step.options) =
           std::tie(product.op, product.operands, product.options);
       ++fused;

@@ -51,12 +51,12 @@ std::optional<Dims> order_after_reshape(const Shape& held, const Dims& place, co
 
 class LayoutChange {
  public:
-  using Id = Plan::Id;
+  using Id = GraphPlan::Id;
 
-  explicit LayoutChange(Plan& plan) : steps_(plan) {}
+  explicit LayoutChange(GraphPlan& plan) : steps_(plan) {}
 
   std::int64_t run() {
-    return steps_.run([this](const Plan::Step& step) -> std::optional<Id> {
+    return steps_.run([this](const GraphPlan::Step& step) -> std::optional<Id> {
       if (step.spec.shape.elements() == 0 || step.op->kernel.has_value()) return std::nullopt;
       if (takes_nchw_image(step)) return on_nhwc(step);
       const std::optional<Dims> sinking = permutation_to_sink(step);
@@ -65,7 +65,7 @@ class LayoutChange {
   }
 
  private:
-  static bool takes_nchw_image(const Plan::Step& step) {
+  static bool takes_nchw_image(const GraphPlan::Step& step) {
     constexpr std::array ops{"conv2d",   "depthwise_conv2d", "conv2d_transpose",
                              "max_pool", "min_pool",         "avg_pool"};
     return std::ranges::count(ops, step.op->name) > 0 &&
@@ -73,9 +73,9 @@ class LayoutChange {
   }
 
   /// That of the first operand which is as large as any, and comes from a transpose that sinks.
-  std::optional<Dims> permutation_to_sink(const Plan::Step& step) const {
+  std::optional<Dims> permutation_to_sink(const GraphPlan::Step& step) const {
     for (const Id id : step.operands) {
-      if (id == Plan::none) continue;
+      if (id == GraphPlan::none) continue;
       const Shape shape = steps_.shape_of(id);
       std::optional<Dims> permutation = steps_.permutation_behind(id);
       if ((sinking_.contains(id) || permutation == nhwc_to_nchw()) &&
@@ -94,40 +94,40 @@ class LayoutChange {
   }
 
   /// Transposes a result back, and lets that sink.
-  Id restored(const Plan::Step& step, Id held, const Dims& permutation) {
-    if (steps_[held].computes() && steps_[held].origin == Plan::none)
+  Id restored(const GraphPlan::Step& step, Id held, const Dims& permutation) {
+    if (steps_[held].computes() && steps_[held].origin == GraphPlan::none)
       steps_.set_origin(held, step.origin);
     const Id result = steps_.transposed(held, permutation);
     if (steps_[result].is("transpose")) sinking_.insert(result);
     return result;
   }
 
-  Id on_nhwc(const Plan::Step& step) {
+  Id on_nhwc(const GraphPlan::Step& step) {
     const Dims order = step.spec.shape.rank() == 4 ? nchw_to_nhwc() : Dims{1, 2, 0};
     Dict attributes = step.op->print(step.options);
     attributes.erase("layout");
     if (step.is("conv2d_transpose"))
       attributes.set("output_shape", Value::list_of(permuted(step.spec.shape, order)));
-    Plan::Ids operands = step.operands;
+    GraphPlan::Ids operands = step.operands;
     operands[0] = steps_.transposed(operands[0], order);
     // A bias or a slope of rank 1 runs along the channels under either layout.
     for (Id& id : operands | std::views::drop(2)) {
-      if (id != Plan::none && steps_.shape_of(id).rank() > 1) id = lined_up(id, order);
+      if (id != GraphPlan::none && steps_.shape_of(id).rank() > 1) id = lined_up(id, order);
     }
     return restored(step, steps_.add(*step.op, operands, step.op->parse(attributes)),
                     inverse_of(order));
   }
 
-  Id reshape_sunk(const Plan::Step& step, Id held, const Dims& order) {
+  Id reshape_sunk(const GraphPlan::Step& step, Id held, const Dims& order) {
     return restored(step, steps_.reshaped(held, permuted(step.spec.shape, order)),
                     inverse_of(order));
   }
 
   /// Axis i of the operand is axis `place[i]` of what is held.
-  std::optional<Id> sunk(const Plan::Step& step, const Dims& place) {
+  std::optional<Id> sunk(const GraphPlan::Step& step, const Dims& place) {
     const Dims order = inverse_of(place);
     const int rank = static_cast<int>(place.size());
-    const auto on_held = [&](const Plan::Ids& operands, std::any options) {
+    const auto on_held = [&](const GraphPlan::Ids& operands, std::any options) {
       return restored(step, steps_.add(*step.op, operands, std::move(options)), place);
     };
     const auto placed = [&](const AxisOptions* options) {
@@ -183,6 +183,6 @@ class LayoutChange {
 
 }  // namespace
 
-std::int64_t change_layout(Plan& plan) { return LayoutChange(plan).run(); }
+std::int64_t change_layout(GraphPlan& plan) { return LayoutChange(plan).run(); }
 
 }  // namespace lockstep

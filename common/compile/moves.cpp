@@ -11,7 +11,7 @@ bool keeps_order(const Shape& source, Dims permutation) {
   return std::ranges::is_sorted(permutation);
 }
 
-bool moves_nothing(const Plan::Step& step, const Shape& source) {
+bool moves_nothing(const GraphPlan::Step& step, const Shape& source) {
   if (source != step.spec.shape) return false;
   if (!step.is("slice"))
     return step.is("pad") || step.is("tile") || step.is("broadcast_to") || step.is("concat");
@@ -20,7 +20,7 @@ bool moves_nothing(const Plan::Step& step, const Shape& source) {
 }
 
 /// A gather of one known position is a slice, which may need no copy.
-std::optional<Plan::Id> gather_as_slice(Rewriter& steps, const Plan::Step& step) {
+std::optional<GraphPlan::Id> gather_as_slice(Rewriter& steps, const GraphPlan::Step& step) {
   const Graph::Listed indices = steps[step.operands[1]].constant;
   if (!indices || indices->elements() != 1) return std::nullopt;
   const Shape source = steps.shape_of(step.operands[0]);
@@ -36,10 +36,10 @@ std::optional<Plan::Id> gather_as_slice(Rewriter& steps, const Plan::Step& step)
 
 }  // namespace
 
-std::int64_t merge_moves(Plan& plan) {
+std::int64_t merge_moves(GraphPlan& plan) {
   Rewriter steps(plan);
-  return steps.run([&](const Plan::Step& step) -> std::optional<Plan::Id> {
-    const Plan::Id x = step.operands[0];
+  return steps.run([&](const GraphPlan::Step& step) -> std::optional<GraphPlan::Id> {
+    const GraphPlan::Id x = step.operands[0];
     const Shape source = steps.shape_of(x);
     if (moves_nothing(step, source)) return x;
     if (step.is("gather")) return gather_as_slice(steps, step);

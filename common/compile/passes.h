@@ -9,31 +9,31 @@ namespace lockstep {
 
 // Each gives how often it took effect.
 
-std::int64_t fold_batch_norms(Plan& plan);
-std::int64_t change_layout(Plan& plan);
-std::int64_t merge_moves(Plan& plan);
-std::int64_t fold_constants(Plan& plan, Engine& engine);
-std::int64_t fuse_chains(Plan& plan);
-std::int64_t fuse_products(Plan& plan);
+std::int64_t fold_batch_norms(GraphPlan& plan);
+std::int64_t change_layout(GraphPlan& plan);
+std::int64_t merge_moves(GraphPlan& plan);
+std::int64_t fold_constants(GraphPlan& plan, Engine& engine);
+std::int64_t fuse_chains(GraphPlan& plan);
+std::int64_t fuse_products(GraphPlan& plan);
 
 /// The steps that a pass has written so far.
 class Rewriter {
  public:
-  using Id = Plan::Id;
+  using Id = GraphPlan::Id;
   /// Gets a step whose operands are new ids, and gives what takes its place, if anything.
-  using Rule = std::function<std::optional<Id>(const Plan::Step& step)>;
+  using Rule = std::function<std::optional<Id>(const GraphPlan::Step& step)>;
 
-  explicit Rewriter(Plan& plan) : plan_(plan) {}
+  explicit Rewriter(GraphPlan& plan) : plan_(plan) {}
 
   /// Writes the plan anew, step by step. Gives how many steps the rule has replaced.
   std::int64_t run(const Rule& rule);
 
   /// References last until the next step is added.
-  const Plan::Step& operator[](Id id) const { return plan_[id]; }
+  const GraphPlan::Step& operator[](Id id) const { return plan_[id]; }
   Shape shape_of(Id id) const { return plan_[id].spec.shape; }
-  Id add(Plan::Step step);
-  Id add(const Op& op, const Plan::Ids& operands, std::any options);
-  Id add(std::string_view op, const Plan::Ids& operands, std::any options = NoOptions{}) {
+  Id add(GraphPlan::Step step);
+  Id add(const Op& op, const GraphPlan::Ids& operands, std::any options);
+  Id add(std::string_view op, const GraphPlan::Ids& operands, std::any options = NoOptions{}) {
     return add(builtin_ops().at(op), operands, std::move(options));
   }
   Id add(HostTensor constant);
@@ -46,7 +46,7 @@ class Rewriter {
   std::optional<Dims> permutation_behind(Id x) const;
 
  private:
-  Plan& plan_;
+  GraphPlan& plan_;
   std::map<std::pair<Id, Dims>, Id> transposes_;
 };
 

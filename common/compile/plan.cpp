@@ -4,7 +4,7 @@
 
 namespace lockstep {
 
-Plan::Plan(const Graph& graph, const CompileOptions& chosen) : options(chosen) {
+GraphPlan::GraphPlan(const Graph& graph, const CompileOptions& chosen) : options(chosen) {
   if (graph.invalid_step() != 0) throw InvalidArgument(graph.broken_rule());
   Ids ids(graph.value_count(), none);
   const auto add = [&](Graph::Id value, Step step) {
@@ -31,7 +31,7 @@ Plan::Plan(const Graph& graph, const CompileOptions& chosen) : options(chosen) {
   prune();
 }
 
-std::vector<Plan::Ids> Plan::readers() const {
+std::vector<GraphPlan::Ids> GraphPlan::readers() const {
   std::vector<Ids> all(steps.size());
   for (Id id = 0; id < size(); ++id)
     Step::for_each_operand(steps[id], [&](Id operand) { all[operand].push_back(id); });
@@ -39,7 +39,7 @@ std::vector<Plan::Ids> Plan::readers() const {
   return all;
 }
 
-void Plan::prune() {
+void GraphPlan::prune() {
   std::vector<bool> is_needed(steps.size());
   for (const Id output : outputs) is_needed[output] = true;
   for (Id id = size(); id-- > 0;) {
@@ -61,20 +61,20 @@ Tensor upload_constant(Engine& engine, const HostTensor& values) {
   return values.shape().rank() == 0 ? engine.upload_exactly(values) : engine.upload(values);
 }
 
-std::vector<Tensor> walk(const Plan& plan, Engine& engine, std::vector<Tensor> inputs,
+std::vector<Tensor> walk(const GraphPlan& plan, Engine& engine, std::vector<Tensor> inputs,
                          const StepKernel& kernel) {
-  const std::vector<Plan::Ids> readers = plan.readers();
+  const std::vector<GraphPlan::Ids> readers = plan.readers();
   std::vector<Tensor> values = std::move(inputs);
   values.resize(plan.size());
-  const auto tensors_of = [&](const Plan::Ids& ids) {
-    return collect<Tensor>(ids, [&](Plan::Id id) {
-      if (id == Plan::none) return Tensor();
+  const auto tensors_of = [&](const GraphPlan::Ids& ids) {
+    return collect<Tensor>(ids, [&](GraphPlan::Id id) {
+      if (id == GraphPlan::none) return Tensor();
       if (!values[id].has_value()) values[id] = upload_constant(engine, *plan[id].constant);
       return values[id];
     });
   };
-  for (Plan::Id id = 0; id < plan.size(); ++id) {
-    const Plan::Step& step = plan[id];
+  for (GraphPlan::Id id = 0; id < plan.size(); ++id) {
+    const GraphPlan::Step& step = plan[id];
     if (!step.computes()) continue;
     if (step.op != nullptr && !engine.supports(*step.op)) {
       throw Unsupported(
@@ -83,7 +83,7 @@ std::vector<Tensor> walk(const Plan& plan, Engine& engine, std::vector<Tensor> i
     values[id] = step.spec.shape.elements() == 0
                      ? Tensor(engine.shared_from_this(), step.spec, nullptr)
                      : kernel(step, tensors_of(step.operands), tensors_of(step.chained));
-    Plan::Step::for_each_operand(step, [&](Plan::Id operand) {
+    GraphPlan::Step::for_each_operand(step, [&](GraphPlan::Id operand) {
       if (readers[operand].back() == id) values[operand] = {};
     });
   }

@@ -7,7 +7,7 @@
 namespace lockstep {
 
 /// A graph on its way through the passes. Each step makes one value, whose id is its position.
-struct Plan {
+struct GraphPlan {
   using Id = Graph::Id;
   using Ids = std::vector<Id>;
   static constexpr Id none = Graph::none;
@@ -44,7 +44,7 @@ struct Plan {
     Graph::Id origin = none;
   };
 
-  Plan(const Graph& graph, const CompileOptions& chosen);
+  GraphPlan(const Graph& graph, const CompileOptions& chosen);
 
   const Step& operator[](Id id) const { return steps[id]; }
   Id size() const { return static_cast<Id>(steps.size()); }
@@ -62,12 +62,13 @@ struct Plan {
 };
 
 /// What an engine does for a step that computes. `chained` is as in the step.
-using StepKernel = std::function<Tensor(const Plan::Step& step, std::span<const Tensor> operands,
-                                        std::span<const Tensor> chained)>;
+using StepKernel =
+    std::function<Tensor(const GraphPlan::Step& step, std::span<const Tensor> operands,
+                         std::span<const Tensor> chained)>;
 
 /// For an engine that records a plan: gives the outputs, from stand-ins for the inputs. It uploads
 /// each constant as late as it can, and lets go of each value after its last use.
-std::vector<Tensor> walk(const Plan& plan, Engine& engine, std::vector<Tensor> inputs,
+std::vector<Tensor> walk(const GraphPlan& plan, Engine& engine, std::vector<Tensor> inputs,
                          const StepKernel& kernel);
 
 /// A scalar keeps its full precision, as it does in `Graph::upload`.

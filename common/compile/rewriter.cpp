@@ -5,11 +5,11 @@
 namespace lockstep {
 
 std::int64_t Rewriter::run(const Rule& rule) {
-  std::vector<Plan::Step> old = std::exchange(plan_.steps, {});
-  Plan::Ids renumbered;
+  std::vector<GraphPlan::Step> old = std::exchange(plan_.steps, {});
+  GraphPlan::Ids renumbered;
   std::int64_t replaced = 0;
-  for (Plan::Step& step : old) {
-    Plan::Step::for_each_operand(step, [&](Id& id) { id = renumbered[id]; });
+  for (GraphPlan::Step& step : old) {
+    GraphPlan::Step::for_each_operand(step, [&](Id& id) { id = renumbered[id]; });
     const Id first_new = plan_.size();
     const std::optional<Id> other = step.computes() ? rule(step) : std::nullopt;
     if (other >= first_new) plan_.steps[*other].origin = step.origin;
@@ -21,24 +21,24 @@ std::int64_t Rewriter::run(const Rule& rule) {
   return replaced;
 }
 
-Plan::Id Rewriter::add(Plan::Step step) {
+GraphPlan::Id Rewriter::add(GraphPlan::Step step) {
   plan_.steps.push_back(std::move(step));
   return plan_.size() - 1;
 }
 
-Plan::Id Rewriter::add(const Op& op, const Plan::Ids& operands, std::any options) {
+GraphPlan::Id Rewriter::add(const Op& op, const GraphPlan::Ids& operands, std::any options) {
   const auto specs = collect<std::optional<TensorSpec>>(operands, [&](Id id) {
-    return id == Plan::none ? std::nullopt : std::optional(plan_[id].spec);
+    return id == GraphPlan::none ? std::nullopt : std::optional(plan_[id].spec);
   });
   return add({op.check(specs, options), &op, operands, std::move(options)});
 }
 
-Plan::Id Rewriter::add(HostTensor constant) {
+GraphPlan::Id Rewriter::add(HostTensor constant) {
   return add(
       {.spec = constant.spec(), .constant = std::make_shared<HostTensor>(std::move(constant))});
 }
 
-Plan::Id Rewriter::reshaped(Id x, const Shape& shape) {
+GraphPlan::Id Rewriter::reshaped(Id x, const Shape& shape) {
   if (shape_of(x) != shape && plan_[x].is("reshape")) x = plan_[x].operands[0];
   return shape_of(x) == shape ? x : add("reshape", {x}, ShapeOptions{shape});
 }
@@ -48,7 +48,7 @@ std::optional<Dims> Rewriter::permutation_behind(Id x) const {
   return resolve_permutation(plan_[x].options_if<TransposeOptions>()->perm, shape_of(x).rank());
 }
 
-Plan::Id Rewriter::transposed(Id x, Dims permutation) {
+GraphPlan::Id Rewriter::transposed(Id x, Dims permutation) {
   if (const std::optional<Dims> earlier = permutation_behind(x)) {
     for (std::int64_t& axis : permutation) axis = (*earlier)[axis];
     x = plan_[x].operands[0];

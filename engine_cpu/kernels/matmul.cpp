@@ -68,7 +68,8 @@ void multiply_in_bands(Workspace& workspace, const Array& a, const Array& b, con
   const Matrix steps{nullptr, sizes.transpose_a ? 1 : k, sizes.transpose_a ? m : 1};
   // A factor with fewer columns than there are rows is not worth moving the rows for.
   const bool is_fresh = !workspace.is_weight(b) && 2 * n > m;
-  Bands(workspace, batch, m, k, n, epilogue, is_fresh ? Bands::Split::panels_if_even : Bands::Split::rows_unless_few)
+  Bands(workspace, batch, m, k, n, epilogue,
+        is_fresh ? Bands::Split::panels_if_even : Bands::Split::rows_unless_few)
       .run(epilogue,
            [=, a_of = Batches(sizes.batch_a, sizes.batch),
             b_of = Batches(sizes.batch_b, sizes.batch)](const Band& band, const Epilogue& after) {

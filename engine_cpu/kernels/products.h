@@ -53,8 +53,8 @@ struct Band {
 /// Cuts `batch` results [m, n] into bands that stay in the cache, and shares those out.
 class Bands {
  public:
-  /// What threads get parts of. Rows keep each thread on the same pixels from layer to layer; panels
-  /// keep it on those that it has just packed.
+  /// What threads get parts of. Rows keep each thread on the same pixels from layer to layer;
+  /// panels keep it on those that it has just packed.
   enum class Split : std::uint8_t { rows, rows_unless_few, panels_if_even };
 
   Bands(Workspace& workspace, std::int64_t batch, std::int64_t m, std::int64_t k, std::int64_t n,

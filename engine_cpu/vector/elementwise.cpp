@@ -75,6 +75,11 @@ constexpr Row on_numbers(const char* name, auto function) {
   return {name, {each<float, float, float>(function), each<Int, Int, Int>(function)}};
 }
 
+/// For a function that ends at -1 and 1, which Eigen's fractions only come near.
+LOCKSTEP_INLINE Packet saturated(Packet x, Packet fraction, float from) {
+  return clamped(pabs(x) >= from ? x : fraction, all(-1), all(1));
+}
+
 LOCKSTEP_INLINE Packet sigmoid(Packet x) {
   const Packet small = exponential(-pabs(x));
   return (x < 0 ? small : all(1)) / (1 + small);
@@ -108,10 +113,10 @@ constexpr Row rows[] = {
     // Further out, Eigen's range reduction loses the relative accuracy of results near zero.
     {"sin", {unary([](Packet x) { return patched(x, eigen::psin(x), -16, 16, sinf); })}},
     {"cos", {unary([](Packet x) { return patched(x, eigen::pcos(x), -16, 16, cosf); })}},
-    {"tanh", {unary([](Packet x) { return clamped(eigen::ptanh(x), all(-1), all(1)); })}},
+    {"tanh", {unary([](Packet x) { return saturated(x, eigen::ptanh(x), 9); })}},
     // Eigen's numerator underflows before the result does.
     {"erf", {unary([](Packet x) {
-       const Packet ratio = clamped(eigen::generic_fast_erf_float(x), all(-1), all(1));
+       const Packet ratio = saturated(x, eigen::generic_fast_erf_float(x), 4);
        return pabs(x) < 0x1p-20F ? x * 1.12837917F : ratio;
      })}},
     {"expm1", {from_libm<expm1f>}},

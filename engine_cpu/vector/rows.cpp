@@ -62,9 +62,17 @@ class WideTotals {
 };
 
 double sum(const float* x, Index count) {
+  // Two, so that an addition need not wait for the one before.
   WideTotals totals;
+  WideTotals others;
+  for (; count >= 2 * lanes; count -= 2 * lanes, x += 2 * lanes) {
+    fetch_ahead(x, 512);
+    fetch_ahead(x, 512 + lanes);
+    totals.add(load(x));
+    others.add(load(x + lanes));
+  }
   for_each_packet(count, [&](Index at, auto part) { totals.add(part.load(x + at)); });
-  return totals.sum();
+  return totals.sum() + others.sum();
 }
 
 void sum_columns(const Matrix& x, Index rows, Index columns, double* totals) {
@@ -111,6 +119,9 @@ void softmax(const float* x, float* y, Index rows, Index length) {
     for (Index first = 0; first < length; first += short_stretch) {
       Packet sums = all(0);
       for_each_packet(least(short_stretch, length - first), [&](Index at, auto part) {
+        // The other two passes have no arithmetic to hide a wait for memory behind.
+        fetch_ahead(x, length + first + at);
+        fetch_ahead(y, length + first + at);
         const Packet terms = exponential(part.load(x + first + at, -infinity) - peak);
         part.store(y + first + at, terms);
         sums += terms;

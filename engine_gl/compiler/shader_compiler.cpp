@@ -175,7 +175,9 @@ std::string shader_source(const ShaderSpec& spec) {
   const bool has_own_main = spec.output == Lane::colour;
   if (!has_own_main) {
     shader.instantiate("compiler/output.glsl", "out", spec.output);
-    shader.include(spec.compute ? "compiler/compute_store.glsl" : tile.blocks() > 1 ? "compiler/targets_store.glsl" : "compiler/fragment_store.glsl");
+    shader.include(spec.compute        ? "compiler/compute_store.glsl"
+                   : tile.blocks() > 1 ? "compiler/targets_store.glsl"
+                                       : "compiler/fragment_store.glsl");
   }
   for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
     const ShaderInput& input = spec.inputs[i];

@@ -181,7 +181,8 @@ void GlDevice::with_more_targets(std::span<const gl::Texture* const> targets,
     static constexpr std::array<GLenum, 4> buffers{GL_COLOR_ATTACHMENT0, GL_COLOR_ATTACHMENT1,
                                                    GL_COLOR_ATTACHMENT2, GL_COLOR_ATTACHMENT3};
     for (std::size_t i = 0; i < targets.size(); ++i)
-      gl.FramebufferTexture2D(GL_FRAMEBUFFER, buffers.at(i + 1), GL_TEXTURE_2D, on ? targets[i]->id() : 0, 0);
+      gl.FramebufferTexture2D(GL_FRAMEBUFFER, buffers.at(i + 1), GL_TEXTURE_2D,
+                              on ? targets[i]->id() : 0, 0);
     gl.DrawBuffers(on ? static_cast<GLsizei>(targets.size()) + 1 : 1, buffers.data());
   };
   attach(true);

@@ -45,7 +45,8 @@ class GlDevice {
   void run(const gl::Program& program, const gl::Texture& target, const gl::Region& region,
            const Lanes& lanes = all_lanes);
   /// Has `draws` write these too, after their own target.
-  void with_more_targets(std::span<const gl::Texture* const> targets, const std::function<void()>& draws);
+  void with_more_targets(std::span<const gl::Texture* const> targets,
+                         const std::function<void()>& draws);
   /// Runs the fragment shader that is in use on a region of any texture.
   void draw(GLuint target, const gl::Region& region, const Lanes& lanes = all_lanes);
   /// Ends a submission, so that the driver does not count later work as part of the same job.

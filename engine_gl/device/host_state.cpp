@@ -48,7 +48,8 @@ HostState::HostState(const GlApi& gl) : gl_(gl), program_(gl.integer(GL_CURRENT_
   colour_masks_.resize(gl.ColorMaski == nullptr ? 1 : max_targets);
   for (GLuint buffer = 0; buffer < colour_masks_.size(); ++buffer) {
     GLint* mask = colour_masks_[buffer].data();
-    buffer == 0 ? gl.GetIntegerv(GL_COLOR_WRITEMASK, mask) : gl.GetIntegeri_v(GL_COLOR_WRITEMASK, buffer, mask);
+    buffer == 0 ? gl.GetIntegerv(GL_COLOR_WRITEMASK, mask)
+                : gl.GetIntegeri_v(GL_COLOR_WRITEMASK, buffer, mask);
     gl.mask_colours({true, true, true, true}, buffer);
   }
   gl.GetFloatv(GL_VIEWPORT, viewport_.data());

@@ -137,7 +137,8 @@ void HostileLayer::note_attachment(const Hazards::Way& way) {
   for (int target = 0; target < max_targets; ++target) {
     const auto parameter = [&](GLenum name) {
       GLint value = 0;
-      driver_.GetFramebufferAttachmentParameteriv(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0 + target, name, &value);
+      driver_.GetFramebufferAttachmentParameteriv(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0 + target,
+                                                  name, &value);
       return value;
     };
     if (parameter(GL_FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) == GL_TEXTURE)

@@ -67,7 +67,9 @@ Packed convolve_in_tiles(Workspace& workspace, std::string_view kernel, Tile til
                          const Packed& w, const ConvGeometry& conv, const Epilogue& epilogue) {
   Launch launch = window_launch(workspace, kernel, conv.window);
   launch.input("x", x).input("w", w);
-  return epilogue.after_tiles(workspace, launch, tile, conv.result().nhwc(), tiled_conv_steps(conv));
+  if (kernel == "conv_tiled") bind_depth(launch, conv.group_inputs(), workspace.settings());
+  return epilogue.after_tiles(workspace, launch, tile, conv.result().nhwc(),
+                              tiled_conv_steps(conv));
 }
 
 Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,

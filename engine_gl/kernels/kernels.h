@@ -116,6 +116,9 @@ struct Epilogue {
   Role role = Role::result;
 };
 
+/// Tells lib/tile_product.glsl of its inner axis.
+void bind_depth(Launch& launch, std::int64_t depth, const Settings& settings);
+
 /// The result, of shape `matmul.product()`, by whichever path the planner picks.
 Packed multiply(Workspace& workspace, const Packed& a, const Packed& b,
                 const MatmulGeometry& matmul, const Epilogue& epilogue);

@@ -23,8 +23,31 @@ Packed multiply_packed(Workspace& workspace, const Packed& a, const Packed& b,
 Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
                       const MatmulGeometry& matmul, const Epilogue& epilogue) {
   workspace.paths().took("matmul.tiled");
-  Launch launch = product_launch(workspace, "matmul_tiled", a, b, matmul);
-  return epilogue.after_tiles(workspace, launch, workspace.settings().product_tile, matmul.product(), ceil_div(matmul.k, 2));
+  Packed right = b;
+  MatmulGeometry as_read = matmul;
+  const Packing stored(b.shape);
+  const std::int64_t across = matmul.transpose_b ? stored.block_columns() : 1;
+  std::array<std::int64_t, 4> steps{stored.block_rows() * stored.block_columns(),
+                                    matmul.transpose_b ? 1 : stored.block_columns(), across,
+                                    across * panel_columns / 2};
+  if (reads_panels(matmul, workspace.settings())) {
+    workspace.paths().took("matmul.panels");
+    const std::int64_t panels = ceil_div(matmul.n, panel_columns);
+    const std::int64_t panel_texels = ceil_div(matmul.k, 2) * panel_columns / 2;
+    right = Launch(workspace, "panels")
+                .moved_input("b", b)
+                .uniform("u_panels", panels)
+                .uniform("u_is_transposed", matmul.transpose_b)
+                .move({stored.batch * panels, matmul.k, panel_columns})
+                .as(b.shape);
+    steps = {panels * panel_texels, panel_columns / 2, 1, panel_texels};
+    as_read.transpose_b = false;
+  }
+  Launch launch = product_launch(workspace, "matmul_tiled", a, right, as_read);
+  launch.uniform4("u_b_steps", steps);
+  bind_depth(launch, matmul.k, workspace.settings());
+  return epilogue.after_tiles(workspace, launch, workspace.settings().product_tile,
+                              matmul.product(), ceil_div(matmul.k, 2));
 }
 
 Packed multiply_vector(Workspace& workspace, const Packed& a, const Packed& b,
@@ -84,6 +107,12 @@ Packed Epilogue::after_tiles(Workspace& workspace, Launch& launch, Tile tile, co
   for (int number = 0; const Packed& part : launch.run_to_targets(product, steps))
     untile.input(fmt::format("part{}", number++), part);
   return bind(untile, product).run({product}, role);
+}
+
+void bind_depth(Launch& launch, std::int64_t depth, const Settings& settings) {
+  const int steps = steps_in_turn(depth, settings);
+  launch.define("STEPS_IN_TURN", std::to_string(steps))
+      .uniform("u_is_ragged", depth % (2 * steps) != 0);
 }
 
 Packed multiply(Workspace& workspace, const Packed& a, const Packed& b,

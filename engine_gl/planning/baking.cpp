@@ -10,8 +10,9 @@ namespace {
 
 /// Whether it decides branches or the lengths of inner loops, and is no size of a tensor.
 bool gives_structure(const Uniform& uniform) {
-  constexpr std::array names{"u_taps",       "u_strides",  "u_dilations",  "u_border", "u_aligned",
-                             "u_transposed", "u_has_bias", "u_activation", "u_resumes"};
+  constexpr std::array names{"u_taps",    "u_strides",    "u_dilations", "u_border",
+                             "u_aligned", "u_transposed", "u_has_bias",  "u_activation",
+                             "u_resumes", "u_is_ragged"};
   return std::ranges::count(names, uniform.name) > 0;
 }
 
@@ -30,6 +31,11 @@ std::vector<std::vector<Uniform>> plan_baking(const std::vector<BakingNeed>& dra
     return &common;
   });
   return collect<std::vector<Uniform>>(groups, [](const auto* common) { return *common; });
+}
+
+std::vector<Uniform> activation_among(std::vector<Uniform> uniforms) {
+  std::erase_if(uniforms, [](const Uniform& uniform) { return uniform.name != "u_activation"; });
+  return uniforms;
 }
 
 }  // namespace lockstep::gl

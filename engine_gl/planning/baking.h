@@ -14,4 +14,8 @@ struct BakingNeed {
 /// seconds to build. So draws that differ only in their sizes share one, unless they are `apart`.
 std::vector<std::vector<Uniform>> plan_baking(const std::vector<BakingNeed>& draws, bool apart);
 
+/// All that a small draw bakes. A program with every activation takes several times as long to
+/// build.
+std::vector<Uniform> activation_among(std::vector<Uniform> uniforms);
+
 }  // namespace lockstep::gl

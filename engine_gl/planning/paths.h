@@ -29,6 +29,7 @@ inline constexpr auto path_names = std::to_array<std::string_view>({
     "matmul.packed",
     "matmul.vector",
     "matmul.tiled",
+    "matmul.panels",
     "conv.pointwise",
     "conv.pointwise_odd",
     "conv.im2col",

@@ -34,14 +34,17 @@ bool tiles_apply(std::int64_t steps, const Settings& settings) {
   return steps > 0 && steps <= settings.loop_budget;
 }
 
-bool tiles_pay(double results, std::int64_t depth, std::int64_t rows, std::int64_t columns, const Settings& settings) {
+bool tiles_pay(double results, std::int64_t depth, std::int64_t rows, std::int64_t columns,
+               const Settings& settings) {
   const auto fills = [&](std::int64_t size, int blocks) {
     return size > blocks || settings.tile_work == 0;
   };
   // Several targets take another draw, which costs about as much as this many terms.
-  const std::int64_t least_depth = settings.stage == Stage::fragment && settings.tile_work > 0 ? 24 : 0;
-  return results * static_cast<double>(depth) >= static_cast<double>(settings.tile_work) && depth >= least_depth &&
-         fills(rows, settings.product_tile.rows) && fills(columns, settings.product_tile.columns);
+  const std::int64_t least_depth =
+      settings.stage == Stage::fragment && settings.tile_work > 0 ? 24 : 0;
+  return results * static_cast<double>(depth) >= static_cast<double>(settings.tile_work) &&
+         depth >= least_depth && fills(rows, settings.product_tile.rows) &&
+         fills(columns, settings.product_tile.columns);
 }
 
 bool applies(ConvPath path, const ConvGeometry& conv, const Settings& settings) {
@@ -102,6 +105,20 @@ ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings) {
 bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings) {
   if (settings.conv_path == ConvPath::im2col) return applies(ConvPath::im2col, conv, settings);
   return settings.conv_path != ConvPath::direct && patches_pay(conv, settings);
+}
+
+// Down the columns of a wide matrix, a CPU misses its caches at every step.
+bool reads_panels(const MatmulGeometry& matmul, const Settings& settings) {
+  const std::int64_t panels = ceil_div(matmul.n, panel_columns);
+  const bool pays = matmul.m >= 32 && 2 * matmul.k * matmul.n >= settings.tile_work;
+  return !settings.device.hardware && panels > 1 && (pays || settings.tile_work == 0) &&
+         fits(static_cast<double>(matmul.batch_b.elements() * panels), matmul.k, panel_columns,
+              settings.max_texels());
+}
+
+// llvmpipe loads, masks and stores each sum in every turn. Two steps take longer to compile.
+int steps_in_turn(std::int64_t depth, const Settings& settings) {
+  return !settings.device.hardware && depth >= 32 ? 2 : 1;
 }
 
 std::int64_t tiled_conv_steps(const ConvGeometry& conv) {

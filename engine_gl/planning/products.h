@@ -17,6 +17,10 @@ Shape partial_sums_shape(const MatmulGeometry& matmul, const Settings& settings)
 ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings);
 /// Whether a gradient goes through the patch matrix and a matmul, or through a direct kernel.
 bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings);
+/// Whether a tiled matmul first cuts its second operand into panels.
+bool reads_panels(const MatmulGeometry& matmul, const Settings& settings);
+/// The blocks of the inner axis that one turn of a tile's loop takes.
+int steps_in_turn(std::int64_t depth, const Settings& settings);
 std::int64_t tiled_conv_steps(const ConvGeometry& conv);
 /// The im2col path's temporary: [N, OH, OW, KH * KW * C].
 Shape patches_shape(const ConvGeometry& conv);

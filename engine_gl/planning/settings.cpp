@@ -55,7 +55,9 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   // A CPU spills registers cheaply, while a GPU may fail to compile what does not fit them.
   // Decoding halves takes those of two blocks.
   const Tile on_hardware = storage == Precision::f16 ? Tile{2, 1} : Tile{2, 2};
-  product_tile = stage == Stage::fragment ? target_tile : device.hardware ? on_hardware : Tile{4, 4};
+  product_tile = stage == Stage::fragment ? target_tile
+                 : device.hardware        ? on_hardware
+                                          : Tile{4, 4};
   // On llvmpipe, a store from a compute shader costs more than the fetches that a line would share.
   if (computes_single_blocks()) line_tile = {2, 1};
   // llvmpipe calls a function for each texelFetch, and saves every live register around it. An
@@ -84,6 +86,7 @@ std::vector<Threshold> Settings::thresholds() const {
           {"driver_loop_cap_packed", 2 * driver_loop_cap},
           {"tile_rows", 2 * product_tile.rows},
           {"tile_columns", 2 * product_tile.columns},
+          {"panel_columns", panel_columns},
           {"small_window", small_window},
           {"scan_radix", scan_radix()},
           {"concat_fan_in", concat_fan_in},

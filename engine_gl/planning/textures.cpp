@@ -35,8 +35,8 @@ std::vector<std::size_t> plan_textures(const std::vector<TextureNeed>& needs) {
     const auto tried = hosts.rbegin() + std::min(hosts.size(), most_tried);
     const auto fit = std::find_if(hosts.rbegin(), tried, [&](const Host& host) {
       const TextureNeed& owner = needs[host.owner];
-      return owner.half == need.half && (!need.keeps_width || owner.width == need.width) && owner.texels <= most_spare * need.texels &&
-             host.is_free(need);
+      return owner.half == need.half && (!need.keeps_width || owner.width == need.width) &&
+             owner.texels <= most_spare * need.texels && host.is_free(need);
     });
     Host& host = fit != tried ? *fit : hosts.emplace_back(Host{i});
     host.guests[need.first] = need.last;

@@ -67,6 +67,7 @@ Weight weight_of(const ShaderSpec& shader) {
                                                           {"max_pool_gradient", {6, 27}},
                                                           {"merge", {140, 66}},
                                                           {"normalise", {24}},
+                                                          {"panels", {10}},
                                                           {"poison", {6}},
                                                           {"pool", {19, 14}},
                                                           {"pool_small", {9, 25}},
@@ -80,7 +81,7 @@ Weight weight_of(const ShaderSpec& shader) {
                                                           {"to_texture", {6}},
                                                           {"transpose", {6}},
                                                           {"tuple_addresses", {12, 23}},
-{"untile", {40}}};
+                                                          {"untile", {40}}};
   if (!shader.body.empty()) return unknown_weight;
   if (shader.kernel == "elementwise") return elementwise_weight(shader);
   const auto [once, each_step] = weights.at(shader.kernel);

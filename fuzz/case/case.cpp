@@ -28,8 +28,7 @@ Case Case::exposed() const {
 Case Case::uncompiled() const {
   Case eager = *this;
   eager.settings.set(compile_setting, false);
-  for (auto& [engine, paths] : eager.expect.paths)
-    std::erase_if(paths, is_pass);
+  for (auto& [engine, paths] : eager.expect.paths) std::erase_if(paths, is_pass);
   return eager;
 }
 
@@ -37,8 +36,7 @@ Case Case::compiled() const {
   Case whole{name, note, settings, graph, {.paths = expect.paths}, is_network};
   whole.settings.set(compile_setting, true);
   if (!hides_values()) whole.graph.add_final_outputs();
-  for (auto& [engine, paths] : whole.expect.paths)
-    std::erase_if(paths, std::not_fn(is_pass));
+  for (auto& [engine, paths] : whole.expect.paths) std::erase_if(paths, std::not_fn(is_pass));
   for (const auto& [value, answer] : expect.answers) {
     if (std::ranges::count(whole.graph.outputs(), graph.id_of(value)) > 0)
       whole.expect.answers.emplace(value, answer);

@@ -10,7 +10,9 @@ namespace lockstep::fuzz {
 struct CompileSettings : CompileOptions {
   /// Whether a case runs compiled too, or the one engine on which it does.
   struct Choice {
-    bool holds_for(std::string_view name) const { return is_on && (engine.empty() || engine == name); }
+    bool holds_for(std::string_view name) const {
+      return is_on && (engine.empty() || engine == name);
+    }
 
     bool is_on = false;
     std::string engine;
@@ -40,7 +42,8 @@ struct lockstep::Codec<lockstep::fuzz::CompileSettings::Choice> {
   using Choice = fuzz::CompileSettings::Choice;
 
   static Choice decode(const Value& value) {
-    return value.is<std::string>() ? Choice{true, value.as_string()} : Choice{Codec<bool>::decode(value)};
+    return value.is<std::string>() ? Choice{true, value.as_string()}
+                                   : Choice{Codec<bool>::decode(value)};
   }
   static Value encode(const Choice& choice) {
     return choice.engine.empty() ? Value(choice.is_on) : Value(choice.engine);

@@ -76,7 +76,8 @@ class EngineRunner final : public Runner {
   }
   bool compiles(const Case& test_case) const override {
     const auto choice = settings_for(test_case).compile;
-    return test_case.graph.invalid_step() == 0 && (choice ? choice->holds_for(name_) : test_case.is_network);
+    return test_case.graph.invalid_step() == 0 &&
+           (choice ? choice->holds_for(name_) : test_case.is_network);
   }
 
   Trace run(const Case& test_case, const StepObserver& observer) override {

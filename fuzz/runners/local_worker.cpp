@@ -125,6 +125,14 @@ class LocalWorker final : public Worker {
       aim.has_compiler |= runner->compiles({.settings = aim.settings, .is_network = true});
       aim.compiles_all |= runner->compiles({.settings = aim.settings});
     }
+    if (aim.targets.empty()) aim.targets = plan.ops;  // They will all count as skipped.
+    aim.takes = [this](const Op& op, const OperandSpecs& operands, const std::any& options) {
+      return std::ranges::all_of(
+          runners_, [&](const auto& runner) { return runner->takes(op, operands, options); });
+    };
+    aim.adapt = [this](const Op& op, Proposal& call, Dice& dice) {
+      for (const auto& runner : runners_) runner->adapt(op, call, dice);
+    };
     return aim;
   }
 

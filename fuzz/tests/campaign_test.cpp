@@ -114,7 +114,7 @@ TEST_F(Campaigns, CountTheSameWhateverTheJobsAndShards) {
 
 TEST_F(Campaigns, NameWhatTheyNeverReached) {
   const std::string summary = summarise(run_campaign(over({"relu"}, 5), in_process(spoiling({}))));
-  EXPECT_THAT(summary, testing::ContainsRegex("paths never reached: [^\n]*matmul.gemm"));
+  EXPECT_THAT(summary, testing::ContainsRegex("paths never reached: [^\n]*reduce.rows"));
   EXPECT_THAT(summary, testing::ContainsRegex("edges never reached: [^\n]*above 2"));
 }
 

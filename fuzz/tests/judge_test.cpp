@@ -95,11 +95,11 @@ TEST(Judge, CatchesARefusalOfAValidStep) {
 }
 
 TEST(Judge, BlamesTheLateStepThatSpoilsAnEarlyResult) {
-  const auto spoil = [earlier = std::weak_ptr<cpu::Buffer>()](const Call& call,
+  const auto spoil = [earlier = std::weak_ptr<cpu::Memory>()](const Call& call,
                                                               const Tensor& y) mutable {
     if (call.op.name == "exp") earlier = cpu::Array::of(y).storage;
     if (call.op.name == "sum" && !earlier.expired())
-      *static_cast<float*>(earlier.lock()->data()) = -1;
+      *reinterpret_cast<float*>(earlier.lock()->address) = -1;
     return y;
   };
   EXPECT_EQ(caught(spoil, 4, Fault::value).graph.steps().size(), 2);

@@ -69,7 +69,7 @@ TEST(Regions, ShrinkToTheStepThatIsWrong) {
 
 TEST(Regions, CatchAFaultThatKeepingEveryValueWouldHide) {
   // As if exp had worked in the place of its operand, once that is released.
-  const auto fused = [operand = std::weak_ptr<cpu::Buffer>()](const Call& call,
+  const auto fused = [operand = std::weak_ptr<cpu::Memory>()](const Call& call,
                                                               const Tensor& y) mutable {
     if (call.op.name == "exp") operand = cpu::Array::of(call.operands[0]).storage;
     return call.op.name == "softmax" && operand.expired() ? y * 1.001 : y;

@@ -178,7 +178,8 @@ TEST(Arena, NeverLetsLiveValuesMeet) {
   EXPECT_LT(arena.bytes, 15 * 5000);
   for (std::size_t i = 0; i < lifetimes.size(); ++i) {
     ASSERT_LE(arena.offsets[i] + lifetimes[i].bytes, arena.bytes);
-    for (std::size_t j = i + 1; j < lifetimes.size() && lifetimes[j].first <= lifetimes[i].last; ++j) {
+    for (std::size_t j = i + 1; j < lifetimes.size() && lifetimes[j].first <= lifetimes[i].last;
+         ++j) {
       ASSERT_TRUE(arena.offsets[i] + lifetimes[i].bytes <= arena.offsets[j] ||
                   arena.offsets[j] + lifetimes[j].bytes <= arena.offsets[i]);
     }

@@ -112,7 +112,7 @@ struct Call {
   }
 };
 
-struct Plan;
+struct GraphPlan;
 
 /// For engines: the work of a compiled graph, noted down once.
 class Replay {
@@ -217,7 +217,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   virtual Tensor store_again(const Tensor& tensor) { return tensor; }
   virtual Tensor compute(const Call& call) = 0;
   /// Without a replay, a compiled graph runs step by step.
-  virtual std::unique_ptr<Replay> record(Plan& /*plan*/) { return nullptr; }
+  virtual std::unique_ptr<Replay> record(GraphPlan& /*plan*/) { return nullptr; }
   virtual HostTensor download(const Tensor& tensor) = 0;
   /// By default it downloads at once.
   virtual std::unique_ptr<Transfer> start_download(const Tensor& tensor);

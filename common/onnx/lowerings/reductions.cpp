@@ -56,7 +56,9 @@ Wire lower_cum_prod(const Site& n) {
   for (std::int64_t span = 1; span < length; span *= 2) x = exact("mul", {x, shifted(x, span)});
   // In order, a product that has overflowed meets a later zero, which the scan may take first.
   if (!n.builder.is_literal() || !x.is_float() || length == 0) return x;
-  const Wire has_overflowed = held_as(shifted(x, 1)("is_finite")("logical_not"), ElementType::float32)("cumsum", CumsumOptions{scan.axis, false, scan.reverse}) > 0;
+  const Wire has_overflowed =
+      held_as(shifted(x, 1)("is_finite")("logical_not"), ElementType::float32)(
+          "cumsum", CumsumOptions{scan.axis, false, scan.reverse}) > 0;
   return n.builder.either(x, where(has_overflowed, x * infinity, x));
 }
 

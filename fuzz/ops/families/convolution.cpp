@@ -230,7 +230,8 @@ void add_convolution_entries(OpEntries& entries) {
        {"conv2d", "depthwise_conv2d", "conv2d_transpose", "conv2d_backprop_filter"})
     entries[op].summands = Summands::products;
   entries["conv2d"].has_tables = true;
-  for (const char* op : {"conv2d", "depthwise_conv2d"}) entries[op].revision = 2;
+  for (const char* op : {"conv2d", "depthwise_conv2d"}) entries[op].revision = 3;
+  for (const char* op : {"conv2d_transpose", "conv2d_backprop_filter"}) entries[op].revision = 2;
 }
 
 }  // namespace lockstep::fuzz

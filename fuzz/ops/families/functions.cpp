@@ -301,7 +301,10 @@ void add_function_entries(OpEntries& entries) {
   entries["is_finite"] = test([](double x) { return std::isfinite(x); });
   entries["logical_not"] = test([](double x) { return x == 0; });
   entries["cast"] = {one_rounding, cast, propose_cast};
-  for (const char* op : {"sqrt", "sigmoid", "softplus", "hard_swish"}) entries[op].revision = 2;
+  for (const char* op :
+       {"softplus", "hard_swish", "rsqrt", "exp", "log", "sin", "cos", "tanh", "erf"})
+    entries[op].revision = 2;
+  for (const char* op : {"sqrt", "sigmoid"}) entries[op].revision = 3;
 }
 
 }  // namespace lockstep::fuzz

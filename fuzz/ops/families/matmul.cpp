@@ -105,7 +105,7 @@ void add_matmul_entries(OpEntries& entries) {
                        inner_size,  {},     glsl_fused<MatmulOptions>};
   entries["matmul"].summands = Summands::products;
   entries["matmul"].has_tables = true;
-  entries["matmul"].revision = 2;
+  entries["matmul"].revision = 3;
 }
 
 }  // namespace lockstep::fuzz

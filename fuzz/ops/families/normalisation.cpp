@@ -157,7 +157,7 @@ void add_normalisation_entries(OpEntries& entries) {
     const Shape& shape = operands[0]->shape;
     return reduced_count(shape, axes_from(options.axis, shape.rank()));
   };
-  for (const char* op : {"softmax", "log_softmax", "layer_norm"}) entries[op].revision = 2;
+  for (const char* op : {"softmax", "log_softmax", "layer_norm"}) entries[op].revision = 3;
 }
 
 }  // namespace lockstep::fuzz

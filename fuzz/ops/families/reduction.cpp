@@ -225,7 +225,8 @@ void add_reduction_entries(OpEntries& entries) {
   entries["cumsum"].longest_sum = axis_length<CumsumOptions>;
   for (const char* op : {"sum", "mean", "cumsum"}) entries[op].summands = Summands::elements;
   entries["logsumexp"].summands = Summands::exponentials;
-  for (const char* op : {"sum", "mean", "cumsum", "logsumexp"}) entries[op].revision = 2;
+  for (const char* op : {"sum", "mean", "cumsum", "prod"}) entries[op].revision = 2;
+  entries["logsumexp"].revision = 3;
 }
 
 }  // namespace lockstep::fuzz

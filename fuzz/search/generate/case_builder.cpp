@@ -72,7 +72,8 @@ void CaseBuilder::choose_settings(Scale scale) {
   for (const EngineInfo& engine : aim_.describe(aim_.settings)) {
     for (const Variation& variation : engine.variations) {
       // Tiny limits and budgets would refuse a large case, or spread it over a million draws.
-      if (scale != Scale::usual && !is_network(scale) && variation.values.front().is<double>()) continue;
+      if (scale != Scale::usual && !is_network(scale) && variation.values.front().is<double>())
+        continue;
       if (!draw_.chance(variation.share) || case_.settings.find(variation.setting) != nullptr)
         continue;
       case_.settings.set(variation.setting, draw_.pick(variation.values));

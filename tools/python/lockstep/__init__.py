@@ -1,0 +1,27 @@
+"""Judge tensor kernels and ONNX models by derived error bounds, and fuzz them.
+
+    lockstep.assert_op("matmul", a, b, got=my_matmul(a, b))  # in the place of allclose
+    lockstep.fuzz_op("matmul", my_matmul)                    # finds the shapes that break it
+    lockstep.check("model.onnx")                             # proves each layer
+"""
+
+from . import ops
+from ._native import (
+    DeviceError,
+    Error,
+    FileError,
+    InvalidArgument,
+    LimitError,
+    ThreadError,
+    Unsupported,
+)
+from ._native import version as __version__
+from .judge import FuzzResult, WeakBoundWarning, assert_kernel, assert_op, fuzz_op
+from .models import Model, Report, check, precision, run
+from .tensors import Engine, Tensor, tensor
+
+__all__ = [
+    "DeviceError", "Engine", "Error", "FileError", "FuzzResult", "InvalidArgument", "LimitError",
+    "Model", "Report", "Tensor", "ThreadError", "Unsupported", "WeakBoundWarning", "__version__",
+    "assert_kernel", "assert_op", "check", "fuzz_op", "ops", "precision", "run", "tensor",
+]

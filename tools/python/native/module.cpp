@@ -1,0 +1,250 @@
+// lockstep._native. It takes dense arrays and JSON; the package around it does the rest.
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <lockstep/lockstep.h>
+#include <lockstep/model.h>
+
+#include "common/base/codecs.h"
+#include "common/base/text.h"
+#include "common/formats/json.h"
+#include "fuzz/library/function.h"
+
+namespace py = pybind11;
+
+namespace lockstep::python {
+namespace {
+
+using Host = std::shared_ptr<HostTensor>;
+using Hosts = std::vector<Host>;
+using Unlocked = py::call_guard<py::gil_scoped_release>;
+
+Dict dict_from(const std::string& json) { return parse_json(json).as_dict(); }
+
+Host host_from(const py::buffer& dense, const std::string& dtype) {
+  const py::buffer_info given = dense.request();
+  auto host = std::make_shared<HostTensor>(
+      TensorSpec{Dims(given.shape.begin(), given.shape.end()), decode<DType>(dtype)});
+  require(given.size * given.itemsize == host->spec().bytes(), "the buffer is not of {}", dtype);
+  std::copy_n(static_cast<const std::byte*>(given.ptr), host->spec().bytes(), host->bytes().data());
+  return host;
+}
+
+fuzz::FunctionCall call_from(const Hosts& operands, const std::string& attributes) {
+  return {{operands.begin(), operands.end()}, dict_from(attributes)};
+}
+
+Hosts operands_of(const fuzz::FunctionCall& call) {
+  return collect<Host>(call.operands,
+                       [](const auto& x) { return std::const_pointer_cast<HostTensor>(x); });
+}
+
+/// Carries Ctrl-C past the judge, which takes whatever a function throws for a finding.
+class Interpreter {
+ public:
+  auto calling(auto action) {
+    const py::gil_scoped_acquire locked;
+    try {
+      if (!escaping_) return action();
+    } catch (const py::error_already_set&) {
+      escaping_ = std::current_exception();
+    }
+    throw Error("interrupted");
+  }
+
+  void poll() {
+    const py::gil_scoped_acquire locked;
+    if (escaping_) std::rethrow_exception(escaping_);
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  }
+
+ private:
+  std::exception_ptr escaping_;
+};
+
+/// `call` gives a Host, or the text of an error.
+template <class Work>
+fuzz::FunctionVerdict with_function(const std::string& declaration, const py::function& call,
+                                    const py::object& takes, Work work) {
+  Interpreter interpreter;
+  const fuzz::Function function{
+      fuzz::Declaration(parse_json(declaration)),
+      [&](const fuzz::FunctionCall& given) {
+        return interpreter.calling([&] {
+          const py::object result = call(operands_of(given), compact_json(given.attributes));
+          if (py::isinstance<py::str>(result)) throw Error(result.cast<std::string>());
+          return result.cast<HostTensor>();
+        });
+      },
+      [&](const OperandSpecs& operands) {
+        const std::vector<std::optional<Dims>> shapes = collect<std::optional<Dims>>(
+            operands,
+            [](const auto& x) { return x ? std::optional(x->shape.dims()) : std::nullopt; });
+        return takes.is_none() ||
+               interpreter.calling([&] { return py::cast<bool>(takes(shapes)); });
+      },
+      [&] { interpreter.poll(); }};
+  try {
+    const py::gil_scoped_release unlocked;
+    return work(function);
+  } catch (const Error&) {
+    interpreter.poll();
+    throw;
+  }
+}
+
+/// NumPy has no bfloat16, so it gets such a DLPack tensor as 16-bit integers.
+bool relabel_bfloat16(const py::capsule& capsule) {
+  struct Head {
+    void* data;
+    std::array<std::int32_t, 2> device;
+    std::int32_t rank;
+    std::uint8_t type_code;
+  };
+  constexpr std::uint8_t unsigned_code = 1;
+  constexpr std::uint8_t bfloat_code = 4;
+  auto* head = static_cast<Head*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  if (head == nullptr) throw py::error_already_set();
+  if (head->type_code != bfloat_code) return false;
+  head->type_code = unsigned_code;
+  return true;
+}
+
+std::string op_table() {
+  Dict table;
+  for (const Op& op : builtin_ops().all()) {
+    const auto count_of = [&](Parameter::Count count) {
+      return std::ranges::count(op.parameters, count, &Parameter::count);
+    };
+    table.set(op.name, Dict{{"signature", op.signature()},
+                            {"summary", op.summary},
+                            {"dtypes", encode(op.dtypes)},
+                            {"attributes", collect<Value>(op.attributes, &FieldInfo::name)},
+                            {"required", count_of(Parameter::Count::many) > 0
+                                             ? Value()
+                                             : count_of(Parameter::Count::one)}});
+  }
+  return compact_json(table);
+}
+
+template <class Options>
+Options options_from(const std::string& json) {
+  const Dict settings = dict_from(json);
+  settings.check_keys("setting", field_names(describe_fields<Options>()));
+  return parse_fields<Options>(settings);
+}
+
+void add_errors(py::module_& module) {
+  // Those that are registered later are tried first.
+  const py::handle base = py::register_exception<Error>(module, "Error");
+  const auto also = [&](PyObject* builtin) { return py::make_tuple(base, py::handle(builtin)); };
+  py::register_exception<InvalidArgument>(module, "InvalidArgument", also(PyExc_ValueError));
+  py::register_exception<FileError>(module, "FileError", also(PyExc_OSError));
+  py::register_exception<LimitError>(module, "LimitError", base);
+  py::register_exception<Unsupported>(module, "Unsupported", base);
+  py::register_exception<DeviceError>(module, "DeviceError", base);
+  py::register_exception<ThreadError>(module, "ThreadError", base);
+}
+
+void add_library(py::module_& module) {
+  py::class_<HostTensor, Host>(module, "Host", py::buffer_protocol())
+      .def(py::init(&host_from))
+      .def_property_readonly("shape", [](const HostTensor& x) { return x.shape().dims(); })
+      .def_property_readonly("dtype", [](const HostTensor& x) { return name_of(x.dtype()); })
+      .def_buffer([](HostTensor& x) {
+        return py::buffer_info(reinterpret_cast<std::uint8_t*>(x.bytes().data()), x.spec().bytes());
+      });
+  py::class_<Tensor>(module, "Tensor")
+      .def_property_readonly("shape", [](const Tensor& x) { return x.shape().dims(); })
+      .def_property_readonly("dtype", [](const Tensor& x) { return name_of(x.dtype()); })
+      .def("read", &Tensor::read, Unlocked());
+  py::class_<Engine, std::shared_ptr<Engine>>(module, "Engine")
+      .def_property_readonly("device", [](const Engine& engine) { return engine.info().device; })
+      .def("upload", &Engine::upload, Unlocked())
+      .def("upload_exactly", &Engine::upload_exactly, Unlocked())
+      .def("wait", &Engine::wait, Unlocked())
+      .def("release_thread", &Engine::release_thread)
+      .def(
+          "run",
+          [](Engine& engine, const std::string& name,
+             const std::vector<std::optional<Tensor>>& given, const std::string& attributes) {
+            return engine.run(
+                builtin_ops().at(name),
+                collect<Tensor>(given, [](const auto& x) { return x.value_or(Tensor()); }),
+                dict_from(attributes));
+          },
+          Unlocked());
+  py::class_<Model>(module, "Model")
+      .def(py::init<std::string>(), Unlocked())
+      .def_property_readonly(
+          "inputs",
+          [](const Model& model) { return collect<std::string>(model.inputs(), &Port::name); })
+      .def_property_readonly(
+          "outputs",
+          [](const Model& model) { return collect<std::string>(model.outputs(), &Port::name); })
+      .def("run", py::overload_cast<const NamedTensors&>(&Model::operator()), Unlocked());
+  module.def("cpu_engine", [](const std::string& settings) {
+    return make_cpu_engine(options_from<CpuOptions>(settings));
+  });
+  module.def(
+      "gl_engine",
+      [](const std::string& device, const std::string& settings) {
+        return make_gl_engine(open_gl_device({device}), options_from<GlOptions>(settings));
+      },
+      Unlocked());
+  module.def("op_table", op_table);
+  module.def("check_op_name", [](const std::string& name) { builtin_ops().at(name); });
+  module.def("relabel_bfloat16", relabel_bfloat16);
+}
+
+void add_judge(py::module_& module) {
+  using fuzz::FunctionVerdict;
+  py::class_<fuzz::Ruling>(module, "Ruling")
+      .def_readonly("fault", &fuzz::Ruling::fault)
+      .def_readonly("doubt", &fuzz::Ruling::doubt);
+  py::class_<FunctionVerdict>(module, "Verdict")
+      .def_readonly("ruling", &FunctionVerdict::ruling)
+      .def_readonly("calls", &FunctionVerdict::calls)
+      .def_readonly("cases", &FunctionVerdict::cases)
+      .def_property_readonly("case",
+                             [](const FunctionVerdict& v) { return compact_json(v.failing_case); })
+      .def_property_readonly("operands",
+                             [](const FunctionVerdict& v) { return operands_of(v.failing_call); })
+      .def_property_readonly("attributes", [](const FunctionVerdict& v) {
+        return compact_json(v.failing_call.attributes);
+      });
+
+  module.def(
+      "judge_result",
+      [](const std::string& declaration, const Hosts& operands, const std::string& attributes,
+         const HostTensor& result) {
+        const fuzz::Declaration declared(parse_json(declaration));
+        return fuzz::judge_result(builtin_ops().at(declared.ops.begin()->first),
+                                  call_from(operands, attributes), result, declared.info.promises,
+                                  [] { Interpreter().poll(); });
+      },
+      Unlocked());
+  module.def("judge_function", [](const std::string& declaration, const py::function& call,
+                                  const Hosts& operands, const std::string& attributes) {
+    return with_function(declaration, call, py::none(), [&](const fuzz::Function& function) {
+      return fuzz::judge_function(function, call_from(operands, attributes));
+    });
+  });
+  module.def("fuzz_function", [](const std::string& declaration, const py::function& call,
+                                 const py::object& takes, const std::string& campaign) {
+    return with_function(declaration, call, takes, [&](const fuzz::Function& function) {
+      return fuzz::fuzz_function(function, decode<fuzz::FunctionCampaign>(parse_json(campaign)));
+    });
+  });
+}
+
+}  // namespace
+}  // namespace lockstep::python
+
+PYBIND11_MODULE(_native, module) {
+  module.attr("version") = LOCKSTEP_VERSION;
+  lockstep::python::add_errors(module);
+  lockstep::python::add_library(module);
+  lockstep::python::add_judge(module);
+}
