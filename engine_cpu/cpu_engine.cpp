@@ -34,7 +34,8 @@ class CpuEngine final : public Engine {
                            {"instructions", instructions, 0.4}},
             .promises = {.arithmetic = {.sum_depth = short_sum}},
             .model = "Eigen",
-            .settings = print_fields(workspace_.options)};
+            .settings = print_fields(workspace_.options),
+            .compiles = true};
   }
 
   bool supports(const Op& op) const override {

@@ -49,6 +49,7 @@ EngineInfo GlEngine::info() const {
           .model = device.model,
           .settings = print_fields(options_),
           .packed = true,
+          .compiles = true,
           .builds_programs = true};
 }
 

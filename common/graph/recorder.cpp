@@ -19,6 +19,7 @@ Graph::Id Recorder::value_of(const Tensor& tensor, const std::string& name) {
   if (!tensor.has_value()) return Graph::none;
   if (const auto known = values_.find(tensor.id()); known != values_.end()) return known->second;
   inputs_.push_back(Graph::Input::holding(name, tensor.read()));
+  inputs_.back().is_constant = name.empty();
   return inputs_.back().id = values_[tensor.id()] = next_value_++;
 }
 

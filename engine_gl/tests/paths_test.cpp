@@ -73,7 +73,7 @@ TEST_F(Paths, EveryConvPathCanBeForcedAndAgrees) {
   }
 }
 
-TEST_F(Paths, LargeProductsAreTiledWhereThereAreComputeShaders) {
+TEST_F(Paths, LargeProductsAreTiledInEitherStage) {
   const auto multiply = [&] {
     EXPECT_THAT(numbers_of(matmul(ones({67, 69}), ones({69, 71}))), testing::Each(69));
   };
@@ -81,7 +81,7 @@ TEST_F(Paths, LargeProductsAreTiledWhereThereAreComputeShaders) {
   EXPECT_THAT(paths(), ElementsAre("matmul.tiled"));
   configure({.stage = Stage::fragment});
   multiply();
-  EXPECT_THAT(paths(), ElementsAre("matmul.packed"));
+  EXPECT_THAT(paths(), ElementsAre("matmul.tiled"));
 }
 
 TEST_F(Paths, ALargeConvNeedsNoPatchMatrix) {

@@ -63,7 +63,8 @@ Verdict Judge::judge_compiled(const Case& shipped, const std::shared_ptr<Runner>
         collect<std::string>(as_shipped.steps.back().paths, &PathCounts::value_type::first);
     return {.status = Verdict::Status::failed, .findings = {*finding}};
   }
-  if (!shipped.is_network) add_counts(tally.engines[runner->name()].paths, as_shipped.passes());
+  if (!shipped.is_network)
+    add_counts(tally.engines[runner->name()].paths, as_shipped.steps.back().paths);
   return verdict;
 }
 

@@ -53,12 +53,6 @@ struct Trace {
 
   /// What stopped the steps, if anything did.
   const std::optional<Refusal>& refusal() const { return steps.back().refusal; }
-  /// The paths of the passes that took effect.
-  PathCounts passes() const {
-    PathCounts taken = steps.back().paths;
-    std::erase_if(taken, [](const auto& path) { return !is_pass(path.first); });
-    return taken;
-  }
 };
 
 class ModelEngine;

@@ -66,18 +66,18 @@ class EngineRunner final : public Runner {
   EngineRunner(EngineFactory factory, Dict settings)
       : factory_(std::move(factory)),
         settings_(std::move(settings)),
-        name_(factory_({})->info().name) {}
+        usual_(factory_({})->info()) {}
 
-  const std::string& name() const override { return name_; }
+  const std::string& name() const override { return usual_.name; }
   EngineInfo describe(const Dict& settings) override {
     EngineInfo info = factory_(settings)->info();
-    std::ranges::copy(pass_paths(), std::back_inserter(info.paths));
+    if (info.compiles) std::ranges::copy(pass_paths(), std::back_inserter(info.paths));
     return info;
   }
   bool compiles(const Case& test_case) const override {
     const auto choice = settings_for(test_case).compile;
-    return test_case.graph.invalid_step() == 0 &&
-           (choice ? choice->holds_for(name_) : test_case.is_network);
+    return usual_.compiles && test_case.graph.invalid_step() == 0 &&
+           (choice ? choice->holds_for(name()) : test_case.is_network);
   }
 
   Trace run(const Case& test_case, const StepObserver& observer) override {
@@ -118,7 +118,7 @@ class EngineRunner final : public Runner {
 
   EngineFactory factory_;
   Dict settings_;
-  std::string name_;
+  EngineInfo usual_;
 };
 
 }  // namespace

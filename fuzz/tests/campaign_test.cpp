@@ -206,7 +206,7 @@ TEST_F(Campaigns, BlameNoEngineForAWorkerThatTheKernelKills) {
 TEST_F(Campaigns, BlameAnEngineThatAsksForAbsurdlyMuchMemory) {
   const RunOptions greedy =
       in_process([](const Call&, const Tensor&) -> Tensor { throw std::bad_alloc(); });
-  EXPECT_THAT(run_campaign(over({"relu"}, 1), greedy).findings.at(0).message,
+  EXPECT_THAT(run_campaign(over({"relu"}, 5), greedy).findings.at(0).message,
               HasSubstr("far more memory"));
 }
 

@@ -44,8 +44,9 @@ Case two_layers(const std::string& more = R"("config": {"compile": true},)") {
 }
 
 Judge wrong_with(const std::string& pass) {
-  return Judge({std::make_shared<Miscompiling>(
-      [=](const Case&, const Trace& trace) { return trace.passes().contains("pass." + pass); })});
+  return Judge({std::make_shared<Miscompiling>([=](const Case&, const Trace& trace) {
+    return trace.steps.back().paths.contains("pass." + pass);
+  })});
 }
 
 TEST(CompiledCases, NameThePassThatAFaultNeedsAndItsKernel) {

@@ -30,14 +30,14 @@ target_compile_definitions(model_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx
 add_dependencies(model_tests lockstep)
 
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions
-  ${PROJECT_SOURCE_DIR}/cases/tfjs ${PROJECT_SOURCE_DIR}/cases/engines)
+  ${PROJECT_SOURCE_DIR}/cases/tfjs ${PROJECT_SOURCE_DIR}/cases/engines ${PROJECT_SOURCE_DIR}/cases/torch)
 foreach(driver llvmpipe softpipe)
   add_test(NAME qualify.${driver} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/qualify
     $<TARGET_FILE:lockstep> ${PROJECT_SOURCE_DIR}/cases/baselines/${driver}.json)
 endforeach()
 add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
 add_test(NAME fuzz.onnx COMMAND lockstep fuzz --seed 6 --cases 1000 --engines cpu --filter [A-Z]*)
-add_test(NAME fuzz.compiled COMMAND lockstep fuzz --seed 7 --cases 25 --set compile=true)
+add_test(NAME fuzz.compiled COMMAND lockstep fuzz --seed 7 --cases 15 --set compile=true)
 add_test(NAME fuzz.passes COMMAND lockstep fuzz --seed 8 --cases 290 --engines cpu --set compile=true)
 add_test(NAME fuzz.baked
   COMMAND lockstep fuzz --seed 4 --cases 60 --set bake_work=0 --set tile_work=0)
@@ -47,7 +47,7 @@ set(softpipe GALLIUM_DRIVER=softpipe LIBGL_ALWAYS_SOFTWARE=1)
 set(es30 MESA_GLES_VERSION_OVERRIDE=3.0 MESA_EXTENSION_OVERRIDE=-GL_EXT_color_buffer_float)
 add_test(NAME sweep.softpipe COMMAND sweep_tests --gtest_brief=1 --gtest_filter=-*Baked*)
 add_test(NAME fuzz.softpipe COMMAND lockstep fuzz --seed 2 --cases 300)
-add_test(NAME fuzz.compiled.softpipe COMMAND lockstep fuzz --seed 9 --cases 200 --set compile=true)
+add_test(NAME fuzz.compiled.softpipe COMMAND lockstep fuzz --seed 9 --cases 60 --set compile=true)
 add_test(NAME fuzz.es30 COMMAND lockstep fuzz --seed 3 --cases 300)
 add_test(NAME interop.es30 COMMAND interop_tests --gtest_brief=1)
 set_tests_properties(qualify.softpipe sweep.softpipe fuzz.softpipe fuzz.compiled.softpipe

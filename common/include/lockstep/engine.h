@@ -91,6 +91,8 @@ struct EngineInfo {
   Dict settings;
   /// Whether it holds 2x2 elements in a texel, which reports then draw.
   bool packed = false;
+  /// Whether it records compiled graphs, and does not just run their steps.
+  bool compiles = false;
   /// Whether compiling a graph builds programs, which takes far longer than running a small one.
   bool builds_programs = false;
 };

@@ -16,8 +16,9 @@ Scale scale_of(const Aim& aim, std::int64_t index) {
   if (index % 39'989 == 3'000) return Scale::huge;
   if (index % 601 == 300) return Scale::long_axis;
   if (aim.real_period > 0 && (index + 1) % aim.real_period == 0) return Scale::real;
-  // Its programs take a driver as long as several hundred usual cases do.
-  if (aim.compiles_all || (aim.has_compiler && index % 1'999 == 1'000)) return Scale::network;
+  // Its programs take a driver as long as several hundred usual cases do, so they soon thin out.
+  const std::int64_t period = index < 3'000 ? 199 : 1'999;
+  if (aim.compiles_all || (aim.has_compiler && index % period == 100)) return Scale::network;
   return aim.has_compiler && index % 13 == 6 ? Scale::quick_network : Scale::usual;
 }
 

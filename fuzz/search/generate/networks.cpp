@@ -14,7 +14,7 @@ const Op& CaseBuilder::pick_layer() {
       {"batch_norm"},
       {"transpose", "transpose", "reshape", "reshape", "slice", "slice", "concat", "pad", "gather"},
       {"max_pool", "avg_pool", "conv2d_transpose", "mean", "sum", "max"}};
-  const int kind = draw_.weighted({calls_.empty() ? 90.0 : 16.0, 30, 6, 24, 9, 15});
+  const int kind = draw_.weighted({calls_.empty() ? 90.0 : 16.0, 30, 9, 24, 9, 15});
   if (kind == std::ssize(kinds)) return pick_op();
   const std::string& name = draw_.pick(kinds[kind]);
   return std::ranges::count(aim_.targets, name) > 0 ? aim_.ops->at(name) : pick_op();
@@ -25,7 +25,7 @@ bool CaseBuilder::add_network(Scale scale) {
   if (scale == Scale::quick_network) {
     const std::vector<EngineInfo> engines = aim_.describe(aim_.settings);
     const auto quick = std::ranges::find_if(engines, [](const EngineInfo& engine) {
-      return !engine.builds_programs && std::ranges::any_of(engine.paths, is_pass);
+      return engine.compiles && !engine.builds_programs;
     });
     if (quick == engines.end()) return false;
     where = quick->name;

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array
+from .kernel import Kernel, name_of
 
 MOST_LISTED = 400
 
@@ -57,7 +58,7 @@ def _array_code(array: Array, dtype: str) -> str:
     return ""
 
 
-def as_test(op: str, function: str, operands: Sequence[Array | None], float_type: str,
+def as_test(op: str, kernel: Kernel, operands: Sequence[Array | None],
             attributes: Mapping[str, Any], promises: Mapping[str, Any], folder: Path) -> str:
     """An operand that is too long to list is saved in `folder`."""
     lines, names = [f"def test_{op}():"], []
@@ -65,7 +66,7 @@ def as_test(op: str, function: str, operands: Sequence[Array | None], float_type
         names.append("None" if array is None else f"x{position}")
         if array is None:
             continue
-        dtype = float_type if array.dtype.kind == "f" else repr(array.dtype.name)
+        dtype = repr(kernel.float_type if array.dtype.kind == "f" else array.dtype.name)
         code = _array_code(array, dtype)
         if not code:
             file = folder / f"{hashlib.sha256(array.tobytes()).hexdigest()[:16]}.npy"
@@ -75,6 +76,8 @@ def as_test(op: str, function: str, operands: Sequence[Array | None], float_type
         lines.append(f"    {names[-1]} = {code}")
     given = [f"{key}={literal(value)}" for key, value in attributes.items()]
     stated = [f"{key}={literal(value)}" for key, value in promises.items()]
-    lines.append(f"    got = {function}({', '.join(names + given)})")
-    lines.append(f"    lockstep.assert_op({', '.join([repr(op), *names, 'got=got', *stated, *given])})")
+    passed = [name if name == "None" else kernel.code_for_operand(name) for name in names]
+    judged = [repr(op), *names, "got=got", *stated, *given]
+    lines.append(f"    got = {name_of(kernel.function, 'function')}({', '.join(passed + given)})")
+    lines.append(f"    lockstep.assert_op({', '.join(judged)})")
     return "\n".join(lines)

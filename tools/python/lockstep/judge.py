@@ -14,6 +14,7 @@ import numpy as np
 from . import _native
 from .arrays import Array, from_host, from_json, to_host, to_json, to_numpy
 from .failures import Memory, as_test
+from .kernel import Kernel, name_of
 from .tensors import OPS
 
 Precision = Literal["float32", "tf32", "float16", "bfloat16"]
@@ -70,32 +71,6 @@ def _operands(given: Sequence[Any]) -> tuple[list[_native.Host | None], list[str
     return hosts, [x[1] for x in arrays if x is not None]
 
 
-class _Kernel:
-    """A user's function, as the judge calls it."""
-
-    def __init__(self, function: Callable[..., Any], prepare: Callable[[Array], Any]) -> None:
-        self.function, self.prepare = function, prepare
-        self.error: Exception | None = None
-
-    def __call__(self, operands: list[_native.Host | None], attributes: str) -> _native.Host | str:
-        with np.errstate(all="ignore"):
-            arrays = [None if x is None else self.prepare(from_host(x)) for x in operands]
-            try:
-                return to_host(to_numpy(self.function(*arrays, **from_json(attributes)))[0])
-            except Exception as error:
-                self.error = error
-                return f"it raised {type(error).__name__}: {error}"
-
-    def cause_of(self, fault: str) -> Exception | None:
-        return self.error if "it raised " in fault else None
-
-
-def _as_dtype(array: Array, dtype: str) -> Array:
-    if dtype == "bfloat16":
-        import ml_dtypes  # noqa: F401  It teaches NumPy the name.
-    return array.astype(dtype) if array.dtype.kind == "f" else array
-
-
 def _call_text(op: str, operands: Sequence[_native.Host | None]) -> str:
     specs = ["None" if x is None else f"{x.dtype}{x.shape}".replace(" ", "") for x in operands]
     return f"{op}({', '.join(specs)})"
@@ -134,7 +109,7 @@ def assert_op(op: str, *operands: Any, got: Any, precision: Precision | None = N
 def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
                   precision: Precision | None = None, accumulator: Precision = "float32",
                   atol: float = 0, special_values: bool = True,
-                  convert: Callable[[Array], Any] = lambda array: array, **attributes: Any) -> None:
+                  convert: Callable[[Array], Any] | None = None, **attributes: Any) -> None:
     """`assert_op` for `function(*operands, **attributes)`, which proves a sum of any length.
 
     Where the bound could hide a fault, the function is called again with the same shapes, on
@@ -145,7 +120,7 @@ def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
     hosts, dtypes = _operands(operands)
     promises = _promises(precision, dtypes, accumulator, atol, special_values)
     float_type = "float16" if "float16" in dtypes else "float32"
-    kernel = _Kernel(function, lambda array: convert(_as_dtype(array, float_type)))
+    kernel = Kernel(function, float_type, convert)
     declaration = _declaration(op, promises, {"attributes": dict.fromkeys(attributes, True)},
                                max_elements=1 << 28)
     ruling = _native.judge_function(declaration, kernel, hosts, to_json(attributes)).ruling
@@ -170,11 +145,12 @@ def _shape_test(least_rank: int, where: Callable[..., Any] | None
 def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
             precision: Precision | None = None, *, cases: int | None = None,
             seed: int | None = None, ranks: int | tuple[int, int] = (0, 6),
-            sizes: Mapping[str, int] | None = None, shapes: Mapping[str, Sequence[Any]] | None = None,
+            sizes: Mapping[str, int] | None = None,
+            shapes: Mapping[str, Sequence[Any]] | None = None,
             where: Callable[..., Any] | None = None, dtypes: Sequence[Any] | None = None,
             attributes: Mapping[str, Any] | None = None, operands: int | None = None,
             max_elements: int = 1 << 20, accumulator: Precision = "float32", atol: float = 0,
-            special_values: bool = True, convert: Callable[[Array], Any] = lambda array: array,
+            special_values: bool = True, convert: Callable[[Array], Any] | None = None,
             database: str | os.PathLike[str] | None = None) -> FuzzResult:
     """Calls `function(*operands, **attributes)` at the shapes and values that break kernels.
 
@@ -213,14 +189,13 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
     }, max_elements=max_elements)
 
     test = os.environ.get("PYTEST_CURRENT_TEST", "")
-    name = getattr(function, "__name__", "")
     database = database or (".lockstep" if test else None)
-    memory = Memory(database, op, test, name, declaration) if database else None
+    memory = Memory(database, op, test, name_of(function, ""), declaration) if database else None
     if seed is None:
         seed = int(os.environ.get("LOCKSTEP_SEED") or secrets.randbelow(10**9))
     campaign = {"seed": seed, "seconds": seconds, "cases": 2**31 if cases is None else cases,
                 "first": memory.recall() if memory else None}
-    kernel = _Kernel(function, lambda array: convert(_as_dtype(array, float_types[0])))
+    kernel = Kernel(function, float_types[0], convert)
     verdict = _native.fuzz_function(declaration, kernel, _shape_test(least_rank, where),
                                     to_json(campaign))
     fault = verdict.ruling.fault
@@ -233,9 +208,8 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
 
     if memory:
         memory.keep(verdict.case)
-    pasted = as_test(op, name if name.isidentifier() else "function",
-                     [None if x is None else from_host(x) for x in verdict.operands],
-                     repr(float_types[0]), from_json(verdict.attributes), promises,
+    pasted = as_test(op, kernel, [None if x is None else from_host(x) for x in verdict.operands],
+                     from_json(verdict.attributes), promises,
                      Path(database or Path(tempfile.gettempdir(), "lockstep")))
     raise AssertionError(
         f"{_call_text(op, verdict.operands)} is wrong: {fault}\n"

@@ -62,7 +62,7 @@ def test_importing_needs_no_egl():
 
 def test_a_model_is_checked_studied_and_run():
     model = lockstep.Model(MODEL, "gl")
-    inputs = {model.inputs[0]: np.full((1, 3, 32, 32), 0.5)}
+    inputs = {model.inputs[0]: np.full((1, 3, 224, 224), 0.5)}
     report = lockstep.check(MODEL, inputs, engines="cpu", strict=True)
     assert report and (report.summary.passed, report.summary.unproven) == (1, 0)
     assert report.outcomes[0].layers[0].engine == "cpu"

@@ -1,9 +1,15 @@
-"""Fuzzes PyTorch's CPU ops: python fuzz_torch.py [--seconds S] [--dtypes D...] [OP...]"""
+"""Fuzzes PyTorch's CPU ops: python fuzz_torch.py [--seconds S] [--dtypes D...] [OP...]
+
+With --replay FOLDER, it runs the kept cases there instead, and says which still fail.
+"""
 
 import argparse
+import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn import functional
 
@@ -55,13 +61,38 @@ OPS: dict[str, tuple[Function, dict[str, Any]]] = {
 }
 
 
+def as_tensor(dtype: Any) -> Function:
+    return lambda x: torch.from_numpy(x).to(dtype)
+
+
+def replay(file: Path) -> bool:
+    """Whether it passes. A case has one step, and its name ends in PyTorch's dtype."""
+    case = json.loads(file.read_bytes())
+    (step,), dtype = case["steps"], case["name"].rpartition("-")[2]
+    arrays = [np.full(x["shape"], x["fill"], "float32") if "fill" in x
+              else np.array(x["data"], "float32") for x in case["inputs"].values()]
+    operands = list(map(as_tensor(getattr(torch, dtype)), arrays))
+    attributes = step.get("attrs", {})
+    try:
+        got = OPS[step["op"]][0](*operands, **attributes)
+        lockstep.assert_op(step["op"], *operands, got=got, **attributes)
+    except AssertionError as finding:
+        print(f"FAIL {case['name']}: {finding}")
+        return False
+    print(f"{case['name']} passes")
+    return True
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ops", nargs="*", default=OPS)
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--dtypes", nargs="+", default=["float32", "float16", "bfloat16"])
     parser.add_argument("--database", help="a folder for the failing cases")
+    parser.add_argument("--replay", type=Path)
     given = parser.parse_args()
+    if given.replay:
+        return 0 if all([replay(file) for file in sorted(given.replay.glob("*.json"))]) else 1
     findings = 0
     for op in given.ops:
         function, stated = OPS[op]
@@ -69,7 +100,7 @@ def main() -> int:
             try:
                 result = lockstep.fuzz_op(
                     op, function, given.seconds, dtype, database=given.database, **stated,
-                    convert=lambda x, to=getattr(torch, dtype): torch.from_numpy(x).to(to))  # type: ignore[misc]
+                    convert=as_tensor(getattr(torch, dtype)))
                 print(f"{op} in {dtype}: {result.calls} calls pass")
             except AssertionError as finding:
                 findings += 1
