@@ -68,7 +68,7 @@ def test_a_model_is_checked_studied_and_run():
     assert report.outcomes[0].layers[0].engine == "cpu"
     assert "srcdoc=\"&lt;!" in report._repr_html_()
 
-    strict = lockstep.precision(MODEL, inputs, tolerance=1e-9, engines="cpu")
+    strict = lockstep.precision(MODEL, inputs, tolerance=1e-9)
     assert not strict and strict.precision.keep_float32
 
     (name, wanted), = lockstep.run(MODEL, inputs).items()
