@@ -42,7 +42,8 @@ void StridedReader::read_as(std::int64_t first, std::int64_t count, T* into) con
     } else {
       for (std::int64_t i = 0; i < run; ++i) into[i] = source[from + i * stride];
     }
-    if ((count -= run) == 0) return;
+    count -= run;
+    if (count == 0) return;
     into += run;
     from -= std::exchange(at[0], 0) * stride;
     for (std::size_t axis = 1;; ++axis) {

@@ -93,7 +93,8 @@ def compile_all(compiler: Compiler, command: list[str], shaders: list[Path]) -> 
         renderer, *answers = [json.loads(line) for line in process.stdout.splitlines()] or [""]
         if compiler.renderer not in renderer:
             sys.exit(f"{compiler.renderer} did not open: {renderer}\n{process.stderr}")
-        results += [judge(compiler, shader, **answer) for shader, answer in zip(rest, answers)]
+        results += [judge(compiler, shader, **answer)
+                    for shader, answer in zip(rest, answers, strict=False)]
         if len(answers) < len(rest):
             results.append(Result(rest[len(answers)], "failed: the compiler crashed or hung "
                                   f"(status {process.returncode})"))

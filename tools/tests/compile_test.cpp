@@ -171,9 +171,9 @@ TEST(CompiledGraph, FollowsAChangeOfStorage) {
 }
 
 TEST(Arena, NeverLetsLiveValuesMeet) {
-  std::vector<Lifetime> lifetimes;
-  for (int step = 0; step < 3000; ++step)
-    lifetimes.push_back({1 + step * 7919 % 5000, step, step + step * 31 % 7});
+  std::vector<Lifetime> lifetimes(3000);
+  for (int step = 0; step < std::ssize(lifetimes); ++step)
+    lifetimes[step] = {1 + step * 7919 % 5000, step, step + step * 31 % 7};
   const Arena arena = plan_arena(lifetimes);
   EXPECT_LT(arena.bytes, 15 * 5000);
   for (std::size_t i = 0; i < lifetimes.size(); ++i) {

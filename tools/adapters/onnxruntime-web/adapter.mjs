@@ -1,5 +1,5 @@
 // ONNX Runtime Web in headless Chromium, by protocol 2.
-// Usage: node adapter.mjs [webgpu | jsep | webgl | wasm]
+// Usage: node adapter.mjs [webgpu | jsep | webgl | egl | wasm]
 
 import {readFileSync} from 'node:fs';
 import {createInterface} from 'node:readline';
@@ -31,6 +31,8 @@ const VARIANTS = {
     },
   },
 };
+// WebGL on the system's OpenGL ES driver, which is the one that our GL engine gets.
+VARIANTS.egl = VARIANTS.webgl;
 
 /** How it says that it lacks something, as against failing at it. */
 const ADMISSION = new RegExp(
@@ -110,7 +112,7 @@ async function main() {
     throw new Error(`there is no variant ${variant}, but ${Object.keys(VARIANTS).join(', ')}`);
   }
   const {bundle, provider} = VARIANTS[variant];
-  const browser = await Browser.launch(bundle, provider);
+  const browser = await Browser.launch(bundle, provider, variant === 'egl');
   try {
     for await (const line of createInterface({input: process.stdin})) {
       const request = JSON.parse(line);

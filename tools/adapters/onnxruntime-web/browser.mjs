@@ -32,6 +32,14 @@ function findChromium() {
   }
 }
 
+/** @param {boolean} onEgl */
+function driverFlags(onEgl) {
+  if (onEgl) return ['--use-gl=angle', '--use-angle=gles-egl', '--ignore-gpu-blocklist'];
+  return existsSync('/dev/dri')
+    ? ['--use-angle=vulkan', '--enable-features=Vulkan']
+    : ['--use-angle=swiftshader', '--use-webgpu-adapter=swiftshader'];
+}
+
 export class Browser {
   /** @type {import('playwright-core').Page | undefined} */
   #page;
@@ -52,24 +60,24 @@ export class Browser {
     this.#provider = provider;
   }
 
-  /** @param {string} bundle @param {string} provider */
-  static async launch(bundle, provider) {
+  /** @param {string} bundle @param {string} provider @param {boolean} onEgl */
+  static async launch(bundle, provider, onEgl) {
     const file = join(dirname(locate('onnxruntime-web')), bundle);
     /** @type {import('playwright-core')} */
     const {chromium} = require(locate('playwright-core'));
-    const software = ['--use-angle=swiftshader', '--use-webgpu-adapter=swiftshader'];
     useScratchFolder();
     const browser = await chromium.launch({
       executablePath: findChromium(),
       chromiumSandbox: process.getuid?.() !== 0,
       args: [
-        ...(existsSync('/dev/dri') ? ['--use-angle=vulkan', '--enable-features=Vulkan'] : software),
+        ...driverFlags(onEgl),
         '--enable-unsafe-swiftshader',
         '--enable-unsafe-webgpu',
         '--disable-gpu-watchdog',
         '--allow-file-access-from-files',
         '--host-resolver-rules=MAP * ~NOTFOUND',
       ],
+      env: {EGL_PLATFORM: 'surfaceless', ...process.env},
     });
     return new Browser(browser, file, provider);
   }

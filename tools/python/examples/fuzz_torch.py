@@ -20,7 +20,7 @@ Function = Callable[..., Any]
 SAME_NAME = """abs neg square ceil floor round sqrt rsqrt reciprocal exp expm1 log log1p sin cos tan
     asin acos atan sinh cosh tanh asinh acosh atanh erf sigmoid relu add sub mul div minimum maximum
     pow atan2 matmul sign""".split()
-NOT_EMPTY = {"sizes": {"min": 1}}
+NOT_EMPTY: dict[str, Any] = {"sizes": {"min": 1}}
 ALONG_AN_AXIS = {"attributes": {"axis": True}, "ranks": (1, 6)}
 IMAGES = {"ranks": 4, **NOT_EMPTY}
 

@@ -7,7 +7,7 @@ from .models import PROGRAM, program_environment
 
 
 def main() -> None:
-    os.execve(PROGRAM, [PROGRAM, *sys.argv[1:]], program_environment())
+    os.execve(PROGRAM, [str(PROGRAM), *sys.argv[1:]], program_environment())
 
 
 if __name__ == "__main__":

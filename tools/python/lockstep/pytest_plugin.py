@@ -5,7 +5,7 @@ from typing import Any
 
 
 def pytest_addoption(parser: Any) -> None:
-    parser.addoption("--lockstep-seed", type=int, help="the seed of each fuzz_op that is given none")
+    parser.addoption("--lockstep-seed", type=int, help="the seed of each fuzz_op that has none")
 
 
 def pytest_configure(config: Any) -> None:

@@ -136,8 +136,9 @@ class Tensor:
         picks[rest:rest + 1] = [slice(None)] * (self.ndim - len(picks) + (... in picks))
         cuts = [pick if isinstance(pick, slice) else slice(pick, pick + 1 or None)
                 for pick in picks if isinstance(pick, slice | int)]
-        return apply("slice", self, begin=[cut.start for cut in cuts],
-                     end=[cut.stop for cut in cuts], steps=[cut.step for cut in cuts]).reshape(shape)
+        sliced = apply("slice", self, begin=[cut.start for cut in cuts],
+                       end=[cut.stop for cut in cuts], steps=[cut.step for cut in cuts])
+        return sliced.reshape(shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
