@@ -34,8 +34,11 @@ EngineInfo GlEngine::info() const {
   const Settings& settings = workspace_.settings();
   const GlDeviceInfo& device = settings.device;
   std::vector<std::string> paths = PathLog<path_names>::names();
-  if (settings.stage == Stage::fragment) std::erase(paths, "draw.compute");
-  if (device.hardware) std::erase(paths, "matmul.panels");
+  const auto never = [&](std::initializer_list<const char*> names) {
+    for (const char* name : names) std::erase(paths, name);
+  };
+  if (settings.stage == Stage::fragment) never({"draw.compute", "matmul.strips"});
+  if (device.hardware) never({"matmul.panels", "matmul.strips", "conv.three_taps"});
   return {.name = "gl",
           .device = device.renderer + ", " + device.version,
           .paths = paths,

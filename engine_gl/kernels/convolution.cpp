@@ -63,19 +63,33 @@ Packed convolve_directly(Workspace& workspace, const Packed& x, const Packed& w,
             {conv.window.rows.taps, conv.window.columns.taps, conv.group_inputs()});
 }
 
-Packed convolve_in_tiles(Workspace& workspace, std::string_view kernel, Tile tile, const Packed& x,
-                         const Packed& w, const ConvGeometry& conv, const Epilogue& epilogue) {
-  Launch launch = window_launch(workspace, kernel, conv.window);
+Packed convolve_in_tiles(Workspace& workspace, const Packed& x, const Packed& w,
+                         const ConvGeometry& conv, const Epilogue& epilogue) {
+  const Settings& settings = workspace.settings();
+  const std::int64_t depth = conv.group_inputs();
+  Launch launch = window_launch(workspace, "conv_tiled", conv.window);
   launch.input("x", x).input("w", w);
-  if (kernel == "conv_tiled") bind_depth(launch, conv.group_inputs(), workspace.settings());
-  return epilogue.after_tiles(workspace, launch, tile, conv.result().nhwc(),
+  if (takes_three_taps(conv, settings)) {
+    workspace.paths().took("conv.three_taps");
+    bind_depth(launch.define("THREE_TAPS", "1"), depth, 1);
+  } else {
+    bind_depth(launch, depth, steps_in_turn(depth, settings));
+  }
+  return epilogue.after_tiles(workspace, launch, settings.product_tile, conv.result().nhwc(),
+                              tiled_conv_steps(conv));
+}
+
+Packed convolve_channels(Workspace& workspace, const Packed& x, const Packed& w,
+                         const ConvGeometry& conv, const Epilogue& epilogue) {
+  Launch launch = window_launch(workspace, "depthwise", conv.window);
+  return epilogue.after_tiles(workspace, launch.input("x", x).input("w", w),
+                              workspace.settings().line_tile, conv.result().nhwc(),
                               tiled_conv_steps(conv));
 }
 
 Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,
                 const ConvGeometry& conv, const Epilogue& epilogue) {
-  const Settings& settings = workspace.settings();
-  const ConvPath path = plan_conv(conv, settings);
+  const ConvPath path = plan_conv(conv, workspace.settings());
   const Shape shape = path == ConvPath::depthwise
                           ? Shape{filter.shape[0], filter.shape[1], conv.outputs}
                           : conv.filter();
@@ -84,11 +98,10 @@ Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,
   switch (path) {
     case ConvPath::tiled:
       workspace.paths().took("conv.tiled");
-      return convolve_in_tiles(workspace, "conv_tiled", settings.product_tile, x, w, conv,
-                               epilogue);
+      return convolve_in_tiles(workspace, x, w, conv, epilogue);
     case ConvPath::depthwise:
       workspace.paths().took("conv.depthwise");
-      return convolve_in_tiles(workspace, "depthwise", settings.line_tile, x, w, conv, epilogue);
+      return convolve_channels(workspace, x, w, conv, epilogue);
     case ConvPath::pointwise:
       workspace.paths().took("conv.pointwise");
       return multiply_pixels(workspace, x, w.as(matrix), epilogue, Rows::exact);

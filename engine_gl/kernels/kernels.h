@@ -116,8 +116,8 @@ struct Epilogue {
   Role role = Role::result;
 };
 
-/// Tells lib/tile_product.glsl of its inner axis.
-void bind_depth(Launch& launch, std::int64_t depth, const Settings& settings);
+/// Tells lib/tile_product.glsl of its inner axis, and how many blocks of that a turn takes.
+void bind_depth(Launch& launch, std::int64_t depth, int steps);
 
 /// The result, of shape `matmul.product()`, by whichever path the planner picks.
 Packed multiply(Workspace& workspace, const Packed& a, const Packed& b,

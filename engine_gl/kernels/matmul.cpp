@@ -20,16 +20,20 @@ Packed multiply_packed(Workspace& workspace, const Packed& a, const Packed& b,
       .fold({matmul.product()}, epilogue.role, {1, 1, ceil_div(matmul.k, 2)});
 }
 
+/// The `u_b_steps` of kernels/matmul_tiled.glsl, for an operand that is not in panels.
+std::array<std::int64_t, 4> steps_through(const Packed& b, bool transposed) {
+  const Packing stored(b.shape);
+  const std::int64_t across = transposed ? stored.block_columns() : 1;
+  return {stored.block_rows() * stored.block_columns(), transposed ? 1 : stored.block_columns(),
+          across, across * panel_columns / 2};
+}
+
 Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
                       const MatmulGeometry& matmul, const Epilogue& epilogue) {
   workspace.paths().took("matmul.tiled");
   Packed right = b;
   MatmulGeometry as_read = matmul;
-  const Packing stored(b.shape);
-  const std::int64_t across = matmul.transpose_b ? stored.block_columns() : 1;
-  std::array<std::int64_t, 4> steps{stored.block_rows() * stored.block_columns(),
-                                    matmul.transpose_b ? 1 : stored.block_columns(), across,
-                                    across * panel_columns / 2};
+  std::array steps = steps_through(b, matmul.transpose_b);
   if (reads_panels(matmul, workspace.settings())) {
     workspace.paths().took("matmul.panels");
     const std::int64_t panels = ceil_div(matmul.n, panel_columns);
@@ -38,29 +42,41 @@ Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
                 .moved_input("b", b)
                 .uniform("u_panels", panels)
                 .uniform("u_is_transposed", matmul.transpose_b)
-                .move({stored.batch * panels, matmul.k, panel_columns})
+                .move({Packing(b.shape).batch * panels, matmul.k, panel_columns})
                 .as(b.shape);
     steps = {panels * panel_texels, panel_columns / 2, 1, panel_texels};
     as_read.transpose_b = false;
   }
   Launch launch = product_launch(workspace, "matmul_tiled", a, right, as_read);
   launch.uniform4("u_b_steps", steps);
-  bind_depth(launch, matmul.k, workspace.settings());
+  bind_depth(launch, matmul.k, steps_in_turn(matmul.k, workspace.settings()));
   return epilogue.after_tiles(workspace, launch, workspace.settings().product_tile,
                               matmul.product(), ceil_div(matmul.k, 2));
+}
+
+/// The product over each window of the inner axis.
+Packed partial_products(Workspace& workspace, const Packed& a, const Packed& b,
+                        const MatmulGeometry& matmul) {
+  const Settings& settings = workspace.settings();
+  const Shape shape = partial_sums_shape(matmul, settings);
+  const std::optional<Tile> strip = vector_strip(matmul, settings);
+  Launch launch = product_launch(workspace, strip ? "matmul_tiled" : "matmul_vector", a, b, matmul);
+  if (strip) {
+    workspace.paths().took("matmul.strips");
+    launch.define("IN_WINDOWS", "1").uniform4("u_b_steps", steps_through(b, matmul.transpose_b));
+    bind_depth(launch, matmul.k, 1);
+    Epilogue().bind(launch, shape).tiled(*strip);
+  }
+  return launch.uniform4("u_batch_sizes", matmul.batch.padded_to(4))
+      .uniform("u_window", settings.reduce_window)
+      .uniform("u_depth_blocks", ceil_div(matmul.k, 2))
+      .run({shape}, Role::temporary, settings.reduce_window);
 }
 
 Packed multiply_vector(Workspace& workspace, const Packed& a, const Packed& b,
                        const MatmulGeometry& matmul, const Epilogue& epilogue) {
   workspace.paths().took("matmul.vector");
-  const Settings& settings = workspace.settings();
-  const Packed partial_sums =
-      product_launch(workspace, "matmul_vector", a, b, matmul)
-          .uniform4("u_batch_sizes", matmul.batch.padded_to(4))
-          .uniform("u_window", settings.reduce_window)
-          .uniform("u_depth_blocks", ceil_div(matmul.k, 2))
-          .run({partial_sums_shape(matmul, settings)}, Role::temporary, settings.reduce_window);
-
+  const Packed partial_sums = partial_products(workspace, a, b, matmul);
   const Role role = epilogue.does_nothing() ? epilogue.role : Role::temporary;
   Packed product = sum(workspace, partial_sums, AxisSet().set(1), role).as(matmul.product());
   if (epilogue.does_nothing()) return product;
@@ -109,8 +125,7 @@ Packed Epilogue::after_tiles(Workspace& workspace, Launch& launch, Tile tile, co
   return bind(untile, product).run({product}, role);
 }
 
-void bind_depth(Launch& launch, std::int64_t depth, const Settings& settings) {
-  const int steps = steps_in_turn(depth, settings);
+void bind_depth(Launch& launch, std::int64_t depth, int steps) {
   launch.define("STEPS_IN_TURN", std::to_string(steps))
       .uniform("u_is_ragged", depth % (2 * steps) != 0);
 }

@@ -8,11 +8,11 @@
 namespace lockstep::gl {
 namespace {
 
-/// Whether it decides branches or the lengths of inner loops, and is no size of a tensor.
+/// Whether it decides branches or the lengths of inner loops.
 bool gives_structure(const Uniform& uniform) {
   constexpr std::array names{"u_taps",    "u_strides",    "u_dilations", "u_border",
                              "u_aligned", "u_transposed", "u_has_bias",  "u_activation",
-                             "u_resumes", "u_is_ragged"};
+                             "u_resumes", "u_is_ragged",  "u_length"};
   return std::ranges::count(names, uniform.name) > 0;
 }
 

@@ -90,6 +90,17 @@ Shape partial_sums_shape(const MatmulGeometry& matmul, const Settings& settings)
   return {matmul.batch.elements(), windows_of(matmul, settings), matmul.m, matmul.n};
 }
 
+// A strip fetches the vector once, and has a CPU wait for several lines of the matrix at a time.
+std::optional<Tile> vector_strip(const MatmulGeometry& matmul, const Settings& settings) {
+  constexpr int blocks = 4;
+  const bool pays = matmul.m * matmul.n >= 16 * blocks &&
+                    matmul.product().elements() >= settings.tile_work / matmul.k;
+  if (settings.device.hardware || settings.stage == Stage::fragment ||
+      !(pays || settings.tile_work == 0))
+    return std::nullopt;
+  return matmul.m == 1 ? Tile{1, blocks} : Tile{blocks, 1};
+}
+
 ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings) {
   if (applies(settings.conv_path, conv, settings)) return settings.conv_path;
   if (applies(ConvPath::pointwise_odd, conv, settings)) return ConvPath::pointwise_odd;
@@ -119,6 +130,12 @@ bool reads_panels(const MatmulGeometry& matmul, const Settings& settings) {
 // llvmpipe loads, masks and stores each sum in every turn. Two steps take longer to compile.
 int steps_in_turn(std::int64_t depth, const Settings& settings) {
   return !settings.device.hardware && depth >= 32 ? 2 : 1;
+}
+
+// With few channels, the longer program costs more than the fetches.
+bool takes_three_taps(const ConvGeometry& conv, const Settings& settings) {
+  return !settings.device.hardware && conv.window.columns.taps == 3 &&
+         (conv.group_inputs() >= 8 || settings.tile_work == 0);
 }
 
 std::int64_t tiled_conv_steps(const ConvGeometry& conv) {

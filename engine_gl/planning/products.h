@@ -12,6 +12,8 @@ namespace lockstep::gl {
 MatmulPath plan_matmul(const MatmulGeometry& matmul, const Settings& settings);
 /// The vector path's partial sums: [batch, windows, m, n].
 Shape partial_sums_shape(const MatmulGeometry& matmul, const Settings& settings);
+/// The tile in which the vector path makes them, if that pays.
+std::optional<Tile> vector_strip(const MatmulGeometry& matmul, const Settings& settings);
 
 /// Never `automatic`. Which matmul then runs is for `plan_matmul` alone to say.
 ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings);
@@ -21,6 +23,8 @@ bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings);
 bool reads_panels(const MatmulGeometry& matmul, const Settings& settings);
 /// The blocks of the inner axis that one turn of a tile's loop takes.
 int steps_in_turn(std::int64_t depth, const Settings& settings);
+/// Whether a turn of a tiled convolution takes a whole row of its filter.
+bool takes_three_taps(const ConvGeometry& conv, const Settings& settings);
 std::int64_t tiled_conv_steps(const ConvGeometry& conv);
 /// The im2col path's temporary: [N, OH, OW, KH * KW * C].
 Shape patches_shape(const ConvGeometry& conv);

@@ -84,12 +84,26 @@ TEST_F(Paths, LargeProductsAreTiledInEitherStage) {
   EXPECT_THAT(paths(), ElementsAre("matmul.tiled"));
 }
 
+TEST_F(Paths, StripsAndRowsOfTapsGiveWhatThePlainKernelsGive) {
+  const auto results = [&] {
+    return std::array{matmul(ones({1, 301}), count({2, 301, 19})).read(),
+                      matmul(count({2, 19, 301}), ones({301, 1})).read(),
+                      conv2d(count({5, 21, 3}), count({2, 3, 3, 9}), {.strides = {1, 2}}).read()};
+  };
+  configure({.matmul_path = MatmulPath::packed, .conv_path = ConvPath::direct});
+  const std::array plain = results();
+  configure({.tile_work = 0, .poison = true, .matmul_path = MatmulPath::vector});
+  EXPECT_EQ(results(), plain);
+  if (shared_device()->info().hardware || !shared_device()->info().has_compute) return;
+  EXPECT_THAT(paths(), testing::IsSupersetOf({"matmul.strips", "conv.three_taps"}));
+}
+
 TEST_F(Paths, ALargeConvNeedsNoPatchMatrix) {
   const Tensor x = ones({19, 19, 17});
   const Tensor w = ones({3, 3, 17, 9});
   const Tensor y = conv2d(x, w);
   EXPECT_THAT(numbers_of(y), testing::Each(9 * 17));
-  EXPECT_THAT(paths(), ElementsAre("conv.tiled"));
+  EXPECT_THAT(paths(), Contains("conv.tiled"));
   EXPECT_EQ(engine->memory().peak_bytes, engine->memory().live.bytes);
 }
 

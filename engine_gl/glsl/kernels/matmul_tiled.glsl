@@ -1,5 +1,6 @@
 // Each invocation keeps a tile of the product in registers, so that a fetch feeds many sums.
 
+#include "lib/inner_window.glsl"
 #include "lib/tile_product.glsl"
 
 uniform bvec2 u_transposed;
@@ -14,8 +15,13 @@ void tile(Position at) {
   int depth = u_transposed.x ? a_rows : a_columns;
   // From one block to the next: along the inner axis, and across it.
   ivec2 a_steps = u_transposed.x ? ivec2(blocks_in(a_columns), 1) : ivec2(1, blocks_in(a_columns));
-  int a_first = a_locate(a_batch(at.outer), 0, 0);
-  int b_first = b_batch(at.outer) * u_b_steps.x;
+#ifdef IN_WINDOWS
+  Window window = window_of(at);
+#else
+  Window window = Window(at.outer, FIRST_STEP, blocks_in(depth));
+#endif
+  int a_first = a_locate(a_batch(window.outer), 0, 0);
+  int b_first = b_batch(window.outer) * u_b_steps.x;
   // Blocks beyond the edge repeat the last one.
 #define ROW(r) min((at.row >> 1) + r, blocks_in(out_rows) - 1)
 #define COLUMN(c) min((at.column >> 1) + c, blocks_in(out_columns) - 1)
@@ -33,7 +39,7 @@ void tile(Position at) {
   }
 
   FOR_EACH_BLOCK(CLEAR)
-  for (int k = FIRST_STEP; k < blocks_in(depth); k += STEPS_IN_TURN) {
+  for (int k = window.first; k < window.end; k += STEPS_IN_TURN) {
     FOR_EACH_STEP_IN_TURN(MULTIPLY)
   }
   store_totals(at);

@@ -15,11 +15,17 @@ out_scalar combine(out_scalar x, out_scalar y) { return COMBINE; }
 out_vector block(Position at) {
   int outer = at.texel;
   int inner = take_coordinate(outer, u_inner);
-  int first = u_window * take_coordinate(outer, (u_length + u_window - 1) / u_window);
-  int end = min(first + u_window, u_length);
+  int windows = (u_length + u_window - 1) / u_window;
+  int window = take_coordinate(outer, windows);
+  // Along a long line, four neighbouring windows take turns, and so share cache lines.
+  int braid = u_inner == 1 && windows > u_window ? 4 : 1;
+  int leader = window & -braid;
+  int strands = min(braid, windows - leader);
+  int first = leader * u_window + window - leader;
+  int end = min((leader + strands) * u_window, u_length);
 
   out_vector total = out_vector(u_identity);
-  for (int i = first; i < end; ++i) {
+  for (int i = first; i < end; i += strands) {
     out_vector next = x_texel((outer * u_length + i) * u_inner + inner);
     bvec4 real = i + 1 < u_length ? bvec4(true) : u_real_lanes;
     total.x = combine(total.x, next.x);

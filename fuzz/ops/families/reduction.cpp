@@ -225,8 +225,8 @@ void add_reduction_entries(OpEntries& entries) {
   entries["cumsum"].longest_sum = axis_length<CumsumOptions>;
   for (const char* op : {"sum", "mean", "cumsum"}) entries[op].summands = Summands::elements;
   entries["logsumexp"].summands = Summands::exponentials;
-  for (const char* op : {"sum", "mean", "cumsum", "prod"}) entries[op].revision = 2;
-  entries["logsumexp"].revision = 3;
+  for (const char* op : {"sum", "mean", "prod", "logsumexp"}) entries[op].revision = 3;
+  entries["cumsum"].revision = 2;
 }
 
 }  // namespace lockstep::fuzz
