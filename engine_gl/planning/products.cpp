@@ -122,7 +122,8 @@ bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings) {
 bool reads_panels(const MatmulGeometry& matmul, const Settings& settings) {
   const std::int64_t panels = ceil_div(matmul.n, panel_columns);
   const bool pays = matmul.m >= 32 && 2 * matmul.k * matmul.n >= settings.tile_work;
-  return !settings.device.hardware && panels > 1 && (pays || settings.tile_work == 0) &&
+  const bool is_forced = settings.tile_work == 0 || settings.matmul_path == MatmulPath::tiled;
+  return !settings.device.hardware && panels > 1 && (pays || is_forced) &&
          fits(static_cast<double>(matmul.batch_b.elements() * panels), matmul.k, panel_columns,
               settings.max_texels());
 }

@@ -58,8 +58,8 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   product_tile = stage == Stage::fragment ? target_tile
                  : device.hardware        ? on_hardware
                                           : Tile{4, 4};
-  // On llvmpipe the dearer store undoes the shared fetches, but threads split the work more evenly.
-  if (stage != Stage::fragment) line_tile = {2, 1};
+  // On llvmpipe, a store from a compute shader costs more than the fetches that a line would share.
+  if (computes_single_blocks()) line_tile = {2, 1};
   // llvmpipe calls a function for each texelFetch, and saves every live register around it. An
   // imageLoad is inlined, which doubles the speed of most kernels.
   loads_images = device.has_compute && device.renderer.starts_with("llvmpipe");
