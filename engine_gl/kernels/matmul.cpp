@@ -20,35 +20,42 @@ Packed multiply_packed(Workspace& workspace, const Packed& a, const Packed& b,
       .fold({matmul.product()}, epilogue.role, {1, 1, ceil_div(matmul.k, 2)});
 }
 
-/// The `u_b_steps` of kernels/matmul_tiled.glsl, for an operand that is not in panels.
-std::array<std::int64_t, 4> steps_through(const Packed& b, bool transposed) {
+/// For a second factor as it is stored, which is one panel of any width.
+Launch tiled_launch(Workspace& workspace, const Packed& a, const Packed& b,
+                    const MatmulGeometry& matmul) {
   const Packing stored(b.shape);
-  const std::int64_t across = transposed ? stored.block_columns() : 1;
-  return {stored.block_rows() * stored.block_columns(), transposed ? 1 : stored.block_columns(),
-          across, across * panel_columns / 2};
+  const std::int64_t line = stored.block_columns();
+  Launch launch = product_launch(workspace, "matmul_tiled", a, b, matmul);
+  launch.uniform("u_panel_shift", 30)
+      .uniform("u_b_steps", stored.block_rows() * line, matmul.transpose_b ? 1 : line,
+               matmul.transpose_b ? line : 1, 0);
+  return launch;
+}
+
+Launch launch_on_panels(Workspace& workspace, const Packed& a, const Packed& b,
+                        const MatmulGeometry& matmul) {
+  workspace.paths().took("matmul.panels");
+  const std::int64_t columns = workspace.settings().panel_columns;
+  const std::int64_t panels = ceil_div(matmul.n, columns);
+  const std::int64_t panel_texels = ceil_div(matmul.k, 2) * columns / 2;
+  const Packed cut = Launch(workspace, "panels")
+                         .moved_input("b", b)
+                         .uniform("u_panels", panels)
+                         .uniform("u_is_transposed", matmul.transpose_b)
+                         .move({Packing(b.shape).batch * panels, matmul.k, columns});
+  Launch launch = product_launch(workspace, "matmul_tiled", a, cut.as(b.shape), matmul);
+  launch.uniform("u_transposed", matmul.transpose_a, false)
+      .uniform("u_panel_shift", std::countr_zero<std::uint64_t>(columns / 2))
+      .uniform("u_b_steps", panels * panel_texels, columns / 2, 1, panel_texels);
+  return launch;
 }
 
 Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
                       const MatmulGeometry& matmul, const Epilogue& epilogue) {
   workspace.paths().took("matmul.tiled");
-  Packed right = b;
-  MatmulGeometry as_read = matmul;
-  std::array steps = steps_through(b, matmul.transpose_b);
-  if (reads_panels(matmul, workspace.settings())) {
-    workspace.paths().took("matmul.panels");
-    const std::int64_t panels = ceil_div(matmul.n, panel_columns);
-    const std::int64_t panel_texels = ceil_div(matmul.k, 2) * panel_columns / 2;
-    right = Launch(workspace, "panels")
-                .moved_input("b", b)
-                .uniform("u_panels", panels)
-                .uniform("u_is_transposed", matmul.transpose_b)
-                .move({Packing(b.shape).batch * panels, matmul.k, panel_columns})
-                .as(b.shape);
-    steps = {panels * panel_texels, panel_columns / 2, 1, panel_texels};
-    as_read.transpose_b = false;
-  }
-  Launch launch = product_launch(workspace, "matmul_tiled", a, right, as_read);
-  launch.uniform4("u_b_steps", steps);
+  Launch launch = reads_panels(matmul, workspace.settings())
+                      ? launch_on_panels(workspace, a, b, matmul)
+                      : tiled_launch(workspace, a, b, matmul);
   bind_depth(launch, matmul.k, steps_in_turn(matmul.k, workspace.settings()));
   return epilogue.after_tiles(workspace, launch, workspace.settings().product_tile,
                               matmul.product(), ceil_div(matmul.k, 2));
@@ -60,11 +67,11 @@ Packed partial_products(Workspace& workspace, const Packed& a, const Packed& b,
   const Settings& settings = workspace.settings();
   const Shape shape = partial_sums_shape(matmul, settings);
   const std::optional<Tile> strip = vector_strip(matmul, settings);
-  Launch launch = product_launch(workspace, strip ? "matmul_tiled" : "matmul_vector", a, b, matmul);
+  Launch launch = strip ? tiled_launch(workspace, a, b, matmul)
+                        : product_launch(workspace, "matmul_vector", a, b, matmul);
   if (strip) {
     workspace.paths().took("matmul.strips");
-    launch.define("IN_WINDOWS", "1").uniform4("u_b_steps", steps_through(b, matmul.transpose_b));
-    bind_depth(launch, matmul.k, 1);
+    bind_depth(launch.define("IN_WINDOWS", "1"), matmul.k, 1);
     Epilogue().bind(launch, shape).tiled(*strip);
   }
   return launch.uniform4("u_batch_sizes", matmul.batch.padded_to(4))

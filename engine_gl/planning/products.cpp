@@ -120,12 +120,11 @@ bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings) {
 
 // Down the columns of a wide matrix, a CPU misses its caches at every step.
 bool reads_panels(const MatmulGeometry& matmul, const Settings& settings) {
-  const std::int64_t panels = ceil_div(matmul.n, panel_columns);
+  const std::int64_t panels = ceil_div(matmul.n, settings.panel_columns);
   const bool pays = matmul.m >= 32 && 2 * matmul.k * matmul.n >= settings.tile_work;
-  const bool is_forced = settings.tile_work == 0 || settings.matmul_path == MatmulPath::tiled;
-  return !settings.device.hardware && panels > 1 && (pays || is_forced) &&
-         fits(static_cast<double>(matmul.batch_b.elements() * panels), matmul.k, panel_columns,
-              settings.max_texels());
+  return !settings.device.hardware && panels > 1 && (pays || settings.tile_work == 0) &&
+         fits(static_cast<double>(matmul.batch_b.elements() * panels), matmul.k,
+              settings.panel_columns, settings.max_texels());
 }
 
 // llvmpipe loads, masks and stores each sum in every turn. Two steps take longer to compile.

@@ -20,6 +20,9 @@ void GlOptions::validate() const {
   at_least("bake_work", bake_work, 0);
   at_least("tile_work", tile_work, 0);
   at_least("pool_bytes", pool_bytes, 0);
+  require(panel_columns >= 2 && panel_columns <= 4096 &&
+              std::has_single_bit(static_cast<std::uint64_t>(panel_columns)),
+          "panel_columns is {}; it must be a power of two from 2 to 4096", panel_columns);
   // A kernel may loop once for each lane.
   constexpr std::int64_t max_loop_budget = 16000;
   static_assert(4 * max_loop_budget < gl::driver_loop_cap);
@@ -106,6 +109,7 @@ std::vector<Variation> Settings::variations() const {
           {"reshape_path", {"repack"}, 0.05},
           {"matmul_path", {"packed", "vector", "tiled"}, 0.2},
           {"tile_work", {0, 100}, 0.15},
+          {"panel_columns", {2, 4, 8}, 0.3},
           // Each baked draw costs as much as a hundred cases.
           {"bake_work", {0}, 0.0001},
           {"conv_path", {"pointwise", "pointwise_odd", "im2col", "direct", "tiled"}, 0.3}};

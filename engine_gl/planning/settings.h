@@ -11,8 +11,6 @@ namespace lockstep::gl {
 constexpr std::int64_t driver_loop_cap = 65535;
 /// Up to this many taps, a pool reads its border too, to share fetches between pixels.
 constexpr std::int64_t small_window = 25;
-/// What the eight invocations that llvmpipe runs together span, in tiles.
-constexpr std::int64_t panel_columns = 64;
 /// The operands that one draw of `concat` joins.
 constexpr std::int64_t concat_fan_in = 4;
 

@@ -6,10 +6,14 @@
 uniform bvec2 u_transposed;
 // In texels of b: to the next matrix, along the inner axis, across it, and to the next panel.
 uniform ivec4 u_b_steps;
-
-const int PANEL_BLOCKS = 32;
+uniform int u_panel_shift;  // For its width in blocks.
 
 vec4 upright(vec4 block, bool is_transposed) { return is_transposed ? block.xzyw : block; }
+
+int across(int block) {
+  int panel = block >> u_panel_shift;
+  return panel * u_b_steps.w + (block - (panel << u_panel_shift)) * u_b_steps.z;
+}
 
 void tile(Position at) {
   int depth = u_transposed.x ? a_rows : a_columns;
@@ -25,10 +29,9 @@ void tile(Position at) {
   // Blocks beyond the edge repeat the last one.
 #define ROW(r) min((at.row >> 1) + r, blocks_in(out_rows) - 1)
 #define COLUMN(c) min((at.column >> 1) + c, blocks_in(out_columns) - 1)
-#define ACROSS(c) ((c) / PANEL_BLOCKS * u_b_steps.w + (c) % PANEL_BLOCKS * u_b_steps.z)
 #define LOAD_LEFT(r, c) lefts[r] = upright(a_texel(a_next + ROW(r) * a_steps.y), u_transposed.x);
 #define LOAD_RIGHT(r, c) \
-  rights[c] = upright(b_texel(b_next + ACROSS(COLUMN(c))), u_transposed.y);
+  rights[c] = upright(b_texel(b_next + across(COLUMN(c))), u_transposed.y);
 #define MULTIPLY(i)                                             \
   {                                                             \
     int a_next = a_first + fetched(k + i, depth) * a_steps.x;   \

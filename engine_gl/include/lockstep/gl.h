@@ -78,13 +78,16 @@ struct GlOptions {
   ReshapePath reshape_path = ReshapePath::automatic;
   MatmulPath matmul_path = MatmulPath::automatic;
   ConvPath conv_path = ConvPath::automatic;
+  /// A software driver reads a wide factor in panels of so many columns, a power of two. The
+  /// default is what the eight tiles that llvmpipe runs together span.
+  std::int64_t panel_columns = 64;
 
   /// Throws InvalidArgument for a value out of range.
   void validate() const;
 
   LOCKSTEP_FIELDS(max_texture_size, matmul_threshold, storage, stage, profile, loop_budget,
                   work_budget, reduce_window, bake_work, tile_work, pool_bytes, poison,
-                  reshape_path, matmul_path, conv_path)
+                  reshape_path, matmul_path, conv_path, panel_columns)
 };
 
 /// What a driver reports of a device.
