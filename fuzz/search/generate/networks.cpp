@@ -14,7 +14,12 @@ const Op& CaseBuilder::pick_layer() {
       {"batch_norm"},
       {"transpose", "transpose", "reshape", "reshape", "slice", "slice", "concat", "pad", "gather"},
       {"max_pool", "avg_pool", "conv2d_transpose", "mean", "sum", "max"}};
-  const int kind = draw_.weighted({calls_.empty() ? 90.0 : 16.0, 30, 9, 24, 9, 15});
+  // As in real networks, a product is mostly followed by a norm or an activation.
+  const bool after_product =
+      !graph_.steps().empty() && std::ranges::count(kinds[0], graph_.steps().back().op) > 0;
+  const int kind = after_product
+                       ? draw_.weighted({8, 40, 36, 8, 4, 4})
+                       : draw_.weighted({calls_.empty() ? 200.0 : 22.0, 30, 6, 24, 9, 15});
   if (kind == std::ssize(kinds)) return pick_op();
   const std::string& name = draw_.pick(kinds[kind]);
   return std::ranges::count(aim_.targets, name) > 0 ? aim_.ops->at(name) : pick_op();
@@ -48,8 +53,9 @@ bool CaseBuilder::add_network(Scale scale) {
   }
 
   std::vector<Input> inputs = graph_.inputs();
+  const double of_weights = draw_.chance(0.5) ? 1 : 0.6;
   for (Input& input : inputs)
-    input.is_constant = draw_.chance(&input == inputs.data() ? 0.05 : 0.7);
+    input.is_constant = draw_.chance(&input == inputs.data() ? 0.05 : of_weights);
   graph_ = Graph(std::move(inputs), graph_.steps(), {}, graph_.ops());
   // Now and then, one that a fusion would swallow.
   if (draw_.chance(0.25)) graph_.add_output(draw_.pick(graph_.steps()).result);
