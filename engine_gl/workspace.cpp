@@ -170,18 +170,23 @@ void Workspace::specialise(Draw& draw) {
     return bake(draw, std::move(special.baked));
   // Images take another program, which only a long draw of tiles repays at once.
   if (draw.spec.compute && draw.spec.tile && draw.size() / 64 >= settings_.bake_work)
-    load_as_images(draw);
+    avoid_fetches(draw);
 }
 
 void Workspace::bake(Draw& draw, std::vector<Uniform> constants) {
   paths_.took("draw.baked");
   draw.spec.baked = std::move(constants);
-  load_as_images(draw);
+  avoid_fetches(draw);
 }
 
-void Workspace::load_as_images(Draw& draw) const {
-  for (std::size_t i = 0; settings_.loads_images && i < draw.inputs.size(); ++i)
-    draw.spec.inputs[i].half_image = is_half(draw.inputs[i]);
+void Workspace::avoid_fetches(Draw& draw) const {
+  for (std::size_t i = 0; settings_.avoids_fetches && i < draw.inputs.size(); ++i) {
+    if (settings_.device.has_compute) {
+      draw.spec.inputs[i].half_image = is_half(draw.inputs[i]);
+    } else {
+      draw.spec.inputs[i].is_sampled = true;
+    }
+  }
 }
 
 std::shared_ptr<const Program> Workspace::program_for(const Draw& draw) {

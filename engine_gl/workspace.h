@@ -61,7 +61,7 @@ class Workspace {
   void poison(const Packed& tensor);
   /// Gives large, repeated work a program of its own.
   void specialise(Draw& draw);
-  void load_as_images(Draw& draw) const;
+  void avoid_fetches(Draw& draw) const;
   void use(const Draw& draw, const Program& program, const Program::Values& values);
   /// Call it before a draw, to keep each submission within the work budget.
   void reserve_work(std::int64_t work);

@@ -69,8 +69,8 @@ const char* image_format(bool half) { return half ? "rgba16ui" : "rgba32ui"; }
 std::string declaration_of(const ShaderInput& input, std::size_t number) {
   if (!input.half_image) {
     return fmt::format(
-        "uniform usampler2D {0}_texture;\n#define {0}_fetch(at) texelFetch({0}_texture, at, 0)",
-        input.name);
+        "uniform usampler2D {0}_texture;\n#define {0}_fetch(at) {1}({0}_texture, at, 0)",
+        input.name, input.is_sampled ? "sample_texel" : "texelFetch");
   }
   return fmt::format(
       "layout({1}, binding = {2}) readonly uniform highp uimage2D {0}_image;\n"

@@ -19,6 +19,8 @@ struct ShaderInput {
   Lane lane;
   /// Set if it is read as an image, which takes ES 3.1: whether the texture holds halves.
   std::optional<bool> half_image;
+  /// Else whether it is sampled at the centres of its texels, rather than fetched.
+  bool is_sampled = false;
 
   bool operator==(const ShaderInput&) const = default;
 };

@@ -65,7 +65,8 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   if (computes_single_blocks()) line_tile = {2, 1};
   // llvmpipe calls a function for each texelFetch, and saves every live register around it. An
   // imageLoad is inlined, which doubles the speed of most kernels.
-  loads_images = device.has_compute && device.renderer.starts_with("llvmpipe");
+  // For textureLod the function is half as long, since all lanes share a level.
+  avoids_fetches = device.renderer.starts_with("llvmpipe");
 }
 
 std::int64_t Settings::sum_depth() const {

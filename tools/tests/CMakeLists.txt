@@ -49,10 +49,12 @@ add_test(NAME sweep.softpipe COMMAND sweep_tests --gtest_brief=1 --gtest_filter=
 add_test(NAME fuzz.softpipe COMMAND lockstep fuzz --seed 2 --cases 300)
 add_test(NAME fuzz.compiled.softpipe COMMAND lockstep fuzz --seed 9 --cases 60 --set compile=true)
 add_test(NAME fuzz.es30 COMMAND lockstep fuzz --seed 3 --cases 300)
+add_test(NAME fuzz.baked.es30
+  COMMAND lockstep fuzz --seed 10 --cases 40 --set bake_work=0 --set tile_work=0)
 add_test(NAME interop.es30 COMMAND interop_tests --gtest_brief=1)
 set_tests_properties(qualify.softpipe sweep.softpipe fuzz.softpipe fuzz.compiled.softpipe
   PROPERTIES ENVIRONMENT "${softpipe}")
-set_tests_properties(fuzz.es30 interop.es30 PROPERTIES ENVIRONMENT "${es30}")
+set_tests_properties(fuzz.es30 fuzz.baked.es30 interop.es30 PROPERTIES ENVIRONMENT "${es30}")
 
 # The plan that hardware gets, since the renderer is unknown, with the worst that GL allows.
 add_test(NAME qualify.hardware COMMAND lockstep check --engines gl --device hostile:FakeGPU)
@@ -68,7 +70,7 @@ set_tests_properties(shaders.clear PROPERTIES FIXTURES_SETUP shaders)
 set_tests_properties(shaders.validate PROPERTIES FIXTURES_CLEANUP shaders)
 lockstep_keep_shaders(
   cli sweep cases qualify.llvmpipe qualify.hardware
-  fuzz fuzz.baked fuzz.compiled sweep.softpipe fuzz.softpipe fuzz.es30)
+  fuzz fuzz.baked fuzz.compiled sweep.softpipe fuzz.softpipe fuzz.es30 fuzz.baked.es30)
 
 add_test(NAME planted COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)
 

@@ -16,6 +16,10 @@ struct Position {
   int column;
 };
 
+// What texelFetch gives, for a texel that is there.
+#define sample_texel(from, at, level) \
+  textureLod(from, (vec2(at) + 0.5) * (1.0 / vec2(textureSize(from, level))), float(level))
+
 int blocks_in(int size) { return (size + 1) >> 1; }
 
 int idot(ivec4 a, ivec4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
