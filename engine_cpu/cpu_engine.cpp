@@ -62,9 +62,7 @@ class CpuEngine final : public Engine {
       workspace_.record(tape.get(), [&] {
         result = step.op == nullptr
                      ? map(workspace_, step.chain, collect<Array>(chained, Array::of), step.spec)
-                     : kernels().at(step.op->name)(
-                           workspace_,
-                           {{*step.op, operands, step.options, step.spec}, &step.chain, chained});
+                     : kernels().at(step.op->name)(workspace_, step.as<Args>(operands, chained));
       });
       return result;
     });

@@ -34,6 +34,7 @@ inline constexpr auto path_names = std::to_array<std::string_view>({
     "matmul.dot",
     "conv.pointwise",
     "conv.im2col",
+    "conv.planes",
     "conv.depthwise",
     "epilogue.registers",
     "epilogue.rows",

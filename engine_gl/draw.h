@@ -11,6 +11,14 @@ using Packed = View<Backing>;
 
 inline bool is_half(const Packed& tensor) { return tensor.storage && tensor.storage->is_half; }
 
+/// Says that a matrix has the very blocks of another tensor, from some place on.
+struct Cut {
+  Packed whole;
+  /// A batch, an even row and an even column.
+  std::array<std::int64_t, 3> origin;
+  Shape part;
+};
+
 /// One run of a shader, as a kernel asks for it. Its tensors need no textures yet.
 struct Draw {
   Draw& set(std::string_view name, const std::array<std::int32_t, 4>& bits);

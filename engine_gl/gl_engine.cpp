@@ -110,8 +110,7 @@ std::unique_ptr<Replay> GlEngine::record(GraphPlan& plan) {
           std::span<const Tensor> chained) {
         if (step.op == nullptr)
           return run_chain(workspace_, step.chain, collect<Packed>(chained, Packed::of), step.spec);
-        return run_kernel(workspace_,
-                          {{*step.op, operands, step.options, step.spec}, &step.chain, chained});
+        return run_kernel(workspace_, step.as<Args>(operands, chained));
       });
 }
 

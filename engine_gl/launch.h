@@ -16,6 +16,8 @@ class Launch {
   /// The body is glsl/kernels/KERNEL.glsl.
   Launch(Workspace& workspace, std::string_view kernel);
 
+  const Workspace& workspace() const { return workspace_; }
+
   /// A user's GLSL, in the place of that file.
   Launch& body(const std::string& text);
   /// GLSL that defines `chain`.

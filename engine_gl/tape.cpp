@@ -1,5 +1,7 @@
 #include "engine_gl/tape.h"
 
+#include <ranges>
+
 #include "common/base/at_exit.h"
 #include "engine_gl/gl_engine.h"
 #include "engine_gl/kernels/kernels.h"
@@ -49,9 +51,24 @@ Tape::Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel)
     for (const Tensor& result : walk(plan, engine, collect<Tensor>(inputs_, handle), on_step))
       outputs_.push_back(as_output(Packed::of(result)));
   });
+  cuts.clear();
+  drop_unread_draws();
   if (plan.options.pack_weights) make_weights(plan);
   share_textures(plan);
   build_programs();
+}
+
+void Tape::drop_unread_draws() {
+  std::unordered_set<const Slot*> read;
+  const auto is_unread = [&](const Take& take) {
+    const Slot* target = slot_of(take.draw.target);
+    return target->kind == Slot::Kind::passing && !read.contains(target);
+  };
+  for (const Take& take : takes_ | std::views::reverse) {
+    if (is_unread(take)) continue;
+    for (const Packed& input : take.draw.inputs) read.insert(slot_of(input));
+  }
+  std::erase_if(takes_, is_unread);
 }
 
 void Tape::make_weights(GraphPlan& plan) {

@@ -21,6 +21,7 @@ class Tape final : public Replay {
   // For the workspace, while it records.
   std::shared_ptr<Backing> allocate(std::int64_t texels, bool half);
   void add(Draw draw) { takes_.push_back({std::move(draw)}); }
+  std::unordered_map<const Backing*, Cut> cuts;
 
  private:
   /// A tensor's need of a texture, which is met once all draws are known.
@@ -55,6 +56,7 @@ class Tape final : public Replay {
 
   static Slot* slot_of(const Packed& x) { return dynamic_cast<Slot*>(x.storage.get()); }
   Packed as_output(const Packed& x);
+  void drop_unread_draws();
   void make_weights(GraphPlan& plan);
   void share_textures(GraphPlan& plan);
   void build_programs();

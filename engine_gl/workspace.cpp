@@ -150,6 +150,19 @@ void Workspace::record(Tape* tape, const std::function<void()>& kernels) {
   kernels();
 }
 
+void Workspace::note_cut(const Packed& part, Cut cut) {
+  if (tape_ != nullptr) tape_->cuts.emplace(part.storage.get(), std::move(cut));
+}
+
+const Cut* Workspace::cut_behind(const Packed& part) const {
+  if (tape_ == nullptr) return nullptr;
+  const auto found = tape_->cuts.find(part.storage.get());
+  // A view may have lined its blocks up anew.
+  return found != tape_->cuts.end() && Packing(found->second.part) == Packing(part.shape)
+             ? &found->second
+             : nullptr;
+}
+
 void Workspace::submit(Draw draw) {
   if (tape_ != nullptr) return tape_->add(std::move(draw));
   if (draw.filling) return issue(draw, nullptr, {});

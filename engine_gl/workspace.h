@@ -45,6 +45,9 @@ class Workspace {
   /// Runs the draw; or, while a graph is compiled, puts it on the tape.
   void submit(Draw draw);
   void record(Tape* tape, const std::function<void()>& kernels);
+  /// While a graph is compiled, a reader may fetch from the whole, and so spare the part its draw.
+  void note_cut(const Packed& part, Cut cut);
+  const Cut* cut_behind(const Packed& part) const;
 
   // The parts of running a draw that has been laid out.
 

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "common/compile/passes.h"
+#include "common/ops/window.h"
 
 namespace lockstep {
 namespace {
@@ -72,6 +73,22 @@ void bring_to_front(GraphPlan::Step& step, int position) {
   }
 }
 
+/// A picture is often the largest value of its network, so its transposed copy is left out.
+std::int64_t fuse_transposed_pictures(GraphPlan& plan, const std::vector<GraphPlan::Ids>& readers) {
+  std::int64_t fused = 0;
+  for (GraphPlan::Step& step : plan.steps) {
+    if (!step.is("conv2d") || step.options_if<Conv2dOptions>()->layout != Layout::nhwc) continue;
+    const GraphPlan::Step& image = plan[step.operands[0]];
+    if (!image.is("transpose") || image.options_if<TransposeOptions>()->perm != nchw_to_nhwc() ||
+        image.spec.shape[-1] > picture_channels || readers[step.operands[0]].size() > 1)
+      continue;
+    step.operands[0] = image.operands[0];
+    step.takes_planes = true;
+    ++fused;
+  }
+  return fused;
+}
+
 }  // namespace
 
 std::int64_t fuse_chains(GraphPlan& plan) {
@@ -117,6 +134,7 @@ std::int64_t fuse_products(GraphPlan& plan) {
       break;
     }
   }
+  fused += fuse_transposed_pictures(plan, readers);
   plan.prune();
   return fused;
 }

@@ -23,6 +23,11 @@ struct GraphPlan {
     const Options* options_if() const {
       return op == nullptr || op->kernel.has_value() ? nullptr : std::any_cast<Options>(&options);
     }
+    /// The arguments of its op's kernel.
+    template <class Args>
+    Args as(std::span<const Tensor> given, std::span<const Tensor> given_to_chain) const {
+      return {{*op, given, options, spec}, &chain, given_to_chain, takes_planes};
+    }
     /// Calls `visit` with each id that it reads.
     static void for_each_operand(auto& step, auto visit) {
       for (auto* ids : {&step.operands, &step.chained}) {
@@ -39,6 +44,8 @@ struct GraphPlan {
     Chain chain;
     /// The chain's operands. After a product, the first is that, and is `none` here.
     Ids chained;
+    /// For a `conv2d` on `nhwc`: its image alone has been left in `nchw`.
+    bool takes_planes = false;
     Graph::Listed constant;
     /// The result in the graph that it holds, in whatever layout.
     Graph::Id origin = none;

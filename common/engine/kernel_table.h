@@ -7,7 +7,9 @@
 #include <lockstep/engine.h>
 
 #include "common/base/collect.h"
+#include "common/ops/axes.h"
 #include "common/ops/chain.h"
+#include "common/ops/window.h"
 
 namespace lockstep {
 
@@ -40,10 +42,17 @@ struct Arguments : Call {
 
   std::vector<View<Store>> all() const { return collect<View<Store>>(operands, View<Store>::of); }
 
+  /// The shape that the op's options go with.
+  Shape image_shape() const {
+    return takes_planes ? permuted(operands[0].shape(), nchw_to_nhwc()) : operands[0].shape();
+  }
+
   /// In a compiled graph, what follows a product. Its first operand is that product, and is missing
   /// from `chained`.
   const Chain* chain = nullptr;
   std::span<const Tensor> chained;
+  /// For a `conv2d` on `nhwc`: its image alone has been left in `nchw`.
+  bool takes_planes = false;
 };
 
 template <class Context, class Store>

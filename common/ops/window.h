@@ -7,6 +7,9 @@
 
 namespace lockstep {
 
+/// A picture has at most these: red, green, blue and alpha.
+constexpr std::int64_t picture_channels = 4;
+
 /// An image's sizes, whatever its layout and rank.
 struct Image {
   Image(const Shape& shape, Layout order);

@@ -4,14 +4,22 @@
 namespace lockstep::cpu {
 namespace {
 
+/// With so few channels, a transposed image would have only short runs to copy.
+bool reads_planes(const ConvGeometry& conv) {
+  return conv.groups == 1 && conv.depth() > 0 && conv.group_inputs() <= picture_channels;
+}
+
 /// Each group is a product of its patches. Those of a pointwise convolution are the image itself.
-void convolve_by_products(Workspace& workspace, const Array& x, const Array& w, const Array& y,
-                          const ConvGeometry& conv, const Epilogue& epilogue) {
+void convolve_by_products(Workspace& workspace, const Array& x, Layout layout, const Array& w,
+                          const Array& y, const ConvGeometry& conv, const Epilogue& epilogue) {
   const std::int64_t pixels = conv.window.output_pixels();
   const std::int64_t depth = conv.depth();
   const std::int64_t outputs = conv.group_outputs();
-  const bool is_pointwise = conv.is_pointwise() || depth == 0;
-  workspace.paths.took(is_pointwise ? Path("conv.pointwise") : Path("conv.im2col"));
+  const bool has_planes = layout == Layout::nchw;
+  const bool is_pointwise = !has_planes && (conv.is_pointwise() || depth == 0);
+  workspace.paths.took(has_planes     ? Path("conv.planes")
+                       : is_pointwise ? Path("conv.pointwise")
+                                      : Path("conv.im2col"));
   const Factors filters(
       workspace, w,
       {conv.groups, [=](std::int64_t group) { return group * outputs; }, conv.outputs}, depth,
@@ -23,9 +31,13 @@ void convolve_by_products(Workspace& workspace, const Array& x, const Array& w, 
     float* patches =
         is_pointwise ? data(x) + band.row * depth : data(room) + band.share * room.shape[1] * depth;
     for (std::int64_t group = 0; group < conv.groups; ++group) {
-      if (!is_pointwise) im2col(routines, data(x), conv, group, band.row, band.rows, patches);
+      if (has_planes) {
+        patches_of_planes(data(x), conv.window, band.row, band.rows, patches);
+      } else if (!is_pointwise) {
+        im2col(routines, data(x), conv, group, band.row, band.rows, patches);
+      }
       const std::int64_t column = group * outputs + band.column;
-      filters.multiply({.a = {patches, depth},
+      filters.multiply({.a = has_planes ? Matrix{patches, 1, band.rows} : Matrix{patches, depth},
                         .c = data(y) + band.row * conv.outputs + column,
                         .c_step = conv.outputs,
                         .m = band.rows,
@@ -65,7 +77,7 @@ void convolve_each_channel(Workspace& workspace, const Array& x, const Array& w,
 template <class Options>
 Array forward(Workspace& workspace, const Args& args) {
   const auto& options = args.options<Options>();
-  const ConvGeometry conv(args[0].shape, args[1].shape, options);
+  const ConvGeometry conv(args.image_shape(), args[1].shape, options);
   Sequel sequel(args, options);
   for (std::size_t i = 1; i < sequel.operands.size(); ++i) {
     // A bias or a slope of rank 1 runs along the channels under either layout.
@@ -73,11 +85,16 @@ Array forward(Workspace& workspace, const Args& args) {
     if (i >= sequel.own_operands || operand.shape.rank() > 1)
       operand = to_nhwc(workspace, operand, options.layout);
   }
-  const Array x = to_nhwc(workspace, args[0], options.layout);
+  const Layout given = args.takes_planes ? Layout::nchw : options.layout;
+  const Layout layout = reads_planes(conv) ? given : Layout::nhwc;
+  const Array x = layout == given ? args[0] : to_nhwc(workspace, args[0], given);
   const Array y = workspace.allocate({conv.result().nhwc()});
-  const bool is_depthwise = conv.is_channelwise() && conv.groups > 1;
-  (is_depthwise ? convolve_each_channel : convolve_by_products)(
-      workspace, x, args[1], y, conv, Epilogue(workspace, std::move(sequel), y, conv.outputs));
+  const Epilogue epilogue(workspace, std::move(sequel), y, conv.outputs);
+  if (conv.is_channelwise() && conv.groups > 1) {
+    convolve_each_channel(workspace, x, args[1], y, conv, epilogue);
+  } else {
+    convolve_by_products(workspace, x, layout, args[1], y, conv, epilogue);
+  }
   return from_nhwc(workspace, y, conv.result());
 }
 

@@ -78,20 +78,33 @@ std::string lane_function(const Chain& chain, std::string_view parameters, Numbe
                      chain.links.size() - 1);
 }
 
+/// Gives the GLSL that fetches its block.
+std::string bind_operand(Launch& launch, const std::string& name, const Packed& x,
+                         const Shape& result, Numbers& numbers) {
+  const bool is_aligned = x.shape.elements() == result.elements();
+  const Cut* cut = is_aligned ? launch.workspace().cut_behind(x) : nullptr;
+  launch.input(name, cut != nullptr ? cut->whole : x);
+  if (cut == nullptr) return name + (is_aligned ? "_texel(at.texel)" : "_broadcast(at)");
+  const auto origin = collect<std::string>(cut->origin, [&](std::int64_t coordinate) {
+    return numbers.add(static_cast<double>(coordinate), DType::int32);
+  });
+  return fmt::format("{0}_texel({0}_locate({1}, {2} + at.row, {3} + at.column))", name, origin[0],
+                     origin[1], origin[2]);
+}
+
 }  // namespace
 
 void bind_chain(Launch& launch, const Chain& chain, const std::vector<Packed>& operands,
                 const Shape& result, bool follows_product) {
   std::vector<std::string> parameters;
   std::string fetches;
+  Numbers numbers;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Packed& x = operands[i];
     parameters.push_back(fmt::format("{} in{}", scalar_type(x.dtype), i));
     if (i == 0 && follows_product) continue;
-    launch.input(fmt::format("chained{}", i), x);
-    fetches +=
-        fmt::format("  {0} in{1} = chained{1}_{2};\n", vector_type(x.dtype), i,
-                    x.shape.elements() == result.elements() ? "texel(at.texel)" : "broadcast(at)");
+    fetches += fmt::format("  {} in{} = {};\n", vector_type(x.dtype), i,
+                           bind_operand(launch, fmt::format("chained{}", i), x, result, numbers));
   }
   const auto calls = collect<std::string>(std::array{0, 1, 2, 3}, [&](int lane) {
     std::vector<std::string> arguments;
@@ -99,7 +112,6 @@ void bind_chain(Launch& launch, const Chain& chain, const std::vector<Packed>& o
       arguments.push_back(fmt::format("in{}[{}]", i, lane));
     return fmt::format("chain_lane({})", join(arguments));
   });
-  Numbers numbers;
   const std::string lane = lane_function(chain, join(parameters), numbers);
   launch.chain(fmt::format("{0}{1}{2} chain(Position at{3}) {{\n{4}  return {2}({5});\n}}\n",
                            numbers.bind(launch), lane, vector_type(chain.links.back().dtype),

@@ -91,7 +91,7 @@ Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,
                 const ConvGeometry& conv, const Epilogue& epilogue) {
   const ConvPath path = plan_conv(conv, workspace.settings());
   const Shape shape = path == ConvPath::depthwise
-                          ? Shape{filter.shape[0], filter.shape[1], conv.outputs}
+                          ? Shape{conv.window.rows.taps, conv.window.columns.taps, conv.outputs}
                           : conv.filter();
   const Packed w = filter.shape == shape ? filter : reshape(workspace, filter, shape);
   const Shape matrix{conv.depth(), conv.outputs};
@@ -118,18 +118,36 @@ Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,
   }
 }
 
+/// Each pixel of a column shares its texels with padding, so the column is run as a line.
+Packed convolve_column(Workspace& workspace, const Packed& x, const Packed& filter,
+                       const ConvGeometry& conv, const Epilogue& epilogue) {
+  workspace.paths().took("conv.column");
+  const auto laid_flat = [&](const Packed& image) {
+    const Shape shape = image.shape.padded_to(4);
+    return reshape(workspace, image, {shape[0], 1, shape[1], shape[3]});
+  };
+  ConvGeometry line = conv;
+  std::swap(line.window.rows, line.window.columns);
+  std::swap(line.window.image.height, line.window.image.width);
+  Epilogue after = epilogue;
+  after.change_operands(laid_flat);
+  return reshape(workspace, convolve(workspace, laid_flat(x), filter, line, after),
+                 conv.result().nhwc());
+}
+
 template <class Options>
 Packed forward(Workspace& workspace, const Args& args) {
   const auto& options = args.options<Options>();
-  const ConvGeometry conv(args[0].shape, args[1].shape, options);
+  const ConvGeometry conv(args.image_shape(), args[1].shape, options);
   Epilogue epilogue(args, options);
   // A rank-1 operand runs along the channels under either layout, but not that of a chain.
   for (Packed& operand : epilogue.chained) operand = operand.as(operand.shape.padded_to(4));
   epilogue.change_operands([&](const Packed& operand) {
     return operand.shape.rank() <= 1 ? operand : to_nhwc(workspace, operand, options.layout);
   });
-  const Packed x = to_nhwc(workspace, args[0], options.layout);
-  return from_nhwc(workspace, convolve(workspace, x, args[1], conv, epilogue), conv.result());
+  const Packed x = to_nhwc(workspace, args[0], args.takes_planes ? Layout::nchw : options.layout);
+  const auto kernel = lays_column_flat(conv, workspace.settings()) ? convolve_column : convolve;
+  return from_nhwc(workspace, kernel(workspace, x, args[1], conv, epilogue), conv.result());
 }
 
 Packed image_gradient(Workspace& workspace, const Packed& dy, const Packed& w,

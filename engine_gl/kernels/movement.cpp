@@ -37,7 +37,12 @@ Packed move_strided(Workspace& workspace, const Packed& x, const std::vector<Wal
   for (std::size_t i = 0; i < steps.size(); ++i) {
     launch.uniform("u_step" + std::to_string(i), steps[i][0], steps[i][1], steps[i][2]);
   }
-  return launch.move(sizes);
+  Packed result = launch.move(sizes);
+  const Packing part(result.shape);
+  const bool keeps_blocks = start[1] % 2 == 0 && (part.rows == 1 || steps[4] == Offset{0, 1, 0}) &&
+                            start[2] % 2 == 0 && (part.columns == 1 || steps[5] == Offset{0, 0, 1});
+  if (keeps_blocks && part.batch == 1) workspace.note_cut(result, {x, start, result.shape});
+  return result;
 }
 
 template <class Options>

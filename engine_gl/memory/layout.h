@@ -25,6 +25,8 @@ struct Packing {
     return 4 * texel + 2 * (row % 2) + column % 2;
   }
 
+  bool operator==(const Packing&) const = default;
+
   std::int64_t batch;
   std::int64_t rows;
   std::int64_t columns;

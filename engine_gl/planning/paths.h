@@ -38,6 +38,7 @@ inline constexpr auto path_names = std::to_array<std::string_view>({
     "conv.depthwise",
     "conv.tiled",
     "conv.three_taps",
+    "conv.column",
     "conv_transpose.col2im",
     "conv_transpose.direct",
     "conv_filter.im2col",

@@ -101,6 +101,16 @@ std::optional<Tile> vector_strip(const MatmulGeometry& matmul, const Settings& s
   return matmul.m == 1 ? Tile{1, blocks} : Tile{blocks, 1};
 }
 
+// That halves the product, at the price of a repack on each side.
+bool lays_column_flat(const ConvGeometry& conv, const Settings& settings) {
+  const Window& window = conv.window;
+  const auto results = static_cast<double>(conv.result().nhwc().elements());
+  const Slide& across = window.columns;
+  return across.size == 1 && across.taps == 1 && across.outputs == 1 && window.rows.outputs > 1 &&
+         (conv.depth() >= 64 || settings.tile_work == 0) &&
+         results * static_cast<double>(conv.depth()) >= static_cast<double>(settings.tile_work);
+}
+
 ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings) {
   if (applies(settings.conv_path, conv, settings)) return settings.conv_path;
   if (applies(ConvPath::pointwise_odd, conv, settings)) return ConvPath::pointwise_odd;

@@ -15,6 +15,8 @@ Shape partial_sums_shape(const MatmulGeometry& matmul, const Settings& settings)
 /// The tile in which the vector path makes them, if that pays.
 std::optional<Tile> vector_strip(const MatmulGeometry& matmul, const Settings& settings);
 
+/// Whether an image that is one pixel wide is first made one pixel high.
+bool lays_column_flat(const ConvGeometry& conv, const Settings& settings);
 /// Never `automatic`. Which matmul then runs is for `plan_matmul` alone to say.
 ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings);
 /// Whether a gradient goes through the patch matrix and a matmul, or through a direct kernel.

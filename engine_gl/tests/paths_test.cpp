@@ -98,6 +98,17 @@ TEST_F(Paths, StripsAndRowsOfTapsGiveWhatThePlainKernelsGive) {
   EXPECT_THAT(paths(), testing::IsSupersetOf({"matmul.strips", "conv.three_taps"}));
 }
 
+TEST_F(Paths, AColumnOfPixelsIsConvolvedAsALine) {
+  const auto result = [&] {
+    return conv2d(count({2, 9, 1, 3}), count({3, 1, 3, 5}), {.strides = {2, 1}}).read();
+  };
+  const HostTensor upright = result();
+  EXPECT_THAT(paths(), testing::Not(testing::Contains("conv.column")));
+  configure({.tile_work = 0, .poison = true});
+  EXPECT_EQ(result(), upright);
+  EXPECT_THAT(paths(), testing::Contains("conv.column"));
+}
+
 TEST_F(Paths, ALargeConvNeedsNoPatchMatrix) {
   const Tensor x = ones({19, 19, 17});
   const Tensor w = ones({3, 3, 17, 9});

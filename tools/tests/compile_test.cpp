@@ -114,6 +114,32 @@ TEST_P(Compile, KeepsTheSpecialValuesOfEachStep) {
   EXPECT_THAT(numbers_of(compile(graph, engine)().at("y")), ElementsAre(testing::IsNan(), 0));
 }
 
+TEST_P(Compile, ReadsSlicesInAChainWhereverTheyStart) {
+  Graph graph;
+  const Id x = add_random(graph, "x", {3, 6, 8}, false);
+  Id sum = add_random(graph, "first", {3, 5}, false);
+  for (const auto& [batch, row, column] : {std::array{1, 2, 2}, {2, 0, 0}, {0, 1, 2}, {1, 2, 3}}) {
+    const Id part = graph.add_step(
+        {"slice",
+         {x},
+         {{"begin", List{batch, row, column}}, {"end", List{batch + 1, row + 3, column + 5}}}});
+    sum = graph.add_step({"sub", {part, sum}});
+  }
+  graph.add_output(graph.add_step({"neg", {sum}, {}, "y"}));
+  EXPECT_EQ(compile(graph, engine)().at("y").read(), graph.run(engine).at("y").read());
+}
+
+TEST_P(Compile, ConvolvesAPictureWithoutTransposingIt) {
+  Graph graph;
+  const Id x = add_random(graph, "x", {2, 3, 9, 11}, false);
+  const Id filter = add_random(graph, "filter", {3, 3, 3, 5}, true);
+  const Dict window{{"layout", "nchw"}, {"padding", "same"}, {"strides", List{1, 2}}};
+  graph.add_output(graph.add_step({"conv2d", {x, filter}, window, "y"}));
+  const Compiled compiled = compile(graph, engine);
+  EXPECT_EQ(compiled.passes().at("fuse_products"), 1);
+  EXPECT_THAT(numbers_of(compiled().at("y")), is_near(graph.run(engine).at("y")));
+}
+
 TEST_P(Compile, GivesBackInputsConstantsAndOneValueTwice) {
   Graph graph;
   const Id x = graph.add_input({"x", {{2}}});
@@ -157,6 +183,16 @@ TEST(CompiledGraph, ChangesNoBitOnTheCpu) {
     const auto engine = make_cpu_engine({.threads = 3, .instructions = instructions});
     EXPECT_EQ(compile(graph, engine)().at("y").read(), graph.run(engine).at("y").read());
   }
+}
+
+TEST(CompiledGraph, DrawsNoSliceThatOnlyAChainReads) {
+  const auto engine = make_gl_engine(shared_device());
+  Graph graph;
+  const Id x = add_random(graph, "x", {4, 12}, false);
+  const Id part = graph.add_step({"slice", {x}, {{"begin", List{2, 4}}, {"end", List{4, 9}}}});
+  graph.add_output(graph.add_step({"tanh", {part}}));
+  const Compiled compiled = compile(graph, engine);
+  EXPECT_EQ(engine->take_paths().at("draw.fragment"), 1);
 }
 
 TEST(CompiledGraph, FollowsAChangeOfStorage) {
