@@ -82,7 +82,7 @@ Bands::Bands(Workspace& workspace, std::int64_t batch, std::int64_t m, std::int6
   // Each band reads all of the factor, so a factor that leaves the cache calls for taller ones.
   const std::int64_t room = workspace.options.band_elements;
   const std::int64_t most = std::max(
-      {room / (k + n), std::min(tile_rows * k * n / room, 8 * room / (k + 1)), std::int64_t{1}});
+      {room / (k + n), std::min(tile_rows * k * n / room, 4 * room / (k + 1)), std::int64_t{1}});
   const std::int64_t own = std::min(m, panel_width_ > 0 ? m : ceil_div(count_, shares));
   rows = ceil_div(own, std::max<std::int64_t>((own + most / 2) / most, 1));
   if (rows > tile_rows) rows = std::min(ceil_div(rows, tile_rows) * tile_rows, own);

@@ -33,6 +33,11 @@ TEST_F(Cpu, ConvolvesByIm2colAndFreesThePatches) {
   EXPECT_GT(engine->memory().peak_bytes, engine->memory().live.bytes);
 }
 
+TEST_F(Cpu, KeepsTheSubnormalTailOfASoftmax) {
+  const Tensor x = engine->upload(HostTensor({4}, {0.0F, -100.0F, -104.0F, -INFINITY}));
+  EXPECT_THAT(numbers_of(softmax(x)), ElementsAre(1, 27 * 0x1p-149, 0, 0));
+}
+
 TEST_F(Cpu, SharesOnlyLargeWorkAmongThreads) {
   engine = make_cpu_engine({.threads = 3});
   sum(count({100, 100}));

@@ -114,29 +114,48 @@ LOCKSTEP_INLINE Packet clamped(Packet x, Packet low, Packet high) {
   return pmin(pmax(x, low), high);
 }
 
+using Bits = std::uint32_t __attribute__((vector_size(sizeof(Packet))));
+
+/// Adding this rounds a float to a whole number, which is then in its low bits.
+constexpr float rounder = 0x1.8p23F;
+constexpr float log2_of_e = 1.44269502F;
+
 /// `x` times 2 to the power `whole`, which is from -252 to 254.
 LOCKSTEP_INLINE Packet scaled(Packet x, Packet whole) {
 #if defined(EIGEN_VECTORIZE_AVX512)
   return _mm512_scalef_ps(x, whole);
 #else
-  using Bits = std::uint32_t __attribute__((vector_size(sizeof(Packet))));
   const auto power = [](Bits exponent) { return __builtin_bit_cast(Packet, exponent << 23); };
   // The low bits of this sum are the two exponents together, with their biases.
-  const Bits both = __builtin_bit_cast(Bits, whole + (0x1.8p23F + 254)) & 0x1ff;
+  const Bits both = __builtin_bit_cast(Bits, whole + (rounder + 254)) & 0x1ff;
   return x * power(both >> 1) * power(both - (both >> 1));
 #endif
 }
 
-/// Within 2 ULP over the whole range. Eigen's own stops short of overflow, and takes twice as long.
-LOCKSTEP_INLINE Packet exponential(Packet x) {
-  x = clamped(x, all(-110), all(90));
-  const Packet whole = pmadd(x, all(1.44269502F), all(0x1.8p23F)) - 0x1.8p23F;
+/// e^x / 2^whole, where that is near 1.
+LOCKSTEP_INLINE Packet reduced_exponential(Packet x, Packet whole) {
   // The logarithm of 2 in two parts, the first with few enough bits for an exact product.
   const Packet rest = pmadd(whole, all(-0x1.7f7d1cp-20F), pmadd(whole, all(-0x1.62e4p-1F), x));
   Packet series = all(0.0013814599F);
   for (const float term : {0.008368717F, 0.04166839F, 0.16666521F, 0.49999994F, 1.0F, 1.0F})
     series = pmadd(series, rest, all(term));
-  return scaled(series, whole);
+  return series;
+}
+
+/// Within 2 ULP over the whole range. Eigen's own stops short of overflow, and takes twice as long.
+LOCKSTEP_INLINE Packet exponential(Packet x) {
+  x = clamped(x, all(-110), all(90));
+  const Packet whole = pmadd(x, all(log2_of_e), all(rounder)) - rounder;
+  return scaled(reduced_exponential(x, whole), whole);
+}
+
+/// 2^64 e^x, for x up to 0. That is never subnormal, so one factor scales it.
+LOCKSTEP_INLINE Packet raised_exponential(Packet x) {
+  constexpr float biased = rounder + 127 + 64;
+  x = pmax(x, all(-110));
+  const Packet exponent = pmadd(x, all(log2_of_e), all(biased));
+  return reduced_exponential(x, exponent - biased) *
+         __builtin_bit_cast(Packet, __builtin_bit_cast(Bits, exponent) << 23);
 }
 
 // Each file adds its own routines.

@@ -35,6 +35,7 @@ LOCKSTEP_INLINE void multiply_tiles(Product& left) {
     }
     const float* a = left.a.data;
     const float* b = left.b;
+#pragma GCC unroll 4
     for (Index term = left.k; term > 0; --term, a += left.a.column_step, b += left.b_step) {
       Packet row[Packets];
       LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) row[j] = load(b + j * lanes);

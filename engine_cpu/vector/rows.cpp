@@ -43,11 +43,16 @@ void transpose(const Runs& given) {
 /// A packet of sums in float64: as a float, a running total of ones would stop at 2^24.
 class WideTotals {
  public:
-  void add(Packet x) { totals_ += __builtin_convertvector(__builtin_bit_cast(Narrow, x), Wide); }
-  double operator[](Index lane) const { return totals_[lane]; }
+  void add(Packet x) {
+    Narrow halves[2];
+    std::memcpy(halves, &x, sizeof(x));
+    totals_[0] += __builtin_convertvector(halves[0], Wide);
+    totals_[1] += __builtin_convertvector(halves[1], Wide);
+  }
+  double operator[](Index lane) const { return totals_[2 * lane / lanes][lane % (lanes / 2)]; }
   double sum() const {
     double halves[lanes];
-    std::memcpy(halves, &totals_, sizeof(totals_));
+    std::memcpy(halves, totals_, sizeof(totals_));
     LOCKSTEP_UNROLL for (Index half = lanes / 2; half > 0; half /= 2) {
       for (Index i = 0; i < half; ++i) halves[i] += halves[i + half];
     }
@@ -55,10 +60,11 @@ class WideTotals {
   }
 
  private:
-  using Narrow = float __attribute__((vector_size(sizeof(Packet))));
-  using Wide = double __attribute__((vector_size(2 * sizeof(Packet))));
+  using Narrow = float __attribute__((vector_size(sizeof(Packet) / 2)));
+  // GCC keeps a vector in memory if it is wider than a register.
+  using Wide = double __attribute__((vector_size(sizeof(Packet))));
 
-  Wide totals_ = {};
+  Wide totals_[2] = {};
 };
 
 double sum(const float* x, Index count) {
@@ -106,31 +112,46 @@ float extreme(const float* x, Index count, bool largest) {
   return largest ? extreme_of<true>(x, count) : extreme_of<false>(x, count);
 }
 
+/// As `for_each_packet`, but with four packets in a turn, whose long chains can then overlap.
+/// `visit` is also told which of the four it has.
+LOCKSTEP_INLINE void for_each_in_fours(Index count, auto visit) {
+  Index first = 0;
+  for (; first + 4 * lanes <= count; first += 4 * lanes) {
+    LOCKSTEP_UNROLL for (int i = 0; i < 4; ++i) visit(first + i * lanes, Whole(), i);
+  }
+  for_each_packet(count - first, [&](Index at, auto part) { visit(first + at, part, 0); });
+}
+
 /// A NaN that the maximum drops still reaches the sum.
 void softmax(const float* x, float* y, Index rows, Index length) {
   // So many floats add up within the depth that the engine promises.
   constexpr Index short_stretch = 32 * lanes;
+  constexpr Index floats_in_line = 16;
   for (; rows > 0; --rows, x += length, y += length) {
-    Packet peaks = all(-infinity);
-    for_each_packet(
-        length, [&](Index at, auto part) { peaks = pmax(peaks, part.load(x + at, -infinity)); });
-    const Packet peak = all(Eigen::internal::predux_max(peaks));
+    Packet peaks[2] = {all(-infinity), all(-infinity)};
+    for_each_in_fours(length, [&](Index at, auto part, int i) {
+      peaks[i % 2] = pmax(peaks[i % 2], part.load(x + at, -infinity));
+    });
+    const Packet peak = all(Eigen::internal::predux_max(pmax(peaks[0], peaks[1])));
     double total = 0;
     for (Index first = 0; first < length; first += short_stretch) {
       Packet sums = all(0);
-      for_each_packet(least(short_stretch, length - first), [&](Index at, auto part) {
+      for_each_in_fours(least(short_stretch, length - first), [&](Index at, auto part, int i) {
         // The other two passes have no arithmetic to hide a wait for memory behind.
-        fetch_ahead(x, length + first + at);
-        fetch_ahead(y, length + first + at);
-        const Packet terms = exponential(part.load(x + first + at, -infinity) - peak);
+        if (i * lanes % floats_in_line == 0) {
+          fetch_ahead(x, length + first + at);
+          fetch_ahead(y, length + first + at);
+        }
+        const Packet terms = raised_exponential(part.load(x + first + at, -infinity) - peak);
         part.store(y + first + at, terms);
         sums += terms;
       });
       total += predux(sums);
     }
     const Packet share = all(static_cast<float>(1 / total));
-    for_each_packet(length,
-                    [&](Index at, auto part) { part.store(y + at, part.load(y + at) * share); });
+    for_each_in_fours(length, [&](Index at, auto part, int /*i*/) {
+      part.store(y + at, part.load(y + at) * share);
+    });
   }
 }
 
