@@ -94,7 +94,7 @@ void Tape::make_weights(GraphPlan& plan) {
     Slot& slot = *slot_of(take.draw.target);
     if (slot.kind != Slot::Kind::weight) continue;
     if (!slot.held) slot.hold(workspace_.snug_texture(slot.texels, slot.is_half));
-    workspace_.submit(std::exchange(take.draw, {}));
+    workspace_.submit(std::exchange(take.draw, {}), Recurs::never);
   }
   std::erase_if(takes_, [](const Take& take) { return !take.draw.target.storage; });
 }

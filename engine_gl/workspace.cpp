@@ -163,11 +163,11 @@ const Cut* Workspace::cut_behind(const Packed& part) const {
              : nullptr;
 }
 
-void Workspace::submit(Draw draw) {
+void Workspace::submit(Draw draw, Recurs recurs) {
   if (tape_ != nullptr) return tape_->add(std::move(draw));
   if (draw.filling) return issue(draw, nullptr, {});
   draw.lay_out(settings_.work_budget);
-  specialise(draw);
+  if (recurs == Recurs::perhaps) specialise(draw);
   const std::shared_ptr<const Program> program = program_for(draw);
   issue(draw, program.get(), program->values_of(draw.uniforms));
 }

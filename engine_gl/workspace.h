@@ -13,6 +13,9 @@ class Tape;
 /// Under `storage=f16` an op's result is rounded to halves; what passes between its draws is not.
 enum class Role : std::uint8_t { result, temporary };
 
+/// Whether a draw may come again, and so repay a program of its own.
+enum class Recurs : std::uint8_t { perhaps, never };
+
 /// What kernels need of their engine.
 class Workspace {
  public:
@@ -43,7 +46,7 @@ class Workspace {
   void written(const Packed& tensor);
 
   /// Runs the draw; or, while a graph is compiled, puts it on the tape.
-  void submit(Draw draw);
+  void submit(Draw draw, Recurs recurs = Recurs::perhaps);
   void record(Tape* tape, const std::function<void()>& kernels);
   /// While a graph is compiled, a reader may fetch from the whole, and so spare the part its draw.
   void note_cut(const Packed& part, Cut cut);
