@@ -114,7 +114,9 @@ TEST_F(Paths, ALargeConvNeedsNoPatchMatrix) {
   const Tensor w = ones({3, 3, 17, 9});
   const Tensor y = conv2d(x, w);
   EXPECT_THAT(numbers_of(y), testing::Each(9 * 17));
-  EXPECT_THAT(paths(), Contains("conv.tiled"));
+  std::vector<std::string> wanted{"conv.tiled"};
+  if (!shared_device()->info().hardware) wanted.emplace_back("conv.three_taps");
+  EXPECT_THAT(paths(), testing::UnorderedElementsAreArray(wanted));
   EXPECT_EQ(engine->memory().peak_bytes, engine->memory().live.bytes);
 }
 

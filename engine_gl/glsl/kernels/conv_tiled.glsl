@@ -28,8 +28,9 @@ void tile(Position at) {
     }
   }
 #else
-#define MULTIPLY_STEP(i) MULTIPLY(ivec2(number / u_taps.y, number % u_taps.y), k + i)
+#define MULTIPLY_STEP(i) MULTIPLY(numbered_tap, k + i)
   for (int number = 0; number < u_taps.x * u_taps.y; ++number) {
+    ivec2 numbered_tap = ivec2(number / u_taps.y, number % u_taps.y);
     for (int k = FIRST_STEP; k < blocks_in(w_rows); k += STEPS_IN_TURN) {
       FOR_EACH_STEP_IN_TURN(MULTIPLY_STEP)
     }
