@@ -73,6 +73,8 @@ struct Definition {
   /// By the op that calls each.
   std::map<std::string, Function> functions;
   std::set<std::string> lacking_types;
+  /// The paths of its external data.
+  std::set<std::string> files;
 };
 
 /// Throws InvalidArgument, or FileError for external data.

@@ -73,12 +73,16 @@ std::vector<const Node*> in_order_of_use(const std::vector<Node>& nodes) {
   return order;
 }
 
+bool allows(const Port& port, const Shape& shape) {
+  return !port.axes ||
+         std::ranges::equal(*port.axes, shape, [](const Port::Axis& axis, std::int64_t size) {
+           return axis.size.value_or(size) == size;
+         });
+}
+
 void check_fit(const Port& port, const TensorSpec& spec) {
-  bool fits = spec.dtype == dtype_for(port.type) &&
-              (!port.axes || std::ssize(*port.axes) == spec.shape.rank());
-  for (int axis = 0; fits && port.axes && axis < spec.shape.rank(); ++axis)
-    fits = (*port.axes)[axis].size.value_or(spec.shape[axis]) == spec.shape[axis];
-  require(fits, "the input {} must be {}, not {}", quote(port.name), printable(to_string(port)),
+  require(spec.dtype == dtype_for(port.type) && allows(port, spec.shape),
+          "the input {} must be {}, not {}", quote(port.name), printable(to_string(port)),
           to_string(spec));
 }
 
@@ -123,16 +127,23 @@ class Importer {
     }
     Wires outputs = lower(body, scope);
     std::vector<Port> ports = body.outputs;
+    std::vector<std::string> misdeclared;
     for (std::size_t i = 0; i < outputs.size() && !builder_.is_literal(); ++i) {
       const Port& port = ports[i];
       require(outputs[i] && outputs[i].spec().dtype == dtype_for(port.type),
               "the output {} is declared as {}, but computed as {}", quote(port.name),
               name_of(port.type), name_of(outputs[i].type));
+      if (port.type == outputs[i].type && allows(port, outputs[i].shape())) continue;
+      misdeclared.push_back(fmt::format("The output {} is declared as {}, but computed as {}{}.",
+                                        quote(port.name), printable(to_string(port)),
+                                        name_of(outputs[i].type), to_string(outputs[i].shape())));
     }
     if (builder_.is_literal()) add_inner_values(scope, ports, outputs);
     Transcript done = builder_.finish(ports, outputs);
     done.sources = std::move(sources_);
     done.types = std::move(types_);
+    done.untaken = std::move(untaken_);
+    done.misdeclared = std::move(misdeclared);
     return done;
   }
 
@@ -183,7 +194,9 @@ class Importer {
       results = call(called->second, site, name, scope);
     } else if (node.op == "If") {
       Scope inner{scope.opset, scope.prefix, scope.attributes, &scope, scope.depth + 1};
-      results = lower(*in_node([&] { return branch_taken(site); }), inner);
+      const Body* branch = in_node([&] { return branch_taken(site); });
+      if (!builder_.is_constant(site[0])) untaken_.push_back(name);
+      results = lower(*branch, inner);
     } else {
       results = in_node([&] { return lowered(node.op, site); });
       sources_[name] = {node.op, has_fixed_type(node.op, results),
@@ -240,6 +253,7 @@ class Importer {
   IdleNodes idle_;
   std::map<std::string, ModelGraph::Node> sources_;
   std::map<std::string, ElementType> types_;
+  std::vector<std::string> untaken_;
   std::int64_t nodes_ = 0;
 };
 

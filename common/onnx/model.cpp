@@ -92,6 +92,10 @@ std::set<std::string> Model::lacks() const {
   return lacking;
 }
 
+std::vector<std::string> Model::files() const {
+  return {definition_->files.begin(), definition_->files.end()};
+}
+
 ModelGraph Model::import(Place folder, const std::vector<Graph::Input>& inputs,
                          const InputReader& read, IdleNodes idle) const {
   const std::set<std::string> lacking = lacks();

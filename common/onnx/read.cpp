@@ -69,10 +69,14 @@ class Reader {
               "the function {} is defined twice", quote(op));
     }
     read.lacking_types = lacking_;
+    read.files = files_;
     return read;
   }
 
   Constant tensor(const onnx::TensorProto& proto) {
+    for (const auto& entry : proto.external_data()) {
+      if (entry.key() == "location") files_.insert(folder_ / entry.value());
+    }
     const std::optional<ElementType> type = type_of(proto.data_type());
     if (!type) return {};
     return within("the tensor " + quote(proto.name()), [&] {
@@ -213,6 +217,7 @@ class Reader {
 
   fs::path folder_;
   std::set<std::string> lacking_;
+  std::set<std::string> files_;
   std::int64_t elements_ = 0;
 };
 

@@ -87,8 +87,10 @@ struct ModelGraph {
   Graph graph;
   /// In the model's order.
   std::vector<Output> outputs;
-  /// Further outputs of the graph, each true if some wide integers have fitted an `int32`.
+  /// Further outputs of the graph. The results are right only if each of these is true.
   std::vector<Graph::Id> guards;
+  /// The error message for each guard that is false.
+  std::map<Graph::Id, std::string> guard_errors;
   /// The model's name for the node of each step, by the name of that step's result.
   std::map<std::string, std::string> nodes;
   /// The model's name for each constant that comes from its own, and not from a lowering.
@@ -98,6 +100,10 @@ struct ModelGraph {
   std::map<std::string, ElementType> types;
   /// The inputs whose values decided a shape or a branch. The graph is only for those values.
   std::map<std::string, Graph::Listed> deciding;
+  /// The `If` nodes that left a branch out because of the values of an input.
+  std::vector<std::string> untaken;
+  /// A sentence for each output whose declared shape or type is not the computed one.
+  std::vector<std::string> misdeclared;
 };
 
 namespace lowering {
@@ -128,10 +134,12 @@ class Model {
   std::map<std::string, std::int64_t> ops() const;
   /// The ops and types that keep it from being imported.
   std::set<std::string> lacks() const;
+  /// The paths of the files that hold its external data.
+  std::vector<std::string> files() const;
 
-  /// Folds away what is constant, on the engine `folder`. Each input that has a source keeps it.
-  /// Where the values of one without decide something, `read` is asked for them. Throws
-  /// InvalidArgument.
+  /// Folds away what is constant, on `folder` if that is a CPU engine, and otherwise on a new one.
+  /// Each input that has a source keeps it. Where the values of one without decide something,
+  /// `read` is asked for them. Throws InvalidArgument.
   ModelGraph import(Place folder, const std::vector<Graph::Input>& inputs,
                     const InputReader& read = {}, IdleNodes idle = IdleNodes::dropped) const;
 
