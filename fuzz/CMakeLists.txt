@@ -10,7 +10,7 @@ lockstep_library(harness
   judge/compiled.cpp judge/finding.cpp judge/losses.cpp
   judge/heat_map.cpp judge/judge.cpp judge/party.cpp judge/pattern.cpp judge/prover.cpp
   judge/regions.cpp judge/results.cpp judge/tally.cpp judge/values.cpp
-  record/known.cpp record/measured.cpp record/record.cpp
+  record/known.cpp record/measured.cpp record/outcome.cpp record/record.cpp
   search/generate/case_builder.cpp search/generate/generator.cpp search/generate/large_cases.cpp
   search/generate/networks.cpp search/generate/sweep.cpp search/generate/values.cpp
   search/shrink/edit_shapes.cpp search/shrink/edit_steps.cpp search/shrink/edit_values.cpp
@@ -24,8 +24,8 @@ lockstep_library(harness
   campaign/campaign.cpp campaign/causes.cpp campaign/check.cpp campaign/crew.cpp
   campaign/finding_folder.cpp campaign/investigate.cpp campaign/known_review.cpp campaign/sequence.cpp
   baseline/baseline.cpp baseline/changes.cpp baseline/diff.cpp baseline/keeper.cpp
-  precision/causes.cpp precision/cure.cpp precision/elements.cpp precision/mixed_run.cpp
-  precision/narrow_sums.cpp precision/network.cpp precision/study.cpp
+  precision/causes.cpp precision/cure.cpp precision/dry_run.cpp precision/effects.cpp
+  precision/elements.cpp precision/mixed_run.cpp precision/narrow_sums.cpp precision/network.cpp precision/study.cpp
   report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/precision.cpp
   report/precision_plots.cpp report/quoting.cpp report/terminal.cpp
   library/function.cpp library/testing.cpp)

@@ -29,8 +29,9 @@ std::error_code last_error() { return {errno, std::generic_category()}; }
   throw FileError(fmt::format("{}: cannot {}: {}", printable(path), verb, cause.message()));
 }
 
-std::error_code write_in_place(const std::string& path, std::string_view contents) {
-  File file(std::fopen(path.c_str(), "wb"));
+std::error_code write_in_place(const std::string& path, std::string_view contents,
+                               const char* mode = "wb") {
+  File file(std::fopen(path.c_str(), mode));
   const bool written =
       file && std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
       std::fclose(file.release()) == 0;
@@ -90,7 +91,7 @@ std::string read_start(const std::string& path, std::size_t bytes) {
 
 bool is_written_through(const std::string& path) {
   // Standard output must be, whatever it leads to.
-  constexpr std::array descriptor_folders{"/dev/std", "/dev/fd/", "/proc/"};
+  constexpr std::array descriptor_folders{"/dev/std", "/dev/fd/", "/proc/self/fd/"};
   const auto is_under = [&](const char* start) { return path.starts_with(start); };
   std::error_code ignored;
   return fs::exists(fs::symlink_status(path, ignored)) &&
@@ -99,7 +100,8 @@ bool is_written_through(const std::string& path) {
 
 void write_file(const std::string& path, std::string_view contents) {
   if (is_written_through(path)) {
-    if (const std::error_code error = write_in_place(path, contents)) fail(path, "write", error);
+    // /dev/stdout may lead to a log, which opening it anew must not empty.
+    if (const auto error = write_in_place(path, contents, "ab")) fail(path, "write", error);
     return;
   }
   const std::string target = behind_link(path);

@@ -200,7 +200,8 @@ class Importer {
     } else {
       results = in_node([&] { return lowered(node.op, site); });
       sources_[name] = {node.op, has_fixed_type(node.op, results),
-                        node.op == "Pow" && builder_.op_behind(results[0]) == "square"};
+                        node.op == "Pow" && builder_.op_behind(results[0]) == "square",
+                        results[0].type};
       for (Wire& result : results) {
         if (idle_ == IdleNodes::kept && result) result = builder_.as_own(result);
       }

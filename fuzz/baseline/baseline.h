@@ -2,7 +2,7 @@
 
 // A baseline's file, and what changes from one to another. docs/baselines.md has the format.
 
-#include "fuzz/record/measured.h"
+#include "fuzz/record/record.h"
 
 namespace lockstep::fuzz {
 
@@ -26,13 +26,23 @@ struct Margins {
   void validate() const;
 };
 
-/// Both records are sorted. A step whose operands come from one that moved is not compared for
-/// error, since it has other values to work on.
-Changes changes_between(const EngineRecord& before, const EngineRecord& now,
-                        const Margins& margins);
+/// How a run differs from an earlier one, and how much of it could be compared.
+struct Comparison {
+  /// Adds what differs for one engine. Both records are sorted.
+  void add(const EngineRecord& before, const EngineRecord& now, const Margins& margins);
+  /// Turns a missing case into an uncompared one if the later run skipped it, or with `all`.
+  void mark_unmeasured(const Record& later, bool all);
+  std::int64_t count(Change::Kind kind) const;
+  /// `advice` says how to make the two runs comparable.
+  std::vector<Gap> gaps(std::string_view advice) const;
+
+  Changes changes;
+  /// The cases that both runs have, counted once for each engine.
+  std::int64_t compared = 0;
+};
 
 /// What changes from one file to another. Each is a baseline or a report, and a failure that only
 /// the second has counts as drift. Throws FileError or InvalidArgument.
-Changes diff_files(const std::string& before, const std::string& after, const Margins& margins);
+Comparison diff_files(const std::string& before, const std::string& after, const Margins& margins);
 
 }  // namespace lockstep::fuzz

@@ -10,12 +10,13 @@ namespace {
 
 using Kind = Change::Kind;
 
-class Comparison {
+class EngineComparison {
  public:
-  Comparison(const EngineRecord& before, const EngineRecord& now, const Margins& margins)
-      : before_(before), now_(now), margins_(margins) {}
+  EngineComparison(const EngineRecord& before, const EngineRecord& now, const Margins& margins,
+                   Comparison& into)
+      : before_(before), now_(now), margins_(margins), into_(into) {}
 
-  Changes run() {
+  void run() {
     compare_engines();
     Records old_ones;
     for (const CaseRecord& old : before_.cases) {
@@ -40,7 +41,6 @@ class Comparison {
               "are compared until the baseline is updated",
               join(revised_)));
     }
-    return std::move(changes_);
   }
 
  private:
@@ -63,7 +63,7 @@ class Comparison {
 
   void add(Kind kind, const CaseRecord& record, const std::string& message = "",
            const StepMeasure& step = {}, double amount = 0) {
-    changes_.push_back(
+    into_.changes.push_back(
         {kind, now_.name, record.name, step.step, step.op, message, record.digest, amount});
   }
 
@@ -102,43 +102,52 @@ class Comparison {
            static_cast<double>(a) > static_cast<double>(b) * (1 + margins_.memory);
   }
 
-  /// An error of 0 may be one that a weak bound left unmeasured.
-  bool has_grown_absolutely(const ErrorSize& old, const ErrorSize& now) const {
-    return old.absolute > 0 && exceeds(now, {now.ulps, old.absolute, now.share});
-  }
-
   std::optional<Kind> movement(const auto& old, const auto& now) const {
     if (exceeds(now, old)) return Kind::drift;
     return exceeds(old, now) ? std::optional(Kind::improved) : std::nullopt;
   }
 
+  /// Adds any change in a step's error, and says whether its result may be another one now.
+  bool compare_errors(const CaseRecord& record, const StepMeasure& old, const StepMeasure& step,
+                      bool has_other_operands) {
+    const bool is_revised = old.revision != step.revision;
+    if (is_revised) revised_.insert(step.op);
+    // Under another bound, other elements are measured, and only the absolute error means the same.
+    const ErrorSize before =
+        is_revised ? ErrorSize{step.error.ulps, old.error.absolute, step.error.share} : old.error;
+    const std::optional<Kind> kind = movement(before, step.error);
+    const auto report = [&](Kind as, const char* remark) {
+      add(as, record,
+          fmt::format("the error went from {:.3g} to {:.3g} ULP (absolute {:.3g} to {:.3g}; {:.3g} "
+                      "to {:.3g} of its bound){}",
+                      old.error.ulps, step.error.ulps, old.error.absolute, step.error.absolute,
+                      old.error.share, step.error.share, remark),
+          step, step.error.absolute);
+    };
+    if (kind == Kind::drift && has_other_operands) {
+      report(Kind::uncompared, ", but an earlier step now gives it other operands");
+    } else if (kind == Kind::drift && is_revised && old.error.absolute == 0) {
+      report(Kind::uncompared, ", but its earlier bound may have left the error unmeasured");
+    } else if (kind == Kind::drift || (kind && !is_revised && !has_other_operands)) {
+      report(*kind, "");
+    }
+    return has_other_operands || kind || (is_revised && old.error.absolute != step.error.absolute);
+  }
+
   void compare_steps(const CaseRecord& before, const CaseRecord& now) {
+    ++into_.compared;
     std::set<std::int64_t> moved;
-    int passed_over = 0;
-    bool has_drifted = false;
+    const auto has_moved = [&](std::int64_t step) { return moved.contains(step); };
     std::map<std::int64_t, const StepMeasure*> old_steps;
     for (const StepMeasure& step : before.steps) old_steps.emplace(step.step, &step);
     for (const StepMeasure& step : now.steps) {
       const StepMeasure* old = old_steps[step.step];
-      if (old == nullptr) continue;
-      const bool is_revised = old->revision != step.revision;
-      if (is_revised) revised_.insert(step.op);
-      if (std::ranges::any_of(step.uses, [&](std::int64_t used) { return moved.contains(used); })) {
-        moved.insert(step.step);
-        ++passed_over;
-      } else if (is_revised && !has_grown_absolutely(old->error, step.error)) {
-        if (old->error.absolute != step.error.absolute) moved.insert(step.step);
-      } else if (const auto kind = movement(old->error, step.error)) {
-        moved.insert(step.step);
-        has_drifted |= kind == Kind::drift;
-        add(*kind, now,
-            fmt::format(
-                "the error went from {:.3g} to {:.3g} ULP (absolute {:.3g} to {:.3g}; {:.3g} "
-                "to {:.3g} of its bound)",
-                old->error.ulps, step.error.ulps, old->error.absolute, step.error.absolute,
-                old->error.share, step.error.share),
-            step, step.error.absolute);
+      if (old == nullptr) {
+        add(Kind::uncompared, now, "the earlier run did not measure this step", step);
+        continue;
       }
+      if (compare_errors(now, *old, step, std::ranges::any_of(step.uses, has_moved)))
+        moved.insert(step.step);
       if (const auto kind = movement(old->peak_bytes, step.peak_bytes)) {
         add(*kind, now,
             fmt::format("peak memory went from {} to {}", bytes_text(old->peak_bytes),
@@ -146,18 +155,12 @@ class Comparison {
             step, static_cast<double>(step.peak_bytes));
       }
     }
-    if (passed_over > 0 && !has_drifted) {
-      add(Kind::note, now,
-          fmt::format("{} later steps have other operands now, and are not compared until the "
-                      "baseline is updated",
-                      passed_over));
-    }
   }
 
   const EngineRecord& before_;
   const EngineRecord& now_;
   const Margins& margins_;
-  Changes changes_;
+  Comparison& into_;
   std::set<std::string> revised_;
 };
 
@@ -172,9 +175,39 @@ void Margins::validate() const {
             option);
 }
 
-Changes changes_between(const EngineRecord& before, const EngineRecord& now,
-                        const Margins& margins) {
-  return Comparison(before, now, margins).run();
+void Comparison::add(const EngineRecord& before, const EngineRecord& now, const Margins& margins) {
+  EngineComparison(before, now, margins, *this).run();
+}
+
+void Comparison::mark_unmeasured(const Record& later, bool all) {
+  std::set<std::string> skipped;
+  for (const Verdict& verdict : later.verdicts) {
+    if (verdict.status == Verdict::Status::skipped) skipped.insert(verdict.name);
+  }
+  for (Change& change : changes) {
+    if (change.kind != Kind::missing || !(all || skipped.contains(change.name))) continue;
+    change.kind = Kind::uncompared;
+    change.message = "the later run did not measure this case";
+  }
+}
+
+std::int64_t Comparison::count(Change::Kind kind) const {
+  return std::ranges::count(changes, kind, &Change::kind);
+}
+
+std::vector<Gap> Comparison::gaps(std::string_view advice) const {
+  // A suite grows, so a few new cases are no gap.
+  const bool is_mostly_new = count(Kind::added) > compared;
+  if (compared > 0 && !is_mostly_new && count(Kind::edited) + count(Kind::uncompared) == 0)
+    return {};
+  std::vector<std::string> rest;
+  for (const Kind kind : {Kind::edited, Kind::added, Kind::missing, Kind::uncompared}) {
+    if (count(kind) > 0) rest.push_back(fmt::format("{} {}", count(kind), name_of(kind)));
+  }
+  return {{fmt::format("{} compared for drift{}: {}",
+                       compared == 0 ? "no case could be" : "not all could be",
+                       rest.empty() ? "" : " (" + join(rest) + ")", advice),
+           compared == 0}};
 }
 
 }  // namespace lockstep::fuzz

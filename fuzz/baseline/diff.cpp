@@ -1,7 +1,6 @@
 #include "common/base/text.h"
 #include "common/formats/json.h"
 #include "fuzz/baseline/baseline.h"
-#include "fuzz/record/record.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -33,35 +32,45 @@ Record load_either(const std::string& path) {
   });
 }
 
-/// A campaign that never came to an op says nothing of its faults.
+/// A run that never came to a case, or a campaign to an op, says nothing of its faults.
 bool has_tried(const Record& record, const Finding& finding) {
-  return !record.plan || std::ranges::any_of(record.tally.engines, [&](const auto& engine) {
+  if (!record.plan) {
+    return std::ranges::any_of(record.measured.engines, [&](const EngineRecord& engine) {
+      return std::ranges::count(engine.cases, finding.name, &CaseRecord::name) > 0;
+    });
+  }
+  return std::ranges::any_of(record.tally.engines, [&](const auto& engine) {
     return finding.step == 0 || engine.second.ops.contains(finding.op);
   });
 }
 
-/// Adds a change for each finding that `record` has and `other` has not.
-void add_findings(Changes& changes, const Record& record, const Record& other, Kind kind) {
+/// Adds a change for each finding that `record` has and `other` has not. Gives the number of its
+/// findings for which `other` has an answer.
+std::int64_t add_findings(Changes& changes, const Record& record, const Record& other, Kind kind) {
+  std::int64_t answered = 0;
   for (const Finding& finding : record.findings) {
     const auto is_same = [&](const Finding& rival) {
       return finding.same_fault(rival) && (record.plan || finding.name == rival.name);
     };
+    const bool is_shared = std::ranges::any_of(other.findings, is_same);
+    if (kind == Kind::improved && !is_shared && !has_tried(other, finding)) continue;
+    ++answered;
     // A case that fails has no measures, and so looks missing or new.
     std::erase_if(changes, [&](const Change& change) {
       return change.name == finding.name &&
              (change.kind == Kind::missing || change.kind == Kind::added);
     });
-    if (finding.kind == Fault::drift || std::ranges::any_of(other.findings, is_same)) continue;
-    if (kind == Kind::improved && !has_tried(other, finding)) continue;
+    if (finding.kind == Fault::drift || is_shared) continue;
     changes.push_back(
         {kind, finding.engine, finding.name, finding.step, finding.op,
          (kind == Kind::drift ? "it fails now: " : "it no longer fails: ") + finding.message});
   }
+  return answered;
 }
 
 }  // namespace
 
-Changes diff_files(const std::string& before, const std::string& after, const Margins& margins) {
+Comparison diff_files(const std::string& before, const std::string& after, const Margins& margins) {
   margins.validate();
   const Record first = load_either(before);
   const Record second = load_either(after);
@@ -70,27 +79,34 @@ Changes diff_files(const std::string& before, const std::string& after, const Ma
   const Baseline& old = first.measured;
   const bool one_each = old.engines.size() == 1 && second.measured.engines.size() == 1;
 
-  Changes changes;
-  bool compared = false;
+  Comparison comparison;
+  Changes& changes = comparison.changes;
+  bool share_an_engine = false;
   for (const EngineRecord& now : second.measured.engines) {
     const EngineRecord* partner = one_each ? old.engines.data() : old.find(now.name);
     if (partner == nullptr) {
       changes.push_back({.engine = now.name, .message = "only the second file has this engine"});
       continue;
     }
-    compared = true;
-    std::ranges::copy(changes_between(*partner, now, margins), std::back_inserter(changes));
+    share_an_engine = true;
+    comparison.add(*partner, now, margins);
   }
   for (const EngineRecord& gone : old.engines) {
     if (!one_each && second.measured.find(gone.name) == nullptr)
-      changes.push_back({.kind = Kind::missing,
+      changes.push_back({.kind = Kind::uncompared,
                          .engine = gone.name,
                          .message = "only the first file has this engine"});
   }
-  require(compared, "{} and {} have no engine in common", printable(before), printable(after));
-  add_findings(changes, second, first, Kind::drift);
-  add_findings(changes, first, second, Kind::improved);
-  return changes;
+  require(share_an_engine, "{} and {} have no engine in common", printable(before),
+          printable(after));
+  comparison.compared += add_findings(changes, second, first, Kind::drift);
+  comparison.compared += add_findings(changes, first, second, Kind::improved);
+  // A suite may lose a few cases, but a run that was cut short, or has lost most, is another
+  // matter.
+  comparison.mark_unmeasured(second, (second.interrupted && !second.plan) ||
+                                         !second.errors.empty() ||
+                                         comparison.count(Kind::missing) > comparison.compared);
+  return comparison;
 }
 
 }  // namespace lockstep::fuzz

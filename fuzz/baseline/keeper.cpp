@@ -88,33 +88,38 @@ void BaselineKeeper::settle(Record& record, const KnownFaults& known,
     return !was_left_out(name) && !unmeasured.contains(name);
   };
 
-  const bool overlaps = compare(record, is_gone);
+  const Comparison comparison = compare(record, is_gone);
+  record.changes = comparison.changes;
   if (options_.update) return update(record, was_left_out, is_gone);
-  if (!overlaps && passed_in(record) > 0)
+  if (passed_in(record) > 0 && comparison.compared + comparison.count(Kind::edited) == 0)
     record.errors.push_back(printable(options_.path) +
                             ": the baseline has none of the cases that passed");
+  // Where every case has a known failure, there is nothing to hold against a baseline.
+  if (passed_in(record) + comparison.count(Kind::uncompared) > 0) {
+    record.baseline_gaps =
+        comparison.gaps("review the changes listed above, and record them with --update-baseline");
+  }
   for (const Change& change : record.changes) {
     if (change.kind == Kind::drift) fail_for(change, options_, record, known, announce);
   }
 }
 
-bool BaselineKeeper::compare(Record& record, const Test& is_gone) const {
-  bool overlaps = false;
+Comparison BaselineKeeper::compare(const Record& record, const Test& is_gone) const {
+  Comparison comparison;
   for (const EngineRecord& now : record.measured.engines) {
-    const EngineRecord* old = baseline_.find(now.name);
-    if (old == nullptr) {
-      if (!options_.update)
-        record.changes.push_back(
-            {.engine = now.name, .message = "the baseline does not have this engine"});
-      continue;
+    if (const EngineRecord* old = baseline_.find(now.name)) {
+      comparison.add(*old, now, options_.margins);
+    } else if (!options_.update) {
+      comparison.changes.push_back({.kind = Kind::uncompared,
+                                    .engine = now.name,
+                                    .message = "the baseline does not have this engine"});
     }
-    const Changes changes = changes_between(*old, now, options_.margins);
-    overlaps |= std::ranges::count(changes, Kind::added, &Change::kind) < std::ssize(now.cases);
-    std::ranges::copy_if(changes, std::back_inserter(record.changes), [&](const Change& change) {
-      return change.kind != Kind::missing || is_gone(change.name);
-    });
   }
-  return overlaps;
+  comparison.mark_unmeasured(record, false);
+  std::erase_if(comparison.changes, [&](const Change& change) {
+    return change.kind == Kind::missing && !is_gone(change.name);
+  });
+  return comparison;
 }
 
 void BaselineKeeper::update(Record& record, const Test& was_left_out, const Test& is_gone) const {

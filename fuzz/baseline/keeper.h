@@ -32,8 +32,7 @@ class BaselineKeeper {
   void settle(Record& record, const KnownFaults& known, const Announce& announce) const;
 
  private:
-  /// Adds the changes, and says whether the run has any case that the baseline has.
-  bool compare(Record& record, const Test& is_gone) const;
+  Comparison compare(const Record& record, const Test& is_gone) const;
   void update(Record& record, const Test& was_left_out, const Test& is_gone) const;
 
   BaselineOptions options_;

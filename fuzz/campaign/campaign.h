@@ -73,6 +73,26 @@ Record run_campaign(const CampaignOptions& campaign, const RunOptions& options);
 Record check_cases(const LoadedCases& loaded, const RunOptions& options,
                    const std::function<void(Record&)>& review = {});
 
+/// The paths of what `save_finding` may write beside a case file.
+class FindingFiles {
+ public:
+  FindingFiles(const std::string& case_file, bool has_nodes);
+
+  std::string script_for(const EngineSummary& engine) const {
+    return stem_ + "." + engine.language;
+  }
+  /// The model, and the script for each of the engines.
+  std::vector<std::string> files(const std::vector<EngineSummary>& engines) const;
+
+  /// The folder for large inputs.
+  std::string data;
+  /// Empty for a case without nodes.
+  std::string model;
+
+ private:
+  std::string stem_;
+};
+
 /// Writes the cases, and beside them the finding's snippet, if it has one. If the last case has
 /// nodes, it writes that as a model too, and gives its path.
 std::string save_finding(const std::string& path, const std::vector<Case>& cases,

@@ -33,13 +33,27 @@ Verdict check_one(Worker& worker, const LoadedCase& loaded, Tally& tally) {
 
 void publish(const LoadedCase& loaded, Verdict verdict, Record& record, const RunOptions& options) {
   const Case& test_case = loaded.test_case;
+  // An engine that takes whole models counts nodes, and not our steps. It names them itself.
+  const auto takes_models = [&](const std::string& engine) {
+    const auto found = std::ranges::find(record.engines, engine, &EngineSummary::name);
+    return found != record.engines.end() && found->takes_models;
+  };
+  const auto name_node = [&](auto& about_step, const std::string& engine) {
+    if (about_step.node.empty() && !takes_models(engine))
+      about_step.node = loaded.node_at(about_step.step);
+  };
   for (Layer& layer : verdict.layers) {
-    if (layer.node.empty()) layer.node = loaded.node_at(layer.step);
+    name_node(layer, layer.engine);
     layer.is_wrong = std::ranges::any_of(verdict.findings, [&](const Finding& finding) {
       return finding.step == layer.step && finding.engine == layer.engine;
     });
   }
-  for (Loss& loss : verdict.losses) loss.node = loaded.node_at(loss.step);
+  for (Loss& loss : verdict.losses) name_node(loss, loss.engine);
+  for (UnprovenStep& step : verdict.unproven) name_node(step, step.engines.front());
+  std::tie(verdict.unchecked, verdict.warnings) = std::tie(loaded.unchecked, loaded.warnings);
+  // A suite has other cases beside a skipped one, but a model is what the user came to check.
+  if (test_case.is_network && verdict.status == Verdict::Status::skipped)
+    verdict.unchecked.push_back("it was skipped (" + verdict.reason + "): choose other engines");
   if (verdict.reason == Verdict::out_of_memory)
     record.errors.push_back(printable(verdict.name) + ": " + verdict.reason);
   bool all_known = !verdict.findings.empty();
@@ -48,16 +62,17 @@ void publish(const LoadedCase& loaded, Verdict verdict, Record& record, const Ru
         std::tie(verdict.name, test_case.note, verdict.file);
     if (!verdict.file.empty())
       finding.replay = options.replay_of(verdict.file) + loaded.replay_options;
-    if (finding.node.empty()) finding.node = loaded.node_at(finding.step);
+    name_node(finding, finding.engine);
     all_known &=
         add_finding(record, finding, options.known, options.on_finding) == Verdict::Status::known;
   }
   if (all_known) verdict.status = Verdict::Status::known;
+  const Graph no_steps;
   for (EngineRecord& engine : record.measured.engines) {
     if (!verdict.passed()) break;
-    engine.cases.push_back(
-        {verdict.name, verdict.digest,
-         steps_to_record(test_case.graph, std::move(verdict.measures[engine.name]))});
+    engine.cases.push_back({verdict.name, verdict.digest,
+                            steps_to_record(takes_models(engine.name) ? no_steps : test_case.graph,
+                                            std::move(verdict.measures[engine.name]))});
   }
   record.verdicts.push_back(std::move(verdict));
 }

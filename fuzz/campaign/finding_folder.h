@@ -18,8 +18,7 @@ class FindingFolder {
   static void discard(const std::string& file);
 
  private:
-  std::string write(const std::string& stem,
-                    const std::function<bool(const std::string&)>& may_replace,
+  std::string write(const std::string& stem, const std::function<bool(const std::string&)>& is_free,
                     const std::function<void(const std::string&)>& save_as) const;
 
   std::string path_;

@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "common/base/files.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/search/model_tools.h"
@@ -104,23 +102,35 @@ std::optional<Shrunk> investigate(Worker& worker, const Case& test_case, const F
   return shrunk;
 }
 
+FindingFiles::FindingFiles(const std::string& case_file, bool has_nodes)
+    : data(case_file + ".data"), stem_(case_file) {
+  if (!has_nodes) return;
+  // The script finds the model by its own name.
+  for (const std::string_view extension : {".json", ".onnx"}) {
+    if (stem_.ends_with(extension)) stem_.resize(stem_.size() - extension.size());
+  }
+  model = stem_ + ".onnx";
+}
+
+std::vector<std::string> FindingFiles::files(const std::vector<EngineSummary>& engines) const {
+  std::vector<std::string> all;
+  if (!model.empty()) all.push_back(model);
+  for (const EngineSummary& engine : engines) {
+    if (!engine.language.empty()) all.push_back(script_for(engine));
+  }
+  return all;
+}
+
 std::string save_finding(const std::string& path, const std::vector<Case>& cases,
                          const Finding& finding, const std::vector<EngineSummary>& engines,
                          const ModelTools* models) {
   save_cases(path, cases);
-  std::filesystem::path stem = path;
-  std::string onnx;
-  if (cases.back().has_nodes()) {
-    // The script finds the model by its own name.
-    for (const char* extension : {".json", ".onnx"}) {
-      if (stem.extension() == extension) stem.replace_extension();
-    }
-    write_file(onnx = stem.string() + ".onnx", models->encode(cases.back()));
-  }
+  const FindingFiles beside(path, cases.back().has_nodes());
+  if (!beside.model.empty()) write_file(beside.model, models->encode(cases.back()));
   const auto engine = std::ranges::find(engines, finding.engine, &EngineSummary::name);
   if (engine != engines.end() && !engine->language.empty() && !finding.snippet.empty())
-    write_file(stem.string() + "." + engine->language, finding.snippet);
-  return onnx;
+    write_file(beside.script_for(*engine), finding.snippet);
+  return beside.model;
 }
 
 }  // namespace lockstep::fuzz

@@ -11,20 +11,48 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// A file with more faults than this is hardly a case file, and the rest of them tell nothing new.
+constexpr std::size_t most_errors_in_a_file = 20;
+
+bool has_key(const Value& json, std::string_view key) {
+  return json.is<Dict>() && json.as_dict().find(key) != nullptr;
+}
+
 /// People keep baselines and reports beside their cases.
 bool is_result(const Value& json) {
-  return json.is<Dict>() && (json.as_dict().find("lockstep_baseline") != nullptr ||
-                             json.as_dict().find("lockstep_report") != nullptr);
+  return has_key(json, "lockstep_baseline") || has_key(json, "lockstep_report") ||
+         has_key(json, "lockstep_result");
+}
+
+bool is_case_file(const std::string& file) {
+  return extension_of(file) == ".json" || extension_of(file) == ".jsonl";
+}
+
+/// The .npy files that a sound case names.
+Names data_files_of(const Value& json, const std::string& folder) {
+  Names files;
+  for (const char* key : {"inputs", "expect"}) {
+    if (!has_key(json, key) || !json.as_dict().at(key).is<Dict>()) continue;
+    for (const auto& [name, tensor] : json.as_dict().at(key).as_dict()) {
+      if (has_key(tensor, "file") && tensor.as_dict().at("file").is<std::string>())
+        files.push_back(fs::path(folder) / tensor.as_dict().at("file").as_string());
+    }
+  }
+  return files;
 }
 
 class Loader {
  public:
-  explicit Loader(Admission admit) : admit_(std::move(admit)) {}
+  explicit Loader(Admission admit, OtherLoader load_other = {})
+      : admit_(std::move(admit)), load_other_(std::move(load_other)) {}
 
   void load_path(const std::string& path) {
     const std::size_t before = loaded_.cases.size() + loaded_.errors.size();
     for (const std::string& file : files_under(path)) {
-      recording_errors(printable(file), [&] { load_text(file, read_text(file), file != path); });
+      const bool is_in_folder = file != path;
+      if (load_other_ && load_other_(file, is_in_folder, loaded_)) continue;
+      if (is_in_folder && !is_case_file(file)) continue;
+      recording_errors(printable(file), [&] { load_text(file, read_text(file), is_in_folder); });
     }
     if (loaded_.cases.size() + loaded_.errors.size() == before) {
       loaded_.errors.push_back(printable(path) + ": no cases found");
@@ -47,10 +75,10 @@ class Loader {
     constexpr auto follow = fs::directory_options::follow_directory_symlink;
     for (fs::recursive_directory_iterator entry(path, follow, error), end; entry != end;
          entry.increment(error)) {
-      const std::string extension = extension_of(entry->path().string());
       std::error_code unreadable;  // Reading or entering it will say so.
       if (!entry->is_directory(unreadable)) {
-        if (extension == ".json" || extension == ".jsonl") files.push_back(entry->path());
+        // On other systems' disks, macOS keeps each file's attributes under such a name.
+        if (!entry->path().filename().string().starts_with("._")) files.push_back(entry->path());
       } else if (!seen.insert(fs::canonical(entry->path(), unreadable)).second) {
         entry.disable_recursion_pending();
       }
@@ -72,22 +100,43 @@ class Loader {
     }
   }
 
-  void load_text(const std::string& file, const std::string& text, bool was_found) {
-    const auto add_all = [&](const Value& json, const std::string& position) {
-      if (was_found && is_result(json)) return;
-      if (!json.is<List>()) return add(json, file, position);
-      int number = 0;
-      for (const Value& item : json.as_list()) add(item, file, fmt::format(": case {}", ++number));
+  void load_text(const std::string& file, const std::string& text, bool is_in_folder) {
+    const std::size_t most_errors = loaded_.errors.size() + most_errors_in_a_file;
+    std::int64_t untold = 0;
+    const auto drop_excess_error = [&] {
+      if (loaded_.errors.size() <= most_errors) return;
+      loaded_.errors.pop_back();
+      ++untold;
     };
-    if (extension_of(file) != ".jsonl") return add_all(parse_json(text), "");
-    bool is_empty = true;
-    for_each_json_line(text, [&](const JsonLine& line) {
-      is_empty = false;
-      const std::string position = fmt::format(": line {}", line.number);
-      if (line.error.empty()) return add_all(line.value, line.spans_lines ? "" : position);
-      loaded_.errors.push_back(printable(file) + position + ": " + line.error);
-    });
-    require(!is_empty, "the file is empty");
+    const auto add_one = [&](const Value& json, const std::string& position) {
+      add(json, file, position);
+      drop_excess_error();
+    };
+    const auto add_all = [&](const Value& json, const std::string& position) {
+      if (is_in_folder && is_result(json)) return;
+      if (!json.is<List>()) return add_one(json, position);
+      const List& items = json.as_list();
+      // A list of labels or numbers is one mistake, and not one for each item.
+      const auto is_case = [](const Value& item) { return has_key(item, "lockstep"); };
+      if (!items.empty() && std::ranges::none_of(items, is_case))
+        return add_one(items[0], position + ": no item of the list is a case; the first");
+      int number = 0;
+      for (const Value& item : items) add_one(item, fmt::format(": case {}", ++number));
+    };
+    if (extension_of(file) == ".jsonl") {
+      bool is_empty = true;
+      for_each_json_line(text, [&](const JsonLine& line) {
+        is_empty = false;
+        const std::string position = fmt::format(": line {}", line.number);
+        if (line.error.empty()) return add_all(line.value, line.spans_lines ? "" : position);
+        loaded_.errors.push_back(printable(file) + position + ": " + line.error);
+        drop_excess_error();
+      });
+      require(!is_empty, "the file is empty");
+    } else {
+      add_all(parse_json(text), "");
+    }
+    require(untold == 0, "{} more of its cases have faults", untold);
   }
 
   void add(const Value& json, const std::string& file, const std::string& position) {
@@ -97,18 +146,22 @@ class Loader {
       require(read.graph.invalid_step() == 0 || read.expect.error, "step {}: {}",
               read.graph.invalid_step(), read.graph.broken_rule());
       if (read.name.empty()) read.name = fs::path(file).stem().string() + position;
-      loaded_.cases.push_back({std::move(read), file});
+      Names data_files = data_files_of(json, folder_of(file));
+      loaded_.cases.push_back(
+          {.test_case = std::move(read), .file = file, .data_files = std::move(data_files)});
     });
   }
 
   Admission admit_;
+  OtherLoader load_other_;
   LoadedCases loaded_;
 };
 
 }  // namespace
 
-LoadedCases load_cases(const std::vector<std::string>& paths, const Admission& admit) {
-  Loader loader(admit);
+LoadedCases load_cases(const std::vector<std::string>& paths, const Admission& admit,
+                       const OtherLoader& load_other) {
+  Loader loader(admit, load_other);
   for (const std::string& path : paths) loader.load_path(path);
   return loader.take();
 }

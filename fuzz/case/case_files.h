@@ -16,6 +16,11 @@ struct LoadedCase {
   std::map<std::string, std::string> nodes;
   /// What follows the file on a command line, to give it the same inputs.
   std::string replay_options;
+  /// The other files that it was read from.
+  Names data_files;
+  /// For a model, as sentences: what no engine can be checked on, and what else is worth knowing.
+  Names unchecked;
+  Names warnings;
 
   /// "" for step 0, and for a case that is no model.
   std::string node_at(std::int64_t step) const {
@@ -33,9 +38,13 @@ struct LoadedCases {
 /// Throws InvalidArgument for a case that is sound, but asks too much or speaks of unknown engines.
 using Admission = std::function<void(const Case&)>;
 
-/// Reads files, and the .json and .jsonl files under folders, in the order of their names.
-/// Baselines and reports in a folder are passed over.
-LoadedCases load_cases(const std::vector<std::string>& paths, const Admission& admit = {});
+/// Is offered each file first, and adds what that holds. False leaves the file to be read as usual.
+using OtherLoader = std::function<bool(const std::string& file, bool is_in_folder, LoadedCases&)>;
+
+/// Reads files, and the .json and .jsonl files under folders, in the order of their names. Links
+/// are followed. Baselines and reports in a folder are passed over.
+LoadedCases load_cases(const std::vector<std::string>& paths, const Admission& admit = {},
+                       const OtherLoader& load_other = {});
 
 /// The same for the bytes of one file.
 LoadedCases parse_cases(const std::string& bytes, const std::string& file);

@@ -1,5 +1,7 @@
 #include "fuzz/judge/finding.h"
 
+#include "common/base/text.h"
+
 namespace lockstep::fuzz {
 namespace {
 
@@ -53,6 +55,11 @@ bool Finding::sounds_like(const Finding& other) const {
 
 bool Finding::says_the_same(const Finding& other) const {
   return wording_of(message) == wording_of(other.message);
+}
+
+bool Finding::involves(const std::string& other_op) const {
+  return ("+" + op + "+" + join(other_ops, "+") + "+").find("+" + other_op + "+") !=
+         std::string::npos;
 }
 
 bool Finding::took_all(const std::vector<std::string>& wanted) const {

@@ -77,6 +77,8 @@ struct Finding {
   /// Whether `other` looks like one more symptom of this one, which is shrunk: the same fault, on a
   /// step that took every path that this one needs.
   bool explains(const Finding& other) const;
+  /// Whether that is its op, one of its nodes' ops, or one of its `other_ops`.
+  bool involves(const std::string& other_op) const;
   bool took_all(const std::vector<std::string>& wanted) const;
   /// Whether the messages start with the same words, whatever their numbers.
   bool sounds_like(const Finding& other) const;
@@ -90,13 +92,17 @@ struct Finding {
                   shrunk, near_misses, node, cause, nodes, needs_optimiser, onnx, passes)
 };
 
-/// One that passed only inside a bound too wide to mean anything, and that no probe covered.
+/// A step whose pass means nothing: its bound was too wide and no probe covered it, or it is part
+/// of a model and gave no numbers.
 struct UnprovenStep {
   std::int64_t step = 0;
   std::string op;
   std::vector<std::string> engines;
+  bool lacks_numbers = false;
+  /// In a model, its own name for the step's node.
+  std::string node;
 
-  LOCKSTEP_FIELDS(step, op, engines)
+  LOCKSTEP_FIELDS(step, op, engines, lacks_numbers, node)
 };
 
 /// Where narrow storage begins to turn finite values into infinities, NaN or all zeros.
@@ -107,8 +113,11 @@ struct Loss {
   std::string message;
   std::string engine;
   std::string node;
+  /// False if the final results are near their true values all the same, as they are after an
+  /// attention mask has overflowed.
+  bool spoils_outputs = true;
 
-  LOCKSTEP_FIELDS(step, op, cause, message, engine, node)
+  LOCKSTEP_FIELDS(step, op, cause, message, engine, node, spoils_outputs)
 };
 
 /// One step of a network, on one engine.
@@ -150,6 +159,9 @@ struct Verdict {
   double seconds = 0;
   /// That of its measures, if it passed.
   std::string digest;
+  /// As the loaded case has them.
+  Names unchecked;
+  Names warnings;
 
   /// The reason of a case that lockstep itself had no room for.
   static constexpr const char* out_of_memory = "lockstep ran out of memory";
@@ -158,7 +170,8 @@ struct Verdict {
   const Finding* of_engine(std::string_view engine) const;
 
   /// A record has the findings and the measures in lists of their own.
-  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest, unproven, losses, layers)
+  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest, unproven, losses, layers, unchecked,
+                  warnings)
 };
 
 constexpr std::array<std::string_view, 4> enum_names(Verdict::Status /*tag*/) {

@@ -56,6 +56,13 @@ std::optional<Loss> loss_of(const Listed& held, const Operand& truth, FloatForma
                              rough_number(largest), name_of(format))};
 }
 
+bool is_far_from(const Listed& held, const Operand& truth) {
+  if (!held) return false;
+  const KnownAnswer answer{held->shape(), truth.dtype, truth.values, 0,
+                           usual_tolerance * largest_finite_in(truth.values)};
+  return compare_with_answer(*held, answer).has_value();
+}
+
 }  // namespace
 
 std::string overflow_text(double largest, FloatFormat format) {
@@ -75,6 +82,11 @@ std::vector<Loss> losses_in(const Graph& graph, const Trace& trace, const OpEntr
   std::map<Id, Loss> lost_inputs;
   // These are lost, or made from one that is.
   std::set<Id> tainted;
+  std::set<Id> taken;
+  for (const Step& step : graph.steps()) {
+    if (step.computes()) taken.insert(step.operands.begin(), step.operands.end());
+  }
+  bool outputs_are_spoilt = false;
   run_in_float64(graph, entries, [&](Id id, const Operand& truth) {
     const std::optional<Loss> loss = loss_of(trace.values[id], truth, format);
     const int number = graph.maker_of(id);
@@ -96,7 +108,9 @@ std::vector<Loss> losses_in(const Graph& graph, const Trace& trace, const OpEntr
     }
     if (loss && !inherits) add(*loss, "its result");
     if (loss) tainted.insert(id);
+    if (!taken.contains(id)) outputs_are_spoilt |= is_far_from(trace.values[id], truth);
   });
+  for (Loss& loss : losses) loss.spoils_outputs = outputs_are_spoilt;
   return losses;
 }
 
@@ -155,7 +169,7 @@ Case expecting_no_loss(const Case& test_case, const Loss& loss, const OpEntries&
   Case start = with_true_answers(test_case.prefix(loss.step), entries, {});
   const std::string& name = start.graph.steps().back().name;
   KnownAnswer answer = start.expect.answers.at(name);
-  answer.atol = largest_finite_in(answer.values) / 100;
+  answer.atol = usual_tolerance * largest_finite_in(answer.values);
   start.expect.answers = {{name, answer}};
   return start;
 }

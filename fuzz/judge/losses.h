@@ -8,6 +8,9 @@
 
 namespace lockstep::fuzz {
 
+/// How far a narrow format may move an output, as a share of that output's largest value.
+constexpr double usual_tolerance = 0.01;
+
 /// `reaches 136,689; float16 ends at 65,504`
 std::string overflow_text(double largest, FloatFormat format);
 /// `is at most 1e-09; float16 begins at 5.96e-08`

@@ -203,7 +203,8 @@ void Results::note(const Step& step, Side& side, const Assessment& assessment) {
   }
   side.latest = assessment;
   side.latest.error.op = step.op;
-  if (assessment.weak) {
+  side.latest.weak |= gave_no_numbers(step, party);
+  if (side.latest.weak) {
     ++tally.weak_checks;
     return;
   }
@@ -221,12 +222,18 @@ void Results::prove(const Step& step, const std::vector<Side*>& sides) {
   for (const Side* side : open) {
     // A probe has plain values, and so says nothing of those that an engine makes no promise on.
     if (std::ranges::count(proved, side->party) == 0 ||
-        (side->latest.weak && side->latest.unpromised)) {
+        (side->latest.weak && side->latest.unpromised) || gave_no_numbers(step, *side->party)) {
       leave_unproven(step, *side->party);
     } else if (side->latest.weak) {
       cover(step, *side->party);
     }
   }
+}
+
+bool Results::gave_no_numbers(const Step& step, const Party& party) const {
+  // A case file, or an answer that came with a model, asks for special values on purpose.
+  return case_.is_network && !case_.expect.answers.contains(step.name) &&
+         lacks_numbers(*party.trace.values[step.result]);
 }
 
 void Results::cover(const Step& step, const Party& party) const {
@@ -240,6 +247,7 @@ void Results::leave_unproven(const Step& step, const Party& party) const {
   std::vector<UnprovenStep>& steps = party.verdict->unproven;
   if (steps.empty() || steps.back().step != number_) steps.push_back({number_, step.op});
   steps.back().engines.push_back(party.runner->name());
+  steps.back().lacks_numbers |= gave_no_numbers(step, party);
 }
 
 void Results::judge_answer(Id value) {

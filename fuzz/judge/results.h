@@ -45,6 +45,7 @@ class Results {
   Listed rerun(const Step& step, Party& party, const Side& first) const;
   void note(const Step& step, Side& side, const Assessment& assessment);
   void prove(const Step& step, const std::vector<Side*>& sides);
+  bool gave_no_numbers(const Step& step, const Party& party) const;
   /// Counts the step's op, paths and edges as reached.
   void cover(const Step& step, const Party& party) const;
   void leave_unproven(const Step& step, const Party& party) const;

@@ -9,6 +9,9 @@ namespace lockstep::fuzz {
 struct Refusal {
   enum class Reason : std::uint8_t { invalid, limit, unsupported, failure, crash };
 
+  /// For an engine that takes whole models, which declares no limit to hold it to.
+  bool is_a_skip() const { return reason == Reason::unsupported || reason == Reason::limit; }
+
   Reason reason;
   std::string message;
 };

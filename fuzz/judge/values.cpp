@@ -298,6 +298,14 @@ std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candida
   return assessments;
 }
 
+bool lacks_numbers(const HostTensor& result) {
+  if (result.dtype() != DType::float32 || result.elements() == 0) return false;
+  const auto values = result.values<float>();
+  return 2 * std::ranges::count_if(values, [](float x) { return std::isnan(x); }) >
+             result.elements() ||
+         std::ranges::none_of(values, [](float x) { return std::isfinite(x); });
+}
+
 Evaluation copy_of(const HostTensor& tensor) { return copy_of(Operands({&tensor}, 0)); }
 
 Evaluation copy_of(Operands only) {

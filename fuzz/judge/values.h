@@ -33,6 +33,10 @@ struct Assessment {
 /// arithmetic. An element passes if it fits with denormal operands either kept or zeroed.
 std::vector<Assessment> assess(const Evaluation& step, const std::vector<Candidate>& candidates);
 
+/// Whether a result is mostly NaN, or has no finite element. Almost any kernel would give that, so
+/// in a model it proves nothing.
+bool lacks_numbers(const HostTensor& result);
+
 /// Storing a tensor and reading it back.
 Evaluation copy_of(const HostTensor& tensor);
 /// The same for a value that may be anywhere in its ranges.

@@ -1,5 +1,7 @@
 #include "fuzz/precision/cure.h"
 
+#include "fuzz/precision/effects.h"
+
 namespace lockstep::fuzz {
 
 NodeSet find_cure(const std::vector<int>& ranked, std::size_t node_count, const Holds& holds) {
@@ -28,15 +30,17 @@ NodeSet find_cure(const std::vector<int>& ranked, std::size_t node_count, const 
   // The least likely go first, in groups while that works. Errors may cancel, so once a node has
   // gone, each other is tried again.
   std::vector<int> kept(ranked.rend() - static_cast<std::ptrdiff_t>(enough), ranked.rend());
-  for (std::size_t needed = 0, group = 1; needed < kept.size();) {
-    const std::span<const int> rest = std::span(kept).subspan(std::min(group, kept.size()));
+  const std::size_t smallest = kept.size() / most_runs + 1;
+  for (std::size_t needed = 0, group = smallest; needed < kept.size();) {
+    const std::size_t tried = std::min(group, kept.size());
+    const std::span<const int> rest = std::span(kept).subspan(tried);
     if (holds(all_but(rest))) {
       kept = {rest.begin(), rest.end()};
       needed = 0;
       group *= 2;
-    } else if (std::exchange(group, 1) == 1) {
-      std::ranges::rotate(kept, kept.begin() + 1);
-      ++needed;
+    } else if (std::exchange(group, smallest) == smallest) {
+      std::ranges::rotate(kept, kept.begin() + static_cast<std::ptrdiff_t>(tried));
+      needed += tried;
     }
   }
   return all_but(kept);

@@ -41,6 +41,8 @@ class MixedRunner::Run final : public Machine {
   struct Held {
     Tensor computed;
     Tensor narrow;
+    /// The plain value, rounded, for another node that is isolated.
+    Tensor plain_narrow;
     Weight* weight = nullptr;
   };
 
@@ -74,13 +76,18 @@ class MixedRunner::Run final : public Machine {
 
   const Tensor& as_taken_by(int taker, Id value) {
     Held& held = values_[value];
-    if (!is_rounded_for(taker, value)) return held.computed;
-    Tensor& narrow = held.weight != nullptr ? held.weight->narrow[manner_.rounding] : held.narrow;
+    const int maker = wiring_.maker[value];
+    const bool is_plain =
+        manner_.isolates_nodes && taker != maker && std::min(taker, maker) != Wiring::no_node;
+    const Tensor& whole = is_plain ? plain_[value] : held.computed;
+    if (!is_rounded_for(taker, value)) return whole;
+    Tensor& narrow = held.weight != nullptr ? held.weight->narrow[manner_.rounding]
+                     : is_plain             ? held.plain_narrow
+                                            : held.narrow;
     if (narrow.has_value()) return narrow;
-    if (manner_.rounds != Rounds::in_storage)
-      return narrow = rounded(held.computed, manner_.rounding);
+    if (manner_.rounds != Rounds::in_storage) return narrow = rounded(whole, manner_.rounding);
     engine().set_storage(manner_.rounding.format);
-    return narrow = engine().stored(held.computed);
+    return narrow = engine().stored(whole);
   }
 
   Engine& engine() const { return *runner_.engine_; }

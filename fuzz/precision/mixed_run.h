@@ -22,6 +22,8 @@ struct Manner {
 
   Rounding rounding;
   Rounds rounds = Rounds::at_nodes;
+  /// Whether each node starts from the plain values, so that one run shows what each adds alone.
+  bool isolates_nodes = false;
 };
 
 class MixedRunner {

@@ -6,6 +6,7 @@
 #include "fuzz/ops/truth.h"
 #include "fuzz/precision/causes.h"
 #include "fuzz/precision/cure.h"
+#include "fuzz/precision/effects.h"
 #include "fuzz/precision/mixed_run.h"
 
 namespace lockstep::fuzz {
@@ -72,10 +73,20 @@ class Study {
   NodeSet free_nodes() {
     return collect<bool>(nodes(), [](const NodePrecision& node) { return !node.is_fixed; });
   }
-  NodeSet only(int node) const {
+  NodeSet only(std::span<const int> chosen) const {
     NodeSet set(evidence_.size());
-    set[node] = true;
+    for (const int node : chosen) set[node] = true;
     return set;
+  }
+  /// The likeliest culprits come first.
+  std::vector<int> ranked_by_effect(const NodeSet& set) {
+    std::vector<int> ranked;
+    for (int node = 0; node < std::ssize(set); ++node) {
+      if (set[node]) ranked.push_back(node);
+    }
+    std::ranges::stable_sort(ranked, std::greater{},
+                             [&](int node) { return nodes()[node].effect; });
+    return ranked;
   }
 
   /// What each node holds, and what it does when it alone is narrow.
@@ -97,7 +108,6 @@ class Study {
 
     for (int number = 0; number < std::ssize(nodes()); ++number) {
       NodePrecision& node = nodes()[number];
-      options_.on_progress(fmt::format("measuring node {} of {}", number + 1, nodes().size()));
       for (const Id value : wiring.operands[number]) {
         const bool is_weight = wiring.network.weights.contains(value);
         const Census& census =
@@ -108,13 +118,30 @@ class Study {
       }
       for (const Id value : wiring.results[number])
         widen(node.values, count(number, value, "").range);
-      if (node.is_fixed || wiring.results[number].empty()) continue;
-      const auto note_result = [&](Id id, const Tensor& value) {
-        if (wiring.maker[id] == number)
-          keep_larger(node.added_error, relative_error(value.read(), plain[id].read()));
-      };
-      keep_larger(node.effect,
-                  sample.error_of(runner_.run(wiring, only(number), manner_, note_result, plain)));
+    }
+    measure_effects(sample, plain);
+  }
+
+  void measure_effects(const Sample& sample, const std::vector<Tensor>& plain) {
+    const Wiring& wiring = sample.wiring;
+    std::vector<double> added(nodes().size());
+    const auto note_result = [&](Id id, const Tensor& value) {
+      keep_larger(added[wiring.maker[id]], relative_error(value.read(), plain[id].read()));
+    };
+    runner_.run(wiring, free_nodes(), {manner_.rounding, manner_.rounds, true}, note_result, plain);
+
+    std::vector<int> measured;
+    for (int number = 0; number < std::ssize(nodes()); ++number) {
+      if (!nodes()[number].is_fixed && !wiring.results[number].empty()) measured.push_back(number);
+    }
+    const auto added_errors = collect<double>(measured, [&](int node) { return added[node]; });
+    const auto effects = effects_of(measured, added_errors, [&](std::span<const int> narrow) {
+      options_.on_progress(fmt::format("measuring node {} of {}", narrow[0] + 1, nodes().size()));
+      return sample.error_of(runner_.run(wiring, only(narrow), manner_, {}, plain));
+    });
+    for (std::size_t i = 0; i < measured.size(); ++i) {
+      keep_larger(nodes()[measured[i]].added_error, added_errors[i]);
+      keep_larger(nodes()[measured[i]].effect, effects[i]);
     }
   }
 
@@ -150,14 +177,9 @@ class Study {
 
   NodeSet verified_cure() {
     const double tolerance = options_.tolerance;
-    std::vector<int> ranked;
+    const std::vector<int> ranked = ranked_by_effect(free_nodes());
     NodeSet mild = free_nodes();
-    for (int node = 0; node < std::ssize(nodes()); ++node) {
-      if (mild[node]) ranked.push_back(node);
-      if (nodes()[node].effect > tolerance) mild[node] = false;
-    }
-    std::ranges::stable_sort(ranked, std::greater{},
-                             [&](int node) { return nodes()[node].effect; });
+    for (const int node : ranked) mild[node] = !(nodes()[node].effect > tolerance);
     const auto cure_by = [&](const Holds& test) { return find_cure(ranked, nodes().size(), test); };
 
     if (holds(free_nodes()) || holds(mild)) {
@@ -207,16 +229,17 @@ class Study {
   void question(const Sample& sample, const NodeSet& kept) {
     const std::vector<Tensor> plain = runner_.plain_values(sample.wiring);
     const Manner in_range{{options_.format, false}, manner_.rounds};
-    for (int number = 0; number < std::ssize(kept); ++number) {
+    for (std::size_t runs = 0; const int number : ranked_by_effect(kept)) {
       const NodePrecision& node = nodes()[number];
       Evidence& seen = evidence_[number];
-      if (!kept[number] || node.overflows > 0) continue;
-      if (!seen.faintest && !options_.narrow_sums) {
+      if (node.overflows > 0) continue;
+      if ((!seen.faintest && !options_.narrow_sums) || ++runs > most_runs) {
         seen.effect_in_range = node.effect;
         continue;
       }
-      keep_larger(seen.effect_in_range,
-                  sample.error_of(runner_.run(sample.wiring, only(number), in_range, {}, plain)));
+      keep_larger(
+          seen.effect_in_range,
+          sample.error_of(runner_.run(sample.wiring, only({&number, 1}), in_range, {}, plain)));
       // Sums of values that are not faint can leave the range only at its top.
       seen.overflows_within =
           options_.narrow_sums && seen.largest.size > 1 && seen.effect_in_range < node.effect / 4;

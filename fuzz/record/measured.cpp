@@ -76,10 +76,16 @@ std::string digest_of(const Case& test_case) {
   return digest.text();
 }
 
+std::string digest_of(std::string_view bytes) {
+  Digest digest;
+  digest.add(std::as_bytes(std::span(bytes)));
+  return digest.text();
+}
+
 std::vector<StepMeasure> steps_to_record(const Graph& graph, std::vector<StepMeasure> steps) {
   for (StepMeasure& measure : steps) {
     measure.error = rounded(measure.error);
-    if (is_onnx_op(measure.op) || graph.steps().empty()) continue;
+    if (graph.steps().empty()) continue;
     for (const Id id : graph.steps().at(measure.step - 1).operands) {
       if (id != Graph::none && graph.maker_of(id) > 0) measure.uses.push_back(graph.maker_of(id));
     }

@@ -55,14 +55,15 @@ struct Baseline {
 
 /// It goes by values, so it does not matter how a file spells them or orders its keys.
 std::string digest_of(const Case& test_case);
-/// The judge's measures, rounded, and with their `uses`.
+std::string digest_of(std::string_view bytes);
+/// The judge's measures, rounded, and with their `uses` if the graph has steps.
 std::vector<StepMeasure> steps_to_record(const Graph& graph, std::vector<StepMeasure> steps);
 /// To four digits, which keeps noise out of diffs.
 ErrorSize rounded(const ErrorSize& error);
 
 /// One way in which a run differs from a baseline.
 struct Change {
-  enum class Kind : std::uint8_t { drift, improved, added, edited, missing, note };
+  enum class Kind : std::uint8_t { drift, improved, added, edited, missing, uncompared, note };
 
   Kind kind = Kind::note;
   std::string engine;
@@ -79,10 +80,18 @@ struct Change {
   LOCKSTEP_FIELDS(kind, engine, name, step, op, message, digest, amount)
 };
 
-constexpr std::array<std::string_view, 6> enum_names(Change::Kind /*tag*/) {
-  return {"drift", "improved", "new", "edited", "missing", "note"};
+constexpr std::array<std::string_view, 7> enum_names(Change::Kind /*tag*/) {
+  return {"drift", "improved", "new", "edited", "missing", "uncompared", "note"};
 }
 
 using Changes = std::vector<Change>;
+
+/// Something that was asked for and could not be checked.
+struct Gap {
+  /// What it is, and then what to do about it.
+  std::string text;
+  /// Whether it leaves the run with no evidence at all. `--allow-unproven` accepts only the others.
+  bool is_total = false;
+};
 
 }  // namespace lockstep::fuzz

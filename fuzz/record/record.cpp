@@ -53,34 +53,6 @@ void add_accepted(std::vector<Finding>& accepted, const Finding& finding) {
 
 }  // namespace
 
-std::string Record::shortfall() const {
-  if (!findings.empty() || !errors.empty()) return "";
-  const auto no_pass = [](const std::string& cause) { return cause + ", so this is not a pass"; };
-  if (strict && !tally.unproven.empty())
-    return "some steps are unproven, so under --strict this is not a pass";
-  // A case file may overflow on purpose.
-  const auto is_lossy_model = [](const Verdict& each) {
-    return !each.losses.empty() && !each.layers.empty();
-  };
-  if (strict && std::ranges::any_of(verdicts, is_lossy_model))
-    return "narrow storage loses values of a model, so under --strict this is not a pass";
-  if (terminated || (interrupted && (!plan || tally.passed + tally.known == 0)))
-    return no_pass("interrupted too early");
-  if (tally.passed + tally.known == 0) return no_pass("no case ran to its end");
-  // A file may hold any op, but a campaign makes its cases for these very engines.
-  return plan && 2 * tally.skipped > tally.cases() ? no_pass(warning()) : "";
-}
-
-std::string Record::warning() const {
-  const auto for_memory = tally.skips.find(Verdict::out_of_memory);
-  if (for_memory != tally.skips.end())
-    return fmt::format("{} of {} cases were skipped, {} of them as {}", tally.skipped,
-                       tally.cases(), for_memory->second, for_memory->first);
-  return 10 * tally.skipped > tally.cases()
-             ? fmt::format("{} of {} cases were skipped", tally.skipped, tally.cases())
-             : "";
-}
-
 std::vector<std::string> Coverage::never_reached() const {
   std::vector<std::string> names;
   for (const auto& [name, count] : hits) {
@@ -124,6 +96,8 @@ Value record_to_json(const Record& record) {
                      {"seconds", std::round(record.seconds * 1000) / 1000}};
   Dict json = Dict{{"lockstep_report", report_format}, {"summary", summary}}.overlaid(
       encode(record).as_dict());
+  json.set("unchecked", collect<Value>(record.gaps(), &Gap::text));
+  json.set("warnings", encode(record.warnings()));
   Dict coverage;
   for (const EngineSummary& engine : record.engines)
     coverage.set(engine.name, coverage_json(record, engine));
@@ -148,6 +122,7 @@ Record merge_records(const std::vector<Record>& records) {
   require(!records.empty(), "there is no report to merge");
   Record all{.engines = records[0].engines,
              .plan = records[0].plan,
+             .has_named_ops = records[0].has_named_ops,
              .now_passing = records[0].now_passing};
   for (const Record& record : records) {
     require(record.plan && !record.shards.empty(), "a report is not that of a campaign");

@@ -48,6 +48,22 @@ struct Shard {
   bool operator==(const Shard&) const = default;
 };
 
+/// What becomes of a run that finds no fault, but has a gap.
+enum class Proof : std::uint8_t {
+  /// It passes, with a warning.
+  waived,
+  /// It is inconclusive.
+  wanted,
+  /// It fails if the gap is an unproven step or a model's lost values, and is else inconclusive.
+  demanded
+};
+
+enum class Outcome : std::uint8_t { passed, failed, inconclusive };
+
+/// `not a pass: ...`, as one line, for the gaps that `proof` does not waive. Empty if there is
+/// none.
+std::string no_pass_text(const std::vector<Gap>& gaps, Proof proof);
+
 /// What a run of `fuzz` or `check` found and measured.
 struct Record {
   std::vector<EngineSummary> engines;
@@ -60,25 +76,32 @@ struct Record {
   bool terminated = false;
   /// Whether an error is that of an engine which could not start again.
   bool engine_down = false;
-  /// Whether an unproven step keeps it from passing.
-  bool strict = false;
+  /// Whether the user chose the campaign's ops one by one, so that each must be reached.
+  bool has_named_ops = false;
+  /// Whether `merge` made it.
+  bool merged = false;
+  Proof proof = Proof::wanted;
   Tally tally;
   std::vector<Finding> findings;
   /// Findings that the user has accepted, and entries of that list which no longer have any.
   std::vector<Finding> accepted;
   std::vector<std::string> now_passing;
-  /// These three are not for a campaign.
+  /// These four are not for a campaign.
   std::vector<Verdict> verdicts;
   Baseline measured;
   Changes changes;
+  std::vector<Gap> baseline_gaps;
   /// Faults of input files, and whatever else kept the run from doing its work.
   std::vector<std::string> errors;
 
-  bool held() const { return findings.empty() && errors.empty() && shortfall().empty(); }
+  Outcome outcome() const;
+  bool held() const { return outcome() == Outcome::passed; }
+  /// All that could not be checked, the gravest first.
+  std::vector<Gap> gaps() const;
   /// Why it is no pass, where no finding or error says so. Otherwise empty.
   std::string shortfall() const;
-  /// What a reader of a pass should know, or "".
-  std::string warning() const;
+  /// What else a reader should know, with the gaps that are waived.
+  std::vector<std::string> warnings() const;
 
   static void fields(auto& self, auto field) {
     field("failures", self.findings, required);
@@ -88,6 +111,8 @@ struct Record {
     field("errors", self.errors);
     field("interrupted", self.interrupted);
     field("terminated", self.terminated);
+    field("merged", self.merged);
+    field("has_named_ops", self.has_named_ops);
     field("plan", self.plan);
     field("shards", self.shards);
     field("engines", self.engines, required);

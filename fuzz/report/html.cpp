@@ -24,16 +24,18 @@ std::string summary_of(const Record& record) {
   facts += labelled("run",
                     fmt::format("{} cases with {} steps, in {:.1f} s{}", tally.cases(), tally.steps,
                                 record.seconds, record.interrupted ? "; interrupted" : ""));
-  facts += record.shortfall().empty() ? labelled("warning", record.warning())
-                                      : labelled("not a pass", record.shortfall());
+  facts += labelled("result", record.shortfall());
+  for (const std::string& warning : record.warnings()) facts += labelled("warning", warning);
   facts += labelled("unproven", unproven_text(tally));
   for (const Verdict& verdict : record.verdicts) {
     if (!verdict.unproven.empty())
       facts += labelled("", verdict.name + ": " + unproven_text(verdict));
   }
-  return tag("h1",
-             std::string(record.plan ? "lockstep fuzz: " : "lockstep check: ") +
-                 (record.held() ? tag("span", "passed", "good") : tag("span", "failed", "bad"))) +
+  const Outcome outcome = record.outcome();
+  return tag("h1", std::string(record.plan ? "lockstep fuzz: " : "lockstep check: ") +
+                       (outcome == Outcome::passed   ? tag("span", "passed", "good")
+                        : outcome == Outcome::failed ? tag("span", "failed", "bad")
+                                                     : tag("span", "inconclusive", "missing"))) +
          tag("div",
              count(tally.passed, "passed", "good") + count(tally.failed, "failed", "bad") +
                  count(tally.skipped, "skipped", "missing") +

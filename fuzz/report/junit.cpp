@@ -89,8 +89,7 @@ std::string junit_xml(const Record& record) {
       return tally_of(record, engine).ops.contains(op);
     });
     const bool has_known = std::ranges::any_of(record.accepted, [&](const Finding& finding) {
-      return finding.count > 0 &&
-             (finding.op == op || std::ranges::count(finding.other_ops, op) > 0);
+      return finding.count > 0 && finding.involves(op);
     });
     suite.add("fuzz", op, 0, take(left, [&](const Finding* finding) { return finding->op == op; }),
               has_known ? "a known failure"

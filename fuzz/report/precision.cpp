@@ -113,6 +113,13 @@ std::string summarise(const PrecisionRecord& record, Paint paint) {
          "\n";
 }
 
+std::string html_page(const std::vector<Gap>& gaps) {
+  std::string rows;
+  for (const Gap& gap : gaps) rows += labelled("not checked", gap.text);
+  return page(tag("h1", "lockstep precision: " + tag("span", "inconclusive", "missing")) +
+              tag("table", rows));
+}
+
 std::string html_page(const PrecisionRecord& record) {
   std::string facts = labelled("model", record.name);
   for (const auto& [label, fact] : facts_of(record)) facts += labelled(label, fact);

@@ -40,6 +40,8 @@ std::string unproven_text(const Verdict& verdict);
 /// One page that needs no other file.
 std::string html_page(const Record& record);
 std::string html_page(const PrecisionRecord& record);
+/// For a study of precision that could not be made.
+std::string html_page(const std::vector<Gap>& gaps);
 std::string junit_xml(const Record& record);
 
 /// `text` as the content of an element or an attribute, in HTML or XML.

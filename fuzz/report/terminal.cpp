@@ -141,6 +141,8 @@ std::string last_line(const Record& record, Paint paint) {
   const std::string counts =
       fmt::format("{} passed, {} failed, {} skipped{}", tally.passed, tally.failed, tally.skipped,
                   tally.known == 0 ? "" : fmt::format(", {} known", tally.known));
+  if (const std::string shortfall = record.shortfall(); !shortfall.empty())
+    return paint.bad(counts + ", but " + shortfall) + "\n";
   const auto lossy = std::ranges::count_if(
       record.verdicts, [](const Verdict& verdict) { return !verdict.losses.empty(); });
   const std::string losses = fmt::format(
@@ -166,7 +168,8 @@ std::string unproven_text(const Verdict& verdict) {
   const auto first =
       std::span(verdict.unproven).first(std::min<std::size_t>(verdict.unproven.size(), 5));
   const auto steps = collect<std::string>(first, [](const UnprovenStep& each) {
-    return fmt::format("step {} ({}) on {}", each.step, each.op, join(each.engines));
+    return fmt::format("step {} ({}){} on {}", each.step, each.op, of_node(each.node),
+                       join(each.engines));
   });
   return join(steps, "; ") + (first.size() < verdict.unproven.size() ? "; and more" : "");
 }
@@ -228,8 +231,8 @@ std::string describe(const Finding& finding, Paint paint) {
 std::string describe(const Changes& changes, std::size_t most, Paint paint) {
   using Kind = Change::Kind;
   std::string text;
-  for (const Kind kind :
-       {Kind::drift, Kind::improved, Kind::added, Kind::edited, Kind::missing, Kind::note}) {
+  for (const Kind kind : {Kind::drift, Kind::improved, Kind::added, Kind::edited, Kind::missing,
+                          Kind::uncompared, Kind::note}) {
     const std::string word = fmt::format("{:<11}", name_of(kind));
     const std::string label = kind == Kind::drift      ? paint.bad(word)
                               : kind == Kind::improved ? paint.good(word)

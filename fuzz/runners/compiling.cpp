@@ -51,7 +51,7 @@ void trace_compiled(const Graph& graph, Engine& engine, const CompileOptions& op
   const auto beat = [&] { observer(static_cast<int>(graph.steps().size())); };
   beat();
   StepTrace& last = trace.steps.back();
-  last.refusal = attempt([&] { call_compiled(graph, engine, options, beat, trace); });
+  last.refusal = attempt(graph, [&] { call_compiled(graph, engine, options, beat, trace); });
   last.paths.merge(engine.take_paths());
   trace.ending.memory = {engine.memory()};
   // Another layout may need more texels, and it is no longer known for which step.

@@ -1,7 +1,5 @@
 #include "fuzz/runners/engine_runner.h"
 
-#include <sys/mman.h>
-
 #include "fuzz/runners/compiling.h"
 #include "fuzz/runners/tracing.h"
 #include "fuzz/runners/worker.h"
@@ -12,8 +10,7 @@ namespace {
 /// Keeps count of the allocations that its tensors hold.
 class CountingMachine final : public EngineMachine {
  public:
-  CountingMachine(Engine& engine, const Graph& graph)
-      : EngineMachine(engine), engine_(engine), graph_(graph) {}
+  explicit CountingMachine(Engine& engine) : EngineMachine(engine), engine_(engine) {}
 
   MemorySample sample() const { return {engine_.memory(), held_}; }
 
@@ -27,9 +24,6 @@ class CountingMachine final : public EngineMachine {
     } catch (const Unsupported& error) {
       if (engine_.supports(*step.row)) throw Refused(Refusal::Reason::failure, error.what());
       throw;
-    } catch (const std::bad_alloc&) {
-      if (!has_ample_room_for(step)) throw;
-      throw Refused(Refusal::Reason::failure, "it asked for far more memory than the step needs");
     }
     count(step.result, 1);
   }
@@ -39,15 +33,6 @@ class CountingMachine final : public EngineMachine {
   }
 
  private:
-  bool has_ample_room_for(const Step& step) const {
-    std::size_t bytes = graph_.spec_of(step.result).bytes() + (4 << 20);
-    for (const auto& operand : graph_.specs_of(step.operands))
-      bytes += operand ? operand->bytes() : 0;
-    bytes *= 64;
-    void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return room != MAP_FAILED && munmap(room, bytes) == 0;
-  }
-
   void count(Id value, int change) {
     const Storage* storage = tensor(value).storage().get();
     if (storage == nullptr) return;
@@ -56,7 +41,6 @@ class CountingMachine final : public EngineMachine {
   }
 
   Engine& engine_;
-  const Graph& graph_;
   std::unordered_map<const Storage*, int> holders_;
   Usage held_;
 };
@@ -83,10 +67,10 @@ class EngineRunner final : public Runner {
   Trace run(const Case& test_case, const StepObserver& observer) override {
     observer(0);
     std::shared_ptr<Engine> engine;
-    const auto refusal = attempt([&] { engine = factory_(test_case.settings); });
+    const auto refusal = attempt(test_case.graph, [&] { engine = factory_(test_case.settings); });
     if (refusal) return {.steps = {{refusal}}};
 
-    CountingMachine machine(*engine, test_case.graph);
+    CountingMachine machine(*engine);
     EngineInfo info = engine->info();
     Trace trace{.promises = info.promises,
                 .thresholds = std::move(info.thresholds),

@@ -1,6 +1,9 @@
 #include "fuzz/runners/tracing.h"
 
+#include <sys/mman.h>
+
 #include <set>
+#include <system_error>
 
 namespace lockstep::fuzz {
 namespace {
@@ -36,7 +39,23 @@ struct Watcher final : Machine {
   std::set<Id> live;
 };
 
+/// An engine is to blame for a lack of memory only if there is far more than the graph can need.
+bool has_ample_room_for(const Graph& graph) {
+  std::int64_t largest = 4 << 20;
+  std::int64_t all = 0;
+  for (Id value = 0; value < graph.value_count(); ++value) {
+    largest = std::max(largest, graph.spec_of(value).bytes());
+    all += graph.spec_of(value).bytes();
+  }
+  return has_room_for(64 * largest + 4 * all);
+}
+
 }  // namespace
+
+bool has_room_for(std::size_t bytes) {
+  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return room != MAP_FAILED && munmap(room, bytes) == 0;
+}
 
 std::optional<Refusal> attempt(const std::function<void()>& action) {
   using Reason = Refusal::Reason;
@@ -52,17 +71,35 @@ std::optional<Refusal> attempt(const std::function<void()>& action) {
   } catch (const Unsupported& error) {
     return Refusal{Reason::unsupported, error.what()};
   } catch (const std::bad_alloc&) {
-    throw;  // The process is short of memory, and no engine is to blame for that.
+    throw;
+  } catch (const std::system_error& error) {
+    // That is how a thread fails to start, without room for its stack.
+    if (error.code() == std::errc::resource_unavailable_try_again) throw std::bad_alloc();
+    return Refusal{Reason::failure, error.what()};
   } catch (const std::exception& error) {
     return Refusal{Reason::failure, error.what()};
   }
+}
+
+std::optional<Refusal> attempt(const Graph& graph, const std::function<void()>& action) {
+  return attempt([&] {
+    try {
+      action();
+    } catch (const OutOfMemory&) {
+      if (!has_ample_room_for(graph)) throw std::bad_alloc();
+      throw;
+    } catch (const std::bad_alloc&) {
+      if (!has_ample_room_for(graph)) throw;
+      throw Refused(Refusal::Reason::failure, "it asked for far more memory than the step needs");
+    }
+  });
 }
 
 void trace_run(const Graph& graph, Machine& machine, const Measure& measure,
                const StepObserver& observer, Trace& trace) {
   Watcher watcher(graph, machine, trace);
   trace.values.resize(graph.value_count());
-  const std::optional<Refusal> refusal = attempt([&] {
+  const std::optional<Refusal> refusal = attempt(graph, [&] {
     execute(graph, watcher, [&](int number) {
       if (number > 0) measure(trace.steps.back());
       trace.steps.emplace_back();
@@ -71,7 +108,7 @@ void trace_run(const Graph& graph, Machine& machine, const Measure& measure,
   });
   trace.steps.back().refusal = refusal;
   measure(trace.steps.back());
-  trace.ending.refusal = attempt([&] {
+  trace.ending.refusal = attempt(graph, [&] {
     for (const Id value : watcher.live) watcher.look_at(value);
     for (const Id value : watcher.live) machine.release(value);
   });

@@ -11,8 +11,14 @@ struct Refused : Error {
   Refusal::Reason reason;
 };
 
-/// What `action` throws, if it does.
+/// Whether this process could get so much more memory.
+bool has_room_for(std::size_t bytes);
+
+/// What `action` throws, if it does. No engine is to blame where this process is short of memory,
+/// and std::bad_alloc goes on.
 std::optional<Refusal> attempt(const std::function<void()>& action);
+/// The same for an engine in this process, which is to blame if it runs out of ample memory.
+std::optional<Refusal> attempt(const Graph& graph, const std::function<void()>& action);
 
 /// Fills in what a step has taken, as it ends.
 using Measure = std::function<void(StepTrace&)>;

@@ -168,6 +168,7 @@ Measurement measure(Engine& engine, const Workload& workload, const Timing& timi
   Measurement result = summary_of(workload.cold ? time_cold(engine, workload)
                                                 : time_warm(engine, workload, graph, timing, run));
   result.name = workload.name;
+  result.unchecked = workload.unchecked;
   result.engine = engine.info().name;
   result.compiled = run && timing.passes;
   result.peak_bytes = engine.memory().peak_bytes;

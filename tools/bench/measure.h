@@ -13,6 +13,8 @@ struct Workload {
   bool cold = false;
   /// Whether each call uploads its inputs and reads its results, as a model's does.
   bool starts_on_host = false;
+  /// Why its answer cannot be checked, or "".
+  std::string unchecked;
 };
 
 const std::vector<Workload>& workloads();
@@ -34,9 +36,11 @@ struct Measurement {
   std::int64_t needed_bytes = 0;
   /// What was wrong with the answer, if anything.
   std::string fault;
+  /// Why it could not be run, or its answer could not be checked.
+  std::string unchecked;
 
   LOCKSTEP_FIELDS(name, engine, median_ms, first_ms, second_ms, calls, peak_bytes, fault,
-                  slowest_later_ms, compiled, needed_bytes)
+                  slowest_later_ms, compiled, needed_bytes, unchecked)
 };
 
 /// From the milliseconds of each of at least two calls.

@@ -9,14 +9,20 @@ namespace lockstep::cli {
 namespace {
 
 bench::Workload workload_of(const std::string& path, const ModelOptions& options) {
-  const ModelGraph model = import_model(path, options);
+  ImportedModel model = import_model(path, options);
+  warn(model.misdeclared);
+  const auto without_numbers =
+      within(printable(path), [&] { return model.dry_run().without_numbers; });
   // Listed, so that drawing its values is never part of a time.
   std::vector<Graph::Input> inputs = model.graph.inputs();
   for (Graph::Input& input : inputs) input.source = input.values();
   return {.name = std::filesystem::path(path).stem(),
           .graph = [graph = Graph(inputs, model.graph.steps(), model.graph.outputs())](
                        std::int64_t) { return graph; },
-          .starts_on_host = true};
+          .starts_on_host = true,
+          .unchecked = without_numbers ? fmt::format("the node {} gives NaN or infinities",
+                                                     quote(*without_numbers))
+                                       : ""};
 }
 
 std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& names,
@@ -33,6 +39,34 @@ std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& na
   });
 }
 
+/// An engine that lacks what a workload needs is not wrong, and the other workloads go on.
+bench::Measurement measure_if_possible(Engine& engine, const bench::Workload& workload,
+                                       const bench::Timing& timing) {
+  const auto not_run = [&](const Error& error) -> bench::Measurement {
+    return {.name = workload.name, .engine = engine.info().name, .unchecked = error.what()};
+  };
+  try {
+    return measure(engine, workload, timing);
+  } catch (const LimitError& error) {
+    return not_run(error);
+  } catch (const Unsupported& error) {
+    return not_run(error);
+  }
+}
+
+std::string row_of(const bench::Measurement& result) {
+  if (result.calls == 0) {
+    return fmt::format("  {:<12} {}: {}", result.name, result.fault.empty() ? "not run" : "FAILED",
+                       result.fault + result.unchecked);
+  }
+  return fmt::format("  {:<12} {:>11.3f} {:>11.3f} {:>11.3f} {:>10.1f}{}", result.name,
+                     result.median_ms, result.first_ms, result.second_ms,
+                     static_cast<double>(result.peak_bytes) / 0x1p20,
+                     !result.fault.empty()       ? "  WRONG: " + result.fault
+                     : !result.unchecked.empty() ? "  unchecked: " + result.unchecked
+                                                 : "");
+}
+
 }  // namespace
 
 ExitStatus BenchCommand::run() const {
@@ -43,6 +77,7 @@ ExitStatus BenchCommand::run() const {
   const std::vector<bench::Workload> chosen = chosen_workloads(workloads, model);
   const auto settings = parse_fields<fuzz::CompileSettings>(engines.settings());
   std::vector<bench::Measurement> results;
+  std::vector<fuzz::Gap> gaps;
   Dict devices;
   require(std::ranges::none_of(engines.names(), is_outside) ||
               (!workloads.empty() && std::ranges::all_of(workloads, is_model)),
@@ -61,18 +96,22 @@ ExitStatus BenchCommand::run() const {
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       const auto& result = results.emplace_back(
           outside ? measure_model(outside, load_model_case(workloads[i], model).test_case, seconds)
-                  : measure(*factory({}), chosen[i], timing));
-      fmt::print("  {:<12} {:>11.3f} {:>11.3f} {:>11.3f} {:>10.1f}{}\n", printable(result.name),
-                 result.median_ms, result.first_ms, result.second_ms,
-                 static_cast<double>(result.peak_bytes) / 0x1p20,
-                 result.fault.empty() ? "" : "  WRONG: " + printable(result.fault));
-      std::fflush(stdout);
+                  : measure_if_possible(*factory({}), chosen[i], timing));
+      show(printable(row_of(result)) + "\n");
+      if (!result.unchecked.empty()) {
+        gaps.push_back(
+            {fmt::format("{} on {} has no checked answer ({}): choose other engines, "
+                         "settings or inputs",
+                         result.name, name, result.unchecked)});
+      }
     }
   }
-  outputs.write_json(Dict{{"devices", devices}, {"scale", scale}, {"workloads", encode(results)}});
-  return std::ranges::all_of(results, &std::string::empty, &bench::Measurement::fault)
-             ? held
-             : found_fault;
+  outputs.write_json({{"devices", devices}, {"scale", scale}, {"workloads", encode(results)}});
+  if (!std::ranges::all_of(results, &std::string::empty, &bench::Measurement::fault))
+    return found_fault;
+  for (fuzz::Gap& gap : gaps)
+    gap.is_total = std::ranges::all_of(results, std::logical_not(), &bench::Measurement::calls);
+  return outputs.conclude_with(gaps);
 }
 
 }  // namespace lockstep::cli

@@ -24,15 +24,17 @@ ExitStatus CheckCommand::run() const {
 
 ExitStatus DiffCommand::run() const {
   using Kind = fuzz::Change::Kind;
-  const fuzz::Changes changes = fuzz::diff_files(files[0], files[1], margins);
-  const auto count = [&](Kind kind) {
-    return std::ranges::count(changes, kind, &fuzz::Change::kind);
-  };
-  fmt::print("{}{} worse, {} better, {} new, {} edited, {} missing\n",
+  const fuzz::Comparison comparison = fuzz::diff_files(files[0], files[1], margins);
+  const fuzz::Changes& changes = comparison.changes;
+  const auto count = [&](Kind kind) { return comparison.count(kind); };
+  fmt::print("{}{} worse, {} better, {} new, {} edited, {} missing, {} uncompared\n",
              describe(changes, changes.size(), paint()), count(Kind::drift), count(Kind::improved),
-             count(Kind::added), count(Kind::edited), count(Kind::missing));
-  outputs.write_json(Dict{{"changes", encode(changes)}});
-  return count(Kind::drift) > 0 ? found_fault : held;
+             count(Kind::added), count(Kind::edited), count(Kind::missing),
+             count(Kind::uncompared));
+  const std::vector<fuzz::Gap> gaps = comparison.gaps("give two runs of the same cases");
+  outputs.write_json(
+      {{"changes", encode(changes)}, {"unchecked", collect<Value>(gaps, &fuzz::Gap::text)}});
+  return count(Kind::drift) > 0 ? found_fault : outputs.conclude_with(gaps);
 }
 
 }  // namespace lockstep::cli

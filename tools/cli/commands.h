@@ -4,6 +4,7 @@
 
 #include "engine_gl/probe/probe.h"
 #include "fuzz/baseline/keeper.h"
+#include "fuzz/judge/losses.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/models.h"
 #include "tools/cli/output.h"
@@ -108,7 +109,7 @@ struct PrecisionCommand final : Command {
 
   std::string file;
   std::string out;
-  double tolerance = 0.01;
+  double tolerance = fuzz::usual_tolerance;
   std::string format = "float16";
   bool narrow_sums = false;
   bool unverified = false;

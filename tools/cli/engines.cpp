@@ -221,14 +221,16 @@ std::vector<std::string> own_command(const std::vector<std::string>& arguments) 
 
 std::string suite_folder() { return installed_folder("qualification"); }
 
-fuzz::LoadedCases load_cases(const std::vector<std::string>& paths) {
-  return fuzz::load_cases(paths, [](const fuzz::Case& test_case) {
+fuzz::LoadedCases load_cases(const std::vector<std::string>& paths,
+                             const fuzz::OtherLoader& load_other) {
+  const auto admit = [](const fuzz::Case& test_case) {
     within("config", [&] { check_settings(test_case.settings); });
     within("expect_paths", [&] { check_paths(test_case.expect); });
     fuzz::check_work(test_case.graph);
     if (test_case.model)
       within("onnx", [&] { fuzz::check_model(test_case, *make_cpu_engine({.threads = 1})); });
-  });
+  };
+  return fuzz::load_cases(paths, admit, load_other);
 }
 
 }  // namespace lockstep::cli

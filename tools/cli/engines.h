@@ -53,6 +53,7 @@ std::vector<FieldInfo> all_settings();
 std::vector<std::string> own_command(const std::vector<std::string>& arguments);
 /// Where the qualification suite is installed. Throws FileError.
 std::string suite_folder();
-fuzz::LoadedCases load_cases(const std::vector<std::string>& paths);
+fuzz::LoadedCases load_cases(const std::vector<std::string>& paths,
+                             const fuzz::OtherLoader& load_other = {});
 
 }  // namespace lockstep::cli

@@ -1,7 +1,6 @@
 // The commands of a campaign: fuzz, shrink and merge.
 
 #include <charconv>
-#include <filesystem>
 #include <random>
 
 #include "common/base/files.h"
@@ -27,6 +26,28 @@ fuzz::Shard shard_from(const std::string& text) {
               shard.index <= shard.count && shard.count > 0 && shard.count <= INT32_MAX,
           "--shard takes I/N with I from 0 to N, not {}", quote(text));
   return {shard.index % shard.count, shard.count};
+}
+
+/// All that `shrink` may write. Whether the result has nodes is known only at the end.
+ResultFiles claim_shrunk_files(const ShrinkCommand& command, const std::string& case_file,
+                               const fuzz::LoadedCase& loaded,
+                               const std::vector<fuzz::EngineSummary>& engines) {
+  auto files =
+      ResultFiles::around("shrink", case_file, command.outputs.with_reports(files_of(loaded)));
+  const auto claim_beside = [&](bool has_nodes) {
+    const fuzz::FindingFiles beside(case_file, has_nodes);
+    for (const std::string& file : beside.files(engines)) files.claim(file);
+    files.claim_folder(beside.data);
+  };
+  claim_beside(false);
+  if (loaded.test_case.has_nodes() ||
+      std::ranges::any_of(engines, &fuzz::EngineSummary::takes_models))
+    claim_beside(true);
+  if (is_model(command.out)) {
+    files.claim(command.out);
+    files.claim_folder(command.out + ".inputs");
+  }
+  return files;
 }
 
 }  // namespace
@@ -66,18 +87,14 @@ ExitStatus FuzzCommand::run() const {
   check_creatable(options.folder);
   const fuzz::RunOptions crew = crew_options();
   show(fmt::format("fuzzing with --seed {}\n", options.plan.seed));
-  const fuzz::Record record = run_campaign(options, crew);
+  fuzz::Record record = run_campaign(options, crew);
+  record.has_named_ops = !options.takes_ops_of_engines;
   complain(record.errors);
   return outputs.conclude(record);
 }
 
 ExitStatus ShrinkCommand::run() const {
   require(seconds > 0, "--seconds must be above 0");
-  require(!is_model(out) || !std::filesystem::exists(out) || !std::filesystem::exists(file) ||
-              !std::filesystem::equivalent(out, file),
-          "--out would replace the model");
-  check_writable(out);
-  remove_dead_drafts(out);
   // Only a case file holds the settings that a fault needs, so there is always one.
   const std::string case_file = is_model(out) ? out + ".json" : out;
   const fuzz::LoadedCase loaded = load_one_case(file, model);
@@ -89,6 +106,7 @@ ExitStatus ShrinkCommand::run() const {
 
   const std::unique_ptr<fuzz::Worker> worker = options.make_worker();
   fuzz::Record record{worker->engines()};
+  ResultFiles files = claim_shrunk_files(*this, case_file, loaded, record.engines);
   fuzz::Verdict verdict = worker->check(whole, record.tally);
   if (verdict.findings.empty() && !verdict.losses.empty()) {
     whole = expecting_no_loss(whole, verdict.losses[0], fuzz::builtin_entries());
@@ -113,13 +131,22 @@ ExitStatus ShrinkCommand::run() const {
   require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
   const bool has_nodes = shrunk->test_case.has_nodes();
   if (!has_nodes) shrunk->test_case.model.reset();
-  shrunk->finding.onnx =
-      save_finding(case_file, {shrunk->test_case}, shrunk->finding, record.engines, options.models);
+  const bool needs_export = is_model(out) && !has_nodes;
+  files.replace([&] {
+    shrunk->finding.onnx = save_finding(case_file, {shrunk->test_case}, shrunk->finding,
+                                        record.engines, options.models);
+    if (needs_export) {
+      within(
+          fmt::format("the case is in {}, but cannot be {}", printable(case_file), printable(out)),
+          [&] { save_as_model(out, shrunk->test_case); });
+    }
+  });
 
   fuzz::Finding& finding = record.findings.emplace_back(shrunk->finding);
   std::tie(finding.name, finding.file, finding.needs) =
       std::tie(whole.name, case_file, shrunk->test_case.settings);
-  finding.node = first.node.empty() ? loaded.node_at(first.step) : first.node;
+  finding.node =
+      first.node.empty() && first.nodes.empty() ? loaded.node_at(first.step) : first.node;
   finding.replay = options.replay_of(case_file);
   options.on_finding(finding);
   show(fmt::format(
@@ -128,12 +155,9 @@ ExitStatus ShrinkCommand::run() const {
                 : fmt::format("{} steps became {}", whole.graph.steps().size(),
                               shrunk->test_case.graph.steps().size()),
       printable(case_file), shrunk->is_unfinished ? "; time ran out" : ""));
-  outputs.write_json(record_to_json(record));
-  if (is_model(out) && !has_nodes) {
-    within(printable(out), [&] { save_as_model(out, shrunk->test_case); });
+  if (needs_export)
     show(fmt::format("and as a model in {0}, with its inputs in {0}.inputs\n", printable(out)));
-  }
-  return found_fault;
+  return outputs.write_reports(record) ? found_fault : bad_input;
 }
 
 ExitStatus MergeCommand::run() const {

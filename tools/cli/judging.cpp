@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstdlib>
+#include <future>
 
 #include "common/base/cores.h"
 #include "common/base/files.h"
@@ -135,7 +136,12 @@ fuzz::Record BaselineCommand::check(const std::function<fuzz::LoadedCases()>& lo
     keeper.emplace(held_to, is_selected);
     options.on_start = [&](const auto& started) { keeper->admit(started); };
   }
-  const fuzz::LoadedCases loaded = load();
+  // Nothing can stop a parser part-way, and a large model takes long to load.
+  std::future<fuzz::LoadedCases> loading = std::async(std::launch::async, load);
+  while (loading.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+    if (options.is_interrupted()) std::_Exit(outputs.conclude({.interrupted = true}));
+  }
+  const fuzz::LoadedCases loaded = loading.get();
   complain(loaded.errors);
   if (loaded.cases.empty()) return {.errors = loaded.errors};
   if (is_one_large_case(loaded))

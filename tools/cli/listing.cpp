@@ -73,8 +73,13 @@ ExitStatus InfoCommand::describe_model() const {
       !model.empty() || std::ranges::all_of(network.inputs(), [](const Port& port) {
         return port.fixed_shape().has_value();
       });
-  if (network.lacks().empty() && is_sized)
-    needs = needs.overlaid(graph_json(import_model(file, model).graph));
+  if (network.lacks().empty() && is_sized) {
+    const ImportedModel imported = within(printable(file), [&] {
+      return ImportedModel(network, [&] { return model.inputs_for(network); });
+    });
+    warn(imported.misdeclared);
+    needs = needs.overlaid(graph_json(imported.graph));
+  }
   print_section("model", needs);
   if (!is_sized) fmt::print("With --shape or --input, this also gives the largest texture.\n");
   outputs.write_json(sections.overlaid(needs));
@@ -145,7 +150,7 @@ ExitStatus OpsCommand::run() const {
                           {"attributes", attributes_json},
                           {"bound", bound}});
   }
-  outputs.write_json(Dict{{"ops", ops}});
+  outputs.write_json({{"ops", ops}});
   return held;
 }
 

@@ -21,10 +21,19 @@ CLI::Option* add_file(CLI::App& line, const char* name, std::string& path, const
   });
 }
 
+CLI::Option* add_allow_unproven(CLI::App& line, Outputs& outputs) {
+  return line.add_flag_callback(
+      "--allow-unproven", [&outputs] { outputs.proof = fuzz::Proof::waived; },
+      "Pass even if some of what was asked for could not be checked");
+}
+
 void add_reports(CLI::App& line, Outputs& outputs) {
   add_file(line, "--junit", outputs.junit, "Also write the report as JUnit XML");
   add_file(line, "--html", outputs.html, "Also write the report as one HTML page");
-  line.add_flag("--strict", outputs.strict, "Fail if a step is unproven");
+  line.add_flag_callback(
+          "--strict", [&outputs] { outputs.proof = fuzz::Proof::demanded; },
+          "Fail if a step is unproven")
+      ->excludes(add_allow_unproven(line, outputs));
 }
 
 void add_timeout(CLI::App& line, double& seconds) {
@@ -137,6 +146,7 @@ void add_options(CLI::App& line, DiffCommand& command) {
       ->required()
       ->expected(2);
   add_margins(line, command.margins);
+  add_allow_unproven(line, command.outputs);
 }
 
 void add_options(CLI::App& line, ShrinkCommand& command) {
@@ -181,6 +191,7 @@ void add_options(CLI::App& line, BenchCommand& command) {
   add_model_inputs(line, command.model);
   line.add_option("--seconds", command.seconds, "How long to repeat each (default: 1)");
   line.add_option("--scale", command.scale, "Makes the first axis of each so many times longer");
+  add_allow_unproven(line, command.outputs);
 }
 
 void add_options(CLI::App& line, InfoCommand& command) {
@@ -207,7 +218,7 @@ std::vector<std::string> given(const CLI::App& line, std::initializer_list<const
 }
 
 ExitStatus run(const CLI::App& line, const Command& command) {
-  command.outputs.check(
+  command.outputs.claim(
       given(line, {"PATH", "FILE", "CASE", "REPORT", "--baseline", "--known", "--out"}),
       join(given(line, {"--out"})));
   try {
@@ -229,6 +240,7 @@ ExitStatus run(int count, char** words) {
   const auto add = [&]<class Kind>(const char* name, Kind command, const char* help) -> CLI::App& {
     CLI::App& line = *app.add_subcommand(name, help);
     auto kept = std::make_unique<Kind>(std::move(command));
+    kept->outputs.command = name;
     add_list(line, "--set", kept->engines.assignments,
              "An engine setting, as KEY=VALUE; `info` lists them");
     add_file(line, "--json", kept->outputs.json, "Also write the result to this file, as JSON");

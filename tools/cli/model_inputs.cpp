@@ -145,6 +145,11 @@ std::vector<Graph::Input> ModelOptions::inputs_in_files(const std::vector<Port>&
   return inputs;
 }
 
+std::vector<std::string> ModelOptions::paths(const std::vector<Port>& ports) const {
+  return collect<std::string>(
+      files, [&](const std::string& word) { return Assignment(word, ports).value; });
+}
+
 std::vector<ModelOptions> ModelOptions::samples(const std::vector<Port>& ports) const {
   std::vector<ModelOptions> all;
   for (std::size_t position = 0; position < files.size(); ++position) {

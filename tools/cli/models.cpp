@@ -1,150 +1,189 @@
 #include "tools/cli/models.h"
 
-#include <filesystem>
-
 #include <lockstep/cpu.h>
-#include <lockstep/npy.h>
 
 #include "common/base/files.h"
-#include "tools/cli/engines.h"
+#include "tools/cli/output.h"
 
 namespace lockstep::cli {
 namespace {
 
-namespace fs = std::filesystem;
+using Inputs = std::vector<Graph::Input>;
 
-fuzz::LoadedCase case_of(const ModelGraph& model, std::string name, std::string file) {
-  const Graph& graph = model.graph;
-  check_size(graph);
-  fuzz::check_work(graph);
-  if (!model.guards.empty()) {
-    const NamedTensors results = graph.run(make_cpu_engine());
-    model.check_guards([&](Graph::Id guard) { return results.at(graph.name_of(guard)).read(); });
-  }
-  return {{.name = std::move(name), .graph = {graph.inputs(), graph.steps()}, .is_network = true},
-          std::move(file),
-          model.nodes};
+/// Tried in turn where the usual ranges fail. They suit a root or a logarithm, `acosh`, an
+/// exponential, a divisor and an index.
+constexpr std::array<std::array<double, 2>, 4> float_ranges{
+    {{0, 1}, {1, 2}, {-0.01, 0.01}, {0, 0.01}}};
+constexpr std::array<std::array<double, 2>, 2> integer_ranges{{{1, 1}, {0, 0}}};
+/// Each try imports the model and runs it.
+constexpr int most_tries = 24;
+
+bool is_drawn(const Graph::Input& input) {
+  return std::holds_alternative<Graph::Random>(input.source);
 }
 
-/// With the tolerance of ONNX's own tests, and room for rounding to a narrow type.
-fuzz::KnownAnswer answer_from(const HostTensor& wanted, ElementType type) {
-  require(wanted.dtype() == dtype_for(type), "an output must be {}, not {}", name_of(type),
-          to_string(wanted.spec()));
-  fuzz::KnownAnswer answer{wanted.shape(), wanted.dtype()};
-  for (std::int64_t i = 0; i < wanted.elements(); ++i) answer.values.push_back(wanted.at(i));
-  if (wanted.dtype() != DType::float32) return answer;
-  answer.rtol = type == ElementType::bfloat16 ? 1e-2 : type == ElementType::float16 ? 4e-3 : 1e-3;
-  answer.atol =
-      type == ElementType::bfloat16 || type == ElementType::float16 ? answer.rtol / 2 : 1e-5;
-  return answer;
-}
-
-fuzz::LoadedCase test_data_case(const fs::path& data_set) {
-  const fs::path folder = data_set.parent_path();
-  const auto tensor = [&](const char* role, std::size_t number) {
-    return load_onnx_tensor(data_set / fmt::format("{}_{}.pb", role, number));
-  };
-  const Model model(folder / "model.onnx");
-  const ModelGraph graph = imported(model, [&] {
-    std::vector<Graph::Input> inputs;
-    for (const Port& port : model.inputs())
-      inputs.push_back(Graph::Input::holding(port.name, tensor("input", inputs.size())));
+/// Changes to the ranges of the drawn inputs: first to all of a dtype, and then to one at a time.
+struct Redraw {
+  Inputs applied_to(Inputs inputs) const {
+    for (Graph::Input& input : inputs) {
+      if (!is_drawn(input) || input.spec.dtype != dtype || (only && input.name != only)) continue;
+      auto& random = std::get<Graph::Random>(input.source);
+      std::tie(random.low, random.high) = std::tie(range[0], range[1]);
+    }
     return inputs;
-  });
-  fuzz::LoadedCase loaded =
-      case_of(graph, fs::canonical(folder).filename() / data_set.filename(), folder);
-  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    loaded.test_case.expect.answers[graph.graph.name_of(graph.outputs[i].value)] =
-        answer_from(tensor("output", i), graph.outputs[i].type);
   }
-  return loaded;
+
+  DType dtype;
+  std::optional<std::string> only;
+  std::array<double, 2> range;
+};
+
+std::vector<Redraw> redraws_of(const Inputs& inputs) {
+  std::vector<Redraw> together;
+  std::vector<Redraw> apart;
+  const auto add = [&](DType dtype, std::span<const std::array<double, 2>> ranges) {
+    Inputs drawn = inputs;
+    std::erase_if(drawn,
+                  [&](const auto& each) { return !is_drawn(each) || each.spec.dtype != dtype; });
+    for (const auto& range : ranges) {
+      if (!drawn.empty()) together.push_back({dtype, std::nullopt, range});
+      for (const Graph::Input& input : drawn) {
+        if (drawn.size() > 1) apart.push_back({dtype, input.name, range});
+      }
+    }
+  };
+  add(DType::float32, float_ranges);
+  add(DType::int32, integer_ranges);
+  together.insert(together.end(), apart.begin(), apart.end());
+  if (together.size() > most_tries) together.resize(most_tries);
+  return together;
 }
 
-/// The folders `test_data_set_N` that lie beside a `model.onnx`.
-std::set<fs::path> data_sets_under(const std::string& path) {
-  std::set<fs::path> sets;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(path, error), end; entry != end;
-       entry.increment(error)) {
-    const fs::path& found = entry->path();
-    if (found.filename().string().starts_with("test_data_set_") &&
-        fs::exists(found.parent_path() / "model.onnx", error))
-      sets.insert(found);
+/// How badly its inputs suit it. The worst are those that it may not be given at all.
+std::int64_t flaws_of(ImportedModel& model) {
+  try {
+    return model.dry_run().flaws;
+  } catch (const InvalidArgument&) {
+    return INT64_MAX;
   }
-  return sets;
+}
+
+void tell_of_new_ranges(const Inputs& usual, const Inputs& chosen) {
+  std::vector<std::string> changes;
+  for (std::size_t i = 0; i < usual.size(); ++i) {
+    if (!is_drawn(usual[i])) continue;
+    const auto& random = std::get<Graph::Random>(chosen[i].source);
+    if (encode(random) != encode(std::get<Graph::Random>(usual[i].source)))
+      changes.push_back(
+          fmt::format("{} from {} to {}", quote(usual[i].name), random.low, random.high));
+  }
+  if (!changes.empty())
+    complain(
+        std::array{"note: to keep the model finite and valid, lockstep draws " + join(changes)});
 }
 
 }  // namespace
 
 bool is_model(const std::string& path) { return extension_of(path) == ".onnx"; }
 
-ModelGraph imported(const Model& model, const std::function<std::vector<Graph::Input>()>& inputs,
-                    IdleNodes idle) {
-  return model.import(make_cpu_engine(),
-                      model.lacks().empty() ? inputs() : std::vector<Graph::Input>(), {}, idle);
-}
-
-ModelGraph import_model(const std::string& path, const ModelOptions& options) {
-  const Model model(path);
-  return within(printable(path),
-                [&] { return imported(model, [&] { return options.inputs_for(model); }); });
-}
-
-fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& options) {
-  const ModelGraph model = import_model(path, options);
-  fuzz::LoadedCase loaded =
-      within(printable(path), [&] { return case_of(model, fs::path(path).stem(), path); });
-  loaded.test_case.model = {.file = path};
-  loaded.replay_options = options.words;
-  return loaded;
-}
-
-void save_as_model(const std::string& path, const fuzz::Case& test_case) {
-  const Graph& graph = test_case.graph;
-  // As weights, they would be folded away by whatever loads the model.
+Graph with_inputs(const Graph& graph, const std::vector<Graph::Input>& given) {
   std::vector<Graph::Input> inputs = graph.inputs();
-  for (Graph::Input& input : inputs) input = {input.name, input.spec, {}, input.id};
-  write_file(path, encode_onnx({inputs, graph.steps(), graph.outputs()}));
-  create_folder(path + ".inputs");
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    save_npy(fmt::format("{}.inputs/{}.npy", path, i), *graph.inputs()[i].values());
-}
-
-fuzz::LoadedCases load_cases_and_models(const std::vector<std::string>& paths,
-                                        const ModelOptions& options) {
-  require(options.empty() || std::ranges::any_of(paths, is_model), "only a .onnx file takes{}",
-          printable(options.words));
-  fuzz::LoadedCases all;
-  const auto add = [&](const std::function<fuzz::LoadedCase()>& load) {
-    try {
-      all.cases.push_back(load());
-    } catch (const Error& error) {
-      all.errors.emplace_back(error.what());
-    }
-  };
-  for (const std::string& path : paths) {
-    if (is_model(path)) {
-      add([&] { return load_model_case(path, options); });
-      continue;
-    }
-    const std::set<fs::path> sets = data_sets_under(path);
-    for (const fs::path& set : sets)
-      add([&] { return within(printable(set.string()), [&] { return test_data_case(set); }); });
-    // ONNX's test data has .json files of its own, which are no cases.
-    if (!sets.empty()) continue;
-    fuzz::LoadedCases more = load_cases({path});
-    std::ranges::move(more.cases, std::back_inserter(all.cases));
-    std::ranges::move(more.errors, std::back_inserter(all.errors));
+  for (const Graph::Input& fresh : given) {
+    Graph::Input& input = *std::ranges::find(inputs, fresh.name, &Graph::Input::name);
+    require(fresh.spec == input.spec, "the input {} must be {}, not {}", quote(fresh.name),
+            to_string(input.spec), to_string(fresh.spec));
+    input.source = fresh.source;
   }
-  return all;
+  return {inputs, graph.steps(), graph.outputs()};
 }
 
-fuzz::LoadedCase load_one_case(const std::string& path, const ModelOptions& options) {
-  const fuzz::LoadedCases loaded = load_cases_and_models({path}, options);
-  if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
-  require(loaded.cases.size() == 1, "{}: there are {} cases, but this command takes one",
-          printable(path), loaded.cases.size());
-  return loaded.cases.front();
+ImportedModel::ImportedModel(const Model& model, const std::function<Inputs()>& make_inputs,
+                             IdleNodes idle)
+    : files(model.files()), inputs_(model.lacks().empty() ? make_inputs() : Inputs()) {
+  static_cast<ModelGraph&>(*this) = model.import(make_cpu_engine(), inputs_, {}, idle);
+}
+
+bool ImportedModel::take_inputs(const Inputs& others) {
+  const bool fit = std::ranges::all_of(others, [&](const Graph::Input& input) {
+    const auto own = std::ranges::find(inputs_, input.name, &Graph::Input::name);
+    const auto decided = deciding.find(input.name);
+    return own != inputs_.end() && own->spec == input.spec &&
+           (decided == deciding.end() || *decided->second == *input.values());
+  });
+  if (!fit || others.size() != inputs_.size()) return false;
+  inputs_ = others;
+  dry_run_.reset();
+  return true;
+}
+
+fuzz::Network ImportedModel::network() const {
+  fuzz::Network network{with_inputs(graph, inputs_)};
+  for (const Graph::Step& step : network.graph.steps()) {
+    const std::string& name = nodes.at(step.name);
+    const Node& node = sources.at(name);
+    network.nodes.push_back({name, node.op, node.has_fixed_type});
+  }
+  for (const auto& [value, name] : weights) network.weights[network.graph.id_of(value)] = name;
+  for (const Graph::Input& input : inputs_)
+    network.inputs[network.graph.id_of(input.name)] = input.name;
+  return network;
+}
+
+const fuzz::DryRun& ImportedModel::dry_run() {
+  if (!dry_run_) {
+    std::set<std::string> halves;
+    for (const auto& [name, node] : sources) {
+      if (node.type == ElementType::float16) halves.insert(name);
+    }
+    dry_run_.emplace(network(), halves, make_cpu_engine());
+  }
+  check_guards([&](Graph::Id guard) {
+    return dry_run_->outputs.at(std::ranges::find(graph.outputs(), guard) -
+                                graph.outputs().begin());
+  });
+  return *dry_run_;
+}
+
+ImportedModel import_model(const Model& model, const std::function<Inputs()>& make_inputs,
+                           const GraphAdmission& admit, IdleNodes idle) {
+  ImportedModel best(model, make_inputs, idle);
+  if (admit) admit(best.graph);
+  const Inputs usual = best.inputs();
+  for (const Redraw& redraw : redraws_of(usual)) {
+    if (flaws_of(best) == 0) break;
+    try {
+      ImportedModel other(
+          model, [&] { return redraw.applied_to(best.inputs()); }, idle);
+      if (admit) admit(other.graph);
+      if (flaws_of(other) < flaws_of(best)) best = std::move(other);
+    } catch (const InvalidArgument&) {
+      continue;  // Those values decide a shape, and decide it badly.
+    }
+  }
+  tell_of_new_ranges(usual, best.inputs());
+  return best;
+}
+
+ImportedModel import_model(const std::string& path, const ModelOptions& options,
+                           const GraphAdmission& admit) {
+  const Model model(path);
+  ImportedModel imported = within(printable(path), [&] {
+    return import_model(
+        model, [&] { return options.inputs_for(model); }, admit);
+  });
+  imported.files.push_back(path);
+  std::ranges::copy(options.paths(model.all_inputs()), std::back_inserter(imported.files));
+  return imported;
+}
+
+std::vector<std::string> remarks_on(const ModelGraph& model) {
+  std::vector<std::string> remarks = model.misdeclared;
+  for (const std::string& node : model.untaken) {
+    remarks.push_back(fmt::format(
+        "these inputs take only one branch of the If node {}; other inputs must test the other",
+        quote(node)));
+  }
+  return remarks;
 }
 
 }  // namespace lockstep::cli

@@ -4,6 +4,7 @@
 #include <lockstep/model_inputs.h>
 
 #include "fuzz/case/case_files.h"
+#include "fuzz/precision/dry_run.h"
 
 namespace lockstep::cli {
 
@@ -20,6 +21,8 @@ struct ModelOptions {
                                             const std::vector<Port>& needed) const;
   /// One for each file of a folder among the `files`, in the order of their names; or else itself.
   std::vector<ModelOptions> samples(const std::vector<Port>& ports) const;
+  /// The `files`, without the names of their inputs.
+  std::vector<std::string> paths(const std::vector<Port>& ports) const;
 
   std::vector<std::string> files;
   std::vector<std::string> shapes;
@@ -36,12 +39,46 @@ struct ModelOptions {
   std::string words;
 };
 
-/// On the CPU engine. What the model lacks is told first, since no input would help with that.
-ModelGraph imported(const Model& model, const std::function<std::vector<Graph::Input>()>& inputs,
-                    IdleNodes idle = IdleNodes::dropped);
+/// The graph with other sources for some inputs. It shares the weights. Throws InvalidArgument.
+Graph with_inputs(const Graph& graph, const std::vector<Graph::Input>& given);
 
-/// Throws FileError or InvalidArgument, with the path.
-ModelGraph import_model(const std::string& path, const ModelOptions& options);
+/// A model that is imported for its inputs, on the CPU engine.
+class ImportedModel : public ModelGraph {
+ public:
+  /// What the model lacks is told first, since no input would help with that.
+  ImportedModel(const Model& model, const std::function<std::vector<Graph::Input>()>& make_inputs,
+                IdleNodes idle = IdleNodes::dropped);
+
+  const std::vector<Graph::Input>& inputs() const { return inputs_; }
+  /// Puts others in their place, for the next two functions. False if those need another import.
+  bool take_inputs(const std::vector<Graph::Input>& others);
+  fuzz::Network network() const;
+  /// Throws InvalidArgument if the model may not be given its inputs, as with an index out of
+  /// range.
+  const fuzz::DryRun& dry_run();
+
+  /// Those that it was read from.
+  std::vector<std::string> files;
+
+ private:
+  std::vector<Graph::Input> inputs_;
+  std::optional<fuzz::DryRun> dry_run_;
+};
+
+/// Throws InvalidArgument for a graph that is too large to be run at all.
+using GraphAdmission = std::function<void(const Graph&)>;
+
+/// Where random inputs would make the model NaN, infinite or invalid, this looks for ranges that do
+/// not. Throws InvalidArgument.
+ImportedModel import_model(const Model& model,
+                           const std::function<std::vector<Graph::Input>()>& make_inputs,
+                           const GraphAdmission& admit = {}, IdleNodes idle = IdleNodes::dropped);
+/// The same for a file. Throws FileError or InvalidArgument, with the path.
+ImportedModel import_model(const std::string& path, const ModelOptions& options,
+                           const GraphAdmission& admit = {});
+
+/// Warnings of branches that were not taken, and of outputs that are not as declared.
+std::vector<std::string> remarks_on(const ModelGraph& model);
 
 /// A model as a case in which every value is seen. Throws as `import_model`.
 fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& options);
@@ -50,11 +87,14 @@ fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& op
 /// InvalidArgument for an op that ONNX lacks.
 void save_as_model(const std::string& path, const fuzz::Case& test_case);
 
-/// Case files, models, and the folders that hold case files or models with ONNX's test data.
+/// Case files, models, and the folders that hold either, with ONNX's test data or without.
 fuzz::LoadedCases load_cases_and_models(const std::vector<std::string>& paths,
                                         const ModelOptions& options);
 
 /// Throws FileError or InvalidArgument unless the path holds just one sound case, or a model.
 fuzz::LoadedCase load_one_case(const std::string& path, const ModelOptions& options);
+
+/// All that a case was read from.
+std::vector<std::string> files_of(const fuzz::LoadedCase& loaded);
 
 }  // namespace lockstep::cli

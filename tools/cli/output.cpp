@@ -26,29 +26,28 @@ bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && variable("T
 
 fs::path normal(const std::string& path) { return fs::absolute(path).lexically_normal(); }
 
-/// Several reports may go to one pipe or device.
-bool is_same_file(const std::string& a, const std::string& b) {
-  std::error_code ignored;
-  if (!fs::exists(a, ignored)) return !b.empty() && normal(a) == normal(b);
-  return !is_written_through(a) && fs::equivalent(a, b, ignored);
+/// The summary has said it. A script may keep only the errors, but a person need not read it twice.
+void repeat_as_error(const std::string& shortfall) {
+  if (!shortfall.empty() && !is_terminal(STDOUT_FILENO)) complain(std::array{shortfall});
 }
 
 }  // namespace
 
-void Outputs::check(std::vector<std::string> taken, const std::string& folder) const {
-  for (const std::string& report : {json, junit, html}) {
+void Outputs::claim(const Paths& in_use, const std::string& folder) const {
+  Paths taken = in_use;
+  for (const auto& [report, kind] :
+       {std::pair{json, ReportKind::json}, {junit, ReportKind::junit}, {html, ReportKind::html}}) {
     if (report.empty()) continue;
     if (!folder.empty() && normal(report).parent_path() / "" == normal(folder) / "")
       create_folder(folder);
-    check_writable(report);
-    remove_dead_drafts(report);
-    for (const std::string& other : taken) {
-      require(!is_same_file(report, other),
-              "{}: the command already uses this file, and a report would replace it",
-              printable(report));
-    }
+    claim_report(report, kind, command, taken);
     taken.push_back(report);
   }
+}
+
+Paths Outputs::with_reports(Paths read) const {
+  read.insert(read.begin(), {json, junit, html});
+  return read;
 }
 
 void show(std::string_view text) {
@@ -89,11 +88,13 @@ void show_step(const std::string& engine, int step) {
                                : fmt::format("running step {} on {}", step, printable(engine)));
 }
 
-void Outputs::write_json(const Value& value) const {
-  if (!json.empty()) write_file(json, pretty_json(value));
+void Outputs::write_json(const Dict& result) const {
+  if (!json.empty())
+    write_file(json, pretty_json(Dict{{"lockstep_result", command}}.overlaid(result)));
 }
 
-bool Outputs::write_reports(const fuzz::Record& record, const Dict& more) const {
+bool Outputs::write_reports(fuzz::Record record, const Dict& more) const {
+  record.merged = command == "merge";
   std::vector<std::string> errors;
   const auto write = [&](const std::string& path, auto render) {
     try {
@@ -112,6 +113,10 @@ bool Outputs::write_reports(const fuzz::Record& record, const Dict& more) const 
 void complain(std::span<const std::string> errors) {
   end_progress();
   for (const std::string& error : errors) std::fprintf(stderr, "lockstep: %s\n", error.c_str());
+}
+
+void warn(std::span<const std::string> warnings) {
+  for (const std::string& warning : warnings) complain(std::array{"warning: " + warning});
 }
 
 void report_to_terminal(fuzz::RunOptions& options) {
@@ -144,20 +149,29 @@ void report_to_terminal(fuzz::RunOptions& options) {
 }
 
 ExitStatus Outputs::conclude(fuzz::Record record, const Dict& more) const {
-  record.strict = strict;
+  record.proof = proof;
   record.terminated |= record.interrupted && was_terminated();
+  warn(record.warnings());
   end_progress();
   show(summarise(record, paint()));
   if (const std::string error = output_error(); !error.empty()) record.errors.push_back(error);
   const bool is_written = write_reports(record, more);
   if (record.engine_down) return engine_down;
   if (!is_written || !record.errors.empty()) return bad_input;
-  if (!record.shortfall().empty()) {
-    complain(std::array{record.shortfall()});
-  } else if (!record.warning().empty()) {
-    complain(std::array{"warning: " + record.warning()});
+  repeat_as_error(record.shortfall());
+  return std::array{held, found_fault, inconclusive}.at(static_cast<int>(record.outcome()));
+}
+
+ExitStatus Outputs::conclude_with(const std::vector<fuzz::Gap>& gaps) const {
+  const std::string shortfall = no_pass_text(gaps, proof);
+  if (shortfall.empty()) {
+    warn(collect<std::string>(gaps, [](const fuzz::Gap& gap) { return printable(gap.text); }));
+    return held;
   }
-  return record.held() ? held : found_fault;
+  end_progress();
+  show(paint().bad(shortfall) + "\n");
+  repeat_as_error(shortfall);
+  return inconclusive;
 }
 
 }  // namespace lockstep::cli

@@ -2,27 +2,40 @@
 
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/report/render.h"
+#include "tools/cli/output_files.h"
 
 namespace lockstep::cli {
 
-enum ExitStatus : std::uint8_t { held = 0, found_fault = 1, bad_input = 2, engine_down = 3 };
+enum ExitStatus : std::uint8_t {
+  held = 0,
+  found_fault = 1,
+  bad_input = 2,
+  engine_down = 3,
+  inconclusive = 4
+};
 
-/// The files of `--json`, `--junit` and `--html`, and `--strict`.
+/// The files of `--json`, `--junit` and `--html`, and what counts as a pass.
 struct Outputs {
-  /// Throws FileError for one that could not be written, and InvalidArgument for one that would
-  /// replace a file that is `taken`. No run's results are lost that way. One may go into `folder`,
-  /// which is then made.
-  void check(std::vector<std::string> taken, const std::string& folder) const;
-  void write_json(const Value& value) const;
+  /// Refuses a report that could not be written, or would replace what it should not. One may go
+  /// into `folder`, which is then made.
+  void claim(const Paths& in_use, const std::string& folder) const;
+  /// The reports, and then `read`.
+  Paths with_reports(Paths read) const;
+
+  /// For a command whose result is no record.
+  void write_json(const Dict& result) const;
   /// The JSON also gets the members of `more`. False, with a complaint, if some were not written.
-  bool write_reports(const fuzz::Record& record, const Dict& more = {}) const;
+  bool write_reports(fuzz::Record record, const Dict& more = {}) const;
   /// Prints the summary, writes the reports, and gives the exit status.
   ExitStatus conclude(fuzz::Record record, const Dict& more = {}) const;
+  /// For a command that has found no fault, and keeps no record: tells of its gaps.
+  ExitStatus conclude_with(const std::vector<fuzz::Gap>& gaps) const;
 
+  std::string command;
   std::string json;
   std::string junit;
   std::string html;
-  bool strict = false;
+  fuzz::Proof proof = fuzz::Proof::wanted;
 };
 
 /// To standard output, at once. It never throws, so that a full disk there loses no report.
@@ -38,6 +51,8 @@ const std::atomic<bool>& catch_interrupts();
 fuzz::Paint paint();
 /// Prints them to standard error.
 void complain(std::span<const std::string> errors);
+/// The same, with `warning:` before each.
+void warn(std::span<const std::string> warnings);
 /// Prints each finding as it comes, and keeps a line of progress if there is a terminal.
 void report_to_terminal(fuzz::RunOptions& options);
 /// Replaces that line.

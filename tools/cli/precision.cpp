@@ -15,19 +15,29 @@ namespace {
 /// The first opset in which every op that takes floats takes this one too.
 constexpr std::int64_t opset_with_bfloat16 = 22;
 
-/// It shares the weights.
-Graph with_inputs(const Graph& graph, const std::vector<Graph::Input>& given) {
-  std::vector<Graph::Input> inputs = graph.inputs();
-  for (const Graph::Input& fresh : given) {
-    Graph::Input& input = *std::ranges::find(inputs, fresh.name, &Graph::Input::name);
-    require(fresh.spec == input.spec, "the input {} must be {}, not {}", quote(fresh.name),
-            to_string(input.spec), to_string(fresh.spec));
-    input.source = fresh.source;
+/// What `precision` works on.
+struct Samples {
+  /// NaN equals NaN in any format, so such a sample would vouch for every node.
+  void add(fuzz::Network network, const fuzz::DryRun& run, const ModelOptions& sample) {
+    networks.push_back(std::move(network));
+    if (!run.without_numbers) return;
+    gaps.push_back({fmt::format("even in float32, the node {} gives NaN or infinities on {}: give "
+                                "--input values that keep the model finite",
+                                quote(*run.without_numbers), name_of(sample)),
+                    true});
   }
-  return {inputs, graph.steps(), graph.outputs()};
-}
 
-std::vector<fuzz::Network> samples_of_case(const std::string& path, const ModelOptions& options) {
+  static std::string name_of(const ModelOptions& sample) {
+    return sample.files.empty() ? "its inputs" : printable(join(sample.files));
+  }
+
+  std::vector<fuzz::Network> networks;
+  std::vector<fuzz::Gap> gaps;
+  /// For a model: the nodes and types of every branch that some sample takes.
+  ModelGraph met;
+};
+
+Samples samples_of_case(const std::string& path, const ModelOptions& options) {
   const fuzz::Case test_case = load_one_case(path, {}).test_case;
   require(!test_case.has_nodes(),
           "it has ONNX nodes, so give the .onnx file that was saved with it");
@@ -37,58 +47,36 @@ std::vector<fuzz::Network> samples_of_case(const std::string& path, const ModelO
                 collect<Port::Axis>(input.spec.shape.dims(),
                                     [](std::int64_t size) { return Port::Axis{size}; })};
   });
-  return collect<fuzz::Network>(options.samples(ports), [&](const ModelOptions& sample) {
-    return fuzz::Network::of(with_inputs(graph, sample.inputs_in_files(ports, ports)));
-  });
-}
-
-fuzz::Network network_of(const ModelGraph& model, const std::vector<Graph::Input>& inputs) {
-  fuzz::Network network{with_inputs(model.graph, inputs)};
-  const Graph& graph = network.graph;
-  fuzz::check_work(graph);
-  if (!model.guards.empty()) {
-    const NamedTensors results = graph.run(make_cpu_engine());
-    model.check_guards(
-        [&](Graph::Id guard) { return results.at(model.graph.name_of(guard)).read(); });
+  Samples samples;
+  for (const ModelOptions& sample : options.samples(ports)) {
+    const auto network =
+        fuzz::Network::of(with_inputs(graph, sample.inputs_in_files(ports, ports)));
+    samples.add(network, fuzz::DryRun(network, {}, make_cpu_engine()), sample);
   }
-  for (const Graph::Step& step : graph.steps()) {
-    const std::string& name = model.nodes.at(step.name);
-    const ModelGraph::Node& node = model.sources.at(name);
-    network.nodes.push_back({name, node.op, node.has_fixed_type});
+  return samples;
+}
+
+Samples samples_of_model(const Model& model, const ModelOptions& options) {
+  if (!model.lacks().empty()) import_model(model, {});
+  Samples samples;
+  ModelGraph& met = samples.met;
+  std::optional<ImportedModel> latest;
+  for (const ModelOptions& sample : options.samples(model.all_inputs())) {
+    const std::vector<Graph::Input> inputs = sample.inputs_for(model);
+    within(Samples::name_of(sample), [&] {
+      if (!latest || !latest->take_inputs(inputs) || latest->dry_run().without_numbers) {
+        latest = import_model(
+            model, [&] { return inputs; }, [](const Graph& graph) { fuzz::check_work(graph); },
+            IdleNodes::kept);
+        met.sources.insert(latest->sources.begin(), latest->sources.end());
+        met.types.insert(latest->types.begin(), latest->types.end());
+      }
+      samples.add(latest->network(), latest->dry_run(), sample);
+    });
   }
-  for (const auto& [value, name] : model.weights) network.weights[graph.id_of(value)] = name;
-  for (const Graph::Input& input : inputs) network.inputs[graph.id_of(input.name)] = input.name;
-  return network;
-}
-
-bool serves(const ModelGraph& model, const std::vector<Graph::Input>& inputs) {
-  return std::ranges::all_of(inputs, [&](const Graph::Input& input) {
-    const auto& all = model.graph.inputs();
-    const auto own = std::ranges::find(all, input.name, &Graph::Input::name);
-    const auto deciding = model.deciding.find(input.name);
-    return own != all.end() && own->spec == input.spec &&
-           (deciding == model.deciding.end() || *deciding->second == *input.values());
-  });
-}
-
-/// `met` gets the nodes and types of every branch that some sample takes.
-std::vector<fuzz::Network> samples_of_model(const Model& model, const ModelOptions& options,
-                                            ModelGraph& met) {
-  std::optional<ModelGraph> latest;
-  if (!model.lacks().empty()) imported(model, {});
-  return collect<fuzz::Network>(
-      options.samples(model.all_inputs()), [&](const ModelOptions& sample) {
-        std::vector<Graph::Input> inputs = sample.inputs_for(model);
-        if (!latest || !serves(*latest, inputs)) {
-          latest = within(sample.files.empty() ? "its inputs" : printable(join(sample.files)), [&] {
-            return imported(
-                model, [&] { return inputs; }, IdleNodes::kept);
-          });
-          met.sources.insert(latest->sources.begin(), latest->sources.end());
-          met.types.insert(latest->types.begin(), latest->types.end());
-        }
-        return network_of(*latest, inputs);
-      });
+  // Several samples may between them have taken every branch.
+  warn(samples.networks.size() == 1 ? remarks_on(*latest) : latest->misdeclared);
+  return samples;
 }
 
 std::map<std::string, ElementType> types_in(const fuzz::PrecisionRecord& record) {
@@ -111,15 +99,15 @@ ExitStatus PrecisionCommand::run() const {
                              .make_engine = [this] { return engines.factory("cpu")({}); },
                              .on_progress = show_progress};
   const std::optional<Model> source = is_model(file) ? std::optional(Model(file)) : std::nullopt;
+  std::optional<ResultFiles> mixed_file;
   if (!out.empty()) {
     require(source.has_value(), "--out writes a model, so it needs one, and not a case");
-    require(!std::filesystem::exists(out) || !std::filesystem::equivalent(out, file),
-            "--out would replace the model");
     require(options.format == FloatFormat::float16 || source->opset() >= opset_with_bfloat16,
             "a model in bfloat16 needs opset {}, and this one has {}", opset_with_bfloat16,
             source->opset());
-    check_writable(out);
-    remove_dead_drafts(out);
+    Paths read = source->files();
+    read.push_back(file);
+    mixed_file = ResultFiles::around("precision", out, outputs.with_reports(read));
   }
   require(engines.lists.empty() || engines.names().size() == 1, "one engine verifies the cure");
   const std::string verifier = engines.lists.empty() ? "gl" : engines.names()[0];
@@ -127,10 +115,14 @@ ExitStatus PrecisionCommand::run() const {
   require(source || !is_outside(verifier), "an outside engine verifies a model, and not a case");
   const auto outside =
       is_outside(verifier) && !unverified ? open_for_models(engines, verifier) : nullptr;
-  ModelGraph met;
-  const std::vector<fuzz::Network> samples = within(printable(file), [&] {
-    return source ? samples_of_model(*source, model, met) : samples_of_case(file, model);
+  const auto [samples, gaps, met] = within(printable(file), [&] {
+    return source ? samples_of_model(*source, model) : samples_of_case(file, model);
   });
+  if (!gaps.empty()) {
+    outputs.write_json({{"unchecked", collect<Value>(gaps, &fuzz::Gap::text)}});
+    if (!outputs.html.empty()) write_file(outputs.html, html_page(gaps));
+    return outputs.conclude_with(gaps);
+  }
   if (!unverified && !outside && options.format == FloatFormat::float16)
     options.verifier = engines.factory(verifier)({});
 
@@ -148,7 +140,7 @@ ExitStatus PrecisionCommand::run() const {
   show(summarise(record, paint()));
   outputs.write_json(Dict{{"precision", encode(record)}});
   if (!outputs.html.empty()) write_file(outputs.html, html_page(record));
-  if (!out.empty()) write_file(out, mixed);
+  if (mixed_file) mixed_file->replace([&] { write_file(out, mixed); });
   return record.keep_float32.empty() && record.verified_error.value_or(0) <= tolerance
              ? held
              : found_fault;

@@ -51,6 +51,14 @@ class Watchdog {
   std::jthread thread_;
 };
 
+std::string file_for_result(const std::string& folder, const std::string& name) {
+  return fmt::format("{}/{}.npy", folder, file_name_for(name));
+}
+
+std::string file_for_output(const std::string& folder, std::size_t number) {
+  return fmt::format("{}/output_{}.npy", folder, number);
+}
+
 Value saved(const std::string& name, const HostTensor& result, ElementType type,
             const std::string& path) {
   save_npy(path, result, type);
@@ -70,8 +78,7 @@ List save_results(const fuzz::Case& test_case, const fuzz::Trace& trace,
     const Graph::Id id = test_case.graph.id_of(name);
     if (id >= std::ssize(trace.values) || !trace.values[id]) continue;
     const HostTensor& result = *trace.values[id];
-    results.push_back(saved(name, result, type_for(result.dtype()),
-                            fmt::format("{}/{}.npy", folder, file_name_for(name))));
+    results.push_back(saved(name, result, type_for(result.dtype()), file_for_result(folder, name)));
   }
   return results;
 }
@@ -80,46 +87,63 @@ List save_outputs(const ModelGraph& model, const fuzz::Trace& trace, const std::
   model.check_guards([&](Graph::Id guard) { return *trace.values.at(guard); });
   List results;
   for (const auto& [name, type, value] : model.outputs) {
-    results.push_back(saved(name, *trace.values.at(value), type,
-                            fmt::format("{}/output_{}.npy", folder, results.size())));
+    results.push_back(
+        saved(name, *trace.values.at(value), type, file_for_output(folder, results.size())));
   }
   return results;
 }
 
-ExitStatus conclude_whole(const fuzz::ModelReply& reply, const std::string& folder,
-                          const Outputs& outputs) {
+List save_outputs(const fuzz::ModelReply& reply, const std::string& folder) {
   List results;
   for (const fuzz::RawTensor& output : reply.outputs) {
     results.push_back(saved(output.name, *fuzz::tensor_from(output),
                             decode<ElementType>(output.type),
-                            fmt::format("{}/output_{}.npy", folder, results.size())));
+                            file_for_output(folder, results.size())));
   }
-  outputs.write_json(Dict{{"results", results},
-                          {"error", reply.refusal ? Value(reply.refusal->message) : Value()}});
-  if (reply.refusal)
-    fmt::print(stderr, "lockstep: the model was refused: {}\n", printable(reply.refusal->message));
-  return reply.refusal ? found_fault : held;
+  return results;
+}
+
+/// The folder, without the results of an earlier run. They go first, since this run may fail.
+ResultFiles cleared_folder(const std::string& folder, const Paths& in_use, const Graph& graph,
+                           const std::optional<ModelGraph>& network) {
+  auto files = ResultFiles::in_folder("run", folder, in_use);
+  for (std::size_t i = 0; network && i < network->outputs.size(); ++i)
+    files.claim(file_for_output(folder, i));
+  // A run that is refused part-way saves values that a later step would have disposed of.
+  for (const Graph::Step& step : graph.steps()) {
+    if (!network && step.computes()) files.claim(file_for_result(folder, step.name));
+  }
+  files.clear();
+  return files;
 }
 
 }  // namespace
 
 ExitStatus RunCommand::run() const {
   require(timeout > 0, "--timeout must be above 0");
-  const fuzz::Case given = is_model(file) ? fuzz::Case{.model = fuzz::ModelForm{file}}
-                                          : load_one_case(file, model).test_case;
+  fuzz::LoadedCase loaded = is_model(file) ? fuzz::LoadedCase{{.model = fuzz::ModelForm{file}}}
+                                           : load_one_case(file, model);
+  const fuzz::Case& given = loaded.test_case;
   std::optional<ModelGraph> network;
-  if (given.model)
-    network = is_model(file) ? import_model(file, model)
-                             : fuzz::Specimen(given, *make_cpu_engine()).imported();
+  if (is_model(file)) {
+    const ImportedModel imported = import_model(file, model);
+    warn(imported.misdeclared);
+    loaded.data_files = imported.files;
+    network = imported;
+  } else if (given.model) {
+    network = fuzz::Specimen(given, *make_cpu_engine()).imported();
+  }
   const fuzz::Case test_case =
       network ? fuzz::Case{.settings = given.settings, .graph = network->graph, .is_network = true}
               : given;
+  ResultFiles files =
+      cleared_folder(out, outputs.with_reports(files_of(loaded)), test_case.graph, network);
   // A longer wait would overflow the clock.
   std::optional<Watchdog> watchdog(std::in_place, fuzz::Seconds(std::min(timeout, 1e9)), outputs);
   const fuzz::Runners runners = engines.open_runners();
   require(runners.size() == 1, "--engine takes one engine");
   create_folder(out);
-  remove_dead_drafts(out, [](const std::string& name) { return name.ends_with(".npy"); });
+  List results;
   if (fuzz::ModelEngine* whole = runners.front()->whole_models()) {
     require(network.has_value(), "{} takes ONNX models, and no steps",
             printable(runners.front()->name()));
@@ -127,7 +151,12 @@ ExitStatus RunCommand::run() const {
     const fuzz::ModelReply reply =
         whole->run(fuzz::Specimen(given.has_nodes() ? given : shipped, *make_cpu_engine()).call());
     watchdog.reset();
-    return conclude_whole(reply, out, outputs);
+    files.replace([&] { results = save_outputs(reply, out); });
+    outputs.write_json(
+        {{"results", results}, {"error", reply.refusal ? Value(reply.refusal->message) : Value()}});
+    if (reply.refusal)
+      complain(std::array{"the model was refused: " + printable(reply.refusal->message)});
+    return reply.refusal ? found_fault : held;
   }
   const fuzz::Trace trace =
       runners.front()->run(test_case, [&](int step) { watchdog->note(step); });
@@ -135,9 +164,10 @@ ExitStatus RunCommand::run() const {
 
   const auto& refusal = trace.ending.refusal ? trace.ending.refusal : trace.refusal();
   const int done = static_cast<int>(trace.steps.size()) - 1;
-  const List results = !network  ? save_results(test_case, trace, out)
-                       : refusal ? List()
-                                 : save_outputs(*network, trace, out);
+  files.replace([&] {
+    if (!network) results = save_results(test_case, trace, out);
+    if (network && !refusal) results = save_outputs(*network, trace, out);
+  });
   outputs.write_json(
       Dict{{"results", results}, {"error", refusal ? Value(refusal->message) : Value()}});
 

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "fuzz/precision/elements.h"
+#include "fuzz/report/render.h"
 
 namespace lockstep::cli {
 
@@ -22,16 +23,20 @@ bench::Measurement measure_model(const std::shared_ptr<fuzz::Runner>& runner,
   fuzz::ModelCall call = fuzz::Specimen(model, *folder).call();
   call.seconds = seconds;
   const fuzz::ModelReply reply = runner->whole_models()->run(call);
-  if (reply.refusal)
-    return {.name = model.name, .engine = runner->name(), .fault = reply.refusal->message};
-
-  bench::Measurement result = bench::summary_of(reply.milliseconds);
+  bench::Measurement result =
+      reply.refusal ? bench::Measurement() : bench::summary_of(reply.milliseconds);
   std::tie(result.name, result.engine) = std::tie(model.name, runner->name());
+  if (reply.refusal) {
+    (reply.refusal->is_a_skip() ? result.unchecked : result.fault) = reply.refusal->message;
+    return result;
+  }
   fuzz::Tally unused;
   const fuzz::Verdict verdict =
       model_tools().judge(model, {runner}, {}, unused, [](const fuzz::Runner*, int) {});
   if (!verdict.findings.empty())
     result.fault = verdict.findings[0].op + ": " + verdict.findings[0].message;
+  result.unchecked =
+      verdict.unproven.empty() ? verdict.reason : "unproven at " + fuzz::unproven_text(verdict);
   return result;
 }
 

@@ -32,6 +32,19 @@ Verdict judge_import(const Case& test_case, const Specimen& specimen, const Judg
   return verdict;
 }
 
+/// A shipped model's case knows its answers by the names in our import, and the engine by its own.
+Case with_answers_by_output(Case test_case, const Specimen& specimen) {
+  if (test_case.has_nodes() || test_case.expect.answers.empty()) return test_case;
+  const ByName<KnownAnswer> answers = std::exchange(test_case.expect.answers, {});
+  const ModelGraph model = specimen.imported();
+  for (const ModelValue& output : model.outputs) {
+    if (const auto answer = answers.find(model.graph.name_of(output.value));
+        answer != answers.end())
+      test_case.expect.answers[output.name] = answer->second;
+  }
+  return test_case;
+}
+
 }  // namespace
 
 Verdict judge_model(const Case& test_case, const Runners& runners, const Rules& rules,
@@ -50,6 +63,7 @@ Verdict judge_model(const Case& test_case, const Runners& runners, const Rules& 
                   : judge.check(test_case, tally, observer);
   }
 
+  const std::size_t counted = verdict.unproven.size();
   for (const auto& runner : runners) {
     if (runner->whole_models() == nullptr) continue;
     EngineTally& counts = tally.engines[runner->name()];
@@ -57,7 +71,8 @@ Verdict judge_model(const Case& test_case, const Runners& runners, const Rules& 
       verdict.reason = runner->name() + ": it takes ONNX models, and no steps";
       continue;
     }
-    const Trial trial(test_case, *specimen, *runner, observer);
+    const Case shipped = with_answers_by_output(test_case, *specimen);
+    const Trial trial(shipped, *specimen, *runner, observer);
     if (test_case.has_nodes()) {
       judge_small_model(trial, verdict, counts);
       continue;
@@ -77,9 +92,8 @@ Verdict judge_model(const Case& test_case, const Runners& runners, const Rules& 
                                              : Status::skipped;
   if (!verdict.findings.empty()) verdict.reason.clear();
   if (!verdict.passed()) verdict.unproven.clear();
-  for (const UnprovenStep& step : verdict.unproven) {
-    if (is_onnx_op(step.op)) ++tally.unproven[step.op];
-  }
+  for (std::size_t i = counted; i < verdict.unproven.size(); ++i)
+    ++tally.unproven[verdict.unproven[i].op];
   return verdict;
 }
 

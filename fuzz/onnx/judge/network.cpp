@@ -50,6 +50,15 @@ class NetworkTrial {
   void run() {
     const Hearing shipped = trial_.only_run({});
     if (!shipped.is_right()) return report_refusal(shipped);
+    judge_nodes(shipped);
+    for (const auto& [output, answer] : trial_.test_case.expect.answers) {
+      const std::optional<Finding> miss = compare_with_answer(*shipped.values.at(output), answer);
+      if (miss && !has_findings_) report(*miss, {specimen_.maker_of(output).value_or(0)});
+    }
+  }
+
+ private:
+  void judge_nodes(const Hearing& shipped) {
     const Hearing each = trial_.by_regions(without(made_, outputs_));
     list_layers(each);
     if (has_findings_) return;
@@ -72,7 +81,6 @@ class NetworkTrial {
     }
   }
 
- private:
   const lowering::Node& maker(const std::string& name) const {
     return specimen_.nodes()[specimen_.maker_of(name).value()];
   }
@@ -107,8 +115,13 @@ class NetworkTrial {
       const auto step = static_cast<std::int64_t>(*place) + 1;
       verdict_.layers.push_back(
           {step, node.name, node.op, trial_.runner.name(), {}, 0, assessment.error.share});
-      if (assessment.weak) verdict_.unproven.push_back({step, node.op, {trial_.runner.name()}});
-      if (!assessment.weak && !assessment.finding) ++tally_.ops[node.op];
+      if (assessment.finding) continue;
+      const bool is_expected = trial_.test_case.expect.answers.contains(seen.name);
+      if (assessment.weak || (!is_expected && lacks_numbers(*each.values.at(seen.name)))) {
+        leave_unproven(trial_, each, seen.name, verdict_);
+      } else {
+        ++tally_.ops[node.op];
+      }
     }
   }
 

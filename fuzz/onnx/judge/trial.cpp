@@ -121,9 +121,8 @@ Hearing Trial::by_regions(const Names& exposed, bool optimises) const {
 
 std::optional<Finding> Trial::finding_in(const Hearing& hearing) const {
   if (const Hearing::Seen* wrong = hearing.first_wrong()) return wrong->assessment.finding;
-  if (!hearing.refusal) return std::nullopt;
+  if (!hearing.refusal || hearing.refusal->is_a_skip()) return std::nullopt;
   const auto& [reason, message] = *hearing.refusal;
-  if (reason == Reason::unsupported || reason == Reason::limit) return std::nullopt;
   return Finding{reason == Reason::crash ? Fault::crash : Fault::error, message};
 }
 
@@ -156,6 +155,16 @@ void note_passed(const Trial& trial, const Hearing::Seen& seen, Verdict& verdict
   place->error.keep_larger(assessment.accuracy.error);
 }
 
+void leave_unproven(const Trial& trial, const Hearing& hearing, const std::string& value,
+                    Verdict& verdict) {
+  const std::optional<std::size_t> maker = trial.specimen.maker_of(value);
+  if (!maker) return;
+  const lowering::Node& node = trial.specimen.nodes()[*maker];
+  const bool is_empty = trial.test_case.is_network && lacks_numbers(*hearing.values.at(value));
+  verdict.unproven.push_back(
+      {static_cast<std::int64_t>(*maker) + 1, node.op, {trial.runner.name()}, is_empty, node.name});
+}
+
 void judge_small_model(const Trial& trial, Verdict& verdict, EngineTally& tally) {
   Hearing hearing = trial.as_a_whole();
   for (Hearing::Seen& seen : hearing.seen) {
@@ -166,7 +175,10 @@ void judge_small_model(const Trial& trial, Verdict& verdict, EngineTally& tally)
   const std::optional<Finding> found = trial.finding_in(hearing);
   if (!found) {
     if (hearing.refusal) verdict.reason = trial.runner.name() + ": " + hearing.refusal->message;
-    for (const Hearing::Seen& seen : hearing.seen) note_passed(trial, seen, verdict, tally);
+    for (const Hearing::Seen& seen : hearing.seen) {
+      note_passed(trial, seen, verdict, tally);
+      if (seen.assessment.weak) leave_unproven(trial, hearing, seen.name, verdict);
+    }
     if (hearing.refusal ||
         std::ranges::all_of(hearing.seen, [](const auto& seen) { return seen.assessment.weak; }))
       return;

@@ -66,6 +66,10 @@ void judge_network(const Trial& trial, Verdict& verdict, EngineTally& tally);
 void note_passed(const Trial& trial, const Hearing::Seen& seen, Verdict& verdict,
                  EngineTally& tally);
 
+/// Lists the node that gives a value as unproven.
+void leave_unproven(const Trial& trial, const Hearing& hearing, const std::string& value,
+                    Verdict& verdict);
+
 /// What sets a case with nodes apart from the plainest use of its ops: `Conv.auto_pad=SAME_LOWER`,
 /// `MatMul.1=vector`. In a shrunk case each is needed, so they tell the causes of findings apart.
 Names traits_of(const Case& test_case, const Specimen& specimen);

@@ -9,6 +9,7 @@
 #include "common/base/codecs.h"
 #include "fuzz/runners/process/protocol.h"
 #include "fuzz/runners/process/remote_worker.h"
+#include "fuzz/runners/tracing.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -42,6 +43,19 @@ class Footprint {
   std::int64_t at_start_ = resident_bytes();
 };
 
+/// A driver that gets no memory mostly aborts, or follows a null pointer. The worker then ends as
+/// if the kernel had taken its memory back, which blames no engine.
+void die_of_memory_if_short() {
+  constexpr std::array fatal{SIGSEGV, SIGABRT, SIGBUS};
+  static std::array<struct sigaction, NSIG> earlier;
+  struct sigaction action {};
+  action.sa_handler = [](int signal) {
+    sigaction(signal, &earlier[signal], nullptr);
+    raise(has_room_for(64 << 20) ? signal : SIGKILL);
+  };
+  for (const int signal : fatal) sigaction(signal, &action, &earlier[signal]);
+}
+
 Message answer(Worker& worker, const Message& request, Footprint& footprint) {
   if (request.test_case) {
     Tally tally;
@@ -71,6 +85,7 @@ void serve(const std::function<Runners()>& open_runners, const Rules& rules) {
   const rlimit no_cores{};
   setrlimit(RLIMIT_CORE, &no_cores);
   std::signal(SIGTTOU, SIG_IGN);
+  die_of_memory_if_short();
 
   const std::shared_ptr<Beacon> beacon = Beacon::in(Descriptor(3));
   Channel channel{Descriptor(STDIN_FILENO)};

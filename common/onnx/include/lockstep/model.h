@@ -78,6 +78,8 @@ struct ModelGraph {
     bool has_fixed_type = false;
     /// Whether it is a `Pow` of 2.
     bool is_square = false;
+    /// That of its first result.
+    ElementType type = ElementType::float32;
   };
 
   /// Throws InvalidArgument, naming the node, if a guard is false.

@@ -1,0 +1,201 @@
+// Models as cases, and the folders that hold both.
+
+#include <filesystem>
+
+#include <lockstep/npy.h>
+
+#include "common/base/files.h"
+#include "tools/cli/engines.h"
+#include "tools/cli/models.h"
+
+namespace lockstep::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view data_set_prefix = "test_data_set_";
+
+void admit_as_case(const Graph& graph) {
+  check_size(graph);
+  fuzz::check_work(graph);
+}
+
+fuzz::LoadedCase case_of(ImportedModel model, std::string name, const std::string& model_file) {
+  fuzz::LoadedCase loaded{.test_case = {.name = std::move(name),
+                                        .graph = {model.graph.inputs(), model.graph.steps()},
+                                        .is_network = true,
+                                        .model = fuzz::ModelForm{model_file}},
+                          .file = model_file,
+                          .nodes = model.nodes,
+                          .data_files = model.files,
+                          .warnings = remarks_on(model)};
+  // Engines hold a model's halves as floats, and so would pass what no device can run.
+  if (const auto& overflow = model.dry_run().overflow) {
+    loaded.unchecked.push_back("in float16 the outputs are lost, as " + *overflow +
+                               ": keep that node in float32, or give other inputs");
+  }
+  return loaded;
+}
+
+/// With the tolerance of ONNX's own tests, and room for rounding to a narrow type.
+fuzz::KnownAnswer answer_from(const HostTensor& wanted, ElementType type) {
+  require(wanted.dtype() == dtype_for(type), "an output must be {}, not {}", name_of(type),
+          to_string(wanted.spec()));
+  fuzz::KnownAnswer answer{wanted.shape(), wanted.dtype()};
+  for (std::int64_t i = 0; i < wanted.elements(); ++i) answer.values.push_back(wanted.at(i));
+  if (wanted.dtype() != DType::float32) return answer;
+  answer.rtol = type == ElementType::bfloat16 ? 1e-2 : type == ElementType::float16 ? 4e-3 : 1e-3;
+  answer.atol =
+      type == ElementType::bfloat16 || type == ElementType::float16 ? answer.rtol / 2 : 1e-5;
+  return answer;
+}
+
+fuzz::LoadedCase test_data_case(const fs::path& model_file, const fs::path& data_set) {
+  const auto file_of = [&](const char* role, std::size_t number) {
+    return data_set / fmt::format("{}_{}.pb", role, number);
+  };
+  const auto refuse_more = [&](const char* role, std::size_t count) {
+    require(!fs::exists(file_of(role, count)), "it has more than the model's {} {}s", count, role);
+  };
+  const Model model(model_file);
+  const ImportedModel imported = import_model(
+      model,
+      [&] {
+        std::vector<Graph::Input> inputs;
+        for (const Port& port : model.inputs()) {
+          inputs.push_back(
+              Graph::Input::holding(port.name, load_onnx_tensor(file_of("input", inputs.size()))));
+        }
+        refuse_more("input", inputs.size());
+        return inputs;
+      },
+      admit_as_case);
+  const fs::path folder = folder_of(model_file);
+  fuzz::LoadedCase loaded =
+      case_of(imported, fs::canonical(folder).filename() / data_set.filename(), model_file);
+  loaded.file = folder;
+  for (std::size_t i = 0; const ModelGraph::Output& output : imported.outputs) {
+    loaded.test_case.expect.answers[imported.graph.name_of(output.value)] =
+        answer_from(load_onnx_tensor(file_of("output", i++)), output.type);
+  }
+  refuse_more("output", imported.outputs.size());
+  return loaded;
+}
+
+std::set<fs::path> entries_of(const fs::path& folder, auto is_wanted) {
+  std::set<fs::path> entries;
+  std::error_code unreadable;  // The walk through the folder has said so.
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    if (is_wanted(entry.path())) entries.insert(entry.path());
+  }
+  return entries;
+}
+
+bool is_data_set(const fs::path& path) {
+  return path.filename().string().starts_with(data_set_prefix) && fs::is_directory(path);
+}
+
+/// The model that the data sets in a folder are for: `model.onnx`, or else the only one.
+std::optional<fs::path> model_for_data_sets(const fs::path& folder) {
+  if (fs::exists(folder / "model.onnx")) return folder / "model.onnx";
+  const std::set<fs::path> models = entries_of(folder, is_model);
+  return models.size() == 1 ? std::optional(*models.begin()) : std::nullopt;
+}
+
+/// A finding is saved as a case and as a model, and only the case has its inputs.
+bool is_copy_of_a_case(const fs::path& model_file) {
+  constexpr std::size_t up_to_producer = 16;
+  return (fs::exists(fs::path(model_file).replace_extension(".json")) ||
+          fs::exists(model_file.string() + ".json")) &&
+         read_start(model_file, up_to_producer).find("lockstep") != std::string::npos;
+}
+
+/// Loads the files that are no case files, but are to be checked.
+struct ModelLoader {
+  bool operator()(const std::string& file, bool is_in_folder, fuzz::LoadedCases& into) const {
+    const auto attempt = [&](const std::function<void()>& load) {
+      try {
+        load();
+      } catch (const Error& error) {
+        into.errors.emplace_back(error.what());
+      } catch (const std::bad_alloc&) {
+        into.errors.push_back(printable(file) + ": it needs more memory than there is");
+      }
+    };
+    const fs::path folder = folder_of(file);
+    if (!is_model(file)) {
+      if (is_in_folder && fs::path(file).filename() == "output_0.pb" && is_data_set(folder) &&
+          !model_for_data_sets(folder_of(folder)))
+        into.errors.push_back(printable(folder.string()) + ": there is no model.onnx beside it");
+      // ONNX's own tests describe themselves in such a file.
+      return is_in_folder && fs::path(file).filename() == "data.json" &&
+             !entries_of(folder, is_data_set).empty();
+    }
+    if (is_in_folder && model_for_data_sets(folder) == fs::path(file)) {
+      const std::set<fs::path> sets = entries_of(folder, is_data_set);
+      for (const fs::path& set : sets) {
+        attempt([&] {
+          into.cases.push_back(
+              within(printable(set.string()), [&] { return test_data_case(file, set); }));
+        });
+      }
+      if (!sets.empty()) return true;
+    }
+    attempt([&] {
+      if (is_in_folder && is_copy_of_a_case(file)) return;
+      has_used_options = true;
+      into.cases.push_back(load_model_case(file, options));
+    });
+    return true;
+  }
+
+  const ModelOptions& options;
+  bool& has_used_options;
+};
+
+}  // namespace
+
+fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& options) {
+  ImportedModel model = import_model(path, options, admit_as_case);
+  fuzz::LoadedCase loaded = within(
+      printable(path), [&] { return case_of(std::move(model), fs::path(path).stem(), path); });
+  loaded.replay_options = options.words;
+  return loaded;
+}
+
+void save_as_model(const std::string& path, const fuzz::Case& test_case) {
+  const Graph& graph = test_case.graph;
+  // As weights, they would be folded away by whatever loads the model.
+  std::vector<Graph::Input> inputs = graph.inputs();
+  for (Graph::Input& input : inputs) input = {input.name, input.spec, {}, input.id};
+  write_file(path, encode_onnx({inputs, graph.steps(), graph.outputs()}));
+  create_folder(path + ".inputs");
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    save_npy(fmt::format("{}.inputs/{}.npy", path, i), *graph.inputs()[i].values());
+}
+
+fuzz::LoadedCases load_cases_and_models(const std::vector<std::string>& paths,
+                                        const ModelOptions& options) {
+  bool has_used_options = false;
+  fuzz::LoadedCases loaded = load_cases(paths, ModelLoader{options, has_used_options});
+  require(options.empty() || has_used_options, "only a .onnx file takes{}",
+          printable(options.words));
+  return loaded;
+}
+
+fuzz::LoadedCase load_one_case(const std::string& path, const ModelOptions& options) {
+  const fuzz::LoadedCases loaded = load_cases_and_models({path}, options);
+  if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
+  require(loaded.cases.size() == 1, "{}: there are {} cases, but this command takes one",
+          printable(path), loaded.cases.size());
+  return loaded.cases.front();
+}
+
+std::vector<std::string> files_of(const fuzz::LoadedCase& loaded) {
+  std::vector<std::string> files = loaded.data_files;
+  files.push_back(loaded.file);
+  if (loaded.test_case.model) files.push_back(loaded.test_case.model->file);
+  return files;
+}
+
+}  // namespace lockstep::cli
