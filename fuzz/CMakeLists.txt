@@ -28,7 +28,7 @@ lockstep_library(harness
   precision/elements.cpp precision/mixed_run.cpp precision/narrow_sums.cpp precision/network.cpp precision/study.cpp
   report/heat_map_svg.cpp report/html.cpp report/junit.cpp report/precision.cpp
   report/precision_plots.cpp report/quoting.cpp report/terminal.cpp
-  library/function.cpp library/testing.cpp)
+  library/function.cpp library/proof_count.cpp library/testing.cpp)
 # At -O2, GCC 12 leaves its loops scalar.
 set_source_files_properties(precision/elements.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_link_libraries(lockstep_harness PUBLIC lockstep::common rapidcheck PRIVATE Threads::Threads)

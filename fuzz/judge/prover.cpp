@@ -120,7 +120,8 @@ std::vector<Party*> Prover::prove(const Step& step, std::vector<Party*> parties)
       std::erase_if(group, [](const Party* party) { return !party->active; });
       std::vector<Party*> open = group;
       for (std::uint64_t seed = 0; seed < seeds && !open.empty(); ++seed)
-        open = run(step, is_repeat, probe.values, probe.operands(seed), open);
+        open =
+            run(step, is_repeat, probe.values, leader->runner->as_held(probe.operands(seed)), open);
       // A line of one element has no sum for a fault to hide in, though its result may be constant.
       for (const Party* party : open) is_proved_[{party, call}] &= terms == 1;
     }

@@ -88,6 +88,8 @@ class Runner {
   /// Moves a call that it does not take toward one that it does. Throws InvalidArgument if that is
   /// no call at all.
   virtual void adapt(const Op& /*op*/, Proposal& /*call*/, Dice& /*dice*/) const {}
+  /// What a probe's operands become in this engine's tensors, if those change some values.
+  virtual std::vector<Listed> as_held(std::vector<Listed> operands) const { return operands; }
 };
 
 /// Told which engine is about to run which step. The engine is null when the judge takes over.

@@ -6,6 +6,7 @@
 #include "fuzz/case/case_files.h"
 #include "fuzz/judge/judge.h"
 #include "fuzz/judge/values.h"
+#include "fuzz/library/proof_count.h"
 #include "fuzz/runners/tracing.h"
 #include "fuzz/runners/worker.h"
 #include "fuzz/search/generate/generator.h"
@@ -28,6 +29,17 @@ std::string text_of(const Finding& finding) {
   return finding.message + (finding.pattern.empty() ? "" : "\npattern: " + finding.pattern);
 }
 
+/// Why a result that is within its bounds is still no pass, or "". Where an operand is empty, no
+/// other values would show more.
+std::string lack_of_numbers(const FunctionCall& call, const HostTensor& result) {
+  const auto is_empty = [](const Listed& x) { return x && x->elements() == 0; };
+  const bool is_all_there_is =
+      result.elements() == 0 || std::ranges::any_of(call.operands, is_empty);
+  return is_all_there_is || has_finite_value(result)
+             ? ""
+             : "every element of the result is NaN or infinite in float32";
+}
+
 /// To the nearest, so that a function's own conversion changes nothing.
 Listed held_as(FloatFormat format, const Listed& values) {
   if (format == FloatFormat::float32 || values->dtype() != DType::float32) return values;
@@ -43,9 +55,13 @@ Listed held_as(FloatFormat format, const Listed& values) {
   return rounded;
 }
 
+/// Drawn operands are rounded to the function's format. A user's own go to it as they are.
+enum class OperandSource : std::uint8_t { drawn, given };
+
 class FunctionRunner final : public Runner, Machine {
  public:
-  explicit FunctionRunner(const Function& function) : function_(function) {}
+  FunctionRunner(const Function& function, OperandSource source)
+      : function_(function), source_(source) {}
 
   const Op& op() const { return builtin_ops().at(declared().ops.begin()->first); }
   const std::string& name() const override { return declared().info.name; }
@@ -57,6 +73,10 @@ class FunctionRunner final : public Runner, Machine {
            function_.takes(operands);
   }
 
+  std::vector<Listed> as_held(std::vector<Listed> operands) const override {
+    return function_.as_held(std::move(operands));
+  }
+
   Trace run(const Case& test_case, const StepObserver& observer) override {
     graph_ = &test_case.graph;
     values_.assign(graph_->value_count(), nullptr);
@@ -64,18 +84,23 @@ class FunctionRunner final : public Runner, Machine {
     trace_run(
         *graph_, *this, [](StepTrace&) {}, observer, trace);
     function_.poll();
+    if (!first_trace) first_trace = trace;
     return trace;
   }
 
   /// The calls since it was last cleared, each with its result unless it threw.
   std::vector<std::pair<FunctionCall, Listed>> history;
+  /// The first since it was last reset. That is the case's own, and later ones are its probes'.
+  std::optional<Trace> first_trace;
   std::int64_t calls = 0;
 
  private:
   const Declaration& declared() const { return function_.declared; }
 
   void load(const Input& input) override {
-    values_[input.id] = held_as(declared().info.promises.storage(), input.values());
+    values_[input.id] = source_ == OperandSource::given
+                            ? input.values()
+                            : held_as(declared().info.promises.storage(), input.values());
   }
   HostTensor read(Id value) override { return *values_[value]; }
   void release(Id value) override { values_[value] = nullptr; }
@@ -98,17 +123,19 @@ class FunctionRunner final : public Runner, Machine {
   }
 
   const Function& function_;
+  OperandSource source_;
   const Graph* graph_ = nullptr;
   std::vector<Listed> values_;
 };
 
 class FunctionJudge {
  public:
-  explicit FunctionJudge(const Function& function)
-      : function_(function), runner_(std::make_shared<FunctionRunner>(function)) {}
+  FunctionJudge(const Function& function, OperandSource source)
+      : function_(function), runner_(std::make_shared<FunctionRunner>(function, source)) {}
 
   Verdict operator()(const Case& test_case) {
     runner_->history.clear();
+    runner_->first_trace.reset();
     return Judge({runner_}).check(test_case, tally_);
   }
 
@@ -120,13 +147,13 @@ class FunctionJudge {
             .real_period = 5};
   }
   bool has_proved() { return !tally_.engines[runner_->name()].ops.empty(); }
-  FunctionVerdict passed(std::string doubt) const {
-    return {{"", std::move(doubt)}, runner_->calls};
-  }
+  /// Of the latest case.
+  const Trace& trace() const { return *runner_->first_trace; }
+  std::int64_t calls() const { return runner_->calls; }
 
   FunctionVerdict failed(const Case& test_case, const Finding& finding) {
     const bool recurs = !(*this)(test_case).findings.empty();
-    FunctionVerdict verdict{{text_of(finding)}, runner_->calls, 0, case_to_json(test_case)};
+    FunctionVerdict verdict{{text_of(finding)}, runner_->calls, 0, 0, case_to_json(test_case)};
     if (!recurs) verdict.ruling.fault += "\nit did not recur when the call was repeated";
     // That may be a probe, whose operands the case does not have.
     for (const auto& [call, result] : runner_->history) {
@@ -171,6 +198,10 @@ Ruling judge_result(const Op& op, const FunctionCall& call, const HostTensor& re
   const Obligation obligation(promises, op.name);
   const Assessment assessment = assess(evaluation, {{&result, obligation}})[0];
   if (assessment.finding) return {text_of(*assessment.finding)};
+  if (assessment.weak && assessment.unpromised)
+    return {.unproven = "no promise is made on these values"};
+  if (std::string lack = lack_of_numbers(call, result); !lack.empty())
+    return {.unproven = std::move(lack)};
   if (assessment.weak) return {"", "most of its bounds are wide enough to hide a plain bug"};
 
   // From here on, the bound of a sum is wider than all that TF32 does to it.
@@ -183,28 +214,67 @@ Ruling judge_result(const Op& op, const FunctionCall& call, const HostTensor& re
                   : ""};
 }
 
+std::string judge_overflows(const Op& op, const FunctionCall& call,
+                            const std::map<std::int64_t, double>& elements,
+                            const Promises& promises) {
+  if (!promises.special_values) return "";
+  const Case single = case_of(op, call);
+  const Evaluation exact(builtin_entries().at(op.name), single.graph.steps().front().options,
+                         {collect<const HostTensor*>(call.operands, &Listed::get), 0});
+  const Evaluation evaluation = exact.under(promises.arithmetic_of(op.name));
+  std::string fault;
+  std::int64_t flat = 0;
+  for_each_index(evaluation.expected().sizes, [&](const Index& at) {
+    const auto element = elements.find(flat++);
+    if (element == elements.end() || !fault.empty()) return;
+    const double got = element->second;
+    Allowed allowed = evaluation.expected().at(at);
+    // A bound may end at float32's range, and the true value is right wherever it lies.
+    allowed.include(Allowed(allowed.value).widened(1));
+    if (!allowed.weak && !allowed.accepts(got))
+      fault = fmt::format("at {} got {:.9g}, wanted {:.9g}", to_string(at), got, allowed.value);
+  });
+  return fault;
+}
+
 FunctionVerdict judge_function(const Function& function, const FunctionCall& call) {
-  FunctionJudge judge(function);
+  FunctionJudge judge(function, OperandSource::given);
   const Case single = case_of(builtin_ops().at(function.declared.ops.begin()->first), call);
   const Verdict verdict = judge(single);
   if (!verdict.findings.empty()) return judge.failed(single, verdict.findings.front());
-  require(verdict.passed(), "{}", verdict.reason);
-  return judge.passed(verdict.unproven.empty() ? ""
-                                               : "its bounds are wide, and no probe covers it");
+  Ruling ruling;
+  if (!verdict.passed()) {
+    ruling.unproven = verdict.reason;
+  } else if (!judge.has_proved()) {
+    ruling.unproven = "its bounds are wide enough to hide a plain bug, and no probe covers it";
+  } else {
+    ruling.unproven = lack_of_numbers(call, *judge.trace().values.back());
+    if (!verdict.unproven.empty()) ruling.doubt = "no probe covers its sums";
+  }
+  return {ruling, judge.calls()};
 }
 
 FunctionVerdict fuzz_function(const Function& function, const FunctionCampaign& campaign) {
   require(campaign.seconds > 0 && campaign.cases > 0, "seconds and cases must be above 0");
-  FunctionJudge judge(function);
-  const Stopwatch stopwatch;
+  FunctionJudge judge(function, OperandSource::drawn);
   const Aim aim = judge.aim();
+  ProofCount proofs(aim.targets[0], campaign.cases);
+  const double longest = std::max(3 * campaign.seconds, 10.0);
+  Stopwatch stopwatch;
+  const auto has_time = [&] {
+    return stopwatch.seconds() < (proofs.is_enough() ? campaign.seconds : longest);
+  };
   std::int64_t passed = 0;
   for (std::int64_t index = campaign.first ? -1 : 0;
-       index < campaign.cases && (index <= 0 || stopwatch.seconds() < campaign.seconds); ++index) {
+       index < campaign.cases && (index <= 0 || has_time()); ++index) {
     const Case test_case =
         index < 0 ? case_from_json(*campaign.first) : generate_case(aim, campaign.seed, index);
+    const bool is_cold = judge.calls() == 0;
     const Verdict verdict = judge(test_case);
+    // The first call may load a library or start a compiler, and that time tests nothing.
+    if (is_cold && judge.calls() > 0) stopwatch = {};
     passed += verdict.passed() ? 1 : 0;
+    proofs.add(test_case.exposed(), verdict, judge.trace());
     if (verdict.findings.empty()) continue;
     const Seconds limit(std::clamp(campaign.seconds - stopwatch.seconds() - 1, 2.0, 30.0));
     const Shrunk shrunk =
@@ -213,10 +283,7 @@ FunctionVerdict fuzz_function(const Function& function, const FunctionCampaign& 
     failure.cases = passed;
     return failure;
   }
-  FunctionVerdict verdict = judge.passed(judge.has_proved() ? "" : "no case proved anything");
-  require(verdict.calls > 0, "no call of {} was found that fits what is stated", aim.targets[0]);
-  verdict.cases = passed;
-  return verdict;
+  return {{.unproven = proofs.shortfall()}, judge.calls(), passed, proofs.proved()};
 }
 
 }  // namespace lockstep::fuzz

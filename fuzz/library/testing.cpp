@@ -4,6 +4,7 @@
 #include "fuzz/case/case_files.h"
 #include "fuzz/judge/judge.h"
 #include "fuzz/judge/values.h"
+#include "fuzz/library/proof_count.h"
 #include "fuzz/report/render.h"
 #include "fuzz/runners/engine_runner.h"
 #include "fuzz/search/generate/generator.h"
@@ -156,6 +157,7 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
       .real_period = 0};
 
   Tally tally;
+  ProofCount proofs(row.name, options.cases);
   for (std::int64_t index = 0; index < options.cases; ++index) {
     const Case test_case = generate_case(aim, options.seed, index);
     Verdict verdict;
@@ -166,17 +168,21 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
               "the reference reads beyond an operand, in\n" + pretty_json(case_to_json(test_case))};
     }
     tally.count(verdict);
-    if (verdict.findings.empty()) continue;
+    if (verdict.findings.empty()) {
+      const Case seen = test_case.exposed().uncompiled();
+      if (!proofs.is_enough()) proofs.add(seen, verdict, runner->run(seen, [](int) {}));
+      continue;
+    }
     const Finding& finding = verdict.findings.front();
     // An error, such as the compiler's, speaks for itself.
     return {tally.passed, finding.kind == Fault::error
                               ? finding.message
                               : shrunk_text(judge, test_case, finding, entries)};
   }
-  const bool proved = tally.engines[runner->name()].ops.contains(row.name);
-  return {
-      tally.passed,
-      proved ? "" : "no case proved anything: the engine lacks the op, or every bound is too wide"};
+  if (proofs.is_enough()) return {tally.passed, ""};
+  return {tally.passed, proofs.shortfall() +
+                            ": the engine lacks the op, the bounds are too wide, or the results "
+                            "are empty or not finite"};
 }
 
 std::string differences(const HostTensor& got, const HostTensor& wanted, double rtol, double atol) {

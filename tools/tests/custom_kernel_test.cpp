@@ -94,6 +94,21 @@ TEST_F(CustomKernels, AreFuzzedOnTheAttributesThatTheShaderGets) {
   EXPECT_THAT(fuzz_kernel(engines, own_sub, beyond).failure, HasSubstr("reads beyond an operand"));
 }
 
+TEST_F(CustomKernels, DoNotPassOnEmptyTensorsOrNanAlone) {
+  const EngineFactory engines = gl_engine_factory(device);
+  const auto anything = [](const Operands&, const Index&, const Dict&) {
+    return Allowed::anything(0);
+  };
+  EXPECT_THAT(fuzz_kernel(engines, lerp, anything, {.cases = 60}).failure,
+              HasSubstr("no case proved anything, of 60 that ran"));
+
+  const CustomOp spoil({.name = "spoil", .glsl = {LOCKSTEP_HERE, R"(
+    float element(Position at) { return uintBitsToFloat(0x7fc00000u); })"}});
+  const auto nan = [](const Operands&, const Index&, const Dict&) { return std::nan(""); };
+  EXPECT_THAT(fuzz_kernel(engines, spoil, nan, {.cases = 20}).failure,
+              HasSubstr("no case proved anything"));
+}
+
 TEST_F(CustomKernels, ThatReadPaddingAreCaughtAndShrunk) {
   // Each element plus its partner in the block, which an odd width leaves without one.
   const CustomOp pairs({.name = "pairs", .packed = true, .glsl = {LOCKSTEP_HERE, R"(

@@ -37,7 +37,8 @@ struct KernelFuzzOptions {
 struct KernelReport {
   /// The cases that passed, before any failure.
   std::int64_t passed = 0;
-  /// Empty if all is well. Otherwise what is wrong, and the smallest case that shows it.
+  /// Empty if all is well. Otherwise what is wrong, and the smallest case that shows it; or that
+  /// too few cases proved anything.
   std::string failure;
 };
 

@@ -75,7 +75,7 @@ def replay(file: Path) -> bool:
     attributes = step.get("attrs", {})
     try:
         got = OPS[step["op"]][0](*operands, **attributes)
-        lockstep.assert_op(step["op"], *operands, got=got, **attributes)
+        lockstep.assert_op(step["op"], *operands, got=got, allow_unproven=True, **attributes)
     except AssertionError as finding:
         print(f"FAIL {case['name']}: {finding}")
         return False

@@ -16,12 +16,14 @@ from ._native import (
     Unsupported,
 )
 from ._native import version as __version__
-from .judge import FuzzResult, WeakBoundWarning, assert_kernel, assert_op, fuzz_op
+from .judge import FuzzResult, assert_kernel, assert_op, fuzz_op
 from .models import Model, Report, check, precision, run
+from .outcomes import CommandWarning, Unproven, WeakBoundWarning
 from .tensors import Engine, Tensor, tensor
 
 __all__ = [
-    "DeviceError", "Engine", "Error", "FileError", "FuzzResult", "InvalidArgument", "LimitError",
-    "Model", "Report", "Tensor", "ThreadError", "Unsupported", "WeakBoundWarning", "__version__",
-    "assert_kernel", "assert_op", "check", "fuzz_op", "ops", "precision", "run", "tensor",
+    "CommandWarning", "DeviceError", "Engine", "Error", "FileError", "FuzzResult",
+    "InvalidArgument", "LimitError", "Model", "Report", "Tensor", "ThreadError", "Unproven",
+    "Unsupported", "WeakBoundWarning", "__version__", "assert_kernel", "assert_op", "check",
+    "fuzz_op", "ops", "precision", "run", "tensor",
 ]

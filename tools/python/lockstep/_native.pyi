@@ -37,11 +37,13 @@ class Model:
 class Ruling:
     fault: str
     doubt: str
+    unproven: str
 
 class Verdict:
     ruling: Ruling
     calls: int
     cases: int
+    proved: int
     case: str
     operands: list[Host | None]
     attributes: str
@@ -50,13 +52,22 @@ def cpu_engine(settings: str, /) -> Engine: ...
 def gl_engine(device: str, settings: str, /) -> Engine: ...
 def op_table() -> str: ...
 def check_op_name(name: str, /) -> None: ...
+def locate(capsule: object, /) -> tuple[int, int, list[int], list[int] | None]: ...
 def relabel_bfloat16(capsule: object, /) -> bool: ...
 def judge_result(
     declaration: str, operands: Sequence[Host | None], attributes: str, result: Host, /
 ) -> Ruling: ...
+def judge_overflows(
+    declaration: str,
+    operands: Sequence[Host | None],
+    attributes: str,
+    elements: dict[int, float],
+    /,
+) -> str: ...
 def judge_function(
     declaration: str,
     call: Callable[[list[Host | None], str], Host | str],
+    as_held: Callable[[list[Host | None]], list[Host | None]],
     operands: Sequence[Host | None],
     attributes: str,
     /,

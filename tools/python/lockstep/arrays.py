@@ -12,6 +12,10 @@ Array = npt.NDArray[Any]
 ON_CPU = 1  # DLPack's number for main memory.
 
 
+class OwnTensor:
+    """One of lockstep's. It is read by `__array__`, since NumPy 1.24's DLPack lacks `bool`."""
+
+
 class _Exported:
     """Offers NumPy a DLPack capsule that has been made already."""
 
@@ -31,11 +35,32 @@ def _widened(bfloat16_bits: Array) -> Array:
     return wide.view(np.float32)
 
 
+def is_torch(x: object) -> bool:
+    """Whether it is a PyTorch tensor. Asking does not import PyTorch."""
+    return hasattr(x, "resolve_neg")
+
+
+def needs_dlpack(x: object) -> bool:
+    return hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray | OwnTensor)
+
+
+def is_dtype(x: object) -> bool:
+    """Whether it is a type of NumPy's, PyTorch's or a library like those."""
+    return isinstance(x, np.dtype | type) or type(x).__name__.lower() == "dtype"
+
+
+def dtype_name(dtype: Any) -> str:
+    """`"float16"` for that name, for `np.float16` and for `torch.float16`."""
+    if isinstance(dtype, np.dtype | type):
+        return str(np.dtype(dtype).name)
+    return str(dtype).rpartition(".")[2] if is_dtype(dtype) else str(dtype)
+
+
 def to_numpy(values: Any) -> tuple[Array, str]:
     """The values, and the name of the dtype that they had. `bfloat16` becomes `float32`."""
-    if hasattr(values, "resolve_neg"):  # PyTorch exports only plain tensors.
+    if is_torch(values):  # PyTorch exports only plain tensors.
         values = values.detach().cpu().resolve_neg()
-    if hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray):
+    if needs_dlpack(values):
         on_cpu = values.__dlpack_device__()[0] == ON_CPU
         capsule = values.__dlpack__(**({} if on_cpu else {"dl_device": (ON_CPU, 0), "copy": True}))
         is_bfloat16 = _native.relabel_bfloat16(capsule)
@@ -57,7 +82,8 @@ def to_host(array: Array, *, exactly: bool = False) -> _native.Host:
         dense = array != 0 if dtype == "bool" else array.astype(dtype, order="C", copy=False)
     if (dtype == "int32" or exactly) and not np.can_cast(array.dtype, dtype):
         if not np.array_equal(dense, array, equal_nan=dtype == "float32"):
-            raise _native.InvalidArgument(f"the values of this {array.dtype} array are not {dtype}")
+            raise _native.InvalidArgument(
+                f"the values of this {array.dtype} array are not {dtype}, in which lockstep works")
     return _native.Host(np.asarray(dense, order="C"), dtype)
 
 
@@ -70,11 +96,11 @@ def from_host(host: _native.Host) -> Array:
 
 
 def to_json(value: object) -> str:
-    """Attributes and settings, which may hold NumPy's numbers and dtypes."""
+    """Attributes and settings, which may hold NumPy's numbers, and dtype objects."""
 
     def plain(item: Any) -> Any:
-        if isinstance(item, np.dtype | type):
-            return np.dtype(item).name
+        if is_dtype(item):
+            return dtype_name(item)
         return list(item) if isinstance(item, range | set) else to_numpy(item)[0].tolist()
 
     return json.dumps(value, default=plain)

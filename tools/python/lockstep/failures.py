@@ -1,18 +1,29 @@
 """A failure as a test to paste, and as a file to try first next time."""
 
 import hashlib
+import io
 import json
 import os
+import re
+import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from . import _native
 from .arrays import Array
 from .kernel import Kernel, name_of
 
 MOST_LISTED = 400
+
+
+def _is_kept_case(case: Any) -> bool:
+    """Whether it is as the fuzzer wrote it. With a note or an answer, it is a user's work."""
+    return (isinstance(case, dict) and {"lockstep", "inputs", "steps"} <= case.keys()
+            and case.keys() <= {"lockstep", "name", "inputs", "steps", "outputs"}
+            and re.fullmatch(r"seed -?\d+ case \d+", str(case.get("name"))) is not None)
 
 
 class Memory:
@@ -23,17 +34,33 @@ class Memory:
         self.file = Path(folder, f"{op}-{digest[:16]}.json")
 
     def recall(self) -> Any:
+        """Raises FileError if the file is anything else, since it would be replaced or removed."""
         try:
-            return json.loads(self.file.read_bytes())
-        except (OSError, ValueError):
+            text = self.file.read_bytes()
+            case = json.loads(text) if text else None
+            if not text or _is_kept_case(case):
+                return case
+        except FileNotFoundError:
             return None
+        except OSError as error:
+            raise _native.FileError(f"{self.file}: {error.strerror}") from None
+        except ValueError:
+            pass
+        raise _native.FileError(
+            f"{self.file} is not a failure as fuzz_op kept it, and would be replaced. Move it, or "
+            "pass another database")
 
     def keep(self, case: str) -> None:
+        self.recall()
         self.file.parent.mkdir(parents=True, exist_ok=True)
-        self.file.write_text(case, "utf-8")
+        # A run that is killed, or another beside it, must not leave half a file.
+        draft = self.file.with_suffix(f".{secrets.token_hex(8)}.draft")
+        draft.write_text(case, "utf-8")
+        draft.replace(self.file)
 
     def forget(self) -> None:
-        self.file.unlink(missing_ok=True)
+        if self.recall():
+            self.file.unlink(missing_ok=True)
 
 
 def literal(value: Any) -> str:
@@ -58,26 +85,47 @@ def _array_code(array: Array, dtype: str) -> str:
     return ""
 
 
-def as_test(op: str, kernel: Kernel, operands: Sequence[Array | None],
-            attributes: Mapping[str, Any], promises: Mapping[str, Any], folder: Path) -> str:
+def _saved(array: Array, folder: Path) -> Path:
+    """A file that holds the array. No file is replaced, as an earlier test may load it."""
+    stream = io.BytesIO()
+    np.save(stream, array)
+    content = stream.getvalue()
+    folder.mkdir(parents=True, exist_ok=True)
+    digest = hashlib.sha256(content)
+    while True:
+        file = folder / f"{digest.hexdigest()[:16]}.npy"
+        try:
+            with file.open("xb") as out:
+                out.write(content)
+            return file
+        except FileExistsError:
+            if file.is_file() and file.read_bytes() == content:
+                return file
+        digest.update(b"again")
+
+
+def as_test(kernel: Kernel, operands: Sequence[Array | None], attributes: Mapping[str, Any],
+            folder: Path) -> str:
     """An operand that is too long to list is saved in `folder`."""
-    lines, names = [f"def test_{op}():"], []
+    op = kernel.declaration.op
+    lines, arguments = [f"def test_{op}():"], [repr(op), name_of(kernel.function, "function")]
     for position, array in enumerate(operands):
-        names.append("None" if array is None else f"x{position}")
+        arguments.append("None" if array is None else f"x{position}")
         if array is None:
             continue
-        dtype = repr(kernel.float_type if array.dtype.kind == "f" else array.dtype.name)
-        code = _array_code(array, dtype)
-        if not code:
-            file = folder / f"{hashlib.sha256(array.tobytes()).hexdigest()[:16]}.npy"
-            folder.mkdir(parents=True, exist_ok=True)
-            np.save(file, array)
-            code = f"np.load({str(file)!r}).astype({dtype})"
-        lines.append(f"    {names[-1]} = {code}")
-    given = [f"{key}={literal(value)}" for key, value in attributes.items()]
-    stated = [f"{key}={literal(value)}" for key, value in promises.items()]
-    passed = [name if name == "None" else kernel.code_for_operand(name) for name in names]
-    judged = [repr(op), *names, "got=got", *stated, *given]
-    lines.append(f"    got = {name_of(kernel.function, 'function')}({', '.join(passed + given)})")
-    lines.append(f"    lockstep.assert_op({', '.join(judged)})")
+        dtype = repr(kernel.kind if array.dtype.kind == "f" else array.dtype.name)
+        code = (_array_code(array, dtype)
+                or f"np.load({str(_saved(array, folder))!r}).astype({dtype})")
+        lines.append(f"    x{position} = {code}")
+    # The right result for shrunk operands may be just a NaN, and the mended kernel must pass.
+    keywords: dict[str, Any] = {**attributes, **kernel.declaration.keywords, "allow_unproven": True}
+    if kernel.overwrites:
+        keywords["overwrites"] = kernel.overwrites
+    arguments += [f"{key}={literal(value)}" for key, value in keywords.items()]
+    if kernel.convert:
+        convert = name_of(kernel.convert, "convert")
+        if kernel.kind == "bfloat16":  # assert_kernel gives `convert` those as float32.
+            convert = f"lambda x: {convert}(x.astype('bfloat16') if x.dtype.kind == 'f' else x)"
+        arguments.append(f"convert={convert}")
+    lines.append(f"    lockstep.assert_kernel({', '.join(arguments)})")
     return "\n".join(lines)

@@ -4,132 +4,180 @@ import os
 import secrets
 import tempfile
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from . import _native
-from .arrays import Array, from_host, from_json, to_host, to_json, to_numpy
+from .arrays import Array, dtype_name, from_host, from_json, to_host, to_json, to_numpy
+from .declaration import NARROW, Declaration, Hosts, narrowest, significant_bits
 from .failures import Memory, as_test
+from .integers import require_no_overflow, unwrapped
 from .kernel import Kernel, name_of
+from .layouts import addresses_in, memory_of
+from .outcomes import Unproven, WeakBoundWarning
 from .tensors import OPS
 
-Precision = Literal["float32", "tf32", "float16", "bfloat16"]
-NARROW = ("float16", "bfloat16")
+# A type's name, or a dtype object of NumPy's or PyTorch's.
+DTypeLike = Any
+# The ops whose result may be a view of their first operand. The last two leave it where it is.
+VIEW_OPS = ("reshape", "transpose", "slice", "broadcast_to", "reverse", "gather", "tile", "concat",
+            "cast", "pad")
 
 
-class WeakBoundWarning(UserWarning):
-    """A result passed, but within a bound too wide to prove much."""
+class NoCall(Unproven, _native.InvalidArgument):
+    """The rules on operands leave no call to make."""
 
 
 @dataclass(frozen=True)
 class FuzzResult:
-    """A campaign that found nothing."""
+    """A campaign that found nothing.
+
+    `proved` counts the `cases` in which a finite result was held to a tight bound, or probed.
+    """
 
     seed: int
     cases: int
     calls: int
+    proved: int
 
 
-def _promises(precision: str | None, dtypes: Sequence[str], accumulator: str, atol: float,
-              special_values: bool) -> dict[str, Any]:
-    """The keywords that differ from their defaults. A narrow dtype implies its precision."""
-    precision = precision or next((dtype for dtype in dtypes if dtype in NARROW), "float32")
-    stated = {"precision": (precision, "float32"), "accumulator": (accumulator, "float32"),
-              "atol": (atol, 0), "special_values": (special_values, True)}
-    return {key: value for key, (value, default) in stated.items() if value != default}
-
-
-def _declaration(op: str, promises: Mapping[str, Any], support: Mapping[str, Any],
-                 **more: Any) -> str:
-    """As an adapter's, for the same judge."""
-    _native.check_op_name(op)
-    rest = dict(promises)
-    precision = rest.pop("precision", "float32")
-    if precision not in ("float32", "tf32", *NARROW):
-        raise _native.InvalidArgument(
-            f"precision is float32, tf32, float16 or bfloat16, not {precision!r}")
-    arithmetic = {"operands": precision, "accumulator": rest.pop("accumulator", "float32"),
-                  "results": precision if precision in NARROW else "float32"}
-    return to_json({"lockstep_protocol": 1, "name": "the function", "device": "Python",
-                    "ops": {op: support}, "arithmetic": arithmetic, **rest, **more})
-
-
-def _operands(given: Sequence[Any]) -> tuple[list[_native.Host | None], list[str]]:
-    """With their dtypes. A plain number takes that of the first array."""
+def _operands(given: Sequence[Any], result: str = "") -> tuple[Hosts, list[str | None]]:
+    """With their dtypes. Plain numbers have none, and take that of the floats beside them."""
     arrays = [None if x is None else to_numpy(x) for x in given]
-    is_plain = [isinstance(x, int | float | list | tuple) for x in given]
+    dtypes = [None if x is None or isinstance(original, int | float | list | tuple) else x[1]
+              for x, original in zip(arrays, given, strict=True)]
     has_floats = any(x is not None and x[0].dtype.kind == "f" for x in arrays)
-    hosts: list[_native.Host | None] = []
-    for x, plain, original in zip(arrays, is_plain, given, strict=True):
-        if x is not None and has_floats and type(original) is int:
-            x = x[0].astype(float), "float32"
-        hosts.append(None if x is None else to_host(x[0], exactly=not plain))
-    return hosts, [x[1] for x in arrays if x is not None]
+    beside = next((dtype for dtype in [*dtypes, result] if dtype and "float" in dtype), "float64")
+    hosts = [None if x is None else
+             to_host(x[0].astype(float) if has_floats and type(original) is int else x[0],
+                     exactly=dtype is not None or beside == "float64")
+             for x, original, dtype in zip(arrays, given, dtypes, strict=True)]
+    return hosts, dtypes
 
 
-def _call_text(op: str, operands: Sequence[_native.Host | None]) -> str:
-    specs = ["None" if x is None else f"{x.dtype}{x.shape}".replace(" ", "") for x in operands]
+def _call_text(op: str, operands: Hosts, dtypes: Sequence[str | None]) -> str:
+    specs = ["None" if x is None else f"{dtype or x.dtype}{x.shape}".replace(" ", "")
+             for x, dtype in zip(operands, dtypes, strict=True)]
     return f"{op}({', '.join(specs)})"
 
 
-def assert_op(op: str, *operands: Any, got: Any, precision: Precision | None = None,
-              accumulator: Precision = "float32", atol: float = 0, special_values: bool = True,
-              **attributes: Any) -> None:
+def _is_view(op: str, hosts: Hosts, attributes: str, operand: Array, result: Array) -> bool:
+    """Whether each element of the result lies where the op takes it from, so needed no write."""
+    source, target = addresses_in(operand), addresses_in(result)
+    if op in VIEW_OPS[-2:]:
+        return np.array_equal(source, target)
+    source_host, target_host = (to_host(np.asarray(x % 2**31)) for x in (source, target))
+    return not _native.judge_result(Declaration(op, "float32", "float32", 0, True).json,
+                                    [source_host, *hosts[1:]], attributes, target_host).fault
+
+
+def _float64_doubt(precision: DTypeLike, dtypes: Sequence[str | None], result: str) -> str:
+    floats = {dtype for dtype in dtypes if dtype and "float" in dtype}
+    if precision is None and floats == {result} == {"float64"}:
+        return 'only within the bounds of float32. Pass precision="float32" if those will do'
+    return ""
+
+
+def _conclude(call: str, unproven: str, doubt: str, allow_unproven: bool) -> None:
+    """For a check that found nothing wrong."""
+    __tracebackhide__ = True
+    if unproven and not allow_unproven:
+        raise Unproven(f"{call} is unproven: {unproven}, or pass allow_unproven=True")
+    if doubt:
+        warnings.warn(f"{call} passed, but {doubt}", WeakBoundWarning, stacklevel=3)
+
+
+def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
+              accumulator: DTypeLike = "float32", atol: float = 0, special_values: bool = True,
+              allow_unproven: bool = False, **attributes: Any) -> None:
     """Raises AssertionError unless `got` is within the op's derived bound, in every element.
 
         lockstep.assert_op("softmax", x, got=my_softmax(x), axis=-1)
 
     Arrays may be anything with the buffer protocol or DLPack. Further keywords are the op's
-    attributes. Where the bound proves little, it warns with WeakBoundWarning.
+    attributes. Where the bound proves little, it warns with WeakBoundWarning. It raises Unproven
+    if the result proves nothing, or has been written over an operand.
 
     precision: What operands and, except under "tf32", results may be rounded to. If left out, it
-        is that of any `float16` or `bfloat16` array among them, and else "float32".
+        is the type of the narrowest float operand. The result's type may be no narrower.
     accumulator: What partial sums may be rounded to.
     atol: An error that any element may have on top of its bound.
     special_values: False makes no promise on NaN, infinities and extreme magnitudes.
+    allow_unproven: Accepts a result that proves nothing, such as one that is rightly all NaN.
     """
     __tracebackhide__ = True
-    hosts, dtypes = _operands(operands)
     result, dtype = to_numpy(got)
-    promises = _promises(precision, [dtype, *dtypes], accumulator, atol, special_values)
-    ruling = _native.judge_result(_declaration(op, promises, {}), hosts, to_json(attributes),
-                                  to_host(result))
-    if ruling.fault:
-        raise AssertionError(f"{_call_text(op, hosts)} is wrong: {ruling.fault}")
-    if ruling.doubt:
-        warnings.warn(
-            f"{_call_text(op, hosts)} passed, but {ruling.doubt}. lockstep.assert_kernel and "
-            "lockstep.fuzz_op take the function, and probe it", WeakBoundWarning, stacklevel=2)
+    hosts, dtypes = _operands(operands, dtype)
+    implied = narrowest(filter(None, dtypes))
+    if dtype in NARROW and significant_bits(dtype) >= significant_bits(implied):
+        implied = dtype
+    declaration = Declaration(op, implied if precision is None else precision, accumulator, atol,
+                              special_values)
+    call, spelt = _call_text(op, hosts, dtypes), to_json(attributes)
+    require_no_overflow(op, hosts, spelt, dtypes)
+    ruling = _native.judge_result(declaration.json, hosts, spelt,
+                                  to_host(unwrapped(op, hosts, spelt, dtypes, result)))
+    fault = declaration.objection(hosts, spelt, result, dtype) or ruling.fault
+
+    memory = memory_of(got)
+    for position, x in enumerate(operands):
+        if x is None or not np.shares_memory(own := memory_of(x), memory):
+            continue
+        may_be_view = op in VIEW_OPS and position == 0 and dtypes[0] == dtype
+        if may_be_view and fault:
+            fault += "\nthe result shares memory with the operand, which is judged as it is now"
+        elif not may_be_view or not _is_view(op, hosts, spelt, own, memory):
+            raise Unproven(
+                f"{call} cannot be judged: the result shares memory with operand {position}, whose "
+                "values may be lost. Pass a copy of the operand from before the call, or use "
+                f"assert_kernel with overwrites=[{position}]")
+
+    if fault:
+        raise AssertionError(f"{call} is wrong: {declaration.in_true_dtypes(fault, dtype)}")
+    advice = ". lockstep.assert_kernel and lockstep.fuzz_op take the function, and probe it"
+    _conclude(call, ruling.unproven and f"{ruling.unproven}. Use other operands",
+              ruling.doubt + advice if ruling.doubt else _float64_doubt(precision, dtypes, dtype),
+              allow_unproven)
 
 
 def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
-                  precision: Precision | None = None, accumulator: Precision = "float32",
-                  atol: float = 0, special_values: bool = True,
-                  convert: Callable[[Array], Any] | None = None, **attributes: Any) -> None:
+                  precision: DTypeLike = None, accumulator: DTypeLike = "float32", atol: float = 0,
+                  special_values: bool = True, convert: Callable[[Array], Any] | None = None,
+                  overwrites: Collection[int] = (), allow_unproven: bool = False,
+                  **attributes: Any) -> None:
     """`assert_op` for `function(*operands, **attributes)`, which proves a sum of any length.
 
     Where the bound could hide a fault, the function is called again with the same shapes, on
-    operands for which every order of adding gives one answer. It gets NumPy arrays, `bfloat16` ones
-    as `float32`, or what `convert` makes of those.
+    operands for which every order of adding gives one answer. Each call gets new tensors with the
+    framework, dtype, device and strides of `operands`.
+
+    convert: Makes each of the function's tensors instead, from a dense NumPy array. Floats come
+        as `float16` if an operand is, and else as `float32`.
+    overwrites: The positions of the operands that the function may change.
     """
     __tracebackhide__ = True
     hosts, dtypes = _operands(operands)
-    promises = _promises(precision, dtypes, accumulator, atol, special_values)
+    declaration = Declaration(
+        op, narrowest(filter(None, dtypes)) if precision is None else precision, accumulator, atol,
+        special_values, {"attributes": dict.fromkeys(attributes, True)}, max_elements=1 << 28)
+    call, spelt = _call_text(op, hosts, dtypes), to_json(attributes)
+    require_no_overflow(op, hosts, spelt, dtypes)
     float_type = "float16" if "float16" in dtypes else "float32"
-    kernel = Kernel(function, float_type, convert)
-    declaration = _declaration(op, promises, {"attributes": dict.fromkeys(attributes, True)},
-                               max_elements=1 << 28)
-    ruling = _native.judge_function(declaration, kernel, hosts, to_json(attributes)).ruling
+    kernel = Kernel(function, declaration, float_type if convert else operands, convert, overwrites,
+                    attributes)
+    # With `convert`, a float32 operand beside a float16 one is rounded before the function sees it.
+    held = kernel.as_held(hosts) if convert else hosts
+    ruling = _native.judge_function(declaration.json, kernel, kernel.as_held, held, spelt).ruling
     if ruling.fault:
-        raise AssertionError(
-            f"{_call_text(op, hosts)} is wrong: {ruling.fault}") from kernel.cause_of(ruling.fault)
-    if ruling.doubt:
-        warnings.warn(f"{_call_text(op, hosts)} passed, but {ruling.doubt}", WeakBoundWarning,
-                      stacklevel=2)
+        fault = declaration.in_true_dtypes(ruling.fault, kernel.result_dtype)
+        raise AssertionError(f"{call} is wrong: {fault}") from kernel.cause_of(fault)
+    _conclude(call, ruling.unproven and f"{ruling.unproven}. Use other operands",
+              ruling.doubt or _float64_doubt(precision, dtypes, kernel.result_dtype),
+              allow_unproven)
 
 
 def _shape_test(least_rank: int, where: Callable[..., Any] | None
@@ -143,14 +191,15 @@ def _shape_test(least_rank: int, where: Callable[..., Any] | None
 
 
 def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
-            precision: Precision | None = None, *, cases: int | None = None,
+            precision: DTypeLike = None, *, cases: int | None = None,
             seed: int | None = None, ranks: int | tuple[int, int] = (0, 6),
             sizes: Mapping[str, int] | None = None,
             shapes: Mapping[str, Sequence[Any]] | None = None,
-            where: Callable[..., Any] | None = None, dtypes: Sequence[Any] | None = None,
+            where: Callable[..., Any] | None = None, dtypes: Sequence[DTypeLike] | None = None,
             attributes: Mapping[str, Any] | None = None, operands: int | None = None,
-            max_elements: int = 1 << 20, accumulator: Precision = "float32", atol: float = 0,
+            max_elements: int = 1 << 20, accumulator: DTypeLike = "float32", atol: float = 0,
             special_values: bool = True, convert: Callable[[Array], Any] | None = None,
+            overwrites: Collection[int] = (), allow_unproven: bool = False,
             database: str | os.PathLike[str] | None = None) -> FuzzResult:
     """Calls `function(*operands, **attributes)` at the shapes and values that break kernels.
 
@@ -160,7 +209,12 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
     paste. Unless told more, the function gets the op's required operands as `float32` NumPy arrays,
     and every attribute keeps its default.
 
-    seconds, cases: It stops at whichever comes first. Shrinking may take 2 seconds more.
+    A pass needs 50 cases that prove something, or a quarter of `cases` if that is fewer. With less,
+    it raises Unproven.
+
+    seconds, cases: It stops at whichever comes first. The clock starts after the first case. While
+        too few cases have proved anything, it runs on for up to three times `seconds`, or 10
+        seconds if that is longer. Shrinking may take 2 seconds more.
     seed: If left out, that of LOCKSTEP_SEED or pytest's --lockstep-seed, or else a new one.
     ranks: One, or the least and the most. The least is for the first two operands.
     sizes: For every axis, any of "min", "max" and "multiple_of".
@@ -171,47 +225,53 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
     operands: How many it takes, with optional ones.
     convert: Applied to each operand first, such as `lambda x: torch.from_numpy(x).cuda()`.
     database: A folder that keeps a failure, to try first next time. Under pytest it is ".lockstep".
-    precision, accumulator, atol, special_values: As for `assert_op`. Under a 16-bit precision,
-        every operand is exactly a value of that format.
+    precision, accumulator, atol, special_values, overwrites, allow_unproven: As for
+        `assert_kernel`. Under a 16-bit precision, every operand is exactly a value of that format.
     """
     __tracebackhide__ = True
     _native.check_op_name(op)
-    names = [d if isinstance(d, str) else np.dtype(d).name for d in dtypes or OPS[op]["dtypes"][:1]]
+    names = [dtype_name(dtype) for dtype in dtypes or OPS[op]["dtypes"][:1]]
     float_types = [name for name in names if name in ("float32", *NARROW)] or ["float32"]
     if len(float_types) > 1:
         raise _native.InvalidArgument("dtypes takes one float type, as precision follows from it")
-    promises = _promises(precision, names, accumulator, atol, special_values)
     least_rank, most_rank = (ranks, ranks) if isinstance(ranks, int) else ranks
-    declaration = _declaration(op, promises, {
+    support = {
         "dtypes": ["float32" if name in NARROW else name for name in names],
         "operands": operands or OPS[op]["required"], "min_rank": least_rank, "max_rank": most_rank,
         "sizes": sizes or {}, "shapes": shapes or {}, "attributes": attributes or {},
-    }, max_elements=max_elements)
+    }
+    declaration = Declaration(op, float_types[0] if precision is None else precision, accumulator,
+                              atol, special_values, support, float_types[0],
+                              max_elements=max_elements)
 
     test = os.environ.get("PYTEST_CURRENT_TEST", "")
     database = database or (".lockstep" if test else None)
-    memory = Memory(database, op, test, name_of(function, ""), declaration) if database else None
+    key = test, name_of(function, ""), declaration.json
+    memory = Memory(database, op, *key) if database else None
     if seed is None:
         seed = int(os.environ.get("LOCKSTEP_SEED") or secrets.randbelow(10**9))
     campaign = {"seed": seed, "seconds": seconds, "cases": 2**31 if cases is None else cases,
                 "first": memory.recall() if memory else None}
-    kernel = Kernel(function, float_types[0], convert)
-    verdict = _native.fuzz_function(declaration, kernel, _shape_test(least_rank, where),
+    kernel = Kernel(function, declaration, float_types[0], convert, overwrites)
+    verdict = _native.fuzz_function(declaration.json, kernel, _shape_test(least_rank, where),
                                     to_json(campaign))
-    fault = verdict.ruling.fault
-    if not fault:
+    if verdict.calls == 0:
+        raise NoCall(f"no call of {op} was found that fits what is stated")
+    if not verdict.ruling.fault:
         if memory:
             memory.forget()
-        if verdict.ruling.doubt:
-            warnings.warn(f"{op}: {verdict.ruling.doubt}", WeakBoundWarning, stacklevel=2)
-        return FuzzResult(seed, verdict.cases, verdict.calls)
+        lack = verdict.ruling.unproven
+        _conclude(op, lack and f"{lack} ({verdict.calls} calls, with seed={seed}). Give it more "
+                  "seconds or cases, or operands on which its bounds are tight", "", allow_unproven)
+        return FuzzResult(seed, verdict.cases, verdict.calls, verdict.proved)
 
     if memory:
         memory.keep(verdict.case)
-    pasted = as_test(op, kernel, [None if x is None else from_host(x) for x in verdict.operands],
-                     from_json(verdict.attributes), promises,
+    fault = declaration.in_true_dtypes(verdict.ruling.fault, kernel.result_dtype)
+    pasted = as_test(kernel, [None if x is None else from_host(x) for x in verdict.operands],
+                     from_json(verdict.attributes),
                      Path(database or Path(tempfile.gettempdir(), "lockstep")))
     raise AssertionError(
-        f"{_call_text(op, verdict.operands)} is wrong: {fault}\n"
-        f"found after {verdict.cases} cases, with seed={seed}\n\n{pasted}\n"
+        f"{_call_text(op, verdict.operands, kernel.dtypes_for(verdict.operands))} is wrong: "
+        f"{fault}\nfound after {verdict.cases} cases, with seed={seed}\n\n{pasted}\n"
     ) from kernel.cause_of(fault)

@@ -1,49 +1,97 @@
 """The function under test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _native
 from .arrays import Array, from_host, from_json, to_host, to_numpy
+from .declaration import Declaration, Hosts
+from .integers import unwrapped
+from .layouts import like
+
+
+def _state(x: Any) -> tuple[str, tuple[int, ...], bytes] | None:
+    """Nothing for what is not a tensor, since `convert` may give any object."""
+    try:
+        values, dtype = to_numpy(x)
+    except (BufferError, RuntimeError, TypeError, ValueError):
+        return None
+    return dtype, values.shape, values.tobytes()
 
 
 class Kernel:
-    """A user's function, as the judge calls it."""
+    """A user's function, as the judge calls it. Each call gets operands with their own memory.
 
-    def __init__(self, function: Callable[..., Any], float_type: str,
-                 convert: Callable[[Array], Any] | None) -> None:
-        self.function, self.float_type, self.convert = function, float_type, convert
+    `kind` is the caller's operands, to make others like them, or the float type of NumPy arrays.
+    `attributes` are the caller's own objects, if they are the same for every call.
+    """
+
+    def __init__(self, function: Callable[..., Any], declaration: Declaration,
+                 kind: Sequence[Any] | str, convert: Callable[[Array], Any] | None,
+                 overwrites: Collection[int], attributes: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(overwrites, Collection) or any(type(i) is not int for i in overwrites):
+            raise _native.InvalidArgument(
+                f"overwrites lists operands by position, such as [0], and is not {overwrites!r}")
+        self.function, self.declaration, self.kind = function, declaration, kind
+        self.convert, self.overwrites, self.attributes = convert, sorted(overwrites), attributes
         self.error: Exception | None = None
-        self.overwrites = False
-        if float_type == "bfloat16":
+        self.result_dtype = ""  # That of the latest call.
+        if kind == "bfloat16":
             import ml_dtypes  # noqa: F401  It teaches NumPy the name.
 
-    def _arrays(self, operands: list[_native.Host | None]) -> list[Array | None]:
-        arrays = [None if x is None else from_host(x) for x in operands]
-        return [x if x is None or x.dtype.kind != "f" else x.astype(self.float_type, copy=False)
-                for x in arrays]
-
-    def __call__(self, operands: list[_native.Host | None], attributes: str) -> _native.Host | str:
+    def _make(self, position: int, host: _native.Host) -> Any:
+        values = from_host(host)
+        if not isinstance(self.kind, str):
+            return like(self.kind[position], values)
         with np.errstate(all="ignore"):
-            arrays = self._arrays(operands)
-            given = [x if x is None or not self.convert else self.convert(x) for x in arrays]
+            return values.astype(self.kind, copy=False) if host.dtype == "float32" else values
+
+    def _tensors(self, operands: Hosts) -> tuple[list[Any], list[Any]]:
+        """Before `convert`, and after it."""
+        made = [None if x is None else self._make(i, x) for i, x in enumerate(operands)]
+        return made, [x if x is None or not self.convert else self.convert(x) for x in made]
+
+    def dtypes_for(self, operands: Hosts) -> list[str | None]:
+        """The types that the function gets these in."""
+        return [state[0] if state else None for state in map(_state, self._tensors(operands)[1])]
+
+    def as_held(self, operands: Hosts) -> list[_native.Host | None]:
+        """The values that the function would really get."""
+        return [None if x is None else to_host(to_numpy(self._make(i, x))[0].astype(x.dtype))
+                for i, x in enumerate(operands)]
+
+    def __call__(self, operands: Hosts, attributes: str) -> _native.Host | str:
+        """The result, or what is wrong."""
+        with np.errstate(all="ignore"):
+            made, given = self._tensors(operands)
+            before = [_state(x) for x in given]
+            # What `convert` gave may be opaque, and still share its memory with the array.
+            watched = [(x, state) if state else (source, _state(source))
+                       for source, x, state in zip(made, given, before, strict=True)]
             try:
-                result = to_host(to_numpy(self.function(*given, **from_json(attributes)))[0])
+                got = self.function(*given, **(self.attributes or from_json(attributes)))
+                # A lazy framework raises its errors only when the result is read.
+                result, self.result_dtype = to_numpy(got)
             except Exception as error:
                 self.error = error
                 return f"it raised {type(error).__name__}: {error}"
-            self.overwrites |= any(x is not None and y is not None and x.tobytes() != y.tobytes()
-                                   for x, y in zip(arrays, self._arrays(operands), strict=True))
-            return result
+            for position, (x, state) in enumerate(watched):
+                if position not in self.overwrites and _state(x) != state:
+                    return (f"it changed its operand {position}. If that is meant, pass "
+                            f"overwrites={sorted([*self.overwrites, position])}")
+            if fault := self.declaration.objection(operands, attributes, result, self.result_dtype):
+                return fault
+            dtypes = [state[0] if state else None for state in before]
+            result = unwrapped(self.declaration.op, operands, attributes, dtypes, result)
+            try:
+                return to_host(result)
+            except _native.InvalidArgument:
+                return f"its {self.result_dtype} result has values beyond int32"
 
     def cause_of(self, fault: str) -> Exception | None:
         return self.error if "it raised " in fault else None
-
-    def code_for_operand(self, name: str) -> str:
-        own = f"{name}.copy()" if self.overwrites else name
-        return f"{name_of(self.convert, 'convert')}({own})" if self.convert else own
 
 
 def name_of(function: object, otherwise: str) -> str:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import html
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,12 +17,16 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .arrays import Array, to_numpy
-from .tensors import Engine, Tensor, engine_for, tensor
+from .arrays import Array, dtype_name, is_dtype, to_numpy
+from .outcomes import CommandWarning
+from .tensors import Engine, Tensor, engine_for, spelt_setting, tensor
 
 PROGRAM = Path(__file__).with_name("bin") / "lockstep"
 File = str | os.PathLike[str]
 Inputs = Mapping[str, Any] | None
+HELD, FINDING, BAD_INPUT, NO_DEVICE, INCONCLUSIVE = range(5)  # The command's exit statuses.
+REMARK = re.compile(r"(?m)^lockstep: (?:note|warning): (.*)\n?")
+DRAWN = re.compile(r"(?m)^lockstep: note: with no --input, (.*?) gets random values")
 
 
 def program_environment() -> dict[str, str]:
@@ -59,7 +65,8 @@ class Fields(Mapping[str, Any]):
 class Report(Fields):
     """What a command found, with the fields of its JSON report: `report.summary.unproven`.
 
-    It is true if everything held. It prints as the command does, and a notebook shows its HTML.
+    It is true if everything held, and false if something is wrong or could not be checked;
+    `unchecked` lists the latter. It prints as the command does, and a notebook shows its HTML.
     """
 
     def __init__(self, members: Mapping[str, Any], ok: bool, text: str, page: str) -> None:
@@ -87,7 +94,8 @@ def _flags(folder: Path, inputs: Inputs, options: Mapping[str, Any]) -> Iterator
     for key, value in options.items():
         flag = "--" + key.replace("_", "-")
         if isinstance(value, Mapping):
-            yield from (f"{flag}={name}={_spelt(item)}" for name, item in value.items())
+            yield from (f"{flag}={name}={_spelt(spelt_setting(item))}"
+                        for name, item in value.items())
         elif value is not None and value is not False:
             yield flag if value is True else f"{flag}={_spelt(value)}"
 
@@ -95,32 +103,51 @@ def _flags(folder: Path, inputs: Inputs, options: Mapping[str, Any]) -> Iterator
 def _spelt(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ",".join(map(_spelt, value))
+    if is_dtype(value):
+        return dtype_name(value)
     return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
-def _command(name: str, model: File, folder: Path, inputs: Inputs, **options: Any) -> Report:
+def _command(name: str, model: File, folder: Path, inputs: Inputs, *, may_draw: bool,
+             **options: Any) -> Report:
+    """`may_draw` says whether an input that is left out may be random, with no `seed` to ask."""
     report, page = folder / "report.json", folder / "report.html"
     options.update(json=report, html=None if name == "run" else page)
     done = subprocess.run(
         [PROGRAM, name, os.path.abspath(model), *_flags(folder, inputs, options)],
         capture_output=True, text=True, errors="replace", env=program_environment())
-    if done.returncode not in (0, 1) or (name == "run" and done.returncode != 0):
-        kinds = {2: _native.InvalidArgument, 3: _native.DeviceError}
-        reason = done.stderr.strip().removeprefix("lockstep: ") or f"status {done.returncode}"
-        raise kinds.get(done.returncode, _native.Error)(reason)
-    return Report(json.loads(report.read_bytes(), object_hook=Fields), done.returncode == 0,
-                  done.stdout, page.read_text("utf-8") if page.exists() else "")
+
+    # Only the command knows which inputs its files and archives have left out.
+    drawn = DRAWN.search(done.stderr)
+    if drawn and not may_draw and options.get("seed") is None:
+        raise _native.InvalidArgument(
+            f"no value is given for the input {drawn[1]}. Give one, or pass seed= to draw it")
+    for remark in REMARK.findall(done.stderr):
+        warnings.warn(remark, CommandWarning, stacklevel=3)
+    reason = re.sub("(?m)^lockstep: ", "", REMARK.sub("", done.stderr)).strip()
+
+    if done.returncode not in ((HELD,) if name == "run" else (HELD, FINDING, INCONCLUSIVE)):
+        kinds = {BAD_INPUT: _native.InvalidArgument, NO_DEVICE: _native.DeviceError}
+        raise kinds.get(done.returncode, _native.Error)(reason or f"status {done.returncode}")
+    members = json.loads(report.read_bytes(), object_hook=Fields) if report.exists() else {}
+    unchecked = reason.splitlines()[-1:] if done.returncode == INCONCLUSIVE else []
+    held = done.returncode == HELD
+    return Report({"unchecked": unchecked, **members}, held,
+                  done.stdout if held else done.stdout + reason,
+                  page.read_text("utf-8") if page.exists() else "")
 
 
 def check(model: File, inputs: Inputs = None, *, engines: str | Sequence[str] | None = None,
-          **options: Any) -> Report:
+          allow_unproven: bool = False, **options: Any) -> Report:
     """Proves each layer of a model and its compiled form, or names the wrong node.
 
-    `inputs` holds an array or a file for each name; any other input is random. Further keywords
+    `inputs` holds an array or a file for each name; any other input is random, with a warning. The
+    report is false if something could not be checked, unless `allow_unproven`. Further keywords
     are options of `lockstep check`: `strict=True`, `set={"storage": "f16"}`, `shape={"x": (1, 3)}`.
     """
     with tempfile.TemporaryDirectory() as folder:
-        return _command("check", model, Path(folder), inputs, engines=engines, **options)
+        return _command("check", model, Path(folder), inputs, may_draw=True, engines=engines,
+                        allow_unproven=allow_unproven, **options)
 
 
 def precision(model: File, inputs: Inputs = None, *, tolerance: float | None = None,
@@ -128,18 +155,23 @@ def precision(model: File, inputs: Inputs = None, *, tolerance: float | None = N
     """Finds the nodes that cannot be `float16`: `report.precision.keep_float32`.
 
     `tolerance` bounds each output's largest error, as a share of its largest value. `out` gets
-    the mixed model. The rest is as for `check`.
+    the mixed model. The answer depends on the values, so `inputs` must have all or none of them,
+    unless `seed` asks for random ones. The rest is as for `check`.
     """
     with tempfile.TemporaryDirectory() as folder:
-        return _command("precision", model, Path(folder), inputs, tolerance=tolerance, out=out,
-                        **options)
+        return _command("precision", model, Path(folder), inputs, may_draw=not inputs,
+                        tolerance=tolerance, out=out, **options)
 
 
 def run(model: File, inputs: Inputs = None, *, engine: str = "cpu",
         **options: Any) -> dict[str, Array]:
-    """Runs a model once, on any engine. Gives its outputs by name, in their declared types."""
+    """Runs a model once, on any engine. Gives its outputs by name, in their declared types.
+
+    Every input needs a value, unless the model has a default or `seed` asks for random ones.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        report = _command("run", model, Path(folder), inputs, engine=engine, out=folder, **options)
+        report = _command("run", model, Path(folder), inputs, may_draw=False, engine=engine,
+                          out=Path(folder, "results"), **options)
         return {result.name: np.load(result.file) for result in report.results}
 
 

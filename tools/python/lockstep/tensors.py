@@ -11,10 +11,15 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .arrays import Array, from_host, to_host, to_json, to_numpy
+from .arrays import Array, OwnTensor, dtype_name, from_host, is_dtype, to_host, to_json, to_numpy
 
 OPS: dict[str, dict[str, Any]] = json.loads(_native.op_table())
 _of_this_thread = threading.local()
+
+
+def spelt_setting(value: Any) -> Any:
+    """An engine's settings have short names for float types: `f16` for `np.float16`."""
+    return dtype_name(value).replace("float", "f") if is_dtype(value) else value
 
 
 class Engine:
@@ -28,7 +33,7 @@ class Engine:
         if name not in ("cpu", "gl"):
             raise _native.InvalidArgument(f'an engine is "cpu" or "gl", not {name!r}')
         self.name = name
-        given = to_json(settings)
+        given = to_json({key: spelt_setting(value) for key, value in settings.items()})
         self._native = (
             _native.cpu_engine(given) if name == "cpu" else _native.gl_engine(str(device), given)
         )
@@ -76,7 +81,7 @@ def _reduction(op: str) -> Callable[..., Tensor]:
     return method
 
 
-class Tensor:
+class Tensor(OwnTensor):
     """An immutable `float32`, `int32` or `bool` tensor on an engine. Make one with `tensor`.
 
     It has NumPy's operators, but promotes nothing: a number takes the dtype of the tensor beside
@@ -118,7 +123,7 @@ class Tensor:
         return tensor(self, engine)
 
     def astype(self, dtype: Any) -> Tensor:
-        return apply("cast", self, dtype=np.dtype(dtype))
+        return apply("cast", self, dtype=np.dtype(dtype_name(dtype)))
 
     def reshape(self, *shape: Any) -> Tensor:
         """`x.reshape(2, -1)` or `x.reshape((2, -1))`."""

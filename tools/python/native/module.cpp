@@ -63,10 +63,10 @@ class Interpreter {
   std::exception_ptr escaping_;
 };
 
-/// `call` gives a Host, or the text of an error.
+/// `call` gives a Host, or the text of an error. `takes` and `as_held` may be None.
 template <class Work>
 fuzz::FunctionVerdict with_function(const std::string& declaration, const py::function& call,
-                                    const py::object& takes, Work work) {
+                                    const py::object& takes, const py::object& as_held, Work work) {
   Interpreter interpreter;
   const fuzz::Function function{
       fuzz::Declaration(parse_json(declaration)),
@@ -84,6 +84,12 @@ fuzz::FunctionVerdict with_function(const std::string& declaration, const py::fu
         return takes.is_none() ||
                interpreter.calling([&] { return py::cast<bool>(takes(shapes)); });
       },
+      [&](std::vector<fuzz::Listed> operands) {
+        if (as_held.is_none()) return operands;
+        const Hosts held =
+            interpreter.calling([&] { return py::cast<Hosts>(as_held(operands_of({operands}))); });
+        return std::vector<fuzz::Listed>(held.begin(), held.end());
+      },
       [&] { interpreter.poll(); }};
   try {
     const py::gil_scoped_release unlocked;
@@ -94,20 +100,41 @@ fuzz::FunctionVerdict with_function(const std::string& declaration, const py::fu
   }
 }
 
+/// DLPack's DLTensor.
+struct DlTensor {
+  void* data;
+  std::array<std::int32_t, 2> device;
+  std::int32_t rank;
+  std::uint8_t type_code;
+  std::uint8_t bits;
+  std::uint16_t lanes;
+  const std::int64_t* shape;
+  const std::int64_t* strides;
+  std::uint64_t byte_offset;
+};
+
+DlTensor& tensor_in(const py::capsule& capsule) {
+  auto* tensor = static_cast<DlTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  if (tensor == nullptr) throw py::error_already_set();
+  return *tensor;
+}
+
+/// The address, the bytes of an element, the shape, and the strides in elements unless it is dense.
+py::tuple locate(const py::capsule& capsule) {
+  const DlTensor& x = tensor_in(capsule);
+  const auto list = [&](const std::int64_t* first) { return std::vector(first, first + x.rank); };
+  return py::make_tuple(reinterpret_cast<std::uintptr_t>(x.data) + x.byte_offset, x.bits / 8,
+                        list(x.shape),
+                        x.strides == nullptr ? std::nullopt : std::optional(list(x.strides)));
+}
+
 /// NumPy has no bfloat16, so it gets such a DLPack tensor as 16-bit integers.
 bool relabel_bfloat16(const py::capsule& capsule) {
-  struct Head {
-    void* data;
-    std::array<std::int32_t, 2> device;
-    std::int32_t rank;
-    std::uint8_t type_code;
-  };
   constexpr std::uint8_t unsigned_code = 1;
   constexpr std::uint8_t bfloat_code = 4;
-  auto* head = static_cast<Head*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
-  if (head == nullptr) throw py::error_already_set();
-  if (head->type_code != bfloat_code) return false;
-  head->type_code = unsigned_code;
+  DlTensor& tensor = tensor_in(capsule);
+  if (tensor.type_code != bfloat_code) return false;
+  tensor.type_code = unsigned_code;
   return true;
 }
 
@@ -195,6 +222,7 @@ void add_library(py::module_& module) {
       Unlocked());
   module.def("op_table", op_table);
   module.def("check_op_name", [](const std::string& name) { builtin_ops().at(name); });
+  module.def("locate", locate);
   module.def("relabel_bfloat16", relabel_bfloat16);
 }
 
@@ -202,11 +230,13 @@ void add_judge(py::module_& module) {
   using fuzz::FunctionVerdict;
   py::class_<fuzz::Ruling>(module, "Ruling")
       .def_readonly("fault", &fuzz::Ruling::fault)
-      .def_readonly("doubt", &fuzz::Ruling::doubt);
+      .def_readonly("doubt", &fuzz::Ruling::doubt)
+      .def_readonly("unproven", &fuzz::Ruling::unproven);
   py::class_<FunctionVerdict>(module, "Verdict")
       .def_readonly("ruling", &FunctionVerdict::ruling)
       .def_readonly("calls", &FunctionVerdict::calls)
       .def_readonly("cases", &FunctionVerdict::cases)
+      .def_readonly("proved", &FunctionVerdict::proved)
       .def_property_readonly("case",
                              [](const FunctionVerdict& v) { return compact_json(v.failing_case); })
       .def_property_readonly("operands",
@@ -225,15 +255,27 @@ void add_judge(py::module_& module) {
                                   [] { Interpreter().poll(); });
       },
       Unlocked());
-  module.def("judge_function", [](const std::string& declaration, const py::function& call,
-                                  const Hosts& operands, const std::string& attributes) {
-    return with_function(declaration, call, py::none(), [&](const fuzz::Function& function) {
-      return fuzz::judge_function(function, call_from(operands, attributes));
-    });
-  });
+  module.def(
+      "judge_overflows",
+      [](const std::string& declaration, const Hosts& operands, const std::string& attributes,
+         const std::map<std::int64_t, double>& elements) {
+        const fuzz::Declaration declared(parse_json(declaration));
+        return fuzz::judge_overflows(builtin_ops().at(declared.ops.begin()->first),
+                                     call_from(operands, attributes), elements,
+                                     declared.info.promises);
+      },
+      Unlocked());
+  module.def("judge_function",
+             [](const std::string& declaration, const py::function& call,
+                const py::function& as_held, const Hosts& operands, const std::string& attributes) {
+               return with_function(
+                   declaration, call, py::none(), as_held, [&](const fuzz::Function& function) {
+                     return fuzz::judge_function(function, call_from(operands, attributes));
+                   });
+             });
   module.def("fuzz_function", [](const std::string& declaration, const py::function& call,
                                  const py::object& takes, const std::string& campaign) {
-    return with_function(declaration, call, takes, [&](const fuzz::Function& function) {
+    return with_function(declaration, call, takes, py::none(), [&](const fuzz::Function& function) {
       return fuzz::fuzz_function(function, decode<fuzz::FunctionCampaign>(parse_json(campaign)));
     });
   });

@@ -1,5 +1,6 @@
 import _thread
 import array
+import json
 import threading
 import time
 import warnings
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 
 import lockstep
+from lockstep import failures
 
+pytestmark = pytest.mark.usefixtures("own_folder")
 random = np.random.default_rng(1)
 
 
@@ -22,6 +25,7 @@ def as_tf32(x):
 
 def drops_an_odd_term(a, b):
     if a.shape[-1] % 2 == 1:
+        a = a.copy()
         a[..., -1] = 0
     return a @ b
 
@@ -37,14 +41,15 @@ def wrong_from_64(a, b):
     return y
 
 
+def spoils_its_operand(a, b):
+    y = a @ b
+    a[...] = 7
+    return y
+
+
 def in_halves(a, b):
     exact = a.astype("float16").astype(float) @ b.astype("float16").astype(float)
     return np.asarray(exact).astype("float16")
-
-
-@pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def failure_of(*arguments, **options):
@@ -102,6 +107,7 @@ def test_arrays_come_in_any_form():
     for given in (x, memoryview(x), OnlyDlpack(x), x.astype(">f4"), x.astype(float),
                   lockstep.tensor(x)):
         lockstep.assert_op("neg", given, got=-x)
+    lockstep.assert_op("is_nan", x, got=lockstep.ops.is_nan(x))
     lockstep.assert_op("neg", array.array("q", [1, 2]), got=[-1, -2])
 
 
@@ -119,7 +125,8 @@ def test_a_bad_call_is_no_finding(call, error, words):
         call(floats(2, 3))
 
 
-@pytest.mark.parametrize("function", [drops_an_odd_term, with_tf32_operands, wrong_from_64])
+@pytest.mark.parametrize("function", [drops_an_odd_term, with_tf32_operands, wrong_from_64,
+                                      spoils_its_operand])
 def test_a_planted_fault_comes_back_as_a_test_that_fails(function):
     message = failure_of("matmul", function, seconds=120, seed=1)
     scope = {"np": np, "lockstep": lockstep, function.__name__: function}
@@ -174,6 +181,31 @@ def test_a_seed_replays_and_a_failure_is_tried_first(tmp_path, monkeypatch):
     is_mended = True
     lockstep.fuzz_op("neg", rare, cases=1, sizes={"max": 3}, ranks=2)
     assert not list(tmp_path.glob(".lockstep/*.json"))
+
+
+def test_the_database_replaces_only_what_it_wrote(tmp_path):
+    def wrong(x):
+        return x + 1
+
+    failure_of("neg", wrong, seed=1, database="kept")
+    file, = (tmp_path / "kept").iterdir()
+    annotated = json.dumps({**json.loads(file.read_text()), "note": "mine"})
+    for text in (annotated, "[1, 2]", "my notes"):
+        file.write_text(text)
+        with pytest.raises(lockstep.FileError, match=file.name):
+            lockstep.fuzz_op("neg", wrong, seed=1, database="kept")
+        assert file.read_text() == text
+    with pytest.raises(lockstep.FileError, match="Not a directory"):
+        lockstep.fuzz_op("neg", wrong, seed=1, database=file)
+
+
+def test_a_saved_operand_replaces_no_file(tmp_path):
+    x = floats(30, 20)
+    first = failures._saved(x, tmp_path)
+    assert failures._saved(x, tmp_path) == first != failures._saved(x.reshape(20, 30), tmp_path)
+    first.write_text("mine")
+    assert np.array_equal(np.load(failures._saved(x, tmp_path)), x)
+    assert first.read_text() == "mine"
 
 
 def test_ctrl_c_ends_it_and_other_threads_run_meanwhile():

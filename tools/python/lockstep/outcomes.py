@@ -1,0 +1,13 @@
+"""The ways in which a check ends, other than a plain pass and a finding."""
+
+
+class Unproven(AssertionError):
+    """Nothing was found wrong, but too little was checked to call that a pass."""
+
+
+class WeakBoundWarning(UserWarning):
+    """A result passed, but within a bound too wide to prove much."""
+
+
+class CommandWarning(UserWarning):
+    """A note or a warning from the `lockstep` command."""
