@@ -31,6 +31,7 @@ class Engine:
 class Model:
     inputs: list[str]
     outputs: list[str]
+    input_types: dict[str, str]
     def __init__(self, path: str, /) -> None: ...
     def run(self, inputs: dict[str, Tensor], /) -> dict[str, Tensor]: ...
 

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .arrays import Array, dtype_name, is_dtype, to_numpy
+from .arrays import Array, dtype_name, is_dtype, to_host, to_numpy
 from .outcomes import CommandWarning
 from .tensors import Engine, Tensor, engine_for, spelt_setting, tensor
 
@@ -158,8 +158,9 @@ def precision(model: File, inputs: Inputs = None, *, tolerance: float | None = N
     the mixed model. The answer depends on the values, so `inputs` must have all or none of them,
     unless `seed` asks for random ones. The rest is as for `check`.
     """
+    has_values = bool(inputs or options.get("input"))
     with tempfile.TemporaryDirectory() as folder:
-        return _command("precision", model, Path(folder), inputs, may_draw=not inputs,
+        return _command("precision", model, Path(folder), inputs, may_draw=not has_values,
                         tolerance=tolerance, out=out, **options)
 
 
@@ -183,6 +184,9 @@ class Model:
         self.engine = engine_for(engine)
         self.inputs: list[str] = self._native.inputs
         self.outputs: list[str] = self._native.outputs
+        # Engines hold these as float32, which must not change their values.
+        self._float64_inputs = {name for name, dtype in self._native.input_types.items()
+                                if dtype == "float64"}
 
     def __call__(self, inputs: Any) -> dict[str, Tensor]:
         """Takes arrays or tensors by name, or just one for a model with one input."""
@@ -190,6 +194,11 @@ class Model:
             if len(self.inputs) != 1:
                 raise _native.InvalidArgument(f"its inputs go by name: {', '.join(self.inputs)}")
             inputs = {self.inputs[0]: inputs}
+        for name in self._float64_inputs & inputs.keys():
+            try:
+                to_host(to_numpy(inputs[name])[0], exactly=True)
+            except _native.InvalidArgument as error:
+                raise _native.InvalidArgument(f'the input "{name}": {error}') from None
         results = self._native.run(
             {name: tensor(values, self.engine)._native for name, values in inputs.items()})
         return {name: Tensor(results[name], self.engine) for name in self.outputs}

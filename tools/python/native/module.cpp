@@ -210,6 +210,13 @@ void add_library(py::module_& module) {
       .def_property_readonly(
           "outputs",
           [](const Model& model) { return collect<std::string>(model.outputs(), &Port::name); })
+      .def_property_readonly("input_types",
+                             [](const Model& model) {
+                               std::map<std::string, std::string> types;
+                               for (const Port& port : model.all_inputs())
+                                 types[port.name] = name_of(port.type);
+                               return types;
+                             })
       .def("run", py::overload_cast<const NamedTensors&>(&Model::operator()), Unlocked());
   module.def("cpu_engine", [](const std::string& settings) {
     return make_cpu_engine(options_from<CpuOptions>(settings));

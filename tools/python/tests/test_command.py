@@ -43,6 +43,12 @@ def test_no_input_is_invented(model: Path) -> None:
         lockstep.Model(model)({"a": A})
 
 
+def test_a_float64_input_is_not_rounded(model: Path) -> None:
+    model.write_bytes(model.read_bytes().replace(b"\x08\x01", b"\x08\x0b"))
+    with pytest.raises(lockstep.InvalidArgument, match='the input "a": .* not float32'):
+        lockstep.Model(model)({"a": np.float64([1700000060, 0]), "b": np.float64([-1.7e9, 0])})
+
+
 def test_notes_and_warnings_reach_the_caller(model: Path) -> None:
     with pytest.warns(lockstep.CommandWarning, match='"b" gets random values') as seen:
         assert lockstep.check(model, {"a": A}, engines="cpu")
