@@ -23,7 +23,7 @@ cmake_dependent_option(LOCKSTEP_GL "Build lockstep::gl" ON
   "LOCKSTEP_EGL_INCLUDE;LOCKSTEP_GLES_INCLUDE" OFF)
 cmake_dependent_option(LOCKSTEP_CPU "Build lockstep::cpu" ON Eigen3_FOUND OFF)
 cmake_dependent_option(LOCKSTEP_ONNX "Build lockstep::onnx" ON
-  "LOCKSTEP_ONNX_INCLUDE;LOCKSTEP_STB_INCLUDE;LOCKSTEP_ZIP_INCLUDE" OFF)
+  "LOCKSTEP_CPU;LOCKSTEP_ONNX_INCLUDE;LOCKSTEP_STB_INCLUDE;LOCKSTEP_ZIP_INCLUDE" OFF)
 cmake_dependent_option(LOCKSTEP_HARNESS "Build lockstep::harness" ON rapidcheck_FOUND OFF)
 cmake_dependent_option(LOCKSTEP_PROGRAM "Build the lockstep command" ${PROJECT_IS_TOP_LEVEL}
   "LOCKSTEP_GL;LOCKSTEP_CPU;LOCKSTEP_ONNX;LOCKSTEP_HARNESS;CLI11_FOUND" OFF)

@@ -23,7 +23,7 @@ endfunction()
 lockstep_install(common fmt "")
 lockstep_install(cpu lockstep-common -pthread)
 lockstep_install(gl lockstep-common -l${CMAKE_DL_LIBS})
-lockstep_install(onnx lockstep-common "-lonnx_proto -lprotobuf -lstb -lzip")
+lockstep_install(onnx lockstep-cpu "-lonnx_proto -lprotobuf -lstb -lzip")
 lockstep_install(harness lockstep-common "-lrapidcheck -pthread")
 
 configure_file(cmake/lockstepConfig.cmake.in lockstepConfig.cmake @ONLY)

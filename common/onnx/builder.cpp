@@ -10,16 +10,6 @@ constexpr std::int64_t max_values = 500'000;
 constexpr std::int64_t max_elements = std::int64_t{1} << 28;
 constexpr std::int64_t max_known_elements = std::int64_t{1} << 30;
 
-/// Whether its result is right for an operand that stands in for a larger one, or stands in itself.
-bool only_moves_or_orders(std::string_view op) {
-  constexpr std::array ops{"reshape",      "concat",     "slice",        "gather",  "transpose",
-                           "broadcast_to", "where",      "minimum",      "maximum", "less",
-                           "greater",      "less_equal", "greater_equal"};
-  return std::ranges::count(ops, op) > 0;
-}
-
-bool is_extreme(std::int32_t value) { return value == INT32_MIN || value == INT32_MAX; }
-
 ElementType type_among(const Wires& operands, DType dtype) {
   for (const Wire& operand : operands) {
     if (operand && dtype_for(operand.type) == dtype) return operand.type;
@@ -82,13 +72,15 @@ Wire Builder::input(const Graph::Input& given, ElementType type) {
 }
 
 Wire Builder::constant(const Constant& given) {
-  return add_input(
-      {"", given.values->spec(), given.values}, given.type,
-      {.is_constant = true, .is_saturated = given.is_saturated, .values = given.values});
+  return add_input({"", given.values->spec(), given.values}, given.type,
+                   {.is_constant = true,
+                    .stands_in = given.true_values != nullptr,
+                    .values = given.values,
+                    .true_values = given.true_values});
 }
 
 Wire Builder::constant(ElementType type, const Shape& shape,
-                       const std::function<double(std::int64_t)>& value_at) {
+                       const std::function<Wide(std::int64_t)>& value_at) {
   count_known(shape);
   return constant(constant_from(value_at, type, shape));
 }
@@ -99,19 +91,16 @@ void Builder::count_known(const Shape& shape) {
           "the constants that it computes have over 2^30 elements, which is the limit");
 }
 
-void Builder::refuse_saturated(const Wire& wire) const {
-  require(!wire || !notes_.at(wire.id).is_saturated,
-          "it needs an integer that does not fit the int32 in which engines hold it");
+Wire Builder::apply(std::string_view op, const Wires& operands, const std::any& options) {
+  return settled(add_step(op, operands, options), operands);
 }
 
-Wire Builder::apply(std::string_view op, const Wires& operands, const std::any& options) {
+Wire Builder::add_step(std::string_view op, const Wires& operands, const std::any& options) {
   require(graph_.value_count() < max_values, "the model lowers to over {} values", max_values);
   Note note{.is_constant = true, .node = node_names_.size() - 1};
   for (const Wire& operand : operands) {
     if (!operand) continue;
-    if (!only_moves_or_orders(op)) refuse_saturated(operand);
     note.is_constant &= notes_[operand.id].is_constant;
-    note.is_saturated |= notes_[operand.id].is_saturated;
     if (note.owner() == note.node) note.origin = notes_[operand.id].owner();
   }
   const Graph::Id id = graph_.add_step({std::string(op), collect<Graph::Id>(operands, &Wire::id),
@@ -120,21 +109,7 @@ Wire Builder::apply(std::string_view op, const Wires& operands, const std::any& 
   note.type = type_among(operands, spec.dtype);
   notes_.push_back(note);
   require(spec.shape.elements() <= max_elements, "{} has over 2^28 elements", to_string(spec));
-  const Wire result{this, id, note.type};
-  if (note.is_saturated) settle_saturation(result);
-  return result;
-}
-
-void Builder::settle_saturation(const Wire& wire) {
-  notes_[wire.id].is_saturated = false;
-  if (dtype_for(wire.type) != DType::int32) return;
-  if (is_constant(wire)) {
-    notes_[wire.id].is_saturated =
-        std::ranges::any_of(known(wire).values<std::int32_t>(), is_extreme);
-    return;
-  }
-  for (const double extreme : {INT32_MIN, INT32_MAX})
-    guard(apply("not_equal", {wire, wire.like(extreme)}, NoOptions{}));
+  return {this, id, note.type};
 }
 
 Wire Builder::as_own(const Wire& wire) {
@@ -155,7 +130,10 @@ Wire Builder::either(const Wire& usual, const Wire& other) {
   return apply("where", {undecided_, usual, other}, NoOptions{}).as(usual.type);
 }
 
-void Builder::guard(const Wire& fits) { guards_.push_back(fits("all", ReduceOptions{}).id); }
+void Builder::guard(const Wire& holds, std::string_view fault) {
+  guards_[holds("all", ReduceOptions{}).id] =
+      fmt::format("the node {} {}", quote(node_names_.back()), fault);
+}
 
 std::vector<Graph::Id> Builder::sources_of(std::vector<Graph::Id> wanted,
                                            const std::function<bool(Graph::Id)>& is_leaf) const {
@@ -196,11 +174,17 @@ const Graph::Listed& Builder::evaluate(Graph::Id value) {
 }
 
 Transcript Builder::finish(const std::vector<Port>& ports, const Wires& outputs) {
+  for (std::size_t i = 0; i < outputs.size() && !is_literal(); ++i) {
+    enter(node_names_[notes_[outputs[i].id].node]);
+    within(fmt::format("the output {}, from the node {}", quote(ports[i].name),
+                       quote(node_names_.back())),
+           [&] { require_exact(outputs[i]); });
+  }
   std::vector<Graph::Id> wanted = collect<Graph::Id>(outputs, &Wire::id);
-  std::erase_if(guards_, [&](Graph::Id guard) {
-    return notes_[guard].is_constant && evaluate(guard)->at(0) != 0;
+  std::erase_if(guards_, [&](const auto& guard) {
+    return notes_[guard.first].is_constant && evaluate(guard.first)->at(0) != 0;
   });
-  wanted.insert(wanted.end(), guards_.begin(), guards_.end());
+  for (const auto& [guard, error] : guards_) wanted.push_back(guard);
   Names names;
   for (const auto& [id, name] : input_names_) {
     names.claim(name);
@@ -237,12 +221,10 @@ Transcript Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
     }
   }
 
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (!is_literal())
-      within("the output " + quote(ports[i].name), [&] { refuse_saturated(outputs[i]); });
+  for (std::size_t i = 0; i < outputs.size(); ++i)
     done.outputs.push_back({ports[i].name, outputs[i].type, kept.at(outputs[i].id)});
-  }
-  done.guards = collect<Graph::Id>(guards_, [&](Graph::Id id) { return kept.at(id); });
+  for (const auto& [guard, error] : guards_)
+    done.guard_errors[done.guards.emplace_back(kept.at(guard))] = error;
   for (const ModelGraph::Output& output : done.outputs) done.graph.add_output(output.value);
   for (const Graph::Id guard : done.guards) done.graph.add_output(guard);
   done.deciding = deciding_;

@@ -7,6 +7,7 @@
 namespace lockstep::lowering {
 
 class Builder;
+struct WideOp;
 
 /// A value of the graph that is being built. A default one stands for an operand that is left out.
 struct Wire {
@@ -38,8 +39,9 @@ using Wires = std::vector<Wire>;
 /// end keeps what is neither constant nor unused. Its members throw InvalidArgument.
 class Builder {
  public:
-  Builder(Engine& folder, Model::InputReader read, std::optional<Reading> reading = {})
-      : folder_(folder), read_(std::move(read)), reading_(std::move(reading)) {}
+  Builder(Engine& folder, Model::InputReader read, Doubles doubles,
+          std::optional<Reading> reading = {})
+      : folder_(folder), read_(std::move(read)), doubles_(doubles), reading_(std::move(reading)) {}
 
   /// Later steps belong to this node.
   void enter(std::string node) { node_names_.push_back(std::move(node)); }
@@ -47,14 +49,17 @@ class Builder {
   Wire input(const Graph::Input& given, ElementType type);
   Wire constant(const Constant& given);
   Wire constant(ElementType type, const Shape& shape,
-                const std::function<double(std::int64_t index)>& value_at);
+                const std::function<Wide(std::int64_t index)>& value_at);
   /// The result has the type of the first operand with its dtype; or else is `float32`, `int64` or
   /// `bool`.
   Wire apply(std::string_view op, const Wires& operands, const std::any& options);
   /// The same values, from a step of the present node, unless they are constant.
   Wire as_own(const Wire& wire);
-  /// Has a run fail unless all of `fits` is true.
-  void guard(const Wire& fits);
+  /// Has a run fail unless all of `holds` is true. The error says that the present node does
+  /// `fault`.
+  void guard(const Wire& holds,
+             std::string_view fault =
+                 "gives an integer that does not fit the int32 in which engines hold it");
 
   /// Whether it makes a transcript.
   bool is_literal() const { return reading_.has_value(); }
@@ -71,15 +76,24 @@ class Builder {
   std::string op_behind(const Wire& wire) const {
     return graph_.maker_of(wire.id) == 0 ? "" : step_of(wire.id).op;
   }
-  /// Throws unless its values are the true ones.
-  void refuse_saturated(const Wire& wire) const;
+
+  // An engine's 32-bit value may only stand in for a 64-bit one, as wide.h says.
+
+  bool keeps_doubles() const { return doubles_ == Doubles::kept; }
+  bool stands_in(const Wire& wire) const;
+  /// Whether it is a constant whose true values are known.
+  bool has_true_values(const Wire& wire) const;
+  /// As `known`, but never stand-ins.
+  std::vector<Wide> true_values(const Wire& wire);
+  /// Throws, or has a run fail, unless an engine holds its true values.
+  void require_exact(const Wire& wire);
 
   Transcript finish(const std::vector<Port>& ports, const Wires& outputs);
 
  private:
   struct Note {
     bool is_constant = false;
-    bool is_saturated = false;
+    bool stands_in = false;
     /// Among `node_names_`.
     std::size_t node = 0;
     /// For a constant that is made from another node's: that node.
@@ -87,6 +101,7 @@ class Builder {
     /// Among the graph's inputs, for one of those.
     std::size_t input = 0;
     Graph::Listed values;
+    std::shared_ptr<const std::vector<Wide>> true_values;
     /// For a step's result.
     ElementType type = ElementType::float32;
 
@@ -94,13 +109,20 @@ class Builder {
   };
 
   Wire add_input(Graph::Input input, ElementType type, Note note);
+  /// As `apply`, with no regard to stand-ins.
+  Wire add_step(std::string_view op, const Wires& operands, const std::any& options);
+  /// The result of a new step, once it is noted whether that stands in; or a constant with its true
+  /// values.
+  Wire settled(const Wire& result, const Wires& operands);
+  /// Whether `op` is a `minimum` or a `maximum` that never picks a stand-in from `bound`.
+  bool is_open_bound(std::string_view op, const Wire& bound);
+  Wire fold_move(const Wire& result, Wires operands);
+  Wire fold_elementwise(const WideOp& op, const Wire& result, const Wires& operands);
   /// The values that `wanted` are made from, themselves too, in order. It looks no further back
   /// than those that `is_leaf`.
   std::vector<Graph::Id> sources_of(std::vector<Graph::Id> wanted,
                                     const std::function<bool(Graph::Id)>& is_leaf) const;
   const Graph::Listed& evaluate(Graph::Id value);
-  /// For what is made from saturated values: whether any of them has come through.
-  void settle_saturation(const Wire& wire);
   void count_known(const Shape& shape);
   Graph::Listed compute(Graph::Id value);
   const Graph::Step& step_of(Graph::Id value) const {
@@ -111,6 +133,7 @@ class Builder {
 
   Engine& folder_;
   Model::InputReader read_;
+  Doubles doubles_;
   std::optional<Reading> reading_;
   std::map<std::string, Questions> met_;
   Wire undecided_;
@@ -120,7 +143,8 @@ class Builder {
   /// The names of the model's inputs, which the graph here does not have.
   std::unordered_map<Graph::Id, std::string> input_names_;
   std::map<std::string, Graph::Listed> deciding_;
-  std::vector<Graph::Id> guards_;
+  /// With the error message of each.
+  std::map<Graph::Id, std::string> guards_;
   std::int64_t known_elements_ = 0;
 };
 

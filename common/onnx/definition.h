@@ -17,12 +17,16 @@ constexpr int max_depth = 64;
 /// Functions that call each other twice over make many nodes of a small file.
 constexpr std::int64_t max_nodes = 200'000;
 
+/// Holds every value of a 64-bit type, integer or float.
+using Wide = long double;
+static_assert(std::numeric_limits<Wide>::digits >= 64);
+
 struct Constant {
   ElementType type = ElementType::float32;
+  /// The nearest that an engine can hold.
   Graph::Listed values;
-  /// Whether an integer beyond `int32` stands there as the nearest one. That is good for the end
-  /// of a slice, and nothing else.
-  bool is_saturated = false;
+  /// Null unless those differ from the model's own.
+  std::shared_ptr<const std::vector<Wide>> true_values;
 };
 
 struct Body;
@@ -77,8 +81,19 @@ struct Definition {
   std::set<std::string> files;
 };
 
+/// Where a model's external data may be.
+struct DataFolders {
+  /// Those of the model at `path`.
+  static DataFolders of(const std::string& path);
+
+  /// Each location is relative to this folder, and must stay inside it.
+  std::string own;
+  /// If the model's file is a link, the folder of its target. A location may link to a file there.
+  std::string blobs;
+};
+
 /// Throws InvalidArgument, or FileError for external data.
-Definition read_definition(std::string_view bytes, const std::string& folder);
+Definition read_definition(std::string_view bytes, const DataFolders& folders);
 
 /// By its number in ONNX's files. Nothing for one that we lack.
 std::optional<ElementType> type_numbered(std::int64_t number);
@@ -90,7 +105,7 @@ ElementFormat format_of(ElementType type);
 std::array<double, 2> range_of(ElementType type);
 
 Constant decode_constant(std::string_view bytes, ElementType type, const Shape& shape);
-Constant constant_from(const std::function<double(std::int64_t index)>& value_at, ElementType type,
+Constant constant_from(const std::function<Wide(std::int64_t index)>& value_at, ElementType type,
                        const Shape& shape);
 Constant constant_from(std::span<const double> values, ElementType type, const Shape& shape);
 

@@ -61,26 +61,37 @@ std::array<double, 2> range_of(ElementType type) {
   return {least, least + count - 1};
 }
 
-Constant constant_from(const std::function<double(std::int64_t)>& value_at, ElementType type,
+Constant constant_from(const std::function<Wide(std::int64_t)>& value_at, ElementType type,
                        const Shape& shape) {
   const auto tensor = std::make_shared<HostTensor>(TensorSpec{shape, dtype_for(type)});
-  Constant constant{type, tensor};
+  const bool is_integer = tensor->dtype() == DType::int32;
+  const auto true_value = [&](std::int64_t i) -> Wide {
+    return is_integer ? value_at(i) : static_cast<double>(value_at(i));
+  };
+  bool is_changed = false;
   for (std::int64_t i = 0; i < tensor->elements(); ++i) {
-    const double value = value_at(i);
-    const bool is_beyond =
-        tensor->dtype() == DType::int32 && (value < INT32_MIN || value > INT32_MAX);
-    constant.is_saturated |= is_beyond;
-    tensor->set(i, is_beyond ? std::clamp<double>(value, INT32_MIN, INT32_MAX) : value);
+    const auto value = static_cast<double>(true_value(i));
+    tensor->set(i, is_integer ? std::clamp<double>(value, INT32_MIN, INT32_MAX) : value);
+    if (is_integer || type == ElementType::float64)
+      is_changed |= std::islessgreater(tensor->at(i), value);
   }
-  return constant;
+  if (!is_changed) return {type, tensor};
+  const auto true_values = std::make_shared<std::vector<Wide>>(tensor->elements());
+  for (std::int64_t i = 0; i < tensor->elements(); ++i) (*true_values)[i] = true_value(i);
+  return {type, tensor, true_values};
 }
 
 Constant decode_constant(std::string_view bytes, ElementType type, const Shape& shape) {
   const ElementFormat format = format_of(type);
   format.check_size(bytes, shape);
-  if (dtype_for(type) == DType::int32)
-    return constant_from([&](std::int64_t i) { return format.element(bytes, i); }, type, shape);
-  return {type, std::make_shared<HostTensor>(format.decode(bytes, shape))};
+  if (dtype_for(type) != DType::int32 && type != ElementType::float64)
+    return {type, std::make_shared<HostTensor>(format.decode(bytes, shape))};
+  const auto element = [&](std::int64_t i) -> Wide {
+    if (type != ElementType::int64 && type != ElementType::uint64) return format.element(bytes, i);
+    const std::uint64_t bits = unsigned_from(bytes.substr(8 * i, 8));
+    return type == ElementType::uint64 ? Wide(bits) : Wide(static_cast<std::int64_t>(bits));
+  };
+  return constant_from(element, type, shape);
 }
 
 Constant constant_from(std::span<const double> values, ElementType type, const Shape& shape) {

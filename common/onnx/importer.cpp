@@ -28,13 +28,21 @@ struct Scope {
 };
 
 /// Its inputs, and what its branches take from outside.
-void add_uses(const Node& node, std::vector<std::string>& uses) {
-  uses.insert(uses.end(), node.inputs.begin(), node.inputs.end());
-  for (const auto& [name, attribute] : node.attributes) {
+std::set<std::string> uses_of(const Node& node) {
+  std::set<std::string> uses(node.inputs.begin(), node.inputs.end());
+  for (const auto& [key, attribute] : node.attributes) {
     if (!attribute.body) continue;
-    for (const Node& inner : attribute.body->nodes) add_uses(inner, uses);
-    for (const Port& output : attribute.body->outputs) uses.push_back(output.name);
+    const Body& branch = *attribute.body;
+    std::set<std::string> outer;
+    for (const Node& inner : branch.nodes) outer.merge(uses_of(inner));
+    for (const Port& output : branch.outputs) outer.insert(output.name);
+    for (const Node& inner : branch.nodes) {
+      for (const std::string& name : inner.outputs) outer.erase(name);
+    }
+    for (const auto& [name, constant] : branch.constants) outer.erase(name);
+    uses.merge(outer);
   }
+  return uses;
 }
 
 /// ONNX demands such an order, but tools that edit models do not all keep to it.
@@ -48,13 +56,8 @@ std::vector<const Node*> in_order_of_use(const std::vector<Node>& nodes) {
   std::vector<std::size_t> awaited(nodes.size());
   std::set<std::size_t> ready;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    std::vector<std::string> uses;
-    add_uses(nodes[i], uses);
-    for (const std::string& use : uses) {
-      // A branch may give its own result the name of its node's.
-      if (!makers.contains(use) ||
-          (makers[use] == i && std::ranges::count(nodes[i].inputs, use) == 0))
-        continue;
+    for (const std::string& use : uses_of(nodes[i])) {
+      if (!makers.contains(use)) continue;
       users[makers[use]].push_back(i);
       ++awaited[i];
     }
@@ -71,6 +74,23 @@ std::vector<const Node*> in_order_of_use(const std::vector<Node>& nodes) {
   for (std::size_t i = 0; i < nodes.size(); ++i)
     require(awaited[i] == 0, "the node {} waits on a cycle of nodes", quote(nodes[i].name));
   return order;
+}
+
+/// In order of use. A node that no output needs must not fail a run.
+std::vector<const Node*> needed_nodes(const Body& body) {
+  std::set<std::string> needed;
+  for (const Port& output : body.outputs) needed.insert(output.name);
+  const auto is_needed = [&](const auto& name) { return !name.empty() && needed.contains(name); };
+  std::vector<const Node*> nodes = in_order_of_use(body.nodes);
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (std::ranges::any_of((*node)->outputs, is_needed)) {
+      needed.merge(uses_of(**node));
+    } else {
+      *node = nullptr;
+    }
+  }
+  std::erase(nodes, nullptr);
+  return nodes;
 }
 
 bool allows(const Port& port, const Shape& shape) {
@@ -106,8 +126,8 @@ bool has_fixed_type(const std::string& op, const Wires& results) {
 class Importer {
  public:
   Importer(const Definition& model, Engine& folder, const Model::InputReader& read, IdleNodes idle,
-           const std::optional<Reading>& reading = {})
-      : model_(model), builder_(folder, read, reading), idle_(idle) {}
+           Doubles doubles, const std::optional<Reading>& reading = {})
+      : model_(model), builder_(folder, read, doubles, reading), idle_(idle) {}
 
   Transcript run(const std::vector<Graph::Input>& inputs) {
     const Body& body = model_.body;
@@ -174,7 +194,9 @@ class Importer {
       // An input that is given takes the place of its default.
       scope.values.try_emplace(name, builder_.constant(constant));
     }
-    for (const Node* node : in_order_of_use(body.nodes)) lower(*node, scope);
+    for (const Node* node :
+         builder_.is_literal() ? in_order_of_use(body.nodes) : needed_nodes(body))
+      lower(*node, scope);
     for (const auto& [name, wire] : scope.values) types_[scope.prefix + name] = wire.type;
     return collect<Wire>(body.outputs,
                          [&](const Port& port) { return value_of(port.name, scope); });
@@ -219,7 +241,9 @@ class Importer {
               {},
               scope.opset,
               node.outputs.size()};
-    while (site.results > 0 && node.outputs[site.results - 1].empty()) --site.results;
+    // Even an output without a name takes its share of a Split.
+    while (node.op != "Split" && site.results > 0 && node.outputs[site.results - 1].empty())
+      --site.results;
     for (const auto& [name, attribute] : node.attributes) {
       if (attribute.reference.empty()) {
         site.attributes[name] = attribute;
@@ -262,13 +286,14 @@ class Importer {
 
 ModelGraph import_graph(const Definition& model, Engine& folder,
                         const std::vector<Graph::Input>& inputs, const Model::InputReader& read,
-                        IdleNodes idle) {
-  return static_cast<ModelGraph&&>(Importer(model, folder, read, idle).run(inputs));
+                        IdleNodes idle, Doubles doubles) {
+  return static_cast<ModelGraph&&>(Importer(model, folder, read, idle, doubles).run(inputs));
 }
 
 Transcript transcribe(const Definition& model, Engine& folder,
-                      const std::vector<Graph::Input>& inputs, const Reading& reading) {
-  return Importer(model, folder, {}, IdleNodes::kept, reading).run(inputs);
+                      const std::vector<Graph::Input>& inputs, Doubles doubles,
+                      const Reading& reading) {
+  return Importer(model, folder, {}, IdleNodes::kept, doubles, reading).run(inputs);
 }
 
 }  // namespace lockstep::lowering

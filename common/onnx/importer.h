@@ -7,10 +7,18 @@ namespace lockstep::lowering {
 
 constexpr std::int64_t newest_opset = 27;
 
+/// What becomes of `float64`.
+enum class Doubles : std::uint8_t {
+  /// A node is refused if `float32` would not give its true result.
+  kept,
+  /// It is taken for `float32`. This is for judging, never for a result that a user is given.
+  as_floats
+};
+
 /// As `Model::import`, for a model that lacks nothing.
 ModelGraph import_graph(const Definition& model, Engine& folder,
                         const std::vector<Graph::Input>& inputs, const Model::InputReader& read,
-                        IdleNodes idle);
+                        IdleNodes idle, Doubles doubles);
 
 /// A model, read to the letter. Its outputs are every value that a node of its own graph gives.
 struct Transcript : ModelGraph {
@@ -23,6 +31,7 @@ struct Transcript : ModelGraph {
 };
 
 Transcript transcribe(const Definition& model, Engine& folder,
-                      const std::vector<Graph::Input>& inputs, const Reading& reading = {});
+                      const std::vector<Graph::Input>& inputs, Doubles doubles,
+                      const Reading& reading = {});
 
 }  // namespace lockstep::lowering

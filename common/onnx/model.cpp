@@ -1,5 +1,7 @@
 #include <lockstep/model.h>
 
+#include <lockstep/cpu.h>
+
 #include "common/base/files.h"
 #include "common/onnx/importer.h"
 #include "common/onnx/site.h"
@@ -25,6 +27,40 @@ void for_each_node(const Definition& model, const std::function<void(const Node&
   for (const auto& [op, function] : model.functions) for_each_node(function.body, visit);
 }
 
+/// Whether a constant of the body keeps an `If` from ever taking that branch.
+bool is_ruled_out(const Body& body, const Node& node, const std::string& branch) {
+  if (node.op != "If" || node.inputs.empty() || !body.constants.contains(node.inputs[0]) ||
+      std::ranges::count(body.inputs, node.inputs[0], &Port::name) > 0)
+    return false;
+  const Graph::Listed& condition = body.constants.at(node.inputs[0]).values;
+  return condition && condition->elements() == 1 &&
+         branch == (condition->at(0) != 0 ? "else_branch" : "then_branch");
+}
+
+/// Leaves out the functions that nothing calls, and the branches that are ruled out.
+void for_each_reachable_node(const Definition& model,
+                             const std::function<void(const Node&)>& visit) {
+  std::set<std::string> called;
+  for (std::vector<const Body*> bodies{&model.body}; !bodies.empty();) {
+    const Body& body = *bodies.back();
+    bodies.pop_back();
+    for (const Node& node : body.nodes) {
+      visit(node);
+      if (model.functions.contains(node.op) && called.insert(node.op).second)
+        bodies.push_back(&model.functions.at(node.op).body);
+      for (const auto& [name, attribute] : node.attributes) {
+        if (attribute.body && !is_ruled_out(body, node, name))
+          bodies.push_back(attribute.body.get());
+      }
+    }
+  }
+}
+
+std::shared_ptr<const Definition> shared_definition(std::string_view bytes,
+                                                    const lowering::DataFolders& folders) {
+  return std::make_shared<Definition>(lowering::read_definition(bytes, folders));
+}
+
 }  // namespace
 
 std::optional<Shape> Port::fixed_shape() const {
@@ -42,20 +78,20 @@ std::string to_string(const Port& port) {
 }
 
 void ModelGraph::check_guards(const std::function<HostTensor(Graph::Id)>& read) const {
-  for (const Graph::Id guard : guards) {
-    require(read(guard).at(0) != 0,
-            "the node {} gives an integer that does not fit the int32 in which engines hold it",
-            quote(nodes.at(graph.name_of(guard))));
-  }
+  for (const Graph::Id guard : guards)
+    require(read(guard).at(0) != 0, "{}", guard_errors.at(guard));
 }
 
 Model::Model(const std::string& path)
     : Model(decode_file(
-          path, [&](std::string_view bytes) { return from_bytes(bytes, folder_of(path)); },
+          path,
+          [&](std::string_view bytes) {
+            return shared_definition(bytes, lowering::DataFolders::of(path));
+          },
           INT32_MAX)) {}
 
 Model Model::from_bytes(std::string_view bytes, const std::string& folder) {
-  return Model(std::make_shared<Definition>(lowering::read_definition(bytes, folder)));
+  return Model(shared_definition(bytes, {folder}));
 }
 
 std::vector<Port> Model::inputs() const {
@@ -78,7 +114,7 @@ std::map<std::string, std::int64_t> Model::ops() const {
 std::set<std::string> Model::lacks() const {
   std::set<std::string> lacking = definition_->lacking_types;
   if (opset() > lowering::newest_opset) lacking.insert(fmt::format("opset {}", opset()));
-  for_each_node(*definition_, [&](const Node& node) {
+  for_each_reachable_node(*definition_, [&](const Node& node) {
     if (node.op != "If" && !lowering::lowerings().contains(node.op) &&
         !definition_->functions.contains(node.op))
       lacking.insert(node.op);
@@ -100,7 +136,10 @@ ModelGraph Model::import(Place folder, const std::vector<Graph::Input>& inputs,
                          const InputReader& read, IdleNodes idle) const {
   const std::set<std::string> lacking = lacks();
   require(lacking.empty(), "the model needs what lockstep lacks: {}", printable(join(lacking)));
-  return lowering::import_graph(*definition_, *folder, inputs, read, idle);
+  // A GPU may round a quotient down, or hold it as a half, and so change a length.
+  const std::shared_ptr<Engine> exact =
+      folder->info().name == "cpu" ? folder->shared_from_this() : make_cpu_engine();
+  return lowering::import_graph(*definition_, *exact, inputs, read, idle, lowering::Doubles::kept);
 }
 
 bool Model::is_ready_for(const NamedTensors& inputs) const {

@@ -17,9 +17,9 @@ std::string op_of(const onnx::NodeProto& node);
 std::string op_of(const onnx::FunctionProto& function);
 std::vector<onnx::AttributeProto> defaults_of(const onnx::FunctionProto& function);
 
-/// Each takes the folder of external data.
-Constant constant_of(const onnx::TensorProto& tensor, const std::string& folder);
-void take_in_external_data(onnx::TensorProto& tensor, const std::string& folder);
+/// Each takes the folders of external data.
+Constant constant_of(const onnx::TensorProto& tensor, const DataFolders& folders);
+void take_in_external_data(onnx::TensorProto& tensor, const DataFolders& folders);
 
 void fill(onnx::TensorProto& proto, const std::string& name, const Constant& constant);
 void fill(onnx::ValueInfoProto& proto, const Port& port);

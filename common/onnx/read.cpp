@@ -56,7 +56,7 @@ std::int64_t opset_among(const auto& imports, std::int64_t otherwise) {
 
 class Reader {
  public:
-  explicit Reader(std::string folder) : folder_(std::move(folder)) {}
+  explicit Reader(DataFolders folders) : folders_(std::move(folders)) {}
 
   Definition model(const onnx::ModelProto& proto) {
     require(proto.has_graph() && proto.graph().output_size() > 0,
@@ -75,7 +75,7 @@ class Reader {
 
   Constant tensor(const onnx::TensorProto& proto) {
     for (const auto& entry : proto.external_data()) {
-      if (entry.key() == "location") files_.insert(folder_ / entry.value());
+      if (entry.key() == "location") files_.insert(folders_.own / fs::path(entry.value()));
     }
     const std::optional<ElementType> type = type_of(proto.data_type());
     if (!type) return {};
@@ -99,11 +99,13 @@ class Reader {
     require(relative.is_relative() && location.find('\0') == std::string::npos &&
                 std::ranges::count(relative, "..") == 0,
             "its data is in {}, outside the model's folder", quote(location));
-    const fs::path path = folder_ / relative;
+    const fs::path path = folders_.own / relative;
     std::error_code error;
     const auto size = static_cast<std::int64_t>(fs::file_size(path, error));
     require(!error, "cannot read its data from {}: {}", quote(location), error.message());
-    require(fs::canonical(path).string().starts_with((fs::canonical(folder_) / "").string()),
+    const fs::path target = fs::canonical(path);
+    require(target.string().starts_with((fs::canonical(folders_.own) / "").string()) ||
+                target.parent_path() == folders_.blobs,
             "its data is in {}, which links to outside the model's folder", quote(location));
 
     const std::string& digits = where["offset"];
@@ -134,13 +136,16 @@ class Reader {
       return decode_constant({reinterpret_cast<const char*>(bits.data()), 2 * bits.size()}, type,
                              shape);
     }
-    std::vector<double> values;
+    std::vector<Wide> values;
     const auto add = [&](const auto&... lists) {
       (values.insert(values.end(), lists.begin(), lists.end()), ...);
     };
     add(proto.float_data(), proto.int32_data(), proto.int64_data(), proto.double_data(),
         proto.uint64_data());
-    return constant_from(values, type, shape);
+    require(std::ssize(values) == shape.elements(),
+            "the shape {} needs {} values, but there are {}", to_string(shape), shape.elements(),
+            values.size());
+    return constant_from([&](std::int64_t i) { return values[i]; }, type, shape);
   }
 
   Port port(const onnx::ValueInfoProto& proto) {
@@ -215,13 +220,19 @@ class Reader {
     return read;
   }
 
-  fs::path folder_;
+  DataFolders folders_;
   std::set<std::string> lacking_;
   std::set<std::string> files_;
   std::int64_t elements_ = 0;
 };
 
 }  // namespace
+
+DataFolders DataFolders::of(const std::string& path) {
+  std::error_code unresolved;
+  if (!fs::is_symlink(path, unresolved)) return {folder_of(path)};
+  return {folder_of(path), fs::canonical(path, unresolved).parent_path()};
+}
 
 onnx::ModelProto parse_model(std::string_view bytes) {
   onnx::ModelProto proto;
@@ -250,23 +261,23 @@ std::vector<onnx::AttributeProto> defaults_of(const onnx::FunctionProto& functio
   return defaults;
 }
 
-Constant constant_of(const onnx::TensorProto& tensor, const std::string& folder) {
-  Constant read = Reader(folder).tensor(tensor);
+Constant constant_of(const onnx::TensorProto& tensor, const DataFolders& folders) {
+  Constant read = Reader(folders).tensor(tensor);
   require(read.values != nullptr, "lockstep lacks {}", lacking_type(tensor.data_type()));
   return read;
 }
 
-void take_in_external_data(onnx::TensorProto& tensor, const std::string& folder) {
+void take_in_external_data(onnx::TensorProto& tensor, const DataFolders& folders) {
   if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
-  const Constant read = constant_of(tensor, folder);
+  const Constant read = constant_of(tensor, folders);
   tensor.set_raw_data(
-      Reader(folder).external(tensor, read.values->elements() * format_of(read.type).size));
+      Reader(folders).external(tensor, read.values->elements() * format_of(read.type).size));
   tensor.clear_external_data();
   tensor.clear_data_location();
 }
 
-Definition read_definition(std::string_view bytes, const std::string& folder) {
-  return Reader(folder).model(parse_model(bytes));
+Definition read_definition(std::string_view bytes, const DataFolders& folders) {
+  return Reader(folders).model(parse_model(bytes));
 }
 
 }  // namespace lowering
@@ -275,8 +286,9 @@ HostTensor load_onnx_tensor(const std::string& path) {
   return decode_file(path, [&](std::string_view bytes) {
     onnx::TensorProto proto;
     lowering::parse(proto, bytes, "an ONNX tensor");
-    const lowering::Constant read = lowering::constant_of(proto, folder_of(path));
-    require(!read.is_saturated, "it holds an integer that does not fit an int32");
+    const lowering::Constant read = lowering::constant_of(proto, lowering::DataFolders::of(path));
+    require(!read.true_values || read.type == ElementType::float64,
+            "it holds an integer that does not fit an int32");
     return *read.values;
   });
 }

@@ -26,27 +26,6 @@ Rule fitting_first(std::size_t first, std::size_t last) {
   };
 }
 
-/// `sizes` has that of each axis that the indices are for, along their last axis.
-void guard_indices(const Wire& indices, const Dims& sizes) {
-  const Wire limit =
-      constant(indices, indices.type, sizes.size() == 1 ? Shape() : Shape{std::ssize(sizes)},
-               [&](std::int64_t i) { return sizes[i]; });
-  indices.builder->guard(binary("logical_and", indices<limit, indices> - 1 - limit));
-}
-
-void indices_on_axis(const Site& n) { guard_indices(n[1], {n[0].size(n.integer("axis", 0))}); }
-
-void index_tuples(const Site& n) {
-  Dims sizes;
-  for (std::int64_t i = 0; i < n[1].size(-1); ++i)
-    sizes.push_back(n[0].size(n.integer("batch_dims", 0) + i));
-  guard_indices(n[1], sizes);
-}
-
-void divisor(const Site& n) {
-  if (!n[1].is_float()) n.builder.guard(binary("not_equal", n[1], 0));
-}
-
 void gemm_shapes(const Site& n) {
   require(n[0].rank() == 2 && n[1].rank() == 2, "it takes matrices");
   require(n.opset >= 11 || n.optional(2), "it needs its third input before opset 11");
@@ -121,7 +100,6 @@ Rule recurrent_shapes(std::int64_t gates) {
                                       {ways, 3 * width}};
     for (std::size_t i = 0; i < shapes.size(); ++i)
       require(!n.optional(i) || n[i].shape() == shapes[i], "its input {} does not fit", i);
-    if (n.optional(4)) guard_indices(n[4], {n[0].size(n.flag("layout") ? 1 : 0) + 1});
   };
 }
 
@@ -134,7 +112,6 @@ void rotary_caches(const Site& n) {
               (n.optional(3) ? n[1].rank() == 2 && n[3].shape() == Shape{n[0].size(0), length}
                              : n[1].shape() == Shape{n[0].size(0), length, half}),
           "its caches do not fit");
-  if (n.optional(3)) guard_indices(n[3], {n[1].size(0)});
 }
 
 void attention_shapes(const Site& n) {
@@ -172,7 +149,6 @@ void resizing(const Site& n) {
 
 void reversed_lengths(const Site& n) {
   require(n[1].shape() == Shape{n[0].size(n.integer("batch_axis", 1))}, "its lengths do not fit");
-  guard_indices(n[1], {n[0].size(n.integer("time_axis", 0)) + 1});
   n.builder.guard(n[1] > 0);
 }
 
@@ -184,12 +160,18 @@ void split_parts(const Site& n) {
           "it does not say how to split");
 }
 
-void reflection(const Site& n) {
-  if (n.choice("mode", {"constant", "reflect", "edge", "wrap"}) != "reflect") return;
+void pads_fit(const Site& n) {
+  const bool reflects = n.choice("mode", {"constant", "reflect", "edge", "wrap"}) == "reflect";
   const Dims pads = n.integers_from("pads", 1).value_or(Dims());
   const Dims axes = n.integers_from("axes", 3).value_or(last_axes(n[0], 0));
-  for (std::size_t i = 0; i < pads.size() && !axes.empty(); ++i)
-    require(pads[i] < n[0].size(axes[i % axes.size()]), "it reflects more than there is");
+  for (std::size_t i = 0; i < axes.size() && pads.size() == 2 * axes.size(); ++i) {
+    const auto [least, most] = std::minmax(pads[i], pads[i + axes.size()]);
+    const std::int64_t left =
+        n[0].size(axes[i]) + std::min<std::int64_t>(least, 0) + std::min<std::int64_t>(most, 0);
+    require(left >= 0, "it cuts more than there is");
+    require(!reflects || (most < n[0].size(axes[i]) && (most <= 0 || most < left)),
+            "it reflects more than there is");
+  }
 }
 
 const std::map<std::string, Rule, std::less<>>& rules() {
@@ -209,14 +191,6 @@ const std::map<std::string, Rule, std::less<>>& rules() {
        [](const Site& n) {
          if (n.opset >= 7) fitting_first(1, 1)(n);
        }},
-      {"Gather", indices_on_axis},
-      {"GatherElements", indices_on_axis},
-      {"Scatter", indices_on_axis},
-      {"ScatterElements", indices_on_axis},
-      {"GatherND", index_tuples},
-      {"ScatterND", index_tuples},
-      {"Div", divisor},
-      {"Mod", divisor},
       {"Gemm", gemm_shapes},
       {"Conv", convolution_shapes},
       {"ConvTranspose", transposed_window},
@@ -237,7 +211,7 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"Resize", resizing},
       {"ReverseSequence", reversed_lengths},
       {"Split", split_parts},
-      {"Pad", reflection},
+      {"Pad", pads_fit},
       {"MaxUnpool",
        [](const Site& n) { require(n[0].shape() == n[1].shape(), "its indices do not fit"); }},
       {"DynamicQuantizeLinear",

@@ -89,12 +89,13 @@ Constant constant_of(const ModelForm& model, const Input& tensor) {
     return {type,
             std::make_shared<HostTensor>(format.decode(format.encode(*values), values->shape()))};
   }
-  const auto is_extreme = [](std::int32_t value) {
-    return value == INT32_MIN || value == INT32_MAX;
+  if (type != ElementType::int64) return {type, values};
+  // A case holds the extremes of an int64 as those of an int32.
+  const auto widened = [&](std::int64_t i) -> lowering::Wide {
+    const std::int64_t value = values->values<std::int32_t>()[i];
+    return value == INT32_MAX ? INT64_MAX : value == INT32_MIN ? INT64_MIN : value;
   };
-  return {type, values,
-          type == ElementType::int64 &&
-              std::ranges::any_of(values->values<std::int32_t>(), is_extreme)};
+  return lowering::constant_from(widened, type, values->shape());
 }
 
 Port port_of(const ModelForm& model, const Input& tensor) {

@@ -15,7 +15,9 @@ lowering::Definition definition_in(const std::string& path) {
   require(!std::filesystem::is_other(path, unreadable), "{} is not a regular file", quote(path));
   return decode_file(
       path,
-      [&](std::string_view bytes) { return lowering::read_definition(bytes, folder_of(path)); },
+      [&](std::string_view bytes) {
+        return lowering::read_definition(bytes, lowering::DataFolders::of(path));
+      },
       INT32_MAX);
 }
 
@@ -56,13 +58,14 @@ void type_branches(lowering::Body& body, const Transcript& transcript) {
 Specimen::Specimen(const Case& test_case, Engine& folder)
     : folder_(folder),
       file_(test_case.model.value().file),
+      doubles_(file_.empty() ? Doubles::as_floats : Doubles::kept),
       settings_(test_case.settings),
       definition_(file_.empty() ? definition_of(test_case) : definition_in(file_)) {
   for (const Input& input : test_case.graph.inputs()) {
     const auto port = std::ranges::find(definition_.body.inputs, input.name, &Port::name);
     if (port != definition_.body.inputs.end()) inputs_.push_back(as_given(input, port->type));
   }
-  transcript_ = transcribe(definition_, folder_, inputs_);
+  transcript_ = transcribe(definition_, folder_, inputs_, doubles_);
   check_work(transcript_.graph);
   for (std::size_t i = 0; i < transcript_.outputs.size(); ++i)
     values_[transcript_.outputs[i].name] = i;
@@ -118,7 +121,8 @@ bool Specimen::may_be_invalid() const {
 
 std::shared_ptr<const Transcript> Specimen::read_as(const lowering::Reading& reading) const {
   try {
-    auto read = std::make_shared<Transcript>(transcribe(definition_, folder_, inputs_, reading));
+    auto read =
+        std::make_shared<Transcript>(transcribe(definition_, folder_, inputs_, doubles_, reading));
     for (std::size_t i = 0; i < definition_.body.outputs.size(); ++i)
       require(rank_of(*read, i) == rank_of(transcript_, i), "an output is not as declared");
     return read;
@@ -127,8 +131,15 @@ std::shared_ptr<const Transcript> Specimen::read_as(const lowering::Reading& rea
   }
 }
 
-ModelGraph Specimen::imported() const {
-  return import_graph(definition_, folder_, inputs_, {}, IdleNodes::dropped);
+ModelGraph Specimen::imported(Doubles doubles) const {
+  return import_graph(definition_, folder_, inputs_, {}, IdleNodes::dropped, doubles);
+}
+
+void Specimen::check_guards() const {
+  const ModelGraph model = imported(doubles_);
+  if (model.guards.empty()) return;
+  const NamedTensors results = model.graph.run(folder_);
+  model.check_guards([&](Id guard) { return results.at(model.graph.name_of(guard)).read(); });
 }
 
 const ModelValue& Specimen::value(const std::string& name) const {
@@ -178,7 +189,7 @@ ModelCall Specimen::call(const Names& exposed) const {
 
 void check_model(const Case& test_case, Engine& folder) {
   const Specimen specimen(test_case, folder);
-  specimen.imported();
+  specimen.check_guards();
   const Names outputs = specimen.outputs();
   for (const auto& [name, answer] : test_case.expect.answers)
     require(!test_case.has_nodes() || std::ranges::count(outputs, name) > 0,

@@ -5,6 +5,7 @@
 
 namespace lockstep::fuzz {
 
+using lowering::Doubles;
 using lowering::Transcript;
 using ModelValue = ModelGraph::Output;
 
@@ -32,7 +33,9 @@ class Specimen {
   /// Whether it also keeps the rules of ONNX that we could do without.
   bool is_strictly_valid() const { return read_as({.is_strict = true}) != nullptr; }
   /// As our own engines run it.
-  ModelGraph imported() const;
+  ModelGraph imported(Doubles doubles = Doubles::kept) const;
+  /// Throws InvalidArgument if our own engines would refuse it, or a guard is false.
+  void check_guards() const;
 
   /// An output of some node. Throws InvalidArgument if there is none.
   const ModelValue& value(const std::string& name) const;
@@ -49,6 +52,8 @@ class Specimen {
 
   Engine& folder_;
   std::string file_;
+  /// A case's own nodes have only `float32` values, and are judged to that precision.
+  Doubles doubles_;
   Dict settings_;
   lowering::Definition definition_;
   std::vector<Input> inputs_;

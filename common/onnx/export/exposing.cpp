@@ -5,13 +5,13 @@
 namespace lockstep::exporting {
 namespace {
 
-void take_in_all_data(onnx::GraphProto& graph, const std::string& folder) {
+void take_in_all_data(onnx::GraphProto& graph, const lowering::DataFolders& folders) {
   for (onnx::TensorProto& weight : *graph.mutable_initializer())
-    lowering::take_in_external_data(weight, folder);
+    lowering::take_in_external_data(weight, folders);
   for (onnx::NodeProto& node : *graph.mutable_node()) {
     for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_t()) lowering::take_in_external_data(*attribute.mutable_t(), folder);
-      if (attribute.has_g()) take_in_all_data(*attribute.mutable_g(), folder);
+      if (attribute.has_t()) lowering::take_in_external_data(*attribute.mutable_t(), folders);
+      if (attribute.has_g()) take_in_all_data(*attribute.mutable_g(), folders);
     }
   }
 }
@@ -22,7 +22,7 @@ std::string edited(const std::string& path, const std::function<void(onnx::Model
       [&](std::string_view bytes) {
         onnx::ModelProto model = lowering::parse_model(bytes);
         edit(model);
-        take_in_all_data(*model.mutable_graph(), folder_of(path));
+        take_in_all_data(*model.mutable_graph(), lowering::DataFolders::of(path));
         return lowering::bytes_of_model(model);
       },
       INT32_MAX);

@@ -6,7 +6,6 @@
 
 namespace lockstep::exporting {
 
-/// A saturated integer is written as the extreme of its type.
 std::string serialised(const lowering::Body& body, std::int64_t opset);
 
 // These two read the model at `path`, take its external data in, and may throw FileError too.

@@ -23,8 +23,8 @@ class Retyper {
   using Names = std::set<std::string>;
 
   Retyper(const ModelGraph& imported, const std::map<std::string, ElementType>& nodes,
-          std::string folder)
-      : imported_(imported), nodes_(nodes), folder_(std::move(folder)) {}
+          DataFolders folders)
+      : imported_(imported), nodes_(nodes), folders_(std::move(folders)) {}
 
   /// Gives the names that it takes from outside.
   Names retype(onnx::GraphProto& graph) {
@@ -40,7 +40,7 @@ class Retyper {
       add_casts(input.name(), graph, wanted);
     }
     for (onnx::TensorProto& constant : constants) {
-      take_in_external_data(constant, folder_);
+      take_in_external_data(constant, folders_);
       // The default of an input must stay one.
       if (inputs.contains(constant.name()) || add_copies(constant.name(), constant, graph, wanted))
         *graph.add_initializer() = std::move(constant);
@@ -103,7 +103,7 @@ class Retyper {
     }
     wanted.insert(node.input().begin(), node.input().end());
     for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_t()) take_in_external_data(*attribute.mutable_t(), folder_);
+      if (attribute.has_t()) take_in_external_data(*attribute.mutable_t(), folders_);
       if (!attribute.has_g()) continue;
       const auto outside = made_as_;
       wanted.merge(retype(*attribute.mutable_g()));
@@ -149,14 +149,14 @@ class Retyper {
     for (const ElementType type : float_types) {
       const std::string name = version(value, type);
       if (!name.empty() && wanted.erase(name) > 0)
-        fill(*graph.add_initializer(), name, {type, constant_of(weight, folder_).values});
+        fill(*graph.add_initializer(), name, {type, constant_of(weight, folders_).values});
     }
     return stays;
   }
 
   const ModelGraph& imported_;
   const std::map<std::string, ElementType>& nodes_;
-  std::string folder_;
+  DataFolders folders_;
   /// By a version's name, and back for the one that its node gives.
   std::map<std::string, std::string> originals_;
   std::map<std::string, std::string> made_as_;
@@ -183,7 +183,7 @@ std::string lockstep::retyped_model(const std::string& path, const ModelGraph& i
     onnx::ModelProto model = parse_model(bytes);
     inline_functions(model);
     unlist_weights(model);
-    Retyper(imported, nodes, folder_of(path)).retype(*model.mutable_graph());
+    Retyper(imported, nodes, DataFolders::of(path)).retype(*model.mutable_graph());
     return bytes_of_model(model);
   });
 }

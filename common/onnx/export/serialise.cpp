@@ -13,12 +13,10 @@ void fill(onnx::TensorProto& proto, const std::string& name, const Constant& con
   for (const std::int64_t size : constant.values->shape()) proto.add_dims(size);
   std::string& bytes = *proto.mutable_raw_data() =
       format_of(constant.type).encode(*constant.values);
-  if (!constant.is_saturated || constant.type != ElementType::int64) return;
-  for (std::int64_t i = 0; i < constant.values->elements(); ++i) {
-    const double value = constant.values->at(i);
-    const std::int64_t extreme = value > 0 ? INT64_MAX : INT64_MIN;
-    if (value == INT32_MAX || value == INT32_MIN)
-      std::memcpy(&bytes[i * sizeof extreme], &extreme, sizeof extreme);
+  if (!constant.true_values || constant.type != ElementType::int64) return;
+  for (std::size_t i = 0; i < constant.true_values->size(); ++i) {
+    const auto value = static_cast<std::int64_t>((*constant.true_values)[i]);
+    std::memcpy(&bytes[i * sizeof value], &value, sizeof value);
   }
 }
 

@@ -12,13 +12,25 @@ Wire folded(const Site& n, std::string_view name) {
   return total;
 }
 
-/// C's remainder, which has the sign of the dividend.
-Wire truncated_remainder(const Wire& a, const Wire& b) {
-  if (a.is_float()) return a("sign") * binary("mod", a("abs"), b("abs"));
-  const Wire floored = binary("mod", a, b);
-  const Wire is_off =
-      binary("logical_and", binary("not_equal", floored, 0), binary("logical_xor", a < 0, b < 0));
-  return where(is_off, floored - b, floored);
+/// Every `int32` compares with an integer beyond its range as 0 compares with that one's sign.
+Wire compared(std::string_view name, const Wire& a, const Wire& b) {
+  Builder& builder = *a.builder;
+  const bool is_left = builder.is_constant(a);
+  const Wire& fixed = is_left ? a : b;
+  const Wire& varying = is_left ? b : a;
+  if (fixed.is_float() || !builder.stands_in(fixed) || !builder.is_constant(fixed) ||
+      builder.is_constant(varying))
+    return binary(name, a, b);
+  const Wire fits = is_between(fixed, INT32_MIN, INT32_MAX);
+  const Wire near = where(fits, fixed, where(fixed > 0, fixed.like(1), fixed.like(-1)));
+  builder.require_exact(varying);
+  const Wire other = where(fits, varying, varying.like(0));
+  return is_left ? binary(name, near, other) : binary(name, other, near);
+}
+
+const Wire& divisor(const Wire& b) {
+  if (!b.is_float()) b.builder->guard(binary("not_equal", b, 0), "divides an integer by zero");
+  return b;
 }
 
 /// By squaring and multiplying, once for each bit of the exponent.
@@ -26,6 +38,8 @@ Wire integer_power(const Wire& x, const Wire& exponent) {
   const Wire is_unit = x("abs") < 2;
   const Wire given = exponent.as(ElementType::int32);
   x.builder->guard(binary("logical_or", is_unit, given < 64));
+  x.builder->guard(binary("logical_or", binary("not_equal", x, 0), given > -1),
+                   "divides an integer by zero");
   // For 0, 1 and -1 only the parity counts. A negative power of any other number truncates to 0.
   const Wire reduced =
       where(is_unit, binary("minimum", given("abs"), 2 - binary("mod", given, 2)), given);
@@ -40,19 +54,47 @@ Wire integer_power(const Wire& x, const Wire& exponent) {
   return power;
 }
 
+bool is_constant_with(const Wire& x, const std::function<bool(Wide)>& holds_for_each) {
+  return x.builder->has_true_values(x) &&
+         std::ranges::all_of(x.builder->true_values(x), holds_for_each);
+}
+
+/// A large exponent loses its parity as a float, so the sign is worked out apart.
+Wire float_to_integer_power(const Wire& x, const Wire& exponent) {
+  const Wire power = binary("pow", as_float(x), converted(exponent, as_float(x).type));
+  if (is_constant_with(exponent, [](Wide e) { return std::abs(e) <= 2048; })) return power;
+  const Wire is_odd = binary("equal", binary("mod", exponent, 2), 1);
+  return where(binary("logical_and", is_odd, as_float(x) < 0), power("abs")("neg"), power);
+}
+
+/// Only an exponent that is no whole number goes through floats.
+Wire integer_to_float_power(const Wire& x, const Wire& exponent) {
+  const Wire is_whole = binary("equal", exponent, exponent("round"));
+  const Wire whole = where(is_whole, exponent, exponent.like(1));
+  const Wire by_integers = converted(
+      integer_power(x.as(ElementType::int64), converted(whole, ElementType::int64)), x.type);
+  if (is_constant_with(exponent, [](Wide e) { return e == std::round(e); })) return by_integers;
+
+  guard_against_halves(x);
+  const Wire power = binary("pow", as_float(x),
+                            where(is_whole, exponent.like(0), exponent).as(ElementType::float32));
+  // Beyond this, pow's rounding could pass for another integer.
+  x.builder->guard(power("abs") < 0x1p17, "gives an integer that float32 cannot compute exactly");
+  const Wire nearest = power("round");
+  const Wire is_near = (power - nearest)("abs") < power("abs") * 0x1p-18;
+  return where(is_whole, by_integers, converted(where(is_near, nearest, power), x.type));
+}
+
 Wire lower_pow(const Site& n) {
   const Wire& x = n[0];
-  const bool is_square = n.builder.is_constant(n[1]) && n[1].shape().elements() == 1 &&
-                         n[1].rank() <= x.rank() && number_of(n[1]) == 2;
-  if (is_square) return exact("square", {x});
-  if (!x.is_float() && !n[1].is_float()) return integer_power(x, n[1]);
-  const Wire power = binary("pow", as_float(x), as_float(n[1]));
-  if (x.is_float()) return power.as(x.type);
-  // Beyond this, pow's rounding could pass for another integer.
-  n.builder.guard(power("abs") < 0x1p17);
-  const Wire nearest = power("round");
-  const Wire is_whole = (power - nearest)("abs") < power("abs") * 0x1p-18;
-  return converted(where(is_whole, nearest, power), x.type);
+  const Wire& exponent = n[1];
+  if (exponent.shape().elements() == 1 && exponent.rank() <= x.rank() &&
+      is_constant_with(exponent, [](Wide e) { return e == 2; }))
+    return exact("square", {x});
+  if (!x.is_float())
+    return exponent.is_float() ? integer_to_float_power(x, exponent) : integer_power(x, exponent);
+  if (!exponent.is_float()) return float_to_integer_power(x, exponent).as(x.type);
+  return binary("pow", as_float(x), held_as(exponent, as_float(x).type)).as(x.type);
 }
 
 /// The bits of each element, along a new last axis.
@@ -95,43 +137,16 @@ Wire lower_bit_shift(const Site& n) {
 
 }  // namespace
 
+Wire truncated_remainder(const Wire& a, const Wire& b) {
+  if (a.is_float()) return a("sign") * binary("mod", a("abs"), b("abs"));
+  const Wire floored = binary("mod", a, b);
+  const Wire is_off =
+      binary("logical_and", binary("not_equal", floored, 0), binary("logical_xor", a < 0, b < 0));
+  return where(is_off, floored - b, floored);
+}
+
 Wire quotient(const Wire& a, const Wire& b) {
-  return a.is_float() ? a / b : exact("floor_div", {a - truncated_remainder(a, b), b});
-}
-
-Wire wrapped(const Wire& x) {
-  if (x.is_float() || format_of(x.type).size >= 4) return x;
-  const auto [least, greatest] = range_of(x.type);
-  const double count = greatest - least + 1;
-  return least == 0 ? binary("mod", x, count) : binary("mod", x - least, count) + least;
-}
-
-Wire within_range(const Wire& x) {
-  const auto [least, greatest] = range_of(x.type);
-  x.builder->guard(binary("logical_and", x > least - 1, x < greatest + 1));
-  return x;
-}
-
-Wire checked(const Wire& result, const std::function<Wire()>& in_floats) {
-  if (dtype_for(result.type) != DType::int32) return result;
-  // ONNX does not say whether integers wrap or saturate.
-  const bool is_literal = result.builder->is_literal();
-  if (format_of(result.type).size < 4) return is_literal ? within_range(result) : wrapped(result);
-  if (result.type == ElementType::int32 && !is_literal) return result;
-  // That is rough, but never off by as much as a wrap is.
-  result.builder->guard((in_floats() - as_float(result))("abs") < 0x1p31);
-  if (range_of(result.type)[0] == 0) result.builder->guard(result > -1);
-  return result;
-}
-
-Wire exact(std::string_view name, const Wires& operands, const std::any& options) {
-  const Wire result = op(name, operands, options);
-  for (const Wire& operand : operands) {
-    require(result.is_float() || operand.type == result.type, "its inputs are {} and {}",
-            name_of(result.type), name_of(operand.type));
-  }
-  if (name == "minimum" || name == "maximum") return result;
-  return checked(result, [&] { return op(name, collect<Wire>(operands, as_float), options); });
+  return a.is_float() ? a / b : exact("floor_div", {a - truncated_remainder(a, divisor(b)), b});
 }
 
 void add_arithmetic(Lowerings& table) {
@@ -150,11 +165,12 @@ void add_arithmetic(Lowerings& table) {
                                         {"And", "logical_and"},
                                         {"Or", "logical_or"},
                                         {"Xor", "logical_xor"}})
-    table[onnx] = [name = ours](const Site& n) { return binary(name, n[0], n[1]); };
+    table[onnx] = [name = ours](const Site& n) { return compared(name, n[0], n[1]); };
   table["Mean"] = [](const Site& n) { return folded(n, "add") / n.operands.size(); };
   table["Div"] = [](const Site& n) { return quotient(n[0], n[1]); };
   table["Mod"] = [](const Site& n) {
-    return n.flag("fmod") ? truncated_remainder(n[0], n[1]) : binary("mod", n[0], n[1]);
+    const Wire& b = divisor(n[1]);
+    return n.flag("fmod") ? truncated_remainder(n[0], b) : binary("mod", n[0], b);
   };
   table["Pow"] = lower_pow;
   table["Not"] = [](const Site& n) { return n[0]("logical_not"); };

@@ -28,8 +28,11 @@ Wire masked(const Site& n, Wire scores) {
   };
   if (const Wire mask = n.optional(3)) {
     const Pair missing{0, keys - mask.size(-1)};
-    mask.is_float() ? void(scores = scores + padded(mask, -1, missing, -infinity))
-                    : keep(padded(held_as(mask, ElementType::boolean), -1, missing));
+    if (mask.type == ElementType::boolean) {
+      keep(padded(mask, -1, missing));
+    } else {
+      scores = scores + padded(held_as(mask, scores.type), -1, missing, -infinity);
+    }
   }
   const Wire key = iota(scores, keys);
   if (n.flag("is_causal")) {
@@ -73,6 +76,7 @@ Wire lower_rotary_embedding(const Site& n) {
     return with_axis(
         part(n.optional(3) ? op("gather", {cache, n[3]}, AxisOptions{}) : cache, -1, 0, half), 1);
   };
+  if (n.optional(3)) guard_indices(n[3], std::min(n[1].size(0), n[2].size(0)));
   const Wire cos = at_positions(n[1]);
   const Wire sin = at_positions(n[2]);
   const bool alternates = n.flag("interleaved");

@@ -2,6 +2,7 @@
 
 #include "common/base/numeric.h"
 #include "common/onnx/lowerings/lowerings.h"
+#include "common/onnx/wide.h"
 
 namespace lockstep::lowering {
 namespace {
@@ -12,15 +13,54 @@ Wire rounded_to(const Wire& x, int bits) {
   return spread - (spread - x);
 }
 
+/// Where an engine holds floats as halves, x is rounded already, and our rounding of it comes out
+/// as 0, NaN or a multiple. This keeps x there, and where it is not finite.
+Wire unless_far(const Wire& rounded, const Wire& x) {
+  const Wire size = x("abs");
+  const Wire is_near = (rounded - x)("abs") < size * 0.5;
+  return where(is_near, rounded, x);
+}
+
 Wire rounded_to_half(const Wire& x) {
   const Wire size = x("abs");
-  const Wire subnormal = (x * 0x1p24)("round") * 0x1p-24;
-  return where(size < 0x1p-14, subnormal, where(size < 65520, rounded_to(x, 11), x * infinity));
+  const Wire units = (x * 0x1p24)("round");
+  const Wire is_subnormal = binary("logical_and", size < 0x1p-14, units("is_finite"));
+  const Wire normal = where(size < 65520, unless_far(rounded_to(x, 11), x), x * infinity);
+  return where(is_subnormal, units * 0x1p-24, normal);
 }
 
 Wire rounded_to_brain_float(const Wire& x) {
   const Wire scale = where(x("abs") < 0x1p100, x.like(1), x.like(0x1p-32));
-  return where(x("is_finite"), rounded_to(x * scale, 8) / scale, x);
+  return unless_far(rounded_to(x * scale, 8), x * scale) / scale;
+}
+
+/// Of a constant, from its true values.
+Wire converted_in_64_bits(const Wire& x, ElementType type) {
+  const std::vector<Wide> values = x.builder->true_values(x);
+  const bool is_narrow = type == ElementType::float16 || type == ElementType::bfloat16;
+  const Wire cast = constant(x, is_narrow ? ElementType::float32 : type, x.shape(),
+                             [&](std::int64_t i) { return cast_of(values[i], x.type, type); });
+  return converted(cast, type);
+}
+
+Wire converted_to_integer(const Wire& x, ElementType type) {
+  Builder& builder = *x.builder;
+  builder.require_exact(x);
+  const Wire held = held_as(x, type);
+  if (x.is_float()) {
+    // Under storage=f16 the bounds are infinite.
+    const Wire fits = builder.is_literal()
+                          ? x("abs") < 0x1p31
+                          : binary("logical_and", binary("greater_equal", x, -0x1p31),
+                                   binary("logical_and", x < 0x1p31, x("is_finite")));
+    builder.guard(
+        fits, "casts NaN, or a float that does not fit the int32 in which engines hold an integer");
+  }
+  // ONNX leaves a float beyond the type's range undefined.
+  if (format_of(type).size < 4)
+    return x.is_float() && builder.is_literal() ? within_range(held) : wrapped(held);
+  if (range_of(type)[0] == 0) builder.guard(held > -1);
+  return held;
 }
 
 /// A scale or a zero point, lined up with x: for all of it, along an axis, or in blocks along one.
@@ -41,7 +81,11 @@ Wire lined_up(const Site& n, const Wire& parameter) {
 Wire lower_quantize(const Site& n) {
   const Wire zero = lined_up(n, n.optional(2));
   const ElementType type = zero ? zero.type : n.type("output_dtype", ElementType::uint8);
-  return quantised(held_as(n[0], n[1].type) / lined_up(n, n[1]), zero, type);
+  // An integer scale still divides as a float does.
+  const Wire scale = lined_up(n, n[1].is_float() ? n[1] : as_float(n[1]));
+  const Wire y = quantised(held_as(n[0], scale.type) / scale, zero, type);
+  if (!n[0].is_float() || (zero && format_of(type).size > 1)) guard_against_halves(y);
+  return y;
 }
 
 Wire lower_dequantize(const Site& n) {
@@ -50,7 +94,10 @@ Wire lower_dequantize(const Site& n) {
   // An engine may scale both terms first.
   if (zero && n.builder.is_literal())
     return (held_as(n[0], scale.type) - held_as(zero, scale.type)) * scale;
-  return held_as(zero ? n[0] - zero : n[0], scale.type) * scale;
+  const Wire steps = held_as(zero ? n[0] - zero : n[0], scale.type);
+  if (format_of(n[0].type).size > 1 && !n.builder.is_literal())
+    n.builder.guard(steps("is_finite"), "has an integer that overflows under storage=f16");
+  return steps * scale;
 }
 
 Results lower_dynamic_quantize(const Site& n) {
@@ -65,22 +112,19 @@ Results lower_dynamic_quantize(const Site& n) {
 
 Wire converted(const Wire& x, ElementType type) {
   if (x.type == type) return x;
+  Builder& builder = *x.builder;
+  const bool is_integer = dtype_for(x.type) == DType::int32;
+  const bool widens = is_integer && type == ElementType::float64;
+  if (builder.has_true_values(x) && (builder.stands_in(x) || (widens && builder.keeps_doubles())))
+    return converted_in_64_bits(x, type);
+  if (dtype_for(type) == DType::int32 && x.type != ElementType::boolean)
+    return converted_to_integer(x, type);
+  if (widens) guard_fits_float(x);
   const Wire held = held_as(x, type);
-  if (x.builder->is_literal() && x.is_float()) {
-    if (held.is_float()) return x.builder->apply("reshape", {held}, ShapeOptions{x.shape()});
-    // Beyond an integer type's range, the result is undefined.
-    if (type != ElementType::boolean) x.builder->guard(x("abs") < 0x1p31);
-    if (type != ElementType::boolean && format_of(type).size < 4) return within_range(held);
-  }
+  if (builder.is_literal() && x.is_float() && held.is_float())
+    return builder.apply("reshape", {held}, ShapeOptions{x.shape()});
   if (type == ElementType::float16) return rounded_to_half(held);
-  if (type == ElementType::bfloat16) return rounded_to_brain_float(held);
-  if (dtype_for(type) != DType::int32 || x.type == ElementType::boolean) return held;
-  if (format_of(type).size < 4) return wrapped(held);
-  if (type == ElementType::int32) return held;
-  // NaN becomes 0 unremarked, as its cast has no true value.
-  if (x.is_float()) x.builder->guard(binary("greater_equal", x("abs"), 0x1p31)("logical_not"));
-  if (range_of(type)[0] == 0) x.builder->guard(held > -1);
-  return held;
+  return type == ElementType::bfloat16 ? rounded_to_brain_float(held) : held;
 }
 
 Wire quantised(const Wire& x, const Wire& zero, ElementType type) {
@@ -97,6 +141,7 @@ Wire integer_product(const Wire& a, const Wire& b, std::int64_t depth,
       std::bit_floor<std::uint64_t>((1 << 24) / 256 / std::max<std::int64_t>(depth, 1)));
   require(base >= 2, "an integer product has at most 32,768 terms, not {}", depth);
   const Wire right = held_as(b, ElementType::float32);
+  guard_against_halves(a.builder->is_constant(a) ? b : a);
   const auto times_right = [&](const Wire& digit) {
     return held_as(product(held_as(digit, ElementType::float32), right), ElementType::int32);
   };

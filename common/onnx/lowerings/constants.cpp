@@ -14,12 +14,13 @@ Wire lower_constant(const Site& n) {
   require(name.starts_with("value_int") || name.starts_with("value_float"),
           "lockstep lacks the attribute {}", quote(name));
   const bool is_integer = name.starts_with("value_int");
-  const std::vector<double> values =
-      is_integer ? std::vector<double>(given.integers.begin(), given.integers.end())
-                 : given.numbers;
-  return n.builder.constant(
-      constant_from(values, is_integer ? ElementType::int64 : ElementType::float32,
-                    name.ends_with('s') ? Shape{std::ssize(values)} : Shape()));
+  const std::vector<Wide> values =
+      is_integer ? std::vector<Wide>(given.integers.begin(), given.integers.end())
+                 : std::vector<Wide>(given.numbers.begin(), given.numbers.end());
+  require(name.ends_with('s') || values.size() == 1, "the attribute {} has the wrong type", name);
+  return n.builder.constant(is_integer ? ElementType::int64 : ElementType::float32,
+                            name.ends_with('s') ? Shape{std::ssize(values)} : Shape(),
+                            [&](std::int64_t i) { return values[i]; });
 }
 
 Wire lower_constant_of_shape(const Site& n) {
@@ -39,13 +40,18 @@ Wire lower_shape(const Site& n) {
                   [&](std::int64_t i) { return n[0].size(start + i); });
 }
 
-Wire lower_range(const Site& n) {
-  const double start = number_of(n[0]);
-  const double step = number_of(n[2]);
-  const double count = std::max(std::ceil((number_of(n[1]) - start) / step), 0.0);
-  require(count <= INT32_MAX, "the range has no end");
+/// `T` is the type in which to count.
+template <class T>
+Wire range_in(const Site& n) {
+  const auto operand = [&](std::size_t position) {
+    return static_cast<T>(n.builder.true_values(reshaped(n[position], {}))[0]);
+  };
+  const T start = operand(0);
+  const T step = operand(2);
+  const T count = std::max<T>(std::ceil((operand(1) - start) / step), 0);
+  require(step != 0 && count <= INT32_MAX, "the range has no end");
   return constant(n[0], n[0].type, {static_cast<std::int64_t>(count)},
-                  [&](std::int64_t i) { return start + static_cast<double>(i) * step; });
+                  [&](std::int64_t i) { return start + static_cast<T>(i) * step; });
 }
 
 Wire lower_eye_like(const Site& n) {
@@ -58,12 +64,13 @@ Lowering cosine_window(double a0, double a1, double a2) {
   return [=](const Site& n) {
     const double size = number_of(n[0]);
     const double step = 2 * std::numbers::pi / (n.flag("periodic", true) ? size : size - 1);
-    const Wire window =
-        constant(n[0], ElementType::float32, integers_of(n[0]), [&](std::int64_t i) {
-          const double x = step * static_cast<double>(i);
-          return a0 - a1 * std::cos(x) + a2 * std::cos(2 * x);
-        });
-    return converted(window, n.type("output_datatype", ElementType::float32));
+    const ElementType type = n.type("output_datatype", ElementType::float32);
+    const Wire window = constant(n[0], type == ElementType::float64 ? type : ElementType::float32,
+                                 integers_of(n[0]), [&](std::int64_t i) {
+                                   const double x = step * static_cast<double>(i);
+                                   return a0 - a1 * std::cos(x) + a2 * std::cos(2 * x);
+                                 });
+    return converted(window, type);
   };
 }
 
@@ -76,7 +83,9 @@ void add_constants(Lowerings& table) {
   table["Size"] = [](const Site& n) {
     return n[0].as(ElementType::int64).like(static_cast<double>(n[0].shape().elements()));
   };
-  table["Range"] = lower_range;
+  table["Range"] = [](const Site& n) {
+    return n[0].is_float() ? range_in<double>(n) : range_in<Wide>(n);
+  };
   table["EyeLike"] = lower_eye_like;
   table["HannWindow"] = cosine_window(0.5, 0.5, 0);
   table["HammingWindow"] = cosine_window(25.0 / 46, 21.0 / 46, 0);

@@ -102,17 +102,50 @@ Wire lower_conv_transpose(const Site& n) {
   return n.optional(2) ? y + along(n[2], 1, y.rank()) : y;
 }
 
+/// A product of matrices in integers, for a result of that shape.
+Wire convolved_by_patches(const Site& n, const Wire& x, const Wire& w, const Shape& shape) {
+  const std::vector<Reach> axes = reaches_of(n, x, taps_of(w));
+  // Each spatial axis becomes the cells of its first tap, then those of its second, and so on.
+  Wire patches = x;
+  for (int axis = 2; const Reach& reach : axes) {
+    const Wire places =
+        iota(x, reach.taps, 0, 2) * reach.dilation + iota(x, reach.outputs()) * reach.stride;
+    patches =
+        op("gather", {padded(patches, axis, {reach.before, reach.after}), reshaped(places, {-1})},
+           AxisOptions{axis});
+    ++axis;
+  }
+  // The taps of one axis after another join the channels.
+  std::int64_t cells = 1;
+  for (std::int64_t channels = x.size(1); const Reach& reach : axes) {
+    patches =
+        permuted(reshaped(patches, {x.size(0), channels, cells, reach.taps, -1}), {0, 1, 3, 2, 4});
+    channels *= reach.taps;
+    cells *= reach.outputs();
+  }
+  const std::int64_t groups = n.integer("group", 1);
+  return reshaped(matrix_product(reshaped(w, {groups, w.size(0) / groups, -1}),
+                                 reshaped(patches, {x.size(0), groups, -1, cells})),
+                  shape);
+}
+
 Wire integer_conv(const Site& n, const Wire& x, const Wire& x_zero, const Wire& w,
                   const Wire& w_zero) {
-  return integer_product(
-      x_zero ? x - reshaped(x_zero, {}) : x, w_zero ? w - along(w_zero, 0, w.rank()) : w,
-      w.shape().elements(1, w.rank()),
-      [&](const Wire& image, const Wire& filter) { return convolved(n, image, filter, {}); });
+  const Wire image = (x_zero ? x - reshaped(x_zero, {}) : x).as(ElementType::int32);
+  const Wire filter = (w_zero ? w - along(w_zero, 0, w.rank()) : w).as(ElementType::int32);
+  const auto in_floats = [&](const Wire& a, const Wire& b) { return convolved(n, a, b, {}); };
+  const Shape shape = in_floats(as_float(x), as_float(w)).shape();
+  const std::int64_t depth = w.shape().elements(1, w.rank());
+  const std::int64_t terms = shape.elements() * depth;
+  return terms > 0 && terms <= most_integer_terms && !n.builder.is_literal()
+             ? convolved_by_patches(n, image, filter, shape)
+             : integer_product(image, filter, depth, in_floats);
 }
 
 Wire lower_quantised_conv(const Site& n) {
   const int rank = n[0].rank();
   const Wire sums = integer_conv(n, n[0], n[2], n[3], n[5]);
+  guard_against_halves(sums);
   const Wire biased = n.optional(8) ? sums + along(n[8], 1, rank) : sums;
   return quantised(as_float(biased) * (n[1] * along(n[4], 1, rank) / n[6]), n[7], n[7].type);
 }

@@ -10,16 +10,45 @@ namespace {
 
 Wire clipped(const Wire& x, double low, double high) { return x("clip", ClipOptions{low, high}); }
 
-Wire lower_clip(const Site& n) {
+double largest_finite(ElementType type) {
+  switch (type) {
+    case ElementType::float16: return 65504;
+    case ElementType::bfloat16: return 0x1.fep127;
+    case ElementType::float32: return FLT_MAX;
+    default: return infinity;
+  }
+}
+
+/// `open` takes the place of a bound that is left out.
+Wire clipped_to_operands(const Site& n, double open) {
   Wire x = n[0];
   const auto is_fixed = [&](const Wire& bound) {
-    return !bound || (bound.is_float() && n.builder.is_constant(bound));
+    return !bound ||
+           (bound.is_float() && n.builder.is_constant(bound) && !n.builder.stands_in(bound));
   };
-  if (n.opset < 11) return clipped(x, n.number("min", -FLT_MAX), n.number("max", FLT_MAX));
   if (is_fixed(n.optional(1)) && is_fixed(n.optional(2)))
-    return x("clip", ClipOptions{n.number_from("min", 1), n.number_from("max", 2)});
-  if (n.optional(1)) x = binary("maximum", x, n[1]);
-  return n.optional(2) ? binary("minimum", x, n[2]) : x;
+    return clipped(x, n.number_from("min", 1).value_or(-open),
+                   n.number_from("max", 2).value_or(open));
+  if (n.optional(1) || open < infinity)
+    x = binary("maximum", x, n.optional(1) ? n[1] : x.like(-open));
+  if (n.optional(2) || open < infinity)
+    x = binary("minimum", x, n.optional(2) ? n[2] : x.like(open));
+  return x;
+}
+
+Wire lower_clip(const Site& n) {
+  if (n.opset < 11) return clipped(n[0], n.number("min", -FLT_MAX), n.number("max", FLT_MAX));
+  const Wire y = clipped_to_operands(n, largest_finite(n[0].type));
+  if (!y.is_float() || (n.optional(1) && n.optional(2))) return y;
+  // ONNX's text clips an infinity by default, and its own code does not.
+  return n.builder.either(y, clipped_to_operands(n, infinity));
+}
+
+Wire lower_prelu(const Site& n) {
+  const Wire& x = n[0];
+  const Wire slope = n.opset < 7 && x.rank() > 1 ? along(n[1], 1, x.rank()) : n[1];
+  if (x.is_float()) return binary("prelu", x, slope);
+  return exact("mul", {x, where(x < 0, slope, slope.like(1))});
 }
 
 Wire lower_gelu(const Site& n) {
@@ -37,15 +66,28 @@ Wire lower_is_inf(const Site& n) {
   return binary("logical_or", is("detect_positive", infinity), is("detect_negative", -infinity));
 }
 
+/// Truncates x plus or minus the bias, with no float in between.
+Wire shrunk_integers(const Wire& x, double bias, double lambd) {
+  const Wire is_low = x < -std::floor(lambd);
+  const Wire is_high = x > std::floor(lambd);
+  const Wire is_kept = binary("logical_or", is_low, is_high);
+  const Wire offset = where(is_low, x.like(std::floor(bias)), x.like(std::floor(-bias)));
+  const Wire floored =
+      exact("add", {where(is_kept, x, x.like(0)), where(is_kept, offset, x.like(0))});
+  return bias == std::floor(bias) ? floored : where(floored < 0, floored + 1, floored);
+}
+
 Wire lower_shrink(const Site& n) {
-  const Wire x = held_as(n[0], ElementType::float32);
   const double bias = n.number("bias", 0);
   const double lambd = n.number("lambd", 0.5);
-  return held_as(where(x < -lambd, x + bias, where(x > lambd, x - bias, x.like(0))), n[0].type);
+  if (!n[0].is_float()) return shrunk_integers(n[0], bias, lambd);
+  const Wire x = as_float(n[0]);
+  return where(x < -lambd, x + bias, where(x > lambd, x - bias, x.like(0))).as(n[0].type);
 }
 
 Results lower_dropout(const Site& n) {
-  require(!n.optional(2) || number_of(n[2]) == 0, "lockstep lacks dropout in training");
+  require(!n.optional(2) || number_of(n[2]) == 0 || n.number_from("ratio", 1) == 0,
+          "lockstep lacks dropout in training");
   const ElementType mask = n.opset < 10 ? n[0].type : ElementType::boolean;
   const Wire kept = n[0].as(mask).like(1);
   // Before opset 12, only training need fill the mask.
@@ -74,10 +116,7 @@ void add_functions(Lowerings& table) {
   table["LeakyRelu"] = [](const Site& n) {
     return n[0]("leaky_relu", LeakyReluOptions{n.number("alpha", 0.01)});
   };
-  table["PRelu"] = [](const Site& n) {
-    return binary("prelu", n[0],
-                  n.opset < 7 && n[0].rank() > 1 ? along(n[1], 1, n[0].rank()) : n[1]);
-  };
+  table["PRelu"] = lower_prelu;
   table["ThresholdedRelu"] = [](const Site& n) {
     return where(n[0] > n.number("alpha", 1), n[0], n[0].like(0));
   };

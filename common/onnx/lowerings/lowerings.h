@@ -25,14 +25,16 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// A step. Its first operand must be there.
 Wire op(std::string_view name, const Wires& operands, const std::any& options = NoOptions{});
-/// The result of arithmetic, in its own type: a narrow integer wraps, and a wide one that has
-/// wrapped is an error. `in_floats` does that arithmetic again.
-Wire checked(const Wire& result, const std::function<Wire()>& in_floats);
-/// A step that is checked so.
+/// A step of arithmetic, in its own type: a narrow integer wraps, and a wide one that has wrapped
+/// is an error.
+Wire checked(std::string_view name, const Wires& operands, const std::any& options);
+/// The same, for operands of one type.
 Wire exact(std::string_view name, const Wires& operands, const std::any& options = NoOptions{});
 
 /// ONNX's Div, which truncates integers.
 Wire quotient(const Wire& a, const Wire& b);
+/// C's remainder, which has the sign of the dividend.
+Wire truncated_remainder(const Wire& a, const Wire& b);
 
 /// A wire, or a number that takes the type of the wire beside it.
 template <class T>
@@ -57,6 +59,21 @@ inline Wire where(const Wire& condition, const Wire& a, const Wire& b) {
 }
 /// Either may be left out.
 inline Wire plus(const Wire& a, const Wire& b) { return a && b ? a + b : a ? a : b; }
+/// For integers, with both ends included.
+inline Wire is_between(const Wire& x, double least, double greatest) {
+  return binary("logical_and", x > least - 1, x < greatest + 1);
+}
+
+// Guards.
+
+/// Has a run fail unless each index is on an axis of that size. A negative one counts from the end.
+void guard_indices(const Wire& indices, std::int64_t size);
+/// Has a run fail unless each length is from 0 to `longest`.
+void guard_lengths(const Wire& lengths, std::int64_t longest);
+/// Has a run fail if an integer is so large that `float32` may round it.
+void guard_fits_float(const Wire& integers);
+/// For integers that go through floats: has a run fail if its engine holds floats as halves.
+void guard_against_halves(const Wire& integers);
 
 // Values that lowering needs now.
 
@@ -66,13 +83,16 @@ double number_of(const Wire& scalar);
 
 /// A constant for the graph of `beside`.
 Wire constant(const Wire& beside, ElementType type, const Shape& shape,
-              const std::function<double(std::int64_t index)>& value_at);
+              const std::function<Wide(std::int64_t index)>& value_at);
 /// 0, 1, 2 and so on, of type `int64`, along `axis` of a tensor of that rank.
 Wire iota(const Wire& beside, std::int64_t count, int axis = 0, int rank = 1);
 
 /// To a dtype, with none of ONNX's rules for narrow and wide types.
 Wire held_as(const Wire& x, ElementType type);
-inline Wire as_float(const Wire& x) { return held_as(x, ElementType::float32); }
+/// As `float32`, unless it is `float64`.
+inline Wire as_float(const Wire& x) {
+  return x.type == ElementType::float64 ? x : held_as(x, ElementType::float32);
+}
 /// ONNX's Cast.
 Wire converted(const Wire& x, ElementType type);
 /// Integers that have been computed in 32 bits, wrapped to their own type.
@@ -106,6 +126,12 @@ Wire reduced(std::string_view name, const Wire& x, const Dims& axes);
 /// Those from `first` on.
 Dims last_axes(const Wire& x, std::int64_t first);
 
+/// Up to this many terms in all, a product of 8-bit integers is computed in integers, which no
+/// storage rounds. A larger one needs the speed of floats.
+constexpr std::int64_t most_integer_terms = 1 << 20;
+
+/// NumPy's `matmul`, for integers too.
+Wire matrix_product(const Wire& a, const Wire& b);
 /// What `product` gives for two tensors of 8-bit integers less their zero points, exactly, though
 /// it works in floats. Each result has `depth` terms.
 Wire integer_product(const Wire& a, const Wire& b, std::int64_t depth,

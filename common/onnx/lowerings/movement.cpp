@@ -87,17 +87,31 @@ Results lower_split(const Site& n) {
   return parts;
 }
 
-Wire wrapped_around(Wire x, const std::vector<Pair>& cells) {
+/// Pads that wrap or reflect, any number of times.
+Wire repeated(Wire x, const std::vector<Pair>& cells, bool reflects) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     const auto [before, after] = cells[axis];
     const Pair added{std::max<std::int64_t>(before, 0), std::max<std::int64_t>(after, 0)};
     x = padded(x, axis, {before - added[0], after - added[1]});
     if (added == Pair{}) continue;
-    require(x.size(axis) > 0, "an empty axis cannot wrap around");
-    const Wire places = iota(x, x.size(axis) + added[0] + added[1]) - added[0];
-    x = op("gather", {x, binary("mod", places, x.size(axis))}, AxisOptions{axis});
+    const std::int64_t size = x.size(axis);
+    require(size > 0, "an empty axis cannot be repeated");
+    const std::int64_t period = reflects ? std::max<std::int64_t>(2 * size - 2, 1) : size;
+    const Wire places = binary("mod", iota(x, size + added[0] + added[1]) - added[0], period);
+    x = op("gather", {x, reflects ? binary("minimum", places, period - places) : places},
+           AxisOptions{axis});
   }
   return x;
+}
+
+Wire padded_from_itself(const Wire& x, const std::vector<Pair>& cells, std::string_view mode) {
+  if (mode == "edge") return padded(x, cells, PadMode::edge);
+  const bool reflects_once =
+      mode == "reflect" && std::ranges::all_of(last_axes(x, 0), [&](std::int64_t axis) {
+        const auto [least, most] = std::ranges::minmax(cells[axis]);
+        return most <= 0 || most < x.size(axis) + std::min<std::int64_t>(least, 0);
+      });
+  return reflects_once ? padded(x, cells, PadMode::reflect) : repeated(x, cells, mode == "reflect");
 }
 
 Wire lower_pad(const Site& n) {
@@ -118,10 +132,15 @@ Wire lower_pad(const Site& n) {
           cells[axis][end] -= cuts[axis][end] = std::min<std::int64_t>(cells[axis][end], 0);
       }
     }
-    return padded(mode == "wrap"
-                      ? wrapped_around(x, cells)
-                      : padded(x, cells, mode == "edge" ? PadMode::edge : PadMode::reflect),
-                  cuts);
+    return padded(padded_from_itself(x, cells, mode), cuts);
+  }
+  // A cut that goes past the axis takes cells from the pad at its other end.
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    for (const int end : {0, 1}) {
+      const std::int64_t beyond = std::max<std::int64_t>(-cells[axis][end] - x.size(axis), 0);
+      cells[axis][end] += beyond;
+      cells[axis][1 - end] -= beyond;
+    }
   }
   const bool has_value = !n.optional(2) || n[2].shape().elements() > 0;
   return padded(x, cells, PadMode::constant, has_value ? n.number_from("value", 2).value_or(0) : 0);

@@ -18,6 +18,7 @@ Lowering along_axis(const std::function<Wire(const Wire&, int axis)>& normalise)
 }
 
 Wire hardmax(const Wire& x, int axis) {
+  if (x.size(axis) == 0) return x;
   const Wire first = x("argmax", ArgOptions{axis, true});
   return held_as(binary("equal", first, iota(x, x.size(axis), axis, x.rank())), x.type);
 }
@@ -97,6 +98,7 @@ Wire lower_mean_variance_norm(const Site& n) {
 Wire lower_lrn(const Site& n) {
   const Wire& x = n[0];
   const std::int64_t size = n.integer("size");
+  if (x.shape().elements() == 0) return x;
   const Wire squares = reshaped(x("square"), {x.size(0), x.size(1), -1, 1});
   const Wire means = squares("avg_pool", AvgPoolOptions{.window = {size, 1},
                                                         .padding = {(size - 1) / 2, size / 2, 0, 0},

@@ -109,7 +109,8 @@ Wire lower_max_unpool(const Site& n) {
     shape.push_back((axis.size - 1) * axis.stride + axis.taps - axis.before - axis.after);
   if (n.optional(2) && n.builder.reads_otherwise(Question::unpooled_shape))
     shape = integers_of(n[2]);
-  if (n.builder.is_literal()) n.builder.guard(n[1] < Shape(shape).elements());
+  n.builder.guard(is_between(n[1], 0, static_cast<double>(Shape(shape).elements() - 1)),
+                  "has an index out of range for " + to_string(Shape(shape)));
   const Wire zeros = expanded(n[0].like(0), {Shape(shape).elements()});
   const Wire y = reshaped(
       op("scatter_elements", {zeros, reshaped(n[1], {-1}), reshaped(n[0], {-1})}, ScatterOptions{}),

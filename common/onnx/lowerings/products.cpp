@@ -3,9 +3,19 @@
 namespace lockstep::lowering {
 namespace {
 
-Wire product(const Wire& a, const Wire& b) { return op("matmul", {a, b}, MatmulOptions{}); }
+Wire integer_gemm(const Site& n) {
+  const auto operand = [&](std::size_t position, const char* transposes) {
+    return permuted(n[position], n.flag(transposes) ? Dims{1, 0} : Dims{0, 1});
+  };
+  const auto scaled = [&](const Wire& x, const char* factor) {
+    return exact("mul", {x, x.like(n.number(factor, 1))});
+  };
+  const Wire y = scaled(matrix_product(operand(0, "transA"), operand(1, "transB")), "alpha");
+  return n.optional(2) ? exact("add", {y, scaled(n[2], "beta")}) : y;
+}
 
 Wire lower_gemm(const Site& n) {
+  if (!n[0].is_float()) return integer_gemm(n);
   const double alpha = n.number("alpha", 1);
   const double beta = n.number("beta", 1);
   const MatmulOptions options{n.flag("transA"), n.flag("transB")};
@@ -21,13 +31,20 @@ Wire by_row(const Wire& parameter) {
 }
 
 Wire integer_matmul(const Wire& a, const Wire& a_zero, const Wire& b, const Wire& b_zero) {
-  return integer_product(a_zero ? a - by_row(a_zero) : a, b_zero ? b - b_zero : b, a.size(-1),
-                         product);
+  const Wire left = (a_zero ? a - by_row(a_zero) : a).as(ElementType::int32);
+  const Wire right = (b_zero ? b - b_zero : b).as(ElementType::int32);
+  const std::int64_t results = matrix_product(as_float(a), as_float(b)).shape().elements();
+  const bool is_small =
+      results * a.size(-1) <= most_integer_terms && std::max(a.rank(), b.rank()) < Shape::max_rank;
+  return is_small && !a.builder->is_literal()
+             ? matrix_product(left, right)
+             : integer_product(left, right, a.size(-1), matrix_product);
 }
 
 Wire lower_quantised_matmul(const Site& n) {
-  const Wire sums = as_float(integer_matmul(n[0], n[2], n[3], n[5]));
-  return quantised(sums * (by_row(n[1]) * n[4] / by_row(n[6])), by_row(n[7]), n[7].type);
+  const Wire sums = integer_matmul(n[0], n[2], n[3], n[5]);
+  guard_against_halves(sums);
+  return quantised(as_float(sums) * (by_row(n[1]) * n[4] / by_row(n[6])), by_row(n[7]), n[7].type);
 }
 
 /// An operand of Einsum, with a letter for each axis.
@@ -45,6 +62,15 @@ struct Labelled {
       wire = exact("sum", {wire}, ReduceOptions{Dims{axis}});
       letters.erase(axis, 1);
     }
+  }
+  /// Each axis of size 1 takes the size that the other operand has for its letter.
+  void broadcast_to(const Labelled& other) {
+    Dims shape = wire.shape();
+    for (const char letter : letters) {
+      if (other.has(letter) && shape[axis_of(letter)] == 1)
+        shape[axis_of(letter)] = other.wire.size(other.axis_of(letter));
+    }
+    wire = expanded(wire, shape);
   }
   Dims sizes_of(std::string_view some) const {
     return collect<std::int64_t>(some, [&](char letter) { return wire.size(axis_of(letter)); });
@@ -67,6 +93,8 @@ struct Labelled {
 Labelled contracted(Labelled a, Labelled b, const std::string& later) {
   a.keep_only(later + b.letters);
   b.keep_only(later + a.letters);
+  a.broadcast_to(b);
+  b.broadcast_to(a);
   std::string batch;
   std::string rows;
   std::string inner;
@@ -76,14 +104,13 @@ Labelled contracted(Labelled a, Labelled b, const std::string& later) {
   for (const char letter : b.letters) columns += a.has(letter) ? "" : std::string{letter};
   const auto as_matrices = [&](const Labelled& x, const std::string& down,
                                const std::string& across) {
-    Dims shape = x.sizes_of(batch);
-    shape.insert(shape.end(),
-                 {Shape(x.sizes_of(down)).elements(), Shape(x.sizes_of(across)).elements()});
-    return reshaped(x.in_order(batch + down + across), shape);
+    const auto count = [&](const std::string& some) { return Shape(x.sizes_of(some)).elements(); };
+    return reshaped(x.in_order(batch + down + across), {count(batch), count(down), count(across)});
   };
-  const Wire matrices = product(as_matrices(a, rows, inner), as_matrices(b, inner, columns));
-  Dims shape = matrices.shape();
-  shape.resize(batch.size());
+  require(a.sizes_of(batch + inner) == b.sizes_of(batch + inner),
+          "its inputs differ in the size of an axis");
+  const Wire matrices = matrix_product(as_matrices(a, rows, inner), as_matrices(b, inner, columns));
+  Dims shape = a.sizes_of(batch);
   for (const Dims& more : {a.sizes_of(rows), b.sizes_of(columns)})
     shape.insert(shape.end(), more.begin(), more.end());
   return {reshaped(matrices, shape), batch + rows + columns};
@@ -136,8 +163,18 @@ Wire lower_einsum(const Site& n) {
 
 }  // namespace
 
+Wire matrix_product(const Wire& a, const Wire& b) {
+  if (a.is_float()) return op("matmul", {a, b}, MatmulOptions{});
+  const Shape shape = matrix_product(as_float(a), as_float(b)).shape();
+  const Wire left = reshaped(a, a.shape().padded_to(std::max(a.rank(), 2)));
+  const Wire right = b.rank() == 1 ? with_axis(b, 1) : b;
+  const Wire terms =
+      exact("mul", {with_axis(left, left.rank()), with_axis(right, right.rank() - 2)});
+  return reshaped(exact("sum", {terms}, ReduceOptions{Dims{-2}}), shape);
+}
+
 void add_products(Lowerings& table) {
-  table["MatMul"] = [](const Site& n) { return product(n[0], n[1]); };
+  table["MatMul"] = [](const Site& n) { return matrix_product(n[0], n[1]); };
   table["Gemm"] = lower_gemm;
   table["MatMulInteger"] = [](const Site& n) {
     return integer_matmul(n[0], n.optional(2), n[1], n.optional(3));

@@ -18,7 +18,9 @@ std::vector<Activate> activations_of(const Site& n, const std::vector<std::strin
       {"LeakyRelu", {"alpha"}},
       {"Elu", {"alpha"}},
       {"ThresholdedRelu", {"alpha"}},
-      {"HardSigmoid", {"alpha", "beta"}}};
+      {"HardSigmoid", {"alpha", "beta"}},
+      {"Affine", {"alpha", "beta"}},
+      {"ScaledTanh", {"alpha", "beta"}}};
   std::map<std::string, std::size_t> used;
   return collect<Activate>(names, [&](const std::string& name) {
     require(parameters.contains(name), "lockstep lacks the activation {}", quote(name));
@@ -29,7 +31,11 @@ std::vector<Activate> activations_of(const Site& n, const std::vector<std::strin
         attributes[parameter].numbers = {given[used[parameter]++]};
     }
     return [&n, name, attributes](const Wire& x) {
-      return lowerings().at(name)({n.builder, {x}, attributes, n.opset, 1})[0];
+      const Site site{n.builder, {x}, attributes, n.opset, 1};
+      // These two are no ops of their own.
+      if (name == "Affine") return site.number("alpha", 1) * x + site.number("beta", 0);
+      if (name == "ScaledTanh") return site.number("alpha") * (site.number("beta") * x)("tanh");
+      return lowerings().at(name)(site)[0];
     };
   });
 }
@@ -127,7 +133,11 @@ Wires run_direction(const Site& n, const Kind& kind, int direction, bool is_reve
   }
   if (is_reversed) std::ranges::reverse(outputs);
   Wires results{reshaped(joined(outputs, 0), {x.size(0), 1, x.size(1), layer.width})};
-  for (const Wire& state : states) results.push_back(with_axis(state, 0));
+  for (Wire& state : states) {
+    // ONNX does not say whether an empty sequence ends in zeros or in its first state.
+    if (n.optional(4)) state = where(along(n[4], 0, 2) > 0, state, n.builder.either(zeros, state));
+    results.push_back(with_axis(state, 0));
+  }
   return results;
 }
 
@@ -141,6 +151,7 @@ Lowering recurrent(const Kind& kind) {
     require(names.size() >= (way == "bidirectional" ? 2 : 1) * each, "it has too few activations");
     const std::vector<Activate> activations = activations_of(n, names);
 
+    if (n.optional(4)) guard_lengths(n[4], n[0].size(n.flag("layout") ? 1 : 0));
     Wires results = run_direction(n, kind, 0, way == "reverse", activations);
     const Wires backwards =
         way == "bidirectional"

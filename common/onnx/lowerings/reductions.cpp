@@ -16,11 +16,68 @@ Lowering reduction(const Reducer& reduce) {
 /// For what is computed in floats, whatever the type.
 Reducer in_floats(const Reducer& reduce) {
   return [=](const Wire& x, const ReduceOptions& options) {
-    return x.is_float() ? reduce(x, options) : converted(reduce(as_float(x), options), x.type);
+    if (x.is_float()) return reduce(x, options);
+    guard_against_halves(x);
+    return converted(reduce(as_float(x), options), x.type);
   };
 }
 
 Wire total(const Wire& x, const ReduceOptions& options) { return exact("sum", {x}, options); }
+
+/// Wide integers are multiplied in pairs, since only such a product can be checked in integers.
+Wire product_over(const Wire& x, const ReduceOptions& options) {
+  if (x.is_float() || x.type == ElementType::int32 || x.builder->is_literal() ||
+      x.shape().elements() == 0)
+    return exact("prod", {x}, options);
+  const Dims axes = options.axes.value_or(last_axes(x, 0));
+  Wire y = where(reduced("any", binary("equal", x, 0), axes), x.like(0), x);
+  for (const std::int64_t axis : axes) {
+    while (y.size(axis) > 1) {
+      y = padded(y, y.resolved(axis), {0, y.size(axis) % 2}, 1);
+      const std::int64_t half = y.size(axis) / 2;
+      y = exact("mul", {part(y, axis, 0, half), part(y, axis, half, half)});
+    }
+  }
+  return y("prod", options);
+}
+
+Wire mean_over(const Wire& x, const ReduceOptions& options) {
+  if (x.is_float()) return x("mean", options);
+  const std::int64_t results = std::max<std::int64_t>(x("sum", options).shape().elements(), 1);
+  const std::int64_t terms = x.shape().elements() / results;
+  const Wire count = x.like(static_cast<double>(terms));
+  if (x.builder->is_literal() || terms == 0) return quotient(total(x, options), count);
+  // Each term is divided first, since a mean may fit where the sum does not.
+  const Wire rests = total(truncated_remainder(x.as(ElementType::int64), count), options);
+  const Wire floored = quotient(x, count)("sum", options) + binary("floor_div", rests, count);
+  return where(binary("logical_and", floored<0, binary("mod", rests, count)> 0), floored + 1,
+               floored);
+}
+
+/// Rounded down. It is found bit by bit, since a GPU's root may be a little low.
+Wire integer_root(const Wire& square) {
+  Wire root = square.like(0);
+  for (int bit = 1 << 15; bit > 0; bit /= 2) {
+    const Wire next = root + bit;
+    root = where(binary("floor_div", square, next) < next, root, next);
+  }
+  return root;
+}
+
+Wire l2_norm_over(const Wire& x, const ReduceOptions& options) {
+  if (x.is_float() || x.builder->is_literal()) {
+    return in_floats([](const Wire& y, const ReduceOptions& over) {
+      return total(y("square"), over)("sqrt");
+    })(x, options);
+  }
+  return integer_root(total(exact("square", {x.as(ElementType::int64)}), options)).as(x.type);
+}
+
+Wire log_sum_exp_over(const Wire& x, const ReduceOptions& options) {
+  if (!x.is_float()) guard_fits_float(x);
+  return in_floats([](const Wire& y, const ReduceOptions& over) { return y("logsumexp", over); })(
+      x, options);
+}
 
 Reducer extreme(bool is_max) {
   return [=](const Wire& x, const ReduceOptions& options) {
@@ -67,26 +124,18 @@ Wire lower_cum_prod(const Site& n) {
 void add_reductions(Lowerings& table) {
   using Options = const ReduceOptions&;
   table["ReduceSum"] = reduction(total);
-  table["ReduceProd"] = reduction([](const Wire& x, Options o) { return exact("prod", {x}, o); });
+  table["ReduceProd"] = reduction(product_over);
   table["ReduceMax"] = reduction(extreme(true));
   table["ReduceMin"] = reduction(extreme(false));
   table["ReduceL1"] =
       reduction([](const Wire& x, Options o) { return total(exact("abs", {x}), o); });
   table["ReduceSumSquare"] =
       reduction([](const Wire& x, Options o) { return total(exact("square", {x}), o); });
-  table["ReduceMean"] = reduction([](const Wire& x, Options o) {
-    if (x.is_float()) return x("mean", o);
-    const Wire sum = total(x, o);
-    const std::int64_t count =
-        x.shape().elements() / std::max<std::int64_t>(sum.shape().elements(), 1);
-    return quotient(sum, sum.like(static_cast<double>(count)));
-  });
-  table["ReduceL2"] =
-      reduction(in_floats([](const Wire& x, Options o) { return total(x("square"), o)("sqrt"); }));
+  table["ReduceMean"] = reduction(mean_over);
+  table["ReduceL2"] = reduction(l2_norm_over);
   table["ReduceLogSum"] =
       reduction(in_floats([](const Wire& x, Options o) { return total(x, o)("log"); }));
-  table["ReduceLogSumExp"] =
-      reduction(in_floats([](const Wire& x, Options o) { return x("logsumexp", o); }));
+  table["ReduceLogSumExp"] = reduction(log_sum_exp_over);
   table["ArgMax"] = position("argmax");
   table["ArgMin"] = position("argmin");
   table["CumSum"] = [](const Site& n) { return exact("cumsum", {n[0]}, scan_options(n)); };

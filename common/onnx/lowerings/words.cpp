@@ -9,6 +9,34 @@ Wire op(std::string_view name, const Wires& operands, const std::any& options) {
   return operands[0].builder->apply(name, operands, options);
 }
 
+void guard_indices(const Wire& indices, std::int64_t size) {
+  const auto end = static_cast<double>(size);
+  indices.builder->guard(is_between(indices, -end, end - 1),
+                         fmt::format("has an index out of range for an axis of {}", size));
+}
+
+void guard_lengths(const Wire& lengths, std::int64_t longest) {
+  lengths.builder->guard(is_between(lengths, 0, static_cast<double>(longest)),
+                         fmt::format("has a length that is not from 0 to {}", longest));
+}
+
+void guard_fits_float(const Wire& integers) {
+  integers.builder->guard(is_between(integers, -0x1p24, 0x1p24),
+                          "needs a large integer as a float, which engines hold only as float32");
+}
+
+void guard_against_halves(const Wire& integers) {
+  if (integers.builder->is_literal() || integers.shape().elements() == 0) return;
+  // The probe comes from the operand so that it is not folded, and is reduced so that it is stored.
+  constexpr double no_half = 2049;
+  Wire first = integers;
+  for (int axis = 0; axis < first.rank(); ++axis) first = part(first, axis, 0, 1);
+  const Wire probe = expanded(reshaped(first, {1}), {2})("clip", ClipOptions{no_half, no_half});
+  const Wire stored = held_as(as_float(probe)("max", ReduceOptions{}), ElementType::int32);
+  integers.builder->guard(binary("equal", stored, no_half),
+                          "computes integers in floats, which storage=f16 would round");
+}
+
 Dims integers_of(const Wire& x) {
   require(x.spec().dtype == DType::int32 && x.rank() <= 1, "{} is not a list of integers",
           to_string(x.spec()));
@@ -17,11 +45,10 @@ Dims integers_of(const Wire& x) {
 }
 
 std::vector<double> numbers_of(const Wire& x) {
-  std::vector<double> numbers(x.shape().elements());
-  x.builder->refuse_saturated(x);
-  const HostTensor& values = x.builder->known(x);
-  for (std::int64_t i = 0; i < values.elements(); ++i) numbers[i] = values.at(i);
-  return numbers;
+  x.spec();
+  x.builder->require_exact(x);
+  const std::vector<Wide> values = x.builder->true_values(x);
+  return {values.begin(), values.end()};
 }
 
 double number_of(const Wire& scalar) {
@@ -30,7 +57,7 @@ double number_of(const Wire& scalar) {
 }
 
 Wire constant(const Wire& beside, ElementType type, const Shape& shape,
-              const std::function<double(std::int64_t)>& value_at) {
+              const std::function<Wide(std::int64_t)>& value_at) {
   beside.spec();
   return beside.builder->constant(type, shape, value_at);
 }
@@ -41,6 +68,9 @@ Wire iota(const Wire& beside, std::int64_t count, int axis, int rank) {
 }
 
 Wire held_as(const Wire& x, ElementType type) {
+  // It must be a new value, or one that was narrowed would regain the bits that it lost.
+  if (type == ElementType::float64 && x.is_float() && x.type != type)
+    return x("reshape", ShapeOptions{x.shape()}).as(type);
   return (x.spec().dtype == dtype_for(type) ? x : x("cast", CastOptions{dtype_for(type)})).as(type);
 }
 

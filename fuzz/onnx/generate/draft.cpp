@@ -61,7 +61,7 @@ Edges NodeDraft::add_with(std::size_t outputs) {
 Draft::Draft(const ModelAim& aim, const rc::Random& random)
     : Dice(random),
       aim_(aim),
-      builder_(aim.folder, {}, lowering::Reading{.is_strict = true}),
+      builder_(aim.folder, {}, lowering::Doubles::as_floats, lowering::Reading{.is_strict = true}),
       opset_(opset_for(aim, *this)),
       scale_(static_cast<Scale>(weighted({80, 17, 3}))),
       role_change_(chance(0.3) ? 0.25 : 0),

@@ -11,7 +11,7 @@ constexpr std::size_t most_nodes_as_a_whole = 12;
 /// A case with nodes, as a case with steps.
 Verdict judge_import(const Case& test_case, const Specimen& specimen, const Judge& judge,
                      Tally& tally, const Observer& observer) {
-  const ModelGraph model = specimen.imported();
+  const ModelGraph model = specimen.imported(Doubles::as_floats);
   const Graph& graph = model.graph;
   Case lowered{test_case.name, test_case.note, test_case.settings, {graph.inputs(), graph.steps()}};
   for (const ModelValue& output : model.outputs) {

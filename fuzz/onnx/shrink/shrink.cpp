@@ -54,7 +54,7 @@ class ModelShrinker final : public Shrinking {
       if (candidate.graph.inputs().empty() || !tried_.insert(digest_of(candidate)).second)
         return false;
       specimen = std::make_unique<Specimen>(candidate, folder_);
-      specimen->imported();
+      specimen->check_guards();
       if (is_strict_ && !specimen->is_strictly_valid()) return false;
     } catch (const InvalidArgument&) {
       return false;
@@ -178,7 +178,7 @@ Shrunk shrink_model(const Check& check, const Case& test_case, const Finding& fi
   const Specimen shipped(test_case, folder);
   const std::string& path = test_case.model.value().file;
   const lowering::Definition flat =
-      lowering::read_definition(exporting::without_functions(path), folder_of(path));
+      lowering::read_definition(exporting::without_functions(path), {folder_of(path)});
   Case whole = case_with_nodes(flat, shipped.inputs());
   std::tie(whole.name, whole.settings) = std::tie(test_case.name, test_case.settings);
   // With nodes, each goes by its first output.
