@@ -13,7 +13,9 @@ find_package(Threads REQUIRED)
 find_path(LOCKSTEP_EGL_INCLUDE EGL/egl.h)
 find_path(LOCKSTEP_GLES_INCLUDE GLES3/gl31.h)
 find_path(LOCKSTEP_ONNX_INCLUDE onnx/onnx_pb.h)
-find_path(LOCKSTEP_STB_INCLUDE stb/stb_image.h)
+find_path(LOCKSTEP_PNG_INCLUDE png.h)
+find_path(LOCKSTEP_JPEG_INCLUDE jpeglib.h)
+find_path(LOCKSTEP_EXIF_INCLUDE libexif/exif-data.h)
 find_path(LOCKSTEP_ZIP_INCLUDE zip.h)
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 find_package(rapidcheck QUIET)
@@ -23,7 +25,8 @@ cmake_dependent_option(LOCKSTEP_GL "Build lockstep::gl" ON
   "LOCKSTEP_EGL_INCLUDE;LOCKSTEP_GLES_INCLUDE" OFF)
 cmake_dependent_option(LOCKSTEP_CPU "Build lockstep::cpu" ON Eigen3_FOUND OFF)
 cmake_dependent_option(LOCKSTEP_ONNX "Build lockstep::onnx" ON
-  "LOCKSTEP_CPU;LOCKSTEP_ONNX_INCLUDE;LOCKSTEP_STB_INCLUDE;LOCKSTEP_ZIP_INCLUDE" OFF)
+  "LOCKSTEP_CPU;LOCKSTEP_ONNX_INCLUDE;LOCKSTEP_PNG_INCLUDE;LOCKSTEP_JPEG_INCLUDE;LOCKSTEP_EXIF_INCLUDE;LOCKSTEP_ZIP_INCLUDE"
+  OFF)
 cmake_dependent_option(LOCKSTEP_HARNESS "Build lockstep::harness" ON rapidcheck_FOUND OFF)
 cmake_dependent_option(LOCKSTEP_PROGRAM "Build the lockstep command" ${PROJECT_IS_TOP_LEVEL}
   "LOCKSTEP_GL;LOCKSTEP_CPU;LOCKSTEP_ONNX;LOCKSTEP_HARNESS;CLI11_FOUND" OFF)

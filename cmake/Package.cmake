@@ -23,7 +23,7 @@ endfunction()
 lockstep_install(common fmt "")
 lockstep_install(cpu lockstep-common -pthread)
 lockstep_install(gl lockstep-common -l${CMAKE_DL_LIBS})
-lockstep_install(onnx lockstep-cpu "-lonnx_proto -lprotobuf -lstb -lzip")
+lockstep_install(onnx lockstep-cpu "-lonnx_proto -lprotobuf -lexif -ljpeg -lpng -lzip")
 lockstep_install(harness lockstep-common "-lrapidcheck -pthread")
 
 configure_file(cmake/lockstepConfig.cmake.in lockstepConfig.cmake @ONLY)
@@ -54,7 +54,8 @@ set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-  "libc6, libstdc++6, libfmt-dev, libonnx-dev, libprotobuf-dev, libstb-dev, libzip-dev")
+  "libc6, libstdc++6, libfmt-dev, libonnx-dev, libprotobuf-dev, libexif-dev, libjpeg-dev, \
+libpng-dev, libzip-dev")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libegl1, libgles2, librapidcheck-dev")
 if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE arm64)

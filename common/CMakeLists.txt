@@ -1,5 +1,5 @@
 lockstep_library(common
-  base/fields.cpp base/files.cpp base/text.cpp base/value.cpp
+  base/fields.cpp base/files.cpp base/process_owner.cpp base/text.cpp base/value.cpp
   tensor/host_tensor.cpp tensor/printing.cpp tensor/shape.cpp
   ops/axes.cpp ops/convolution.cpp ops/elementwise.cpp ops/indexing.cpp ops/matmul.cpp
   ops/movement.cpp ops/normalisation.cpp ops/op.cpp ops/pooling.cpp ops/reduction.cpp
@@ -10,7 +10,7 @@ lockstep_library(common
   compile/arena.cpp compile/compile.cpp compile/folding.cpp compile/fusion.cpp compile/layout.cpp
   compile/moves.cpp compile/plan.cpp compile/rewriter.cpp
   formats/element_format.cpp formats/graph_read.cpp formats/graph_write.cpp formats/json_parse.cpp
-  formats/json_print.cpp formats/npy.cpp formats/safetensors.cpp)
+  formats/json_print.cpp formats/npy.cpp formats/safetensors.cpp formats/stored_tensor.cpp)
 target_include_directories(lockstep_common SYSTEM PRIVATE ${LOCKSTEP_RAPIDJSON_INCLUDE})
 
 lockstep_tests(common

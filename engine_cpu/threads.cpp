@@ -1,6 +1,7 @@
 #include "engine_cpu/threads.h"
 
 #include <chrono>
+#include <memory>
 
 namespace lockstep::cpu {
 namespace {
@@ -20,7 +21,16 @@ bool spin_until(auto is_done, std::chrono::microseconds patience) {
 
 }  // namespace
 
+void Threads::forget_inherited_helpers() {
+  if (process_.is_here()) return;
+  // Their handles may by now be those of other threads, so neither a join nor a detach is safe.
+  for (std::jthread& helper : helpers_) std::construct_at(&helper);
+  helpers_.clear();
+  process_ = {};
+}
+
 Threads::~Threads() {
+  forget_inherited_helpers();
   open_ = closed;
   open_.notify_all();
   helpers_.clear();
@@ -44,6 +54,7 @@ void Threads::serve() {
 }
 
 void Threads::run(int tasks, const void* task, Call call) {
+  forget_inherited_helpers();
   while (std::ssize(helpers_) < count_ - 1) helpers_.emplace_back([this] { serve(); });
   task_ = task;
   call_ = call;

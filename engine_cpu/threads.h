@@ -5,10 +5,13 @@
 #include <thread>
 #include <vector>
 
+#include "common/base/process_owner.h"
+
 namespace lockstep::cpu {
 
 /// An engine's pool of threads. They start when work is first shared, and stay awake for a moment
-/// after each job, since waking one takes longer than most layers do.
+/// after each job, since waking one takes longer than most layers do. A child of `fork`
+/// starts threads of its own.
 class Threads {
  public:
   explicit Threads(int count) : count_(count) {}
@@ -36,9 +39,11 @@ class Threads {
   /// False if no task was open.
   bool take_one();
   void serve();
+  void forget_inherited_helpers();
 
   int count_;
   std::vector<std::jthread> helpers_;
+  ProcessOwner process_;
   /// The job stays as it is while any of its tasks is open or unfinished.
   const void* task_ = nullptr;
   Call call_ = nullptr;

@@ -27,8 +27,8 @@ target_include_directories(lockstep_gl SYSTEM PRIVATE
 target_link_libraries(lockstep_gl PUBLIC lockstep::common PRIVATE ${CMAKE_DL_LIBS})
 
 lockstep_tests(gl
-  SOURCES tests/failure_test.cpp tests/hostile_test.cpp tests/layout_test.cpp tests/limits_test.cpp
-          tests/memory_test.cpp tests/paths_test.cpp tests/program_store_test.cpp
+  SOURCES tests/failure_test.cpp tests/fork_test.cpp tests/hostile_test.cpp tests/layout_test.cpp
+          tests/limits_test.cpp tests/memory_test.cpp tests/paths_test.cpp tests/program_store_test.cpp
   LIBRARIES lockstep::gl)
 lockstep_keep_shaders(gl)
 

@@ -7,7 +7,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_packages=(
   g++ cmake ninja-build ccache
   libeigen3-dev libfmt-dev rapidjson-dev libcli11-dev librapidcheck-dev
-  libonnx-dev libprotobuf-dev libstb-dev libzip-dev
+  libonnx-dev libprotobuf-dev libexif-dev libjpeg-dev libpng-dev libzip-dev
   libgtest-dev libgmock-dev libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri
 )
 # shellcheck disable=SC2034
@@ -34,7 +34,9 @@ is_installed() {
     librapidcheck-dev) has_header rapidcheck.h ;;
     libonnx-dev) has_header onnx/common/version.h ;;
     libprotobuf-dev) has_header google/protobuf/message.h ;;
-    libstb-dev) has_header stb/stb_image.h ;;
+    libexif-dev) has_header libexif/exif-data.h ;;
+    libjpeg-dev) has_header jpeglib.h ;;
+    libpng-dev) has_header png.h ;;
     libzip-dev) has_header zip.h ;;
     libonnx-testdata) [[ -d /usr/share/libonnx-testdata ]] ;;
     libgtest-dev) has_header gtest/gtest.h ;;

@@ -76,12 +76,14 @@ std::string ElementFormat::encode(const HostTensor& tensor) const {
   return bytes;
 }
 
+DType ElementFormat::dtype() const {
+  if (kind == Kind::boolean) return DType::boolean;
+  return kind < Kind::signed_integer ? DType::float32 : DType::int32;
+}
+
 HostTensor ElementFormat::decode(std::string_view bytes, const Shape& shape) const {
   check_size(bytes, shape);
-  const bool floats = kind < Kind::signed_integer;
-  HostTensor tensor({shape, floats                  ? DType::float32
-                            : kind == Kind::boolean ? DType::boolean
-                                                    : DType::int32});
+  HostTensor tensor({shape, dtype()});
   if (size == 4 && !big_endian && kind != Kind::unsigned_integer) {
     std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.bytes().begin());
     return tensor;

@@ -20,8 +20,10 @@ struct ElementFormat {
     boolean
   };
 
-  /// Every float becomes `float32`, and every integer `int32`. `bytes` has one element for each of
-  /// `shape`. Throws InvalidArgument for an integer that does not fit.
+  /// Every float becomes `float32`, and every integer `int32`.
+  DType dtype() const;
+  /// `bytes` has one element for each of `shape`. Throws InvalidArgument for an integer that does
+  /// not fit.
   HostTensor decode(std::string_view bytes, const Shape& shape) const;
   /// Throws InvalidArgument unless `bytes` has one element for each of `shape`.
   void check_size(std::string_view bytes, const Shape& shape) const;

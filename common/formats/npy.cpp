@@ -5,6 +5,7 @@
 
 #include "common/base/files.h"
 #include "common/formats/npy_header.h"
+#include "common/formats/stored_tensor.h"
 
 namespace lockstep {
 namespace {
@@ -71,6 +72,18 @@ std::int64_t fortran_position(const Shape& shape, std::int64_t index) {
   return position;
 }
 
+/// `data` is all that follows the header.
+std::string in_row_major_order(const NpyHeader& header, std::string data) {
+  header.format.check_size(data, header.shape);
+  if (!header.fortran) return data;
+  const int size = header.format.size;
+  std::string ordered;
+  ordered.reserve(data.size());
+  for (std::int64_t i = 0; i < header.shape.elements(); ++i)
+    ordered.append(data, fortran_position(header.shape, i) * size, size);
+  return ordered;
+}
+
 }  // namespace
 
 NpyHeader::NpyHeader(std::string_view file) {
@@ -95,10 +108,22 @@ double NpyHeader::element(std::string_view file, std::int64_t index) const {
 
 HostTensor decode_npy(std::string_view bytes) {
   const NpyHeader header(bytes);
-  HostTensor tensor = header.format.decode(bytes.substr(header.data_start), header.shape);
-  for (std::int64_t i = 0; header.fortran && i < tensor.elements(); ++i)
-    tensor.set(i, header.element(bytes, i));
-  return tensor;
+  const std::string_view data = bytes.substr(header.data_start);
+  if (!header.fortran) return header.format.decode(data, header.shape);
+  return header.format.decode(in_row_major_order(header, std::string(data)), header.shape);
+}
+
+StoredTensor open_npy(const ByteStream& stream) {
+  const std::string start = stream(NpyHeader::max_bytes);
+  const NpyHeader header(start);
+  const auto read_data = [stream, header, first = start.substr(header.data_start)] {
+    const std::size_t size = header.shape.elements() * header.format.size;
+    std::string data = stream(size - std::min(size, first.size())).insert(0, first);
+    require(stream(1).empty(), "the shape {} needs {} bytes of data, but the file has more",
+            to_string(header.shape), size);
+    return in_row_major_order(header, std::move(data));
+  };
+  return {header.format, header.shape, read_data};
 }
 
 std::string encode_npy(const HostTensor& tensor) {

@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <bit>
+#include <filesystem>
 
 #include <lockstep/safetensors.h>
 
 #include "common/base/codecs.h"
 #include "common/base/files.h"
-#include "common/formats/element_format.h"
 #include "common/formats/json.h"
+#include "common/formats/stored_tensor.h"
 
 namespace lockstep {
 namespace {
@@ -51,6 +52,8 @@ struct Entry {
   Dims shape;
   std::array<std::int64_t, 2> offsets{};
 
+  std::int64_t bytes() const { return offsets[1] - offsets[0]; }
+
   static void fields(auto& self, auto field) {
     field("dtype", self.dtype, required);
     field("shape", self.shape, required);
@@ -84,39 +87,71 @@ const std::string& intact(const std::string& text) {
   return text;
 }
 
+struct SafetensorsHeader {
+  /// The length of the whole header, from the start of a file of `file_bytes`.
+  static std::size_t length_of(std::string_view start, std::size_t file_bytes) {
+    require(start.size() > length_bytes && start[length_bytes] == '{',
+            "this is not a safetensors file");
+    const std::uint64_t length = unsigned_from(start.substr(0, length_bytes));
+    require(length <= file_bytes - length_bytes, "the file ends inside its header");
+    require(length <= max_header_bytes, "the header is above the limit of 100 MB");
+    return length_bytes + length;
+  }
+
+  /// `start` has at least the whole header.
+  SafetensorsHeader(std::string_view start, std::size_t file_bytes)
+      : data_start(length_of(start, file_bytes)) {
+    const Value json = parse_json(start.substr(length_bytes, data_start - length_bytes));
+    for (const Dict::Entry& member : json.as_dict()) {
+      within(quote(member.first), [&] {
+        if (member.first != metadata_key) {
+          entries.emplace_back(member.first, parse_fields<Entry>(member.second.as_dict()));
+        } else if (!member.second.is_null()) {
+          for (const auto& [key, text] : member.second.as_dict()) metadata[key] = text.as_string();
+        }
+      });
+    }
+    std::ranges::sort(entries, {}, [](const auto& named) { return named.second.offsets; });
+    check_layout(entries, static_cast<std::int64_t>(file_bytes - data_start));
+  }
+
+  std::size_t data_start;
+  std::vector<std::pair<std::string, Entry>> entries;
+  std::map<std::string, std::string> metadata;
+};
+
 }  // namespace
 
 Safetensors decode_safetensors(std::string_view bytes) {
-  require(bytes.size() > length_bytes && bytes[length_bytes] == '{',
-          "this is not a safetensors file");
-  const std::uint64_t length = unsigned_from(bytes.substr(0, length_bytes));
-  require(length <= bytes.size() - length_bytes, "the file ends inside its header");
-  require(length <= max_header_bytes, "the header is above the limit of 100 MB");
-  const Value header = parse_json(bytes.substr(length_bytes, length));
-  const std::string_view data = bytes.substr(length_bytes + length);
-
-  Safetensors contents;
-  std::vector<std::pair<std::string, Entry>> entries;
-  for (const Dict::Entry& member : header.as_dict()) {
-    within(quote(member.first), [&] {
-      if (member.first != metadata_key) {
-        entries.emplace_back(member.first, parse_fields<Entry>(member.second.as_dict()));
-      } else if (!member.second.is_null()) {
-        for (const auto& [key, text] : member.second.as_dict())
-          contents.metadata[key] = text.as_string();
-      }
-    });
-  }
-  std::ranges::sort(entries, {}, [](const auto& named) { return named.second.offsets; });
-  check_layout(entries, std::ssize(data));
-  for (const auto& named : entries) {
+  const SafetensorsHeader header(bytes, bytes.size());
+  Safetensors contents{.metadata = header.metadata};
+  for (const auto& named : header.entries) {
     const Entry& entry = named.second;
-    const std::string_view own = data.substr(entry.offsets[0], entry.offsets[1] - entry.offsets[0]);
+    const std::string_view own = bytes.substr(header.data_start + entry.offsets[0], entry.bytes());
     contents.tensors.emplace(named.first, within(quote(named.first), [&] {
                                return format_named(entry.dtype).decode(own, entry.shape);
                              }));
   }
   return contents;
+}
+
+Archive open_safetensors(const std::string& path) {
+  const std::string start = read_start(path, length_bytes + 1);
+  std::error_code error;
+  const std::size_t file_bytes = std::filesystem::file_size(path, error);
+  require(!error, "this is not a regular file");
+  const SafetensorsHeader header(read_start(path, SafetensorsHeader::length_of(start, file_bytes)),
+                                 file_bytes);
+  Archive tensors;
+  for (const auto& named : header.entries) {
+    const Entry& entry = named.second;
+    const std::int64_t offset = static_cast<std::int64_t>(header.data_start) + entry.offsets[0];
+    tensors[named.first] = [path, offset, entry] {
+      const auto read_data = [=] { return stream_of_file(path, offset)(entry.bytes()); };
+      return StoredTensor{format_named(entry.dtype), entry.shape, read_data};
+    };
+  }
+  return tensors;
 }
 
 std::string encode_safetensors(const Safetensors& contents) {

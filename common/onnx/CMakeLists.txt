@@ -1,6 +1,7 @@
 lockstep_library(onnx
-  builder.cpp element_types.cpp importer.cpp model.cpp npz.cpp picture.cpp read.cpp site.cpp
+  builder.cpp element_types.cpp importer.cpp model.cpp npz.cpp read.cpp site.cpp
   stand_ins.cpp strictness.cpp wide.cpp
+  input_files.cpp pictures/bitmap.cpp pictures/picture.cpp
   export/elementwise.cpp export/exposing.cpp export/inlining.cpp export/layers.cpp export/retyping.cpp
   export/serialise.cpp export/tensor_ops.cpp export/writer.cpp
   lowerings/arithmetic.cpp lowerings/attention.cpp lowerings/casts.cpp lowerings/constants.cpp
@@ -12,4 +13,5 @@ target_include_directories(lockstep_onnx SYSTEM PRIVATE ${LOCKSTEP_ONNX_INCLUDE}
 target_compile_definitions(lockstep_onnx PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)
 # A model is imported once, and its lowerings would keep the optimiser busy for a minute.
 target_compile_options(lockstep_onnx PRIVATE -Og)
-target_link_libraries(lockstep_onnx PUBLIC lockstep::common lockstep::cpu PRIVATE onnx_proto protobuf stb zip)
+target_link_libraries(lockstep_onnx PUBLIC lockstep::common lockstep::cpu
+  PRIVATE onnx_proto protobuf exif jpeg png zip)

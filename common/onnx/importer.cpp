@@ -1,5 +1,6 @@
 #include "common/onnx/importer.h"
 
+#include "common/onnx/input_files.h"
 #include "common/onnx/lowerings/lowerings.h"
 
 namespace lockstep::lowering {
@@ -297,3 +298,7 @@ Transcript transcribe(const Definition& model, Engine& folder,
 }
 
 }  // namespace lockstep::lowering
+
+void lockstep::check_input(const Port& port, const TensorSpec& spec) {
+  lowering::check_fit(port, spec);
+}

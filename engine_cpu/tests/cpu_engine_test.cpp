@@ -1,5 +1,8 @@
+#include <filesystem>
+
 #include <lockstep/cpu.h>
 
+#include "common/tests/fork.h"
 #include "common/tests/support.h"
 
 namespace lockstep::test {
@@ -31,6 +34,24 @@ TEST_F(Cpu, ConvolvesByIm2colAndFreesThePatches) {
   EXPECT_TRUE(engine->take_paths().contains("conv.im2col"));
   EXPECT_EQ(engine->memory().live - before, (Usage{1, 8}));
   EXPECT_GT(engine->memory().peak_bytes, engine->memory().live.bytes);
+}
+
+TEST_F(Cpu, StartsNewThreadsAfterAFork) {
+  engine = make_cpu_engine({.threads = 3});
+  Tensor ones = engine->upload(filled({256, 256}, 1));
+  const auto multiply = [&] { EXPECT_THAT(numbers_of(min(matmul(ones, ones))), ElementsAre(256)); };
+  const auto destroy = [&] {
+    ones = {};
+    engine.reset();
+  };
+  multiply();
+  EXPECT_TRUE(passes_in_a_child(destroy));
+  EXPECT_TRUE(passes_in_a_child([&] {
+    multiply();
+    EXPECT_GE(std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}), 3);
+    destroy();
+  }));
+  multiply();
 }
 
 TEST_F(Cpu, KeepsTheSubnormalTailOfASoftmax) {

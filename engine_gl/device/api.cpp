@@ -2,8 +2,10 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <cstring>
 
+#include "common/base/process_owner.h"
 #include "common/base/text.h"
 
 namespace lockstep::gl {
@@ -15,6 +17,9 @@ void assign(Function& function, auto address, const char* name) {
   function = reinterpret_cast<Function>(address);
 }
 
+/// The process that loaded EGL, once one has.
+std::atomic<const ProcessOwner*> egl_loader = nullptr;
+
 EglApi load_egl_api() {
   // Never closed: drivers keep threads and exit handlers.
   void* library = dlopen("libEGL.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -23,6 +28,8 @@ EglApi load_egl_api() {
         "cannot load EGL ({}); on Debian, install libegl-mesa0, libegl1 and libgl1-mesa-dri",
         dlerror()));
   }
+  static const ProcessOwner this_process;
+  egl_loader = &this_process;
   EglApi api;
 #define LOCKSTEP_LOAD(name) assign(api.name, dlsym(library, "egl" #name), "egl" #name);
   LOCKSTEP_EGL_FUNCTIONS(LOCKSTEP_LOAD)
@@ -67,7 +74,17 @@ void load_extensions(GlApi& api, GLint version) {
 
 }  // namespace
 
+bool is_driver_inherited() noexcept {
+  const ProcessOwner* loader = egl_loader;
+  return loader != nullptr && !loader->is_here();
+}
+
 const EglApi& egl() {
+  if (is_driver_inherited()) {
+    throw DeviceError(
+        "GL cannot be used after a fork of a process that has used it; start the child with exec "
+        "(in Python, with the \"spawn\" method), or fork before the first GL engine is made");
+  }
   static const EglApi api = load_egl_api();
   return api;
 }

@@ -102,7 +102,10 @@ struct ActiveUniform {
 
 std::vector<ActiveUniform> active_uniforms(const GlApi& gl, GLuint program);
 
-/// Throws DeviceError if the library is not installed.
+/// Whether this is a child of `fork` whose parent had loaded EGL. A driver would then wait for
+/// threads that the child lacks, or send commands through the parent's connection to the device.
+bool is_driver_inherited() noexcept;
+/// Throws DeviceError if the library is not installed, or if the driver is inherited.
 const EglApi& egl();
 /// Throws DeviceError if a function of ES 3.0 is missing.
 GlApi load_gl_api();

@@ -61,6 +61,10 @@ bool is_applications(EGLContext context) {
 }
 
 Context::Current::Current(const Context& context) noexcept {
+  if (is_driver_inherited()) {
+    succeeded_ = false;
+    return;
+  }
   EGLContext current = egl().GetCurrentContext();
   if (current == context.handle()) return;
   EGLDisplay display = context.origin_.display;
@@ -78,6 +82,7 @@ Context::Current::~Current() {
 }
 
 Context::Visit::Visit(Context& context) : context_(context) {
+  egl();  // After a fork this throws, and no change of thread would help.
   context.owner_->claim();
   if (!current_.emplace(context)) egl_failed("make the GL context current");
   if (context.visits_ == 0 && context.origin_.adopt) {
@@ -89,6 +94,7 @@ Context::Visit::Visit(Context& context) : context_(context) {
 }
 
 void Context::Destroy::operator()(EGLContext context) const {
+  if (is_driver_inherited()) return;
   release_if_current(display, context);
   with_own_contexts([&](auto& handles) { handles.erase(context); });
   egl().DestroyContext(display, context);
@@ -139,6 +145,7 @@ void Context::keep_bound(std::function<void()> bind) {
 }
 
 void Context::dispose(std::function<void(const GlApi&)> remove) noexcept {
+  if (is_driver_inherited()) return;
   if (!owner_->is_here()) {
     const std::scoped_lock lock(orphans_mutex_);
     orphans_.push_back(std::move(remove));
@@ -153,7 +160,7 @@ void Context::delete_orphans() {
 }
 
 void Context::leave_thread() {
-  if (own_) release_if_current(origin_.display, own_.get());
+  if (own_ && !is_driver_inherited()) release_if_current(origin_.display, own_.get());
 }
 
 void Context::take_over() noexcept {

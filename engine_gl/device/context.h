@@ -85,7 +85,8 @@ class Context {
 
   /// `bind` sets the engine's lasting state: now, and on each visit to an adopted context.
   void keep_bound(std::function<void()> bind);
-  /// Calls `remove` to delete an object: now, or on the next visit if this is another thread.
+  /// Calls `remove` to delete an object: now, or on the next visit if this is another thread. A
+  /// child of `fork` leaves the object to its parent.
   void dispose(std::function<void(const GlApi&)> remove) noexcept;
   /// Makes the context current nowhere, so that another thread can have it.
   void leave_thread();

@@ -40,6 +40,12 @@ GLsizei rows_in(std::size_t texels, const gl::Texture& texture) {
   return static_cast<GLsizei>(texels / texture.spec().width);
 }
 
+/// A GPU writes a tile whole or not at all. Its tiles are at least this large.
+bool is_in_one_tile(const gl::Region& region) {
+  constexpr int side = 8;
+  return region.x % side + region.width <= side && region.y % side + region.height <= side;
+}
+
 }  // namespace
 
 GlDevice::GlDevice(const gl::Origin& origin, int index, bool is_hostile)
@@ -164,12 +170,19 @@ void GlDevice::run(const gl::Program& program, const gl::Texture& target, const 
 
 void GlDevice::draw(GLuint target, const gl::Region& region, const Lanes& lanes) {
   const GlApi& gl = draw_to(target);
-  const auto real = [](int number) { return static_cast<GLfloat>(number); };
-  gl.set_viewport({real(region.x), real(region.y), real(region.width), real(region.height)});
+  const auto cover = [&](const gl::Region& part) {
+    const auto real = [](int number) { return static_cast<GLfloat>(number); };
+    gl.set_viewport({real(part.x), real(part.y), real(part.width), real(part.height)});
+    receipts_.begin_draw();
+    gl.DrawArrays(GL_TRIANGLES, 0, 3);
+    receipts_.end_draw();
+  };
   if (lanes != all_lanes) gl.mask_colours(lanes);
-  receipts_.begin_draw();
-  gl.DrawArrays(GL_TRIANGLES, 0, 3);
-  receipts_.end_draw();
+  cover(region);
+  // A receipt shows only that some texel was written. So the last texel, which a job that is killed
+  // part-way does not reach, is drawn again for a receipt of its own.
+  if (!is_in_one_tile(region))
+    cover({region.x + region.width - 1, region.y + region.height - 1, 1, 1});
   if (lanes != all_lanes) gl.mask_colours(all_lanes);
   context_.check("drawing a kernel");
 }

@@ -47,7 +47,8 @@ class GlDevice {
   /// Has `draws` write these too, after their own target.
   void with_more_targets(std::span<const gl::Texture* const> targets,
                          const std::function<void()>& draws);
-  /// Runs the fragment shader that is in use on a region of any texture.
+  /// Runs the fragment shader that is in use on a region of any texture. The shader must not
+  /// discard the last texel.
   void draw(GLuint target, const gl::Region& region, const Lanes& lanes = all_lanes);
   /// Ends a submission, so that the driver does not count later work as part of the same job.
   void flush();

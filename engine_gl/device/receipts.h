@@ -5,8 +5,9 @@
 namespace lockstep::gl {
 
 /// Proof that submitted work ran. Mobile drivers kill long jobs, often without reporting it, and
-/// the target then holds whatever it held before. So each draw answers an occlusion query, and
-/// each work group adds to a counter; both are checked before a result is trusted.
+/// the target then holds whatever it held before. So each draw and its last texel answer
+/// occlusion queries, and each work group adds to a counter; all are checked before a result is
+/// trusted.
 class Receipts {
  public:
   Receipts(Context& context, bool has_compute);

@@ -1,6 +1,7 @@
 // A driver that runs out of memory, loses its context or drops a job, played by standing between
 // the engine and the real one.
 
+#include "engine_gl/device/displays.h"
 #include "engine_gl/tests/support.h"
 
 namespace lockstep::test {
@@ -70,6 +71,19 @@ TEST_F(FailingDriver, ADroppedDrawIsAnErrorAndNotStaleData) {
   driver.DrawArrays = script.real.DrawArrays;
   EXPECT_THAT(message_of<DeviceError>([&] { abs(dropped).read(); }), HasSubstr("killed a job"));
   EXPECT_THROW(x.read(), DeviceError);
+}
+
+TEST_F(FailingDriver, ADrawCutShortIsAnError) {
+  const Tensor x = tile(operand(), {32, 32});
+  x.read();
+  // The job is killed when it has written all but the last of the 32 rows of texels.
+  driver.DrawArrays = [](GLenum mode, GLint first, GLsizei count) {
+    gl::extension_function<decltype(&glScissor)>("glScissor")(0, 0, 32, 31);
+    script.real.Enable(GL_SCISSOR_TEST);
+    script.real.DrawArrays(mode, first, count);
+    script.real.Disable(GL_SCISSOR_TEST);
+  };
+  EXPECT_THAT(message_of<DeviceError>([&] { neg(x).read(); }), HasSubstr("killed a job"));
 }
 
 TEST_F(FailingDriver, ADispatchCutShortIsAnError) {

@@ -1,10 +1,8 @@
 #include <charconv>
 #include <filesystem>
 
-#include <lockstep/npy.h>
-#include <lockstep/safetensors.h>
-
 #include "common/base/files.h"
+#include "common/onnx/input_files.h"
 #include "tools/cli/models.h"
 #include "tools/cli/output.h"
 
@@ -60,7 +58,10 @@ HostTensor picture_for(const Port& port, const std::string& path, const ModelOpt
   const bool is_interleaved = given.layout.empty() ? could_be_channels(-1) && !could_be_channels(-3)
                                                    : given.layout == "nhwc";
   const bool takes_floats = dtype_for(port.type) == DType::float32;
-  PictureOptions options{.bgr = given.bgr, .layout = is_interleaved ? Layout::nhwc : Layout::nchw};
+  const bool takes_bytes = port.type == ElementType::uint8 || port.type == ElementType::int8;
+  PictureOptions options{.bgr = given.bgr,
+                         .layout = is_interleaved ? Layout::nhwc : Layout::nchw,
+                         .keeps_range = !takes_floats && !takes_bytes};
   const int channels_axis = is_interleaved ? -1 : -3;
   if (could_be_channels(channels_axis))
     options.channels = static_cast<int>(size_of_axis(channels_axis));
@@ -71,6 +72,10 @@ HostTensor picture_for(const Port& port, const std::string& path, const ModelOpt
   if (!given.mean.empty()) options.mean = given.mean;
   if (!takes_floats) options.scale = {1};
   if (!given.scale.empty()) options.scale = given.scale;
+  // The command line has these as R,G,B, and the library in the order of the result.
+  for (std::vector<double>* list : {&options.mean, &options.scale}) {
+    if (given.bgr && list->size() >= 3) std::swap((*list)[0], (*list)[2]);
+  }
 
   const HostTensor picture = load_picture(path, options);
   Dims shape = picture.shape();
@@ -81,28 +86,43 @@ HostTensor picture_for(const Port& port, const std::string& path, const ModelOpt
   return fitted;
 }
 
-/// By the names of the inputs that they are for.
-std::map<std::string, HostTensor> tensors_in(const Assignment& file, const std::vector<Port>& ports,
+/// By the names of the inputs that they are for. An archive's other tensors, such as outputs and
+/// labels, are never read.
+std::map<std::string, HostTensor> tensors_in_archive(const Archive& archive, const Assignment& file,
+                                                     const std::vector<Port>& all,
+                                                     const std::vector<Port>& needed) {
+  std::map<std::string, HostTensor> tensors;
+  const auto take = [&](const Port& port, const std::string& name) {
+    tensors[port.name] = within(quote(name), [&] { return read_input(archive.at(name)(), port); });
+  };
+  for (const Port& port : all) {
+    if (archive.contains(port.name) && (file.port == nullptr || file.port == &port))
+      take(port, port.name);
+  }
+  if (tensors.empty() && archive.size() == 1 && (file.port != nullptr || needed.size() == 1))
+    take(file.port_among(needed), archive.begin()->first);
+  require(!tensors.empty(), "it has no tensor with the name of the input");
+  return tensors;
+}
+
+std::map<std::string, HostTensor> tensors_in(const std::string& word, const std::vector<Port>& all,
+                                             const std::vector<Port>& needed,
                                              const ModelOptions& options) {
+  const Assignment file(word, all);
   const std::string& path = file.value;
   const std::string extension = extension_of(path);
   if (extension == ".npz" || extension == ".safetensors") {
-    std::map<std::string, HostTensor> all =
-        extension == ".npz" ? load_npz(path) : load_safetensors(path).tensors;
-    if (all.size() == 1 && (file.port != nullptr || ports.size() == 1))
-      return {{file.port_among(ports).name, all.begin()->second}};
-    // Such a file often has the outputs too.
-    std::erase_if(all, [&](const auto& named) {
-      return file.port != nullptr ? named.first != file.port->name
-                                  : std::ranges::count(ports, named.first, &Port::name) == 0;
+    return in_file(path, [&] {
+      return tensors_in_archive(extension == ".npz" ? open_npz(path) : open_safetensors(path), file,
+                                all, needed);
     });
-    require(!all.empty(), "{} has no tensor with the name of the input", printable(path));
-    return all;
   }
-  const Port& port = file.port_among(ports);
+  const Port& port = file.port_among(needed);
   if (extension == ".png" || extension == ".jpg" || extension == ".jpeg")
     return {{port.name, picture_for(port, path, options)}};
-  return {{port.name, extension == ".pb" ? load_onnx_tensor(path) : load_npy(path)}};
+  if (extension == ".pb") return {{port.name, load_onnx_tensor(path)}};
+  return {
+      {port.name, in_file(path, [&] { return read_input(open_npy(stream_of_file(path)), port); })}};
 }
 
 /// Hidden files, labels and notes are passed over.
@@ -136,7 +156,7 @@ std::vector<Graph::Input> ModelOptions::inputs_in_files(const std::vector<Port>&
                                                         const std::vector<Port>& needed) const {
   std::vector<Graph::Input> inputs;
   for (const std::string& word : files) {
-    for (auto& [name, values] : tensors_in({word, all}, needed, *this)) {
+    for (auto& [name, values] : tensors_in(word, all, needed, *this)) {
       require(std::ranges::count(inputs, name, &Graph::Input::name) == 0,
               "the input {} is given twice", quote(name));
       inputs.push_back(Graph::Input::holding(name, std::move(values)));

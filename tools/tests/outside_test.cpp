@@ -42,6 +42,24 @@ TEST_F(Outside, IsFuzzedBesideOursOnWhatItDeclares) {
   EXPECT_THAT(out, HasSubstr("numpy 18 of 18 ops"));
 }
 
+TEST_F(Outside, APassIsOfTheProviderThatWasNamed) {
+  folder.write("a.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [2], "data": [-1, 2]}},
+      "onnx": {"opset": 17, "nodes": [{"op": "Relu", "in": ["x"], "out": ["y"]}],
+               "outputs": ["y"]}})");
+  const auto check_on = [&](const std::string& provider) {
+    return lockstep("check a.json --engines onnxruntime:" + provider,
+                    "LOCKSTEP_PYTHON=" LOCKSTEP_PYTHON " PYTHONPATH=" LOCKSTEP_SOURCE
+                    "/tools/tests/imitation");
+  };
+  EXPECT_EQ(check_on("cpu"), 0) << out << err;
+  EXPECT_NE(check_on("webgpu"), 0);
+  EXPECT_THAT(out, HasSubstr("it would run a node on the CPU"));
+  EXPECT_THAT(out, HasSubstr("0 passed, 0 failed, 1 skipped"));
+  EXPECT_EQ(check_on("cuda"), 3) << out;
+  EXPECT_THAT(err, HasSubstr("lists CUDAExecutionProvider, but could not start it"));
+  EXPECT_EQ(check_on("typo"), 3) << out;
+}
+
 TEST_F(Outside, SkipsWhatItLacksAndThatIsNoPass) {
   write_step("a.json", "gelu", R"("shape": [3], "fill": 1)");
   EXPECT_EQ(lockstep("check a.json --engines " + numpy), 1);

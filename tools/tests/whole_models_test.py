@@ -75,6 +75,24 @@ class WholeModels(unittest.TestCase):
             report = self.lockstep(0, "check", "net.onnx", "--engines", "onnxruntime")
         self.assertEqual(report["summary"]["passed"], 1)
 
+    def test_quantised_weights_do_not_round_the_other_operand(self):
+        nodes = [
+            helper.make_node("DequantizeLinear", ["w", "scale", "zero"], ["d"], axis=1),
+            helper.make_node("MatMul", ["x", "d"], ["y"]),
+        ]
+        weights = {
+            "w": np.random.default_rng(1).integers(0, 256, (64, 64), "uint8"),
+            "scale": np.full(64, 0.01, "float32"),
+            "zero": np.full(64, 128, "uint8"),
+        }
+        ports = [[helper.make_tensor_value_info(name, 1, [8, 64])] for name in "xy"]
+        constants = [numpy_helper.from_array(array, name) for name, array in weights.items()]
+        graph = helper.make_graph(nodes, "g", *ports, constants)
+        model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+        onnx.save(model, self.folder / "net.onnx")
+        report = self.lockstep(0, "check", "net.onnx", "--engines", "onnxruntime")
+        self.assertEqual(report["summary"]["passed"], 1)
+
     def test_a_wrong_kernel_is_named_by_its_node(self):
         self.assertEqual(self.only_finding("kernel")["nodes"], ["n20"])
 

@@ -41,6 +41,19 @@ const ADMISSION = new RegExp(
   'i',
 );
 
+const CPU_FALLBACK = /fallback to CPU EP has been explicitly disabled/;
+
+/** The options of a session. @param {string} provider */
+function optionsFor(provider) {
+  // By default it rounds the float operand of a product with quantised weights to 8 bits.
+  const exact = {qdq_matmulnbits_accuracy_level: '1'};
+  // A node that it moved to the CPU would pass without having run on the GPU.
+  const onDevice = provider === 'webgpu' ? {disable_cpu_ep_fallback: '1'} : {};
+  // By default it sums such a product in 16 bits, if that is the type of its result.
+  const named = {name: provider, enableMatmulFp32Accumulation: true};
+  return {executionProviders: [named], extra: {session: {...exact, ...onDevice}}};
+}
+
 /** Without what changes from one model to the next. @param {string} message */
 const gist = message =>
   message
@@ -66,7 +79,7 @@ function script({comment, inputs}, variant) {
 <script src="node_modules/onnxruntime-web/dist/${bundle}"></script>
 <script type="module">
 const model = location.pathname.replace(/html$/, 'onnx');
-const session = await ort.InferenceSession.create(model, {executionProviders: ['${provider}']});
+const session = await ort.InferenceSession.create(model, ${JSON.stringify(optionsFor(provider))});
 console.log(await session.run({
 ${feeds.join('')}}));
 </script>
@@ -98,10 +111,14 @@ async function runModel(browser, request, provider) {
   const model = request.model ?? readFileSync(request.file, 'base64');
   const page = await browser.page();
   const reply = await page
-    .evaluate(run, {...request, model, provider})
+    .evaluate(run, {...request, model, provider, options: optionsFor(provider)})
     .catch(error => ({thrown: error.message, isTrap: true, spoils: true}));
   if (!('thrown' in reply)) return reply;
   if (reply.spoils) await browser.discardPage();
+  if (CPU_FALLBACK.test(reply.thrown)) {
+    const message = `it would run a node on the CPU, not on ${provider}`;
+    return {error: {kind: 'unsupported', message}};
+  }
   const kind = reply.isTrap ? 'crash' : ADMISSION.test(reply.thrown) ? 'unsupported' : 'failure';
   return {error: {kind, message: gist(reply.thrown)}};
 }

@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{name: string, dtype: string, shape: number[], data?: string}} Tensor
- * @typedef {{provider: string, model: string, inputs: Tensor[], outputs: Tensor[],
+ * @typedef {{provider: string, options: object, model: string, inputs: Tensor[], outputs: Tensor[],
  *   optimise: boolean, seconds: number}} Call
  */
 
@@ -33,7 +33,7 @@ export async function prepare(provider) {
 }
 
 /** @param {Call} call */
-export async function run({provider, model, inputs, outputs, optimise, seconds}) {
+export async function run({provider, options, model, inputs, outputs, optimise, seconds}) {
   const global = /** @type {any} */ (globalThis);
   const bytes = (/** @type {string} */ text) => global.Uint8Array.fromBase64(text);
   const feeds = inputs.map(({name, dtype, shape, data = ''}) => {
@@ -46,7 +46,7 @@ export async function run({provider, model, inputs, outputs, optimise, seconds})
   let session;
   try {
     session = await global.ort.InferenceSession.create(bytes(model), {
-      executionProviders: [provider],
+      ...options,
       graphOptimizationLevel: optimise ? 'all' : 'disabled',
       logSeverityLevel: 4,
     });

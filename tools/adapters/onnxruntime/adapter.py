@@ -5,18 +5,24 @@ from __future__ import annotations
 
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
-from whole_models import Adapter, Call, Run, missing, serve  # noqa: E402
+from whole_models import SMALLEST_MODEL, Adapter, Call, Json, Run, missing, serve  # noqa: E402
 
 try:
+    import numpy as np
     import onnxruntime as ort
 except ImportError:
     missing("ONNX Runtime", "pip install onnxruntime")
 
 #: The last opset of each release, by its minor version.
 LAST_OPSETS = {0: 15, 12: 17, 14: 18, 15: 19, 17: 20, 18: 21, 21: 22, 23: 23, 24: 24, 26: 26}
+
+#: By default it rounds the float operand of a product with quantised weights to 8 bits, and lets
+#: sums of 8-bit products saturate on a processor without VNNI.
+EXACT = {"session.qdq_matmulnbits_accuracy_level": "1", "session.x64quantprecision": "1"}
 
 
 def provider_named(name: str) -> str:
@@ -27,6 +33,21 @@ def provider_named(name: str) -> str:
     sys.exit(f"lockstep: this ONNX Runtime has no provider {name}, but {', '.join(offered)}")
 
 
+def config_for(provider: str) -> dict[str, str]:
+    # A node that it moved to the CPU would pass without having run on the provider.
+    is_cpu = provider == "CPUExecutionProvider"
+    return EXACT if is_cpu else {**EXACT, "session.disable_cpu_ep_fallback": "1"}
+
+
+def open_provider(provider: str) -> Json:
+    """A provider is listed even where its libraries or its device are missing."""
+    session = ort.InferenceSession(SMALLEST_MODEL, providers=[provider], enable_fallback=False)
+    if provider not in session.get_providers():
+        raise RuntimeError(f"ONNX Runtime lists {provider}, but could not start it")
+    session.run(None, {"x": np.ones(1, np.float32)})
+    return {}
+
+
 def load(call: Call, provider: str) -> Run:
     options = ort.SessionOptions()
     options.log_severity_level = 4
@@ -34,9 +55,16 @@ def load(call: Call, provider: str) -> Run:
     options.intra_op_num_threads = call.settings.get("threads", 0 if call.is_benchmark else 1)
     if not call.optimise:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = ort.InferenceSession(call.model, options, [provider], enable_fallback=False)
+    for key, value in config_for(provider).items():
+        options.add_session_config_entry(key, value)
+    try:
+        session = ort.InferenceSession(call.model, options, [provider], enable_fallback=False)
+    except Exception as error:
+        if "fallback to CPU EP has been explicitly disabled" not in str(error):
+            raise
+        raise NotImplementedError(f"it would run a node on the CPU, not on {provider}") from error
     if provider not in session.get_providers():
-        sys.exit(f"lockstep: ONNX Runtime could not start {provider}")
+        raise NotImplementedError(f"it would run the model on the CPU, not on {provider}")
     return lambda: list(session.run(call.names, call.inputs))
 
 
@@ -70,12 +98,16 @@ def main() -> None:
         "arithmetic": {"operands": "tf32"} if short_name in ("cuda", "tensorrt") else {},
         "settings": {"threads": {"values": [1, 2, 4]}},
     }
-    program = (
-        "import onnxruntime\n"
-        f"session = onnxruntime.InferenceSession(model, providers=[{provider!r}])\n"
-        "outputs = session.run(names, inputs)"
-    )
-    serve(Adapter(declaration, lambda call: load(call, provider), program, gist))
+    program = f"""
+import onnxruntime
+options = onnxruntime.SessionOptions()
+for key, value in {config_for(provider)!r}.items():
+    options.add_session_config_entry(key, value)
+session = onnxruntime.InferenceSession(model, options, [{provider!r}])
+outputs = session.run(names, inputs)
+"""
+    opening = partial(open_provider, provider)
+    serve(Adapter(declaration, partial(load, provider=provider), program, gist, opening))
 
 
 if __name__ == "__main__":

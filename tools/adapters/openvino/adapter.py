@@ -9,10 +9,19 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 import c_api  # noqa: E402
-from whole_models import Adapter, Call, Run, missing, serve  # noqa: E402
+from whole_models import SMALLEST_MODEL, Adapter, Call, Json, Run, missing, serve  # noqa: E402
 
-#: By default it computes in 16 bits wherever the device can.
-EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
+#: By default it computes in 16 bits wherever the device can. It also rounds to 8 bits the keys and
+#: values that attention keeps, and the float operand of a product with quantised weights.
+EXACT = {
+    "EXECUTION_MODE_HINT": "ACCURACY",
+    "INFERENCE_PRECISION_HINT": "f32",
+    "KV_CACHE_PRECISION": "f32",
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
+}
+
+#: These hand the work to devices of their own choice.
+VIRTUAL_DEVICES = ("AUTO", "BATCH", "HETERO", "MULTI")
 
 
 def gist(message: str) -> str:
@@ -29,6 +38,8 @@ def gist(message: str) -> str:
 
 def main() -> None:
     device = sys.argv[1].upper() if len(sys.argv) > 1 else "CPU"
+    if device.startswith(VIRTUAL_DEVICES):
+        sys.exit(f"lockstep: {device} chooses its own devices; name one, as in openvino:GPU")
     try:
         openvino = c_api.OpenVino()
     except OSError:
@@ -46,11 +57,15 @@ def main() -> None:
         )
         return lambda: openvino.run(request, call.inputs, len(call.outputs))
 
+    def open_device() -> Json:
+        full_name = openvino.device_property(device, "FULL_DEVICE_NAME").strip()
+        openvino.load(SMALLEST_MODEL, device, EXACT)
+        return {"device": f"OpenVINO {openvino.version()}, {device}, {full_name}"}
+
     declaration = {
         "name": "openvino" if device == "CPU" else f"openvino:{device.lower()}",
-        "device": f"OpenVINO {openvino.version()}, {device}",
         "model": f"OpenVINO, {device}",
-        "hardware": device.startswith("GPU"),
+        "hardware": device.startswith(("GPU", "NPU")),
         "models": {"opsets": [7, 24], "rtol": 2**-18},
         "atol": 2**-20,
     }
@@ -59,7 +74,7 @@ def main() -> None:
 openvino = OpenVino()
 outputs = openvino.run(openvino.load(model, {device!r}, {EXACT!r}), inputs, len(names))
 """
-    serve(Adapter(declaration, load, program, gist))
+    serve(Adapter(declaration, load, program, gist, open_device))
 
 
 if __name__ == "__main__":

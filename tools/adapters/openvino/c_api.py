@@ -51,6 +51,13 @@ class OpenVino:
         self.call("get_openvino_version", texts)
         return (texts[0] or b"").decode()
 
+    def device_property(self, device: str, name: str) -> str:
+        text = c.c_char_p()
+        self.call("core_get_property", self.core, device.encode(), name.encode(), c.byref(text))
+        value = (text.value or b"").decode(errors="replace")
+        self.library.ov_free(text)
+        return value
+
     def load(self, source: "str | bytes", device: str, properties: "dict[str, str]") -> c.c_void_p:
         if isinstance(source, str):
             model = self.make("model", "core_read_model", self.core, source.encode(), None)
@@ -63,7 +70,9 @@ class OpenVino:
                 c.c_size_t(len(source)),
                 None,
             )
-        words = [word.encode() for pair in properties.items() for word in pair]
+        # A device refuses a property for something that it never does.
+        known = self.device_property(device, "SUPPORTED_PROPERTIES").split()
+        words = [word.encode() for pair in properties.items() if pair[0] in known for word in pair]
         compiled = self.make(
             "compiled_model",
             "core_compile_model",

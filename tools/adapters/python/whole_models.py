@@ -26,6 +26,12 @@ ADMISSION = re.compile(
     re.IGNORECASE,
 )
 
+#: An ONNX file for trying a device: `y` is the Relu of `x`, which is one `float32`.
+SMALLEST_MODEL = bytes.fromhex(
+    "08073a330a0c0a0178120179220452656c751201675a0f0a0178120a0a080801"
+    "12040a020801620f0a0179120a0a08080112040a02080142040a00100d"
+)
+
 
 @dataclass
 class Call:
@@ -51,6 +57,9 @@ class Adapter:
     program: str
     #: An error's message without what changes from one model or one build to the next.
     gist: Callable[[str], str]
+    #: Raises unless the device works, and gives more of the declaration. Unlike code that runs
+    #: before `serve`, it may start a driver, as no fork follows it.
+    open_device: Callable[[], Json] = dict
 
 
 def missing(what: str, remedy: str) -> NoReturn:
@@ -111,9 +120,18 @@ def script(adapter: Adapter, call: Call, comment: str) -> str:
     return "\n".join(lines + ["print(dict(zip(names, outputs)))", ""])
 
 
+def hello(adapter: Adapter) -> Json:
+    try:
+        found = adapter.open_device()
+    except Exception as error:  # Without its device, an engine would seem to fail on every model.
+        cause = " ".join(adapter.gist(str(error)).split())
+        sys.exit(f"lockstep: {adapter.declaration['name']} cannot open its device: {cause}")
+    return {"lockstep_protocol": 2, "language": "py", **adapter.declaration, **found}
+
+
 def answer(adapter: Adapter, request: Json) -> Json:
     if request["call"] == "hello":
-        return {"lockstep_protocol": 2, "language": "py", **adapter.declaration}
+        return hello(adapter)
     if any(each["dtype"] == "bfloat16" for each in request["inputs"] + request["outputs"]):
         return {"error": {"kind": "unsupported", "message": "NumPy has no bfloat16"}}
     call = call_from(request)

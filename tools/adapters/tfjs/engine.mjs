@@ -162,8 +162,9 @@ export class Engine {
       {call: 'run', name: out, expression},
       `const ${out} = ${expression};`,
     );
-    if (reply.error && (await this.#isRuledOut(expression, operands, reply.error.message)))
-      reply.error.kind = 'unsupported';
+    const {error} = reply;
+    if (error?.kind === 'failure' && (await this.#isRuledOut(expression, operands, error.message)))
+      error.kind = 'unsupported';
     return reply;
   }
 
@@ -188,9 +189,12 @@ export class Engine {
   /** @param {Parameters<typeof perform>[0]} request @param {string} code */
   async #reply(request, code) {
     const counts = this.#release.countsAllocations;
-    const {memory, tensor, thrown, spoilt} = await this.#page.call(perform, {...request, counts});
+    const outcome = await this.#page.call(perform, {...request, counts});
+    const {memory, tensor, thrown, spoilt, onCpu} = outcome;
     this.#spoilt ||= Boolean(spoilt);
-    const error = thrown && {kind: 'failure', message: `${thrown.name}: ${thrown.message}`};
+    const error = onCpu
+      ? {kind: 'unsupported', message: 'it computed the result on the CPU, not in a shader'}
+      : thrown && {kind: 'failure', message: `${thrown.name}: ${thrown.message}`};
     return {...tensor, memory, code, error};
   }
 }

@@ -4,7 +4,7 @@
 /** @typedef {{tensors: number, bytes: number, allocations: number}} Memory */
 /**
  * @typedef {{memory?: Memory, tensor?: Encoded, thrown?: {name: string, message: string}, spoilt?:
- *   boolean}} Outcome
+ *   boolean, onCpu?: boolean}} Outcome
  */
 /**
  * What this release has.
@@ -150,9 +150,16 @@ export function perform({call, name = '', tensor, expression, counts}) {
       const bytes = Uint8Array.from(atob(tensor.data), letter => letter.charCodeAt(0));
       live[name] = tf.tensor(new arrays[tensor.dtype](bytes.buffer), tensor.shape, tensor.dtype);
     } else if (call === 'run') {
-      live[name] = new Function(...Object.keys(live), `return ${expression};`)(
-        ...Object.values(live),
-      );
+      const known = Object.values(live);
+      const result = new Function(...Object.keys(live), `return ${expression};`)(...known);
+      // Some WebGL kernels compute in JavaScript, whatever WEBGL_CPU_FORWARD says.
+      const stored = (tf.backend?.() ?? tf.ENV.backend).texData?.get(result.dataId);
+      const isView = known.some(({dataId}) => dataId === result.dataId);
+      if (stored?.values && !stored.texture && !isView && result.size > 0) {
+        result.dispose();
+        return {onCpu: true};
+      }
+      live[name] = result;
     } else {
       for (const each of call === 'begin' ? Object.keys(live) : [name]) {
         live[each].dispose();

@@ -10,9 +10,10 @@
 
 namespace lockstep {
 
-/// How a picture becomes a tensor: `(pixel - mean) * scale`, of pixels from 0 to 255.
+/// How a picture becomes a tensor: `(pixel - mean) * scale`, of pixels from 0 to 255. Those of
+/// 16 bits have a fraction.
 struct PictureOptions {
-  /// Height and width, to which it is stretched.
+  /// Height and width, to which it is stretched as by Pillow's BILINEAR.
   std::optional<Pair> size;
   /// 1 for grey, 3 for colour, 4 with alpha.
   int channels = 3;
@@ -22,10 +23,12 @@ struct PictureOptions {
   std::vector<double> mean{0};
   std::vector<double> scale{1.0 / 255};
   Layout layout = Layout::nchw;
+  /// Pixels of 16 bits go from 0 to 65535.
+  bool keeps_range = false;
 };
 
-/// A PNG or JPEG file of up to 2^26 pixels, as a `float32` batch of one. Throws FileError, or
-/// InvalidArgument for a bad option.
+/// A PNG or JPEG file of up to 2^26 pixels, as a `float32` batch of one. It is turned upright
+/// by its EXIF tag. Throws FileError, or InvalidArgument for a bad option.
 HostTensor load_picture(const std::string& path, const PictureOptions& options = {});
 
 /// NumPy's archive, compressed or not, of up to 2 GiB in all. Each array is read as by `load_npy`.
