@@ -64,7 +64,29 @@ TEST_F(Keeper, ReportsDriftInsideTheBoundForThatOpAlone) {
   EXPECT_EQ(record.tally.passed, 0);
 
   check(off_by(4), true);
-  EXPECT_THAT(changes_in(check(sound)), ElementsAre("improved one exp", "note one "));
+  EXPECT_THAT(changes_in(check(sound)), testing::Contains("improved one exp"));
+}
+
+TEST_F(Keeper, LetsNoImprovementHideALaterStepsDrift) {
+  check(off_by(4), true);
+  const Record record = check(editing("log", [](HostTensor& y) {
+    for (float& value : y.values<float>())
+      value = std::bit_cast<float>(std::bit_cast<int>(value) + 8);
+  }));
+  EXPECT_THAT(changes_in(record), testing::IsSupersetOf({"improved one exp", "uncompared one log"}));
+  EXPECT_EQ(record.outcome(), Outcome::inconclusive);
+}
+
+TEST(Drift, FromNoErrorIsNotPassedOverWhenTheRevisionChanges) {
+  const auto with = [](double absolute, int revision) {
+    StepMeasure step{.step = 1, .op = "exp", .error = {absolute * 1e7, absolute, absolute * 1e5}};
+    step.revision = revision;
+    return EngineRecord{.cases = {{"a", "", {step}}}};
+  };
+  Comparison comparison;
+  comparison.add(with(0, 1), with(1e-6, 2), {});
+  EXPECT_EQ(comparison.count(Change::Kind::uncompared), 1);
+  EXPECT_EQ(comparison.gaps("").size(), 1);
 }
 
 TEST_F(Keeper, SeesNoDriftInABoundThatHasBeenTightened) {
@@ -100,12 +122,17 @@ TEST_F(Keeper, KeepsWhatAnotherRunHasJustRecorded) {
 }
 
 TEST(Drift, IsNotAFewMoreTexels) {
-  const auto with_peak = [](std::int64_t bytes) {
-    return EngineRecord{.cases = {{"a", "", {{.step = 1, .peak_bytes = bytes}}}}};
+  const auto changes = [](std::int64_t before, std::int64_t now, const Margins& margins) {
+    const auto with_peak = [](std::int64_t bytes) {
+      return EngineRecord{.cases = {{"a", "", {{.step = 1, .peak_bytes = bytes}}}}};
+    };
+    Comparison comparison;
+    comparison.add(with_peak(before), with_peak(now), margins);
+    return comparison.changes.size();
   };
-  EXPECT_THAT(changes_between(with_peak(16), with_peak(48), {}), IsEmpty());
-  EXPECT_EQ(changes_between(with_peak(16), with_peak(48), {.free_bytes = 0}).size(), 1);
-  EXPECT_EQ(changes_between(with_peak(1000), with_peak(1300), {}).size(), 1);
+  EXPECT_EQ(changes(16, 48, {}), 0);
+  EXPECT_EQ(changes(16, 48, {.free_bytes = 0}), 1);
+  EXPECT_EQ(changes(1000, 1300, {}), 1);
 }
 
 TEST_F(Keeper, ReportsPeakMemoryForThatOpAlone) {
@@ -133,7 +160,8 @@ TEST_F(Keeper, ListsNewEditedAndMissingCases) {
   cases = {chain("edited", 1), chain("fresh", 3)};
   const Record record = check(sound);
   EXPECT_THAT(changes_in(record), ElementsAre("edited edited ", "new fresh ", "missing gone "));
-  EXPECT_TRUE(record.held());
+  EXPECT_EQ(record.outcome(), Outcome::inconclusive);
+  EXPECT_THAT(record.shortfall(), HasSubstr("no case could be compared for drift (1 edited"));
 }
 
 TEST_F(Keeper, FollowsARenamedCaseAndRefusesToCompareNothing) {

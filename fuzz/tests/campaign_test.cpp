@@ -196,7 +196,7 @@ TEST_F(Campaigns, TryBoldCutsFirstOnALargeCase) {
 TEST_F(Campaigns, BlameNoEngineForAWorkerThatTheKernelKills) {
   const Record record = run_campaign(over({"relu"}, 5), in_workers("killed"));
   EXPECT_TRUE(record.findings.empty());
-  EXPECT_THAT(record.warning(), HasSubstr("lockstep ran out of memory"));
+  EXPECT_THAT(record.warnings(), ElementsAre(HasSubstr("lockstep ran out of memory")));
   const Case test_case = parse_case(R"("name": "big", "inputs": {"x": {"shape": [3], "fill": 1}},
     "steps": [{"out": "y", "op": "relu", "in": ["x"]}])");
   EXPECT_THAT(check_cases({{{test_case}}}, in_workers("killed")).errors,

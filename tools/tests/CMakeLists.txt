@@ -21,9 +21,9 @@ lockstep_tests(library
   SOURCES accuracy_test.cpp compile_test.cpp custom_kernel_test.cpp graph_test.cpp library_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
-lockstep_tests(model SOURCES input_files_test.cpp
-  model_command_test.cpp model_export_test.cpp model_files_test.cpp
-  model_test.cpp precision_test.cpp
+lockstep_tests(model SOURCES inconclusive_test.cpp input_files_test.cpp model_command_test.cpp
+  model_export_test.cpp model_files_test.cpp model_numbers_test.cpp model_test.cpp
+  output_files_test.cpp precision_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl lockstep::onnx onnx_proto protobuf)
 target_compile_definitions(model_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx
   LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}" LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>"

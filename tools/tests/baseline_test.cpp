@@ -90,17 +90,34 @@ TEST_F(Baselines, KeepWhatARunSkippedOrLeftOut) {
 TEST_F(Baselines, DifferByALostEngineAndByAcceptedFailures) {
   folder.write("known.txt", R"([{"op": "exp"}])");
   ASSERT_EQ(lockstep("check exp.json --engines cpu --json cpu.json"), 0);
-  EXPECT_EQ(lockstep("diff base.json cpu.json"), 0);
+  EXPECT_EQ(lockstep("diff base.json cpu.json --allow-unproven"), 0);
+  EXPECT_EQ(lockstep("diff base.json cpu.json"), 4);
   EXPECT_THAT(out, HasSubstr("gl: only the first file has this engine"));
   ASSERT_EQ(lockstep("check exp.json --rtol 0 --known known.txt --json known.json"), 0);
   EXPECT_EQ(lockstep("diff base.json known.json"), 1);
   EXPECT_THAT(out, HasSubstr("it fails now"));
 }
 
+TEST_F(Baselines, AreNoPassWhereLittleCouldBeCompared) {
+  write_case("exp.json");
+  EXPECT_EQ(lockstep("check exp.json --baseline base.json --allow-unproven"), 4);
+  EXPECT_THAT(out, HasSubstr("no case could be compared for drift (2 edited)"));
+
+  write_case("other.json", R"("config": {"poison": true})");
+  ASSERT_EQ(lockstep("check other.json --baseline other.txt --update-baseline"), 0);
+  EXPECT_EQ(lockstep("diff base.json other.txt"), 4);
+
+  ASSERT_EQ(lockstep("check exp.json --baseline base.json --update-baseline"), 0);
+  write_case("compute.json", R"("config": {"stage": "compute"})");
+  ASSERT_EQ(lockstep("check . --baseline base.json --update-baseline"), 0);
+  EXPECT_EQ(lockstep("check . --baseline base.json", "MESA_GLES_VERSION_OVERRIDE=3.0"), 4);
+  EXPECT_THAT(out, HasSubstr("2 uncompared"));
+}
+
 TEST_F(Baselines, AreNeverReplacedByAReport) {
   const std::string before = read_file(folder / "base.json");
   EXPECT_EQ(lockstep("check exp.json --baseline base.json --json ./base.json"), 2);
-  EXPECT_THAT(err, HasSubstr("a report would replace it"));
+  EXPECT_THAT(err, HasSubstr("its output would replace it"));
   EXPECT_EQ(read_file(folder / "base.json"), before);
 }
 

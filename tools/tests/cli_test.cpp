@@ -30,7 +30,7 @@ TEST_F(Cli, CtrlCLeavesACompleteReport) {
                               "timeout --preserve-status -s INT 3");
   const Dict record = json("report.json");
   EXPECT_EQ(record.at("interrupted"), Value(true));
-  EXPECT_EQ(status, record.at("summary").as_dict().at("passed").as_integer() > 0 ? 0 : 1);
+  EXPECT_EQ(status, record.at("summary").as_dict().at("passed").as_integer() > 0 ? 0 : 4);
   EXPECT_THAT(out, HasSubstr("; interrupted"));
 }
 
@@ -85,7 +85,7 @@ TEST_F(Cli, CheckGoesPastABadFile) {
 TEST_F(Cli, ARunThatSkippedEverythingIsNotAPass) {
   folder.write("large.json",
                R"({"lockstep": 1, "inputs": {"x": {"shape": [99], "fill": 1}}, "steps": []})");
-  EXPECT_EQ(lockstep("check large.json --set max_texture_size=2"), 1);
+  EXPECT_EQ(lockstep("check large.json --set max_texture_size=2 --allow-unproven"), 4);
   EXPECT_THAT(out, HasSubstr("0 passed, 0 failed, 1 skipped"));
 }
 

@@ -182,6 +182,19 @@ TEST_F(Models, ReadExternalDataOnlyFromTheirOwnFolder) {
     EXPECT_THAT(refusal(scaled_by(location)), HasSubstr("outside the model's folder"));
   EXPECT_THAT(refusal(scaled_by("weights", 5)), HasSubstr("too few"));
   EXPECT_THAT(refusal(scaled_by("missing")), HasSubstr("No such file"));
+
+  // In Hugging Face's cache, each file is a link into one folder of blobs.
+  const auto from_cache = [&](const std::string& location) {
+    std::filesystem::remove(folder / "m.onnx");
+    std::filesystem::create_symlink(elsewhere.write("blob", model_bytes(scaled_by(location))),
+                                    folder / "m.onnx");
+    return numbers_of(Model(folder / "m.onnx")(cpu->upload(counting({2}))));
+  };
+  EXPECT_THAT(from_cache("link"), ElementsAre(3, 6));
+  const TemporaryFolder secrets;
+  std::filesystem::create_symlink(secrets.write("key", data), folder / "escape");
+  for (const std::string& location : {elsewhere / "other", std::string("escape")})
+    EXPECT_THAT(message_of<Error>([&] { from_cache(location); }), HasSubstr("outside the model's"));
 }
 
 }  // namespace

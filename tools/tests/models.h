@@ -18,7 +18,8 @@ enum OnnxType : std::uint8_t {
   INT32 = 6,
   INT64 = 7,
   BOOL = 9,
-  HALF = 10
+  HALF = 10,
+  DOUBLE = 11
 };
 
 /// `role` is `input` or `output`. A size of -1 is the dynamic axis N.

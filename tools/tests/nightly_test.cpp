@@ -88,8 +88,8 @@ TEST_F(Nightly, AKnownFailureOfACheckExcusesNothingWorse) {
 TEST_F(Nightly, IsNoPassIfMostOfItIsSkippedAndSaysWhy) {
   const std::string partial = R"("ops": {"exp": {"partial": true}}, "memory": {})";
   const std::string fuzz = "fuzz --seed 1 --cases 60 --html r.html";
-  EXPECT_EQ(lockstep(fuzz + kernel("if x.size > 3: raise NotImplementedError", partial)), 1);
-  EXPECT_THAT(err, HasSubstr("of 60 cases were skipped, so this is not a pass"));
+  EXPECT_EQ(lockstep(fuzz + kernel("if x.size > 3: raise NotImplementedError", partial)), 4);
+  EXPECT_THAT(err, testing::ContainsRegex("not a pass: [0-9]+ of 60 cases were skipped"));
   EXPECT_THAT(text("r.html"), HasSubstr("x numpy: not that one"));
   EXPECT_THAT(text("r.html"), Not(HasSubstr("0 bytes")));
   EXPECT_EQ(lockstep(fuzz + kernel("if x.ndim > 3: raise NotImplementedError", partial)), 0);
@@ -103,7 +103,7 @@ TEST_F(Nightly, IsNoPassIfItsOutputIsLostOrItIsTerminated) {
   EXPECT_THAT(text("r.xml"), HasSubstr("cannot write to standard output"));
   EXPECT_EQ(shell(fmt::format("('{}' ops >/dev/full)", LOCKSTEP_PROGRAM)), 2);
   EXPECT_EQ(
-      lockstep("fuzz --seconds 100 --engines cpu --junit r.xml", "timeout --preserve-status 2"), 1);
+      lockstep("fuzz --seconds 100 --engines cpu --junit r.xml", "timeout --preserve-status 2"), 4);
   EXPECT_THAT(text("r.xml"), HasSubstr("<error message=\"interrupted"));
 }
 
