@@ -213,7 +213,13 @@ Transcript Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
     const Graph::Step& step = step_of(id);
     const auto operands =
         collect<Graph::Id>(step.operands, [&](Graph::Id at) { return kept.at(at); });
-    kept[id] = done.graph.add_step({step.op, operands, step.attributes, name});
+    const Note& note = notes_[id];
+    kept[id] = done.graph.add_step(
+        {.op = step.op,
+         .operands = operands,
+         .attributes = step.attributes,
+         .name = name,
+         .source = Graph::Source{node, node_ops_[note.node], note.type, note.is_result}});
     done.step_types.push_back(notes_[id].type);
     for (const Graph::Id at : step.operands) {
       if (at != Graph::none && notes_[at].is_constant && notes_[at].owner() != notes_[id].node)

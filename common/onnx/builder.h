@@ -44,7 +44,12 @@ class Builder {
       : folder_(folder), read_(std::move(read)), doubles_(doubles), reading_(std::move(reading)) {}
 
   /// Later steps belong to this node.
-  void enter(std::string node) { node_names_.push_back(std::move(node)); }
+  void enter(std::string node, std::string op = "") {
+    node_names_.push_back(std::move(node));
+    node_ops_.push_back(std::move(op));
+  }
+  /// Notes that a value is a result of its node.
+  void mark_result(const Wire& wire) { notes_.at(wire.id).is_result = true; }
 
   Wire input(const Graph::Input& given, ElementType type);
   Wire constant(const Constant& given);
@@ -104,6 +109,7 @@ class Builder {
     std::shared_ptr<const std::vector<Wide>> true_values;
     /// For a step's result.
     ElementType type = ElementType::float32;
+    bool is_result = false;
 
     std::size_t owner() const { return origin.value_or(node); }
   };
@@ -140,6 +146,7 @@ class Builder {
   Graph graph_;
   std::vector<Note> notes_;
   std::vector<std::string> node_names_{""};
+  std::vector<std::string> node_ops_{""};
   /// The names of the model's inputs, which the graph here does not have.
   std::unordered_map<Graph::Id, std::string> input_names_;
   std::map<std::string, Graph::Listed> deciding_;

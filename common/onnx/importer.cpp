@@ -209,7 +209,7 @@ class Importer {
     const auto in_node = [&](auto action) {
       return within(fmt::format("the node {} ({})", quote(name), printable(node.op)), action);
     };
-    builder_.enter(name);
+    builder_.enter(name, node.op);
     const Site site = in_node([&] { return site_of(node, scope); });
     Wires results;
     // An error inside names its own node.
@@ -227,6 +227,7 @@ class Importer {
                         results[0].type};
       for (Wire& result : results) {
         if (idle_ == IdleNodes::kept && result) result = builder_.as_own(result);
+        if (result) builder_.mark_result(result);
       }
     }
     in_node([&] {

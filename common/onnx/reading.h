@@ -21,6 +21,7 @@ enum class Question : std::uint8_t {
   cut_before_padding,
   clipped_cell,
   cap_after_mask,
+  empty_sequence,
 };
 
 using Questions = std::set<Question>;

@@ -91,6 +91,13 @@ void BaselineKeeper::settle(Record& record, const KnownFaults& known,
   const Comparison comparison = compare(record, is_gone);
   record.changes = comparison.changes;
   if (options_.update) return update(record, was_left_out, is_gone);
+  // A baseline of one engine asks nothing of the others, so they leave no gap.
+  for (const EngineRecord& now : record.measured.engines) {
+    if (baseline_.find(now.name) != nullptr) continue;
+    record.changes.push_back({.kind = Kind::uncompared,
+                              .engine = now.name,
+                              .message = "the baseline does not have this engine"});
+  }
   if (passed_in(record) > 0 && comparison.compared + comparison.count(Kind::edited) == 0)
     record.errors.push_back(printable(options_.path) +
                             ": the baseline has none of the cases that passed");
@@ -107,13 +114,8 @@ void BaselineKeeper::settle(Record& record, const KnownFaults& known,
 Comparison BaselineKeeper::compare(const Record& record, const Test& is_gone) const {
   Comparison comparison;
   for (const EngineRecord& now : record.measured.engines) {
-    if (const EngineRecord* old = baseline_.find(now.name)) {
+    if (const EngineRecord* old = baseline_.find(now.name))
       comparison.add(*old, now, options_.margins);
-    } else if (!options_.update) {
-      comparison.changes.push_back({.kind = Kind::uncompared,
-                                    .engine = now.name,
-                                    .message = "the baseline does not have this engine"});
-    }
   }
   comparison.mark_unmeasured(record, false);
   std::erase_if(comparison.changes, [&](const Change& change) {

@@ -87,6 +87,7 @@ std::vector<Loss> losses_in(const Graph& graph, const Trace& trace, const OpEntr
     if (step.computes()) taken.insert(step.operands.begin(), step.operands.end());
   }
   bool outputs_are_spoilt = false;
+  std::set<std::string> spoilt_nodes;
   run_in_float64(graph, entries, [&](Id id, const Operand& truth) {
     const std::optional<Loss> loss = loss_of(trace.values[id], truth, format);
     const int number = graph.maker_of(id);
@@ -109,6 +110,13 @@ std::vector<Loss> losses_in(const Graph& graph, const Trace& trace, const OpEntr
     if (loss && !inherits) add(*loss, "its result");
     if (loss) tainted.insert(id);
     if (!taken.contains(id)) outputs_are_spoilt |= is_far_from(trace.values[id], truth);
+    if (step.source && step.source->is_result && is_far_from(trace.values[id], truth))
+      spoilt_nodes.insert(step.source->node);
+  });
+  // A lowering may overflow on purpose within a node.
+  std::erase_if(losses, [&](const Loss& loss) {
+    const std::optional<Graph::Source>& source = graph.steps()[loss.step - 1].source;
+    return source && !source->is_result && !spoilt_nodes.contains(source->node);
   });
   for (Loss& loss : losses) loss.spoils_outputs = outputs_are_spoilt;
   return losses;

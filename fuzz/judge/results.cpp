@@ -232,7 +232,8 @@ void Results::prove(const Step& step, const std::vector<Side*>& sides) {
 
 bool Results::gave_no_numbers(const Step& step, const Party& party) const {
   // A case file, or an answer that came with a model, asks for special values on purpose.
-  return case_.is_network && !case_.expect.answers.contains(step.name) &&
+  return case_.is_network && (!step.source || step.source->is_result) &&
+         !case_.expect.answers.contains(step.name) &&
          lacks_numbers(*party.trace.values[step.result]);
 }
 

@@ -60,6 +60,7 @@ DryRun::DryRun(const Network& network, const std::set<std::string>& halves,
   const Wiring wiring(network, nodes);
   MixedRunner runner(engine);
   outputs = runner.run(wiring, NodeSet(nodes.size()), {}, [&](Id id, const Tensor& value) {
+    if (!wiring.is_stored[id]) return;
     const HostTensor result = value.read();
     const bool is_empty = lacks_numbers(result);
     if (is_empty && !without_numbers) without_numbers = wiring.name_of(id);

@@ -73,8 +73,10 @@ TEST_F(Keeper, LetsNoImprovementHideALaterStepsDrift) {
     for (float& value : y.values<float>())
       value = std::bit_cast<float>(std::bit_cast<int>(value) + 8);
   }));
-  EXPECT_THAT(changes_in(record), testing::IsSupersetOf({"improved one exp", "uncompared one log"}));
-  EXPECT_EQ(record.outcome(), Outcome::inconclusive);
+  EXPECT_THAT(changes_in(record),
+              testing::IsSupersetOf({"improved one exp", "uncompared one log"}));
+  EXPECT_EQ(record.outcome(), Outcome::inconclusive)
+      << record.findings.at(0).op << record.findings.at(0).message;
 }
 
 TEST(Drift, FromNoErrorIsNotPassedOverWhenTheRevisionChanges) {
@@ -161,7 +163,7 @@ TEST_F(Keeper, ListsNewEditedAndMissingCases) {
   const Record record = check(sound);
   EXPECT_THAT(changes_in(record), ElementsAre("edited edited ", "new fresh ", "missing gone "));
   EXPECT_EQ(record.outcome(), Outcome::inconclusive);
-  EXPECT_THAT(record.shortfall(), HasSubstr("no case could be compared for drift (1 edited"));
+  EXPECT_THAT(record.shortfall(), HasSubstr("no case could be compared for drift (2 edited"));
 }
 
 TEST_F(Keeper, FollowsARenamedCaseAndRefusesToCompareNothing) {

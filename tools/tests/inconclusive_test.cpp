@@ -31,8 +31,9 @@ TEST_F(Inconclusive, IsAnUnprovenStepUnlessThatIsAllowed) {
 TEST_F(Inconclusive, IsAModelThatItsInputsTurnToNan) {
   write_model("m.onnx", node("Log", {"x"}, "l") + node("Tanh", {"l"}, "y"));
   save_npy(folder / "x.npy", filled({8}, -1));
-  for (const std::string command : {"check", "bench --seconds 0.01", "precision"}) {
-    EXPECT_EQ(lockstep(command + " m.onnx --input x.npy --engines cpu"), 4) << out << err;
+  for (const std::string command :
+       {"check --engines cpu", "bench --seconds 0.01 --engines cpu", "precision"}) {
+    EXPECT_EQ(lockstep(command + " m.onnx --input x.npy"), 4) << out << err;
     EXPECT_THAT(last_line(), HasSubstr("\"l_node\" gives NaN"));
   }
   EXPECT_EQ(lockstep("check m.onnx --shape x=8 --engines cpu"), 0) << out;
@@ -68,11 +69,12 @@ TEST_F(Cli, AWarningNamesAnUntakenBranchAndAMisdeclaredShape) {
   const auto branch = [](const char* op) {
     return fmt::format("g {{{} output {{name: 'r'}}}}", node(op, {"x"}, "r"));
   };
-  folder.write("m.onnx", model_bytes(port("input", "flag", BOOL, {}) +
-                                     port("input", "x", FLOAT, {2}) + port("output", "y", FLOAT, {3}) +
-                                     node("If", {"flag"}, "y",
-                                          attribute("then_branch", branch("Neg")) +
-                                              attribute("else_branch", branch("Abs")))));
+  folder.write("m.onnx",
+               model_bytes(port("input", "flag", BOOL, {}) + port("input", "x", FLOAT, {2}) +
+                           port("output", "y", FLOAT, {3}) +
+                           node("If", {"flag"}, "y",
+                                attribute("then_branch", branch("Neg")) +
+                                    attribute("else_branch", branch("Abs")))));
   EXPECT_EQ(lockstep("check m.onnx --engines cpu"), 0);
   EXPECT_THAT(err, testing::AllOf(HasSubstr("only one branch of the If node \"y_node\""),
                                   HasSubstr("float32[3]")));

@@ -30,10 +30,10 @@ class ModelNumbers : public testing::TestWithParam<std::string> {
                        value);
   }
 
-  std::shared_ptr<Engine> engine = GetParam() == "cpu" ? make_cpu_engine()
-                                   : GetParam() == "hostile"
-                                       ? make_gl_engine(open_gl_device({"hostile"}))
-                                       : make_gl_engine({.storage = Precision::f16});
+  std::shared_ptr<Engine> engine =
+      GetParam() == "cpu"       ? make_cpu_engine()
+      : GetParam() == "hostile" ? make_gl_engine(open_gl_device({"hostile"}))
+                                : make_gl_engine(open_gl_device(), {.storage = Precision::f16});
 };
 
 INSTANTIATE_TEST_SUITE_P(Engines, ModelNumbers, testing::Values("cpu", "hostile", "halves"),
@@ -59,8 +59,9 @@ TEST_P(ModelNumbers, WideConstantsCompareAndCastByTheirTrueValues) {
   EXPECT_THAT(run(INT64, BOOL, wide + node("GreaterOrEqual", {"x", "a"}, "y"), largest),
               ElementsAre(0));
   EXPECT_THAT(run(INT64, BOOL, wide + node("Less", {"a", "b"}, "y"), largest), ElementsAre(1));
-  EXPECT_THAT(run(INT32, INT32, wide + cast("b", "c", INT32) + node("Min", {"x", "c"}, "y"), largest),
-              ElementsAre(6));
+  EXPECT_THAT(
+      run(INT32, INT32, wide + cast("b", "c", INT32) + node("Min", {"x", "c"}, "y"), largest),
+      ElementsAre(6));
 }
 
 TEST_P(ModelNumbers, WhatOnnxLeavesUndefinedIsAnErrorOfTheNode) {

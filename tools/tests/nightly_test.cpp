@@ -104,7 +104,7 @@ TEST_F(Nightly, IsNoPassIfItsOutputIsLostOrItIsTerminated) {
   EXPECT_EQ(shell(fmt::format("('{}' ops >/dev/full)", LOCKSTEP_PROGRAM)), 2);
   EXPECT_EQ(
       lockstep("fuzz --seconds 100 --engines cpu --junit r.xml", "timeout --preserve-status 2"), 4);
-  EXPECT_THAT(text("r.xml"), HasSubstr("<error message=\"interrupted"));
+  EXPECT_THAT(text("r.xml"), HasSubstr("the run was interrupted"));
 }
 
 #ifndef __SANITIZE_ADDRESS__  // Its shadow memory is beyond any such limit.

@@ -74,9 +74,8 @@ TEST_F(OutputFiles, AShrinkSparesItsCaseAndTheFilesBesideItsOutput) {
   expect_refusal("wrong.json", "shrink wrong.json --out wrong.json");
   expect_refusal("a.json", "shrink wrong.json --out a.json");
   folder.write("s.json.py", "mine");
-  const std::string shrink =
-      "shrink wrong.json --out s.json --engines 'exec:" LOCKSTEP_PYTHON " " LOCKSTEP_SOURCE
-      "/tools/tests/faulty_adapter.py wrong'";
+  const std::string shrink = "shrink wrong.json --out s.json --engines 'exec:" LOCKSTEP_PYTHON
+                             " " LOCKSTEP_SOURCE "/tools/tests/faulty_adapter.py wrong'";
   expect_refusal("s.json.py", shrink);
   std::filesystem::remove(folder / "s.json.py");
   for (int run = 0; run < 2; ++run) EXPECT_EQ(lockstep(shrink), 1) << err;
@@ -84,10 +83,11 @@ TEST_F(OutputFiles, AShrinkSparesItsCaseAndTheFilesBesideItsOutput) {
 
 TEST_F(OutputFiles, AMixedModelSparesExternalData) {
   folder.write("weights", std::string("\0\0\x40\x40", 4));
-  folder.write("e.onnx", model_bytes(on_vectors(node("Mul", {"x", "w"}, "y") +
-                                                "initializer {name: 'w' data_type: 1 data_location: "
-                                                "EXTERNAL external_data {key: 'location' value: "
-                                                "'weights'}}")));
+  folder.write("e.onnx",
+               model_bytes(on_vectors(node("Mul", {"x", "w"}, "y") +
+                                      "initializer {name: 'w' data_type: 1 data_location: "
+                                      "EXTERNAL external_data {key: 'location' value: "
+                                      "'weights'}}")));
   const std::string precision = "precision e.onnx --shape x=2 --no-verify --out ";
   for (const std::string file : {"weights", "e.onnx", "m.onnx"})
     expect_refusal(file, precision + file);

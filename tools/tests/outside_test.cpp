@@ -62,7 +62,7 @@ TEST_F(Outside, APassIsOfTheProviderThatWasNamed) {
 
 TEST_F(Outside, SkipsWhatItLacksAndThatIsNoPass) {
   write_step("a.json", "gelu", R"("shape": [3], "fill": 1)");
-  EXPECT_EQ(lockstep("check a.json --engines " + numpy), 1);
+  EXPECT_EQ(lockstep("check a.json --engines " + numpy), 4);
   EXPECT_THAT(out, HasSubstr("numpy: it has no op gelu"));
   EXPECT_THAT(out, HasSubstr("0 passed, 0 failed, 1 skipped"));
 }
@@ -177,7 +177,7 @@ TEST_F(Outside, LeavesAStepUnprovenThatItMakesNoPromiseOnAndStrictFailsThat) {
     "steps": [{"out": "a", "op": "neg", "in": ["one"]}, {"out": "b", "op": "exp", "in": ["x"]}]})");
   const std::string check =
       "check a.json --json r.json --junit r.xml --html r.html" + faulty("declares");
-  EXPECT_EQ(lockstep(check), 0) << out << err;
+  EXPECT_EQ(lockstep(check), 4) << out << err;
   EXPECT_EQ(lockstep(check + " --strict"), 1);
   EXPECT_THAT(err, HasSubstr("unproven"));
   const Dict summary = json("r.json").at("summary").as_dict();

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include <lockstep/create.h>
+#include <lockstep/element_type.h>
 
 namespace lockstep {
 
@@ -57,6 +58,18 @@ class Graph {
     bool is_constant = false;
   };
 
+  /// The node of a model that a step was imported from.
+  struct Source {
+    std::string node;
+    std::string op;
+    /// The type that the model declares for the step's result.
+    ElementType type = ElementType::float32;
+    /// Whether the step gives a result of the node, and not a value within it.
+    bool is_result = false;
+
+    LOCKSTEP_FIELDS(node, op, type, is_result)
+  };
+
   struct Step {
     bool is_read() const { return op == "read"; }
     bool is_dispose() const { return op == "dispose"; }
@@ -73,6 +86,9 @@ class Graph {
     Id result = none;
     const Op* row = nullptr;
     std::any options;
+
+    /// Only an imported step has one. Case files leave it out.
+    std::optional<Source> source;
   };
 
   Graph() = default;

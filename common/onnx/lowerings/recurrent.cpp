@@ -134,8 +134,8 @@ Wires run_direction(const Site& n, const Kind& kind, int direction, bool is_reve
   if (is_reversed) std::ranges::reverse(outputs);
   Wires results{reshaped(joined(outputs, 0), {x.size(0), 1, x.size(1), layer.width})};
   for (Wire& state : states) {
-    // ONNX does not say whether an empty sequence ends in zeros or in its first state.
-    if (n.optional(4)) state = where(along(n[4], 0, 2) > 0, state, n.builder.either(zeros, state));
+    if (n.optional(4) && !n.builder.reads_otherwise(Question::empty_sequence))
+      state = where(along(n[4], 0, 2) > 0, state, zeros);
     results.push_back(with_axis(state, 0));
   }
   return results;

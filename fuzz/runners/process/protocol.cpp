@@ -20,8 +20,12 @@ bool send(Channel& channel, const Message& message) {
     lengths.emplace_back(name, file.size());
     return Dict{{"fill", 0}};
   };
-  if (message.test_case) head.set("case", case_to_json(*message.test_case, filer));
-  if (message.test_case) head.set("is_network", message.test_case->is_network);
+  if (const std::optional<Case>& test_case = message.test_case) {
+    head.set("case", case_to_json(*test_case, filer));
+    head.set("is_network", test_case->is_network);
+    head.set("sources", collect<Value>(test_case->graph.steps(),
+                                       [](const Step& step) { return encode(step.source); }));
+  }
   head.set("lengths", Dict(std::move(lengths)));
   return channel.send(compact_json(head) + "\n") && channel.send(files);
 }
@@ -42,7 +46,10 @@ std::optional<Message> receive(Channel& channel, const Channel::Idle& idle) {
     if (!file) return std::nullopt;
     inputs.at(graph.id_of(name)).source = std::make_shared<const HostTensor>(decode_npy(*file));
   }
-  graph = {std::move(inputs), graph.steps(), graph.outputs()};
+  std::vector<Step> steps = graph.steps();
+  for (std::size_t i = 0; i < steps.size(); ++i)
+    steps[i].source = decode<std::optional<Graph::Source>>(head.at("sources").as_list().at(i));
+  graph = {std::move(inputs), std::move(steps), graph.outputs()};
   return message;
 }
 
