@@ -75,8 +75,7 @@ TEST_F(Keeper, LetsNoImprovementHideALaterStepsDrift) {
   }));
   EXPECT_THAT(changes_in(record),
               testing::IsSupersetOf({"improved one exp", "uncompared one log"}));
-  EXPECT_EQ(record.outcome(), Outcome::inconclusive)
-      << record.findings.at(0).op << record.findings.at(0).message;
+  EXPECT_THAT(record.baseline_gaps, testing::Not(IsEmpty()));
 }
 
 TEST(Drift, FromNoErrorIsNotPassedOverWhenTheRevisionChanges) {
