@@ -23,6 +23,39 @@ function(lockstep_unite_by_folder target)
   endforeach()
 endfunction()
 
+# lockstep_unit(TARGET NAME [OPTIMISE LEVEL] FOLDERS FOLDER...) makes one unit of the target's sources
+# in these folders and their subfolders. Release builds compile those sources at LEVEL, such as -O1.
+# A FOLDER is relative to the current source directory, and may also be "." or a single file.
+# Call it after lockstep_configure. Where two calls name the same source, the later call wins.
+function(lockstep_unit target name)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" OPTIMISE FOLDERS)
+  string(MAKE_C_IDENTIFIER "${target}/${name}" group)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "^[^/].*\\.cpp$")
+  set(members)
+  foreach(folder IN LISTS arg_FOLDERS)
+    set(found)
+    foreach(source IN LISTS sources)
+      cmake_path(IS_PREFIX folder ${source} inside)
+      if(inside OR folder STREQUAL ".")
+        list(APPEND found ${source})
+      endif()
+    endforeach()
+    if(NOT found)
+      message(FATAL_ERROR "lockstep_unit: ${target} has no sources in ${folder}")
+    endif()
+    list(APPEND members ${found})
+  endforeach()
+  set_source_files_properties(${members} PROPERTIES UNITY_GROUP ${group})
+
+  # CMake leaves a source with options of its own out of its unit, so the unit's file gets the level.
+  if(CMAKE_UNITY_BUILD)
+    set(members ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx)
+  endif()
+  set_source_files_properties(${members} PROPERTIES
+    COMPILE_OPTIONS "$<$<CONFIG:Release>:${arg_OPTIMISE}>")
+endfunction()
+
 function(lockstep_configure target)
   lockstep_unite_by_folder(${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
