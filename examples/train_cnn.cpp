@@ -22,13 +22,13 @@ struct Samples {
 
 /// A plus, a cross, a box or a diamond, anywhere, under noise.
 Samples draw_samples(Place place, int count, unsigned seed) {
-  std::mt19937 dice(seed);
+  std::mt19937 rng(seed);
   std::vector<float> pixels(count * side * side);
   std::vector<std::int32_t> labels(count);
   for (int n = 0; n < count; ++n) {
-    labels[n] = static_cast<int>(dice() % classes);
-    const auto top = dice() % (side - 4);
-    const auto left = dice() % (side - 4);
+    labels[n] = static_cast<int>(rng() % classes);
+    const auto top = rng() % (side - 4);
+    const auto left = rng() % (side - 4);
     for (int i = 0; i < 25; ++i) {
       const int y = std::abs(i / 5 - 2);
       const int x = std::abs(i % 5 - 2);

@@ -28,24 +28,6 @@ struct Scope {
   std::unordered_map<std::string, Wire> values;
 };
 
-/// Its inputs, and what its branches take from outside.
-std::set<std::string> uses_of(const Node& node) {
-  std::set<std::string> uses(node.inputs.begin(), node.inputs.end());
-  for (const auto& [key, attribute] : node.attributes) {
-    if (!attribute.body) continue;
-    const Body& branch = *attribute.body;
-    std::set<std::string> outer;
-    for (const Node& inner : branch.nodes) outer.merge(uses_of(inner));
-    for (const Port& output : branch.outputs) outer.insert(output.name);
-    for (const Node& inner : branch.nodes) {
-      for (const std::string& name : inner.outputs) outer.erase(name);
-    }
-    for (const auto& [name, constant] : branch.constants) outer.erase(name);
-    uses.merge(outer);
-  }
-  return uses;
-}
-
 /// ONNX demands such an order, but tools that edit models do not all keep to it.
 std::vector<const Node*> in_order_of_use(const std::vector<Node>& nodes) {
   std::unordered_map<std::string, std::size_t> makers;
@@ -75,23 +57,6 @@ std::vector<const Node*> in_order_of_use(const std::vector<Node>& nodes) {
   for (std::size_t i = 0; i < nodes.size(); ++i)
     require(awaited[i] == 0, "the node {} waits on a cycle of nodes", quote(nodes[i].name));
   return order;
-}
-
-/// In order of use. A node that no output needs must not fail a run.
-std::vector<const Node*> needed_nodes(const Body& body) {
-  std::set<std::string> needed;
-  for (const Port& output : body.outputs) needed.insert(output.name);
-  const auto is_needed = [&](const auto& name) { return !name.empty() && needed.contains(name); };
-  std::vector<const Node*> nodes = in_order_of_use(body.nodes);
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (std::ranges::any_of((*node)->outputs, is_needed)) {
-      needed.merge(uses_of(**node));
-    } else {
-      *node = nullptr;
-    }
-  }
-  std::erase(nodes, nullptr);
-  return nodes;
 }
 
 bool allows(const Port& port, const Shape& shape) {
@@ -285,6 +250,39 @@ class Importer {
 };
 
 }  // namespace
+
+std::set<std::string> uses_of(const Node& node) {
+  std::set<std::string> uses(node.inputs.begin(), node.inputs.end());
+  for (const auto& [key, attribute] : node.attributes) {
+    if (!attribute.body) continue;
+    const Body& branch = *attribute.body;
+    std::set<std::string> outer;
+    for (const Node& inner : branch.nodes) outer.merge(uses_of(inner));
+    for (const Port& output : branch.outputs) outer.insert(output.name);
+    for (const Node& inner : branch.nodes) {
+      for (const std::string& name : inner.outputs) outer.erase(name);
+    }
+    for (const auto& [name, constant] : branch.constants) outer.erase(name);
+    uses.merge(outer);
+  }
+  return uses;
+}
+
+std::vector<const Node*> needed_nodes(const Body& body) {
+  std::set<std::string> needed;
+  for (const Port& output : body.outputs) needed.insert(output.name);
+  const auto is_needed = [&](const auto& name) { return !name.empty() && needed.contains(name); };
+  std::vector<const Node*> nodes = in_order_of_use(body.nodes);
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (std::ranges::any_of((*node)->outputs, is_needed)) {
+      needed.merge(uses_of(**node));
+    } else {
+      *node = nullptr;
+    }
+  }
+  std::erase(nodes, nullptr);
+  return nodes;
+}
 
 ModelGraph import_graph(const Definition& model, Engine& folder,
                         const std::vector<Graph::Input>& inputs, const Model::InputReader& read,

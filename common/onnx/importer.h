@@ -15,6 +15,11 @@ enum class Doubles : std::uint8_t {
   as_floats
 };
 
+/// The node's inputs, and the values that its branches take from outside.
+std::set<std::string> uses_of(const Node& node);
+/// The nodes that some output needs, in order of use. Any other node must not fail a run.
+std::vector<const Node*> needed_nodes(const Body& body);
+
 /// As `Model::import`, for a model that lacks nothing.
 ModelGraph import_graph(const Definition& model, Engine& folder,
                         const std::vector<Graph::Input>& inputs, const Model::InputReader& read,

@@ -37,12 +37,12 @@ class Campaign {
   Record run() {
     const std::unique_ptr<Worker> first = options_.make_worker();
     record_ = {first->engines(), plan_for(campaign_, first->engines()), {campaign_.shard}};
-    run_crew(options_, *first, 1, record_, [this](Worker& worker) {
+    run_workers(options_, *first, 1, record_, [this](Worker& worker) {
       causes_.review_known(worker);
       return false;
     });
     if (record_.errors.empty()) {
-      run_crew(options_, *first, campaign_.cases.value_or(INT64_MAX), record_,
+      run_workers(options_, *first, campaign_.cases.value_or(INT64_MAX), record_,
                [this](Worker& worker) { return run_batch(worker); });
     }
     record_.seconds = stopwatch_.seconds();

@@ -4,8 +4,8 @@
 
 #include "fuzz/case/case_files.h"
 #include "fuzz/record/known.h"
-#include "fuzz/runners/worker.h"
-#include "fuzz/search/shrink/shrink.h"
+#include "fuzz/workers/worker.h"
+#include "fuzz/shrink/shrink.h"
 
 namespace lockstep::fuzz {
 
@@ -15,8 +15,6 @@ struct RunOptions {
   /// 0 for one worker on each core, or a single one if an engine runs on a real GPU.
   int jobs = 0;
   KnownFaults known;
-  /// Needed for ONNX models.
-  const ModelTools* models = nullptr;
   /// Those that the workers' engines have, for the record.
   Dict settings;
   /// What follows `lockstep check FILE` to run a case as this run did.
@@ -43,7 +41,7 @@ bool on_hardware(const std::vector<EngineSummary>& engines);
 /// Has each of at most `most` workers call `work` until that returns false, on a thread of its own.
 /// `first` is one of them. An exception stops them all. Unless it is Interrupted, it becomes an
 /// error in the record, which keeps what has been found.
-void run_crew(const RunOptions& options, Worker& first, std::int64_t most, Record& record,
+void run_workers(const RunOptions& options, Worker& first, std::int64_t most, Record& record,
               const std::function<bool(Worker&)>& work);
 
 struct CampaignOptions {
@@ -96,8 +94,7 @@ class FindingFiles {
 /// Writes the cases, and beside them the finding's snippet, if it has one. If the last case has
 /// nodes, it writes that as a model too, and gives its path.
 std::string save_finding(const std::string& path, const std::vector<Case>& cases,
-                         const Finding& finding, const std::vector<EngineSummary>& engines,
-                         const ModelTools* models = nullptr);
+                         const Finding& finding, const std::vector<EngineSummary>& engines);
 
 /// The case that ran so many before the failing one, if there was one.
 using History = std::function<std::optional<Case>(std::int64_t back)>;

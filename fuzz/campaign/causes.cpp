@@ -11,7 +11,7 @@ bool shares_cause(Worker& worker, const Shrunk& shrunk, const Finding& cause) {
   const Case& test_case = shrunk.test_case;
   const Finding& finding = shrunk.finding;
   if (finding.engine != cause.engine || finding.kind != cause.kind) return false;
-  if (test_case.has_nodes()) return cause.explains(finding);
+  if (test_case.model) return cause.explains(finding);
   if (finding.region.empty() != cause.region.empty() || !finding.took_all(cause.paths))
     return false;
   const auto named_after_op = [&](const std::string& path) {
@@ -22,11 +22,14 @@ bool shares_cause(Worker& worker, const Shrunk& shrunk, const Finding& cause) {
 
   std::vector<Step> steps = test_case.graph.steps();
   steps.at(finding.step - 1).op = cause.op;
-  const std::optional<Case> swapped = sound_case(test_case, test_case.graph.inputs(), steps);
-  if (!swapped || swapped->expect.error) return false;
-  const Verdict verdict = worker(*swapped);
-  const Finding* again = verdict.of_engine(cause.engine);
-  return again != nullptr && cause.explains(*again);
+  try {
+    const Case swapped = sound_case(test_case, test_case.graph.inputs(), steps);
+    const Verdict verdict = swapped.expect.error ? Verdict() : worker(swapped);
+    const Finding* again = verdict.of_engine(cause.engine);
+    return again != nullptr && cause.explains(*again);
+  } catch (const InvalidArgument&) {
+    return false;  // That op does not take these operands.
+  }
 }
 
 }  // namespace
@@ -46,7 +49,7 @@ void Causes::review_known(Worker& worker) {
     options_.on_news(
         fmt::format("a known fault of {} in {} has become worse, and is no longer accepted",
                     finding.engine, finding.op));
-    const std::optional<Place> seen = place_of_symptom(finding);
+    const std::optional<CauseRef> seen = place_of_symptom(finding);
     count(
         seen ? *seen
              : investigate_symptom(worker, worse.test_case, finding, {-1, stopwatch_.seconds(), 0}),
@@ -55,7 +58,9 @@ void Causes::review_known(Worker& worker) {
 }
 
 bool Causes::account_for(Worker& worker, const Finding& finding, const Sighting& sighting) {
-  if (const auto entry = known_.entry_for(finding)) return count({*entry, true}, finding);
+  // Only shrinking shows whether a finding needs the paths that an entry names.
+  if (const auto entry = known_.entry_for(finding); entry && (finding.shrunk || !known_.rests_on_trigger(*entry, finding)))
+    return count({*entry, true}, finding);
   const std::scoped_lock lock(investigation_);
   if (const auto seen = place_of_symptom(finding)) return count(*seen, finding);
   if (are_enough()) return true;
@@ -82,12 +87,12 @@ void Causes::settle(Record& record) {
   known_.settle(record);
 }
 
-bool Causes::count(const Place& place, const Finding& finding) {
+bool Causes::count(const CauseRef& place, const Finding& finding) {
   place.is_known ? known_.accept(place.index, finding) : causes_[place.index].absorb(finding);
   return !place.is_known;
 }
 
-std::optional<Causes::Place> Causes::place_of_symptom(const Finding& finding) const {
+std::optional<Causes::CauseRef> Causes::place_of_symptom(const Finding& finding) const {
   for (const auto& [symptom, place] : symptoms_) {
     if (symptom.explains(finding) && (!place.is_known || known_.covers(place.index, finding)))
       return place;
@@ -102,7 +107,7 @@ Seconds Causes::time_for_shrinking() const {
   return Seconds(left < 0 && !causes_.empty() ? 2 : std::clamp(left, 10.0, 60.0));
 }
 
-Causes::Place Causes::investigate_symptom(Worker& worker, const Case& test_case,
+Causes::CauseRef Causes::investigate_symptom(Worker& worker, const Case& test_case,
                                           const Finding& finding, const Sighting& sighting) {
   // Shrinking takes time, and the run may be killed in it.
   const std::string unshrunk =
@@ -112,8 +117,7 @@ Causes::Place Causes::investigate_symptom(Worker& worker, const Case& test_case,
                                unshrunk.empty() ? "" : ", saved as " + unshrunk));
 
   ShrinkOptions shrinking{.time_limit = time_for_shrinking(),
-                          .on_progress = options_.on_shrinking,
-                          .models = options_.models};
+                          .on_progress = options_.on_shrinking};
   if (known_.is_worse(finding))
     shrinking.keeps = [&](const Finding& smaller) { return known_.is_worse(smaller); };
   const bool spare_gpu = finding.kind == Fault::timeout && on_hardware(record_.engines) &&
@@ -123,7 +127,7 @@ Causes::Place Causes::investigate_symptom(Worker& worker, const Case& test_case,
     shrunk = investigate(worker, test_case, finding, shrinking, history_of(worker, sighting));
 
   const std::size_t earlier_causes = causes_.size();
-  const Place place = shrunk ? place_of(worker, *shrunk, finding, sighting)
+  const CauseRef place = shrunk ? place_of(worker, *shrunk, finding, sighting)
                              : add_unshrunk(worker, {test_case, finding}, sighting, !spare_gpu);
   symptoms_.emplace_back(finding, place);
   if (shrunk) symptoms_.emplace_back(shrunk->finding, place);
@@ -141,12 +145,12 @@ Causes::Place Causes::investigate_symptom(Worker& worker, const Case& test_case,
   return place;
 }
 
-Causes::Place Causes::place_of(Worker& worker, const Shrunk& shrunk, const Finding& unshrunk,
+Causes::CauseRef Causes::place_of(Worker& worker, const Shrunk& shrunk, const Finding& unshrunk,
                                const Sighting& sighting) {
   if (const auto entry = known_.entry_for(shrunk.finding); entry && known_.covers(*entry, unshrunk))
     return {*entry, true};
   for (std::size_t i = 0; i < causes_.size() && !options_.is_interrupted(); ++i) {
-    if (!shrunk.test_case.has_nodes() && shrunk.finding.explains(causes_[i])) {
+    if (!shrunk.test_case.model && shrunk.finding.explains(causes_[i])) {
       causes_[i].paths = shrunk.finding.paths;  // It needs fewer than it seemed to.
       return {i};
     }
@@ -169,7 +173,7 @@ History Causes::history_of(Worker& worker, const Sighting& sighting) const {
   };
 }
 
-Causes::Place Causes::add_unshrunk(Worker& worker, Shrunk whole, const Sighting& sighting,
+Causes::CauseRef Causes::add_unshrunk(Worker& worker, Shrunk whole, const Sighting& sighting,
                                    bool may_run_again) {
   std::vector<Case> cases;
   if (may_run_again && !options_.is_interrupted()) {
@@ -205,12 +209,11 @@ std::string Causes::saved_by(const std::function<std::string()>& save) {
   }
 }
 
-Causes::Place Causes::add_cause(Finding finding, const std::vector<Case>& cases,
+Causes::CauseRef Causes::add_cause(Finding finding, const std::vector<Case>& cases,
                                 const Sighting& sighting) {
   finding.name = cases.back().name;
   finding.file = saved_by([&] {
-    return folder_.save(stem_for(finding, sighting), cases, finding, record_.engines,
-                        options_.models);
+    return folder_.save(stem_for(finding, sighting), cases, finding, record_.engines);
   });
   if (!finding.file.empty())
     finding.replay = options_.replay_of(finding.file) + (cases.size() > 1 ? " --jobs 1" : "");

@@ -33,25 +33,25 @@ class Causes {
 
  private:
   /// A place among the causes, or among the known faults.
-  struct Place {
+  struct CauseRef {
     std::size_t index;
     bool is_known = false;
   };
 
-  std::optional<Place> place_of_symptom(const Finding& finding) const;
-  Place investigate_symptom(Worker& worker, const Case& test_case, const Finding& finding,
+  std::optional<CauseRef> place_of_symptom(const Finding& finding) const;
+  CauseRef investigate_symptom(Worker& worker, const Case& test_case, const Finding& finding,
                             const Sighting& sighting);
   Seconds time_for_shrinking() const;
   History history_of(Worker& worker, const Sighting& sighting) const;
-  Place place_of(Worker& worker, const Shrunk& shrunk, const Finding& unshrunk,
+  CauseRef place_of(Worker& worker, const Shrunk& shrunk, const Finding& unshrunk,
                  const Sighting& sighting);
-  Place add_unshrunk(Worker& worker, Shrunk whole, const Sighting& sighting, bool may_run_again);
+  CauseRef add_unshrunk(Worker& worker, Shrunk whole, const Sighting& sighting, bool may_run_again);
   /// The last of `cases` shows it.
-  Place add_cause(Finding finding, const std::vector<Case>& cases, const Sighting& sighting);
+  CauseRef add_cause(Finding finding, const std::vector<Case>& cases, const Sighting& sighting);
   std::string stem_for(const Finding& finding, const Sighting& sighting) const;
   /// What `save` gives; or "", with an error for the record, if that fails.
   std::string saved_by(const std::function<std::string()>& save);
-  bool count(const Place& place, const Finding& finding);
+  bool count(const CauseRef& place, const Finding& finding);
 
   const CampaignOptions& campaign_;
   const RunOptions& options_;
@@ -64,7 +64,7 @@ class Causes {
   /// One at a time: the next finding most likely has the cause that is being shrunk.
   std::mutex investigation_;
   std::vector<Finding> causes_;
-  std::vector<std::pair<Finding, Place>> symptoms_;
+  std::vector<std::pair<Finding, CauseRef>> symptoms_;
   std::vector<std::string> errors_;
 };
 

@@ -14,6 +14,8 @@ Verdict confirmed_verdict(Worker& worker, const Case& test_case, Tally& tally) {
     const std::optional<Finding> again = confirm(std::ref(worker), test_case, finding);
     if (again) {
       finding = *again;
+      // A prefix of a model no longer knows its nodes.
+      if (finding.node.empty()) finding.node = test_case.label_of(finding.step).node;
     } else {
       finding.message += "; it did not recur when the case ran again";
     }
@@ -33,23 +35,11 @@ Verdict check_one(Worker& worker, const LoadedCase& loaded, Tally& tally) {
 
 void publish(const LoadedCase& loaded, Verdict verdict, Record& record, const RunOptions& options) {
   const Case& test_case = loaded.test_case;
-  // An engine that takes whole models counts nodes, and not our steps. It names them itself.
-  const auto takes_models = [&](const std::string& engine) {
-    const auto found = std::ranges::find(record.engines, engine, &EngineSummary::name);
-    return found != record.engines.end() && found->takes_models;
-  };
-  const auto name_node = [&](auto& about_step, const std::string& engine) {
-    if (about_step.node.empty() && !takes_models(engine))
-      about_step.node = loaded.node_at(about_step.step);
-  };
   for (Layer& layer : verdict.layers) {
-    name_node(layer, layer.engine);
     layer.is_wrong = std::ranges::any_of(verdict.findings, [&](const Finding& finding) {
       return finding.step == layer.step && finding.engine == layer.engine;
     });
   }
-  for (Loss& loss : verdict.losses) name_node(loss, loss.engine);
-  for (UnprovenStep& step : verdict.unproven) name_node(step, step.engines.front());
   std::tie(verdict.unchecked, verdict.warnings) = std::tie(loaded.unchecked, loaded.warnings);
   // A suite has other cases beside a skipped one, but a model is what the user came to check.
   if (test_case.is_network && verdict.status == Verdict::Status::skipped)
@@ -62,17 +52,14 @@ void publish(const LoadedCase& loaded, Verdict verdict, Record& record, const Ru
         std::tie(verdict.name, test_case.note, verdict.file);
     if (!verdict.file.empty())
       finding.replay = options.replay_of(verdict.file) + loaded.replay_options;
-    name_node(finding, finding.engine);
     all_known &=
         add_finding(record, finding, options.known, options.on_finding) == Verdict::Status::known;
   }
   if (all_known) verdict.status = Verdict::Status::known;
-  const Graph no_steps;
   for (EngineRecord& engine : record.measured.engines) {
     if (!verdict.passed()) break;
     engine.cases.push_back({verdict.name, verdict.digest,
-                            steps_to_record(takes_models(engine.name) ? no_steps : test_case.graph,
-                                            std::move(verdict.measures[engine.name]))});
+                            steps_to_record(std::move(verdict.measures[engine.name]))});
   }
   record.verdicts.push_back(std::move(verdict));
 }
@@ -94,7 +81,7 @@ Record check_cases(const LoadedCases& loaded, const RunOptions& options,
   std::atomic<std::size_t> next = 0;
   Tally progress;
   std::mutex mutex;
-  run_crew(options, *first, std::ssize(loaded.cases), record, [&](Worker& worker) {
+  run_workers(options, *first, std::ssize(loaded.cases), record, [&](Worker& worker) {
     const std::size_t position = next++;
     if (position >= loaded.cases.size()) return false;
     Tally tally;

@@ -45,15 +45,14 @@ std::string FindingFolder::write(const std::string& stem,
 }
 
 std::string FindingFolder::save(const std::string& stem, const std::vector<Case>& cases,
-                                Finding& finding, const std::vector<EngineSummary>& engines,
-                                const ModelTools* models) const {
+                                Finding& finding, const std::vector<EngineSummary>& engines) const {
   return write(
       stem,
       [&](const std::string& file) {
         return is_unused(file, cases.back(), engines) || holds(file, cases.back());
       },
       [&](const std::string& file) {
-        finding.onnx = save_finding(file, cases, finding, engines, models);
+        finding.onnx = save_finding(file, cases, finding, engines);
       });
 }
 

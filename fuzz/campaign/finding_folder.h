@@ -12,7 +12,7 @@ class FindingFolder {
   /// Gives the file, which is `stem` with a number after it if that holds another case. Throws
   /// FileError.
   std::string save(const std::string& stem, const std::vector<Case>& cases, Finding& finding,
-                   const std::vector<EngineSummary>& engines, const ModelTools* models) const;
+                   const std::vector<EngineSummary>& engines) const;
   /// The same for a case that is about to be shrunk. The file is the caller's own to discard.
   std::string save_unshrunk(const std::string& stem, const Case& test_case) const;
   static void discard(const std::string& file);

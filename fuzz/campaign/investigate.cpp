@@ -1,6 +1,6 @@
 #include "common/base/files.h"
 #include "fuzz/campaign/campaign.h"
-#include "fuzz/search/model_tools.h"
+#include "fuzz/onnx/shrink/edits.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -40,7 +40,7 @@ class Investigation {
     for (std::int64_t back = 1; !alone && history && back <= earlier_cases_to_try; ++back) {
       if (interrupted_ || seconds_left() < options_.time_limit.count() / 2) break;
       const std::optional<Case> earlier = earlier_case(history, back);
-      if (!earlier || earlier->has_nodes()) break;
+      if (!earlier || earlier->model) break;
       if (!earlier->expect.error) alone = shrunk_by(true, suspect.after(*earlier));
     }
     if (alone || !interrupted_) return alone;
@@ -77,7 +77,8 @@ class Investigation {
     // Some time must be left to try the result in a new process.
     ShrinkOptions sooner = options_;
     sooner.time_limit = Seconds(0.8 * seconds_left());
-    Shrunk shrunk = shrink(check(afresh), test_case, *confirmed, sooner);
+    const bool is_in_nodes = test_case.has_nodes() || !confirmed->nodes.empty();
+    Shrunk shrunk = (is_in_nodes ? shrink_model : shrink)(check(afresh), test_case, *confirmed, sooner);
     shrunk.is_unfinished |= interrupted_;
     return shrunk;
   }
@@ -122,11 +123,13 @@ std::vector<std::string> FindingFiles::files(const std::vector<EngineSummary>& e
 }
 
 std::string save_finding(const std::string& path, const std::vector<Case>& cases,
-                         const Finding& finding, const std::vector<EngineSummary>& engines,
-                         const ModelTools* models) {
+                         const Finding& finding, const std::vector<EngineSummary>& engines) {
   save_cases(path, cases);
   const FindingFiles beside(path, cases.back().has_nodes());
-  if (!beside.model.empty()) write_file(beside.model, models->encode(cases.back()));
+  if (!beside.model.empty()) {
+    const OnnxModel model(*cases.back().model);
+    write_file(beside.model, model.serialised(model.parts()));
+  }
   const auto engine = std::ranges::find(engines, finding.engine, &EngineSummary::name);
   if (engine != engines.end() && !engine->language.empty() && !finding.snippet.empty())
     write_file(beside.script_for(*engine), finding.snippet);

@@ -88,7 +88,7 @@ bool KnownReview::covers(std::size_t entry, const Finding& finding) const {
 }
 
 bool KnownReview::is_worse(const Finding& finding) const {
-  bool has_kin = false;
+  bool has_entry = false;
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     KnownFault anywhere{.engine = entries_[i].fault.engine,
                         .op = entries_[i].fault.op,
@@ -96,9 +96,9 @@ bool KnownReview::is_worse(const Finding& finding) const {
     if (!entries_[i].fault.origin || entries_[i].fate == Fate::worse || !anywhere.is_about(finding))
       continue;
     if (covers(i, finding)) return false;
-    has_kin = true;
+    has_entry = true;
   }
-  return has_kin;
+  return has_entry;
 }
 
 void KnownReview::accept(std::size_t entry, const Finding& finding) {

@@ -19,6 +19,9 @@ class KnownReview {
   std::optional<std::size_t> entry_for(const Finding& finding) const;
   /// Whether the finding is no worse than that entry's fault, wherever it is.
   bool covers(std::size_t entry, const Finding& finding) const;
+  bool rests_on_trigger(std::size_t entry, const Finding& finding) const {
+    return entries_[entry].fault.rests_on_trigger(finding);
+  }
   /// Whether faults of its engine, op and kind are known, and it is worse than them all.
   bool is_worse(const Finding& finding) const;
   void accept(std::size_t entry, const Finding& finding);

@@ -4,9 +4,11 @@
 
 namespace lockstep::fuzz {
 
-std::string Case::op_at(std::int64_t step) const {
-  if (has_nodes()) return "model";
-  return step == 0 ? "input" : graph.steps().at(step - 1).op;
+Label Case::label_of(std::int64_t step) const {
+  if (step == 0 || step > std::ssize(graph.steps())) return {0, model ? "model" : "input"};
+  const Step& found = graph.steps()[step - 1];
+  if (labels && labels->contains(found.name)) return labels->at(found.name);
+  return {step, found.op, found.source ? found.source->node : ""};
 }
 
 Case Case::with(std::vector<Input> inputs, std::vector<Step> steps) const {
@@ -18,11 +20,11 @@ Case Case::with(std::vector<Input> inputs, std::vector<Step> steps) const {
 }
 
 Case Case::exposed() const {
-  return {name,
-          note,
-          settings,
-          {graph.inputs(), graph.steps(), {}, graph.ops()},
-          {expect.answers, expect.error}};
+  Case open = *this;
+  if (!hides_values()) return open;
+  open.graph = {graph.inputs(), graph.steps(), {}, graph.ops()};
+  open.expect = {expect.answers, expect.error};
+  return open;
 }
 
 Case Case::uncompiled() const {
@@ -73,16 +75,23 @@ Case Case::after(const Case& earlier) const {
   return with(std::move(inputs), std::move(steps));
 }
 
-Case Case::step_alone(const Step& step, const std::function<Input(Id)>& input_for) const {
+Case Case::part(const Region& region, const std::function<Input(Id)>& input_for) const {
   std::vector<Input> inputs;
-  std::set<Id> done{Graph::none};
-  for (const Id operand : step.operands) {
-    if (!done.insert(operand).second) continue;
-    Input& input = inputs.emplace_back(input_for(operand));
-    input.name = graph.name_of(operand);
-    input.id = operand;
+  std::vector<Step> steps;
+  std::set<Id> known{Graph::none};
+  for (const std::int64_t number : region) {
+    const Step& step = steps.emplace_back(graph.steps().at(number - 1));
+    known.insert(step.result);
+    for (const Id operand : step.operands) {
+      if (!known.insert(operand).second) continue;
+      Input& input = inputs.emplace_back(input_for(operand));
+      input.name = graph.name_of(operand);
+      input.id = operand;
+    }
   }
-  return {name, note, settings, {std::move(inputs), {step}, {}, graph.ops()}};
+  Case cut{name, note, settings, {std::move(inputs), std::move(steps), {}, graph.ops()}};
+  if (region.size() > 1) cut.graph.add_final_outputs();
+  return cut;
 }
 
 }  // namespace lockstep::fuzz

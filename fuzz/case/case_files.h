@@ -8,12 +8,12 @@ namespace lockstep::fuzz {
 /// A `file` is relative to `folder`. Throws InvalidArgument with the key and the cause.
 Case case_from_json(const Value& json, const std::string& folder = ".");
 Value case_to_json(const Case& test_case, const InputFiler& filer = {});
+/// Its known answers, under the names that its file uses. For a model, those are its outputs'.
+ByName<KnownAnswer> stated_answers(const Case& test_case);
 
 struct LoadedCase {
   Case test_case;
   std::string file;
-  /// For a model: its own name for the node of each step, by the name of that step's result.
-  std::map<std::string, std::string> nodes;
   /// What follows the file on a command line, to give it the same inputs.
   std::string replay_options;
   /// The other files that it was read from.
@@ -21,11 +21,6 @@ struct LoadedCase {
   /// For a model, as sentences: what no engine can be checked on, and what else is worth knowing.
   Names unchecked;
   Names warnings;
-
-  /// "" for step 0, and for a case that is no model.
-  std::string node_at(std::int64_t step) const {
-    return step == 0 || nodes.empty() ? "" : nodes.at(test_case.graph.steps().at(step - 1).name);
-  }
 };
 
 /// Every sound case that was found. One bad case or file does not hide the others.

@@ -23,15 +23,7 @@ Value answer_json(const KnownAnswer& answer) {
   return json;
 }
 
-Dict model_json(const ModelForm& model) {
-  Dict json = stated_members(model);
-  if (!model.nodes.empty())
-    json.set("nodes",
-             collect<Value>(model.nodes, [](const auto& node) { return stated_members(node); }));
-  return json;
-}
-
-Case graph_case_from(const Value& json, const std::string& folder, bool has_nodes) {
+Case graph_case_from(const Value& json, const std::string& folder, bool has_steps) {
   const JsonObject members = case_members(json);
   check_file_sizes(members, "expect", folder);
   Case read{members.get("name", std::string()), members.get("note", std::string()),
@@ -39,7 +31,7 @@ Case graph_case_from(const Value& json, const std::string& folder, bool has_node
   Expectations& expect = read.expect;
   expect.error = members.get("expect_error", false);
   members.for_each_named("expect", [&](const std::string& name, const Value& answer) {
-    if (!has_nodes) read.graph.id_of(name);
+    if (has_steps) read.graph.id_of(name);
     expect.answers[name] = answer_from(answer, folder);
   });
   expect.paths = members.get("expect_paths", expect.paths);
@@ -57,36 +49,45 @@ Case graph_case_from(const Value& json, const std::string& folder, bool has_node
 
 Case case_from_json(const Value& json, const std::string& folder) {
   const Value* onnx = json.is<Dict>() ? json.as_dict().find("onnx") : nullptr;
-  if (onnx == nullptr) return graph_case_from(json, folder, false);
+  if (onnx == nullptr) return graph_case_from(json, folder, true);
 
-  auto model = within("onnx", [&] { return decode<ModelForm>(*onnx); });
-  const bool has_nodes = model.file.empty();
+  Dict model = within("onnx", [&] { return onnx->as_dict(); });
+  if (const Value* file = model.find("file"))
+    model.set("file", (std::filesystem::path(folder) / file->as_string()).string());
   Dict rest = json.as_dict();
+  require(rest.find("steps") == nullptr && rest.find("outputs") == nullptr,
+          "a case with ONNX nodes has no steps or outputs beside them");
   rest.erase("onnx");
-  if (has_nodes) {
-    require(rest.find("steps") == nullptr && rest.find("outputs") == nullptr,
-            "a case with ONNX nodes has no steps or outputs beside them");
-    rest.set("steps", List());
-  } else {
-    require(model == ModelForm{model.file}, "onnx: a file takes the place of every other key");
-    model.file = std::filesystem::path(folder) / model.file;
-  }
-  Case read = graph_case_from(rest, folder, has_nodes);
-  read.model = std::move(model);
+  rest.set("steps", List());
+  Case read = graph_case_from(rest, folder, false);
+  read.model = std::make_shared<StatedModel>(StatedModel{std::move(model), read.graph.inputs()});
   return read;
 }
 
+ByName<KnownAnswer> stated_answers(const Case& test_case) {
+  const ByName<KnownAnswer>& by_value = test_case.expect.answers;
+  if (test_case.outputs.empty()) return by_value;
+  ByName<KnownAnswer> by_output;
+  for (const auto& [output, value] : test_case.outputs) {
+    if (by_value.contains(value)) by_output.emplace(output, by_value.at(value));
+  }
+  return by_output;
+}
+
 Value case_to_json(const Case& test_case, const InputFiler& filer) {
-  const auto& [name, note, settings, graph, expect, is_network, model] = test_case;
-  Dict head{{"name", name}};
-  if (!note.empty()) head.set("note", note);
-  if (!settings.empty()) head.set("config", settings);
-  Dict json = graph_to_json(graph, head, filer);
-  if (test_case.has_nodes()) json.erase("steps");
-  if (model) json.set("onnx", model_json(*model));
+  const Expectations& expect = test_case.expect;
+  Dict head{{"name", test_case.name}};
+  if (!test_case.note.empty()) head.set("note", test_case.note);
+  if (!test_case.settings.empty()) head.set("config", test_case.settings);
+  const StatedModel* model = test_case.model.get();
+  Dict json = graph_to_json(model ? Graph(model->tensors, {}) : test_case.graph, head, filer);
+  if (model != nullptr) {
+    json.erase("steps");
+    json.set("onnx", model->json);
+  }
 
   std::vector<Dict::Entry> answers;
-  for (const auto& [value, answer] : expect.answers)
+  for (const auto& [value, answer] : stated_answers(test_case))
     answers.emplace_back(value, answer_json(answer));
   if (!answers.empty()) json.set("expect", Dict(std::move(answers)));
   if (expect.error) json.set("expect_error", true);

@@ -3,17 +3,15 @@
 #include <bit>
 
 #include "common/tensor/half.h"
+#include "fuzz/backends/tracing.h"
 #include "fuzz/case/case_files.h"
-#include "fuzz/judge/judge.h"
-#include "fuzz/judge/values.h"
-#include "fuzz/library/proof_count.h"
-#include "fuzz/runners/tracing.h"
-#include "fuzz/runners/worker.h"
-#include "fuzz/search/generate/generator.h"
-#include "fuzz/search/shrink/shrink.h"
+#include "fuzz/check/checker.h"
+#include "fuzz/check/compare.h"
 
 namespace lockstep::fuzz {
 namespace {
+
+const Op& op_of(const Declaration& declared) { return builtin_ops().at(declared.ops.begin()->first); }
 
 Case case_of(const Op& op, const FunctionCall& call) {
   Case single;
@@ -27,17 +25,6 @@ Case case_of(const Op& op, const FunctionCall& call) {
 
 std::string text_of(const Finding& finding) {
   return finding.message + (finding.pattern.empty() ? "" : "\npattern: " + finding.pattern);
-}
-
-/// Why a result that is within its bounds is still no pass, or "". Where an operand is empty, no
-/// other values would show more.
-std::string lack_of_numbers(const FunctionCall& call, const HostTensor& result) {
-  const auto is_empty = [](const Listed& x) { return x && x->elements() == 0; };
-  const bool is_all_there_is =
-      result.elements() == 0 || std::ranges::any_of(call.operands, is_empty);
-  return is_all_there_is || has_finite_value(result)
-             ? ""
-             : "every element of the result is NaN or infinite in float32";
 }
 
 /// To the nearest, so that a function's own conversion changes nothing.
@@ -58,21 +45,15 @@ Listed held_as(FloatFormat format, const Listed& values) {
 /// Drawn operands are rounded to the function's format. A user's own go to it as they are.
 enum class OperandSource : std::uint8_t { drawn, given };
 
-class FunctionRunner final : public Runner, Machine {
+class FunctionBackend final : public Backend, Machine {
  public:
-  FunctionRunner(const Function& function, OperandSource source)
-      : function_(function), source_(source) {}
+  FunctionBackend(const Function& function, OperandSource source) : function_(function), source_(source) {}
 
-  const Op& op() const { return builtin_ops().at(declared().ops.begin()->first); }
   const std::string& name() const override { return declared().info.name; }
   EngineInfo describe(const Dict& /*settings*/) override { return declared().info; }
   bool takes(const Op& op, const OperandSpecs& operands, const std::any& options) const override {
-    const Dict attributes = op.print(options);
-    return declared().objection(op, operands, with_defaults(op, attributes)).empty() &&
-           !has_special_attribute(declared().info.promises, attributes) &&
-           function_.takes(operands);
+    return declared().takes(op, operands, options) && function_.takes(operands);
   }
-
   std::vector<Listed> as_held(std::vector<Listed> operands) const override {
     return function_.as_held(std::move(operands));
   }
@@ -81,17 +62,13 @@ class FunctionRunner final : public Runner, Machine {
     graph_ = &test_case.graph;
     values_.assign(graph_->value_count(), nullptr);
     Trace trace{declared().info.promises, declared().info.thresholds};
-    trace_run(
-        *graph_, *this, [](StepTrace&) {}, observer, trace);
+    trace_run(*graph_, *this, [](StepTrace&) {}, observer, trace);
     function_.poll();
-    if (!first_trace) first_trace = trace;
     return trace;
   }
 
   /// The calls since it was last cleared, each with its result unless it threw.
   std::vector<std::pair<FunctionCall, Listed>> history;
-  /// The first since it was last reset. That is the case's own, and later ones are its probes'.
-  std::optional<Trace> first_trace;
   std::int64_t calls = 0;
 
  private:
@@ -106,13 +83,13 @@ class FunctionRunner final : public Runner, Machine {
   void release(Id value) override { values_[value] = nullptr; }
 
   void compute(const Step& step) override {
-    if (!step.options.has_value() ||
-        !takes(*step.row, graph_->specs_of(step.operands), step.options))
+    const bool is_taken = step.options.has_value() && (source_ == OperandSource::given || takes(*step.row, graph_->specs_of(step.operands), step.options));
+    if (!is_taken)
       throw Refused(Refusal::Reason::unsupported, "it does not take this call");
     FunctionCall call{collect<Listed>(
         step.operands, [&](Id id) { return id == Graph::none ? nullptr : values_[id]; })};
-    const Dict all = with_defaults(op(), op().print(step.options));
-    for (const FieldInfo& field : op().attributes) {
+    const Dict all = with_defaults(*step.row, step.row->print(step.options));
+    for (const FieldInfo& field : step.row->attributes) {
       if (!field.default_value ||
           declared().ops.begin()->second.attributes.find(field.name) != nullptr)
         call.attributes.set(field.name, all.at(field.name));
@@ -126,50 +103,6 @@ class FunctionRunner final : public Runner, Machine {
   OperandSource source_;
   const Graph* graph_ = nullptr;
   std::vector<Listed> values_;
-};
-
-class FunctionJudge {
- public:
-  FunctionJudge(const Function& function, OperandSource source)
-      : function_(function), runner_(std::make_shared<FunctionRunner>(function, source)) {}
-
-  Verdict operator()(const Case& test_case) {
-    runner_->history.clear();
-    runner_->first_trace.reset();
-    return Judge({runner_}).check(test_case, tally_);
-  }
-
-  Aim aim() const {
-    return {.targets = {runner_->op().name},
-            .describe = [this](const Dict&) { return std::vector{runner_->describe({})}; },
-            .takes = std::bind_front(&Runner::takes, runner_),
-            .adapt = std::bind_front(&Declaration::adapt, &function_.declared),
-            .real_period = 5};
-  }
-  bool has_proved() { return !tally_.engines[runner_->name()].ops.empty(); }
-  /// Of the latest case.
-  const Trace& trace() const { return *runner_->first_trace; }
-  std::int64_t calls() const { return runner_->calls; }
-
-  FunctionVerdict failed(const Case& test_case, const Finding& finding) {
-    const bool recurs = !(*this)(test_case).findings.empty();
-    FunctionVerdict verdict{{text_of(finding)}, runner_->calls, 0, 0, case_to_json(test_case)};
-    if (!recurs) verdict.ruling.fault += "\nit did not recur when the call was repeated";
-    // That may be a probe, whose operands the case does not have.
-    for (const auto& [call, result] : runner_->history) {
-      verdict.failing_call = call;
-      if (!result || !judge_result(runner_->op(), call, *result, function_.declared.info.promises,
-                                   function_.poll)
-                          .fault.empty())
-        break;
-    }
-    return verdict;
-  }
-
- private:
-  const Function& function_;
-  std::shared_ptr<FunctionRunner> runner_;
-  Tally tally_;
 };
 
 /// It polls between elements.
@@ -186,35 +119,94 @@ OpEntry interruptible(OpEntry entry, const Poll& poll) {
   return entry;
 }
 
+class FunctionCheck {
+ public:
+  FunctionCheck(const Function& function, OperandSource source)
+      : backend(std::make_shared<FunctionBackend>(function, source)), function_(function) {
+    // A generated case has other ops too, though the function takes none of those.
+    if (source == OperandSource::drawn) entries_ = builtin_entries();
+    const std::string& op = op_of(function.declared).name;
+    entries_[op] = interruptible(builtin_entries().at(op), function.poll);
+  }
+
+  Verdict operator()(const Case& test_case) {
+    backend->history.clear();
+    return Checker({backend}, {&entries_})(test_case);
+  }
+
+  /// Puts into words a verdict without a finding.
+  FunctionVerdict passed(const FunctionCall& call, const Verdict& verdict) const {
+    using Reason = UnprovenStep::Reason;
+    FunctionVerdict told{.unproven = verdict.reason, .calls = backend->calls};
+    const std::optional<Reason> reason = verdict.unproven.empty() ? std::nullopt : std::optional(verdict.unproven[0].reason);
+    if (!verdict.passed()) return told;
+    // Where an operand is empty, no other values would show more.
+    const auto is_empty = [](const Listed& x) { return x && x->elements() == 0; };
+    const Listed& result = backend->history.at(0).second;
+    if (reason == Reason::no_promise) {
+      told.unproven = "no promise is made on these values";
+    } else if (!has_finite_value(*result) && !is_empty(result) && std::ranges::none_of(call.operands, is_empty)) {
+      told.unproven = "every element of the result is NaN or infinite in float32";
+    } else if (reason == Reason::misplaced_nan) {
+      told.unproven = "NaN and numbers have changed places, where no promise is made";
+    } else if (reason == Reason::wide_bound) {
+      told.doubt = "most of its bounds are wide enough to hide a plain bug";
+    } else if (reason == Reason::not_probed) {
+      told.doubt = "no probe covers its sums";
+    }
+    return told;
+  }
+
+  FunctionVerdict failed(const Case& test_case, const Finding& finding) {
+    const bool recurs = !(*this)(test_case).findings.empty();
+    FunctionVerdict verdict{.fault = text_of(finding), .calls = backend->calls, .failing_case = case_to_json(test_case)};
+    if (!recurs) verdict.fault += "\nit did not recur when the call was repeated";
+    // That may be a probe, whose operands the case does not have.
+    for (const auto& [call, result] : backend->history) {
+      verdict.failing_call = call;
+      if (!result || !check_result(function_.declared, call, *result, function_.poll).fault.empty()) break;
+    }
+    return verdict;
+  }
+
+  std::shared_ptr<FunctionBackend> backend;
+
+ private:
+  const Function& function_;
+  OpEntries entries_;
+};
+
 }  // namespace
 
-Ruling judge_result(const Op& op, const FunctionCall& call, const HostTensor& result,
-                    const Promises& promises, const Poll& poll) {
+FunctionVerdict check_result(const Declaration& declared, const FunctionCall& call, const HostTensor& result, const Poll& poll) {
+  bool is_first = true;
+  const Function replay{declared,
+                        [&](const FunctionCall&) {
+                          if (!std::exchange(is_first, false)) throw Unsupported("it cannot be called again");
+                          return result;
+                        },
+                        [](const OperandSpecs&) { return true; }, std::identity(), poll};
+  const Op& op = op_of(declared);
   const Case single = case_of(op, call);
-  const Step& step = single.graph.steps().front();
-  const OpEntry entry = interruptible(builtin_entries().at(op.name), poll);
-  const Evaluation evaluation(entry, step.options,
-                              {collect<const HostTensor*>(call.operands, &Listed::get), 0});
-  const Obligation obligation(promises, op.name);
-  const Assessment assessment = assess(evaluation, {{&result, obligation}})[0];
-  if (assessment.finding) return {text_of(*assessment.finding)};
-  if (assessment.weak && assessment.unpromised)
-    return {.unproven = "no promise is made on these values"};
-  if (std::string lack = lack_of_numbers(call, result); !lack.empty())
-    return {.unproven = std::move(lack)};
-  if (assessment.weak) return {"", "most of its bounds are wide enough to hide a plain bug"};
+  FunctionCheck check(replay, OperandSource::given);
+  const Verdict verdict = check(single);
+  if (!verdict.findings.empty()) return {text_of(verdict.findings[0])};
+  FunctionVerdict told = check.passed(call, verdict);
+  if (verdict.unproven.empty() || verdict.unproven[0].reason != UnprovenStep::Reason::not_probed) return told;
 
-  // From here on, the bound of a sum is wider than all that TF32 does to it.
+  // Nothing can probe it, so a tight bound is worth a warning only where it is wider than all that
+  // TF32 does to a product.
   constexpr std::int64_t blunt = 512;
+  const OpEntry& entry = builtin_entries().at(op.name);
+  const Step& step = single.graph.steps().front();
   const std::int64_t terms = entry.terms(single.graph.specs_of(step.operands), step.options);
   const bool hides_lost_bits = entry.summands == Summands::products && terms >= blunt &&
-                               obligation.arithmetic == Arithmetic() && !assessment.is_exact;
-  return {"", hides_lost_bits
-                  ? fmt::format("the bound of a sum of {} terms lets TF32 through", terms)
-                  : ""};
+                               declared.info.promises.arithmetic_of(op.name) == Arithmetic();
+  told.doubt = hides_lost_bits ? fmt::format("the bound of a sum of {} terms lets TF32 through", terms) : "";
+  return told;
 }
 
-std::string judge_overflows(const Op& op, const FunctionCall& call,
+std::string check_overflows(const Op& op, const FunctionCall& call,
                             const std::map<std::int64_t, double>& elements,
                             const Promises& promises) {
   if (!promises.special_values) return "";
@@ -237,53 +229,30 @@ std::string judge_overflows(const Op& op, const FunctionCall& call,
   return fault;
 }
 
-FunctionVerdict judge_function(const Function& function, const FunctionCall& call) {
-  FunctionJudge judge(function, OperandSource::given);
-  const Case single = case_of(builtin_ops().at(function.declared.ops.begin()->first), call);
-  const Verdict verdict = judge(single);
-  if (!verdict.findings.empty()) return judge.failed(single, verdict.findings.front());
-  Ruling ruling;
-  if (!verdict.passed()) {
-    ruling.unproven = verdict.reason;
-  } else if (!judge.has_proved()) {
-    ruling.unproven = "its bounds are wide enough to hide a plain bug, and no probe covers it";
-  } else {
-    ruling.unproven = lack_of_numbers(call, *judge.trace().values.back());
-    if (!verdict.unproven.empty()) ruling.doubt = "no probe covers its sums";
-  }
-  return {ruling, judge.calls()};
+FunctionVerdict check_function(const Function& function, const FunctionCall& call) {
+  FunctionCheck check(function, OperandSource::given);
+  const Case single = case_of(op_of(function.declared), call);
+  const Verdict verdict = check(single);
+  if (!verdict.findings.empty()) return check.failed(single, verdict.findings.front());
+  FunctionVerdict told = check.passed(call, verdict);
+  if (told.unproven.empty() && !verdict.unproven.empty() && verdict.unproven[0].reason == UnprovenStep::Reason::wide_bound)
+    told.unproven = "its bounds are wide enough to hide a plain bug, and no probe covers it";
+  return told;
 }
 
-FunctionVerdict fuzz_function(const Function& function, const FunctionCampaign& campaign) {
+FunctionVerdict fuzz_function(const Function& function, const OpCampaign& campaign) {
   require(campaign.seconds > 0 && campaign.cases > 0, "seconds and cases must be above 0");
-  FunctionJudge judge(function, OperandSource::drawn);
-  const Aim aim = judge.aim();
-  ProofCount proofs(aim.targets[0], campaign.cases);
-  const double longest = std::max(3 * campaign.seconds, 10.0);
-  Stopwatch stopwatch;
-  const auto has_time = [&] {
-    return stopwatch.seconds() < (proofs.is_enough() ? campaign.seconds : longest);
-  };
-  std::int64_t passed = 0;
-  for (std::int64_t index = campaign.first ? -1 : 0;
-       index < campaign.cases && (index <= 0 || has_time()); ++index) {
-    const Case test_case =
-        index < 0 ? case_from_json(*campaign.first) : generate_case(aim, campaign.seed, index);
-    const bool is_cold = judge.calls() == 0;
-    const Verdict verdict = judge(test_case);
-    // The first call may load a library or start a compiler, and that time tests nothing.
-    if (is_cold && judge.calls() > 0) stopwatch = {};
-    passed += verdict.passed() ? 1 : 0;
-    proofs.add(test_case.exposed(), verdict, judge.trace());
-    if (verdict.findings.empty()) continue;
-    const Seconds limit(std::clamp(campaign.seconds - stopwatch.seconds() - 1, 2.0, 30.0));
-    const Shrunk shrunk =
-        shrink(std::ref(judge), test_case, verdict.findings.front(), {.time_limit = limit});
-    FunctionVerdict failure = judge.failed(shrunk.test_case, shrunk.finding);
-    failure.cases = passed;
-    return failure;
-  }
-  return {{.unproven = proofs.shortfall()}, judge.calls(), passed, proofs.proved()};
+  FunctionCheck check(function, OperandSource::drawn);
+  const GeneratorConfig config{.targets = {op_of(function.declared).name},
+                               .describe = [&](const Dict&) { return std::vector{function.declared.info}; },
+                               .takes = std::bind_front(&Backend::takes, check.backend),
+                               .adapt = std::bind_front(&Declaration::adapt, &function.declared),
+                               .real_period = 5};
+  const auto [passed, proved, failure, shortfall] = fuzz_one_op(std::ref(check), config, campaign);
+  FunctionVerdict verdict = failure ? check.failed(failure->test_case, failure->finding)
+                                    : FunctionVerdict{.unproven = shortfall, .calls = check.backend->calls};
+  std::tie(verdict.cases, verdict.proved) = std::tie(passed, proved);
+  return verdict;
 }
 
 }  // namespace lockstep::fuzz

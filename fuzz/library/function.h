@@ -1,9 +1,9 @@
 #pragma once
 
-// The judge and the fuzzer for one op that is somebody's function, in this process.
+// The backend for one op that is somebody's function, in this process.
 
-#include "fuzz/judge/finding.h"
-#include "fuzz/runners/outside/declaration.h"
+#include "fuzz/backends/adapter/declaration.h"
+#include "fuzz/library/fuzz_loop.h"
 
 namespace lockstep::fuzz {
 
@@ -16,22 +16,9 @@ struct FunctionCall {
 /// Is called now and then, and throws to end the work.
 using Poll = std::function<void()>;
 
-struct Ruling {
-  /// What is wrong, in lines; or "".
-  std::string fault;
-  /// Why a pass proves little, or "".
-  std::string doubt;
-  /// Why there is no pass, although nothing is wrong; or "".
-  std::string unproven;
-};
-
-/// Holds one result against the op's bound. Throws InvalidArgument for a bad call.
-Ruling judge_result(const Op& op, const FunctionCall& call, const HostTensor& result,
-                    const Promises& promises, const Poll& poll);
-
 /// For a `float64` result: what is wrong with the elements that are too large for `float32`, or "".
-/// They are given by flat index. To `judge_result`, each is only an infinity.
-std::string judge_overflows(const Op& op, const FunctionCall& call,
+/// They are given by flat index. To `check_result`, each is only an infinity.
+std::string check_overflows(const Op& op, const FunctionCall& call,
                             const std::map<std::int64_t, double>& elements,
                             const Promises& promises);
 
@@ -42,13 +29,18 @@ struct Function {
   std::function<HostTensor(const FunctionCall&)> call;
   /// Whether it takes operands of these shapes, beyond what it declares.
   std::function<bool(const OperandSpecs&)> takes;
-  /// As `Runner::as_held`. A narrow type rounds values, and a stride of 0 repeats them.
+  /// As `Backend::as_held`. A narrow type rounds values, and a stride of 0 repeats them.
   std::function<std::vector<Listed>(std::vector<Listed>)> as_held;
   Poll poll;
 };
 
 struct FunctionVerdict {
-  Ruling ruling;
+  /// What is wrong, in lines; or "".
+  std::string fault;
+  /// Why there is no pass, although nothing is wrong; or "".
+  std::string unproven;
+  /// Why a pass proves little, or "".
+  std::string doubt;
   /// How often it was called.
   std::int64_t calls = 0;
   /// The cases that passed, and those of them that proved something.
@@ -59,21 +51,12 @@ struct FunctionVerdict {
   FunctionCall failing_call;
 };
 
-/// Judges it on these operands, and probes it where the bound could hide a fault.
-FunctionVerdict judge_function(const Function& function, const FunctionCall& call);
-
-struct FunctionCampaign {
-  std::int64_t seed = 0;
-  double seconds = 10;
-  std::int64_t cases = INT32_MAX;
-  /// A case that failed once, to try before any other.
-  std::optional<Dict> first;
-
-  LOCKSTEP_FIELDS(seed, seconds, cases, first)
-};
-
-/// Ends with the first fault, shrunk. While too few cases have proved anything, it runs past its
-/// seconds, though not without limit.
-FunctionVerdict fuzz_function(const Function& function, const FunctionCampaign& campaign);
+/// Checks a result that has been computed already, and so cannot be probed. Throws InvalidArgument
+/// for a bad call.
+FunctionVerdict check_result(const Declaration& declared, const FunctionCall& call, const HostTensor& result, const Poll& poll);
+/// Checks the function on these operands, and probes it where the bound could hide a fault.
+FunctionVerdict check_function(const Function& function, const FunctionCall& call);
+/// Ends with the first fault, shrunk.
+FunctionVerdict fuzz_function(const Function& function, const OpCampaign& campaign);
 
 }  // namespace lockstep::fuzz

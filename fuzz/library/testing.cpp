@@ -2,13 +2,11 @@
 
 #include "common/formats/json.h"
 #include "fuzz/case/case_files.h"
-#include "fuzz/judge/judge.h"
-#include "fuzz/judge/values.h"
-#include "fuzz/library/proof_count.h"
+#include "fuzz/check/checker.h"
+#include "fuzz/check/compare.h"
+#include "fuzz/library/fuzz_loop.h"
 #include "fuzz/report/render.h"
-#include "fuzz/runners/engine_runner.h"
-#include "fuzz/search/generate/generator.h"
-#include "fuzz/search/shrink/shrink.h"
+#include "fuzz/backends/engine_backend.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -49,7 +47,7 @@ Expected expected_of(const Op& op, const KernelReference& element, const Operand
           }};
 }
 
-Proposal draw_call(Draw& draw, const Op& op, const KernelFuzzOptions& options, bool afresh) {
+Proposal draw_call(ShapeRng& draw, const Op& op, const KernelFuzzOptions& options, bool afresh) {
   const TensorSpec first =
       afresh ? TensorSpec{draw.shape(options.min_rank, options.max_rank), draw.dtype()}
              : draw.subject(options.min_rank, options.max_rank);
@@ -68,7 +66,7 @@ Proposal draw_call(Draw& draw, const Op& op, const KernelFuzzOptions& options, b
   return proposal;
 }
 
-Proposal propose_call(Draw& draw, const Op& op, const KernelFuzzOptions& options) {
+Proposal propose_call(ShapeRng& draw, const Op& op, const KernelFuzzOptions& options) {
   constexpr int attempts = 2000;
   for (int attempt = 0;; ++attempt) {
     Proposal proposal = draw_call(draw, op, options, attempt > 0);
@@ -112,23 +110,6 @@ std::string map_text(const std::optional<HeatMap>& map) {
   return text;
 }
 
-std::string shrunk_text(const Judge& judge, const Case& test_case, const Finding& finding,
-                        const OpEntries& entries) {
-  const Check check = [&](const Case& candidate) {
-    try {
-      return judge(candidate);
-    } catch (const std::out_of_range&) {
-      return Verdict{Verdict::Status::skipped, "the reference does not take these shapes"};
-    }
-  };
-  Shrunk shrunk = shrink(check, test_case, confirm(check, test_case, finding).value_or(finding),
-                         {.entries = &entries});
-  shrunk.finding.name = test_case.name;
-  shrunk.finding.needs = shrunk.test_case.settings;
-  return describe(shrunk.finding) + map_text(shrunk.finding.heat_map) +
-         pretty_json(case_to_json(shrunk.test_case));
-}
-
 }  // namespace
 
 KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
@@ -142,47 +123,44 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
                            [&](const Operands& in, const std::any& attributes) {
                              return expected_of(row, reference, in, attributes);
                            },
-                       .recipe = [&](Draw& draw) { return propose_call(draw, row, options); },
+                       .recipe = [&](ShapeRng& draw) { return propose_call(draw, row, options); },
                        .domain = {options.low, options.high}};
 
-  const std::shared_ptr<Runner> runner = make_engine_runner(engines);
-  check_settings(runner->describe(options.settings), options.settings);
-  const Judge judge({runner}, {&entries});
-  const Aim aim{
+  const std::shared_ptr<Backend> backend = make_engine_backend(engines);
+  check_settings(backend->describe(options.settings), options.settings);
+  const Checker checker({backend}, {&entries});
+  const GeneratorConfig config{
       .targets = {row.name},
       .settings = options.settings,
-      .describe = [&](const Dict& settings) { return std::vector{runner->describe(settings)}; },
+      .describe = [&](const Dict& settings) { return std::vector{backend->describe(settings)}; },
       .ops = &ops,
       .entries = &entries,
       .real_period = 0};
 
-  Tally tally;
-  ProofCount proofs(row.name, options.cases);
-  for (std::int64_t index = 0; index < options.cases; ++index) {
-    const Case test_case = generate_case(aim, options.seed, index);
-    Verdict verdict;
+  // The reference is the user's too, and may be the one at fault.
+  std::optional<Case> beyond_reference;
+  bool has_failed = false;
+  const Check check = [&](const Case& test_case) {
     try {
-      verdict = judge.check(test_case, tally);
+      Verdict verdict = beyond_reference ? Verdict{Verdict::Status::skipped} : checker(test_case);
+      has_failed |= !verdict.findings.empty();
+      return verdict;
     } catch (const std::out_of_range&) {
-      return {tally.passed,
-              "the reference reads beyond an operand, in\n" + pretty_json(case_to_json(test_case))};
+      if (!has_failed) beyond_reference = test_case;
+      return Verdict{Verdict::Status::skipped, "the reference does not take these shapes"};
     }
-    tally.count(verdict);
-    if (verdict.findings.empty()) {
-      const Case seen = test_case.exposed().uncompiled();
-      if (!proofs.is_enough()) proofs.add(seen, verdict, runner->run(seen, [](int) {}));
-      continue;
-    }
-    const Finding& finding = verdict.findings.front();
-    // An error, such as the compiler's, speaks for itself.
-    return {tally.passed, finding.kind == Fault::error
-                              ? finding.message
-                              : shrunk_text(judge, test_case, finding, entries)};
-  }
-  if (proofs.is_enough()) return {tally.passed, ""};
-  return {tally.passed, proofs.shortfall() +
-                            ": the engine lacks the op, the bounds are too wide, or the results "
-                            "are empty or not finite"};
+  };
+  auto [passed, proved, failure, shortfall] = fuzz_one_op(check, config, {options.seed, infinity, options.cases});
+  if (beyond_reference)
+    return {passed, "the reference reads beyond an operand, in\n" + pretty_json(case_to_json(*beyond_reference))};
+  if (!failure && shortfall.empty()) return {passed, ""};
+  if (!failure)
+    return {passed, shortfall + ": the engine lacks the op, the bounds are too wide, or the results are empty or not finite"};
+  Finding& finding = failure->finding;
+  // An error, such as the compiler's, speaks for itself.
+  if (finding.kind == Fault::error) return {passed, finding.message};
+  std::tie(finding.name, finding.needs) = std::tie(failure->test_case.name, failure->test_case.settings);
+  return {passed, describe(finding) + map_text(finding.heat_map) + pretty_json(case_to_json(failure->test_case))};
 }
 
 std::string differences(const HostTensor& got, const HostTensor& wanted, double rtol, double atol) {

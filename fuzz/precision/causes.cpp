@@ -1,7 +1,7 @@
 #include "fuzz/precision/causes.h"
 
 #include "common/base/text.h"
-#include "fuzz/judge/losses.h"
+#include "fuzz/check/losses.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -11,8 +11,8 @@ constexpr double cancelling = 8;
 
 double size_of(const NodePrecision& node) { return node.values.value_or(ValueRange()).largest(); }
 
-std::string faint_text(const Evidence& seen, FloatFormat format) {
-  const Evidence::Witness faint = seen.faintest.value_or(Evidence::Witness());
+std::string faint_text(const NodeStats& seen, FloatFormat format) {
+  const NodeStats::Extremum faint = seen.faintest.value_or(NodeStats::Extremum());
   if (seen.faintest && faint.size < smallest_normal(format))
     return faint.subject + underflow_text(faint.size, format);
   return fmt::format(
@@ -27,23 +27,23 @@ double spacing_at(double size, FloatFormat format) {
 
 }  // namespace
 
-void Evidence::note(const std::string& subject, const Census& census, FloatFormat format) {
-  if (!census.range) return;
-  const double size = census.range->largest();
+void NodeStats::note(const std::string& subject, const RangeStats& stats, FloatFormat format) {
+  if (!stats.range) return;
+  const double size = stats.range->largest();
   if (size >= largest.size) largest = {subject, size};
   if (!subject.empty()) largest_operand = std::max(largest_operand, size);
-  if (census.smallest >= smallest_normal(format)) return;
-  smallest = faintest ? std::min(smallest, census.smallest) : census.smallest;
+  if (stats.smallest >= smallest_normal(format)) return;
+  smallest = faintest ? std::min(smallest, stats.smallest) : stats.smallest;
   if (!faintest || size <= faintest->size) faintest = {subject, size};
 }
 
-void explain(std::vector<NodePrecision>& nodes, const std::vector<Evidence>& evidence,
+void explain(std::vector<NodePrecision>& nodes, const std::vector<NodeStats>& stats,
              const std::vector<bool>& kept, FloatFormat format) {
   // For each node, the one in which its digits cancel. That comes later, so this goes backwards.
   std::vector<const NodePrecision*> cancelled_in(nodes.size());
   for (auto number = std::ssize(nodes); number-- > 0;) {
     NodePrecision& node = nodes[number];
-    const Evidence& seen = evidence[number];
+    const NodeStats& seen = stats[number];
     const auto blame = [&](Cause cause, const std::string& message) {
       node.cause = cause;
       node.message = message;

@@ -7,20 +7,20 @@
 namespace lockstep::fuzz {
 
 /// What a study has seen of one node, beyond its figures.
-struct Evidence {
+struct NodeStats {
   /// An operand, a weight or a result.
-  struct Witness {
+  struct Extremum {
     /// `takes "conv", which `; or "" for a result.
     std::string subject;
     double size = 0;
   };
 
-  void note(const std::string& subject, const Census& census, FloatFormat format);
+  void note(const std::string& subject, const RangeStats& stats, FloatFormat format);
 
   /// Results are noted last, and win a tie.
-  Witness largest;
+  Extremum largest;
   /// Of those with values too small to keep their digits, the one whose largest is least.
-  std::optional<Witness> faintest;
+  std::optional<Extremum> faintest;
   double smallest = 0;
   /// Whether only values within it, or its running sums, overflow.
   bool overflows_within = false;
@@ -31,7 +31,7 @@ struct Evidence {
 };
 
 /// Gives a cause to each node that is `kept`, and words to those and to any that overflows.
-void explain(std::vector<NodePrecision>& nodes, const std::vector<Evidence>& evidence,
+void explain(std::vector<NodePrecision>& nodes, const std::vector<NodeStats>& stats,
              const std::vector<bool>& kept, FloatFormat format);
 
 }  // namespace lockstep::fuzz

@@ -1,8 +1,8 @@
 #include "fuzz/precision/dry_run.h"
 
 #include "common/base/text.h"
-#include "fuzz/judge/losses.h"
-#include "fuzz/judge/values.h"
+#include "fuzz/check/losses.h"
+#include "fuzz/check/compare.h"
 #include "fuzz/precision/mixed_run.h"
 
 namespace lockstep::fuzz {
@@ -29,10 +29,10 @@ std::optional<std::string> first_overflow(MixedRunner& runner, const Wiring& wir
     if (!narrow[node]) continue;
     for (const auto* values : {&wiring.operands[node], &wiring.results[node]}) {
       for (const Id value : *values) {
-        const Census census(plain[value].read(), format);
-        if (census.overflows == 0) continue;
+        const RangeStats stats(plain[value].read(), format);
+        if (stats.overflows == 0) continue;
         return fmt::format("the node {} ({}) {}", quote(nodes[node].name), nodes[node].op,
-                           overflow_text(census.range.value().largest(), format));
+                           overflow_text(stats.range.value().largest(), format));
       }
     }
   }

@@ -54,23 +54,6 @@ class Rounder {
   float lift_;
 };
 
-template <class T>
-double relative_error_of(std::span<const T> got, std::span<const T> wanted) {
-  double distance = 0;
-  double largest = 0;
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    const double a = got[i];
-    const double b = wanted[i];
-    if (std::isfinite(a - b)) {
-      distance = std::max(distance, std::abs(a - b));
-      largest = std::max(largest, std::abs(b));
-    } else if (a != b && !(std::isnan(a) && std::isnan(b))) {
-      return infinity;
-    }
-  }
-  return distance == 0 ? 0 : largest == 0 ? infinity : distance / largest;
-}
-
 }  // namespace
 
 LOCKSTEP_WIDEST_LANES void round_all(std::span<float> values, const Rounding& rounding) {
@@ -84,13 +67,7 @@ LOCKSTEP_WIDEST_LANES void add_rounded(std::span<float> sums, float factor, cons
   for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = rounded(sums[i] + factor * terms[i]);
 }
 
-double relative_error(const HostTensor& got, const HostTensor& wanted) {
-  return with_element_type(wanted.dtype(), [&]<class T>(T) {
-    return relative_error_of(got.values<T>(), wanted.values<T>());
-  });
-}
-
-Census::Census(const HostTensor& tensor, FloatFormat format) : smallest(infinity) {
+RangeStats::RangeStats(const HostTensor& tensor, FloatFormat format) : smallest(infinity) {
   if (tensor.dtype() != DType::float32) return;
   const std::span<const float> values = tensor.values<float>();
   std::vector<float> held(values.begin(), values.end());

@@ -7,6 +7,7 @@
 #include <lockstep/arithmetic.h>
 #include <lockstep/host_tensor.h>
 
+#include "fuzz/check/compare.h"
 #include "fuzz/record/precision.h"
 
 namespace lockstep::fuzz {
@@ -25,13 +26,9 @@ void round_all(std::span<float> values, const Rounding& rounding);
 /// Adds `factor * terms[i]` to each sum, and rounds that.
 void add_rounded(std::span<float> sums, float factor, const float* terms, const Rounding& rounding);
 
-/// The largest difference, as a share of the largest value wanted. It is infinite where a NaN or an
-/// infinity has come or gone.
-double relative_error(const HostTensor& got, const HostTensor& wanted);
-
 /// What a format would make of some floats.
-struct Census {
-  Census(const HostTensor& tensor, FloatFormat format);
+struct RangeStats {
+  RangeStats(const HostTensor& tensor, FloatFormat format);
 
   std::optional<ValueRange> range;
   std::int64_t overflows = 0;

@@ -6,17 +6,17 @@
 
 namespace lockstep::fuzz {
 
-using Rounds = Manner::Rounds;
+using Rounds = RoundingMode::Rounds;
 
 /// A value is rounded when something first wants it so.
 class MixedRunner::Run final : public Machine {
  public:
-  Run(MixedRunner& runner, const Wiring& wiring, const NodeSet& narrow, const Manner& manner,
+  Run(MixedRunner& runner, const Wiring& wiring, const NodeSet& narrow, const RoundingMode& mode,
       const Visit& visit, std::span<const Tensor> plain)
       : runner_(runner),
         wiring_(wiring),
         narrow_(narrow),
-        manner_(manner),
+        mode_(mode),
         visit_(visit),
         plain_(plain),
         values_(wiring.graph().value_count()),
@@ -51,14 +51,14 @@ class MixedRunner::Run final : public Machine {
   Tensor computed(const Step& step, int node) {
     const auto operands = collect<Tensor>(
         step.operands, [&](Id id) { return id == Graph::none ? Tensor() : as_taken_by(node, id); });
-    if (narrow_[node] && manner_.rounds == Rounds::everywhere) {
+    if (narrow_[node] && mode_.rounds == Rounds::everywhere) {
       const Shape& shape = wiring_.graph().spec_of(step.result).shape;
-      if (const auto result = with_narrow_sums(step, operands, shape, manner_.rounding))
+      if (const auto result = with_narrow_sums(step, operands, shape, mode_.rounding))
         return *result;
     }
-    if (manner_.rounds == Rounds::in_storage) {
+    if (mode_.rounds == Rounds::in_storage) {
       const bool is_held_narrow = narrow_[node] && wiring_.is_stored[step.result];
-      engine().set_storage(is_held_narrow ? manner_.rounding.format : FloatFormat::float32);
+      engine().set_storage(is_held_narrow ? mode_.rounding.format : FloatFormat::float32);
     }
     return engine().run(*step.row, operands, step.options);
   }
@@ -66,11 +66,11 @@ class MixedRunner::Run final : public Machine {
   bool is_rounded_for(int taker, Id value) const {
     const int maker = wiring_.maker[value];
     if (maker == taker && maker != Wiring::no_node) {
-      return narrow_[maker] && manner_.rounds == Rounds::everywhere &&
+      return narrow_[maker] && mode_.rounds == Rounds::everywhere &&
              wiring_.graph().spec_of(value).dtype == DType::float32;
     }
     return wiring_.is_stored[value] &&
-           (manner_.rounds == Rounds::at_borders ? is_narrow(maker) != is_narrow(taker)
+           (mode_.rounds == Rounds::at_borders ? is_narrow(maker) != is_narrow(taker)
                                                  : is_narrow(maker) || is_narrow(taker));
   }
 
@@ -78,15 +78,15 @@ class MixedRunner::Run final : public Machine {
     Held& held = values_[value];
     const int maker = wiring_.maker[value];
     const bool is_plain =
-        manner_.isolates_nodes && taker != maker && std::min(taker, maker) != Wiring::no_node;
+        mode_.isolates_nodes && taker != maker && std::min(taker, maker) != Wiring::no_node;
     const Tensor& whole = is_plain ? plain_[value] : held.computed;
     if (!is_rounded_for(taker, value)) return whole;
-    Tensor& narrow = held.weight != nullptr ? held.weight->narrow[manner_.rounding]
+    Tensor& narrow = held.weight != nullptr ? held.weight->narrow[mode_.rounding]
                      : is_plain             ? held.plain_narrow
                                             : held.narrow;
     if (narrow.has_value()) return narrow;
-    if (manner_.rounds != Rounds::in_storage) return narrow = rounded(whole, manner_.rounding);
-    engine().set_storage(manner_.rounding.format);
+    if (mode_.rounds != Rounds::in_storage) return narrow = rounded(whole, mode_.rounding);
+    engine().set_storage(mode_.rounding.format);
     return narrow = engine().stored(whole);
   }
 
@@ -95,7 +95,7 @@ class MixedRunner::Run final : public Machine {
   MixedRunner& runner_;
   const Wiring& wiring_;
   const NodeSet& narrow_;
-  const Manner& manner_;
+  const RoundingMode& mode_;
   const Visit& visit_;
   std::span<const Tensor> plain_;
   std::vector<Held> values_;
@@ -110,9 +110,9 @@ MixedRunner::Weight& MixedRunner::weight_of(const Input& input) {
 }
 
 std::vector<HostTensor> MixedRunner::run(const Wiring& wiring, const NodeSet& narrow,
-                                         const Manner& manner, const Visit& visit,
+                                         const RoundingMode& mode, const Visit& visit,
                                          std::span<const Tensor> plain) {
-  Run machine(*this, wiring, narrow, manner, visit, plain);
+  Run machine(*this, wiring, narrow, mode, visit, plain);
   execute(wiring.graph(), machine);
   return collect<HostTensor>(wiring.graph().outputs(), [&](Id id) { return machine.read(id); });
 }

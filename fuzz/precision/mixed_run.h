@@ -8,7 +8,7 @@
 namespace lockstep::fuzz {
 
 /// How an engine treats the nodes that are narrow.
-struct Manner {
+struct RoundingMode {
   enum class Rounds : std::uint8_t {
     /// Only what enters or leaves a run of narrow nodes, as an engine that fuses them does.
     at_borders,
@@ -34,7 +34,7 @@ class MixedRunner {
 
   /// Gives the outputs. `visit` gets each result of a node, as it is stored. With
   /// `plain_values` as `plain`, only the steps that follow a narrow node are run.
-  std::vector<HostTensor> run(const Wiring& wiring, const NodeSet& narrow, const Manner& manner,
+  std::vector<HostTensor> run(const Wiring& wiring, const NodeSet& narrow, const RoundingMode& mode,
                               const Visit& visit = {}, std::span<const Tensor> plain = {});
   /// The inputs and the nodes' results in `float32`, by id.
   std::vector<Tensor> plain_values(const Wiring& wiring);

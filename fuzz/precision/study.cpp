@@ -3,7 +3,7 @@
 #include <list>
 
 #include "common/base/text.h"
-#include "fuzz/ops/truth.h"
+#include "fuzz/reference/truth.h"
 #include "fuzz/precision/causes.h"
 #include "fuzz/precision/cure.h"
 #include "fuzz/precision/effects.h"
@@ -23,8 +23,8 @@ class Study {
  public:
   Study(const std::vector<Network>& networks, const StudyOptions& options)
       : options_(options),
-        manner_{{options.format},
-                options.narrow_sums ? Manner::Rounds::everywhere : Manner::Rounds::at_nodes},
+        mode_{{options.format},
+                options.narrow_sums ? RoundingMode::Rounds::everywhere : RoundingMode::Rounds::at_nodes},
         runner_(options.make_engine()),
         record_{.format = options.format,
                 .narrow_sums = options.narrow_sums,
@@ -95,24 +95,24 @@ class Study {
     const std::vector<Tensor> plain = runner_.plain_values(wiring);
     sample.outputs =
         collect<HostTensor>(wiring.graph().outputs(), [&](Id id) { return plain[id].read(); });
-    std::map<Id, Census> counted;
-    const auto count = [&](int number, Id value, const std::string& subject) -> const Census& {
+    std::map<Id, RangeStats> counted;
+    const auto count = [&](int number, Id value, const std::string& subject) -> const RangeStats& {
       if (!counted.contains(value))
         counted.try_emplace(value, plain[value].read(), options_.format);
-      const Census& census = counted.at(value);
-      nodes()[number].overflows += census.overflows;
-      nodes()[number].underflows += census.zeroed;
-      evidence_[number].note(subject, census, options_.format);
-      return census;
+      const RangeStats& stats = counted.at(value);
+      nodes()[number].overflows += stats.overflows;
+      nodes()[number].underflows += stats.zeroed;
+      evidence_[number].note(subject, stats, options_.format);
+      return stats;
     };
 
     for (int number = 0; number < std::ssize(nodes()); ++number) {
       NodePrecision& node = nodes()[number];
       for (const Id value : wiring.operands[number]) {
         const bool is_weight = wiring.network.weights.contains(value);
-        const Census& census =
+        const RangeStats& stats =
             count(number, value, fmt::format("takes {}, which ", quote(wiring.name_of(value))));
-        if (is_weight) widen(node.weights, census.range);
+        if (is_weight) widen(node.weights, stats.range);
         if (wiring.maker[value] != Wiring::no_node)
           evidence_[wiring.maker[value]].takers.insert(number);
       }
@@ -128,7 +128,7 @@ class Study {
     const auto note_result = [&](Id id, const Tensor& value) {
       keep_larger(added[wiring.maker[id]], relative_error(value.read(), plain[id].read()));
     };
-    runner_.run(wiring, free_nodes(), {manner_.rounding, manner_.rounds, true}, note_result, plain);
+    runner_.run(wiring, free_nodes(), {mode_.rounding, mode_.rounds, true}, note_result, plain);
 
     std::vector<int> measured;
     for (int number = 0; number < std::ssize(nodes()); ++number) {
@@ -137,7 +137,7 @@ class Study {
     const auto added_errors = collect<double>(measured, [&](int node) { return added[node]; });
     const auto effects = effects_of(measured, added_errors, [&](std::span<const int> narrow) {
       options_.on_progress(fmt::format("measuring node {} of {}", narrow[0] + 1, nodes().size()));
-      return sample.error_of(runner_.run(wiring, only(narrow), manner_, {}, plain));
+      return sample.error_of(runner_.run(wiring, only(narrow), mode_, {}, plain));
     });
     for (std::size_t i = 0; i < measured.size(); ++i) {
       keep_larger(nodes()[measured[i]].added_error, added_errors[i]);
@@ -147,9 +147,9 @@ class Study {
 
   bool holds(const NodeSet& narrow) {
     options_.on_progress(fmt::format("trying {} narrow nodes", std::ranges::count(narrow, true)));
-    for (const Manner& manner : {manner_, Manner{manner_.rounding, Manner::Rounds::at_borders}}) {
+    for (const RoundingMode& mode : {mode_, RoundingMode{mode_.rounding, RoundingMode::Rounds::at_borders}}) {
       for (auto sample = samples_.begin(); sample != samples_.end(); ++sample) {
-        if (sample->error_of(runner_.run(sample->wiring, narrow, manner)) <= options_.tolerance)
+        if (sample->error_of(runner_.run(sample->wiring, narrow, mode)) <= options_.tolerance)
           continue;
         // It is the likeliest to fail the next try too.
         samples_.splice(samples_.begin(), samples_, sample);
@@ -198,7 +198,7 @@ class Study {
   /// Against its own `float32`, since engines may differ on a quantised value or a tie.
   double error_on_verifier(const NodeSet& narrow) {
     MixedRunner runner(options_.verifier);
-    const Manner for_real{manner_.rounding, Manner::Rounds::in_storage};
+    const RoundingMode for_real{mode_.rounding, RoundingMode::Rounds::in_storage};
     double error = 0;
     for (const Sample& sample : samples_) {
       const Sample there{sample.wiring,
@@ -217,7 +217,7 @@ class Study {
         truth[id] = as_tensor(value);
     });
     const auto error_with = [&](const NodeSet& set, double NodePrecision::*figure) {
-      return sample.error_of(runner_.run(wiring, set, manner_, [&](Id id, const Tensor& value) {
+      return sample.error_of(runner_.run(wiring, set, mode_, [&](Id id, const Tensor& value) {
         keep_larger(nodes()[wiring.maker[id]].*figure, relative_error(value.read(), truth.at(id)));
       }));
     };
@@ -228,10 +228,10 @@ class Study {
   /// Whether it is the format's range or its digits that each culprit cannot do with.
   void question(const Sample& sample, const NodeSet& kept) {
     const std::vector<Tensor> plain = runner_.plain_values(sample.wiring);
-    const Manner in_range{{options_.format, false}, manner_.rounds};
+    const RoundingMode in_range{{options_.format, false}, mode_.rounds};
     for (std::size_t runs = 0; const int number : ranked_by_effect(kept)) {
       const NodePrecision& node = nodes()[number];
-      Evidence& seen = evidence_[number];
+      NodeStats& seen = evidence_[number];
       if (node.overflows > 0) continue;
       if ((!seen.faintest && !options_.narrow_sums) || ++runs > most_runs) {
         seen.effect_in_range = node.effect;
@@ -264,11 +264,11 @@ class Study {
   }
 
   const StudyOptions& options_;
-  Manner manner_;
+  RoundingMode mode_;
   MixedRunner runner_;
   PrecisionRecord record_;
   std::list<Sample> samples_;
-  std::vector<Evidence> evidence_;
+  std::vector<NodeStats> evidence_;
 };
 
 }  // namespace

@@ -10,10 +10,18 @@
 namespace lockstep::fuzz {
 namespace {
 
+/// An entry that states no error excuses this much without a trigger. That is 8,000 ULP.
+constexpr double slight_error = 0.001;
+
+bool is_within(const Finding& finding, double error) {
+  return finding.extent && std::min(finding.extent->relative, finding.extent->absolute) <= error;
+}
+
 KnownFault known_fault_from(const Value& json) {
   auto fault = decode<KnownFault>(json);
   require(fault.name || fault.op || !fault.paths.empty() || !fault.text.empty(),
           "give a name, an op, paths or a text; this would accept everything");
+  require(fault.error.value_or(0) >= 0, "error must be at least 0");
   constexpr std::array not_ops{"input", "read", "dispose"};
   if (fault.op && !is_onnx_op(*fault.op) && std::ranges::count(not_ops, *fault.op) == 0)
     builtin_ops().at(*fault.op);
@@ -76,7 +84,13 @@ bool KnownFault::is_about(const Finding& finding) const {
 }
 
 bool KnownFault::covers(const Finding& finding) const {
-  if (!origin) return true;
+  if (!origin) {
+    if (finding.kind == Fault::value && error) return is_within(finding, *error);
+    const bool has_trigger = !paths.empty() || !text.empty() || (op && op->find('+') != std::string::npos);
+    if (has_trigger) return true;
+    // Any other kind has no size, so the entry must name it.
+    return finding.kind == Fault::value ? is_within(finding, slight_error) : kind || finding.kind == Fault::drift;
+  }
   const bool has_own_words =
       finding.kind == Fault::error || finding.kind == Fault::crash || finding.kind == Fault::drift;
   if (has_own_words && !origin->sounds_like(finding)) return false;
@@ -85,7 +99,18 @@ bool KnownFault::covers(const Finding& finding) const {
               : origin->extent->covers(*finding.extent);
 }
 
-std::string KnownFault::as_json() const { return compact_json(stated_members(*this)); }
+bool KnownFault::rests_on_trigger(const Finding& finding) const {
+  return !origin && !error && !paths.empty() && !is_within(finding, slight_error);
+}
+
+std::string KnownFault::as_json() const {
+  Dict members = encode(*this).as_dict();
+  const Value blank = encode(KnownFault());
+  for (const auto& [key, unset] : blank.as_dict()) {
+    if (members.at(key) == unset) members.erase(key);
+  }
+  return compact_json(members);
+}
 
 bool was_put_to_the_test(const KnownFault& fault, const Record& record) {
   if (fault.name) {
@@ -99,7 +124,7 @@ bool was_put_to_the_test(const KnownFault& fault, const Record& record) {
   return std::ranges::any_of(record.tally.engines, [&](const auto& entry) {
     const EngineTally& tally = entry.second;
     // Only a finding has the traits of a model, and a rare one may just have gone unmet.
-    if (fault.op ? is_onnx_op(*fault.op) : record.plan && record.plan->is_of_models()) return false;
+    if (is_onnx_op(fault.op.value_or(record.plan ? record.plan->ops.at(0) : ""))) return false;
     return (!fault.engine || fault.engine == entry.first) &&
            (!fault.op || tally.ops.contains(*fault.op)) &&
            std::ranges::all_of(fault.paths,

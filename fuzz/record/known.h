@@ -16,6 +16,8 @@ struct KnownFault {
   /// Part of the finding's pattern or message.
   std::string text;
   std::string note;
+  /// The largest error that it excuses, as a share of the true values or of 1.
+  std::optional<double> error;
 
   /// For an entry from a report. It excuses no more than this finding showed.
   std::optional<Finding> origin;
@@ -23,13 +25,15 @@ struct KnownFault {
   Dict settings;
 
   bool matches(const Finding& finding) const { return is_about(finding) && covers(finding); }
-  /// Whether the finding is in the right place, and whether it is no worse than the origin.
+  /// Whether the finding is in the right place, and whether it is no worse than the fault.
   bool is_about(const Finding& finding) const;
   bool covers(const Finding& finding) const;
+  /// Whether it excuses the finding only because that has its trigger, and whatever the error is.
+  bool rests_on_trigger(const Finding& finding) const;
   /// As in a list, with only the members that are given.
   std::string as_json() const;
 
-  LOCKSTEP_FIELDS(name, engine, op, kind, paths, text, note)
+  LOCKSTEP_FIELDS(name, engine, op, kind, paths, text, note, error)
 };
 
 using KnownFaults = std::vector<KnownFault>;

@@ -2,7 +2,8 @@
 
 // What engines did with cases that passed, to hold a later run against.
 
-#include "fuzz/judge/measures.h"
+#include "fuzz/case/digest.h"
+#include "fuzz/check/measures.h"
 
 namespace lockstep::fuzz {
 
@@ -53,11 +54,8 @@ struct Baseline {
   static void fields(auto& self, auto field) { field("engines", self.engines, required); }
 };
 
-/// It goes by values, so it does not matter how a file spells them or orders its keys.
-std::string digest_of(const Case& test_case);
-std::string digest_of(std::string_view bytes);
 /// The judge's measures, rounded, and with their `uses` if the graph has steps.
-std::vector<StepMeasure> steps_to_record(const Graph& graph, std::vector<StepMeasure> steps);
+std::vector<StepMeasure> steps_to_record(std::vector<StepMeasure> steps);
 /// To four digits, which keeps noise out of diffs.
 ErrorSize rounded(const ErrorSize& error);
 

@@ -2,7 +2,7 @@
 
 // What a narrow float format does to a network. docs/precision.md says how each is measured.
 
-#include "fuzz/judge/finding.h"
+#include "fuzz/check/finding.h"
 
 namespace lockstep::fuzz {
 

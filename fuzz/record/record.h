@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/judge/tally.h"
+#include "fuzz/check/tally.h"
 #include "fuzz/record/measured.h"
 
 namespace lockstep::fuzz {

@@ -270,6 +270,10 @@ std::string summarise(const Record& record, Paint paint) {
     text += row("difference",
                 "largest between engines: " + extreme_text(tally.largest_difference, "and"));
   }
+  if (const Extreme& apart = tally.output_difference; apart.share > 0) {
+    text += row("outputs", fmt::format("differ between engines by up to {:.2g} of the largest value, in {} ({:.9g} and {:.9g})",
+                                       apart.share, quote(apart.op), apart.got, apart.other));
+  }
   text += engine_rows(record, "memory", [&](const auto& engine) {
     const bool faulty = std::ranges::any_of(record.findings, [&](const Finding& finding) {
       return finding.kind == Fault::memory && finding.engine == engine.name;

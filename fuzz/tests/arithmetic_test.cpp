@@ -38,7 +38,7 @@ Tampering product_in(const Arithmetic& formats, std::int64_t dropped = 0) {
 }
 
 Verdict declaring(const Arithmetic& declared, const Tampering& actual, const Case& test_case) {
-  return Judge(runners_with(actual, {.arithmetic_by_op = {{test_case.op_at(1), declared}}}))(
+  return Checker(backends_with(actual, {.arithmetic_by_op = {{test_case.op_at(1), declared}}}))(
       test_case);
 }
 
@@ -80,7 +80,7 @@ TEST(Arithmetic, ATinyAtolLeavesZerosProved) {
   const Case zeros = parse_case(
       R"("inputs": {"x": {"shape": [9], "fill": -1}}, "steps": [{"out": "y", "op": "relu", "in": ["x"]}])");
   const auto unproven_with = [&](double atol) {
-    return Judge(runners_with(editing("", {}), {.atol = atol}))(zeros).unproven.size();
+    return Checker(backends_with(editing("", {}), {.atol = atol}))(zeros).unproven.size();
   };
   EXPECT_EQ(unproven_with(1e-15), 0);
   EXPECT_EQ(unproven_with(0.1), 1);

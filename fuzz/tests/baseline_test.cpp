@@ -1,6 +1,6 @@
 #include "fuzz/baseline/keeper.h"
 #include "fuzz/campaign/campaign.h"
-#include "fuzz/judge/heat_map.h"
+#include "fuzz/check/heat_map.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -30,7 +30,7 @@ Case chain(const std::string& name, int seed = 0) {
 class Keeper : public testing::Test {
  protected:
   Record check(const Tampering& tampering, bool update = false) {
-    RunOptions run{[=] { return make_local_worker(runners_with(tampering)); }, 2};
+    RunOptions run{[=] { return make_local_worker(backends_with(tampering)); }, 2};
     LoadedCases loaded;
     for (const Case& test_case : cases)
       loaded.cases.push_back({test_case, "file " + std::to_string(loaded.cases.size())});
@@ -108,7 +108,7 @@ TEST_F(Keeper, SeesNoDriftInABoundThatHasBeenTightened) {
 
 TEST_F(Keeper, KeepsWhatAnotherRunHasJustRecorded) {
   const BaselineKeeper slower({path, true});
-  const RunOptions run{[] { return make_local_worker(runners_with(sound)); }};
+  const RunOptions run{[] { return make_local_worker(backends_with(sound)); }};
   const auto finish = [&](const Dict& settings) {
     RunOptions options = run;
     options.settings = settings;
@@ -208,7 +208,7 @@ TEST_F(Keeper, RefusesAFileThatWouldLetEverythingPass) {
 
 TEST(Tolerances, AreTheSmallestThatPass) {
   Case test_case = chain("one").prefix(1);
-  const Judge judge({runners_with(off_by(4))[1]});
+  const Checker judge({backends_with(off_by(4))[1]});
   Tally tally;
   judge.check(test_case, tally);
   const Tolerance needed = tally.engines.at("tampered").accuracy.at("exp").needed;

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "common/tests/support.h"
-#include "fuzz/judge/allowance.h"
-#include "fuzz/ops/entry.h"
+#include "fuzz/reference/error_bound.h"
+#include "fuzz/reference/entry.h"
 
 namespace lockstep::test {
 namespace {
@@ -72,7 +72,7 @@ TEST(Bounds, ADeclaredErrorInASumGrowsOnlyWhereTheSlopeActs) {
   const Evaluation step(builtin_entries().at("matmul"), options, {{&a, &b}, 0});
   const Expected& strict = step.expected();
   const Promises promises{.atol = 0.01};
-  const Allowance allowance({promises, ""}, step);
+  const ErrorBound allowance({promises, ""}, step);
   const auto expect_range = [&](std::int64_t column, double low, double high) {
     const Allowed allowed = allowance.at({column}, strict.at({column})).value();
     EXPECT_NEAR(allowed.low, low, 1e-4);

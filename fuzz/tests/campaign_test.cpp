@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "common/base/codecs.h"
-#include "fuzz/judge/pattern.h"
+#include "fuzz/check/pattern.h"
 #include "fuzz/report/render.h"
-#include "fuzz/runners/process/remote_worker.h"
+#include "fuzz/workers/remote_worker.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -27,7 +27,7 @@ Tampering spoiling(const std::vector<std::string>& ops) {
 }
 
 RunOptions in_process(const Tampering& tampering, int jobs = 1) {
-  return {[=] { return make_local_worker(runners_with(tampering)); }, jobs};
+  return {[=] { return make_local_worker(backends_with(tampering)); }, jobs};
 }
 
 RunOptions in_workers(const std::string& fault, double timeout = 60) {
@@ -180,7 +180,7 @@ TEST_F(Campaigns, TryBoldCutsFirstOnALargeCase) {
   const auto beyond_a_thousand = editing("neg", [](HostTensor& y) {
     if (y.elements() > 1000) y.set(1000, 7);
   });
-  const Judge judge(runners_with(beyond_a_thousand));
+  const Checker judge(backends_with(beyond_a_thousand));
   const Case large = parse_case(R"("inputs": {"x": {"shape": [5, 301, 401], "fill": 1}},
     "steps": [{"out": "y", "op": "neg", "in": ["x"]}])");
   int large_tries = 0;
@@ -237,7 +237,7 @@ TEST_F(Campaigns, KeepWhatTheyFoundIfAWorkerCannotStart) {
 
 TEST_F(Campaigns, GoIntoOvertimeUntilEveryOpIsReached) {
   const auto without_paths = [] {
-    return make_local_worker({make_engine_runner(
+    return make_local_worker({make_engine_backend(
         [](const Dict&) { return std::make_shared<TamperedEngine>(spoiling({})); })});
   };
   CampaignOptions campaign{.plan = {1, {"abs", "neg"}}, .seconds = 1e-9, .folder = folder.path()};

@@ -1,5 +1,5 @@
 #include "fuzz/case/case_files.h"
-#include "fuzz/ops/entry.h"
+#include "fuzz/reference/entry.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {

@@ -1,6 +1,6 @@
 // Judging the compiled form of a case.
 
-#include "fuzz/search/shrink/shrink.h"
+#include "fuzz/shrink/shrink.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -9,7 +9,7 @@ namespace {
 using namespace fuzz;
 
 /// The CPU engine, whose last result is a little off in each compiled run that `goes_wrong`.
-class Miscompiling final : public Runner {
+class Miscompiling final : public Backend {
  public:
   using Condition = std::function<bool(const Case&, const Trace&)>;
 
@@ -29,7 +29,7 @@ class Miscompiling final : public Runner {
   }
 
  private:
-  std::shared_ptr<Runner> sound_ = cpu_runner();
+  std::shared_ptr<Backend> sound_ = cpu_backend();
   Condition goes_wrong_;
 };
 
@@ -43,8 +43,8 @@ Case two_layers(const std::string& more = R"("config": {"compile": true},)") {
               {"out": "d", "op": "tanh", "in": ["c"]}])");
 }
 
-Judge wrong_with(const std::string& pass) {
-  return Judge({std::make_shared<Miscompiling>([=](const Case&, const Trace& trace) {
+Checker wrong_with(const std::string& pass) {
+  return Checker({std::make_shared<Miscompiling>([=](const Case&, const Trace& trace) {
     return trace.steps.back().paths.contains("pass." + pass);
   })});
 }
@@ -57,7 +57,7 @@ TEST(CompiledCases, NameThePassThatAFaultNeedsAndItsKernel) {
 }
 
 TEST(CompiledCases, AreOnlyThoseThatAskForItAndModels) {
-  const Judge judge = wrong_with("fuse_chains");
+  const Checker judge = wrong_with("fuse_chains");
   Case plain = two_layers("");
   EXPECT_TRUE(judge(plain).passed());
   plain.is_network = true;
@@ -69,7 +69,7 @@ TEST(CompiledCases, AreOnlyThoseThatAskForItAndModels) {
 }
 
 TEST(CompiledCases, ShowAFaultThatKeepingValuesHides) {
-  const Judge judge({std::make_shared<Miscompiling>(
+  const Checker judge({std::make_shared<Miscompiling>(
       [](const Case& test_case, const Trace&) { return test_case.graph.outputs().size() == 1; })});
   const Verdict verdict = judge(two_layers());
   ASSERT_EQ(verdict.findings.size(), 1);
@@ -77,7 +77,7 @@ TEST(CompiledCases, ShowAFaultThatKeepingValuesHides) {
 }
 
 TEST(CompiledCases, ShrinkFromAModelToWhatThePassNeeds) {
-  const Judge judge = wrong_with("fuse_products");
+  const Checker judge = wrong_with("fuse_products");
   Case model = two_layers("");
   model.is_network = true;
   const Shrunk shrunk = shrink(judge, model, judge(model).findings.at(0));
@@ -88,7 +88,7 @@ TEST(CompiledCases, ShrinkFromAModelToWhatThePassNeeds) {
 
 TEST(CompiledCases, CanExpectAPass) {
   const auto expecting = [](const std::string& pass) {
-    return Judge({cpu_runner()})(two_layers(
+    return Checker({cpu_backend()})(two_layers(
         R"("config": {"compile": true}, "expect_paths": {"cpu": ["pass.)" + pass + R"("]},)"));
   };
   EXPECT_TRUE(expecting("fuse_products").passed());

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "fuzz/runners/process/remote_worker.h"
+#include "fuzz/workers/remote_worker.h"
 #include "fuzz/tests/support.h"
 
 int main(int count, char** words) {
@@ -15,7 +15,7 @@ int main(int count, char** words) {
   std::vector<std::string> hoard;
   fuzz::serve([&] {
     if (fault == "no device") throw DeviceError("there is no such device");
-    return test::runners_with([&](const Call& call, const Tensor& y) {
+    return test::backends_with([&](const Call& call, const Tensor& y) {
       const bool long_relu = call.op.name == "relu" && y.shape().elements() > 2;
       if (fault == "crash" && long_relu) std::raise(SIGABRT);
       if (fault == "killed" && long_relu) std::raise(SIGKILL);

@@ -1,4 +1,4 @@
-#include "fuzz/search/generate/generator.h"
+#include "fuzz/generate/generator.h"
 
 #include <set>
 
@@ -9,16 +9,16 @@ namespace {
 
 using namespace fuzz;
 
-Aim aim_at(const std::vector<std::string>& targets = builtin_ops().names()) {
+GeneratorConfig aim_at(const std::vector<std::string>& targets = builtin_ops().names()) {
   return {targets, {}, [](const Dict&) {
             return std::vector<EngineInfo>{{.thresholds = {{"a threshold", 1000}}}};
           }};
 }
 
 TEST(Generator, MakesValidCasesThatSurviveAFile) {
-  const Aim aim = aim_at();
+  const GeneratorConfig config = aim_at();
   for (int index = 0; index < 1500; ++index) {
-    const Case test_case = generate_case(aim, 5, index);
+    const Case test_case = generate_case(config, 5, index);
     ASSERT_EQ(test_case.graph.invalid_step() != 0, test_case.expect.error) << index;
     ASSERT_THAT(test_case.graph.steps().size(), testing::AllOf(testing::Ge(1), testing::Le(8)));
     const Case reread = case_from_json(parse_json(pretty_json(case_to_json(test_case))));
@@ -40,10 +40,10 @@ TEST(Generator, DependsOnTheSeedAndTheIndexAlone) {
 }
 
 TEST(Generator, AimsVectorsAtEachSideOfADeclaredThreshold) {
-  const Aim aim = aim_at({"matmul"});
+  const GeneratorConfig config = aim_at({"matmul"});
   std::set<std::int64_t> depths;
   for (int index = 0; index < 400; ++index) {
-    const Case test_case = generate_case(aim, 1, index);
+    const Case test_case = generate_case(config, 1, index);
     ASSERT_GT(std::ranges::count(test_case.graph.steps(), "matmul", &Step::op), 0);
     for (Id value = 0; value < test_case.graph.value_count(); ++value) {
       const TensorSpec& spec = test_case.graph.spec_of(value);
@@ -54,15 +54,15 @@ TEST(Generator, AimsVectorsAtEachSideOfADeclaredThreshold) {
 }
 
 TEST(Generator, SchedulesCasesPastFarThresholdsAndWhatAFloatCounts) {
-  Aim aim = aim_at({"sum"});
-  aim.real_period = 0;
-  aim.describe = [](const Dict&) {
+  GeneratorConfig config = aim_at({"sum"});
+  config.real_period = 0;
+  config.describe = [](const Dict&) {
     return std::vector<EngineInfo>{{.thresholds = {{"far", 70'000}}}};
   };
   std::vector<std::int64_t> large;
   for (int index = 0; index <= 3000; ++index) {
     const std::int64_t elements =
-        generate_case(aim, 1, index).graph.inputs().at(0).spec.shape.elements();
+        generate_case(config, 1, index).graph.inputs().at(0).spec.shape.elements();
     if (elements >= 69'999) large.push_back(elements);
   }
   EXPECT_EQ(large.size(), 6);
@@ -70,11 +70,11 @@ TEST(Generator, SchedulesCasesPastFarThresholdsAndWhatAFloatCounts) {
 }
 
 TEST(Generator, MakesSeveralAxesLargeAtOnceWithNothingDeclared) {
-  const Aim aim{{"matmul"}, {}, [](const Dict&) { return std::vector<EngineInfo>(1); }};
+  const GeneratorConfig config{{"matmul"}, {}, [](const Dict&) { return std::vector<EngineInfo>(1); }};
   int large_products = 0;
   std::int64_t most_elements = 0;
   for (int index = 30; index < 3000; index += 31) {
-    const Graph graph = generate_case(aim, 1, index).graph;
+    const Graph graph = generate_case(config, 1, index).graph;
     const Step& step = graph.steps().back();
     const auto is_large = [&](Id id) {
       const Shape shape = graph.spec_of(id).shape.padded_to(Shape::max_rank);

@@ -3,8 +3,8 @@
 #include <bit>
 #include <numeric>
 
-#include "fuzz/judge/allowance.h"
-#include "fuzz/search/shrink/shrink.h"
+#include "fuzz/reference/error_bound.h"
+#include "fuzz/shrink/shrink.h"
 #include "fuzz/tests/long_sums.h"
 
 namespace lockstep::test {
@@ -36,7 +36,7 @@ Tensor without_the_last_term(const Call& call, const Tensor& y) {
 }
 
 std::string message_for(const Tampering& tampering, const Case& test_case) {
-  const Verdict verdict = Judge(runners_with(tampering))(test_case);
+  const Verdict verdict = Checker(backends_with(tampering))(test_case);
   if (verdict.findings.size() != 1) return "not just one finding";
   EXPECT_EQ(verdict.findings[0].engine, "tampered");
   return verdict.findings[0].message;
@@ -74,7 +74,7 @@ TEST(Probes, CoverSoftmaxNormsPoolsAndScans) {
         one_step("avg_pool", {{100, 100, 2}}, {{"window", List{100, 100}}})}) {
     EXPECT_THAT(message_for(slightly_large, test_case), HasSubstr("probed with"))
         << test_case.op_at(1);
-    const Verdict sound = Judge({cpu_runner()})(test_case);
+    const Verdict sound = Checker({cpu_backend()})(test_case);
     EXPECT_TRUE(sound.passed() && sound.unproven.empty()) << test_case.op_at(1);
   }
   const auto late_bits_lost =
@@ -90,7 +90,7 @@ TEST(Probes, PassAnEngineThatAddsATermAtATime) {
   };
   Tally tally;
   EXPECT_TRUE(
-      Judge(runners_with(running_total)).check(one_step("sum", {{131'072}}), tally).passed());
+      Checker(backends_with(running_total)).check(one_step("sum", {{131'072}}), tally).passed());
   EXPECT_EQ(tally.engines["tampered"].weak_checks, 1);
   EXPECT_EQ(tally.engines["tampered"].ops["sum"], 1);
   EXPECT_EQ(tally.unproven_steps(), 0);
@@ -101,7 +101,7 @@ TEST(Probes, FindWhatShrinksAndReplays) {
   const auto only_when_long = [](const Call& call, const Tensor& y) {
     return call.operands[0].shape()[-1] > 5000 ? in_tf32(call, y) : y;
   };
-  const Judge judge(runners_with(only_when_long));
+  const Checker judge(backends_with(only_when_long));
   const Case whole = one_step("matmul", {{4, 6000}, {6000, 3}});
   const Case shrunk = shrink(judge, whole, judge(whole).findings.at(0)).test_case;
   EXPECT_EQ(shrunk.graph.inputs().at(0).spec.shape.elements(), 5001);
@@ -110,20 +110,20 @@ TEST(Probes, FindWhatShrinksAndReplays) {
 
 TEST(Probes, ComeTwiceForACallThatDoes) {
   // As an engine that specialises a call the second time, and then loses bits.
-  const auto specialising = make_engine_runner([](const Dict&) {
+  const auto specialising = make_engine_backend([](const Dict&) {
     return std::make_shared<TamperedEngine>([calls = 0](const Call& call, const Tensor& y) mutable {
       return ++calls > 1 ? in_tf32(call, y) : y;
     });
   });
   Case test_case = one_step("matmul", {{3, 4096}, {4096, 2}});
-  EXPECT_TRUE(Judge({specialising})(test_case).passed());
+  EXPECT_TRUE(Checker({specialising})(test_case).passed());
   test_case.graph.add_step({"matmul", test_case.graph.steps()[0].operands});
-  EXPECT_EQ(Judge({specialising})(test_case).findings.at(0).step, 2);
+  EXPECT_EQ(Checker({specialising})(test_case).findings.at(0).step, 2);
 }
 
 TEST(Probes, ProveNothingThroughASaturatedActivation) {
   const Verdict verdict =
-      Judge({cpu_runner()})(one_step("matmul", {{40'000}, {40'000}}, {{"activation", "relu6"}}));
+      Checker({cpu_backend()})(one_step("matmul", {{40'000}, {40'000}}, {{"activation", "relu6"}}));
   ASSERT_EQ(verdict.unproven.size(), 1);
   EXPECT_THAT(verdict.unproven[0].engines, ElementsAre("cpu"));
 }
@@ -134,9 +134,9 @@ TEST(Tolerances, BlameTheEngineThatIsFurtherFromTheReferenceHoweverWeakTheBound)
   };
   const Case test_case = parse_case(
       R"("inputs": {"x": {"shape": [100000], "fill": 0.1}}, "steps": [{"out": "y", "op": "sum", "in": ["x"]}])");
-  Runners runners = runners_with(inexact);
-  for (int turn = 0; turn < 2; ++turn, std::ranges::reverse(runners))
-    EXPECT_EQ(Judge(runners, {.tolerances = {{"", {1e-4, 0}}}})(test_case).findings.at(0).engine,
+  Backends backends = backends_with(inexact);
+  for (int turn = 0; turn < 2; ++turn, std::ranges::reverse(backends))
+    EXPECT_EQ(Checker(backends, {.tolerances = {{"", {1e-4, 0}}}})(test_case).findings.at(0).engine,
               "tampered");
 }
 

@@ -2,8 +2,8 @@
 
 #include "common/base/split_mix.h"
 #include "engine_cpu/workspace.h"
-#include "fuzz/search/generate/generator.h"
-#include "fuzz/search/shrink/shrink.h"
+#include "fuzz/generate/generator.h"
+#include "fuzz/shrink/shrink.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -12,9 +12,9 @@ namespace {
 using namespace fuzz;
 
 /// Shows only the inputs and the last result, as an engine that takes whole graphs would.
-class WholeGraphRunner final : public Runner {
+class WholeGraphRunner final : public Backend {
  public:
-  explicit WholeGraphRunner(const Tampering& tampering) : inner_(runners_with(tampering)[1]) {}
+  explicit WholeGraphRunner(const Tampering& tampering) : inner_(backends_with(tampering)[1]) {}
 
   const std::string& name() const override { return inner_->name(); }
   EngineInfo describe(const Dict& settings) override { return inner_->describe(settings); }
@@ -26,7 +26,7 @@ class WholeGraphRunner final : public Runner {
   }
 
  private:
-  std::shared_ptr<Runner> inner_;
+  std::shared_ptr<Backend> inner_;
 };
 
 Case three_steps(const std::string& more = "") {
@@ -37,9 +37,9 @@ Case three_steps(const std::string& more = "") {
               {"out": "c", "op": "softmax", "in": ["b"]}])");
 }
 
-Judge seeing_only_the_end(const std::string& op, double factor) {
+Checker seeing_only_the_end(const std::string& op, double factor) {
   const auto scale_one = [=](HostTensor& y) { y.set(0, y.at(0) * factor); };
-  return Judge({std::make_shared<WholeGraphRunner>(editing(op, scale_one))});
+  return Checker({std::make_shared<WholeGraphRunner>(editing(op, scale_one))});
 }
 
 TEST(Regions, ShowAFaultInAnyOfThreeStepsByTheirEndAlone) {
@@ -61,7 +61,7 @@ TEST(Regions, LetAnErrorWithinAHiddenStepsBoundPass) {
 }
 
 TEST(Regions, ShrinkToTheStepThatIsWrong) {
-  const Judge judge = seeing_only_the_end("exp", 1.001);
+  const Checker judge = seeing_only_the_end("exp", 1.001);
   const Case shrunk = shrink(judge, three_steps(), judge(three_steps()).findings.at(0)).test_case;
   EXPECT_EQ(shrunk.graph.steps().size(), 2);
   EXPECT_EQ(std::ranges::count(shrunk.graph.steps(), "exp", &Step::op), 1);
@@ -74,7 +74,7 @@ TEST(Regions, CatchAFaultThatKeepingEveryValueWouldHide) {
     if (call.op.name == "exp") operand = cpu::Array::of(call.operands[0]).storage;
     return call.op.name == "softmax" && operand.expired() ? y * 1.001 : y;
   };
-  const Judge judge(runners_with(fused));
+  const Checker judge(backends_with(fused));
   EXPECT_TRUE(judge(three_steps()).passed());
   const Verdict verdict = judge(three_steps(R"("outputs": ["c"],)"));
   ASSERT_EQ(verdict.findings.size(), 1);
@@ -82,7 +82,7 @@ TEST(Regions, CatchAFaultThatKeepingEveryValueWouldHide) {
 }
 
 TEST(Regions, GiveWayToTheStepThatIsWrongOnItsOwn) {
-  const Judge judge(runners_with(editing("exp", [](HostTensor& y) { y.set(0, -1); })));
+  const Checker judge(backends_with(editing("exp", [](HostTensor& y) { y.set(0, -1); })));
   const Finding finding = judge(three_steps(R"("outputs": ["c"],)")).findings.at(0);
   EXPECT_EQ(finding.op, "exp");
   EXPECT_TRUE(finding.region.empty());
@@ -90,7 +90,7 @@ TEST(Regions, GiveWayToTheStepThatIsWrongOnItsOwn) {
 
 /// Some operands that an engine may have had, and ranges that hold them.
 std::pair<Operands, Operands> somewhere_near(const Graph& graph, const Step& step,
-                                             const Trace& trace, SplitMix& dice) {
+                                             const Trace& trace, SplitMix& rng) {
   std::vector<std::shared_ptr<const Operand>> points;
   std::vector<std::shared_ptr<const Operand>> ranges;
   for (const Id id : step.operands) {
@@ -103,11 +103,11 @@ std::pair<Operands, Operands> somewhere_near(const Graph& graph, const Step& ste
     std::vector<Allowed> around;
     for (std::int64_t i = 0; i < moved.elements(); ++i) {
       const double value = around.emplace_back(moved.at(i)).value;
-      if (!(std::abs(value) < 1e9) || dice.unit() < 0.5) continue;
-      const double room = std::pow(10, -6 * dice.unit()) * (std::abs(value) + dice.unit());
+      if (!(std::abs(value) < 1e9) || rng.unit() < 0.5) continue;
+      const double room = std::pow(10, -6 * rng.unit()) * (std::abs(value) + rng.unit());
       const auto near = [&] {
-        if (moved.dtype() == DType::boolean) return std::round(dice.unit());
-        const double other = value + (2 * dice.unit() - 1) * room;
+        if (moved.dtype() == DType::boolean) return std::round(rng.unit());
+        const double other = value + (2 * rng.unit() - 1) * room;
         return moved.dtype() == DType::int32 ? std::round(other) + 0.0 : static_cast<float>(other);
       };
       moved.set(i, near());
@@ -121,17 +121,17 @@ std::pair<Operands, Operands> somewhere_near(const Graph& graph, const Step& ste
 }
 
 TEST(Regions, CarryRangesThatCoverWhatAnyOperandsWithinThemAllow) {
-  const auto runner = cpu_runner();
-  SplitMix dice(1);
+  const auto backend = cpu_backend();
+  SplitMix rng(1);
   for (const std::string& op : builtin_ops().names()) {
-    const Aim aim{{op}, {}, [](const Dict&) { return std::vector<EngineInfo>(1); }};
+    const GeneratorConfig config{{op}, {}, [](const Dict&) { return std::vector<EngineInfo>(1); }};
     const auto& reference = builtin_entries().at(op).reference;
     for (int index = 0; index < 25; ++index) {
-      const Case test_case = generate_case(aim, 1, index).exposed();
-      const Trace trace = runner->run(test_case, [](int) {});
+      const Case test_case = generate_case(config, 1, index).exposed();
+      const Trace trace = backend->run(test_case, [](int) {});
       for (const Step& step : test_case.graph.steps()) {
         if (step.op != op || !step.options.has_value()) continue;
-        const auto [points, ranges] = somewhere_near(test_case.graph, step, trace, dice);
+        const auto [points, ranges] = somewhere_near(test_case.graph, step, trace, rng);
         const Expected narrow = reference(points, step.options);
         const Expected wide = reference(ranges, step.options);
         int uncovered = 0;

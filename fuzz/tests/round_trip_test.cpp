@@ -1,8 +1,8 @@
 // Seeded properties: what is written is read back the same.
 
 #include "fuzz/case/case_files.h"
-#include "fuzz/search/generate/case_builder.h"
-#include "fuzz/search/generate/generator.h"
+#include "fuzz/generate/case_builder.h"
+#include "fuzz/generate/generator.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -20,11 +20,11 @@ void expect_same(const HostTensor& got, const HostTensor& wanted) {
 }
 
 TEST(RoundTrip, KeepsGeneratedCases) {
-  const Aim aim{builtin_ops().names(), {}, [](const Dict&) {
+  const GeneratorConfig config{builtin_ops().names(), {}, [](const Dict&) {
                   return std::vector{make_cpu_engine()->info()};
                 }};
   std::vector<Case> cases(200);
-  for (int i = 0; i < std::ssize(cases); ++i) cases[i] = generate_case(aim, 6, i);
+  for (int i = 0; i < std::ssize(cases); ++i) cases[i] = generate_case(config, 6, i);
   const TemporaryFolder folder;
   for (const char* name : {"all.json", "all.jsonl"}) {
     save_cases(folder / name, cases);
@@ -42,7 +42,7 @@ TEST(RoundTrip, KeepsGeneratedCases) {
 }
 
 TEST(RoundTrip, KeepsNpyFilesAndRefusesEveryTruncation) {
-  Draw draw(rc::Random(6));
+  ShapeRng draw(rc::Random(6));
   for (int i = 0; i < 500; ++i) {
     const TensorSpec spec{draw.shape(0, Shape::max_rank),
                           draw.pick({DType::float32, DType::int32, DType::boolean})};

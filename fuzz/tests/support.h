@@ -5,8 +5,8 @@
 #include "common/formats/json.h"
 #include "common/tests/support.h"
 #include "fuzz/case/case_files.h"
-#include "fuzz/judge/judge.h"
-#include "fuzz/runners/engine_runner.h"
+#include "fuzz/check/checker.h"
+#include "fuzz/backends/engine_backend.h"
 
 namespace lockstep::test {
 
@@ -53,13 +53,13 @@ class TamperedEngine final : public Engine {
   Promises promises_;
 };
 
-inline std::shared_ptr<fuzz::Runner> cpu_runner() {
-  return fuzz::make_engine_runner([](const Dict&) { return make_cpu_engine(); });
+inline std::shared_ptr<fuzz::Backend> cpu_backend() {
+  return fuzz::make_engine_backend([](const Dict&) { return make_cpu_engine(); });
 }
 
 /// The sound CPU engine, and beside it one that is tampered with.
-inline fuzz::Runners runners_with(const Tampering& tampering, const Promises& promises = {}) {
-  return {cpu_runner(), fuzz::make_engine_runner([=](const Dict&) {
+inline fuzz::Backends backends_with(const Tampering& tampering, const Promises& promises = {}) {
+  return {cpu_backend(), fuzz::make_engine_backend([=](const Dict&) {
             return std::make_shared<TamperedEngine>(tampering, promises);
           })};
 }

@@ -1,60 +1,14 @@
 #include "tools/bench/measure.h"
 
-#include "common/base/split_mix.h"
-#include "common/base/text.h"
-#include "fuzz/runners/worker.h"
+#include "common/base/stopwatch.h"
+#include "fuzz/check/checker.h"
+#include "fuzz/report/render.h"
 
 namespace lockstep::bench {
 namespace {
 
-/// The whole reference of a large product would take minutes, so its corners and a sample do.
-std::string fault_in(const Call& call, const Tensor& result) {
-  std::vector<std::shared_ptr<const fuzz::Operand>> values;
-  for (const Tensor& tensor : call.operands)
-    values.push_back(tensor.has_value() ? std::make_shared<fuzz::Operand>(tensor.read()) : nullptr);
-  const fuzz::Operands operands(values);
-  const fuzz::Expected expected =
-      fuzz::builtin_entries().at(call.op.name).reference(operands, call.any_options);
-  const HostTensor got = result.read();
-  if (!std::ranges::equal(got.shape(), expected.sizes))
-    return call.op.name + " has the wrong shape";
-
-  const bool half = result.engine().info().promises.half_storage;
-  SplitMix numbers(1);
-  for (std::int64_t sample = 0; sample < std::min<std::int64_t>(got.elements(), 300); ++sample) {
-    fuzz::Index at = expected.sizes;
-    for (int axis = 0; axis < at.rank(); ++axis) {
-      const std::int64_t size = at[axis];
-      at[axis] = sample < 16 ? (sample >> axis & 1) * (size - 1)
-                             : static_cast<std::int64_t>(numbers.next() % size);
-    }
-    fuzz::Allowed allowed = expected.at(at);
-    // The bound of millions of terms in any order would pass anything, and no engine is that bad.
-    if (allowed.weak)
-      allowed = fuzz::Allowed(allowed.value).widened(0, std::abs(allowed.value) / 1000 + 0.01);
-    const double value = got.at(flat_index(at, expected.sizes));
-    if (!(half ? allowed.as_half() : allowed).accepts(value)) {
-      return fmt::format("{} at {} is {}, not {}", call.op.name, to_string(at), value,
-                         allowed.value);
-    }
-  }
-  return "";
-}
-
-/// Notes the first fault among the ops that run while it lives.
-struct Sampler final : EngineObserver {
-  Sampler(Engine& engine, std::string& into)
-      : EngineObserver(engine.shared_from_this()), fault(into) {}
-
-  void ran(const Call& call, const Tensor& result) override {
-    if (fault.empty()) fault = fault_in(call, result);
-  }
-
-  std::string& fault;
-};
-
 double milliseconds(auto action) {
-  const fuzz::Stopwatch stopwatch;
+  const Stopwatch stopwatch;
   action();
   return stopwatch.seconds() * 1000;
 }
@@ -132,24 +86,6 @@ std::int64_t needed_bytes(const Graph& graph) {
   return weights + most;
 }
 
-/// A coarse net, under results whose steps were not seen. `check` is the proof.
-std::string fault_between(const NamedTensors& compiled, const NamedTensors& eager) {
-  for (const auto& [name, tensor] : eager) {
-    const HostTensor wanted = tensor.read();
-    const HostTensor got = compiled.at(name).read();
-    double distance = 0;
-    double size = 0;
-    for (std::int64_t i = 0; i < wanted.elements(); ++i) {
-      if (!std::isfinite(wanted.at(i))) continue;
-      distance += std::abs(got.at(i) - wanted.at(i));
-      size += std::abs(wanted.at(i));
-    }
-    if (!(distance <= size / 100))
-      return fmt::format("compiled, {} is over 1% off what its steps give", quote(name));
-  }
-  return "";
-}
-
 }  // namespace
 
 Measurement summary_of(std::vector<double> times) {
@@ -168,17 +104,21 @@ Measurement measure(Engine& engine, const Workload& workload, const Timing& timi
   Measurement result = summary_of(workload.cold ? time_cold(engine, workload)
                                                 : time_warm(engine, workload, graph, timing, run));
   result.name = workload.name;
-  result.unchecked = workload.unchecked;
   result.engine = engine.info().name;
   result.compiled = run && timing.passes;
   result.peak_bytes = engine.memory().peak_bytes;
   result.needed_bytes = needed_bytes(graph);
-
-  const NamedTensors compiled = result.compiled ? run({}) : NamedTensors();
-  const Sampler sampler(engine, result.fault);
-  const NamedTensors eager = graph.run(engine);
-  if (result.compiled && result.fault.empty()) result.fault = fault_between(compiled, eager);
   return result;
+}
+
+void check(const std::shared_ptr<fuzz::Backend>& backend, const fuzz::Case& test_case, Measurement& result) {
+  try {
+    const fuzz::Verdict verdict = fuzz::Checker({backend})(test_case);
+    if (!verdict.findings.empty()) result.fault = verdict.findings[0].op + ": " + verdict.findings[0].message;
+    result.unchecked = verdict.unproven.empty() ? verdict.reason : "unproven at " + fuzz::unproven_text(verdict);
+  } catch (const InvalidArgument& too_much_work) {
+    result.unchecked = too_much_work.what();
+  }
 }
 
 }  // namespace lockstep::bench

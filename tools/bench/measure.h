@@ -2,6 +2,8 @@
 
 #include <lockstep/compile.h>
 
+#include "fuzz/check/backend.h"
+
 namespace lockstep::bench {
 
 struct Workload {
@@ -13,8 +15,6 @@ struct Workload {
   bool cold = false;
   /// Whether each call uploads its inputs and reads its results, as a model's does.
   bool starts_on_host = false;
-  /// Why its answer cannot be checked, or "".
-  std::string unchecked;
 };
 
 const std::vector<Workload>& workloads();
@@ -53,8 +53,10 @@ struct Timing {
   std::optional<CompileOptions> passes;
 };
 
-/// Repeats the workload for about that long, waiting for each result, and then holds samples of
-/// each step's answer against the reference.
+/// Repeats the workload for about that long, waiting for each result.
 Measurement measure(Engine& engine, const Workload& workload, const Timing& timing);
+
+/// Has the checker fill in the `fault` and the `unchecked` of a measurement.
+void check(const std::shared_ptr<fuzz::Backend>& backend, const fuzz::Case& test_case, Measurement& result);
 
 }  // namespace lockstep::bench

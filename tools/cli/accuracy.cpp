@@ -1,4 +1,4 @@
-#include "fuzz/search/generate/sweep.h"
+#include "fuzz/generate/sweep.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {

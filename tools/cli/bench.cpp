@@ -1,6 +1,7 @@
 #include <filesystem>
 
-#include "fuzz/runners/compiling.h"
+#include "fuzz/backends/compiling.h"
+#include "fuzz/backends/engine_backend.h"
 #include "tools/bench/measure.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/whole_models.h"
@@ -11,18 +12,14 @@ namespace {
 bench::Workload workload_of(const std::string& path, const ModelOptions& options) {
   ImportedModel model = import_model(path, options);
   warn(model.misdeclared);
-  const auto without_numbers =
-      within(printable(path), [&] { return model.dry_run().without_numbers; });
+  within(printable(path), [&] { model.dry_run(); });
   // Listed, so that drawing its values is never part of a time.
   std::vector<Graph::Input> inputs = model.graph.inputs();
   for (Graph::Input& input : inputs) input.source = input.values();
   return {.name = std::filesystem::path(path).stem(),
           .graph = [graph = Graph(inputs, model.graph.steps(), model.graph.outputs())](
                        std::int64_t) { return graph; },
-          .starts_on_host = true,
-          .unchecked = without_numbers ? fmt::format("the node {} gives NaN or infinities",
-                                                     quote(*without_numbers))
-                                       : ""};
+          .starts_on_host = true};
 }
 
 std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& names,
@@ -40,13 +37,17 @@ std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& na
 }
 
 /// An engine that lacks what a workload needs is not wrong, and the other workloads go on.
-bench::Measurement measure_if_possible(Engine& engine, const bench::Workload& workload,
+bench::Measurement measure_if_possible(const EngineFactory& engines, const Dict& settings, const bench::Workload& workload,
                                        const bench::Timing& timing) {
   const auto not_run = [&](const Error& error) -> bench::Measurement {
-    return {.name = workload.name, .engine = engine.info().name, .unchecked = error.what()};
+    return {.name = workload.name, .engine = engines({})->info().name, .unchecked = error.what()};
   };
   try {
-    return measure(engine, workload, timing);
+    bench::Measurement result = measure(*engines({}), workload, timing);
+    const Graph graph = workload.graph(timing.scale);
+    bench::check(fuzz::make_engine_backend(engines, settings),
+                 {.graph = {graph.inputs(), graph.steps()}, .is_network = true}, result);
+    return result;
   } catch (const LimitError& error) {
     return not_run(error);
   } catch (const Unsupported& error) {
@@ -96,7 +97,7 @@ ExitStatus BenchCommand::run() const {
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       const auto& result = results.emplace_back(
           outside ? measure_model(outside, load_model_case(workloads[i], model).test_case, seconds)
-                  : measure_if_possible(*factory({}), chosen[i], timing));
+                  : measure_if_possible(factory, engines.settings(), chosen[i], timing));
       show(printable(row_of(result)) + "\n");
       if (!result.unchecked.empty()) {
         gaps.push_back(

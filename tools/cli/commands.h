@@ -4,7 +4,7 @@
 
 #include "engine_gl/probe/probe.h"
 #include "fuzz/baseline/keeper.h"
-#include "fuzz/judge/losses.h"
+#include "fuzz/check/losses.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/models.h"
 #include "tools/cli/output.h"
@@ -37,8 +37,8 @@ struct JudgingCommand : Command {
 };
 
 /// One that judges many.
-struct CrewCommand : JudgingCommand {
-  fuzz::RunOptions crew_options() const;
+struct WorkerPoolCommand : JudgingCommand {
+  fuzz::RunOptions pool_options() const;
   /// Those of `ops` that match the filter. Throws InvalidArgument if none does.
   std::vector<std::string> ops_among(std::vector<std::string> ops) const;
 
@@ -48,7 +48,7 @@ struct CrewCommand : JudgingCommand {
 };
 
 /// One that can hold them against a baseline.
-struct BaselineCommand : CrewCommand {
+struct BaselineCommand : WorkerPoolCommand {
   /// `prepare` gets the record before the baseline does. `is_selected` is as the keeper takes it.
   fuzz::Record check(const std::function<fuzz::LoadedCases()>& load,
                      const std::function<bool(const std::string& name)>& is_selected,
@@ -57,7 +57,7 @@ struct BaselineCommand : CrewCommand {
   fuzz::BaselineOptions baseline;
 };
 
-struct FuzzCommand final : CrewCommand {
+struct FuzzCommand final : WorkerPoolCommand {
   ExitStatus run() const override;
 
   std::optional<std::int64_t> seed;

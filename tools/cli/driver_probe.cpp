@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "common/formats/json.h"
-#include "fuzz/runners/process.h"
+#include "fuzz/backends/process.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {

@@ -6,13 +6,12 @@
 #include <lockstep/cpu.h>
 
 #include "engine_gl/planning/paths.h"
-#include "fuzz/onnx/specimen.h"
-#include "fuzz/onnx/tools.h"
-#include "fuzz/ops/entry.h"
-#include "fuzz/runners/compiling.h"
-#include "fuzz/runners/engine_runner.h"
-#include "fuzz/runners/outside/declaration.h"
-#include "fuzz/runners/outside/outside_runner.h"
+#include "fuzz/onnx/model_adapter.h"
+#include "fuzz/reference/entry.h"
+#include "fuzz/backends/compiling.h"
+#include "fuzz/backends/engine_backend.h"
+#include "fuzz/backends/adapter/declaration.h"
+#include "fuzz/backends/adapter/op_adapter.h"
 
 namespace lockstep::cli {
 namespace {
@@ -102,11 +101,6 @@ bool is_outside(const std::string& engine) {
          std::ranges::count(shipped_adapters, engine.substr(0, engine.find(':'))) > 0;
 }
 
-const fuzz::ModelTools& model_tools() {
-  static const auto tools = fuzz::make_model_tools([] { return make_cpu_engine({.threads = 1}); });
-  return *tools;
-}
-
 const std::vector<RegisteredEngine>& engine_registry() {
   static const std::vector<RegisteredEngine> engines{
       {"cpu", settings_of<CpuOptions>(), validate<CpuOptions>,
@@ -193,20 +187,21 @@ EngineFactory EngineOptions::factory(const std::string& name) const {
   };
 }
 
-std::shared_ptr<fuzz::Runner> EngineOptions::open_runner(const std::string& name,
-                                                         const fuzz::Runners& others) const {
-  if (!is_outside(name)) return fuzz::make_engine_runner(factory(name), settings());
-  auto runner = fuzz::make_outside_runner(command_of(name), settings(), others);
-  if (const EngineInfo engine = runner->describe({}); device.require_hardware && !engine.hardware)
+std::shared_ptr<fuzz::Backend> EngineOptions::open_backend(const std::string& name,
+                                                         const fuzz::Backends& others) const {
+  if (!is_outside(name)) return fuzz::make_engine_backend(factory(name), settings());
+  auto connection = std::make_unique<fuzz::Connection>(command_of(name), settings(), others);
+  if (const EngineInfo& engine = connection->declared.info; device.require_hardware && !engine.hardware)
     throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),
                                   printable(engine.device)));
-  return runner;
+  if (connection->declared.models) return std::make_shared<fuzz::ModelAdapter>(std::move(connection));
+  return fuzz::make_op_adapter(std::move(connection));
 }
 
-fuzz::Runners EngineOptions::open_runners() const {
-  fuzz::Runners runners;
-  for (const std::string& name : names()) runners.push_back(open_runner(name, runners));
-  return runners;
+fuzz::Backends EngineOptions::open_backends() const {
+  fuzz::Backends backends;
+  for (const std::string& name : names()) backends.push_back(open_backend(name, backends));
+  return backends;
 }
 
 std::vector<std::string> own_command(const std::vector<std::string>& arguments) {
@@ -227,8 +222,7 @@ fuzz::LoadedCases load_cases(const std::vector<std::string>& paths,
     within("config", [&] { check_settings(test_case.settings); });
     within("expect_paths", [&] { check_paths(test_case.expect); });
     fuzz::check_work(test_case.graph);
-    if (test_case.model)
-      within("onnx", [&] { fuzz::check_model(test_case, *make_cpu_engine({.threads = 1})); });
+    if (test_case.model) within("onnx", [&] { fuzz::check_model(test_case); });
   };
   return fuzz::load_cases(paths, admit, load_other);
 }

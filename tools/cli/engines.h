@@ -5,7 +5,7 @@
 #include <lockstep/gl.h>
 
 #include "fuzz/case/case_files.h"
-#include "fuzz/search/model_tools.h"
+#include "fuzz/check/backend.h"
 
 namespace lockstep::cli {
 
@@ -20,9 +20,9 @@ struct EngineOptions {
   /// Makes engines under `--set`, wherever a case's settings do not say otherwise.
   EngineFactory factory(const std::string& name) const;
   /// An outside engine gets a name that none of the `others` has.
-  std::shared_ptr<fuzz::Runner> open_runner(const std::string& name,
-                                            const fuzz::Runners& others) const;
-  fuzz::Runners open_runners() const;
+  std::shared_ptr<fuzz::Backend> open_backend(const std::string& name,
+                                            const fuzz::Backends& others) const;
+  fuzz::Backends open_backends() const;
 
   std::vector<std::string> lists;
   std::vector<std::string> assignments;
@@ -31,7 +31,6 @@ struct EngineOptions {
 
 /// Whether it is an adapter: one that comes with lockstep, or `exec:COMMAND`.
 bool is_outside(const std::string& engine);
-const fuzz::ModelTools& model_tools();
 
 /// An engine of our own that the command knows by name.
 struct RegisteredEngine {

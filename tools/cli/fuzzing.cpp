@@ -4,7 +4,8 @@
 #include <random>
 
 #include "common/base/files.h"
-#include "fuzz/judge/losses.h"
+#include "fuzz/check/losses.h"
+#include "fuzz/onnx/generate/generator.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -40,9 +41,7 @@ ResultFiles claim_shrunk_files(const ShrinkCommand& command, const std::string& 
     files.claim_folder(beside.data);
   };
   claim_beside(false);
-  if (loaded.test_case.has_nodes() ||
-      std::ranges::any_of(engines, &fuzz::EngineSummary::takes_models))
-    claim_beside(true);
+  if (loaded.test_case.model) claim_beside(true);
   if (is_model(command.out)) {
     files.claim(command.out);
     files.claim_folder(command.out + ".inputs");
@@ -55,7 +54,7 @@ ResultFiles claim_shrunk_files(const ShrinkCommand& command, const std::string& 
 ExitStatus FuzzCommand::run() const {
   fuzz::CampaignOptions options = campaign;
   std::vector<std::string>& ops = options.plan.ops;
-  const fuzz::Names onnx_ops = model_tools().ops();
+  const fuzz::Names onnx_ops = fuzz::onnx_models::generated_ops();
   for (const std::string& name : ops) {
     require(fuzz::is_onnx_op(name) == fuzz::is_onnx_op(ops[0]),
             "--ops takes our ops or ONNX's, and not both");
@@ -85,9 +84,9 @@ ExitStatus FuzzCommand::run() const {
     std::tie(options.seconds, options.overtime) = std::pair{default_seconds, default_overtime};
   if (options.folder.empty()) options.folder = "findings";
   check_creatable(options.folder);
-  const fuzz::RunOptions crew = crew_options();
+  const fuzz::RunOptions pool = pool_options();
   show(fmt::format("fuzzing with --seed {}\n", options.plan.seed));
-  fuzz::Record record = run_campaign(options, crew);
+  fuzz::Record record = run_campaign(options, pool);
   record.has_named_ops = !options.takes_ops_of_engines;
   complain(record.errors);
   return outputs.conclude(record);
@@ -119,9 +118,8 @@ ExitStatus ShrinkCommand::run() const {
   const fuzz::Finding& first = verdict.findings[0];
   const auto shrink_from = [&](const fuzz::Case& start) {
     return investigate(*worker, start, first,
-                       {.time_limit = fuzz::Seconds(seconds),
-                        .on_progress = options.on_shrinking,
-                        .models = options.models});
+                       {.time_limit = Seconds(seconds),
+                        .on_progress = options.on_shrinking});
   };
   // Each run of a whole network is dear, and what follows a wrong layer seldom matters.
   auto shrunk = loaded.test_case.is_network && !first.cause && first.nodes.empty()
@@ -130,11 +128,11 @@ ExitStatus ShrinkCommand::run() const {
   if (!shrunk) shrunk = shrink_from(whole);
   require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
   const bool has_nodes = shrunk->test_case.has_nodes();
-  if (!has_nodes) shrunk->test_case.model.reset();
+  if (!has_nodes) std::tie(shrunk->test_case.model, shrunk->test_case.outputs) = std::pair(nullptr, fuzz::ByName<std::string>());
   const bool needs_export = is_model(out) && !has_nodes;
   files.replace([&] {
     shrunk->finding.onnx = save_finding(case_file, {shrunk->test_case}, shrunk->finding,
-                                        record.engines, options.models);
+                                        record.engines);
     if (needs_export) {
       within(
           fmt::format("the case is in {}, but cannot be {}", printable(case_file), printable(out)),
@@ -145,13 +143,12 @@ ExitStatus ShrinkCommand::run() const {
   fuzz::Finding& finding = record.findings.emplace_back(shrunk->finding);
   std::tie(finding.name, finding.file, finding.needs) =
       std::tie(whole.name, case_file, shrunk->test_case.settings);
-  finding.node =
-      first.node.empty() && first.nodes.empty() ? loaded.node_at(first.step) : first.node;
+  finding.node = first.node;
   finding.replay = options.replay_of(case_file);
   options.on_finding(finding);
   show(fmt::format(
       "{}, in {}{}\n",
-      has_nodes ? fmt::format("its nodes became {}", shrunk->test_case.model.value().nodes.size())
+      has_nodes ? fmt::format("its nodes became {}", shrunk->test_case.model->json.at("nodes").as_list().size())
                 : fmt::format("{} steps became {}", whole.graph.steps().size(),
                               shrunk->test_case.graph.steps().size()),
       printable(case_file), shrunk->is_unfinished ? "; time ran out" : ""));

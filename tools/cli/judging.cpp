@@ -6,7 +6,7 @@
 
 #include "common/base/cores.h"
 #include "common/base/files.h"
-#include "fuzz/runners/process/remote_worker.h"
+#include "fuzz/workers/remote_worker.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -73,7 +73,7 @@ bool is_one_large_case(const fuzz::LoadedCases& loaded) {
 fuzz::Rules JudgingCommand::rules() const {
   const auto relative = numbers_of("--rtol", rtol);
   const auto absolute = numbers_of("--atol", atol);
-  fuzz::Rules rules{.models = &model_tools()};
+  fuzz::Rules rules;
   for (const auto* given : {&relative, &absolute}) {
     for (const auto& [op, number] : *given)
       rules.tolerances[op] = {number_for(relative, op), number_for(absolute, op)};
@@ -90,10 +90,10 @@ fuzz::RunOptions JudgingCommand::run_options(const EngineOptions& chosen) const 
   // A case makes thousands of small allocations, and a driver's programs fragment the heap.
   setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=4000", 0);
 
-  fuzz::RemoteOptions remote{own_command({"worker"}), fuzz::Seconds(timeout), &interrupted};
+  fuzz::RemoteOptions remote{own_command({"worker"}), Seconds(timeout), &interrupted};
   remote.on_waiting = show_step;
   fuzz::RunOptions options{
-      .models = &model_tools(), .settings = chosen.settings(), .interrupted = &interrupted};
+      .settings = chosen.settings(), .interrupted = &interrupted};
   const auto pass_on = [&](const std::string& option, const std::vector<std::string>& values) {
     for (const std::string& value : values)
       options.replay_options += " " + shell_word(remote.command.emplace_back(option + value));
@@ -109,7 +109,7 @@ fuzz::RunOptions JudgingCommand::run_options(const EngineOptions& chosen) const 
   return options;
 }
 
-fuzz::RunOptions CrewCommand::crew_options() const {
+fuzz::RunOptions WorkerPoolCommand::pool_options() const {
   require(jobs.value_or(1) >= 1 && jobs <= 1024, "--jobs must be from 1 to 1024");
   fuzz::RunOptions options = run_options(engines);
   options.jobs = jobs.value_or(0);
@@ -117,7 +117,7 @@ fuzz::RunOptions CrewCommand::crew_options() const {
   return options;
 }
 
-std::vector<std::string> CrewCommand::ops_among(std::vector<std::string> ops) const {
+std::vector<std::string> WorkerPoolCommand::ops_among(std::vector<std::string> ops) const {
   std::erase_if(ops, [&](const std::string& name) { return !matches_filter(name, filter); });
   require(!ops.empty(), "no op's name matches --filter {}", quote(filter));
   return ops;
@@ -126,7 +126,7 @@ std::vector<std::string> CrewCommand::ops_among(std::vector<std::string> ops) co
 fuzz::Record BaselineCommand::check(const std::function<fuzz::LoadedCases()>& load,
                                     const std::function<bool(const std::string&)>& is_selected,
                                     const std::function<void(fuzz::Record&)>& prepare) const {
-  fuzz::RunOptions options = crew_options();
+  fuzz::RunOptions options = pool_options();
   std::optional<fuzz::BaselineKeeper> keeper;
   if (!baseline.path.empty()) {
     fuzz::BaselineOptions held_to = baseline;
@@ -160,7 +160,7 @@ ExitStatus WorkerCommand::run() const {
   // Handing a tiny draw to llvmpipe's threads takes ten times as long as doing it, and the other
   // cores have workers of their own.
   setenv("LP_NUM_THREADS", "0", 0);
-  fuzz::serve([&] { return engines.open_runners(); }, rules());
+  fuzz::serve([&] { return engines.open_backends(); }, rules());
   return held;
 }
 

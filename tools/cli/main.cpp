@@ -95,7 +95,7 @@ void add_options(CLI::App& line, JudgingCommand& command) {
   add_list(line, "--atol", command.atol, "The absolute difference, in the same way");
 }
 
-void add_options(CLI::App& line, CrewCommand& command) {
+void add_options(CLI::App& line, WorkerPoolCommand& command) {
   add_options(line, static_cast<JudgingCommand&>(command));
   line.add_option("--jobs", command.jobs,
                   "Worker processes (default: one for each core, or one on a real GPU)");
@@ -107,7 +107,7 @@ void add_options(CLI::App& line, CrewCommand& command) {
 }
 
 void add_options(CLI::App& line, BaselineCommand& command) {
-  add_options(line, static_cast<CrewCommand&>(command));
+  add_options(line, static_cast<WorkerPoolCommand&>(command));
   fuzz::BaselineOptions& options = command.baseline;
   CLI::Option* baseline = add_file(line, "--baseline", options.path,
                                    "Fail where error or memory has grown since this file");
@@ -119,7 +119,7 @@ void add_options(CLI::App& line, BaselineCommand& command) {
 }
 
 void add_options(CLI::App& line, FuzzCommand& command) {
-  add_options(line, static_cast<CrewCommand&>(command));
+  add_options(line, static_cast<WorkerPoolCommand&>(command));
   fuzz::CampaignOptions& campaign = command.campaign;
   line.add_option("--seed", command.seed, "The campaign's seed (default: a new one)");
   line.add_option("--cases", campaign.cases, "Stop after this many cases");

@@ -5,6 +5,7 @@
 #include <lockstep/npy.h>
 
 #include "common/base/files.h"
+#include "fuzz/onnx/model.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/models.h"
 
@@ -20,15 +21,16 @@ void admit_as_case(const Graph& graph) {
   fuzz::check_work(graph);
 }
 
-fuzz::LoadedCase case_of(ImportedModel model, std::string name, const std::string& model_file) {
-  fuzz::LoadedCase loaded{.test_case = {.name = std::move(name),
-                                        .graph = {model.graph.inputs(), model.graph.steps()},
-                                        .is_network = true,
-                                        .model = fuzz::ModelForm{model_file}},
+/// `answers` are by the names of the model's outputs.
+fuzz::LoadedCase case_of(ImportedModel model, std::string name, const std::string& model_file,
+                         fuzz::ByName<fuzz::KnownAnswer> answers = {}) {
+  fuzz::Case stated = fuzz::case_for_file(model_file, model.inputs());
+  std::tie(stated.name, stated.expect.answers) = std::pair(std::move(name), std::move(answers));
+  fuzz::LoadedCase loaded{.test_case = fuzz::with_graph(std::move(stated), model),
                           .file = model_file,
-                          .nodes = model.nodes,
                           .data_files = model.files,
                           .warnings = remarks_on(model)};
+  loaded.data_files.push_back(model_file);
   // Engines hold a model's halves as floats, and so would pass what no device can run.
   if (const auto& overflow = model.dry_run().overflow) {
     loaded.unchecked.push_back("in float16 the outputs are lost, as " + *overflow +
@@ -70,15 +72,13 @@ fuzz::LoadedCase test_data_case(const fs::path& model_file, const fs::path& data
         return inputs;
       },
       admit_as_case);
-  const fs::path folder = folder_of(model_file);
-  fuzz::LoadedCase loaded =
-      case_of(imported, fs::canonical(folder).filename() / data_set.filename(), model_file);
-  loaded.file = folder;
-  for (std::size_t i = 0; const ModelGraph::Output& output : imported.outputs) {
-    loaded.test_case.expect.answers[imported.graph.name_of(output.value)] =
-        answer_from(load_onnx_tensor(file_of("output", i++)), output.type);
-  }
+  fuzz::ByName<fuzz::KnownAnswer> answers;
+  for (std::size_t i = 0; const ModelGraph::Output& output : imported.outputs)
+    answers[output.name] = answer_from(load_onnx_tensor(file_of("output", i++)), output.type);
   refuse_more("output", imported.outputs.size());
+  const fs::path folder = folder_of(model_file);
+  fuzz::LoadedCase loaded = case_of(imported, fs::canonical(folder).filename() / data_set.filename(), model_file, std::move(answers));
+  loaded.file = folder;
   return loaded;
 }
 
@@ -194,7 +194,6 @@ fuzz::LoadedCase load_one_case(const std::string& path, const ModelOptions& opti
 std::vector<std::string> files_of(const fuzz::LoadedCase& loaded) {
   std::vector<std::string> files = loaded.data_files;
   files.push_back(loaded.file);
-  if (loaded.test_case.model) files.push_back(loaded.test_case.model->file);
   return files;
 }
 

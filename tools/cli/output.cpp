@@ -128,17 +128,14 @@ void report_to_terminal(fuzz::RunOptions& options) {
     end_progress();
     show(printable(line) + "\n");
   };
-  options.on_shrinking = [quiet = fuzz::Stopwatch()](const fuzz::Case& smallest) mutable {
+  options.on_shrinking = [quiet = Stopwatch()](const fuzz::Case& smallest) mutable {
     const bool is_live = is_terminal(STDERR_FILENO);
     if (quiet.seconds() < (is_live ? 0.2 : 5)) return;
     quiet = {};
     std::int64_t elements = 0;
     for (const Graph::Input& input : smallest.graph.inputs())
       elements += input.spec.shape.elements();
-    const std::string line = fmt::format(
-        "shrinking: down to {} {} on {} elements",
-        smallest.has_nodes() ? smallest.model->nodes.size() : smallest.graph.steps().size(),
-        smallest.has_nodes() ? "nodes" : "steps", elements);
+    const std::string line = fmt::format("shrinking: down to {} elements in {} tensors", elements, smallest.graph.value_count());
     is_live ? show_progress(line) : complain(std::array{line});
   };
   options.on_progress = [shown = 0.0](const fuzz::Tally& tally, double seconds) mutable {

@@ -39,7 +39,7 @@ struct Samples {
 
 Samples samples_of_case(const std::string& path, const ModelOptions& options) {
   const fuzz::Case test_case = load_one_case(path, {}).test_case;
-  require(!test_case.has_nodes(),
+  require(!test_case.model,
           "it has ONNX nodes, so give the .onnx file that was saved with it");
   const Graph& graph = test_case.graph;
   const auto ports = collect<Port>(graph.inputs(), [](const Graph::Input& input) {
@@ -132,7 +132,7 @@ ExitStatus PrecisionCommand::run() const {
       outside || !out.empty() ? retyped_model(file, met, types_in(record)) : "";
   for (std::size_t i = 0; outside && i < samples.size(); ++i) {
     record.verified_on = outside->describe({}).device;
-    const fuzz::Case sample{.graph = samples[i].graph, .model = fuzz::ModelForm{file}};
+    const fuzz::Case sample = fuzz::case_for_file(file, samples[i].graph.inputs());
     record.verified_error =
         std::max(record.verified_error.value_or(0), error_of_mixed(*outside, sample, mixed));
   }

@@ -1,11 +1,10 @@
 #include <condition_variable>
 #include <thread>
 
-#include <lockstep/cpu.h>
 #include <lockstep/npy.h>
 
 #include "common/base/files.h"
-#include "fuzz/onnx/specimen.h"
+#include "fuzz/onnx/model.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -15,7 +14,7 @@ namespace {
 /// it.
 class Watchdog {
  public:
-  Watchdog(fuzz::Seconds limit, const Outputs& outputs)
+  Watchdog(Seconds limit, const Outputs& outputs)
       : thread_([this, limit, &outputs](const std::stop_token& stop) {
           watch(stop, limit, outputs);
         }) {}
@@ -28,7 +27,7 @@ class Watchdog {
   }
 
  private:
-  void watch(const std::stop_token& stop, fuzz::Seconds limit, const Outputs& outputs) {
+  void watch(const std::stop_token& stop, Seconds limit, const Outputs& outputs) {
     std::unique_lock lock(mutex_);
     while (beat_.wait_for(lock, stop, limit, [this, seen = beats_] { return beats_ != seen; })) {
     }
@@ -83,22 +82,13 @@ List save_results(const fuzz::Case& test_case, const fuzz::Trace& trace,
   return results;
 }
 
-List save_outputs(const ModelGraph& model, const fuzz::Trace& trace, const std::string& folder) {
-  model.check_guards([&](Graph::Id guard) { return *trace.values.at(guard); });
+/// `ran` is the case as the backend took it.
+List save_outputs(const ModelGraph& model, const fuzz::Case& ran, const fuzz::Trace& trace, const std::string& folder) {
+  if (!trace.rewriting) model.check_guards([&](Graph::Id guard) { return *trace.values.at(guard); });
   List results;
-  for (const auto& [name, type, value] : model.outputs) {
-    results.push_back(
-        saved(name, *trace.values.at(value), type, file_for_output(folder, results.size())));
-  }
-  return results;
-}
-
-List save_outputs(const fuzz::ModelReply& reply, const std::string& folder) {
-  List results;
-  for (const fuzz::RawTensor& output : reply.outputs) {
-    results.push_back(saved(output.name, *fuzz::tensor_from(output),
-                            decode<ElementType>(output.type),
-                            file_for_output(folder, results.size())));
+  for (const ModelGraph::Output& output : model.outputs) {
+    const Graph::Listed& values = trace.values.at(ran.graph.id_of(ran.outputs.at(output.name)));
+    results.push_back(saved(output.name, *values, output.type, file_for_output(folder, results.size())));
   }
   return results;
 }
@@ -121,58 +111,44 @@ ResultFiles cleared_folder(const std::string& folder, const Paths& in_use, const
 
 ExitStatus RunCommand::run() const {
   require(timeout > 0, "--timeout must be above 0");
-  fuzz::LoadedCase loaded = is_model(file) ? fuzz::LoadedCase{{.model = fuzz::ModelForm{file}}}
-                                           : load_one_case(file, model);
-  const fuzz::Case& given = loaded.test_case;
+  fuzz::LoadedCase loaded = is_model(file) ? fuzz::LoadedCase() : load_one_case(file, model);
+  fuzz::Case& test_case = loaded.test_case;
   std::optional<ModelGraph> network;
   if (is_model(file)) {
     const ImportedModel imported = import_model(file, model);
     warn(imported.misdeclared);
-    loaded.data_files = imported.files;
-    network = imported;
-  } else if (given.model) {
-    network = fuzz::Specimen(given, *make_cpu_engine()).imported();
+    std::tie(loaded.data_files, network, test_case) = std::tuple(imported.files, imported, fuzz::case_for_file(file, imported.inputs()));
+  } else if (test_case.model) {
+    network = fuzz::OnnxModel(*test_case.model).imported(fuzz::Doubles::kept);
   }
-  const fuzz::Case test_case =
-      network ? fuzz::Case{.settings = given.settings, .graph = network->graph, .is_network = true}
-              : given;
+  if (network) {
+    test_case = fuzz::with_graph(test_case, *network);
+    // Only the outputs are kept, so that the engine may compile the rest away.
+    std::tie(test_case.graph, test_case.is_network) = std::pair(network->graph, true);
+  }
   ResultFiles files =
       cleared_folder(out, outputs.with_reports(files_of(loaded)), test_case.graph, network);
   // A longer wait would overflow the clock.
-  std::optional<Watchdog> watchdog(std::in_place, fuzz::Seconds(std::min(timeout, 1e9)), outputs);
-  const fuzz::Runners runners = engines.open_runners();
-  require(runners.size() == 1, "--engine takes one engine");
+  std::optional<Watchdog> watchdog(std::in_place, Seconds(std::min(timeout, 1e9)), outputs);
+  const fuzz::Backends backends = engines.open_backends();
+  require(backends.size() == 1, "--engine takes one engine");
   create_folder(out);
   List results;
-  if (fuzz::ModelEngine* whole = runners.front()->whole_models()) {
-    require(network.has_value(), "{} takes ONNX models, and no steps",
-            printable(runners.front()->name()));
-    const fuzz::Case shipped{.graph = test_case.graph, .model = given.model};
-    const fuzz::ModelReply reply =
-        whole->run(fuzz::Specimen(given.has_nodes() ? given : shipped, *make_cpu_engine()).call());
-    watchdog.reset();
-    files.replace([&] { results = save_outputs(reply, out); });
-    outputs.write_json(
-        {{"results", results}, {"error", reply.refusal ? Value(reply.refusal->message) : Value()}});
-    if (reply.refusal)
-      complain(std::array{"the model was refused: " + printable(reply.refusal->message)});
-    return reply.refusal ? found_fault : held;
-  }
-  const fuzz::Trace trace =
-      runners.front()->run(test_case, [&](int step) { watchdog->note(step); });
+  if (std::optional<fuzz::Case> meaning = backends.front()->interpret(test_case, 0)) test_case = std::move(*meaning);
+  const fuzz::Trace trace = backends.front()->run(test_case, [&](int step) { watchdog->note(step); });
   watchdog.reset();
 
   const auto& refusal = trace.ending.refusal ? trace.ending.refusal : trace.refusal();
   const int done = static_cast<int>(trace.steps.size()) - 1;
   files.replace([&] {
     if (!network) results = save_results(test_case, trace, out);
-    if (network && !refusal) results = save_outputs(*network, trace, out);
+    if (network && !refusal) results = save_outputs(*network, test_case, trace, out);
   });
   outputs.write_json(
       Dict{{"results", results}, {"error", refusal ? Value(refusal->message) : Value()}});
 
   if (refusal) {
-    fmt::print(stderr, "lockstep: step {} was refused: {}\n", done, printable(refusal->message));
+    fmt::print(stderr, "lockstep: {} was refused: {}\n", network && done == 0 ? "the model" : fmt::format("step {}", done), printable(refusal->message));
   } else if (test_case.expect.error) {
     fmt::print(stderr, "lockstep: the case expects an error, but every step was accepted\n");
   }

@@ -1,63 +1,42 @@
 #include "tools/cli/whole_models.h"
 
-#include <lockstep/cpu.h>
-
 #include "common/base/text.h"
-#include "fuzz/precision/elements.h"
-#include "fuzz/report/render.h"
+#include "fuzz/check/compare.h"
 
 namespace lockstep::cli {
 
-std::shared_ptr<fuzz::Runner> open_for_models(const EngineOptions& engines,
-                                              const std::string& name) {
-  auto runner = engines.open_runner(name, {});
-  require(runner->whole_models() != nullptr,
-          "this command runs no outside engine that takes steps, such as {}",
-          printable(runner->name()));
-  return runner;
+std::shared_ptr<fuzz::ModelAdapter> open_for_models(const EngineOptions& engines, const std::string& name) {
+  const std::shared_ptr<fuzz::Backend> backend = engines.open_backend(name, {});
+  auto adapter = std::dynamic_pointer_cast<fuzz::ModelAdapter>(backend);
+  require(adapter != nullptr, "this command runs no outside engine that takes steps, such as {}", printable(backend->name()));
+  return adapter;
 }
 
-bench::Measurement measure_model(const std::shared_ptr<fuzz::Runner>& runner,
-                                 const fuzz::Case& model, double seconds) {
-  const auto folder = make_cpu_engine();
-  fuzz::ModelCall call = fuzz::Specimen(model, *folder).call();
-  call.seconds = seconds;
-  const fuzz::ModelReply reply = runner->whole_models()->run(call);
-  bench::Measurement result =
-      reply.refusal ? bench::Measurement() : bench::summary_of(reply.milliseconds);
-  std::tie(result.name, result.engine) = std::tie(model.name, runner->name());
-  if (reply.refusal) {
-    (reply.refusal->is_a_skip() ? result.unchecked : result.fault) = reply.refusal->message;
-    return result;
+bench::Measurement measure_model(const std::shared_ptr<fuzz::ModelAdapter>& adapter, const fuzz::Case& model, double seconds) {
+  const fuzz::ModelAdapter::Reply reply = adapter->run_model(model, seconds);
+  bench::Measurement result = reply.refusal ? bench::Measurement() : bench::summary_of(reply.milliseconds);
+  std::tie(result.name, result.engine) = std::tie(model.name, adapter->name());
+  if (!reply.refusal) {
+    bench::check(adapter, model, result);
+  } else {
+    const bool is_lacking = reply.refusal->reason == fuzz::Refusal::Reason::unsupported;
+    (is_lacking ? result.unchecked : result.fault) = reply.refusal->message;
   }
-  fuzz::Tally unused;
-  const fuzz::Verdict verdict =
-      model_tools().judge(model, {runner}, {}, unused, [](const fuzz::Runner*, int) {});
-  if (!verdict.findings.empty())
-    result.fault = verdict.findings[0].op + ": " + verdict.findings[0].message;
-  result.unchecked =
-      verdict.unproven.empty() ? verdict.reason : "unproven at " + fuzz::unproven_text(verdict);
   return result;
 }
 
-double error_of_mixed(fuzz::Runner& runner, const fuzz::Case& model, const std::string& mixed) {
-  const auto outputs_of = [&](const fuzz::ModelCall& call, const char* which) {
-    const fuzz::ModelReply reply = runner.whole_models()->run(call);
+double error_of_mixed(fuzz::ModelAdapter& adapter, const fuzz::Case& model, const std::string& mixed) {
+  const auto outputs_of = [&](const std::string& bytes, const char* which) {
+    const fuzz::ModelAdapter::Reply reply = adapter.run_model(model, 0, bytes);
     if (reply.refusal)
-      throw DeviceError(fmt::format("{} cannot run the {}: {}", printable(runner.name()), which,
-                                    printable(reply.refusal->message)));
-    return collect<Graph::Listed>(reply.outputs, fuzz::tensor_from);
+      throw DeviceError(fmt::format("{} cannot run the {}: {}", printable(adapter.name()), which, printable(reply.refusal->message)));
+    return reply.outputs;
   };
-  const auto folder = make_cpu_engine();
-  fuzz::ModelCall call = fuzz::Specimen(model, *folder).call();
-  const auto wanted = outputs_of(call, "model");
-  std::tie(call.file, call.bytes) = std::pair("", mixed);
-  const auto got = outputs_of(call, "mixed model");
+  const auto wanted = outputs_of("", "model");
+  const auto got = outputs_of(mixed, "mixed model");
   double error = 0;
   for (std::size_t i = 0; i < got.size(); ++i)
-    error = std::max(error, got[i]->spec() == wanted[i]->spec()
-                                ? fuzz::relative_error(*got[i], *wanted[i])
-                                : fuzz::infinity);
+    error = std::max(error, got[i]->spec() == wanted[i]->spec() ? fuzz::relative_error(*got[i], *wanted[i]) : fuzz::infinity);
   return error;
 }
 

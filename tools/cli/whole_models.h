@@ -2,7 +2,7 @@
 
 // For the commands that run a model on an outside engine themselves, with no worker.
 
-#include "fuzz/onnx/specimen.h"
+#include "fuzz/onnx/model_adapter.h"
 #include "tools/bench/measure.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/models.h"
@@ -10,16 +10,14 @@
 namespace lockstep::cli {
 
 /// Throws InvalidArgument unless that outside engine takes whole models.
-std::shared_ptr<fuzz::Runner> open_for_models(const EngineOptions& engines,
-                                              const std::string& name);
+std::shared_ptr<fuzz::ModelAdapter> open_for_models(const EngineOptions& engines, const std::string& name);
 
-/// Times a model there, and judges its results as `check` does.
-bench::Measurement measure_model(const std::shared_ptr<fuzz::Runner>& runner,
-                                 const fuzz::Case& model, double seconds);
+/// Times a model there, and checks its results as `check` does.
+bench::Measurement measure_model(const std::shared_ptr<fuzz::ModelAdapter>& adapter, const fuzz::Case& model, double seconds);
 
 /// The largest error of any output of `mixed`, which is the bytes of another model with the same
 /// inputs and outputs, against the model itself on that engine. Throws DeviceError if it refuses
 /// one.
-double error_of_mixed(fuzz::Runner& runner, const fuzz::Case& model, const std::string& mixed);
+double error_of_mixed(fuzz::ModelAdapter& adapter, const fuzz::Case& model, const std::string& mixed);
 
 }  // namespace lockstep::cli

@@ -36,7 +36,7 @@ TEST_F(Graphs, AreSavedAsCasesThatPassAndLoadAgain) {
   const fuzz::Case saved = fuzz::load_cases({folder / "block.json"}).cases.at(0).test_case;
   EXPECT_EQ(saved.settings, (Dict{{"threads", 1}}));
   EXPECT_TRUE(saved.hides_values());
-  EXPECT_TRUE(fuzz::Judge({cpu_runner()})(saved).passed());
+  EXPECT_TRUE(fuzz::Checker({cpu_backend()})(saved).passed());
   EXPECT_THAT(load_graph(folder / "block.json").run(cpu).at("y").to_vector(), ElementsAre(3, 3));
 }
 

@@ -20,7 +20,7 @@ const std::map<std::string, Ranks> layers{
       {"judge"},
       {"record"},
       {"search"},
-      {"runners"},
+      {"backends"},
       {"campaign", "baseline", "precision", "report", "onnx"},
       {"library"}}}};
 

@@ -6,7 +6,7 @@
 #include <lockstep/recorder.h>
 
 #include "fuzz/case/case_files.h"
-#include "fuzz/search/shrink/shrink.h"
+#include "fuzz/shrink/shrink.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {
@@ -186,9 +186,9 @@ TEST_P(Library, RecordsANetworkThatCanBeCheckedAndShrunk) {
   const fuzz::Case test_case = fuzz::load_cases({folder.path()}).cases.at(0).test_case;
   EXPECT_EQ(*test_case.graph.inputs().at(1).values(), weights.read());
   EXPECT_EQ(std::ranges::count(test_case.graph.steps(), "dispose", &fuzz::Step::op), 5);
-  EXPECT_TRUE(fuzz::Judge({cpu_runner()})(test_case).passed());
+  EXPECT_TRUE(fuzz::Checker({cpu_backend()})(test_case).passed());
 
-  const fuzz::Judge judge(runners_with(editing("tanh", [](HostTensor& y) { y.set(0, 2); })));
+  const fuzz::Checker judge(backends_with(editing("tanh", [](HostTensor& y) { y.set(0, 2); })));
   const fuzz::Case smaller =
       fuzz::shrink(judge, test_case, judge(test_case).findings.at(0)).test_case;
   EXPECT_THAT(smaller.graph.steps(), ElementsAre(testing::Field(&fuzz::Step::op, "tanh")));

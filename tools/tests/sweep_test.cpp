@@ -4,9 +4,9 @@
 #include <lockstep/gl.h>
 
 #include "common/tests/support.h"
-#include "fuzz/judge/judge.h"
-#include "fuzz/runners/engine_runner.h"
-#include "fuzz/search/generate/sweep.h"
+#include "fuzz/check/checker.h"
+#include "fuzz/backends/engine_backend.h"
+#include "fuzz/generate/sweep.h"
 
 namespace lockstep::test {
 namespace {
@@ -15,9 +15,9 @@ using namespace fuzz;
 
 void sweep_every_function(const GlOptions& options, const GlDeviceChoice& choice = {}) {
   const auto device = open_gl_device(choice);
-  const Judge judge(
-      {make_engine_runner([](const Dict&) { return make_cpu_engine(); }),
-       make_engine_runner([&](const Dict&) { return make_gl_engine(device, options); })});
+  const Checker judge(
+      {make_engine_backend([](const Dict&) { return make_cpu_engine(); }),
+       make_engine_backend([&](const Dict&) { return make_gl_engine(device, options); })});
   int swept = 0;
   for (const Op& op : builtin_ops().all()) {
     if (!can_be_swept(op)) continue;

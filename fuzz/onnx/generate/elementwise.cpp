@@ -1,23 +1,23 @@
 #include "fuzz/onnx/generate/recipes.h"
 
-namespace lockstep::fuzz::drafting {
+namespace lockstep::fuzz::onnx_models {
 namespace {
 
-Edge plain(Draft& d, const std::string& op, const Edge& x) { return d.apply(op, {x}); }
+Var plain(ModelBuilder& d, const std::string& op, const Var& x) { return d.apply(op, {x}); }
 
-Edge clip(Draft& d, const std::string& op, const Edge& x) {
+Var clip(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool is_signed = x.type != ElementType::uint8;
   const double low = is_signed ? d.pick({0.0, 0.0, -1.0, -2.0, 1.0}) : 1;
   const double high = d.pick({6.0, 1.0, 2.0, low, d.opset() >= 13 && is_signed ? -3 : low + 1});
-  NodeDraft node = d.node(op, {x});
+  NodeBuilder node = d.node(op, {x});
   if (d.chance(0.8)) d.opset() < 11 ? node.with("min", low) : node.input(1, d.scalar(x.type, low));
   if (d.chance(0.8))
     d.opset() < 11 ? node.with("max", high) : node.input(2, d.scalar(x.type, high));
   return node.add();
 }
 
-Edge with_alpha(Draft& d, const std::string& op, const Edge& x) {
-  NodeDraft node = d.node(op, {x});
+Var with_alpha(ModelBuilder& d, const std::string& op, const Var& x) {
+  NodeBuilder node = d.node(op, {x});
   // Celu divides by it.
   node.maybe("alpha", op == "Celu" ? List{1, 0.5, 2} : List{0, 1, 0.25, 0.5, 2, -0.5});
   if (op == "Selu") node.maybe("gamma", {1, 0.5, 2});
@@ -25,30 +25,30 @@ Edge with_alpha(Draft& d, const std::string& op, const Edge& x) {
   return node.add();
 }
 
-Edge two_operands(Draft& d, const std::string& op, const Edge& x) {
+Var two_operands(ModelBuilder& d, const std::string& op, const Var& x) {
   return d.commuted(op, x, d.partner(x.type, d.shape_around(x.dims())));
 }
 
 /// Far enough from zero.
-Edge divisor_for(Draft& d, const Edge& x) {
+Var divisor_for(ModelBuilder& d, const Var& x) {
   const bool is_negative = x.type != ElementType::uint8 && d.chance(0.3);
   return d.weights(x.type, d.shape_around(x.dims()),
                    is_negative ? Domain{-4, -0.5} : Domain{0.5, 4});
 }
 
-Edge divide(Draft& d, const std::string& op, const Edge& x) {
+Var divide(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool is_divisor = x.is_float() && d.chance(0.25);
   return is_divisor ? d.apply(op, {d.partner(x.type, d.shape_around(x.dims())), x})
                     : d.apply(op, {x, divisor_for(d, x)});
 }
 
-Edge remainder_of(Draft& d, const std::string& op, const Edge& x) {
+Var remainder_of(ModelBuilder& d, const std::string& op, const Var& x) {
   return d.node(op, {x, divisor_for(d, x)})
       .stating("fmod", x.is_float() || d.coin() ? 1 : 0, 0)
       .add();
 }
 
-Edge power(Draft& d, const std::string& op, const Edge& x) {
+Var power(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool is_whole = !x.is_float() || !d.lies_in(x, {0.1, 100});
   const ElementType type =
       d.opset() >= 12 && d.chance(0.15) ? d.pick({ElementType::int32, ElementType::int64}) : x.type;
@@ -60,15 +60,15 @@ Edge power(Draft& d, const std::string& op, const Edge& x) {
   return d.apply(op, {x, d.parameter(type, Dims(d.between(0, 2), 1), {exponent})});
 }
 
-Edge many_operands(Draft& d, const std::string& op, const Edge& x) {
-  Edges operands{x};
+Var many_operands(ModelBuilder& d, const std::string& op, const Var& x) {
+  Vars operands{x};
   for (int left = d.weighted({1, 4, 3, 1}); left > 0; --left)
     operands.push_back(d.partner(x.type, d.opset() < 8 ? x.dims() : d.shape_around(x.dims())));
   d.shuffle(operands);
   return d.apply(op, operands);
 }
 
-Edge choose_between(Draft& d, const std::string& op, const Edge& x) {
+Var choose_between(ModelBuilder& d, const std::string& op, const Var& x) {
   const ElementType type =
       x.type == ElementType::boolean
           ? d.pick({ElementType::float32, ElementType::float32, ElementType::int64, x.type})
@@ -81,7 +81,7 @@ Edge choose_between(Draft& d, const std::string& op, const Edge& x) {
                   : d.apply(op, {other(ElementType::boolean), other(type), x});
 }
 
-Edge cast_to_any(Draft& d, const std::string& op, const Edge& x) {
+Var cast_to_any(ModelBuilder& d, const std::string& op, const Var& x) {
   using enum ElementType;
   ElementType type = d.pick({float32, float32, float32, float16, float16, float64, int32, int32,
                              int64, int64, int8, uint8, boolean, x.type, int16});
@@ -93,23 +93,23 @@ Edge cast_to_any(Draft& d, const std::string& op, const Edge& x) {
   return d.node(op, {x}).with("to", lowering::number_of_type(type)).add();
 }
 
-Edge dropout(Draft& d, const std::string& op, const Edge& x) {
-  NodeDraft node = d.node(op, {x});
+Var dropout(ModelBuilder& d, const std::string& op, const Var& x) {
+  NodeBuilder node = d.node(op, {x});
   if (d.opset() < 12) return node.maybe("ratio", {0, 0.5}).add();
   if (d.coin()) node.input(1, d.scalar(ElementType::float32, d.pick({0.0, 0.5})));
   if (d.chance(0.3)) node.input(2, d.scalar(ElementType::boolean, 0));
   return node.add_with(d.pick({1, 1, 2}))[0];
 }
 
-Edge classify(Draft& d, const std::string& op, const Edge& x) {
+Var classify(ModelBuilder& d, const std::string& op, const Var& x) {
   std::vector<double> values(x.shape().elements());
   for (double& value : values) value = d.pick({0.0, 1.0, -2.5, not_a_number, infinity, -infinity});
-  NodeDraft node = d.node(op, {d.coin() ? x : d.parameter(x.type, x.dims(), values)});
+  NodeBuilder node = d.node(op, {d.coin() ? x : d.parameter(x.type, x.dims(), values)});
   if (op == "IsInf") node.flag("detect_negative").flag("detect_positive");
   return node.add();
 }
 
-Edge shift(Draft& d, const std::string& op, const Edge& x) {
+Var shift(ModelBuilder& d, const std::string& op, const Var& x) {
   require(x.type == ElementType::uint8, "it takes no sign");
   const bool goes_left = d.lies_in(x, {0, 31}) && d.coin();
   return d.node(op, {x, d.weights(x.type, d.shape_around(x.dims()), {0, 3})})
@@ -117,8 +117,8 @@ Edge shift(Draft& d, const std::string& op, const Edge& x) {
       .add();
 }
 
-Edge branch(Draft& d, const std::string& /*op*/, const Edge& x) {
-  const Edge condition =
+Var branch(ModelBuilder& d, const std::string& /*op*/, const Var& x) {
+  const Var condition =
       d.coin() ? d.data(ElementType::boolean, {1}) : d.weights(ElementType::boolean, {});
   return d.branching(
       condition, [&] { return add_activation(d, x); },
@@ -127,7 +127,7 @@ Edge branch(Draft& d, const std::string& /*op*/, const Edge& x) {
 
 }  // namespace
 
-Edge add_activation(Draft& d, const Edge& x) {
+Var add_activation(ModelBuilder& d, const Var& x) {
   const std::string op =
       d.pick({"Relu", "Relu", "Clip", "LeakyRelu", "HardSigmoid", "Sigmoid", "Tanh"});
   return op == "Clip"                               ? clip(d, op, x)
@@ -136,11 +136,11 @@ Edge add_activation(Draft& d, const Edge& x) {
 }
 
 void add_elementwise_recipes(Recipes& all) {
-  using enum Kin;
-  const auto add = [&](Names ops, Kin kin, decltype(Recipe::add) adder, TypesSince types,
+  using enum OpCategory;
+  const auto add = [&](Names ops, OpCategory category, decltype(Recipe::add) adder, TypesSince types,
                        std::int64_t since, double weight, std::optional<Domain> domain = {}) {
     all.push_back({std::move(ops),
-                   kin,
+                   category,
                    std::move(adder),
                    types,
                    {0, 5},
@@ -163,19 +163,19 @@ void add_elementwise_recipes(Recipes& all) {
   add({"Mish"}, activation, plain, floats, 18, 0.4);
   add(
       {"Gelu"}, activation,
-      [](Draft& d, const std::string& op, const Edge& x) {
+      [](ModelBuilder& d, const std::string& op, const Var& x) {
         return d.node(op, {x}).maybe("approximate", {"none", "tanh"}).add();
       },
       floats, 20, 0.6);
   add(
       {"Shrink"}, activation,
-      [](Draft& d, const std::string& op, const Edge& x) {
+      [](ModelBuilder& d, const std::string& op, const Var& x) {
         return d.node(op, {x}).maybe("bias", {0, 1, -1}).maybe("lambd", {0, 1, 1.5}).add();
       },
       floats, 9, 0.4);
   add(
       {"PRelu"}, activation,
-      [](Draft& d, const std::string& op, const Edge& x) {
+      [](ModelBuilder& d, const std::string& op, const Var& x) {
         return d.apply(op, {x, d.partner(x.type, d.shape_within(x.dims()))});
       },
       {1, 1, 9}, 1, 1.5);
@@ -218,4 +218,4 @@ void add_elementwise_recipes(Recipes& all) {
   add({"If"}, other, branch, floats, 1, 0.6);
 }
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

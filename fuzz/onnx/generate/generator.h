@@ -1,16 +1,12 @@
 #pragma once
 
-#include <rapidcheck/Gen.h>
+#include "fuzz/backends/adapter/declaration.h"
 
-#include "fuzz/judge/model_engine.h"
+namespace lockstep::fuzz::onnx_models {
 
-namespace lockstep::fuzz::drafting {
-
-struct ModelAim {
+struct ModelConfig {
   /// Each model has one of these ops. Its neighbours may be any.
   Names targets;
-  /// Works out shapes.
-  Engine& folder;
   /// Of each engine that is to take the models whole.
   std::vector<ModelSupport> supports;
 };
@@ -18,7 +14,7 @@ struct ModelAim {
 /// By ONNX's names, in order.
 Names generated_ops();
 
-/// Cases with nodes, each a valid model. They shrink by `shrink_model`. The aim must outlive it.
-rc::Gen<Case> models(const ModelAim& aim);
+/// A case with a valid model. It depends on nothing but the arguments.
+Case generate_model(const ModelConfig& config, std::int64_t seed, std::int64_t index);
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

@@ -6,7 +6,7 @@
 
 #include "fuzz/onnx/generate/recipes.h"
 
-namespace lockstep::fuzz::drafting {
+namespace lockstep::fuzz::onnx_models {
 namespace {
 
 constexpr double near_miss = 0.07;
@@ -14,31 +14,31 @@ constexpr double near_miss = 0.07;
 /// The words of an idiom.
 struct Phrase {
   /// In any shape that holds one element.
-  Edge number(double usual) const {
+  Var number(double usual) const {
     const double value =
         d.chance(near_miss) ? d.pick({usual * 2, usual + 1, -usual, usual * 1.01}) : usual;
     return d.parameter(x.type, Dims(d.chance(0.2) ? d.between(1, x.rank() + 1) : 0, 1), {value});
   }
   /// x itself, where the pattern needs it twice.
-  Edge again(const Edge& value) const {
+  Var again(const Var& value) const {
     return d.chance(near_miss) ? d.data(value.type, value.dims()) : value;
   }
-  Edge add(const Edge& a, const Edge& b) const {
+  Var add(const Var& a, const Var& b) const {
     return d.commuted(d.chance(near_miss / 2) ? "Sub" : "Add", a, b);
   }
-  Edge mul(const Edge& a, const Edge& b) const { return d.commuted("Mul", a, b); }
-  Edge in_order(const char* op, const Edge& a, const Edge& b) const {
+  Var mul(const Var& a, const Var& b) const { return d.commuted("Mul", a, b); }
+  Var in_order(const char* op, const Var& a, const Var& b) const {
     return d.chance(near_miss) ? d.apply(op, {b, a}) : d.apply(op, {a, b});
   }
-  Edge over(const Edge& a, double divisor) const {
+  Var over(const Var& a, double divisor) const {
     return d.coin() ? in_order("Div", a, number(divisor)) : mul(a, number(1 / divisor));
   }
-  Edge power(const Edge& a, double exponent) const {
+  Var power(const Var& a, double exponent) const {
     return exponent == 2 && d.chance(0.3)
                ? mul(a, again(a))
                : d.apply("Pow", {a, d.scalar(a.type, d.chance(near_miss) ? 4 : exponent)});
   }
-  Edge reduce(const char* op, const Edge& a, const Dims& axes) const {
+  Var reduce(const char* op, const Var& a, const Dims& axes) const {
     return add_reduction(d, op, a, d.chance(near_miss) ? d.axes(a.rank()) : axes,
                          !d.chance(near_miss));
   }
@@ -46,45 +46,45 @@ struct Phrase {
     return d.chance(0.6) ? Dims{d.spelt(x.rank() - 1, x.rank())} : d.axes(x.rank());
   }
   /// Usually for the last axis.
-  Edge weights_for(const Edge& a) const {
+  Var weights_for(const Var& a) const {
     return d.weights(a.type,
                      a.rank() > 0 && d.chance(0.7) ? Dims{a.size(-1)} : d.shape_around(a.dims()));
   }
-  Edge clip(const Edge& a, double low, double high) const {
+  Var clip(const Var& a, double low, double high) const {
     if (d.chance(near_miss)) high += 1;
     return d.opset() < 11 ? d.node("Clip", {a}).with("min", low).with("max", high).add()
                           : d.apply("Clip", {a, d.scalar(a.type, low), d.scalar(a.type, high)});
   }
 
-  Draft& d;
-  const Edge& x;
+  ModelBuilder& d;
+  const Var& x;
 };
 
 /// A product or a residual, where fusions begin.
-Edge biased(const Phrase& p) {
+Var biased(const Phrase& p) {
   const auto& [d, x] = p;
-  const Edge sum =
+  const Var sum =
       d.coin() ? add_matmul(d, "MatMul", x)
                : p.add(x, d.data(x.type, d.chance(0.8) ? x.dims() : d.shape_around(x.dims())));
   require(sum.rank() > 0, "it leaves no axis");
   return d.chance(0.7) ? p.add(sum, p.weights_for(sum)) : sum;
 }
 
-Edge layer_norm_in_steps(const Phrase& p) {
+Var layer_norm_in_steps(const Phrase& p) {
   const auto& [d, x] = p;
   const Dims axes = p.some_axes();
   const bool centres = d.chance(0.65);
-  const Edge centred = centres ? p.in_order("Sub", p.again(x), p.reduce("ReduceMean", x, axes)) : x;
-  const Edge variance = p.reduce("ReduceMean", p.power(centred, 2), axes);
-  const Edge deviation = d.apply("Sqrt", {p.add(variance, p.number(d.pick({1e-5, 0.25})))});
-  Edge y = d.chance(0.8) ? p.in_order("Div", p.again(centred), deviation)
+  const Var centred = centres ? p.in_order("Sub", p.again(x), p.reduce("ReduceMean", x, axes)) : x;
+  const Var variance = p.reduce("ReduceMean", p.power(centred, 2), axes);
+  const Var deviation = d.apply("Sqrt", {p.add(variance, p.number(d.pick({1e-5, 0.25})))});
+  Var y = d.chance(0.8) ? p.in_order("Div", p.again(centred), deviation)
                          : p.mul(centred, d.apply("Reciprocal", {deviation}));
   if (d.chance(0.9)) y = p.mul(y, p.weights_for(y));
   return centres && d.chance(0.9) ? p.add(y, p.weights_for(y)) : y;
 }
 
-Edge layer_norm_of_sum(const Phrase& p) {
-  const Edge sum = biased(p);
+Var layer_norm_of_sum(const Phrase& p) {
+  const Var sum = biased(p);
   if (p.d.opset() < 17 || p.d.chance(0.3)) return layer_norm_in_steps({p.d, sum});
   const std::int64_t axis = p.d.chance(0.7) ? -1 : p.d.axis(sum.rank());
   return p.d.node("LayerNormalization", {sum, p.weights_for(sum), p.weights_for(sum)})
@@ -92,26 +92,26 @@ Edge layer_norm_of_sum(const Phrase& p) {
       .add();
 }
 
-Edge gelu_in_steps(const Phrase& p) {
-  Draft& d = p.d;
-  const Edge x = d.chance(0.3) ? biased(p) : p.x;
-  Edge curve;
+Var gelu_in_steps(const Phrase& p) {
+  ModelBuilder& d = p.d;
+  const Var x = d.chance(0.3) ? biased(p) : p.x;
+  Var curve;
   if (d.opset() >= 9 && d.coin()) {
     curve = d.apply("Erf", {p.over(x, std::numbers::sqrt2)});
   } else {
-    const Edge cube = p.power(x, 3);
-    const Edge inner = p.add(p.again(x), p.mul(cube, p.number(0.044715)));
+    const Var cube = p.power(x, 3);
+    const Var inner = p.add(p.again(x), p.mul(cube, p.number(0.044715)));
     curve = d.apply("Tanh", {p.mul(inner, p.number(std::sqrt(2 / std::numbers::pi)))});
   }
-  const Edge gate = p.add(curve, p.number(1));
-  const Edge same = p.again(x);
-  const Edge half = p.number(0.5);
+  const Var gate = p.add(curve, p.number(1));
+  const Var same = p.again(x);
+  const Var half = p.number(0.5);
   return d.coin() ? p.mul(p.mul(same, gate), half) : p.mul(p.mul(same, half), gate);
 }
 
-Edge gated_by_itself(const Phrase& p) {
+Var gated_by_itself(const Phrase& p) {
   const auto& [d, x] = p;
-  Edge gate;
+  Var gate;
   switch (d.between(0, 4)) {
     case 0: gate = d.apply("Sigmoid", {x}); break;
     case 1: gate = d.apply("Sigmoid", {p.mul(x, p.number(1.702))}); break;
@@ -123,7 +123,7 @@ Edge gated_by_itself(const Phrase& p) {
                  .add();
       break;
     default: {
-      const Edge clipped = p.clip(p.add(x, p.number(3)), 0, 6);
+      const Var clipped = p.clip(p.add(x, p.number(3)), 0, 6);
       if (d.coin()) return p.over(d.coin() ? p.mul(p.again(x), clipped) : clipped, 6);
       gate = p.over(clipped, 6);
     }
@@ -131,38 +131,38 @@ Edge gated_by_itself(const Phrase& p) {
   return p.mul(p.again(x), gate);
 }
 
-Edge softmax_in_steps(const Phrase& p) {
+Var softmax_in_steps(const Phrase& p) {
   const auto& [d, x] = p;
   const Dims axes = p.some_axes();
-  const Edge powers =
+  const Var powers =
       d.apply("Exp", {d.coin() ? p.in_order("Sub", x, p.reduce("ReduceMax", x, axes)) : x});
-  const Edge shares = p.in_order("Div", powers, p.reduce("ReduceSum", powers, axes));
+  const Var shares = p.in_order("Div", powers, p.reduce("ReduceSum", powers, axes));
   return d.chance(0.2) ? d.apply("Log", {shares}) : shares;
 }
 
-Edge length_in_steps(const Phrase& p) {
+Var length_in_steps(const Phrase& p) {
   const auto& [d, x] = p;
   const Dims axes = p.some_axes();
-  const Edge length = d.coin() ? p.reduce("ReduceL2", x, axes)
+  const Var length = d.coin() ? p.reduce("ReduceL2", x, axes)
                                : d.apply("Sqrt", {p.reduce("ReduceSum", p.power(x, 2), axes)});
-  const Edge least = p.number(d.pick({1e-6, 1.0}));
+  const Var least = p.number(d.pick({1e-6, 1.0}));
   return p.in_order("Div", p.again(x),
                     d.commuted(d.opset() < 8 || d.coin() ? "Add" : "Max", length, least));
 }
 
-Edge attention_in_steps(const Phrase& p) {
+Var attention_in_steps(const Phrase& p) {
   const auto& [d, x] = p;
   require(x.rank() >= 2, "it has no rows");
   Dims order(x.rank());
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[x.rank() - 2], order[x.rank() - 1]);
-  const Edge keys = d.node("Transpose", {d.partner(x.type, x.dims(), {-1, 1})})
+  const Var keys = d.node("Transpose", {d.partner(x.type, x.dims(), {-1, 1})})
                         .with("perm", d.chance(near_miss) ? d.permutation(x.rank()) : order)
                         .add();
   limit_work(x.shape().elements(), 4 * x.size(-2));
-  Edge scores = p.over(d.apply("MatMul", {x, keys}), d.pick({2.0, 4.0}));
+  Var scores = p.over(d.apply("MatMul", {x, keys}), d.pick({2.0, 4.0}));
   if (d.coin()) scores = p.add(scores, d.partner(x.type, d.shape_within(scores.dims())));
-  const Edge shares = d.node("Softmax", {scores})
+  const Var shares = d.node("Softmax", {scores})
                           .with("axis", d.chance(0.8) ? d.spelt(scores.rank() - 1, scores.rank())
                                                       : d.axis(scores.rank()))
                           .add();
@@ -170,7 +170,7 @@ Edge attention_in_steps(const Phrase& p) {
 }
 
 /// Operands that do nothing, or undo each other.
-Edge idle_arithmetic(const Phrase& p) {
+Var idle_arithmetic(const Phrase& p) {
   const auto& [d, x] = p;
   const auto all_of = [&](double value) {
     const Dims shape = d.shape_around(p.x.dims());
@@ -190,20 +190,20 @@ Edge idle_arithmetic(const Phrase& p) {
 }
 
 /// Each size is a constant, or is taken from a tensor's shape.
-Edge reshaped_by_shape(const Phrase& p) {
+Var reshaped_by_shape(const Phrase& p) {
   const auto& [d, x] = p;
-  const Edge shape = d.apply("Shape", {d.chance(0.2) ? d.data(x.type, x.dims()) : x});
+  const Var shape = d.apply("Shape", {d.chance(0.2) ? d.data(x.type, x.dims()) : x});
   Dims order = d.permutation(x.rank());
   const bool has_rest = d.coin();
   if (has_rest) order.resize(d.between(1, x.rank()));
-  Edges sizes;
+  Vars sizes;
   for (const std::int64_t axis : order) {
     if (d.chance(0.3)) {
       sizes.push_back(d.list({x.size(axis)}));
     } else if (d.chance(0.3)) {
       sizes.push_back(d.apply("Gather", {shape, d.list({d.spelt(axis, x.rank())})}));
     } else {
-      const Edge size = d.apply(
+      const Var size = d.apply(
           "Gather",
           {shape, d.scalar(ElementType::int64, static_cast<double>(d.spelt(axis, x.rank())))});
       sizes.push_back(d.node("Unsqueeze", {size}).list("axes", 1, 13, {0}).add());
@@ -214,16 +214,16 @@ Edge reshaped_by_shape(const Phrase& p) {
 }
 
 /// Each slice of an axis by itself, as a split would give them.
-Edge taken_apart(const Phrase& p) {
+Var taken_apart(const Phrase& p) {
   const auto& [d, x] = p;
   const std::int64_t axis = d.axis(x.rank());
   require(x.size(axis) <= 4, "it has too many slices");
   const bool keeps_axis = d.coin();
-  Edge total;
+  Var total;
   for (std::int64_t place = 0; place < x.size(axis); ++place) {
     const std::int64_t at =
         d.chance(near_miss) ? 0 : d.spelt(place, static_cast<int>(x.size(axis)));
-    const Edge slice =
+    const Var slice =
         keeps_axis && d.opset() >= 10 && d.coin()
             ? d.apply("Slice", {x, d.list({place}), d.list({place + 1}), d.list({axis})})
             : d.node("Gather", {x, d.parameter(ElementType::int64, Dims(keeps_axis ? 1 : 0, 1),
@@ -236,38 +236,37 @@ Edge taken_apart(const Phrase& p) {
 }
 
 /// Two nodes that are the same, or nearly.
-Edge twins(const Phrase& p) {
+Var twins(const Phrase& p) {
   const auto& [d, x] = p;
-  const Edge first = add_activation(d, x);
-  const ModelNode model = d.nodes().back();
-  NodeDraft twin = d.node(model.op, {x});
-  for (const auto& [key, value] : model.attrs)
-    twin.with(key, d.coin() ? value : Value(value.as_number() / 2));
+  const Var first = add_activation(d, x);
+  const Node original = d.nodes().back();
+  NodeBuilder twin = d.node(original.op, {x});
+  for (const auto& [key, attribute] : original.attributes) twin.with(key, attribute.numbers.at(0) / (d.coin() ? 1 : 2));
   return d.apply("Sub", {first, twin.add()});
 }
 
-Edge there_and_back(const Phrase& p) {
+Var there_and_back(const Phrase& p) {
   const auto& [d, x] = p;
   if (d.chance(0.3)) {
-    const Edge other = d.node("Cast", {x}).with("to", d.pick({6, 7, 9, 10, 11})).add();
+    const Var other = d.node("Cast", {x}).with("to", d.pick({6, 7, 9, 10, 11})).add();
     return d.node("Cast", {other}).with("to", lowering::number_of_type(x.type)).add();
   }
   const Dims order = d.permutation(x.rank());
   Dims back = order;
   for (int axis = 0; axis < x.rank(); ++axis) back[order[axis]] = axis;
-  Edge y = d.node("Transpose", {x}).with("perm", order).add();
+  Var y = d.node("Transpose", {x}).with("perm", order).add();
   y = d.coin() ? add_activation(d, y) : p.add(y, p.weights_for(y));
   return d.node("Transpose", {y}).with("perm", d.chance(0.2) ? order : back).add();
 }
 
 /// A convolution, with all that may be folded into it.
-Edge convolution_block(const Phrase& p) {
+Var convolution_block(const Phrase& p) {
   const auto& [d, x] = p;
   require(x.rank() >= 3, "it is no image");
   const Filter filter(d, x);
-  NodeDraft node = d.node("Conv", {x, d.weights(x.type, filter.shape)});
+  NodeBuilder node = d.node("Conv", {x, d.weights(x.type, filter.shape)});
   if (d.coin()) node.input(2, d.weights(x.type, {filter.shape[0]}));
-  Edge y = filter.state(node).add();
+  Var y = filter.state(node).add();
   for (int left = d.weighted({0, 2, 3, 2}); left > 0; --left) {
     const auto each = [&](Domain domain) { return d.weights(y.type, {y.size(1)}, domain); };
     switch (d.between(0, 3)) {
@@ -292,11 +291,11 @@ Edge convolution_block(const Phrase& p) {
 }  // namespace
 
 void add_idioms(Recipes& all) {
-  using enum Kin;
-  const auto add = [&](Edge (*idiom)(const Phrase&), Kin kin, double weight) {
+  using enum OpCategory;
+  const auto add = [&](Var (*idiom)(const Phrase&), OpCategory category, double weight) {
     all.push_back({{},
-                   kin,
-                   [=](Draft& d, const std::string&, const Edge& x) {
+                   category,
+                   [=](ModelBuilder& d, const std::string&, const Var& x) {
                      return idiom({d, x});
                    },
                    floats,
@@ -320,4 +319,4 @@ void add_idioms(Recipes& all) {
   add(there_and_back, transpose, 1);
 }
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

@@ -4,15 +4,15 @@
 
 #include "fuzz/onnx/generate/recipes.h"
 
-namespace lockstep::fuzz::drafting {
+namespace lockstep::fuzz::onnx_models {
 namespace {
 
-ElementType index_type(Draft& d) {
+ElementType index_type(ModelBuilder& d) {
   return d.chance(0.25) ? ElementType::int32 : ElementType::int64;
 }
 
 /// Into an axis of that size.
-Edge indices(Draft& d, const Dims& shape, std::int64_t size) {
+Var indices(ModelBuilder& d, const Dims& shape, std::int64_t size) {
   const ElementType type = index_type(d);
   std::vector<double> values(Shape(shape).elements());
   const bool counts_up = d.chance(0.2);
@@ -22,32 +22,32 @@ Edge indices(Draft& d, const Dims& shape, std::int64_t size) {
   return d.parameter(type, shape, values);
 }
 
-Edge gathered(Draft& d, const std::string& op, const Edge& x) {
+Var gathered(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.axis(x.rank());
   Dims shape(d.weighted({3, 4, 2}));
   for (std::int64_t& size : shape) size = d.pick({std::int64_t{1}, x.size(axis), d.size()});
   return d.node(op, {x, indices(d, shape, x.size(axis))}).stating("axis", axis, 0).add();
 }
 
-Dims part_of(Draft& d, const Dims& shape) {
+Dims part_of(ModelBuilder& d, const Dims& shape) {
   return collect<std::int64_t>(
       shape, [&](std::int64_t size) { return d.chance(0.7) ? size : d.between(1, size); });
 }
 
-Edge elements_gathered(Draft& d, const std::string& op, const Edge& x) {
+Var elements_gathered(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.axis(x.rank());
   const Dims part = part_of(d, x.dims());
   const Shape shape = Shape(part).with(x.resolved(axis), d.size());
   return d.node(op, {x, indices(d, shape, x.size(axis))}).stating("axis", axis, 0).add();
 }
 
-std::string reduction_for(Draft& d, const Edge& x) {
+std::string reduction_for(ModelBuilder& d, const Var& x) {
   if (d.opset() < 16 || x.type == ElementType::boolean || d.coin()) return "none";
   return d.opset() < 18 ? d.pick({"add", "mul"}) : d.pick({"add", "mul", "min", "max"});
 }
 
 /// Below `count`, each once unless they may repeat.
-Dims some_places(Draft& d, std::int64_t count, bool may_repeat) {
+Dims some_places(ModelBuilder& d, std::int64_t count, bool may_repeat) {
   Dims places(count);
   std::iota(places.begin(), places.end(), 0);
   d.shuffle(places);
@@ -55,7 +55,7 @@ Dims some_places(Draft& d, std::int64_t count, bool may_repeat) {
   return places;
 }
 
-Edge elements_scattered(Draft& d, const std::string& op, const Edge& x) {
+Var elements_scattered(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.axis(x.rank());
   const int along = x.resolved(axis);
   const Shape shape = part_of(d, x.dims());
@@ -68,13 +68,13 @@ Edge elements_scattered(Draft& d, const std::string& op, const Edge& x) {
       values[(line / inner * shape[along] + i) * inner + line % inner] =
           static_cast<double>(d.spelt(places[i], static_cast<int>(x.size(along))));
   }
-  NodeDraft node =
+  NodeBuilder node =
       d.node(op, {x, d.parameter(index_type(d), shape, values), d.partner(x.type, shape)});
   if (d.opset() >= 16) node.stating("reduction", reduction, "none");
   return node.stating("axis", axis, 0).add();
 }
 
-Edge tuples_gathered(Draft& d, const std::string& op, const Edge& x) {
+Var tuples_gathered(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t batch = d.opset() >= 12 && d.chance(0.4) ? d.between(0, x.rank() - 1) : 0;
   const std::int64_t depth = d.between(1, x.rank() - batch);
   Dims shape = x.dims();
@@ -84,11 +84,11 @@ Edge tuples_gathered(Draft& d, const std::string& op, const Edge& x) {
   std::vector<double> values(Shape(shape).elements());
   for (std::int64_t i = 0; i < std::ssize(values); ++i)
     values[i] = static_cast<double>(d.axis(static_cast<int>(x.size(batch + i % depth))));
-  NodeDraft node = d.node(op, {x, d.parameter(ElementType::int64, shape, values)});
+  NodeBuilder node = d.node(op, {x, d.parameter(ElementType::int64, shape, values)});
   return (batch > 0 ? node.with("batch_dims", batch) : node).add();
 }
 
-Edge tuples_scattered(Draft& d, const std::string& op, const Edge& x) {
+Var tuples_scattered(ModelBuilder& d, const std::string& op, const Var& x) {
   const auto depth = static_cast<int>(d.between(1, x.rank()));
   const std::string reduction = reduction_for(d, x);
   Dims places = some_places(d, x.shape().elements(0, depth), reduction != "none");
@@ -103,17 +103,17 @@ Edge tuples_scattered(Draft& d, const std::string& op, const Edge& x) {
   Dims updates = x.dims();
   updates.erase(updates.begin() + 1, updates.begin() + depth);
   updates[0] = std::ssize(places);
-  NodeDraft node =
+  NodeBuilder node =
       d.node(op, {x, d.parameter(ElementType::int64, {std::ssize(places), depth}, values),
                   d.partner(x.type, updates)});
   return (d.opset() >= 16 ? node.stating("reduction", reduction, "none") : node).add();
 }
 
-Edge cache_updated(Draft& d, const std::string& op, const Edge& x) {
+Var cache_updated(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.spelt(d.between(1, x.rank() - 1), x.rank());
   const std::int64_t length = d.between(1, x.size(axis));
   const bool wraps = d.coin();
-  NodeDraft node = d.node(op, {x, d.partner(x.type, x.shape().with(x.resolved(axis), length))});
+  NodeBuilder node = d.node(op, {x, d.partner(x.type, x.shape().with(x.resolved(axis), length))});
   if (d.chance(0.7))
     node.input(2, d.weights(ElementType::int64, {x.size(0)},
                             {0, static_cast<double>(x.size(axis) - (wraps ? 1 : length))}));
@@ -122,10 +122,10 @@ Edge cache_updated(Draft& d, const std::string& op, const Edge& x) {
       .add();
 }
 
-Edge largest_few(Draft& d, const std::string& op, const Edge& x) {
+Var largest_few(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.axis(x.rank());
   const std::int64_t k = d.between(1, x.size(axis));
-  NodeDraft node = d.node(op, {x});
+  NodeBuilder node = d.node(op, {x});
   d.opset() < 10 ? node.with("k", k) : node.input(1, d.list({k}));
   // Unsorted, the order is open.
   return d.pick(node.stating("axis", axis, -1)
@@ -134,10 +134,10 @@ Edge largest_few(Draft& d, const std::string& op, const Edge& x) {
                     .add_with(2));
 }
 
-Edge one_hot(Draft& d, const std::string& op, const Edge& x) {
+Var one_hot(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t depth = d.between(1, 5);
   const auto limit = static_cast<double>(depth);
-  const Edge given = d.opset() >= 11 || d.lies_in(x, {0, limit - 1})
+  const Var given = d.opset() >= 11 || d.lies_in(x, {0, limit - 1})
                          ? x
                          : d.data(x.type, x.dims(), {0, limit - 1});
   const ElementType type = d.pick({ElementType::float32, ElementType::float32, ElementType::int64});
@@ -148,9 +148,9 @@ Edge one_hot(Draft& d, const std::string& op, const Edge& x) {
       .add();
 }
 
-Edge sequence_reversed(Draft& d, const std::string& op, const Edge& x) {
+Var sequence_reversed(ModelBuilder& d, const std::string& op, const Var& x) {
   const int time = d.coin() ? 0 : 1;
-  const Edge lengths =
+  const Var lengths =
       d.weights(ElementType::int64, {x.size(1 - time)}, {1, static_cast<double>(x.size(time))});
   return d.node(op, {x, lengths})
       .stating("time_axis", time, 0)
@@ -158,29 +158,29 @@ Edge sequence_reversed(Draft& d, const std::string& op, const Edge& x) {
       .add();
 }
 
-Edge shape_of(Draft& d, const std::string& op, const Edge& x) {
-  NodeDraft node = d.node(op, {x});
+Var shape_of(ModelBuilder& d, const std::string& op, const Var& x) {
+  NodeBuilder node = d.node(op, {x});
   if (op == "Shape") node.maybe("start", {0, 1, -1, -2, -9}, 15).maybe("end", {1, 2, -1, 9}, 15);
   return node.add();
 }
 
 /// Joins it to x, so that it is not all there is.
-Edge beside(Draft& d, const Edge& made, const Edge& x) {
-  Edge result = made;
+Var beside(ModelBuilder& d, const Var& made, const Var& x) {
+  Var result = made;
   if (made.type == x.type && d.chance(0.7))
     d.attempt([&] { result = d.commuted(d.pick({"Add", "Mul"}), x, made); });
   return result;
 }
 
-Edge filled(Draft& d, const std::string& op, const Edge& x) {
-  NodeDraft node =
+Var filled(ModelBuilder& d, const std::string& op, const Var& x) {
+  NodeBuilder node =
       d.node(op, {d.coin() ? d.apply("Shape", {x}) : d.list(d.shape_within(x.dims()))});
   if (d.chance(0.8)) node.with("value", d.tensor_attribute(x.type, {1}, {d.pick({0.0, 1.0, 2.0})}));
   return beside(d, node.add(), x);
 }
 
-Edge stated_constant(Draft& d, const std::string& op, const Edge& x) {
-  NodeDraft node = d.node(op, {});
+Var stated_constant(ModelBuilder& d, const std::string& op, const Var& x) {
+  NodeBuilder node = d.node(op, {});
   const List values = x.is_float() ? List(x.size(-1), 1.5) : List(x.size(-1), 2);
   const std::string name = x.is_float() ? "value_float" : "value_int";
   if (d.opset() < 12 || (x.type != ElementType::float32 && x.type != ElementType::int64)) {
@@ -191,7 +191,7 @@ Edge stated_constant(Draft& d, const std::string& op, const Edge& x) {
   return d.commuted("Add", x, node.add());
 }
 
-Edge range(Draft& d, const std::string& op, const Edge& x) {
+Var range(ModelBuilder& d, const std::string& op, const Var& x) {
   const double step = x.is_float() ? d.pick({1.0, 0.5, -1.0, -1.5, 2.0}) : d.pick({1, 2, -1, -3});
   const auto start = static_cast<double>(d.between(-2, 3));
   const double shortfall = std::abs(step) >= 2 && d.coin() ? std::copysign(1, step) : 0;
@@ -201,12 +201,12 @@ Edge range(Draft& d, const std::string& op, const Edge& x) {
       x);
 }
 
-Edge eye(Draft& d, const std::string& op, const Edge& x) {
+Var eye(ModelBuilder& d, const std::string& op, const Var& x) {
   return beside(d, d.node(op, {x}).maybe("k", {0, 1, -1, 2, -5}).maybe("dtype", {1, 6, 7}).add(),
                 x);
 }
 
-Edge cosine_window(Draft& d, const std::string& op, const Edge& x) {
+Var cosine_window(ModelBuilder& d, const std::string& op, const Var& x) {
   const auto size = static_cast<double>(std::max<std::int64_t>(x.size(-1), 2));
   return beside(d, d.node(op, {d.scalar(index_type(d), size)}).flag("periodic").add(), x);
 }
@@ -214,7 +214,7 @@ Edge cosine_window(Draft& d, const std::string& op, const Edge& x) {
 }  // namespace
 
 void add_indexing_recipes(Recipes& all) {
-  using enum Kin;
+  using enum OpCategory;
   constexpr TypesSince wide_numbers{1, 1, 1};
   all.insert(all.end(),
              {{{"Gather"}, cut, gathered, any_type, {1, 4}, {1, never}, 3},
@@ -241,4 +241,4 @@ void add_indexing_recipes(Recipes& all) {
                0.3}});
 }
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

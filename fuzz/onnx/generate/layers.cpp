@@ -4,20 +4,20 @@
 
 #include "fuzz/onnx/generate/recipes.h"
 
-namespace lockstep::fuzz::drafting {
+namespace lockstep::fuzz::onnx_models {
 namespace {
 
-Edge gemm(Draft& d, const std::string& op, const Edge& x) {
+Var gemm(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool comes_first = d.chance(0.7);
   const std::array transposes{d.chance(0.3), d.coin()};
   const std::int64_t free = d.channels();
   // The place of the inner axis in x, and in the other operand.
   const int own = comes_first == transposes[comes_first ? 0 : 1] ? 0 : 1;
   const int others = comes_first == transposes[comes_first ? 1 : 0] ? 1 : 0;
-  const Edge other = d.partner(x.type, Shape{free, free}.with(others, x.size(own)));
+  const Var other = d.partner(x.type, Shape{free, free}.with(others, x.size(own)));
   const Dims result = comes_first ? Dims{x.size(1 - own), free} : Dims{free, x.size(1 - own)};
   limit_work(Shape(result).elements(), x.size(own));
-  NodeDraft node = d.node(op, comes_first ? Edges{x, other} : Edges{other, x});
+  NodeBuilder node = d.node(op, comes_first ? Vars{x, other} : Vars{other, x});
   if (d.opset() < 11 || d.chance(0.6))
     node.input(2, d.partner(x.type, d.coin() ? Dims{result[1]} : d.shape_within(result)));
   if (d.coin()) node.maybe("alpha", {1, 0.5, 2, -1, 0}).maybe("beta", {1, 0.5, 2, -1, 0});
@@ -26,7 +26,7 @@ Edge gemm(Draft& d, const std::string& op, const Edge& x) {
       .add();
 }
 
-Edge einsum(Draft& d, const std::string& op, const Edge& x) {
+Var einsum(ModelBuilder& d, const std::string& op, const Var& x) {
   std::map<char, std::int64_t> sizes;
   std::string first;
   for (const std::int64_t size : x.dims()) {
@@ -37,7 +37,7 @@ Edge einsum(Draft& d, const std::string& op, const Edge& x) {
     sizes[first.back()] = size;
   }
   Names terms{first};
-  Edges operands{x};
+  Vars operands{x};
   for (int left = d.weighted({2, 6, 1}); left > 0; --left) {
     std::vector<char> letters;
     for (const auto& [letter, size] : sizes) {
@@ -72,19 +72,19 @@ Edge einsum(Draft& d, const std::string& op, const Edge& x) {
 
 std::int64_t axes_become_input_in(const std::string& op) { return op == "ReduceSum" ? 13 : 18; }
 
-Edge reduced_any_way(Draft& d, const std::string& op, const Edge& x) {
+Var reduced_any_way(ModelBuilder& d, const std::string& op, const Var& x) {
   if (x.rank() > 0 && d.chance(0.8)) {
     const Dims axes = d.axes(x.rank());
     return add_reduction(d, op, x, axes, d.coin());
   }
-  NodeDraft node = d.node(op, {x});
+  NodeBuilder node = d.node(op, {x});
   if (d.opset() >= axes_become_input_in(op) && d.coin()) node.input(1, d.list({}));
   return node.flag("noop_with_empty_axes", axes_become_input_in(op))
       .maybe("keepdims", {0, 0, 1})
       .add();
 }
 
-Edge place_of_extreme(Draft& d, const std::string& op, const Edge& x) {
+Var place_of_extreme(ModelBuilder& d, const std::string& op, const Var& x) {
   return d.node(op, {x})
       .stating("axis", d.axis(x.rank()), 0)
       .maybe("keepdims", {0, 0, 1})
@@ -92,7 +92,7 @@ Edge place_of_extreme(Draft& d, const std::string& op, const Edge& x) {
       .add();
 }
 
-Edge scanned(Draft& d, const std::string& op, const Edge& x) {
+Var scanned(ModelBuilder& d, const std::string& op, const Var& x) {
   const auto axis = static_cast<double>(d.axis(x.rank()));
   return d.node(op, {x, d.scalar(d.pick({ElementType::int32, ElementType::int64}), axis)})
       .flag("exclusive")
@@ -100,13 +100,16 @@ Edge scanned(Draft& d, const std::string& op, const Edge& x) {
       .add();
 }
 
-Edge softened(Draft& d, const std::string& op, const Edge& x) {
-  return d.node(op, {x}).stating("axis", d.axis(x.rank()), d.opset() < 13 ? 1 : -1).add();
+Var softened(ModelBuilder& d, const std::string& op, const Var& x) {
+  const bool is_masked = d.may_use("Add") && d.chance(0.2);
+  const Var scores = is_masked ? d.apply("Add", {x, d.mask(x.type, {x.size(-1)})}) : x;
+  const std::int64_t axis = is_masked ? x.rank() - 1 : d.axis(x.rank());
+  return d.node(op, {scores}).stating("axis", axis, d.opset() < 13 ? 1 : -1).add();
 }
 
-NodeDraft& with_epsilon(NodeDraft&& node) { return node.maybe("epsilon", {1e-5, 1e-3, 0.5}); }
+NodeBuilder& with_epsilon(NodeBuilder&& node) { return node.maybe("epsilon", {1e-5, 1e-3, 0.5}); }
 
-Edge batch_normalised(Draft& d, const std::string& op, const Edge& x) {
+Var batch_normalised(ModelBuilder& d, const std::string& op, const Var& x) {
   const Dims each{x.size(1)};
   return with_epsilon(d.node(op, {x, d.weights(x.type, each), d.weights(x.type, each),
                                   d.weights(x.type, each), d.weights(x.type, each, {0.25, 4})}))
@@ -114,22 +117,22 @@ Edge batch_normalised(Draft& d, const std::string& op, const Edge& x) {
       .add();
 }
 
-Edge normalised_by_channels(Draft& d, const std::string& op, const Edge& x) {
-  NodeDraft node = d.node(op, {x, d.weights(x.type, {x.size(1)}), d.weights(x.type, {x.size(1)})});
+Var normalised_by_channels(ModelBuilder& d, const std::string& op, const Var& x) {
+  NodeBuilder node = d.node(op, {x, d.weights(x.type, {x.size(1)}), d.weights(x.type, {x.size(1)})});
   if (op == "GroupNormalization")
     node.with("num_groups", std::gcd(x.size(1), d.pick({std::int64_t{1}, std::int64_t{2},
                                                         std::int64_t{4}, x.size(1)})));
   return with_epsilon(std::move(node)).add();
 }
 
-Edge normalised_by_layer(Draft& d, const std::string& op, const Edge& x) {
+Var normalised_by_layer(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.coin() ? -1 : d.axis(x.rank());
   Dims shape = x.dims();
   shape.erase(shape.begin(), shape.begin() + x.resolved(axis));
   const auto factor = [&] {
     return d.weights(x.type, d.chance(0.8) ? shape : d.shape_within(x.dims()));
   };
-  NodeDraft node = d.node(op, {x, factor()});
+  NodeBuilder node = d.node(op, {x, factor()});
   const bool centres = op == "LayerNormalization";
   if (centres && d.chance(0.7)) node.input(2, factor());
   return with_epsilon(std::move(node))
@@ -137,16 +140,16 @@ Edge normalised_by_layer(Draft& d, const std::string& op, const Edge& x) {
       .add_with(centres ? d.pick({1, 1, 1, 2, 3}) : 1)[0];
 }
 
-Edge normalised_by_length(Draft& d, const std::string& op, const Edge& x) {
+Var normalised_by_length(ModelBuilder& d, const std::string& op, const Var& x) {
   return d.node(op, {x}).stating("axis", d.axis(x.rank()), -1).maybe("p", {1, 2}).add();
 }
 
-Edge standardised(Draft& d, const std::string& op, const Edge& x) {
+Var standardised(ModelBuilder& d, const std::string& op, const Var& x) {
   return x.rank() == 4 && d.coin() ? d.apply(op, {x})
                                    : d.node(op, {x}).with("axes", d.axes(x.rank())).add();
 }
 
-Edge normalised_locally(Draft& d, const std::string& op, const Edge& x) {
+Var normalised_locally(ModelBuilder& d, const std::string& op, const Var& x) {
   return d.node(op, {x})
       .with("size", d.pick({1, 3, 3, 5, 2, 4}))
       .maybe("alpha", {0.5, 1})
@@ -157,7 +160,7 @@ Edge normalised_locally(Draft& d, const std::string& op, const Edge& x) {
 
 }  // namespace
 
-Edge add_matmul(Draft& d, const std::string& op, const Edge& x) {
+Var add_matmul(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool comes_first = d.chance(0.7);
   const std::int64_t depth = x.size(comes_first || x.rank() == 1 ? -1 : -2);
   const std::int64_t free = d.channels();
@@ -169,17 +172,17 @@ Edge add_matmul(Draft& d, const std::string& op, const Edge& x) {
     shape.insert(shape.end(), {comes_first ? depth : free, comes_first ? free : depth});
   }
   limit_work(x.shape().elements(), free);
-  Edge other = d.partner(x.type, shape);
+  Var other = d.partner(x.type, shape);
   if (shape.size() > 1 && d.chance(0.15)) {
     const Dims order = d.permutation(static_cast<int>(shape.size()));
     Dims before = shape;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) before[order[axis]] = shape[axis];
     other = d.node("Transpose", {d.data(x.type, before)}).with("perm", order).add();
   }
-  return d.apply(op, comes_first ? Edges{x, other} : Edges{other, x});
+  return d.apply(op, comes_first ? Vars{x, other} : Vars{other, x});
 }
 
-Edge add_reduction(Draft& d, const std::string& op, const Edge& x, const Dims& axes,
+Var add_reduction(ModelBuilder& d, const std::string& op, const Var& x, const Dims& axes,
                    bool keeps_axes) {
   return d.node(op, {x})
       .list("axes", 1, axes_become_input_in(op), axes)
@@ -188,7 +191,7 @@ Edge add_reduction(Draft& d, const std::string& op, const Edge& x, const Dims& a
 }
 
 void add_layer_recipes(Recipes& all) {
-  using enum Kin;
+  using enum OpCategory;
   all.insert(
       all.end(),
       {{{"MatMul"}, product, add_matmul, floats, {1, 5}, {1, never}, 6},
@@ -248,4 +251,4 @@ void add_layer_recipes(Recipes& all) {
        {{"LRN"}, norm, normalised_locally, floats, {3, 5}, {1, never}, 0.6}});
 }
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

@@ -1,15 +1,15 @@
 #include "fuzz/onnx/generate/recipes.h"
 
-namespace lockstep::fuzz::drafting {
+namespace lockstep::fuzz::onnx_models {
 namespace {
 
-Edge transposed(Draft& d, const std::string& op, const Edge& x) {
+Var transposed(ModelBuilder& d, const std::string& op, const Var& x) {
   return d.chance(0.1) ? d.apply(op, {x})
                        : d.node(op, {x}).with("perm", d.permutation(x.rank())).add();
 }
 
 /// Neighbours are joined or split, and ones come and go.
-Dims regrouped_sizes(Draft& d, Dims shape) {
+Dims regrouped_sizes(ModelBuilder& d, Dims shape) {
   for (int edits = d.weighted({1, 4, 3, 1}); edits > 0; --edits) {
     const auto at = shape.begin() + d.between(0, std::ssize(shape));
     const int way = d.weighted({4, 3, 2, 1});
@@ -29,7 +29,7 @@ Dims regrouped_sizes(Draft& d, Dims shape) {
   return shape;
 }
 
-Edge reshape_to_any(Draft& d, const std::string& op, const Edge& x) {
+Var reshape_to_any(ModelBuilder& d, const std::string& op, const Var& x) {
   Dims shape = regrouped_sizes(d, x.dims());
   if (x.shape().elements() == 1 && d.chance(0.3)) shape.clear();
   const bool is_empty = x.shape().elements() == 0;
@@ -40,16 +40,16 @@ Edge reshape_to_any(Draft& d, const std::string& op, const Edge& x) {
     if (shape[axis] == x.size(axis) && d.chance(0.3)) shape[axis] = 0;
   }
   if (!shape.empty() && !is_empty && d.chance(0.4)) shape[d.between(0, std::ssize(shape) - 1)] = -1;
-  NodeDraft node = d.node(op, {x, d.list(shape)});
+  NodeBuilder node = d.node(op, {x, d.list(shape)});
   return (allows_zero ? node.with("allowzero", 1) : node).add();
 }
 
-Edge flattened(Draft& d, const std::string& op, const Edge& x) {
+Var flattened(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.between(0, x.rank());
   return d.node(op, {x}).stating("axis", axis < x.rank() ? d.spelt(axis, x.rank()) : axis, 1).add();
 }
 
-Edge squeezed(Draft& d, const std::string& op, const Edge& x) {
+Var squeezed(ModelBuilder& d, const std::string& op, const Var& x) {
   if (d.chance(0.2)) return d.apply(op, {x});
   Dims axes;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -60,7 +60,7 @@ Edge squeezed(Draft& d, const std::string& op, const Edge& x) {
   return d.node(op, {x}).list("axes", 1, 13, axes).add();
 }
 
-Edge unsqueezed(Draft& d, const std::string& op, const Edge& x) {
+Var unsqueezed(ModelBuilder& d, const std::string& op, const Var& x) {
   const int count = d.pick({1, 1, 2});
   Dims axes = d.permutation(x.rank() + count);
   d.shuffle(axes);
@@ -70,7 +70,7 @@ Edge unsqueezed(Draft& d, const std::string& op, const Edge& x) {
   return d.node(op, {x}).list("axes", 1, 13, axes).add();
 }
 
-Edge sliced(Draft& d, const std::string& op, const Edge& x) {
+Var sliced(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool names_axes = d.chance(0.8);
   Dims axes = d.axes(x.rank());
   if (!names_axes)
@@ -94,7 +94,7 @@ Edge sliced(Draft& d, const std::string& op, const Edge& x) {
     starts.push_back(spelling(step > 0 ? low : high - 1));
     ends.push_back(spelling(step > 0 ? high : low - 1));
   }
-  NodeDraft node = d.node(op, {x});
+  NodeBuilder node = d.node(op, {x});
   if (d.opset() < 10)
     return (names_axes ? node.with("axes", axes) : node)
         .with("starts", starts)
@@ -106,11 +106,11 @@ Edge sliced(Draft& d, const std::string& op, const Edge& x) {
   return (has_steps ? node.input(4, d.list(steps, type)) : node).add();
 }
 
-Edge split_up(Draft& d, const std::string& op, const Edge& x) {
+Var split_up(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.axis(x.rank());
   const std::int64_t size = x.size(axis);
   const std::int64_t count = d.between(1, std::min<std::int64_t>(size, 4));
-  NodeDraft node = d.node(op, {x});
+  NodeBuilder node = d.node(op, {x});
   node.stating("axis", axis, 0);
   if (d.coin()) {
     Dims sizes(count, 1);
@@ -120,16 +120,16 @@ Edge split_up(Draft& d, const std::string& op, const Edge& x) {
     require((count - 1) * ((size + count - 1) / count) < size, "a part would be empty");
     node.with("num_outputs", count);
   }
-  const Edges parts = node.add_with(count);
+  const Vars parts = node.add_with(count);
   if (!d.chance(0.25)) return d.pick(parts);
-  Edges again = parts;
+  Vars again = parts;
   if (d.coin()) d.shuffle(again);
   return d.node("Concat", again).with("axis", d.chance(0.7) ? axis : d.axis(x.rank())).add();
 }
 
-Edge concatenated(Draft& d, const std::string& op, const Edge& x) {
+Var concatenated(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.axis(x.rank());
-  Edges parts{x};
+  Vars parts{x};
   for (int left = d.weighted({1, 5, 2, 1}); left > 0; --left)
     parts.push_back(d.partner(
         x.type,
@@ -138,7 +138,7 @@ Edge concatenated(Draft& d, const std::string& op, const Edge& x) {
   return d.node(op, parts).with("axis", axis).add();
 }
 
-Edge padded_any_way(Draft& d, const std::string& op, const Edge& x) {
+Var padded_any_way(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::string mode = d.pick({"constant", "constant", "constant", "reflect", "edge",
                                    d.opset() >= 19 ? "wrap" : "constant"});
   const bool names_axes = d.opset() >= 18 && d.chance(0.3);
@@ -156,7 +156,7 @@ Edge padded_any_way(Draft& d, const std::string& op, const Edge& x) {
                        : d.pick({0, 1, 1, 2, may_cut && x.size(axis) > 2 ? -1 : 0}));
     if (mode == "reflect") pads.back() = std::min(pads.back(), x.size(axis) - 1);
   }
-  NodeDraft node = d.node(op, {x});
+  NodeBuilder node = d.node(op, {x});
   node.stating("mode", mode, "constant").list("pads", 1, 11, pads);
   if (mode == "constant" && d.coin()) {
     const double value = d.pick({0.0, 1.0, x.is_float() ? -1.5 : 1});
@@ -165,22 +165,22 @@ Edge padded_any_way(Draft& d, const std::string& op, const Edge& x) {
   return (names_axes ? node.input(3, d.list(axes)) : node).add();
 }
 
-Edge cropped_at_centre(Draft& d, const std::string& op, const Edge& x) {
+Var cropped_at_centre(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool names_axes = d.coin();
   const Dims axes = d.axes(x.rank());
   Dims sizes(names_axes ? axes.size() : x.dims().size());
   for (std::int64_t& size : sizes) size = d.size();
-  NodeDraft node = d.node(op, {x, d.list(sizes)});
+  NodeBuilder node = d.node(op, {x, d.list(sizes)});
   return (names_axes ? node.with("axes", axes) : node).add();
 }
 
-Edge tiled(Draft& d, const std::string& op, const Edge& x) {
+Var tiled(ModelBuilder& d, const std::string& op, const Var& x) {
   return d.apply(op, {x, d.list(collect<std::int64_t>(x.dims(), [&](std::int64_t) {
                         return d.pick({1, 1, 1, 2, 3});
                       }))});
 }
 
-Edge expanded_any_way(Draft& d, const std::string& op, const Edge& x) {
+Var expanded_any_way(ModelBuilder& d, const std::string& op, const Var& x) {
   Dims shape = d.shape_around(x.dims());
   if (d.coin())
     shape = collect<std::int64_t>(x.dims(), [&](std::int64_t size) {
@@ -189,7 +189,7 @@ Edge expanded_any_way(Draft& d, const std::string& op, const Edge& x) {
   return d.apply(op, {x, d.list(shape)});
 }
 
-Edge blocks_moved(Draft& d, const std::string& op, const Edge& x) {
+Var blocks_moved(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t block = d.pick({1, 2, 2, 2, 3});
   Dims shape = x.dims();
   const bool deepens = op == "SpaceToDepth";
@@ -197,13 +197,13 @@ Edge blocks_moved(Draft& d, const std::string& op, const Edge& x) {
     const std::int64_t unit = deepens ? block : block * block;
     if (shape[axis] % unit != 0) shape[axis] = unit * d.between(1, 2);
   }
-  NodeDraft node = d.node(op, {shape == x.dims() ? x : d.data(x.type, shape)});
+  NodeBuilder node = d.node(op, {shape == x.dims() ? x : d.data(x.type, shape)});
   if (!deepens) node.maybe("mode", {"DCR", "CRD"}, 11);
   return node.with("blocksize", block).add();
 }
 
-Edge triangle(Draft& d, const std::string& op, const Edge& x) {
-  NodeDraft node = d.node(op, {x});
+Var triangle(ModelBuilder& d, const std::string& op, const Var& x) {
+  NodeBuilder node = d.node(op, {x});
   if (d.chance(0.7)) node.input(1, d.scalar(ElementType::int64, d.pick({0, 1, -1, 2, -3, 7})));
   return node.flag("upper").add();
 }
@@ -211,7 +211,7 @@ Edge triangle(Draft& d, const std::string& op, const Edge& x) {
 }  // namespace
 
 void add_movement_recipes(Recipes& all) {
-  using enum Kin;
+  using enum OpCategory;
   all.insert(all.end(),
              {{{"Transpose"}, transpose, transposed, any_type, {1, 5}, {1, never}, 7, {}, true},
               {{"DepthToSpace", "SpaceToDepth"}, transpose, blocks_moved, any_type, {4, 4}},
@@ -229,4 +229,4 @@ void add_movement_recipes(Recipes& all) {
               {{"Trilu"}, other, triangle, any_type, {2, 5}, {14, never}, 0.6}});
 }
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

@@ -1,18 +1,18 @@
 #include "fuzz/onnx/generate/recipes.h"
 
-namespace lockstep::fuzz::drafting {
+namespace lockstep::fuzz::onnx_models {
 namespace {
 
-ElementType byte_type(Draft& d) { return d.pick({ElementType::uint8, ElementType::int8}); }
+ElementType byte_type(ModelBuilder& d) { return d.pick({ElementType::uint8, ElementType::int8}); }
 
-Edge any_bytes(Draft& d, ElementType type, const Dims& shape) {
+Var any_bytes(ModelBuilder& d, ElementType type, const Dims& shape) {
   return d.weights(type, shape, type == ElementType::int8 ? Domain{-128, 127} : Domain{0, 255});
 }
 
 /// A scale and a zero point.
 struct Grid {
   /// For all of a tensor, or with a `shape` for each slice along an axis.
-  Grid(Draft& d, ElementType type, const Dims& shape = {}, double coarseness = 1) {
+  Grid(ModelBuilder& d, ElementType type, const Dims& shape = {}, double coarseness = 1) {
     std::vector<double> scales(Shape(shape).elements());
     std::vector<double> zeros = scales;
     const double middle = type == ElementType::uint8 ? 128 : 0;
@@ -24,11 +24,11 @@ struct Grid {
     zero = d.parameter(type, shape, zeros);
   }
 
-  Edge scale;
-  Edge zero;
+  Var scale;
+  Var zero;
 };
 
-Edge on_grid(Draft& d, const std::string& op, const Edge& x) {
+Var on_grid(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool quantises = op == "QuantizeLinear";
   const ElementType type = quantises ? byte_type(d) : x.type;
   const int way =
@@ -40,7 +40,7 @@ Edge on_grid(Draft& d, const std::string& op, const Edge& x) {
                   : way == 1
                       ? Shape{x.size(axis)}
                       : x.shape().with(x.resolved(axis), (x.size(axis) + block - 1) / block));
-  NodeDraft node = d.node(op, {x, grid.scale});
+  NodeBuilder node = d.node(op, {x, grid.scale});
   if (d.chance(0.8)) {
     node.input(2, grid.zero);
   } else if (quantises) {
@@ -50,28 +50,28 @@ Edge on_grid(Draft& d, const std::string& op, const Edge& x) {
   return (way == 2 ? node.with("block_size", block) : node).add();
 }
 
-Edge dynamically_quantised(Draft& d, const std::string& op, const Edge& x) {
-  const Edges parts = d.node(op, {x}).add_with(3);
+Var dynamically_quantised(ModelBuilder& d, const std::string& op, const Var& x) {
+  const Vars parts = d.node(op, {x}).add_with(3);
   if (x.rank() < 2 || d.chance(0.3)) return d.apply("DequantizeLinear", parts);
   // As quantising tools write a product.
   const ElementType type = byte_type(d);
   const Dims shape{x.size(-1), d.channels()};
   const Grid grid(d, type, d.coin() ? Dims() : Dims{shape[1]});
-  const Edge sums =
+  const Var sums =
       d.apply("MatMulInteger", {parts[0], any_bytes(d, type, shape), parts[2], grid.zero});
-  const Edge as_floats = d.node("Cast", {sums}).with("to", 1).add();
+  const Var as_floats = d.node("Cast", {sums}).with("to", 1).add();
   return d.commuted("Mul", as_floats, d.commuted("Mul", parts[1], grid.scale));
 }
 
-Edge integer_product(Draft& d, const std::string& op, const Edge& x) {
+Var integer_product(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool convolves = op.find("Conv") != std::string::npos;
   const std::optional<Filter> filter = convolves ? std::optional<Filter>({d, x}) : std::nullopt;
   const Dims shape = filter ? filter->shape : Dims{x.size(-1), d.channels()};
   const ElementType type = x.type == ElementType::int8 ? x.type : byte_type(d);
-  const Edge weights = any_bytes(d, type, shape);
+  const Var weights = any_bytes(d, type, shape);
   const Grid own(d, x.type);
   const Grid others(d, type, d.chance(0.3) ? Dims{shape[convolves ? 0 : 1]} : Dims());
-  NodeDraft node = d.node(op, {x, weights});
+  NodeBuilder node = d.node(op, {x, weights});
   if (op.starts_with("QLinear")) {
     const Grid result(d, x.type, {}, 16);
     node.input(1, own.scale)
@@ -90,23 +90,23 @@ Edge integer_product(Draft& d, const std::string& op, const Edge& x) {
   return (filter ? filter->state(node) : node).add();
 }
 
-Edge snapped(Draft& d, const Edge& x, const Grid& grid) {
+Var snapped(ModelBuilder& d, const Var& x, const Grid& grid) {
   return d.apply("DequantizeLinear",
                  {d.apply("QuantizeLinear", {x, grid.scale, grid.zero}), grid.scale, grid.zero});
 }
 
 /// A float op between grids, which an optimiser turns into an integer one.
-Edge between_grids(Draft& d, const std::string& /*op*/, const Edge& x) {
+Var between_grids(ModelBuilder& d, const std::string& /*op*/, const Var& x) {
   const ElementType type = byte_type(d);
   const Grid grid(d, type);
-  const Edge given = d.chance(0.15) ? snapped(d, add_activation(d, x), grid) : snapped(d, x, grid);
+  const Var given = d.chance(0.15) ? snapped(d, add_activation(d, x), grid) : snapped(d, x, grid);
   const auto held = [&](const Dims& shape) {
     const ElementType own = d.coin() ? type : ElementType::int8;
     const Grid of_weights(d, own, {}, 0.25);
     return d.apply("DequantizeLinear",
                    {any_bytes(d, own, shape), of_weights.scale, of_weights.zero});
   };
-  Edge result = given;
+  Var result = given;
   switch (d.weighted({2, 2, 2, 2, 2, 2, 1, 1})) {
     case 0: result = add_activation(d, given); break;
     case 1:
@@ -121,7 +121,7 @@ Edge between_grids(Draft& d, const std::string& /*op*/, const Edge& x) {
     case 4: {
       require(x.rank() >= 3, "it is no image");
       const Filter filter(d, given);
-      NodeDraft node = d.node("Conv", {given, held(filter.shape)});
+      NodeBuilder node = d.node("Conv", {given, held(filter.shape)});
       result = filter.state(node).add();
       break;
     }
@@ -140,7 +140,7 @@ Edge between_grids(Draft& d, const std::string& /*op*/, const Edge& x) {
 }  // namespace
 
 void add_quantised_recipes(Recipes& all) {
-  using enum Kin;
+  using enum OpCategory;
   all.insert(
       all.end(),
       {{{"QuantizeLinear"}, cast, on_grid, only_float32, {0, 5}, {10, never}, 1.5},
@@ -157,4 +157,4 @@ void add_quantised_recipes(Recipes& all) {
        {{}, cast, between_grids, only_float32, {1, 4}, {10, never}, 3}});
 }
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "common/base/text.h"
-#include "fuzz/onnx/generate/draft.h"
+#include "fuzz/onnx/generate/model_builder.h"
 
-namespace lockstep::fuzz::drafting {
+namespace lockstep::fuzz::onnx_models {
 
 /// Optimisers rewrite by such kinds.
-enum class Kin : std::uint8_t {
+enum class OpCategory : std::uint8_t {
   transpose,
   reshape,
   cut,
@@ -47,17 +47,17 @@ constexpr TypesSince bools{never, never, never, never, 1};
 
 /// How to add a node, or a few that belong together, after a value.
 struct Recipe {
-  bool takes(const Edge& x, std::int64_t opset) const;
+  bool takes(const Var& x, std::int64_t opset) const;
 
   /// It is told which of these to add. An idiom has none.
   Names ops;
-  Kin kin = Kin::other;
+  OpCategory category = OpCategory::other;
   /// Gives the value to go on from.
-  std::function<Edge(Draft&, const std::string& op, const Edge& x)> add;
+  std::function<Var(ModelBuilder&, const std::string& op, const Var& x)> add;
   TypesSince types;
   std::array<int, 2> ranks{0, 5};
   std::array<std::int64_t, 2> opsets{1, never};
-  /// Against others of its kin.
+  /// Against others of its category.
   double weight = 1;
   /// Where its results are finite, if not everywhere.
   std::optional<Domain> domain;
@@ -77,19 +77,19 @@ void add_idioms(Recipes& all);
 
 // Each of these is also part of some other recipe.
 
-Edge add_activation(Draft& draft, const Edge& x);
-Edge add_reduction(Draft& draft, const std::string& op, const Edge& x, const Dims& axes,
+Var add_activation(ModelBuilder& model, const Var& x);
+Var add_reduction(ModelBuilder& model, const std::string& op, const Var& x, const Dims& axes,
                    bool keeps_axes);
-Edge add_matmul(Draft& draft, const std::string& op, const Edge& x);
-Edge add_pool(Draft& draft, const std::string& op, const Edge& x);
+Var add_matmul(ModelBuilder& model, const std::string& op, const Var& x);
+Var add_pool(ModelBuilder& model, const std::string& op, const Var& x);
 
 /// A convolution's filter, and all its attributes.
 struct Filter {
-  Filter(Draft& on, const Edge& image);
-  NodeDraft& state(NodeDraft& node) const;
+  Filter(ModelBuilder& on, const Var& image);
+  NodeBuilder& state(NodeBuilder& node) const;
 
-  Draft& draft;
-  const Edge& x;
+  ModelBuilder& model;
+  const Var& x;
   std::int64_t groups;
   Dims shape;
 };
@@ -99,4 +99,4 @@ inline void limit_work(std::int64_t results, std::int64_t depth) {
   require(results * depth <= 1 << 21, "it is too much work");
 }
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

@@ -2,13 +2,13 @@
 
 #include "fuzz/onnx/generate/recipes.h"
 
-namespace lockstep::fuzz::drafting {
+namespace lockstep::fuzz::onnx_models {
 namespace {
 
 /// Ranges widen with each time step.
 constexpr std::int64_t longest_sequence = 5;
 
-Edge recurrent_layer(Draft& d, const std::string& op, const Edge& x) {
+Var recurrent_layer(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool batch_first = d.opset() >= 14 && d.chance(0.2);
   const std::int64_t length = x.size(batch_first ? 1 : 0);
   const std::int64_t batch = x.size(batch_first ? 0 : 1);
@@ -20,7 +20,7 @@ Edge recurrent_layer(Draft& d, const std::string& op, const Edge& x) {
   const auto weights = [&](const Dims& shape) { return d.weights(x.type, shape, {-1, 1}); };
   const Dims state = batch_first ? Dims{batch, ways, width} : Dims{ways, batch, width};
 
-  NodeDraft node =
+  NodeBuilder node =
       d.node(op, {x, weights({ways, gates, x.size(2)}), weights({ways, gates, width})});
   if (d.chance(0.7)) node.input(3, weights({ways, 2 * gates}));
   if (d.chance(0.25))
@@ -43,13 +43,14 @@ Edge recurrent_layer(Draft& d, const std::string& op, const Edge& x) {
 }
 
 /// x is the queries.
-Edge attention(Draft& d, const std::string& op, const Edge& x) {
+Var attention(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool is_flat = x.rank() == 3;
   const std::int64_t heads = !is_flat ? x.size(1) : x.size(2) % 2 == 0 ? d.between(1, 2) : 1;
   const std::int64_t shared = d.chance(0.3) ? 1 : heads;
   const std::int64_t depth = is_flat ? x.size(2) / heads : x.size(3);
   const std::int64_t queries = x.size(is_flat ? 1 : 2);
-  const std::int64_t fresh = d.coin() ? queries : d.between(1, 4);
+  // A kernel takes its keys in blocks, and rescales its sums from one block to the next.
+  const std::int64_t fresh = d.chance(0.2) ? d.real_size(4096) : d.coin() ? queries : d.between(1, 4);
   const std::int64_t width = d.coin() ? depth : d.between(1, 4);
   const std::int64_t past = d.chance(0.25) ? d.between(1, 3) : 0;
   limit_work(x.shape().elements(), 4 * fresh);
@@ -59,20 +60,20 @@ Edge attention(Draft& d, const std::string& op, const Edge& x) {
         flat ? Dims{x.size(0), length, shared * size} : Dims{x.size(0), shared, length, size},
         {-1, 1});
   };
-  NodeDraft node = d.node(op, {x, by_head(fresh, depth, is_flat), by_head(fresh, width, is_flat)});
+  NodeBuilder node = d.node(op, {x, by_head(fresh, depth, is_flat), by_head(fresh, width, is_flat)});
   if (d.chance(0.4)) {
     const Dims mask = d.coin() ? Dims{queries, past + fresh}
                                : Dims{x.size(0), d.coin() ? 1 : heads, queries, past + fresh};
-    node.input(3, d.partner(d.coin() ? x.type : ElementType::boolean, mask));
+    node.input(3, d.chance(0.4) ? d.mask(x.type, mask) : d.partner(d.coin() ? x.type : ElementType::boolean, mask));
   }
   if (past > 0) node.input(4, by_head(past, depth, false)).input(5, by_head(past, width, false));
   if (is_flat) node.with("q_num_heads", heads).with("kv_num_heads", shared);
-  // With other lengths, it is open which corner the mask starts from.
-  if (fresh == queries) node.flag("is_causal");
+  // After a past, ONNX's text and its reference agree on the mask only for equal lengths.
+  if (fresh == queries || past == 0) node.flag("is_causal");
   return node.maybe("scale", {1, 0.5}).maybe("softcap", {0, 2}).add_with(past > 0 ? 3 : 1)[0];
 }
 
-Edge rotated(Draft& d, const std::string& op, const Edge& x) {
+Var rotated(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t depth = x.size(-1);
   require(depth % 2 == 0, "it turns pairs");
   const std::int64_t turned = d.chance(0.3) ? 2 * d.between(1, depth / 2) : depth;
@@ -80,7 +81,7 @@ Edge rotated(Draft& d, const std::string& op, const Edge& x) {
   const bool has_positions = d.coin();
   const Dims cache =
       has_positions ? Dims{length + 2, turned / 2} : Dims{x.size(0), length, turned / 2};
-  NodeDraft node =
+  NodeBuilder node =
       d.node(op, {x, d.weights(x.type, cache, {-1, 1}), d.weights(x.type, cache, {-1, 1})});
   if (has_positions)
     node.input(3, d.weights(ElementType::int64, {x.size(0), length},
@@ -91,9 +92,9 @@ Edge rotated(Draft& d, const std::string& op, const Edge& x) {
       .add();
 }
 
-Edge causal_convolution(Draft& d, const std::string& op, const Edge& x) {
+Var causal_convolution(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t taps = d.between(2, 4);
-  NodeDraft node = d.node(op, {x, d.weights(x.type, {x.size(1), 1, taps})});
+  NodeBuilder node = d.node(op, {x, d.weights(x.type, {x.size(1), 1, taps})});
   if (d.coin()) node.input(2, d.weights(x.type, {x.size(1)}));
   if (d.coin()) node.input(3, d.partner(x.type, {x.size(0), x.size(1), taps - 1}));
   return node.maybe("activation", {"none", "silu"}).add_with(2)[0];
@@ -102,7 +103,7 @@ Edge causal_convolution(Draft& d, const std::string& op, const Edge& x) {
 }  // namespace
 
 void add_sequence_recipes(Recipes& all) {
-  using enum Kin;
+  using enum OpCategory;
   all.insert(all.end(),
              {{{"RNN", "GRU", "LSTM"}, other, recurrent_layer, floats, {3, 3}, {1, never}, 2},
               {{"Attention"}, other, attention, floats, {3, 4}, {23, never}, 0.6},
@@ -116,4 +117,4 @@ void add_sequence_recipes(Recipes& all) {
                0.4}});
 }
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

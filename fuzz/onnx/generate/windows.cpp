@@ -4,17 +4,17 @@
 
 #include "fuzz/onnx/generate/recipes.h"
 
-namespace lockstep::fuzz::drafting {
+namespace lockstep::fuzz::onnx_models {
 namespace {
 
 /// One choice for each spatial axis, and often the same.
-Dims for_each_side(Draft& d, const Edge& x, const Dims& choices) {
+Dims for_each_side(ModelBuilder& d, const Var& x, const Dims& choices) {
   Dims chosen(x.rank() - 2, d.pick(choices));
   if (d.chance(0.4)) std::ranges::generate(chosen, [&] { return d.pick(choices); });
   return chosen;
 }
 
-Dims taps_for(Draft& d, const Edge& x) {
+Dims taps_for(ModelBuilder& d, const Var& x) {
   Dims taps = for_each_side(d, x, {1, 1, 2, 2, 3, 3, 3, 4, 5});
   const bool may_exceed = d.chance(0.2);
   for (int axis = 2; axis < x.rank(); ++axis)
@@ -22,7 +22,7 @@ Dims taps_for(Draft& d, const Edge& x) {
   return taps;
 }
 
-void add_sliding(Draft& d, NodeDraft& node, const Edge& x, const Dims& taps, bool may_dilate) {
+void add_sliding(ModelBuilder& d, NodeBuilder& node, const Var& x, const Dims& taps, bool may_dilate) {
   node.stating("strides", for_each_side(d, x, {1, 1, 1, 2, 2, 3}), 1);
   if (may_dilate) node.stating("dilations", for_each_side(d, x, {1, 1, 1, 1, 2}), 1);
   if (d.chance(0.3)) {
@@ -39,20 +39,20 @@ void add_sliding(Draft& d, NodeDraft& node, const Edge& x, const Dims& taps, boo
   if (d.chance(0.1)) node.with("auto_pad", "NOTSET");
 }
 
-Edge convolved(Draft& d, const std::string& op, const Edge& x) {
+Var convolved(ModelBuilder& d, const std::string& op, const Var& x) {
   const Filter filter(d, x);
-  NodeDraft node = d.node(op, {x, d.weights(x.type, filter.shape)});
+  NodeBuilder node = d.node(op, {x, d.weights(x.type, filter.shape)});
   if (d.chance(0.6)) node.input(2, d.weights(x.type, {filter.shape[0]}));
   return filter.state(node).add();
 }
 
-Edge transposed_convolution(Draft& d, const std::string& op, const Edge& x) {
+Var transposed_convolution(ModelBuilder& d, const std::string& op, const Var& x) {
   const Filter filter(d, x);
   Dims shape = filter.shape;
   const std::int64_t channels = std::exchange(shape[0], x.size(1));
   shape[1] = channels / filter.groups;
   const Dims taps(shape.begin() + 2, shape.end());
-  NodeDraft node = d.node(op, {x, d.weights(x.type, shape)});
+  NodeBuilder node = d.node(op, {x, d.weights(x.type, shape)});
   if (d.coin()) node.input(2, d.weights(x.type, {channels}));
   const Dims strides = for_each_side(d, x, {1, 2, 2, 3});
   const Dims dilations = for_each_side(d, x, {1, 1, 1, 2});
@@ -78,21 +78,21 @@ Edge transposed_convolution(Draft& d, const std::string& op, const Edge& x) {
   if (way == 1) node.with("pads", pads);
   if (way == 2) node.with("auto_pad", d.pick({"SAME_UPPER", "SAME_LOWER", "VALID"}));
   if (way == 3) node.with("output_shape", sizes);
-  Edge result = node.add();
+  Var result = node.add();
   require(result.shape().elements() > 0, "it cuts all away");
   return result;
 }
 
-Edge global_pool(Draft& d, const std::string& op, const Edge& x) {
-  NodeDraft node = d.node(op, {x});
+Var global_pool(ModelBuilder& d, const std::string& op, const Var& x) {
+  NodeBuilder node = d.node(op, {x});
   return (op == "GlobalLpPool" ? node.maybe("p", {1, 2, 3}) : node).add();
 }
 
-Edge unpooled(Draft& d, const std::string& op, const Edge& x) {
+Var unpooled(ModelBuilder& d, const std::string& op, const Var& x) {
   const Dims taps = for_each_side(d, x, {1, 2, 2, 3});
-  const Edges pooled =
+  const Vars pooled =
       d.node("MaxPool", {x}).with("kernel_shape", taps).with("strides", taps).add_with(2);
-  NodeDraft node = d.node(op, pooled);
+  NodeBuilder node = d.node(op, pooled);
   bool fits = true;
   for (int axis = 2; axis < x.rank(); ++axis) fits &= x.size(axis) % taps[axis - 2] == 0;
   require(fits, "ONNX does not say what the indices count then");
@@ -100,7 +100,7 @@ Edge unpooled(Draft& d, const std::string& op, const Edge& x) {
   return node.with("kernel_shape", taps).with("strides", taps).add();
 }
 
-Edge resized(Draft& d, const std::string& op, const Edge& x) {
+Var resized(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t opset = d.opset();
   const std::string mode =
       !x.is_float()
@@ -122,7 +122,7 @@ Edge resized(Draft& d, const std::string& op, const Edge& x) {
                         ? d.size()
                         : static_cast<std::int64_t>(scale * static_cast<double>(x.size(axis))));
   }
-  NodeDraft node = d.node(op, {x});
+  NodeBuilder node = d.node(op, {x});
   node.stating("mode", mode, "nearest");
   const auto floats_of = [&](const std::vector<double>& values) {
     return d.parameter(ElementType::float32, {std::ssize(values)}, values);
@@ -155,35 +155,35 @@ Edge resized(Draft& d, const std::string& op, const Edge& x) {
                {"round_prefer_floor", "round_prefer_ceil", "floor", "floor", "ceil"});
   if (mode == "cubic") node.maybe("cubic_coeff_a", {-0.5, -0.75}).flag("exclude_outside");
   if (mode != "nearest" && d.chance(0.3)) node.flag("antialias", 18);
-  Edge result = node.stating("coordinate_transformation_mode", rule, "half_pixel").add();
+  Var result = node.stating("coordinate_transformation_mode", rule, "half_pixel").add();
   require(result.shape().elements() > 0, "it leaves nothing");
   return result;
 }
 
 }  // namespace
 
-Filter::Filter(Draft& on, const Edge& image)
-    : draft(on),
+Filter::Filter(ModelBuilder& on, const Var& image)
+    : model(on),
       x(image),
-      groups(draft.pick({std::int64_t{1}, std::int64_t{1}, std::int64_t{1}, x.size(1),
+      groups(model.pick({std::int64_t{1}, std::int64_t{1}, std::int64_t{1}, x.size(1),
                          std::gcd(x.size(1), std::int64_t{2})})) {
-  const std::int64_t each = groups > 2          ? draft.pick({1, 1, 2})
-                            : draft.chance(0.3) ? x.size(1) / groups
-                                                : draft.channels();
+  const std::int64_t each = groups > 2          ? model.pick({1, 1, 2})
+                            : model.chance(0.3) ? x.size(1) / groups
+                                                : model.channels();
   shape = {each * groups, x.size(1) / groups};
-  for (const std::int64_t taps : taps_for(draft, x)) shape.push_back(taps);
+  for (const std::int64_t taps : taps_for(model, x)) shape.push_back(taps);
   limit_work(x.shape().elements() / x.size(1), Shape(shape).elements());
 }
 
-NodeDraft& Filter::state(NodeDraft& node) const {
+NodeBuilder& Filter::state(NodeBuilder& node) const {
   const Dims taps(shape.begin() + 2, shape.end());
-  add_sliding(draft, node, x, taps, true);
-  return (draft.chance(0.7) ? node.with("kernel_shape", taps) : node).stating("group", groups, 1);
+  add_sliding(model, node, x, taps, true);
+  return (model.chance(0.7) ? node.with("kernel_shape", taps) : node).stating("group", groups, 1);
 }
 
-Edge add_pool(Draft& d, const std::string& op, const Edge& x) {
+Var add_pool(ModelBuilder& d, const std::string& op, const Var& x) {
   const Dims taps = taps_for(d, x);
-  NodeDraft node = d.node(op, {x});
+  NodeBuilder node = d.node(op, {x});
   add_sliding(d, node.with("kernel_shape", taps), x, taps,
               d.opset() >= (op == "MaxPool"  ? 10
                             : op == "LpPool" ? 18
@@ -197,7 +197,7 @@ Edge add_pool(Draft& d, const std::string& op, const Edge& x) {
 }
 
 void add_window_recipes(Recipes& all) {
-  using enum Kin;
+  using enum OpCategory;
   all.insert(
       all.end(),
       {{{"Conv"}, convolution, convolved, floats, {3, 5}, {1, never}, 8},
@@ -217,4 +217,4 @@ void add_window_recipes(Recipes& all) {
        {{"Upsample"}, pool, resized, floats, {2, 5}, {7, 9}, 0.6}});
 }
 
-}  // namespace lockstep::fuzz::drafting
+}  // namespace lockstep::fuzz::onnx_models

@@ -1,6 +1,3 @@
-#include <set>
-
-#include "fuzz/onnx/judge/referee.h"
 #include "fuzz/onnx/shrink/edits.h"
 
 namespace lockstep::fuzz {
@@ -9,26 +6,12 @@ namespace {
 /// Ops that can stand in for each other. The first is the plainest, and takes the place of another
 /// wherever the fault allows, so that one cause has one name.
 const std::vector<Names> families{
-    {"Neg",         "Relu",
-     "Abs",         "Sigmoid",
-     "Tanh",        "Acos",
-     "Acosh",       "Asin",
-     "Asinh",       "Atan",
-     "Atanh",       "Ceil",
-     "Celu",        "Cos",
-     "Cosh",        "Elu",
-     "Erf",         "Exp",
-     "Floor",       "Gelu",
-     "HardSigmoid", "HardSwish",
-     "LeakyRelu",   "Log",
-     "Mish",        "Reciprocal",
-     "Round",       "Selu",
-     "Shrink",      "Sign",
-     "Sin",         "Sinh",
-     "Softplus",    "Softsign",
-     "Sqrt",        "Swish",
-     "Tan",         "ThresholdedRelu",
-     "Identity"},
+    // clang-format off
+    {"Neg", "Relu", "Abs", "Sigmoid", "Tanh", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh",
+     "Ceil", "Celu", "Cos", "Cosh", "Elu", "Erf", "Exp", "Floor", "Gelu", "HardSigmoid", "HardSwish",
+     "LeakyRelu", "Log", "Mish", "Reciprocal", "Round", "Selu", "Shrink", "Sign", "Sin", "Sinh",
+     "Softplus", "Softsign", "Sqrt", "Swish", "Tan", "ThresholdedRelu", "Identity"},
+    // clang-format on
     {"Add", "Mul", "Sub", "Div", "Sum", "Mean", "Min", "Max", "Pow", "PRelu", "Mod"},
     {"Less", "Greater", "Equal", "LessOrEqual", "GreaterOrEqual"},
     {"And", "Or", "Xor"},
@@ -55,148 +38,119 @@ bool is_elementwise(std::string_view op) {
   return family != nullptr && family < &families[elementwise_families];
 }
 
-void bypass(Parts& parts, std::size_t place, std::size_t position, const Specimen& specimen) {
-  const ModelNode gone = parts.model.nodes[place];
-  const std::string& source = gone.in.at(position);
-  const auto& types = specimen.transcript().types;
-  require(types.contains(source) && types.contains(gone.out[0]) &&
-              types.at(source) == types.at(gone.out[0]),
+bool has_output(const ModelParts& parts, const std::string& name) {
+  return std::ranges::count(parts.definition.body.outputs, name, &Port::name) > 0;
+}
+
+void drop_output(ModelParts& parts, const std::string& name) {
+  std::erase_if(parts.definition.body.outputs, [&](const Port& port) { return port.name == name; });
+}
+
+/// Hands an input of the node to those that take its first result.
+void bypass(ModelParts& parts, const Node& gone, std::size_t position, const OnnxModel& model) {
+  require(position < gone.inputs.size(), "it has no such input");
+  const std::string& source = gone.inputs[position];
+  const std::string& result = gone.outputs[0];
+  const auto& types = model.reference()->types;
+  require(types.contains(source) && types.contains(result) && types.at(source) == types.at(result),
           "the type would change");
-  const auto takes_data = [&](const ModelNode& node, std::size_t at) {
-    return at == 0 || takes_any_rank(node.op, at);
-  };
-  require(parts.all_uses(gone.out[0], takes_data), "a parameter would change");
-  for (ModelNode& node : parts.model.nodes) std::ranges::replace(node.in, gone.out[0], source);
-  // An input is no output, and nothing is one twice.
-  if (!specimen.maker_of(source) || std::ranges::count(parts.model.outputs, source) > 0) {
-    std::erase(parts.model.outputs, gone.out[0]);
-  } else {
-    std::ranges::replace(parts.model.outputs, gone.out[0], source);
+  const auto takes_data = [&](const Node& node, std::size_t at) { return at == 0 || takes_any_rank(node.op, at); };
+  require(all_uses(parts, result, takes_data), "a parameter would change");
+  for (Node& node : parts.definition.body.nodes) std::ranges::replace(node.inputs, result, source);
+  // An input is no output, and nothing is an output twice.
+  if (has_output(parts, result) && !parts.tensor(source) && !has_output(parts, source))
+    parts.definition.body.outputs.push_back({source});
+  drop_output(parts, result);
+}
+
+/// Calls `visit` for each node that is still there when its turn comes, with a copy of that node.
+void for_each_node(ModelEditor& editor, const std::function<void(const Node&)>& visit) {
+  for (const std::string& name : collect<std::string>(editor.model().nodes(), &Node::name)) {
+    const std::vector<Node>& nodes = editor.model().nodes();
+    if (const auto node = std::ranges::find(nodes, name, &Node::name); node != nodes.end()) visit(Node(*node));
   }
 }
 
-bool drop_a_node(Shrinking& shrinking) {
-  const ModelForm model = shrinking.parts().model;
-  for (const ModelNode& node : model.nodes) {
-    for (const std::string& name : node.out) {
-      if (!name.empty() && shrinking.attempt([&](Parts& parts) { parts.model.outputs = {name}; }))
-        return true;
-    }
+/// Tries edits of one node.
+struct NodeEditor {
+  bool attempt(const std::function<void(Node&)>& edit) const {
+    return editor.attempt([&](ModelParts& parts) {
+      Node& edited = *std::ranges::find(parts.definition.body.nodes, node.name, &Node::name);
+      edit(edited);
+      for (Names* names : {&edited.inputs, &edited.outputs}) {
+        while (!names->empty() && names->back().empty()) names->pop_back();
+      }
+    });
   }
-  for (const std::string& name : model.outputs) {
-    if (shrinking.attempt([&](Parts& parts) { std::erase(parts.model.outputs, name); }))
-      return true;
-  }
-  if (model.nodes.size() == 1) return false;
 
-  std::optional<ByName<Listed>> values;
-  for (std::size_t place = model.nodes.size(); place-- > 0;) {
-    for (const bool as_constants : {false, true}) {
-      if (shrinking.attempt([&](Parts& parts) {
-            if (!values) values = true_values(shrinking.specimen().transcript());
-            parts.cut(place, shrinking.specimen(), *values, as_constants);
-          }))
-        return true;
-    }
-  }
-  for (std::size_t place = 0; place < model.nodes.size(); ++place) {
-    for (std::size_t position = 0;
-         position < std::min<std::size_t>(model.nodes[place].in.size(), 2); ++position) {
-      if (shrinking.attempt(
-              [&](Parts& parts) { bypass(parts, place, position, shrinking.specimen()); }))
-        return true;
-    }
-  }
-  return false;
-}
+  ModelEditor& editor;
+  const Node& node;
+};
 
 /// The plainest value of each item of a list.
-std::optional<double> neutral_item(std::string_view attribute) {
+std::optional<std::int64_t> neutral_item(std::string_view attribute) {
   if (attribute == "pads" || attribute == "output_padding") return 0;
   if (attribute == "strides" || attribute == "dilations" || attribute == "kernel_shape") return 1;
   return std::nullopt;
 }
 
-void simplify_attribute(Shrinking& shrinking, std::size_t place, const std::string& key,
-                        const Value& json) {
-  const auto attempt = [&](const std::function<void(Dict&)>& edit) {
-    return shrinking.attempt([&](Parts& parts) { edit(parts.model.nodes.at(place).attrs); });
+void simplify_attribute(const NodeEditor& editor, const std::string& key, lowering::Attribute attribute) {
+  if (editor.attempt([&](Node& node) { node.attributes.erase(key); })) return;
+  const auto attempt_with = [&](auto& item, auto simpler) {
+    const auto before = std::exchange(item, simpler);
+    const bool is_kept = editor.attempt([&](Node& node) { node.attributes[key] = attribute; });
+    if (!is_kept) item = before;
+    return is_kept;
   };
-  if (attempt([&](Dict& attrs) { attrs.erase(key); })) return;
-  if (json.is<double>() && key == "axis" && json.as_number() < 0) {
-    for (int axis = 0;
-         axis < Shape::max_rank && !attempt([&](Dict& attrs) { attrs.set(key, axis); });)
-      ++axis;
-  }
-  if (json == Value("SAME_LOWER")) attempt([&](Dict& attrs) { attrs.set(key, "SAME_UPPER"); });
-  const std::optional<double> neutral = neutral_item(key);
-  if (!neutral || !json.is<List>()) return;
-  List items = json.as_list();
-  for (Value& item : items) {
-    for (const double simpler : {*neutral, *neutral + 1}) {
-      if (item.as_number() <= simpler) break;
-      const Value before = std::exchange(item, simpler);
-      if (!attempt([&](Dict& attrs) { attrs.set(key, items); })) item = before;
+  for (std::int64_t& item : attribute.integers) {
+    for (int axis = 0; key == "axis" && item < 0 && axis < Shape::max_rank; ++axis) attempt_with(item, axis);
+    const std::optional<std::int64_t> neutral = neutral_item(key);
+    for (const int more : {0, 1}) {
+      if (neutral && item > *neutral + more) attempt_with(item, *neutral + more);
     }
   }
+  if (attribute.texts == Names{"SAME_LOWER"}) attempt_with(attribute.texts[0], "SAME_UPPER");
 }
 
-void simplify_node(Shrinking& shrinking, std::size_t place) {
-  const ModelNode node = shrinking.parts().model.nodes[place];
-  const auto attempt = [&](const std::function<void(ModelNode&)>& edit) {
-    return shrinking.attempt([&](Parts& parts) {
-      ModelNode& edited = parts.model.nodes.at(place);
-      edit(edited);
-      for (Names* names : {&edited.in, &edited.out}) {
-        while (!names->empty() && names->back().empty()) names->pop_back();
-      }
-    });
-  };
-  if (const Names* family = family_of(node.op)) {
-    for (const std::string& plain :
-         std::span(*family).first(std::min(family->size(), plain_ops_of_a_family))) {
-      if (plain == node.op) break;
-      if (attempt([&](ModelNode& edited) {
-            require(
-                !is_elementwise(plain) || edited.in.size() == (family == families.data() ? 1 : 2),
-                "it has other inputs");
-            const auto& types = shrinking.specimen().transcript().types;
-            require(std::ranges::all_of(edited.in,
-                                        [&](const auto& name) {
-                                          return !is_elementwise(plain) ||
-                                                 types.at(name) == types.at(edited.in[0]);
-                                        }) &&
-                        (dtype_for(types.at(edited.in[0])) != DType::int32 ||
-                         (plain != "Relu" && lowering::range_of(types.at(edited.in[0]))[0] < -128)),
-                    "it may not take that type");
-            edited.op = plain;
-            if (is_elementwise(plain)) edited.attrs = {};
-            require(plain != "ReduceMean" || dtype_for(types.at(edited.in[0])) == DType::float32,
-                    "ONNX does not say how it rounds");
-            require(plain != "AveragePool", "it has fewer attributes in some opsets");
-            for (const char* key : {"p", "count_include_pad"}) edited.attrs.erase(key);
-          }))
-        return;
-    }
+/// Throws InvalidArgument unless the plainer op of the node's family takes the node's inputs.
+void replace_op(Node& node, const std::string& plain, const OnnxModel& model) {
+  const auto& types = model.reference()->types;
+  const ElementType type = types.at(node.inputs.at(0));
+  if (is_elementwise(plain)) {
+    require(node.inputs.size() == (family_of(plain) == families.data() ? 1 : 2), "it has other inputs");
+    require(types.at(node.inputs.back()) == type, "its inputs have two types");
+    node.attributes.clear();
   }
-  const auto is_computed = [&](std::size_t at) {
-    return shrinking.specimen().maker_of(node.in[at]).has_value();
-  };
-  if (is_elementwise(node.op) && node.in.size() == 2 && node.op != "Pow" && !is_computed(0) &&
-      is_computed(1) && attempt([](ModelNode& edited) { std::ranges::reverse(edited.in); }))
+  require(dtype_for(type) != DType::int32 || (plain != "Relu" && lowering::range_of(type)[0] < -128),
+          "it may not take that type");
+  require(plain != "ReduceMean" || dtype_for(type) == DType::float32, "ONNX does not say how it rounds");
+  require(plain != "AveragePool", "it has fewer attributes in some opsets");
+  node.op = plain;
+  for (const char* key : {"p", "count_include_pad"}) node.attributes.erase(key);
+}
+
+void simplify_node(ModelEditor& model, const Node& node) {
+  const NodeEditor editor{model, node};
+  const Names* family = family_of(node.op);
+  for (std::size_t i = 0; family != nullptr && i < plain_ops_of_a_family && family->at(i) != node.op; ++i) {
+    if (editor.attempt([&](Node& edited) { replace_op(edited, family->at(i), model.model()); })) return;
+  }
+  const auto is_computed = [&](std::size_t at) { return !model.parts().tensor(node.inputs[at]); };
+  if (is_elementwise(node.op) && node.inputs.size() == 2 && node.op != "Pow" && !is_computed(0) &&
+      is_computed(1) && editor.attempt([](Node& edited) { std::ranges::reverse(edited.inputs); }))
     return;
-  if (node.in.size() > 1 && attempt([](ModelNode& edited) { edited.in.pop_back(); })) return;
+  if (node.inputs.size() > 1 && editor.attempt([](Node& edited) { edited.inputs.pop_back(); })) return;
   // Most ops need all that come before an input that they are given.
   static const std::set<std::string_view> with_gaps{"Clip",  "RNN", "GRU",         "LSTM",
                                                     "Slice", "Pad", "ConvInteger", "MatMulInteger"};
-  for (std::size_t i = 1; i < node.in.size() && with_gaps.contains(node.op); ++i) {
-    if (attempt([&](ModelNode& edited) { edited.in.at(i).clear(); })) return;
+  for (std::size_t i = 1; i < node.inputs.size() && with_gaps.contains(node.op); ++i) {
+    if (!node.inputs[i].empty() && editor.attempt([&](Node& edited) { edited.inputs[i].clear(); })) return;
   }
-  if (node.out.size() > 1 && node.op != "TopK" && node.op != "DynamicQuantizeLinear" &&
+  if (node.outputs.size() > 1 && node.op != "TopK" && node.op != "DynamicQuantizeLinear" &&
       node.op != "Attention" && node.op != "CausalConvWithState" &&
-      attempt([](ModelNode& edited) { edited.out.pop_back(); }))
+      editor.attempt([](Node& edited) { edited.outputs.pop_back(); }))
     return;
-  for (const auto& [key, json] : node.attrs) simplify_attribute(shrinking, place, key, json);
+  for (const auto& [key, attribute] : node.attributes) simplify_attribute(editor, key, attribute);
 }
 
 }  // namespace
@@ -211,14 +165,26 @@ bool takes_any_rank(std::string_view op, std::size_t position) {
   return position == 0 && (of_one.contains(op) || op.starts_with("Reduce"));
 }
 
-void drop_nodes(Shrinking& shrinking) {
-  while (drop_a_node(shrinking)) {
-  }
+void drop_nodes(ModelEditor& editor) {
+  for_each_node(editor, [&](const Node& node) {
+    for (const std::string& name : node.outputs) {
+      if (!name.empty()) editor.attempt([&](ModelParts& parts) { parts.definition.body.outputs = {{name}}; });
+    }
+  });
+  for (const Port& output : std::vector(editor.parts().definition.body.outputs))
+    editor.attempt([&](ModelParts& parts) { drop_output(parts, output.name); });
+  for_each_node(editor, [&](const Node& node) {
+    for (const int way : {0, 1, 2, 3}) {
+      if (editor.attempt([&](ModelParts& parts) {
+            way < 2 ? editor.cut(parts, node, way == 1) : bypass(parts, node, way - 2, editor.model());
+          }))
+        return;
+    }
+  });
 }
 
-void simplify_nodes(Shrinking& shrinking) {
-  for (std::size_t place = 0; place < shrinking.parts().model.nodes.size(); ++place)
-    simplify_node(shrinking, place);
+void simplify_nodes(ModelEditor& editor) {
+  for_each_node(editor, [&](const Node& node) { simplify_node(editor, node); });
 }
 
 }  // namespace lockstep::fuzz

@@ -1,7 +1,6 @@
-#include <set>
-
 #include "fuzz/onnx/shrink/edits.h"
-#include "fuzz/ops/truth.h"
+
+#include <lockstep/operand.h>
 
 namespace lockstep::fuzz {
 namespace {
@@ -9,73 +8,65 @@ namespace {
 /// Of a list of parameters, so many are simplified one by one.
 constexpr std::int64_t few_elements = 8;
 
-Input& tensor_named(Parts& parts, const std::string& name) {
-  const auto found = std::ranges::find(parts.tensors, name, &Input::name);
-  require(found != parts.tensors.end(), "it has gone");
+Constant tensor_named(const ModelParts& parts, const std::string& name) {
+  const std::optional<Constant> found = parts.tensor(name);
+  require(found.has_value(), "it has gone");
   return *found;
 }
 
-/// Gives it another shape, and each element from its place in that.
-void refill(Input& tensor, const Shape& shape,
-            const std::function<double(const Index&, std::int64_t)>& value_at) {
-  HostTensor values({shape, tensor.spec.dtype});
+/// Gives a tensor other elements, from their positions in its new shape, and maybe another type.
+void refill(ModelParts& parts, const std::string& name, const Shape& shape,
+            const std::function<double(const Operand& old, const Index&, std::int64_t flat)>& value_at,
+            std::optional<ElementType> type = {}) {
+  const Constant old = tensor_named(parts, name);
+  const Operand elements(*old.values);
+  HostTensor values({shape, dtype_for(type.value_or(old.type))});
   std::int64_t flat = 0;
   for_each_index({shape.begin(), shape.end()}, [&](const Index& at) {
-    values.set(flat, value_at(at, flat));
+    values.set(flat, value_at(elements, at, flat));
     ++flat;
   });
-  tensor = {tensor.name, values.spec(), std::make_shared<HostTensor>(values), tensor.id};
+  parts.set_tensor(name, {type.value_or(old.type), std::make_shared<HostTensor>(values)}, parts.is_constant(name));
 }
 
-void crop(Input& tensor, const Shape& shape) {
-  if (shape == tensor.spec.shape) return;
-  const Operand old(*tensor.values());
-  refill(tensor, shape, [&](const Index& at, std::int64_t) { return old.at(at); });
+void change_elements(ModelParts& parts, const std::string& name, const std::function<double(double value, std::int64_t flat)>& change,
+                     std::optional<ElementType> type = {}) {
+  refill(parts, name, tensor_named(parts, name).values->shape(),
+         [&](const Operand& old, const Index&, std::int64_t flat) { return change(old.values[flat], flat); }, type);
 }
 
-void reshape(Parts& parts, Input& tensor, const Shape& shape) {
-  const Listed old = tensor.values();
-  refill(tensor, shape, [&](const Index&, std::int64_t flat) { return old->at(flat); });
-  parts.model.dynamic.erase(tensor.name);
+void crop(ModelParts& parts, const std::string& name, const Shape& shape) {
+  refill(parts, name, shape, [](const Operand& old, const Index& at, std::int64_t) { return old.at(at); });
 }
+
+Shape shape_of(const ModelParts& parts, const std::string& name) { return tensor_named(parts, name).values->shape(); }
 
 /// Whether it is a list of sizes, axes or pads.
-bool is_parameter(const Parts& parts, const Input& tensor) {
-  return type_in(parts.model, tensor) == ElementType::int64 && tensor.spec.shape.rank() == 1 &&
-         parts.all_uses(tensor.name, [](const ModelNode& node, std::size_t position) {
-           return position > 0 && !takes_any_rank(node.op, position) &&
-                  !node.op.starts_with("Gather") && !node.op.starts_with("Scatter") &&
-                  node.op != "Concat";
+bool is_parameter(const ModelParts& parts, const std::string& name) {
+  const std::optional<Constant> tensor = parts.tensor(name);
+  return tensor && tensor->type == ElementType::int64 && tensor->values->shape().rank() == 1 &&
+         all_uses(parts, name, [](const Node& node, std::size_t position) {
+           return position > 0 && !takes_any_rank(node.op, position) && !node.op.starts_with("Gather") &&
+                  !node.op.starts_with("Scatter") && node.op != "Concat";
          });
 }
 
-/// Each axis of one size, and each mention of that size.
-void resize_all(Parts& parts, std::int64_t from, std::int64_t to, bool with_mentions) {
-  for (Input& tensor : parts.tensors) {
-    Dims shape = tensor.spec.shape;
-    if (is_parameter(parts, tensor)) {
-      const Listed old = tensor.values();
-      if (with_mentions)
-        refill(tensor, shape, [&](const Index&, std::int64_t i) {
-          return old->at(i) == static_cast<double>(from) ? static_cast<double>(to) : old->at(i);
-        });
-      continue;
+/// Changes each axis of one size, and maybe each mention of that size.
+void resize_all(ModelParts& parts, const Names& tensors, std::int64_t from, std::int64_t to, bool with_mentions) {
+  for (const std::string& name : tensors) {
+    if (!is_parameter(parts, name)) {
+      Dims shape = shape_of(parts, name);
+      std::ranges::replace(shape, from, to);
+      crop(parts, name, shape);
+    } else if (with_mentions) {
+      change_elements(parts, name, [&](double x, std::int64_t) { return x == static_cast<double>(from) ? static_cast<double>(to) : x; });
     }
-    std::ranges::replace(shape, from, to);
-    crop(tensor, shape);
   }
-  for (ModelNode& node : parts.model.nodes) {
+  for (Node& node : parts.definition.body.nodes) {
     for (const char* key : {"group", "hidden_size", "num_groups"}) {
-      const Value* size = node.attrs.find(key);
-      if (with_mentions && size != nullptr && *size == Value(from)) node.attrs.set(key, to);
+      if (with_mentions && node.attributes.contains(key)) std::ranges::replace(node.attributes[key].integers, from, to);
     }
   }
-}
-
-Dims smaller_than(std::int64_t size) {
-  std::set<std::int64_t> sizes{1, 2, size / 2, size - 1};
-  std::erase_if(sizes, [&](std::int64_t each) { return each < 1 || each >= size; });
-  return {sizes.begin(), sizes.end()};
 }
 
 struct AxisOf {
@@ -84,116 +75,101 @@ struct AxisOf {
   std::int64_t size;
 };
 
-bool shrink_an_axis(Shrinking& shrinking) {
+/// The longest first.
+std::vector<AxisOf> axes_of(const ModelEditor& editor) {
   std::vector<AxisOf> axes;
-  for (const Input& tensor : shrinking.parts().tensors) {
-    for (int axis = 0; axis < tensor.spec.shape.rank() && !is_parameter(shrinking.parts(), tensor);
-         ++axis)
-      axes.push_back({tensor.name, axis, tensor.spec.shape[axis]});
+  for (const std::string& name : editor.tensors()) {
+    const Shape shape = shape_of(editor.parts(), name);
+    for (int axis = 0; axis < shape.rank() && !is_parameter(editor.parts(), name); ++axis)
+      axes.push_back({name, axis, shape[axis]});
   }
   std::ranges::stable_sort(axes, std::greater{}, &AxisOf::size);
-  for (auto one = axes.begin(); one != axes.end(); ++one) {
-    for (const std::int64_t size : smaller_than(one->size)) {
-      const auto cut = [&](Parts& parts, const AxisOf& at) {
-        Input& tensor = tensor_named(parts, at.tensor);
-        crop(tensor, tensor.spec.shape.with(at.axis, size));
-      };
-      for (const bool with_mentions : {false, true}) {
-        if (shrinking.attempt(
-                [&](Parts& parts) { resize_all(parts, one->size, size, with_mentions); }))
-          return true;
-      }
-      // Alone, and with another that may have to agree with it.
-      for (auto other = one; other != axes.end() && other->size == one->size; ++other) {
-        if (shrinking.attempt([&](Parts& parts) { cut(parts, *one), cut(parts, *other); }))
-          return true;
-      }
+  return axes;
+}
+
+/// Shortens the first of the axes.
+bool shrink_axis(ModelEditor& editor, std::span<const AxisOf> axes) {
+  const AxisOf& one = axes.front();
+  for (const std::int64_t size : std::set<std::int64_t>{1, 2, one.size / 2, one.size - 1}) {
+    if (size < 1 || size >= one.size) continue;
+    for (const bool with_mentions : {false, true}) {
+      if (editor.attempt([&](ModelParts& parts) { resize_all(parts, editor.tensors(), one.size, size, with_mentions); }))
+        return true;
+    }
+    // It is cut alone, and then with each other axis that may have to agree with it.
+    for (const AxisOf& other : axes) {
+      if (other.size == one.size && editor.attempt([&](ModelParts& parts) {
+            for (const AxisOf& at : {one, other}) crop(parts, at.tensor, shape_of(parts, at.tensor).with(at.axis, size));
+          }))
+        return true;
     }
   }
   return false;
 }
 
-/// Toward a matrix, from either side.
-void settle_rank(Shrinking& shrinking, const Input& given) {
-  const Dims shape = given.spec.shape;
+/// Moves a tensor toward a matrix, from either side.
+void settle_rank(ModelEditor& editor, const std::string& name) {
+  const Shape shape = shape_of(editor.parts(), name);
   std::vector<Dims> shapes;
-  if (shape.size() < 2)
-    shapes = {given.spec.shape.padded_to(2),
-              {given.spec.shape.elements(), 1},
-              {given.spec.shape.elements()}};
-  for (std::size_t axis = 0; axis < shape.size() && shape.size() > 2; ++axis) {
+  if (shape.rank() < 2) shapes = {shape.padded_to(2), {shape.elements(), 1}};
+  if (shape.rank() == 0) shapes.push_back({1});
+  for (int axis = 0; axis < shape.rank() && shape.rank() > 2; ++axis) {
     if (shape[axis] != 1) continue;
-    shapes.push_back(shape);
-    shapes.back().erase(shapes.back().begin() + static_cast<std::ptrdiff_t>(axis));
+    Dims& fewer = shapes.emplace_back(shape);
+    fewer.erase(fewer.begin() + axis);
   }
   for (const Dims& other : shapes) {
-    if (shrinking.attempt(
-            [&](Parts& parts) { reshape(parts, tensor_named(parts, given.name), other); }))
-      return;
-  }
-}
-
-void retype_as_float(Parts& parts, ElementType from) {
-  const auto takes_any_number = [](const ModelNode& node) {
-    return !node.op.starts_with("Bit") && node.op.find("Linear") == std::string::npos &&
-           !node.op.ends_with("Integer") && node.op != "Mod";
-  };
-  require(dtype_for(from) == DType::float32 ||
-              (parts.model.opset >= 11 && std::ranges::all_of(parts.model.nodes, takes_any_number)),
-          "it takes only integers");
-  for (Input& tensor : parts.tensors) {
-    if (type_in(parts.model, tensor) != from) continue;
-    const auto takes_data = [](const ModelNode& node, std::size_t at) {
-      return node.op != "ConstantOfShape" && !node.op.ends_with("Window") &&
-             (at == 0 || takes_any_rank(node.op, at) || node.op == "Concat");
-    };
-    if (dtype_for(from) != DType::float32 && !parts.all_uses(tensor.name, takes_data)) {
-      require(from == ElementType::int64, "another input must have that type");
-      continue;
-    }
-    const Listed old = tensor.values();
-    tensor.spec.dtype = DType::float32;
-    refill(tensor, old->shape(), [&](const Index&, std::int64_t i) { return old->at(i); });
-    parts.model.types.erase(tensor.name);
-  }
-  for (const ModelNode& node : parts.model.nodes)
-    require(node.op != "Cast" || node.attrs.at("to") != Value(lowering::number_of_type(from)),
-            "a cast gives that type");
-}
-
-void simplify_floats(Shrinking& shrinking, const Input& given) {
-  const auto attempt = [&](const std::function<double(double value, std::int64_t index)>& change) {
-    return shrinking.attempt([&](Parts& parts) {
-      Input& tensor = tensor_named(parts, given.name);
-      const Listed old = tensor.values();
-      refill(tensor, old->shape(),
-             [&](const Index&, std::int64_t i) { return change(old->at(i), i); });
-    });
-  };
-  const auto counting = [](double, std::int64_t i) { return static_cast<double>(i % 9 + 1); };
-  const Listed values = given.values();
-  bool is_whole = true;
-  for (std::int64_t i = 0; i < values->elements(); ++i)
-    is_whole &= values->at(i) == std::round(values->at(i));
-  if (attempt(counting) || is_whole) return;
-  for (const double grain : {1.0, 0.5, 0.125}) {
-    // Zero would be another case for a scale or a divisor.
-    if (attempt([&](double x, std::int64_t) {
-          return std::copysign(std::ceil(std::abs(x) / grain), x) * grain;
+    if (editor.attempt([&](ModelParts& parts) {
+          refill(parts, name, other, [](const Operand& old, const Index&, std::int64_t flat) { return old.values[flat]; });
         }))
       return;
   }
 }
 
-void simplify_parameter(Shrinking& shrinking, const Input& given) {
-  for (std::int64_t place = 0; place < std::min(given.spec.shape.elements(), few_elements);
-       ++place) {
+void retype_as_float(ModelParts& parts, const Names& tensors, ElementType from) {
+  const bool is_float = dtype_for(from) == DType::float32;
+  for (const Node& node : parts.definition.body.nodes) {
+    require(is_float || (parts.definition.opset >= 11 && !node.op.starts_with("Bit") && node.op != "Mod" &&
+                         node.op.find("Linear") == std::string::npos && !node.op.ends_with("Integer")),
+            "it takes only integers");
+    require(node.op != "Cast" || node.attributes.at("to").integers != Dims{lowering::number_of_type(from)},
+            "a cast gives that type");
+  }
+  const auto takes_data = [](const Node& node, std::size_t at) {
+    return node.op != "ConstantOfShape" && !node.op.ends_with("Window") &&
+           (at == 0 || takes_any_rank(node.op, at) || node.op == "Concat");
+  };
+  for (const std::string& name : tensors) {
+    if (tensor_named(parts, name).type != from) continue;
+    if (is_float || all_uses(parts, name, takes_data)) {
+      change_elements(parts, name, [](double x, std::int64_t) { return x; }, ElementType::float32);
+    } else {
+      require(from == ElementType::int64, "another input must have that type");
+    }
+  }
+}
+
+void simplify_numbers(ModelEditor& editor, const std::string& name) {
+  const auto attempt = [&](const std::function<double(double value, std::int64_t index)>& change) {
+    return editor.attempt([&](ModelParts& parts) { change_elements(parts, name, change); });
+  };
+  const auto counting = [](std::int64_t i) { return static_cast<double>(i % 9 + 1); };
+  if (attempt([&](double, std::int64_t i) { return counting(i); })) return;
+  // Each kind of odd value goes, unless the fault needs it.
+  attempt([&](double x, std::int64_t i) { return std::isfinite(x) ? x : counting(i); });
+  attempt([&](double x, std::int64_t i) { return std::isfinite(x) && std::abs(x) > 9 ? std::copysign(counting(i), x) : x; });
+  for (const double grain : {1.0, 0.5, 0.125}) {
+    // Zero would be another case for a scale or a divisor.
+    if (attempt([&](double x, std::int64_t) { return std::copysign(std::ceil(std::abs(x) / grain), x) * grain; })) return;
+  }
+}
+
+void simplify_parameter(ModelEditor& editor, const std::string& name) {
+  const Operand given(*tensor_named(editor.parts(), name).values);
+  for (std::int64_t place = 0; place < std::min(std::ssize(given.values), few_elements); ++place) {
     for (const double simpler : {0, 1}) {
-      if (given.values()->at(place) == simpler || shrinking.attempt([&](Parts& parts) {
-            Input& tensor = tensor_named(parts, given.name);
-            const Listed old = tensor.values();
-            refill(tensor, old->shape(),
-                   [&](const Index&, std::int64_t i) { return i == place ? simpler : old->at(i); });
+      if (given.values[place] == simpler || editor.attempt([&](ModelParts& parts) {
+            change_elements(parts, name, [&](double x, std::int64_t i) { return i == place ? simpler : x; });
           }))
         break;
     }
@@ -202,49 +178,41 @@ void simplify_parameter(Shrinking& shrinking, const Input& given) {
 
 }  // namespace
 
-bool Parts::is_plain_data(const std::string& name) const {
-  return all_uses(name, [](const ModelNode& node, std::size_t position) {
-    return takes_any_rank(node.op, position);
+void simplify_declarations(ModelEditor& editor) {
+  editor.attempt([](ModelParts& parts) {
+    for (Port& port : parts.definition.body.inputs) port.axes.reset();
   });
-}
-
-void simplify_declarations(Shrinking& shrinking) {
-  shrinking.attempt([](Parts& parts) { parts.model.dynamic.clear(); });
-  for (const Input& tensor : std::vector(shrinking.parts().tensors)) {
-    const Parts& now = shrinking.parts();
-    const auto found = std::ranges::find(now.tensors, tensor.name, &Input::name);
-    if (found == now.tensors.end()) continue;
-    const ElementType type = type_in(now.model, *found);
-    const bool comes_first =
-        !now.all_uses(tensor.name, [](const ModelNode&, std::size_t at) { return at > 0; });
+  for (const std::string& name : editor.tensors()) {
+    const std::optional<Constant> tensor = editor.parts().tensor(name);
+    if (!tensor) continue;
     // As models are exported: data is given to each run, and all else is constant.
-    shrinking.attempt([&](Parts& parts) {
-      require(parts.all_uses(tensor.name, [](const ModelNode&, std::size_t) { return true; }),
-              "an attribute holds it");
-      std::erase(parts.model.constants, tensor.name);
-      if (!comes_first) parts.model.constants.push_back(tensor.name);
+    const bool is_constant = all_uses(editor.parts(), name, [](const Node&, std::size_t at) { return at > 0; });
+    editor.attempt([&](ModelParts& parts) { parts.set_tensor(name, *tensor, is_constant); });
+    if (tensor->type != ElementType::float32 && tensor->type != ElementType::boolean)
+      editor.attempt([&](ModelParts& parts) { retype_as_float(parts, editor.tensors(), tensor->type); });
+  }
+}
+
+void shrink_shapes(ModelEditor& editor) {
+  for (std::size_t next = 0; next < axes_of(editor).size();) {
+    const std::vector<AxisOf> axes = axes_of(editor);
+    if (!shrink_axis(editor, std::span(axes).subspan(next))) ++next;
+  }
+  for (const std::string& name : editor.tensors()) {
+    if (all_uses(editor.parts(), name, [](const Node& node, std::size_t at) { return takes_any_rank(node.op, at); }))
+      settle_rank(editor, name);
+    if (is_parameter(editor.parts(), name)) simplify_parameter(editor, name);
+  }
+}
+
+void simplify_values(ModelEditor& editor) {
+  for (const std::string& name : editor.tensors()) {
+    const DType dtype = tensor_named(editor.parts(), name).values->dtype();
+    const bool is_data = all_uses(editor.parts(), name, [&](const Node& node, std::size_t at) {
+      if (dtype == DType::int32) return takes_any_rank(node.op, at);
+      return at == 0 || (node.op != "Resize" && node.op != "Upsample" && node.op != "Dropout");
     });
-    if (type != ElementType::float32 && type != ElementType::boolean)
-      shrinking.attempt([&](Parts& parts) { retype_as_float(parts, type); });
-  }
-}
-
-void shrink_shapes(Shrinking& shrinking) {
-  while (shrink_an_axis(shrinking)) {
-  }
-  for (const Input& tensor : std::vector(shrinking.parts().tensors)) {
-    if (shrinking.parts().is_plain_data(tensor.name)) settle_rank(shrinking, tensor);
-    if (is_parameter(shrinking.parts(), tensor)) simplify_parameter(shrinking, tensor);
-  }
-}
-
-void simplify_values(Shrinking& shrinking) {
-  for (const Input& tensor : std::vector(shrinking.parts().tensors)) {
-    const bool is_data =
-        shrinking.parts().all_uses(tensor.name, [](const ModelNode& node, std::size_t at) {
-          return at == 0 || (node.op != "Resize" && node.op != "Upsample" && node.op != "Dropout");
-        });
-    if (tensor.spec.dtype == DType::float32 && is_data) simplify_floats(shrinking, tensor);
+    if (dtype != DType::boolean && is_data) simplify_numbers(editor, name);
   }
 }
 

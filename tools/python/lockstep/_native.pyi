@@ -35,13 +35,10 @@ class Model:
     def __init__(self, path: str, /) -> None: ...
     def run(self, inputs: dict[str, Tensor], /) -> dict[str, Tensor]: ...
 
-class Ruling:
+class Verdict:
     fault: str
     doubt: str
     unproven: str
-
-class Verdict:
-    ruling: Ruling
     calls: int
     cases: int
     proved: int
@@ -55,17 +52,17 @@ def op_table() -> str: ...
 def check_op_name(name: str, /) -> None: ...
 def locate(capsule: object, /) -> tuple[int, int, list[int], list[int] | None]: ...
 def relabel_bfloat16(capsule: object, /) -> bool: ...
-def judge_result(
+def check_result(
     declaration: str, operands: Sequence[Host | None], attributes: str, result: Host, /
-) -> Ruling: ...
-def judge_overflows(
+) -> Verdict: ...
+def check_overflows(
     declaration: str,
     operands: Sequence[Host | None],
     attributes: str,
     elements: dict[int, float],
     /,
 ) -> str: ...
-def judge_function(
+def check_function(
     declaration: str,
     call: Callable[[list[Host | None], str], Host | str],
     as_held: Callable[[list[Host | None]], list[Host | None]],

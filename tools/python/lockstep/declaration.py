@@ -66,7 +66,7 @@ class Declaration:
         with np.errstate(all="ignore"):
             places = np.flatnonzero(np.isfinite(result) & np.isinf(result.astype(np.float32)))
         beyond = dict(zip(places.tolist(), result.flat[places].tolist(), strict=True))
-        return _native.judge_overflows(self.json, operands, attributes, beyond) if beyond else ""
+        return _native.check_overflows(self.json, operands, attributes, beyond) if beyond else ""
 
     def in_true_dtypes(self, fault: str, result: str) -> str:
         """The judge knows every float as `float32` and every integer as `int32`."""

@@ -71,7 +71,7 @@ def _is_view(op: str, hosts: Hosts, attributes: str, operand: Array, result: Arr
     if op in VIEW_OPS[-2:]:
         return np.array_equal(source, target)
     source_host, target_host = (to_host(np.asarray(x % 2**31)) for x in (source, target))
-    return not _native.judge_result(Declaration(op, "float32", "float32", 0, True).json,
+    return not _native.check_result(Declaration(op, "float32", "float32", 0, True).json,
                                     [source_host, *hosts[1:]], attributes, target_host).fault
 
 
@@ -119,9 +119,9 @@ def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
                               special_values)
     call, spelt = _call_text(op, hosts, dtypes), to_json(attributes)
     require_no_overflow(op, hosts, spelt, dtypes)
-    ruling = _native.judge_result(declaration.json, hosts, spelt,
+    verdict = _native.check_result(declaration.json, hosts, spelt,
                                   to_host(unwrapped(op, hosts, spelt, dtypes, result)))
-    fault = declaration.objection(hosts, spelt, result, dtype) or ruling.fault
+    fault = declaration.objection(hosts, spelt, result, dtype) or verdict.fault
 
     memory = memory_of(got)
     for position, x in enumerate(operands):
@@ -139,8 +139,8 @@ def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
     if fault:
         raise AssertionError(f"{call} is wrong: {declaration.in_true_dtypes(fault, dtype)}")
     advice = ". lockstep.assert_kernel and lockstep.fuzz_op take the function, and probe it"
-    _conclude(call, ruling.unproven and f"{ruling.unproven}. Use other operands",
-              ruling.doubt + advice if ruling.doubt else _float64_doubt(precision, dtypes, dtype),
+    _conclude(call, verdict.unproven and f"{verdict.unproven}. Use other operands",
+              verdict.doubt + advice if verdict.doubt else _float64_doubt(precision, dtypes, dtype),
               allow_unproven)
 
 
@@ -171,12 +171,12 @@ def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
                     attributes)
     # With `convert`, a float32 operand beside a float16 one is rounded before the function sees it.
     held = kernel.as_held(hosts) if convert else hosts
-    ruling = _native.judge_function(declaration.json, kernel, kernel.as_held, held, spelt).ruling
-    if ruling.fault:
-        fault = declaration.in_true_dtypes(ruling.fault, kernel.result_dtype)
+    verdict = _native.check_function(declaration.json, kernel, kernel.as_held, held, spelt)
+    if verdict.fault:
+        fault = declaration.in_true_dtypes(verdict.fault, kernel.result_dtype)
         raise AssertionError(f"{call} is wrong: {fault}") from kernel.cause_of(fault)
-    _conclude(call, ruling.unproven and f"{ruling.unproven}. Use other operands",
-              ruling.doubt or _float64_doubt(precision, dtypes, kernel.result_dtype),
+    _conclude(call, verdict.unproven and f"{verdict.unproven}. Use other operands",
+              verdict.doubt or _float64_doubt(precision, dtypes, kernel.result_dtype),
               allow_unproven)
 
 
@@ -257,17 +257,17 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
                                     to_json(campaign))
     if verdict.calls == 0:
         raise NoCall(f"no call of {op} was found that fits what is stated")
-    if not verdict.ruling.fault:
+    if not verdict.fault:
         if memory:
             memory.forget()
-        lack = verdict.ruling.unproven
+        lack = verdict.unproven
         _conclude(op, lack and f"{lack} ({verdict.calls} calls, with seed={seed}). Give it more "
                   "seconds or cases, or operands on which its bounds are tight", "", allow_unproven)
         return FuzzResult(seed, verdict.cases, verdict.calls, verdict.proved)
 
     if memory:
         memory.keep(verdict.case)
-    fault = declaration.in_true_dtypes(verdict.ruling.fault, kernel.result_dtype)
+    fault = declaration.in_true_dtypes(verdict.fault, kernel.result_dtype)
     pasted = as_test(kernel, [None if x is None else from_host(x) for x in verdict.operands],
                      from_json(verdict.attributes),
                      Path(database or Path(tempfile.gettempdir(), "lockstep")))

@@ -40,7 +40,7 @@ Hosts operands_of(const fuzz::FunctionCall& call) {
                        [](const auto& x) { return std::const_pointer_cast<HostTensor>(x); });
 }
 
-/// Carries Ctrl-C past the judge, which takes whatever a function throws for a finding.
+/// Carries Ctrl-C past the checker, which takes whatever a function throws for a finding.
 class Interpreter {
  public:
   auto calling(auto action) {
@@ -233,14 +233,12 @@ void add_library(py::module_& module) {
   module.def("relabel_bfloat16", relabel_bfloat16);
 }
 
-void add_judge(py::module_& module) {
+void add_checker(py::module_& module) {
   using fuzz::FunctionVerdict;
-  py::class_<fuzz::Ruling>(module, "Ruling")
-      .def_readonly("fault", &fuzz::Ruling::fault)
-      .def_readonly("doubt", &fuzz::Ruling::doubt)
-      .def_readonly("unproven", &fuzz::Ruling::unproven);
   py::class_<FunctionVerdict>(module, "Verdict")
-      .def_readonly("ruling", &FunctionVerdict::ruling)
+      .def_readonly("fault", &FunctionVerdict::fault)
+      .def_readonly("doubt", &FunctionVerdict::doubt)
+      .def_readonly("unproven", &FunctionVerdict::unproven)
       .def_readonly("calls", &FunctionVerdict::calls)
       .def_readonly("cases", &FunctionVerdict::cases)
       .def_readonly("proved", &FunctionVerdict::proved)
@@ -253,37 +251,35 @@ void add_judge(py::module_& module) {
       });
 
   module.def(
-      "judge_result",
+      "check_result",
       [](const std::string& declaration, const Hosts& operands, const std::string& attributes,
          const HostTensor& result) {
         const fuzz::Declaration declared(parse_json(declaration));
-        return fuzz::judge_result(builtin_ops().at(declared.ops.begin()->first),
-                                  call_from(operands, attributes), result, declared.info.promises,
-                                  [] { Interpreter().poll(); });
+        return fuzz::check_result(declared, call_from(operands, attributes), result, [] { Interpreter().poll(); });
       },
       Unlocked());
   module.def(
-      "judge_overflows",
+      "check_overflows",
       [](const std::string& declaration, const Hosts& operands, const std::string& attributes,
          const std::map<std::int64_t, double>& elements) {
         const fuzz::Declaration declared(parse_json(declaration));
-        return fuzz::judge_overflows(builtin_ops().at(declared.ops.begin()->first),
+        return fuzz::check_overflows(builtin_ops().at(declared.ops.begin()->first),
                                      call_from(operands, attributes), elements,
                                      declared.info.promises);
       },
       Unlocked());
-  module.def("judge_function",
+  module.def("check_function",
              [](const std::string& declaration, const py::function& call,
                 const py::function& as_held, const Hosts& operands, const std::string& attributes) {
                return with_function(
                    declaration, call, py::none(), as_held, [&](const fuzz::Function& function) {
-                     return fuzz::judge_function(function, call_from(operands, attributes));
+                     return fuzz::check_function(function, call_from(operands, attributes));
                    });
              });
   module.def("fuzz_function", [](const std::string& declaration, const py::function& call,
                                  const py::object& takes, const std::string& campaign) {
     return with_function(declaration, call, takes, py::none(), [&](const fuzz::Function& function) {
-      return fuzz::fuzz_function(function, decode<fuzz::FunctionCampaign>(parse_json(campaign)));
+      return fuzz::fuzz_function(function, decode<fuzz::OpCampaign>(parse_json(campaign)));
     });
   });
 }
@@ -295,5 +291,5 @@ PYBIND11_MODULE(_native, module) {
   module.attr("version") = LOCKSTEP_VERSION;
   lockstep::python::add_errors(module);
   lockstep::python::add_library(module);
-  lockstep::python::add_judge(module);
+  lockstep::python::add_checker(module);
 }

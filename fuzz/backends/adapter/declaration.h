@@ -1,0 +1,94 @@
+#pragma once
+
+// What an outside engine says of itself. docs/outside-engines.md has the protocol.
+
+#include "fuzz/case/case.h"
+#include "fuzz/reference/entry.h"
+#include "fuzz/backends/adapter/size_rule.h"
+
+namespace lockstep::fuzz {
+
+/// `hello` is the same in both, and the reply says which one the adapter speaks.
+constexpr int outside_protocol = 1;
+constexpr int protocol_of_models = 2;
+/// In `--set` and in a case's `config`, an outside engine's setting has this before its name.
+constexpr std::string_view outside_setting_prefix = "exec.";
+
+/// What an engine that takes whole ONNX models declares, on top of its `Promises`.
+struct ModelSupport {
+  /// The first and the last.
+  std::array<std::int64_t, 2> opsets{7, 1000};
+  /// By ONNX's names. Without a list, it may have any.
+  std::optional<Names> ops;
+  std::optional<Names> types;
+  /// As `Rewriting::rtol`.
+  double rtol = 0;
+  /// Whether it can run a model without its optimiser.
+  bool optimiser = false;
+
+  bool has_op(const std::string& op) const { return !ops || std::ranges::count(*ops, op) > 0; }
+  bool has_type(std::string_view type) const {
+    return !types || std::ranges::count(*types, type) > 0;
+  }
+
+  LOCKSTEP_FIELDS(opsets, ops, types, rtol, optimiser)
+};
+
+struct OpSupport {
+  std::optional<std::vector<DType>> dtypes;
+  /// For each attribute, `true` or a list of values. Any other must keep its default.
+  Dict attributes;
+  /// Attributes of which at most one may differ from its default.
+  std::vector<std::string> not_together;
+  std::int64_t min_rank = 0;
+  std::int64_t max_rank = Shape::max_rank;
+  /// How many operands it takes, if it lacks optional ones.
+  std::optional<std::int64_t> operands;
+  /// Whether it may still refuse a call as unsupported.
+  bool partial = false;
+  /// What differs from the engine's.
+  Dict arithmetic;
+  /// As they are written: a rule for every axis, and by operand a list of rules for its last axes.
+  Dict sizes;
+  Dict shapes;
+
+  /// The same, once read.
+  SizeRule for_any_axis;
+  ByName<std::vector<SizeRule>> for_last_axes;
+
+  /// `back` is 1 for the last axis.
+  const SizeRule& rule_for(std::string_view operand, int back) const;
+
+  LOCKSTEP_FIELDS(dtypes, attributes, not_together, min_rank, max_rank, operands, partial,
+                  arithmetic, sizes, shapes)
+};
+
+struct Declaration {
+  /// Throws InvalidArgument, with the key and the cause.
+  explicit Declaration(const Value& json);
+
+  /// Why it does not take a valid call, or "" if it does.
+  std::string objection(const Op& op, const OperandSpecs& operands, const Dict& attributes) const;
+  /// Whether it takes a valid call, and makes a promise on its attributes.
+  bool takes(const Op& op, const OperandSpecs& operands, const std::any& options) const;
+  /// Moves a call toward what it takes. The call may then be invalid, or still not taken.
+  void adapt(const Op& op, Proposal& call, Rng& rng) const;
+  /// Its own settings among a case's, without their prefix. Throws InvalidArgument for one that it
+  /// has not declared, or a value of another kind.
+  Dict settings_from(const Dict& settings) const;
+  /// Of all the attributes of a call, those that go to the adapter.
+  Dict attributes_to_send(const Op& op, Dict attributes) const;
+
+  EngineInfo info;
+  ByName<OpSupport> ops;
+  /// Set in the place of `ops`.
+  std::optional<ModelSupport> models;
+  bool declares_accumulator = false;
+  /// The file name extension of its snippets, if it gives any.
+  std::string language;
+};
+
+/// Every attribute of the op: those that are given, and the defaults of the rest.
+Dict with_defaults(const Op& op, const Dict& given);
+
+}  // namespace lockstep::fuzz

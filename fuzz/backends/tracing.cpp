@@ -1,0 +1,118 @@
+#include "fuzz/backends/tracing.h"
+
+#include <sys/mman.h>
+
+#include <set>
+#include <system_error>
+
+namespace lockstep::fuzz {
+namespace {
+
+/// Passes all on to another machine. It looks at a value only as that goes, so that reading does
+/// not disturb the state under test; and not even then, in a graph that keeps only its outputs.
+struct Watcher final : Machine {
+  Watcher(const Graph& graph, Machine& watched, Trace& into)
+      : sees_all(graph.outputs().empty()), machine(watched), trace(into) {}
+
+  void load(const Input& input) override {
+    machine.load(input);
+    live.insert(input.id);
+  }
+  void compute(const Step& step) override {
+    machine.compute(step);
+    live.insert(step.result);
+  }
+  HostTensor read(Id value) override { return *(trace.steps.back().read = look_at(value)); }
+  void release(Id value) override {
+    if (sees_all) look_at(value);
+    live.erase(value);
+    machine.release(value);
+  }
+  const HostTensor& look_at(Id value) {
+    return *(trace.values[value] = std::make_shared<HostTensor>(machine.read(value)));
+  }
+
+  bool sees_all;
+  Machine& machine;
+  Trace& trace;
+  /// In the order of their making, since the first that is spoilt may have spoilt the others.
+  std::set<Id> live;
+};
+
+/// An engine is to blame for a lack of memory only if there is far more than the graph can need.
+bool has_ample_room_for(const Graph& graph) {
+  std::int64_t largest = 4 << 20;
+  std::int64_t all = 0;
+  for (Id value = 0; value < graph.value_count(); ++value) {
+    largest = std::max(largest, graph.spec_of(value).bytes());
+    all += graph.spec_of(value).bytes();
+  }
+  return has_room_for(64 * largest + 4 * all);
+}
+
+}  // namespace
+
+bool has_room_for(std::size_t bytes) {
+  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return room != MAP_FAILED && munmap(room, bytes) == 0;
+}
+
+std::optional<Refusal> attempt(const std::function<void()>& action) {
+  using Reason = Refusal::Reason;
+  try {
+    action();
+    return std::nullopt;
+  } catch (const Refused& error) {
+    return Refusal{error.reason, error.what()};
+  } catch (const InvalidArgument& error) {
+    return Refusal{Reason::invalid, error.what()};
+  } catch (const LimitError& error) {
+    return Refusal{Reason::limit, error.what()};
+  } catch (const Unsupported& error) {
+    return Refusal{Reason::unsupported, error.what()};
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::system_error& error) {
+    // That is how a thread fails to start, without room for its stack.
+    if (error.code() == std::errc::resource_unavailable_try_again) throw std::bad_alloc();
+    return Refusal{Reason::failure, error.what()};
+  } catch (const std::exception& error) {
+    return Refusal{Reason::failure, error.what()};
+  }
+}
+
+std::optional<Refusal> attempt(const Graph& graph, const std::function<void()>& action) {
+  return attempt([&] {
+    try {
+      action();
+    } catch (const OutOfMemory&) {
+      if (!has_ample_room_for(graph)) throw std::bad_alloc();
+      throw;
+    } catch (const std::bad_alloc&) {
+      if (!has_ample_room_for(graph)) throw;
+      throw Refused(Refusal::Reason::failure, "it asked for far more memory than the step needs");
+    }
+  });
+}
+
+void trace_run(const Graph& graph, Machine& machine, const Measure& measure,
+               const StepObserver& observer, Trace& trace) {
+  Watcher watcher(graph, machine, trace);
+  trace.values.resize(graph.value_count());
+  const std::optional<Refusal> refusal = attempt(graph, [&] {
+    execute(graph, watcher, [&](int number) {
+      if (number > 0) measure(trace.steps.back());
+      trace.steps.emplace_back();
+      observer(number);
+    });
+  });
+  trace.steps.back().refusal = refusal;
+  measure(trace.steps.back());
+  trace.ending.refusal = attempt(graph, [&] {
+    for (const Id value : watcher.live) watcher.look_at(value);
+    for (const Id value : watcher.live) machine.release(value);
+  });
+  measure(trace.ending);
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,55 @@
+#pragma once
+
+// Holds results against the reference, and against known answers.
+
+#include "fuzz/reference/error_bound.h"
+#include "fuzz/check/tally.h"
+
+namespace lockstep::fuzz {
+
+/// One engine's result of a step.
+struct Candidate {
+  const HostTensor* result;
+  ErrorModel model;
+};
+
+struct CheckResult {
+  std::optional<Finding> finding;
+  /// Whether most of its bounds are too wide to prove anything.
+  bool weak = false;
+  /// Whether the engine made no promise on some element.
+  bool unpromised = false;
+  /// Whether it has NaN for a number or a number for NaN, where anything passes.
+  bool misplaces_nan = false;
+  /// Whether each element was allowed just one value.
+  bool is_exact = true;
+  /// The largest distance from the true value, however wide the bound, as a share of that.
+  double furthest = 0;
+  Extreme error;
+  Accuracy accuracy;
+  /// From the first candidate.
+  Extreme difference;
+};
+
+/// Checks results that all had the same operands, in one sweep of the reference for each
+/// arithmetic. An element passes if it fits with denormal operands either kept or zeroed.
+std::vector<CheckResult> compare_with_reference(const Evaluation& step, const std::vector<Candidate>& candidates);
+
+/// Whether a result is mostly NaN, or has no finite element. Almost any kernel would give that, so
+/// in a model it proves nothing.
+bool lacks_numbers(const HostTensor& result);
+
+/// Whether any element is a finite number. A result without one says nothing of arithmetic.
+bool has_finite_value(const HostTensor& result);
+
+/// The largest difference, as a share of the largest value wanted. It is infinite where a NaN or an
+/// infinity has come or gone.
+double relative_error(const HostTensor& got, const HostTensor& wanted);
+
+std::optional<Finding> compare_with_answer(const HostTensor& result, const KnownAnswer& answer);
+/// Holds a result against another engine's, which has the same shape and dtype.
+std::optional<Finding> compare_with_rival(const HostTensor& result, const HostTensor& rival,
+                                          const std::string& rival_name,
+                                          const Tolerance& tolerance);
+
+}  // namespace lockstep::fuzz

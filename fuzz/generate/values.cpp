@@ -1,0 +1,116 @@
+#include "fuzz/generate/values.h"
+
+#include <cfloat>
+#include <numeric>
+
+#include "common/base/split_mix.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// Larger inputs are drawn from a seed in the case, and are not listed.
+constexpr std::int64_t most_listed = 1 << 14;
+
+constexpr auto special_floats = std::to_array<double>(
+    {not_a_number, not_a_number, infinity, -infinity, -infinity, 0.0,     -0.0,     0.0,   1,
+     -1,           0.5,          -2.5,     FLT_MAX,   -FLT_MAX,  FLT_MIN, -FLT_MIN, 1e-40, -1e-40,
+     1e25,         -1e25,        65504,    1e5,       0x1p24,    88.5,    -100});
+constexpr auto special_integers = std::to_array<double>(
+    {INT32_MIN, INT32_MAX, INT32_MIN + 1, 0, 0, 1, -1, -1, 0x1p24 + 1, -0x1p24 - 1, 65536, 46341});
+
+Input listed(const TensorSpec& spec, auto next_value) {
+  HostTensor tensor(spec);
+  for (std::int64_t i = 0; i < tensor.elements(); ++i) tensor.set(i, next_value());
+  return Input::holding("", std::move(tensor));
+}
+
+Input distinct_integers(Rng& rng, const TensorSpec& spec, const Domain& domain) {
+  std::vector<std::int64_t> values(spec.shape.elements());
+  std::iota(values.begin(), values.end(), domain.low >= 0 ? 1 : -std::ssize(values) / 2);
+  rng.shuffle(values);
+  return listed(spec, [next = values.begin()]() mutable { return static_cast<double>(*next++); });
+}
+
+Input booleans(Rng& rng, const TensorSpec& spec, SplitMix numbers) {
+  // Mostly one value, or `any` and `all` would always give the same answer.
+  const double share = rng.pick({0.5, 0.5, 0.0, 1.0, 0.05, 0.95});
+  return listed(spec, [&] { return numbers.unit() < share ? 1 : 0; });
+}
+
+Input wide_floats(Rng& rng, const TensorSpec& spec, const Domain& domain, SplitMix numbers,
+                  bool may_be_extreme) {
+  const double spread = may_be_extreme ? rng.pick({3, 10, 30, 127}) : rng.pick({3, 10, 25});
+  const double centre = may_be_extreme && spread < 100 && rng.chance(0.3)
+                            ? static_cast<double>(rng.between(-95, 95))
+                            : 0;
+  const double negative = domain.low >= 0 ? 0.05 : rng.pick({0.5, 0.5, 0.5, 0.0, 1.0});
+  return listed(spec, [&] {
+    const auto exponent = static_cast<int>(std::floor(centre + (2 * numbers.unit() - 1) * spread));
+    const double magnitude = std::ldexp(1 + numbers.unit(), exponent);
+    return numbers.unit() < negative ? -magnitude : magnitude;
+  });
+}
+
+Input coarse_values(Rng& rng, const TensorSpec& spec, const Random& plain) {
+  HostTensor tensor = *Input{"", spec, plain}.values();
+  const double grain = rng.pick({1.0, 0.5});
+  const bool is_uniform = rng.chance(tensor.elements() == 1 ? 0.6 : 0.08);
+  const double same = rng.pick({0, 1, 1, -1, 2});
+  for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+    const double rounder = is_uniform ? same : std::round(tensor.at(i) / grain) * grain + 0.0;
+    if (rounder >= plain.low && rounder <= plain.high) tensor.set(i, rounder);
+  }
+  return Input::holding("", std::move(tensor));
+}
+
+Input with_specials(Rng& rng, const TensorSpec& spec, const Random& plain, SplitMix numbers) {
+  HostTensor tensor = *Input{"", spec, plain}.values();
+  const std::span<const double> specials =
+      spec.dtype == DType::float32 ? std::span<const double>(special_floats) : special_integers;
+  // One kind alone, or one among many plain values, shows what a mix of them would hide.
+  const std::optional<double> only =
+      rng.chance(0.4) ? std::optional(rng.pick(specials)) : std::nullopt;
+  const double share = rng.pick({0.0, 0.1, 0.4, 1.0});
+  const std::int64_t certain = rng.between(0, std::max<std::int64_t>(tensor.elements() - 1, 0));
+  for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+    if (i == certain || numbers.unit() < share)
+      tensor.set(i, only.value_or(specials[numbers.next() % specials.size()]));
+  }
+  return Input::holding("", std::move(tensor));
+}
+
+}  // namespace
+
+ValueMode draw_value_mode(Rng& rng) {
+  return static_cast<ValueMode>(rng.weighted({40, 25, 15, 20}));
+}
+
+Input draw_input(Rng& rng, const TensorSpec& spec, ValueMode mode, const Domain& domain,
+                 const Promises& promises) {
+  const std::int64_t seed = rng.between(0, 999'999);
+  const SplitMix numbers(seed);
+  const std::int64_t elements = spec.shape.elements();
+  const bool floats = spec.dtype == DType::float32;
+  const Random small_integers{seed, domain.low >= 0 ? 1.0 : -3.0, 3, true};
+  const Random in_domain = floats ? Random{seed, domain.low, domain.high}
+                                  : Random{seed, std::floor(domain.low), std::ceil(domain.high)};
+
+  if (elements > most_listed)
+    return {"", spec, mode == ValueMode::integers ? small_integers : in_domain};
+  if (spec.dtype == DType::boolean) return booleans(rng, spec, numbers);
+  switch (mode) {
+    case ValueMode::integers:
+      return elements <= 128 && rng.chance(0.7) ? distinct_integers(rng, spec, domain)
+                                                 : Input{"", spec, small_integers};
+    case ValueMode::moderate: return {"", spec, in_domain};
+    case ValueMode::coarse: return coarse_values(rng, spec, in_domain);
+    case ValueMode::wide:
+      if (floats) return wide_floats(rng, spec, domain, numbers, promises.special_values);
+      return {
+          "", spec,
+          promises.large_integers ? Random{seed, INT32_MIN, INT32_MAX} : Random{seed, -4096, 4096}};
+    default: return with_specials(rng, spec, rng.coin() ? small_integers : in_domain, numbers);
+  }
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,29 @@
+#pragma once
+
+// The values of generated tensors, for cases with steps and for models.
+
+#include "fuzz/case/case.h"
+#include "fuzz/reference/entry.h"
+
+namespace lockstep::fuzz {
+
+enum class ValueMode : std::uint8_t {
+  /// Small and mostly distinct. Their sums are exact, so an indexing bug needs no tolerance.
+  integers,
+  /// From the op's domain.
+  moderate,
+  /// Over many magnitudes, up to the whole range of the dtype.
+  wide,
+  /// With NaN, infinities, zeros, denormals and extremes among them.
+  special,
+  /// From the op's domain, in whole numbers or halves, or all alike. They meet ties and thresholds.
+  coarse,
+};
+
+ValueMode draw_value_mode(Rng& rng);
+
+/// An input without a name. Its wide values are those that `promises` has room for.
+Input draw_input(Rng& rng, const TensorSpec& spec, ValueMode mode, const Domain& domain,
+                 const Promises& promises = {});
+
+}  // namespace lockstep::fuzz

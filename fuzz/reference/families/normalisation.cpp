@@ -1,0 +1,163 @@
+#include "common/ops/axes.h"
+#include "fuzz/reference/families/glsl.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+using Results = std::vector<Allowed>;
+
+struct Exponentials {
+  Exponentials(const Line& line, const Operands& in) : peak(folded(line, -infinity, larger)) {
+    Sum sum;
+    for (const Allowed& x : line) sum.add(terms.emplace_back(exponential(x - peak)));
+    total = sum.total(in.summing);
+  }
+
+  Allowed peak;
+  Results terms;
+  Allowed total = 0;
+};
+
+Results softmax(const Line& line, const Operands& in) {
+  Exponentials pieces(line, in);
+  for (Allowed& term : pieces.terms) term = term / pieces.total;
+  return pieces.terms;
+}
+
+Results log_softmax(const Line& line, const Operands& in) {
+  const Exponentials pieces(line, in);
+  const Allowed log_of_total = logarithm(pieces.total);
+  Results results;
+  for (const Allowed& x : line) results.push_back(x - pieces.peak - log_of_total);
+  return results;
+}
+
+Proposal propose_softmax(ShapeRng& draw) {
+  const TensorSpec x = draw.subject(1);
+  return {{x}, SoftmaxOptions{draw.coin() ? -1 : draw.axis(x.shape.rank())}};
+}
+
+OpEntry along_axis(const char* bound, Results (*function)(const Line&, const Operands&)) {
+  const auto reference = [=](const Operands& in, const SoftmaxOptions& options) -> Expected {
+    return {in[0].sizes, DType::float32,
+            by_line(in[0], options.axis, options.axis,
+                    [=, &in](const Line& line) { return function(line, in); })};
+  };
+  return {.bound = bound,
+          .reference = reference,
+          .recipe = propose_softmax,
+          .cost = two_passes,
+          .summands = Summands::exponentials,
+          .longest_sum = axis_length<SoftmaxOptions>};
+}
+
+Allowed inverse_deviation(const Allowed& variance, double epsilon_attribute) {
+  Allowed factor =
+      mapped(variance + as_float32(epsilon_attribute), [](double v) { return 1 / std::sqrt(v); });
+  // If the variance may have overflowed, a factor of 0 passes too.
+  factor.weak |= variance.plus_infinity && variance.has_range();
+  return factor.widened(function_ulps);
+}
+
+/// The scale and the offset are the operands from `first` on.
+Allowed scaled_and_shifted(Allowed value, const Operands& in, int first, const Index& at) {
+  if (const Operand* scale = in.optional(first)) value = value * (*scale)(at);
+  if (const Operand* offset = in.optional(first + 1)) value = value + (*offset)(at);
+  return value;
+}
+
+Expected batch_norm(const Operands& in, const BatchNormOptions& options) {
+  return {in[0].sizes, DType::float32, [=, &in](const Index& at) {
+            const Allowed distance = in[0](at) - in[1](at);
+            return scaled_and_shifted(distance * inverse_deviation(in[2](at), options.epsilon), in,
+                                      3, at);
+          }};
+}
+
+Expected layer_norm(const Operands& in, const LayerNormOptions& options) {
+  const auto standardised = by_line(in[0], options.axis, -1, [=, &in](const Line& line) {
+    const auto count = static_cast<double>(line.size());
+    Sum total;
+    total.add_all(line);
+    const Allowed mean = total.mean(count, in.summing);
+    Results distances;
+    Sum squares;
+    for (const Allowed& x : line) squares.add(squared(distances.emplace_back(x - mean)));
+    const Allowed factor = inverse_deviation(squares.mean(count, in.summing), options.epsilon);
+    for (Allowed& distance : distances) distance = distance * factor;
+    return distances;
+  });
+  return {in[0].sizes, DType::float32,
+          [=, &in](const Index& at) { return scaled_and_shifted(standardised(at), in, 1, at); }};
+}
+
+/// In GLSL, as x * factor - mean * factor, with the scale in the factor.
+GlslBound glsl_batch_norm(const Operands& in, const BatchNormOptions& options) {
+  const double added = as_float32(options.epsilon);
+  return [&in, added](const Index& at, const Allowed&) {
+    const auto optional = [&](int index, double otherwise) {
+      return in.optional(index) == nullptr ? otherwise : in[index].broadcast(at);
+    };
+    const Allowed factor = optional(3, 1) / glsl_sqrt(Allowed(in[2].broadcast(at)) + added);
+    Sum total;
+    total.add_all(
+        std::array{in[0].at(at) * factor, -in[1].broadcast(at) * factor, Allowed(optional(4, 0))});
+    return total.total();
+  };
+}
+
+double draw_epsilon(ShapeRng& draw) { return draw.pick({1e-5, 1e-5, 1e-3, 0.0, 2.0}); }
+
+void add_scale_and_offset(ShapeRng& draw, OperandSpecs& operands) {
+  const Shape shape = operands[0]->shape;
+  for (int i = 0; i < 2; ++i) {
+    operands.push_back(draw.coin() ? std::optional(TensorSpec{draw.within(shape)}) : std::nullopt);
+  }
+  while (!operands.back()) operands.pop_back();
+}
+
+Proposal propose_batch_norm(ShapeRng& draw) {
+  const TensorSpec x = draw.subject();
+  OperandSpecs operands{x, TensorSpec{draw.within(x.shape)}, TensorSpec{draw.within(x.shape)}};
+  add_scale_and_offset(draw, operands);
+  return {.operands = operands,
+          .options = BatchNormOptions{draw_epsilon(draw)},
+          .domains = {{2, {0, 4}}}};
+}
+
+Proposal propose_layer_norm(ShapeRng& draw) {
+  OperandSpecs operands{draw.subject(1)};
+  add_scale_and_offset(draw, operands);
+  return {operands, LayerNormOptions{draw.axis(operands[0]->shape.rank()), draw_epsilon(draw)}};
+}
+
+}  // namespace
+
+Allowed logsumexp(const Line& line, const Operands& in) {
+  const Exponentials pieces(line, in);
+  if (!pieces.peak.has_range()) return pieces.peak;
+  Allowed result = logarithm(pieces.total) + pieces.peak;
+  return pieces.peak.is_finite() ? result : Allowed::anything(result.value);
+}
+
+void add_normalisation_entries(OpEntries& entries) {
+  entries["softmax"] = along_axis("that of e / sum(e), with e = exp(x - max)", softmax);
+  (entries["log_softmax"] = along_axis("that of (x - max) - log(sum(exp(x - max)))", log_softmax))
+      .glsl = off_by(log_error);
+  entries["batch_norm"] = {
+      .bound = "that of (x - mean) * rsqrt(variance + epsilon) * scale + offset",
+      .reference = batch_norm,
+      .recipe = propose_batch_norm,
+      .glsl = glsl_batch_norm};
+  entries["layer_norm"] = {"that of batch_norm, with mean(x) and mean((x - mean(x))^2)", layer_norm,
+                           propose_layer_norm, two_passes};
+  entries["layer_norm"].summands = Summands::moments;
+  entries["layer_norm"].longest_sum = [](const OperandSpecs& operands,
+                                         const LayerNormOptions& options) {
+    const Shape& shape = operands[0]->shape;
+    return reduced_count(shape, axes_from(options.axis, shape.rank()));
+  };
+  for (const char* op : {"softmax", "log_softmax", "layer_norm"}) entries[op].revision = 3;
+}
+
+}  // namespace lockstep::fuzz

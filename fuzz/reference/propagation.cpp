@@ -1,0 +1,136 @@
+#include "fuzz/reference/propagation.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+Allowed as_whole_number(Allowed x, DType dtype) {
+  const bool is_bool = dtype == DType::boolean;
+  x.nan = x.plus_infinity = x.minus_infinity = false;
+  x.low = std::max<double>(std::ceil(x.low), is_bool ? 0 : INT32_MIN);
+  x.high = std::min<double>(std::floor(x.high), is_bool ? 1 : INT32_MAX);
+  return x;
+}
+
+}  // namespace
+
+Propagation::Propagation(const Graph& graph, const std::vector<Listed>& seen, const Promises& promises,
+                         const std::optional<Rewriting>& rewriting, const OpEntries& entries)
+    : graph_(graph), seen_(seen), promises_(promises), rewriting_(rewriting), entries_(entries),
+      last_use_(graph.value_count(), Graph::none) {
+  for (const Step& step : graph.steps()) {
+    if (!step.computes()) continue;
+    for (const Id operand : step.operands) {
+      if (operand != Graph::none) last_use_[operand] = step.result;
+    }
+    if (!rewriting || !sees(step.result)) continue;
+    Region group = region_of(step);
+    std::erase_if(group, [&](auto number) { return !Rewriting::may_regroup(graph.steps()[number - 1]); });
+    for (const std::int64_t number : group) {
+      std::int64_t& size = group_sizes_[graph.steps()[number - 1].result];
+      size = std::max<std::int64_t>(size, std::ssize(group));
+    }
+  }
+}
+
+bool Propagation::sees_all_of(const Step& step) const {
+  return sees(step.result) && std::ranges::all_of(step.operands, [&](Id id) { return sees(id); });
+}
+
+Region Propagation::region_of(const Step& last) const {
+  std::set<std::int64_t> numbers{graph_.maker_of(last.result)};
+  for (auto number = numbers.end(); number != numbers.begin();) {
+    for (const Id operand : graph_.steps()[*--number - 1].operands) {
+      if (!sees(operand) && graph_.maker_of(operand) > 0) numbers.insert(graph_.maker_of(operand));
+    }
+  }
+  return {numbers.begin(), numbers.end()};
+}
+
+bool Propagation::is_regrouped(const Step& step) const {
+  if (!rewriting_ || !Rewriting::may_regroup(step)) return false;
+  const auto size = group_sizes_.find(step.result);
+  return !Rewriting::is_primitive(step) || size == group_sizes_.end() || size->second > 1;
+}
+
+ErrorModel Propagation::model_of(const Step& step) const {
+  ErrorModel model = rewriting_ ? rewriting_->model_of(step, graph_.spec_of(step.operands[0]).shape, promises_) : ErrorModel(promises_, step.op);
+  model.excused = std::ranges::any_of(step.operands, [&](Id id) { return unpromised.contains(id); }) ||
+                  has_special_attribute(promises_, step.attributes);
+  return model;
+}
+
+Allowed Propagation::once_read(Allowed x) const {
+  // A denormal may count as zero, and no step is held to the sign of a zero.
+  const double tiny = smallest_normal(promises_.arithmetic.results);
+  if (x.low >= 0 && x.low < tiny) x.low = -0.0;
+  if (x.high <= 0 && x.high > -tiny) x.high = 0.0;
+  return x;
+}
+
+std::shared_ptr<const Operand> Propagation::ranges_of(Id value) {
+  if (value == Graph::none) return nullptr;
+  if (sees(value)) return std::make_shared<Operand>(*seen_[value]);
+  std::shared_ptr<const Operand>& ranges = unseen_[value];
+  if (ranges) return ranges;
+  const Input& input = *std::ranges::lower_bound(graph_.inputs(), value, {}, &Input::id);
+  if (rewriting_ && input.name == undecided_name) {
+    Allowed either = 1;
+    either.include(0);
+    return ranges = std::make_shared<Operand>(Index(), DType::boolean, std::vector{either});
+  }
+  // An engine that rewrites a model has no such constant, as it belongs to our lowering.
+  if (rewriting_) return ranges = std::make_shared<Operand>(*input.values());
+  return ranges = allowed_by(copy_of(*input.values()), {promises_, ""}, value);
+}
+
+Evaluation Propagation::evaluation_of(const Step& step) {
+  auto operands = collect<std::shared_ptr<const Operand>>(step.operands, [&](Id id) { return ranges_of(id); });
+  const double tiny = smallest_normal(promises_.arithmetic.results);
+  const auto is_denormal = [=](double x) { return x != 0 && std::abs(x) < tiny; };
+  // A step of its own is compared twice instead, with its denormals kept and with them zeroed.
+  for (std::size_t i = 0; i < operands.size() && !sees_all_of(step); ++i) {
+    const Operand* x = operands[i].get();
+    if (x == nullptr || !sees(step.operands[i]) || std::ranges::none_of(x->values, is_denormal)) continue;
+    operands[i] = std::make_shared<Operand>(x->sizes, x->dtype, collect<Allowed>(x->values, [&](double each) {
+      return is_denormal(each) ? once_read(each) : each;
+    }));
+  }
+  if (!rewriting_) return {entries_.at(step.op), step.options, Operands(std::move(operands))};
+
+  const ErrorModel model = model_of(step);
+  for (auto& x : operands) x = Rewriting::widened(std::move(x), step, model, is_regrouped(step));
+  const Operands given(std::move(operands));
+  const bool in_floats = Rewriting::needs_floats(step) && !given.are_exact();
+  return {entries_.at(step.op), step.options, in_floats ? given.as_floats() : given, in_floats};
+}
+
+std::shared_ptr<const Operand> Propagation::allowed_by(const Evaluation& exact, const ErrorModel& model, Id value) {
+  const Evaluation step = exact.under(model.arithmetic);
+  const Expected& expected = step.expected();
+  const ErrorBound bound(model, step);
+  std::vector<Allowed> ranges;
+  ranges.reserve(expected.sizes.product());
+  for_each_index(expected.sizes, [&](const Index& at) {
+    const Allowed strict = expected.at(at);
+    const std::optional<Allowed> promised = bound.is_strict() ? strict : bound.at(at, strict);
+    if (!promised) unpromised.insert(value);
+    const Allowed x = promised ? *promised : Allowed::anything(strict.value);
+    // A half's range takes in the float's, which a fused kernel keeps.
+    ranges.push_back(expected.dtype == DType::float32 ? once_read(x.stored_as(model.arithmetic.results))
+                                                      : as_whole_number(x, expected.dtype));
+  });
+  return std::make_shared<Operand>(expected.sizes, expected.dtype, std::move(ranges));
+}
+
+void Propagation::carry(const Step& step) {
+  auto ranges = allowed_by(evaluation_of(step), model_of(step), step.result);
+  unseen_[step.result] = std::move(ranges);
+}
+
+void Propagation::leave(const Step& step) {
+  for (const Id operand : step.operands) {
+    if (operand != Graph::none && last_use_[operand] == step.result) unseen_.erase(operand);
+  }
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,99 @@
+#include "fuzz/reference/rewriting.h"
+
+#include <set>
+
+namespace lockstep::fuzz {
+namespace {
+
+using OpSet = std::set<std::string_view>;
+
+const OpSet primitive_ops{"add", "sub", "mul", "sum", "cumsum", "matmul", "conv2d", "conv2d_transpose"};
+/// Engines have several formulas for each of these. Among equal maxima, any may give its position.
+const OpSet composite_ops{"div", "square", "squared_difference", "mean", "avg_pool", "batch_norm",
+                          "leaky_relu", "prelu", "hard_swish", "max_pool_positions"};
+/// Any grouping is within a few roundings of the sum of the magnitudes of all terms. Ranges reach
+/// just that, once no operand counts as exact.
+constexpr double regrouping_ulps = 2;
+
+/// The engine's declaration gives the accuracy of these.
+const OpSet approximated_ops{"sqrt", "rsqrt",   "reciprocal", "exp",     "expm1",      "log",
+                             "sin",  "cos",     "tan",        "asin",    "acos",       "atan",
+                             "sinh", "cosh",    "tanh",       "asinh",   "acosh",      "atanh",
+                             "erf",  "sigmoid", "softplus",   "gelu",    "elu",        "pow",
+                             "mod",  "prod",    "logsumexp",  "softmax", "log_softmax"};
+/// The error of a function that is computed in a 16-bit type.
+constexpr double narrow_function_ulps = 4;
+
+const Graph::Source& source_of(const Graph::Step& step) { return step.source.value(); }
+
+/// The lowerings of these nodes do integer arithmetic in floats, which is exact.
+bool counts_in_floats(const Graph::Step& step) {
+  return source_of(step).op.ends_with("Integer") || source_of(step).op.starts_with("QLinear");
+}
+
+}  // namespace
+
+bool Rewriting::may_regroup(const Graph::Step& step) {
+  return dtype_for(source_of(step).type) != DType::boolean && !counts_in_floats(step) &&
+         (is_primitive(step) || composite_ops.contains(step.op));
+}
+
+bool Rewriting::is_primitive(const Graph::Step& step) { return primitive_ops.contains(step.op); }
+
+bool Rewriting::needs_floats(const Graph::Step& step) {
+  static const OpSet ops{"add", "sub", "mul", "neg", "abs", "sum"};
+  return dtype_for(source_of(step).type) == DType::int32 && ops.contains(step.op);
+}
+
+ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_operand, const Promises& promises) const {
+  const Graph::Source& source = source_of(step);
+  ErrorModel model(promises, step.op);
+  const Arithmetic declared = std::exchange(model.arithmetic, {});
+  model.atol = 0;
+  if (counts_in_floats(step)) return model;
+
+  Arithmetic& arithmetic = model.arithmetic;
+  if (builtin_entries().at(step.op).summands == Summands::products) arithmetic = declared;
+  if (step.op != "conv2d") arithmetic.transform_error = 0;
+  arithmetic.results = declared.results;
+  if (source.type == ElementType::float16 || source.type == ElementType::bfloat16) {
+    arithmetic.results = source.type == ElementType::float16 ? FloatFormat::float16 : FloatFormat::bfloat16;
+    arithmetic.accumulator = declares_accumulator ? declared.accumulator : arithmetic.results;
+  }
+
+  const double unit = epsilon_of(arithmetic.results);
+  const double narrow = arithmetic.results == FloatFormat::float32 ? 0 : narrow_function_ulps * unit;
+  if (approximated_ops.contains(step.op)) {
+    model.atol = promises.atol + narrow;
+    model.rtol = rtol + narrow;
+  }
+  // A window is a constant to us, but an engine computes it from cosines of at most 1.
+  if (source.op.ends_with("Window")) model.atol = function_ulps * epsilon + promises.atol + rtol;
+  // An engine works out the weights of a Resize from coordinates, which are floats themselves.
+  if (step.op == "mul" && (source.op == "Resize" || source.op == "Upsample") && first_operand.rank() > 0)
+    model.operand_tolerance = 4 * (epsilon * static_cast<double>(std::ranges::max(first_operand)) + unit);
+  // ONNX says little of NaN, of overflow, or of the maximum of nothing.
+  model.is_open_at_nan = true;
+  model.is_open_at_infinity =
+      may_regroup(step) || approximated_ops.contains(step.op) || step.op == "max_pool";
+  return model;
+}
+
+std::shared_ptr<const Operand> Rewriting::widened(std::shared_ptr<const Operand> operand,
+                                                  const Graph::Step& step, const ErrorModel& model,
+                                                  bool is_regrouped) {
+  if (!operand || operand->dtype != DType::float32) return operand;
+  const bool has_nan = !step.op.starts_with("is_") &&
+                       std::ranges::any_of(operand->values, [](double x) { return std::isnan(x); });
+  if (!has_nan && !is_regrouped) return operand;
+  const double ulps = regrouping_ulps * epsilon_of(model.arithmetic.results) / epsilon;
+  std::vector<Allowed> ranges;
+  ranges.reserve(operand->values.size());
+  for (std::int64_t i = 0; i < std::ssize(operand->values); ++i) {
+    const Allowed x = (*operand)[i];
+    ranges.push_back(has_nan && x.nan ? Allowed::anything(x.value) : is_regrouped ? x.widened(ulps) : x);
+  }
+  return std::make_shared<Operand>(operand->sizes, operand->dtype, std::move(ranges));
+}
+
+}  // namespace lockstep::fuzz
