@@ -1,10 +1,11 @@
 lockstep_library(common
-  base/fields.cpp base/files.cpp base/process_owner.cpp base/text.cpp base/value.cpp
-  tensor/host_tensor.cpp tensor/printing.cpp tensor/shape.cpp
+  base/element_type.cpp base/fields.cpp base/files.cpp base/process_owner.cpp base/text.cpp
+  base/value.cpp
+  tensor/host_tensor.cpp tensor/printing.cpp tensor/rounding.cpp tensor/shape.cpp
   ops/axes.cpp ops/convolution.cpp ops/elementwise.cpp ops/indexing.cpp ops/matmul.cpp
   ops/movement.cpp ops/normalisation.cpp ops/op.cpp ops/pooling.cpp ops/reduction.cpp
   ops/resize.cpp ops/window.cpp
-  engine/create.cpp engine/engine.cpp engine/profiler.cpp engine/tensor.cpp
+  engine/arithmetic.cpp engine/create.cpp engine/engine.cpp engine/profiler.cpp engine/tensor.cpp
   engine/thread_owner.cpp
   graph/executor.cpp graph/graph.cpp graph/recorder.cpp graph/sources.cpp
   compile/arena.cpp compile/compile.cpp compile/folding.cpp compile/fusion.cpp compile/layout.cpp
@@ -14,6 +15,7 @@ lockstep_library(common
 target_include_directories(lockstep_common SYSTEM PRIVATE ${LOCKSTEP_RAPIDJSON_INCLUDE})
 
 lockstep_tests(common
-  SOURCES tests/files_test.cpp tests/json_test.cpp tests/library_files_test.cpp tests/ops_test.cpp
+  SOURCES tests/element_type_test.cpp tests/files_test.cpp tests/json_test.cpp
+          tests/library_files_test.cpp tests/ops_test.cpp
   LIBRARIES lockstep::common)
 lockstep_fuzzer(tensor_reader tests/tensor_reader_fuzzer.cpp lockstep::common)

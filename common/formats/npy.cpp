@@ -10,13 +10,14 @@
 namespace lockstep {
 namespace {
 
-using Kind = ElementFormat::Kind;
-
 constexpr std::string_view magic = "\x93NUMPY";
-/// NumPy's letter for each of those kinds.
-constexpr std::string_view letters = "fbiu";
-constexpr std::array kinds{Kind::floating, Kind::boolean, Kind::signed_integer,
-                           Kind::unsigned_integer};
+
+/// NumPy's code for a type, such as `f4`. It is empty for a type that NumPy lacks.
+std::string numpy_code(ElementType type) {
+  if (type == ElementType::bfloat16 || type > ElementType::boolean) return "";
+  constexpr std::string_view letter_of_kind = "fiub";
+  return fmt::format("{}{}", letter_of_kind[static_cast<int>(kind_of(type))], size_of(type));
+}
 
 std::string_view take(std::string_view& bytes, std::size_t count) {
   require(count <= bytes.size(), "the file ends inside its header");
@@ -53,15 +54,18 @@ Shape parse_shape(std::string_view text) {
 /// From a type such as '<f4'.
 ElementFormat parse_format(std::string_view text) {
   const std::string_view name = text.substr(0, text.find_first_of(",}"));
-  // NumPy has no bfloat16, and writes that of ml_dtypes and JAX as two bytes of no type.
-  if (name.size() >= 5 && name.substr(2, 2) == "V2" && name[4] == name[0])
-    return {Kind::brain_floating, 2, name[1] == '>'};
-  constexpr std::array known{"f2", "f4", "f8", "b1", "i1", "i2",
-                             "i4", "i8", "u1", "u2", "u4", "u8"};
-  require(
-      name.size() >= 5 && name[4] == name[0] && std::ranges::count(known, name.substr(2, 2)) > 0,
-      "the element type {} is not a float, a bool or an integer of up to 64 bits", quote(name));
-  return {kinds.at(letters.find(name[2])), name[3] - '0', name[1] == '>'};
+  if (name.size() >= 5 && name[4] == name[0]) {
+    const std::string_view code = name.substr(2, 2);
+    const bool big_endian = name[1] == '>';
+    // NumPy has no bfloat16, and writes that of ml_dtypes and JAX as two bytes of no type.
+    if (code == "V2") return {ElementType::bfloat16, big_endian};
+    for (std::size_t i = 0; i < element_types.size(); ++i) {
+      if (const auto type = static_cast<ElementType>(i); numpy_code(type) == code)
+        return {type, big_endian};
+    }
+  }
+  throw InvalidArgument(fmt::format(
+      "the element type {} is not a float, a bool or an integer of up to 64 bits", quote(name)));
 }
 
 /// Where Fortran's order has the element of a row-major index.
@@ -76,7 +80,7 @@ std::int64_t fortran_position(const Shape& shape, std::int64_t index) {
 std::string in_row_major_order(const NpyHeader& header, std::string data) {
   header.format.check_size(data, header.shape);
   if (!header.fortran) return data;
-  const int size = header.format.size;
+  const int size = header.format.size();
   std::string ordered;
   ordered.reserve(data.size());
   for (std::int64_t i = 0; i < header.shape.elements(); ++i)
@@ -117,7 +121,7 @@ StoredTensor open_npy(const ByteStream& stream) {
   const std::string start = stream(NpyHeader::max_bytes);
   const NpyHeader header(start);
   const auto read_data = [stream, header, first = start.substr(header.data_start)] {
-    const std::size_t size = header.shape.elements() * header.format.size;
+    const std::size_t size = header.shape.elements() * header.format.size();
     std::string data = stream(size - std::min(size, first.size())).insert(0, first);
     require(stream(1).empty(), "the shape {} needs {} bytes of data, but the file has more",
             to_string(header.shape), size);
@@ -127,18 +131,16 @@ StoredTensor open_npy(const ByteStream& stream) {
 }
 
 std::string encode_npy(const HostTensor& tensor) {
-  constexpr std::array types{"'<f4'", "'<i4'", "'|b1'"};
-  return encode_npy_as(tensor, parse_format(types.at(static_cast<int>(tensor.dtype()))));
+  return encode_npy_as(tensor, type_for(tensor.dtype()));
 }
 
-std::string encode_npy_as(const HostTensor& tensor, const ElementFormat& format) {
-  const std::string type =
-      fmt::format("{}{}{}", format.size == 1 ? '|' : '<',
-                  letters[std::ranges::find(kinds, format.kind) - kinds.begin()], format.size);
+std::string encode_npy_as(const HostTensor& tensor, ElementType type) {
+  const ElementFormat format{numpy_code(type).empty() ? ElementType::float32 : type};
+  const std::string descr = (format.size() == 1 ? '|' : '<') + numpy_code(format.type);
   std::vector<std::string> sizes;
   for (const std::int64_t size : tensor.shape()) sizes.push_back(std::to_string(size));
   std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   type, join(sizes), sizes.size() == 1 ? "," : "");
+                                   descr, join(sizes), sizes.size() == 1 ? "," : "");
   // The data starts at a multiple of 64 bytes.
   constexpr std::size_t preamble = magic.size() + 4;
   header.append(63 - (preamble + header.size()) % 64, ' ').push_back('\n');

@@ -23,6 +23,7 @@ struct NpyHeader {
 };
 
 /// `encode_npy` in another type of NumPy's that holds the values.
-std::string encode_npy_as(const HostTensor& tensor, const ElementFormat& format);
+/// A float type that NumPy lacks is written as `float32`.
+std::string encode_npy_as(const HostTensor& tensor, ElementType type);
 
 }  // namespace lockstep

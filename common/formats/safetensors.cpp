@@ -12,8 +12,6 @@
 namespace lockstep {
 namespace {
 
-using Kind = ElementFormat::Kind;
-
 constexpr std::string_view metadata_key = "__metadata__";
 constexpr std::size_t length_bytes = 8;
 /// The format's own limit.
@@ -21,29 +19,29 @@ constexpr std::uint64_t max_header_bytes = 100'000'000;
 
 struct NamedFormat {
   std::string_view name;
-  ElementFormat format;
+  ElementType type;
 };
 
 /// The first three are the dtypes, in their order.
 constexpr auto formats = std::to_array<NamedFormat>({
-    {"F32", {Kind::floating, 4}},
-    {"I32", {Kind::signed_integer, 4}},
-    {"BOOL", {Kind::boolean, 1}},
-    {"F16", {Kind::floating, 2}},
-    {"BF16", {Kind::brain_floating, 2}},
-    {"F8_E4M3", {Kind::e4m3, 1}},
-    {"F8_E4M3FNUZ", {Kind::e4m3_fnuz, 1}},
-    {"F8_E5M2", {Kind::e5m2, 1}},
-    {"F8_E5M2FNUZ", {Kind::e5m2_fnuz, 1}},
-    {"F8_E8M0", {Kind::e8m0, 1}},
-    {"F64", {Kind::floating, 8}},
-    {"I8", {Kind::signed_integer, 1}},
-    {"I16", {Kind::signed_integer, 2}},
-    {"I64", {Kind::signed_integer, 8}},
-    {"U8", {Kind::unsigned_integer, 1}},
-    {"U16", {Kind::unsigned_integer, 2}},
-    {"U32", {Kind::unsigned_integer, 4}},
-    {"U64", {Kind::unsigned_integer, 8}},
+    {"F32", ElementType::float32},
+    {"I32", ElementType::int32},
+    {"BOOL", ElementType::boolean},
+    {"F16", ElementType::float16},
+    {"BF16", ElementType::bfloat16},
+    {"F8_E4M3", ElementType::float8_e4m3},
+    {"F8_E4M3FNUZ", ElementType::float8_e4m3fnuz},
+    {"F8_E5M2", ElementType::float8_e5m2},
+    {"F8_E5M2FNUZ", ElementType::float8_e5m2fnuz},
+    {"F8_E8M0", ElementType::float8_e8m0},
+    {"F64", ElementType::float64},
+    {"I8", ElementType::int8},
+    {"I16", ElementType::int16},
+    {"I64", ElementType::int64},
+    {"U8", ElementType::uint8},
+    {"U16", ElementType::uint16},
+    {"U32", ElementType::uint32},
+    {"U64", ElementType::uint64},
 });
 
 /// What the header says of one tensor.
@@ -61,10 +59,10 @@ struct Entry {
   }
 };
 
-const ElementFormat& format_named(const std::string& name) {
+ElementFormat format_named(const std::string& name) {
   const auto* found = std::ranges::find(formats, name, &NamedFormat::name);
   require(found != formats.end(), "the dtype {} is not one that can be read", quote(name));
-  return found->format;
+  return {found->type};
 }
 
 /// A gap or an overlap is refused, so a small file cannot ask for much memory.

@@ -100,9 +100,12 @@ std::optional<ElementType> type_numbered(std::int64_t number);
 std::int64_t number_of_type(ElementType type);
 /// `the type float8e4m3fn`
 std::string lacking_type(std::int64_t number);
-ElementFormat format_of(ElementType type);
+/// ONNX stores every type with its low byte first.
+inline ElementFormat format_of(ElementType type) { return {type}; }
 /// The least and the greatest value of an integer type.
-std::array<double, 2> range_of(ElementType type);
+constexpr std::array<double, 2> range_of(ElementType type) {
+  return {info_of(type).least_integer, largest_finite(type)};
+}
 
 Constant decode_constant(std::string_view bytes, ElementType type, const Shape& shape);
 Constant constant_from(const std::function<Wide(std::int64_t index)>& value_at, ElementType type,

@@ -6,34 +6,15 @@ namespace lockstep {
 namespace lowering {
 namespace {
 
-using Kind = ElementFormat::Kind;
-
-struct TypeRow {
-  std::int64_t number;
-  ElementFormat format;
-};
-
-/// In the order of ElementType.
-constexpr auto type_rows = std::to_array<TypeRow>({{1, {Kind::floating, 4}},
-                                                   {10, {Kind::floating, 2}},
-                                                   {16, {Kind::brain_floating, 2}},
-                                                   {11, {Kind::floating, 8}},
-                                                   {3, {Kind::signed_integer, 1}},
-                                                   {2, {Kind::unsigned_integer, 1}},
-                                                   {5, {Kind::signed_integer, 2}},
-                                                   {4, {Kind::unsigned_integer, 2}},
-                                                   {6, {Kind::signed_integer, 4}},
-                                                   {12, {Kind::unsigned_integer, 4}},
-                                                   {7, {Kind::signed_integer, 8}},
-                                                   {13, {Kind::unsigned_integer, 8}},
-                                                   {9, {Kind::boolean, 1}}});
+/// ONNX's number for each type that a model may declare, in the order of ElementType.
+constexpr std::array<std::int64_t, 13> type_numbers{1, 10, 16, 11, 3, 2, 5, 4, 6, 12, 7, 13, 9};
 
 }  // namespace
 
 std::optional<ElementType> type_numbered(std::int64_t number) {
-  const auto* row = std::ranges::find(type_rows, number, &TypeRow::number);
-  if (row == type_rows.end()) return std::nullopt;
-  return static_cast<ElementType>(row - type_rows.begin());
+  const auto* row = std::ranges::find(type_numbers, number);
+  if (row == type_numbers.end()) return std::nullopt;
+  return static_cast<ElementType>(row - type_numbers.begin());
 }
 
 std::string lacking_type(std::int64_t number) {
@@ -48,18 +29,7 @@ std::string lacking_type(std::int64_t number) {
   return "the type " + (names.contains(number) ? names.at(number) : std::to_string(number));
 }
 
-std::int64_t number_of_type(ElementType type) {
-  return type_rows.at(static_cast<int>(type)).number;
-}
-
-ElementFormat format_of(ElementType type) { return type_rows.at(static_cast<int>(type)).format; }
-
-std::array<double, 2> range_of(ElementType type) {
-  const ElementFormat format = format_of(type);
-  const double count = std::ldexp(1.0, 8 * format.size);
-  const double least = format.kind == Kind::signed_integer ? -count / 2 : 0;
-  return {least, least + count - 1};
-}
+std::int64_t number_of_type(ElementType type) { return type_numbers.at(static_cast<int>(type)); }
 
 Constant constant_from(const std::function<Wide(std::int64_t)>& value_at, ElementType type,
                        const Shape& shape) {
@@ -103,8 +73,7 @@ Constant constant_from(std::span<const double> values, ElementType type, const S
 }  // namespace lowering
 
 void save_npy(const std::string& path, const HostTensor& tensor, ElementType type) {
-  const ElementType written = type == ElementType::bfloat16 ? ElementType::float32 : type;
-  write_file(path, encode_npy_as(tensor, lowering::format_of(written)));
+  write_file(path, encode_npy_as(tensor, type));
 }
 
 }  // namespace lockstep

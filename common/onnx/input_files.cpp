@@ -9,7 +9,7 @@ HostTensor read_input(const StoredTensor& stored, const Port& port) {
   const std::string data = stored.read_data();
   HostTensor values = stored.format.decode(data, stored.shape);
   // Only 64 bits can lose anything here, and an integer that would has been refused.
-  if (stored.format.size < 8 || values.dtype() != DType::float32) return values;
+  if (stored.format.size() < 8 || values.dtype() != DType::float32) return values;
   for (std::int64_t i = 0; i < values.elements(); ++i) {
     const double exact = stored.format.element(data, i);
     if (values.at(i) == exact || std::isnan(exact)) continue;

@@ -35,7 +35,7 @@ Archive open_npz(const std::string& path) {
     if (name.ends_with(".npy")) name.erase(name.rfind('.'));
     const auto open = [zip, room, index = entry.index] {
       StoredTensor array = open_npy(stream_of_entry(zip, index));
-      const std::uint64_t bytes = array.shape.elements() * array.format.size;
+      const std::uint64_t bytes = array.shape.elements() * array.format.size();
       require(bytes <= *room, "the arrays have over 2 GiB, which is the limit");
       *room -= bytes;
       return array;

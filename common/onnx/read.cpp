@@ -84,8 +84,7 @@ class Reader {
       require((elements_ += shape.elements()) <= max_stored_elements,
               "the tensors so far have over 2^30 elements, which is the limit");
       if (proto.data_location() == onnx::TensorProto::EXTERNAL)
-        return decode_constant(external(proto, shape.elements() * format_of(*type).size), *type,
-                               shape);
+        return decode_constant(external(proto, shape.elements() * size_of(*type)), *type, shape);
       return proto.has_raw_data() ? decode_constant(proto.raw_data(), *type, shape)
                                   : listed(proto, *type, shape);
     });
@@ -271,7 +270,7 @@ void take_in_external_data(onnx::TensorProto& tensor, const DataFolders& folders
   if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
   const Constant read = constant_of(tensor, folders);
   tensor.set_raw_data(
-      Reader(folders).external(tensor, read.values->elements() * format_of(read.type).size));
+      Reader(folders).external(tensor, read.values->elements() * size_of(read.type)));
   tensor.clear_external_data();
   tensor.clear_data_location();
 }

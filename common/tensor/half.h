@@ -6,18 +6,18 @@
 #include <cmath>
 #include <cstdint>
 
+#include "common/tensor/rounding.h"
+
 namespace lockstep {
 
 /// Rounds to the nearest half, ties to even.
 inline std::uint32_t to_half(float value) {
+  constexpr Rounder rounded(ElementType::float16);
   const std::uint32_t sign = std::signbit(value) ? 0x8000 : 0;
-  const float magnitude = std::abs(value);
-  if (std::isnan(value)) return sign | 0x7e00;
-  if (magnitude >= 65520) return sign | 0x7c00;
-  if (magnitude < 0x1p-14F)
-    return sign | static_cast<std::uint32_t>(std::rint(magnitude * 0x1p24F));
-  const std::uint32_t rebiased = std::bit_cast<std::uint32_t>(magnitude) - (112U << 23);
-  return sign | (rebiased + 0xfff + (rebiased >> 13 & 1)) >> 13;
+  const float magnitude = std::abs(rounded(value));
+  if (!std::isfinite(magnitude)) return sign | (std::isnan(magnitude) ? 0x7e00 : 0x7c00);
+  if (magnitude < 0x1p-14F) return sign | static_cast<std::uint32_t>(magnitude * 0x1p24F);
+  return sign | (std::bit_cast<std::uint32_t>(magnitude) - (112U << 23)) >> 13;
 }
 
 inline float from_half(std::uint32_t bits) {

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "common/tensor/half.h"
+#include "common/tensor/rounding.h"
 #include "fuzz/case/case_files.h"
 #include "fuzz/judge/judge.h"
 #include "fuzz/judge/values.h"
@@ -44,14 +44,7 @@ std::string lack_of_numbers(const FunctionCall& call, const HostTensor& result) 
 Listed held_as(FloatFormat format, const Listed& values) {
   if (format == FloatFormat::float32 || values->dtype() != DType::float32) return values;
   auto rounded = std::make_shared<HostTensor>(*values);
-  for (float& x : rounded->values<float>()) {
-    const auto bits = std::bit_cast<std::uint32_t>(x);
-    if (format == FloatFormat::float16) {
-      x = from_half(to_half(x));
-    } else if (!std::isnan(x)) {
-      x = std::bit_cast<float>((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
-    }
-  }
+  round_to(format, rounded->values<float>());
   return rounded;
 }
 

@@ -26,7 +26,7 @@ Input as_given(Input input, ElementType type) {
   const ElementFormat format = lowering::format_of(type);
   const Listed values = input.values();
   input.source = values;
-  if (format.size < 4 && values->dtype() == DType::float32)
+  if (format.size() < 4 && values->dtype() == DType::float32)
     input.source =
         std::make_shared<HostTensor>(format.decode(format.encode(*values), values->shape()));
   return input;

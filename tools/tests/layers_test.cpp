@@ -26,7 +26,7 @@ const std::map<std::string, Ranks> layers{
 
 /// The public headers of a part share a folder.
 const std::map<std::string, std::vector<std::string>> public_headers{
-    {"common/base", {"dtype", "error", "fields", "value"}},
+    {"common/base", {"dtype", "element_type", "error", "fields", "value"}},
     {"common/tensor", {"host_tensor", "memory", "shape"}},
     {"common/ops", {"op", "options"}},
     {"common/engine",

@@ -2,28 +2,27 @@
 
 #include <cstdint>
 
-#include <lockstep/fields.h>
+#include <lockstep/element_type.h>
 
 namespace lockstep {
 
-enum class FloatFormat : std::uint8_t { float32, tf32, float16, bfloat16 };
-constexpr std::array<std::string_view, 4> enum_names(FloatFormat /*tag*/) {
-  return {"float32", "tf32", "float16", "bfloat16"};
-}
+/// An element type that must be a float.
+using FloatFormat = ElementType;
 
-/// With the leading one.
-constexpr int significant_bits(FloatFormat format) {
-  return format == FloatFormat::float32 ? 24 : format == FloatFormat::bfloat16 ? 8 : 11;
-}
-/// The distance from 1 to the next value.
-constexpr double epsilon_of(FloatFormat format) { return 2.0 / (1 << significant_bits(format)); }
-/// Below this, an engine may take a value for zero.
-constexpr double smallest_normal(FloatFormat format) {
-  return format == FloatFormat::float16 ? 0x1p-14 : 0x1p-126;
-}
-constexpr double largest_finite(FloatFormat format) {
-  return (format == FloatFormat::float16 ? 0x1p15 : 0x1p127) * (2 - epsilon_of(format));
-}
+/// A format in a file's `arithmetic`, which allows fewer types than a model does, and also `tf32`.
+struct ArithmeticFormat {
+  static constexpr std::array choices{FloatFormat::float32, FloatFormat::tf32, FloatFormat::float16,
+                                      FloatFormat::bfloat16};
+
+  FloatFormat format = FloatFormat::float32;
+};
+
+template <>
+struct Codec<ArithmeticFormat> {
+  static ArithmeticFormat decode(const Value& value);
+  static Value encode(ArithmeticFormat choice) { return name_of(choice.format); }
+  static std::string type();
+};
 
 /// How an engine computes an op on `float32` tensors. It may always be more accurate than this.
 struct Arithmetic {
@@ -41,7 +40,20 @@ struct Arithmetic {
 
   bool operator==(const Arithmetic&) const = default;
 
-  LOCKSTEP_FIELDS(operands, accumulator, results, sum_depth, product_depth, transform_error)
+  template <class Self>
+  static void fields(Self& self, auto field) {
+    const auto format_field = [&](std::string_view name, auto& format) {
+      ArithmeticFormat choice{format};
+      field(name, choice);
+      if constexpr (!std::is_const_v<Self>) format = choice.format;
+    };
+    format_field("operands", self.operands);
+    format_field("accumulator", self.accumulator);
+    format_field("results", self.results);
+    field("sum_depth", self.sum_depth);
+    field("product_depth", self.product_depth);
+    field("transform_error", self.transform_error);
+  }
 };
 
 }  // namespace lockstep

@@ -25,9 +25,6 @@ constexpr std::string_view name_of(E value) {
   return enum_names(value)[static_cast<std::size_t>(value)];
 }
 
-/// The bytes in one element.
-constexpr std::int64_t size_of(DType dtype) { return dtype == DType::boolean ? 1 : 4; }
-
 /// The C++ types that stand for dtypes.
 template <class T>
 concept Element = std::same_as<T, float> || std::same_as<T, std::int32_t> || std::same_as<T, bool>;

@@ -1,12 +1,14 @@
 #pragma once
 
-#include <lockstep/dtype.h>
+// Every number format that lockstep knows, and one table that describes them.
+
+#include <lockstep/fields.h>
 
 namespace lockstep {
 
-/// An element type as a model declares it. Engines hold each float as `float32`, and each integer
-/// as `int32`.
+/// A number format. Engines hold each float as `float32`, and each integer as `int32`.
 enum class ElementType : std::uint8_t {
+  // A model or a case may declare these types.
   float32,
   float16,
   bfloat16,
@@ -19,18 +21,80 @@ enum class ElementType : std::uint8_t {
   uint32,
   int64,
   uint64,
-  boolean
+  boolean,
+  // An engine may compute in this type.
+  tf32,
+  // A file of weights may hold these types. An `fnuz` type has NaN in the place of -0.
+  float8_e4m3,
+  float8_e4m3fnuz,
+  float8_e5m2,
+  float8_e5m2fnuz,
+  float8_e8m0
 };
-constexpr std::array<std::string_view, 13> enum_names(ElementType /*tag*/) {
-  return {"float32", "float16", "bfloat16", "float64", "int8",   "uint8", "int16",
-          "uint16",  "int32",   "uint32",   "int64",   "uint64", "bool"};
+
+enum class NumberKind : std::uint8_t { floating, signed_integer, unsigned_integer, boolean };
+
+/// A row of the table of element types.
+struct ElementTypeInfo {
+  std::string_view name;
+  int bytes;
+  NumberKind kind;
+  /// A float's leading one counts, and an integer's sign does not.
+  int significant_bits;
+  double smallest_normal;
+  /// For a 64-bit integer, this is rounded up to a power of two.
+  double largest_finite;
+  /// The lower end of an integer's range. It is 0 for the other kinds.
+  double least_integer = 0;
+};
+
+/// The rows are in the order of ElementType.
+inline constexpr auto element_types = std::to_array<ElementTypeInfo>({
+    {"float32", 4, NumberKind::floating, 24, 0x1p-126, 0x1.fffffep127},
+    {"float16", 2, NumberKind::floating, 11, 0x1p-14, 65504},
+    {"bfloat16", 2, NumberKind::floating, 8, 0x1p-126, 0x1.fep127},
+    {"float64", 8, NumberKind::floating, 53, 0x1p-1022, 0x1.fffffffffffffp1023},
+    {"int8", 1, NumberKind::signed_integer, 7, 1, INT8_MAX, INT8_MIN},
+    {"uint8", 1, NumberKind::unsigned_integer, 8, 1, UINT8_MAX},
+    {"int16", 2, NumberKind::signed_integer, 15, 1, INT16_MAX, INT16_MIN},
+    {"uint16", 2, NumberKind::unsigned_integer, 16, 1, UINT16_MAX},
+    {"int32", 4, NumberKind::signed_integer, 31, 1, INT32_MAX, INT32_MIN},
+    {"uint32", 4, NumberKind::unsigned_integer, 32, 1, UINT32_MAX},
+    {"int64", 8, NumberKind::signed_integer, 63, 1, 0x1p63, -0x1p63},
+    {"uint64", 8, NumberKind::unsigned_integer, 64, 1, 0x1p64},
+    {"bool", 1, NumberKind::boolean, 1, 1, 1},
+    {"tf32", 4, NumberKind::floating, 11, 0x1p-126, 0x1.ffcp127},
+    {"float8_e4m3", 1, NumberKind::floating, 4, 0x1p-6, 448},
+    {"float8_e4m3fnuz", 1, NumberKind::floating, 4, 0x1p-7, 240},
+    {"float8_e5m2", 1, NumberKind::floating, 3, 0x1p-14, 57344},
+    {"float8_e5m2fnuz", 1, NumberKind::floating, 3, 0x1p-15, 57344},
+    {"float8_e8m0", 1, NumberKind::floating, 1, 0x1p-127, 0x1p127},
+});
+static_assert(element_types.size() == static_cast<std::size_t>(ElementType::float8_e8m0) + 1);
+
+constexpr const ElementTypeInfo& info_of(ElementType type) {
+  return element_types[static_cast<std::size_t>(type)];
 }
 
-/// What an engine holds it as.
+constexpr std::string_view name_of(ElementType type) { return info_of(type).name; }
+/// The bytes in one element.
+constexpr int size_of(ElementType type) { return info_of(type).bytes; }
+constexpr NumberKind kind_of(ElementType type) { return info_of(type).kind; }
+/// A float's leading one counts.
+constexpr int significant_bits(ElementType type) { return info_of(type).significant_bits; }
+/// The distance from 1 to the next value of a float type.
+constexpr double epsilon_of(ElementType type) {
+  return 1 / static_cast<double>(std::uint64_t{1} << (significant_bits(type) - 1));
+}
+/// Below this, an engine may take a value for zero.
+constexpr double smallest_normal(ElementType type) { return info_of(type).smallest_normal; }
+constexpr double largest_finite(ElementType type) { return info_of(type).largest_finite; }
+
+/// The dtype in which an engine holds the type.
 constexpr DType dtype_for(ElementType type) {
-  return type == ElementType::boolean ? DType::boolean
-         : type < ElementType::int8   ? DType::float32
-                                      : DType::int32;
+  return kind_of(type) == NumberKind::floating  ? DType::float32
+         : kind_of(type) == NumberKind::boolean ? DType::boolean
+                                                : DType::int32;
 }
 
 /// The type that has just that dtype's values.
@@ -39,5 +103,16 @@ constexpr ElementType type_for(DType dtype) {
          : dtype == DType::int32 ? ElementType::int32
                                  : ElementType::boolean;
 }
+
+/// The bytes in one element.
+constexpr std::int64_t size_of(DType dtype) { return size_of(type_for(dtype)); }
+
+/// Reads only the types that a model or a case may declare.
+template <>
+struct Codec<ElementType> {
+  static ElementType decode(const Value& value);
+  static Value encode(ElementType type) { return name_of(type); }
+  static std::string type();
+};
 
 }  // namespace lockstep

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include <lockstep/dtype.h>
+#include <lockstep/element_type.h>
 
 namespace lockstep {
 

@@ -100,7 +100,7 @@ Wire lower_pow(const Site& n) {
 /// The bits of each element, along a new last axis.
 struct Bits {
   explicit Bits(const Wire& x)
-      : count(std::min(8 * format_of(x.type).size, 32)),
+      : count(std::min(8 * size_of(x.type), 32)),
         weights(constant(x, x.type, {count}, [](std::int64_t bit) {
           return bit == 31 ? INT32_MIN : std::ldexp(1.0, static_cast<int>(bit));
         })) {}
@@ -131,7 +131,7 @@ Wire lower_bit_shift(const Site& n) {
       constant(n[0], n[0].type, {31}, [](std::int64_t bit) { return std::int64_t{1} << bit; });
   const Wire factor = op("gather", {powers, n[1]}, AxisOptions{});
   if (n.choice("direction", {"LEFT", "RIGHT"}) == "RIGHT") return binary("floor_div", n[0], factor);
-  if (format_of(n[0].type).size >= 4) n.builder.guard(n[1] < 31);
+  if (size_of(n[0].type) >= 4) n.builder.guard(n[1] < 31);
   return exact("mul", {n[0], factor});
 }
 
@@ -176,7 +176,7 @@ void add_arithmetic(Lowerings& table) {
   table["Not"] = [](const Site& n) { return n[0]("logical_not"); };
   table["Where"] = [](const Site& n) { return where(n[0], n[1], n[2]); };
   table["BitwiseNot"] = [](const Site& n) {
-    return format_of(n[0].type).size < 4 ? wrapped(-1 - n[0]) : exact("sub", {n[0].like(-1), n[0]});
+    return size_of(n[0].type) < 4 ? wrapped(-1 - n[0]) : exact("sub", {n[0].like(-1), n[0]});
   };
   table["BitwiseAnd"] = bitwise("logical_and");
   table["BitwiseOr"] = bitwise("logical_or");

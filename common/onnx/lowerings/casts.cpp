@@ -57,7 +57,7 @@ Wire converted_to_integer(const Wire& x, ElementType type) {
         fits, "casts NaN, or a float that does not fit the int32 in which engines hold an integer");
   }
   // ONNX leaves a float beyond the type's range undefined.
-  if (format_of(type).size < 4)
+  if (size_of(type) < 4)
     return x.is_float() && builder.is_literal() ? within_range(held) : wrapped(held);
   if (range_of(type)[0] == 0) builder.guard(held > -1);
   return held;
@@ -84,7 +84,7 @@ Wire lower_quantize(const Site& n) {
   // An integer scale still divides as a float does.
   const Wire scale = lined_up(n, n[1].is_float() ? n[1] : as_float(n[1]));
   const Wire y = quantised(held_as(n[0], scale.type) / scale, zero, type);
-  if (!n[0].is_float() || (zero && format_of(type).size > 1)) guard_against_halves(y);
+  if (!n[0].is_float() || (zero && size_of(type) > 1)) guard_against_halves(y);
   return y;
 }
 
@@ -95,7 +95,7 @@ Wire lower_dequantize(const Site& n) {
   if (zero && n.builder.is_literal())
     return (held_as(n[0], scale.type) - held_as(zero, scale.type)) * scale;
   const Wire steps = held_as(zero ? n[0] - zero : n[0], scale.type);
-  if (format_of(n[0].type).size > 1 && !n.builder.is_literal())
+  if (size_of(n[0].type) > 1 && !n.builder.is_literal())
     n.builder.guard(steps("is_finite"), "has an integer that overflows under storage=f16");
   return steps * scale;
 }

@@ -75,7 +75,7 @@ Wire fits(const Calculation& step) {
 }  // namespace
 
 Wire wrapped(const Wire& x) {
-  if (x.is_float() || format_of(x.type).size >= 4) return x;
+  if (x.is_float() || size_of(x.type) >= 4) return x;
   const auto [least, greatest] = range_of(x.type);
   const double count = greatest - least + 1;
   return least == 0 ? binary("mod", x, count) : binary("mod", x - least, count) + least;
@@ -92,7 +92,7 @@ Wire checked(std::string_view name, const Wires& operands, const std::any& optio
   if (dtype_for(result.type) != DType::int32) return result;
   Builder& builder = *result.builder;
   // ONNX does not say whether integers wrap or saturate.
-  if (format_of(result.type).size < 4)
+  if (size_of(result.type) < 4)
     return builder.is_literal() ? within_range(result) : wrapped(result);
   if (result.type == ElementType::int32 && !builder.is_literal()) return result;
 

@@ -217,7 +217,7 @@ Wire lower_resize(const Site& n) {
   Wire y = mixes && !n[0].is_float() ? as_float(n[0]) : n[0];
   if (mixes && !n[0].is_float()) {
     guard_against_halves(n[0]);
-    if (format_of(n[0].type).size >= 4) guard_fits_float(n[0]);
+    if (size_of(n[0].type) >= 4) guard_fits_float(n[0]);
   }
   // An engine may weigh even an axis that keeps its size.
   if (mixes && n.builder.is_literal()) y = y * 1;

@@ -13,6 +13,9 @@ namespace lockstep {
 /// How `float32` tensors are held. Arithmetic and temporaries are `float32` under either.
 enum class Precision : std::uint8_t { f32, f16 };
 constexpr std::array<std::string_view, 2> enum_names(Precision /*tag*/) { return {"f32", "f16"}; }
+constexpr ElementType type_for(Precision storage) {
+  return storage == Precision::f16 ? ElementType::float16 : ElementType::float32;
+}
 
 /// The kind of shader that kernels run as. `compute` needs OpenGL ES 3.1.
 enum class Stage : std::uint8_t { automatic, fragment, compute };

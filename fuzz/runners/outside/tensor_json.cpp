@@ -53,10 +53,7 @@ Dict tensor_to_json(const HostTensor& tensor) {
 }
 
 HostTensor tensor_from_json(const Dict& json) {
-  using Kind = ElementFormat::Kind;
-  constexpr std::array kinds{Kind::floating, Kind::signed_integer, Kind::boolean};
-  const auto dtype = decode<DType>(json.at("dtype"));
-  const ElementFormat format{kinds.at(static_cast<int>(dtype)), static_cast<int>(size_of(dtype))};
+  const ElementFormat format{type_for(decode<DType>(json.at("dtype")))};
   return format.decode(from_base64(json.at("data").as_string()), decode<Dims>(json.at("shape")));
 }
 
