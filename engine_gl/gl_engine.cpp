@@ -46,8 +46,8 @@ EngineInfo GlEngine::info() const {
           .variations = settings.variations(),
           // At worst, as in [n, 1, 1], each element has a texel to itself.
           .promises = {.elements = settings.max_texels(),
-                       .half_storage = settings.storage == Precision::f16,
-                       .arithmetic = {.sum_depth = settings.sum_depth()}},
+                       .arithmetic = {.results = type_for(settings.storage),
+                                      .sum_depth = settings.sum_depth()}},
           .hardware = device.hardware,
           .model = device.model,
           .settings = print_fields(options_),
@@ -75,8 +75,8 @@ Tensor GlEngine::store_exactly(const HostTensor& values) {
 }
 
 bool GlEngine::change_storage(FloatFormat format) {
-  if (format != FloatFormat::float32 && format != FloatFormat::float16) return false;
   const Precision storage = format == FloatFormat::float16 ? Precision::f16 : Precision::f32;
+  if (type_for(storage) != format) return false;
   if (std::exchange(options_.storage, storage) != storage) workspace_.configure(options_);
   return true;
 }

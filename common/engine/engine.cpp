@@ -6,9 +6,7 @@ namespace lockstep {
 
 Arithmetic Promises::arithmetic_of(std::string_view op) const {
   const auto own = arithmetic_by_op.find(op);
-  Arithmetic found = own == arithmetic_by_op.end() ? arithmetic : own->second;
-  if (half_storage) found.results = FloatFormat::float16;
-  return found;
+  return own == arithmetic_by_op.end() ? arithmetic : own->second;
 }
 
 namespace {

@@ -58,11 +58,11 @@ TEST(Bounds, WhatOverflowsInSomeOrderPasses) {
 }
 
 TEST(Bounds, AHalfIsEitherNeighbour) {
-  const Allowed half = Allowed(2049).as_half();
+  const Allowed half = Allowed(2049).stored_as(FloatFormat::float16);
   EXPECT_EQ(half.low, 2048);
   EXPECT_EQ(half.high, 2050);
-  EXPECT_TRUE(Allowed(1e5).as_half().accepts(65504));
-  EXPECT_TRUE(Allowed(1e5).as_half().accepts(inf));
+  EXPECT_TRUE(Allowed(1e5).stored_as(FloatFormat::float16).accepts(65504));
+  EXPECT_TRUE(Allowed(1e5).stored_as(FloatFormat::float16).accepts(inf));
 }
 
 TEST(Bounds, ADeclaredErrorInASumGrowsOnlyWhereTheSlopeActs) {

@@ -19,7 +19,7 @@ std::string fault_in(const Call& call, const Tensor& result) {
   if (!std::ranges::equal(got.shape(), expected.sizes))
     return call.op.name + " has the wrong shape";
 
-  const bool half = result.engine().info().promises.half_storage;
+  const FloatFormat storage = result.engine().info().promises.storage();
   SplitMix numbers(1);
   for (std::int64_t sample = 0; sample < std::min<std::int64_t>(got.elements(), 300); ++sample) {
     fuzz::Index at = expected.sizes;
@@ -33,7 +33,7 @@ std::string fault_in(const Call& call, const Tensor& result) {
     if (allowed.weak)
       allowed = fuzz::Allowed(allowed.value).widened(0, std::abs(allowed.value) / 1000 + 0.01);
     const double value = got.at(flat_index(at, expected.sizes));
-    if (!(half ? allowed.as_half() : allowed).accepts(value)) {
+    if (!allowed.stored_as(storage).accepts(value)) {
       return fmt::format("{} at {} is {}, not {}", call.op.name, to_string(at), value,
                          allowed.value);
     }

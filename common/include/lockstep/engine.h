@@ -49,8 +49,6 @@ struct MemoryPromises {
 struct Promises {
   /// Operands and results of up to this many elements are never refused as too large.
   std::int64_t elements = Shape::max_size;
-  /// Whether `float32` tensors are held in half precision.
-  bool half_storage = false;
   /// Whether its functions are only as accurate as GLSL ES demands.
   bool glsl_bounds = false;
   /// An error that any `float32` result or fused op's sum may have, on top of its bound.
@@ -66,10 +64,10 @@ struct Promises {
   Arithmetic arithmetic;
   std::map<std::string, Arithmetic, std::less<>> arithmetic_by_op;
 
-  /// With `half_storage` in it. The op "" is storing a tensor.
+  /// The op "" stands for storing a tensor.
   Arithmetic arithmetic_of(std::string_view op) const;
   /// The format in which the engine holds `float32` tensors.
-  FloatFormat storage() const { return arithmetic_of("").results; }
+  FloatFormat storage() const { return arithmetic.results; }
 };
 
 /// An engine's declaration of itself, under its settings.

@@ -63,7 +63,6 @@ struct Allowed {
   Allowed rounded() const;
   /// Once stored in a narrower format.
   Allowed stored_as(FloatFormat format) const;
-  Allowed as_half() const { return stored_as(FloatFormat::float16); }
 
   /// The true result.
   double value;
