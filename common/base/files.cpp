@@ -38,19 +38,6 @@ std::error_code write_in_place(const std::string& path, std::string_view content
   return written ? std::error_code() : last_error();
 }
 
-/// The draft has no name until it is whole, so a killed run leaves none. False where the file
-/// system cannot do that, or on any error.
-bool write_and_then_name(const std::string& draft, std::string_view contents) {
-  const int unnamed = open(folder_of(draft).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-  if (unnamed < 0) return false;
-  const std::string handle = fmt::format("/proc/self/fd/{}", unnamed);
-  const bool is_named =
-      !write_in_place(handle, contents) &&
-      linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0;
-  close(unnamed);
-  return is_named;
-}
-
 fs::path behind_link(const fs::path& path) {
   std::error_code ignored;
   const fs::path linked = fs::is_symlink(path, ignored) ? fs::canonical(path, ignored) : fs::path();
@@ -106,8 +93,7 @@ void write_file(const std::string& path, std::string_view contents) {
   }
   const std::string target = behind_link(path);
   const std::string draft = fmt::format("{}.{}.tmp", target, gettid());
-  std::error_code error;
-  if (!write_and_then_name(draft, contents)) error = write_in_place(draft, contents);
+  std::error_code error = write_in_place(draft, contents);
   std::error_code ignored;
   if (const fs::file_status old = fs::status(target, ignored); fs::exists(old))
     fs::permissions(draft, old.permissions(), ignored);
