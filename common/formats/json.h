@@ -22,6 +22,7 @@ struct JsonLine {
   std::string error;
   bool spans_lines = false;
 };
+/// A broken value is an error of the line on which it starts. Reading goes on at the next line.
 void for_each_json_line(std::string_view json, const std::function<void(const JsonLine&)>& visit);
 
 /// On one line. NaN and the infinities become strings.

@@ -156,16 +156,11 @@ void for_each_json_line(std::string_view json, const std::function<void(const Js
     } catch (const InvalidArgument& error) {
       line.error = error.what();
     }
-    const std::string_view read(text.opening != nullptr ? text.opening : text.src_, text.src_);
-    const bool is_indented = read.find_first_not_of(" \t") > read.find('\n');
-    line.spans_lines = read.find('\n') != std::string_view::npos;
-    // A broken line runs on into the next one, which may be sound.
-    if (!line.error.empty() && !is_indented && read.find("/*") == std::string_view::npos)
-      text.src_ = read.begin();
-    line.number += std::count(std::exchange(counted, text.src_), text.src_, '\n');
+    const char* start = text.opening != nullptr ? text.opening : text.src_;
+    line.number += std::count(std::exchange(counted, start), start, '\n');
+    line.spans_lines = std::find(start, text.src_, '\n') != text.src_;
     visit(line);
-    if (!line.error.empty())
-      text.src_ = is_indented ? text.end_ : std::find(text.src_, text.end_, '\n');
+    if (!line.error.empty()) text.src_ = std::find(start, text.end_, '\n');
   }
 }
 

@@ -45,6 +45,29 @@ TEST(Json, GoesOnAfterABrokenLine) {
   EXPECT_THAT(lines, ElementsAre("1[1]", "3!", "4[3]", "5!", "6[5]"));
 }
 
+TEST(Json, GoesOnAfterABracketThatIsAloneOnItsLine) {
+  std::vector<std::int64_t> broken;
+  int sound = 0;
+  for_each_json_line("{\n[2]\n/*\n[4]\n*/ [5] oops\n[6]", [&](const JsonLine& line) {
+    line.error.empty() ? void(++sound) : broken.push_back(line.number);
+  });
+  EXPECT_THAT(broken, ElementsAre(1, 5));
+  EXPECT_EQ(sound, 3);
+}
+
+TEST(Json, KeepsOnOneLineWhatFits) {
+  const Value value = parse_json(R"({"a": [{"b": null}, {"c": true}], "d": {}, "e": [1, 2]})");
+  EXPECT_EQ(pretty_json(value, 20), R"({
+  "a": [
+    {"b": null},
+    {"c": true}
+  ],
+  "d": {},
+  "e": [1, 2]
+}
+)");
+}
+
 TEST(Json, IsValidWhateverBytesAStringHolds) {
   EXPECT_EQ(compact_json("a\"\n\xc3\xa9"), "\"a\\\"\\n\xc3\xa9\"");
   EXPECT_EQ(parse_json(compact_json("a\xe2\x82")), Value(R"(a\xe2\x82)"));
