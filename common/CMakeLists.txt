@@ -11,7 +11,9 @@ lockstep_library(common
   compile/arena.cpp compile/compile.cpp compile/folding.cpp compile/fusion.cpp compile/layout.cpp
   compile/moves.cpp compile/plan.cpp compile/rewriter.cpp
   formats/element_format.cpp formats/graph_read.cpp formats/graph_write.cpp formats/json_parse.cpp
-  formats/json_print.cpp formats/npy.cpp formats/safetensors.cpp formats/stored_tensor.cpp)
+  formats/json_print.cpp formats/npy.cpp formats/safetensors.cpp formats/stored_tensor.cpp
+  import/builder.cpp import/constant.cpp import/model_graph.cpp import/overflow.cpp
+  import/stand_ins.cpp import/wide.cpp import/words.cpp)
 target_include_directories(lockstep_common SYSTEM PRIVATE ${LOCKSTEP_RAPIDJSON_INCLUDE})
 
 lockstep_tests(common

@@ -9,6 +9,7 @@
 #include <lockstep/options.h>
 
 #include "common/formats/element_format.h"
+#include "common/import/constant.h"
 
 namespace lockstep::lowering {
 
@@ -16,18 +17,6 @@ namespace lockstep::lowering {
 constexpr int max_depth = 64;
 /// Functions that call each other twice over make many nodes of a small file.
 constexpr std::int64_t max_nodes = 200'000;
-
-/// Holds every value of a 64-bit type, integer or float.
-using Wide = long double;
-static_assert(std::numeric_limits<Wide>::digits >= 64);
-
-struct Constant {
-  ElementType type = ElementType::float32;
-  /// The nearest that an engine can hold.
-  Graph::Listed values;
-  /// Null unless those differ from the model's own.
-  std::shared_ptr<const std::vector<Wide>> true_values;
-};
 
 struct Body;
 
@@ -102,14 +91,7 @@ std::int64_t number_of_type(ElementType type);
 std::string lacking_type(std::int64_t number);
 /// ONNX stores every type with its low byte first.
 inline ElementFormat format_of(ElementType type) { return {type}; }
-/// The least and the greatest value of an integer type.
-constexpr std::array<double, 2> range_of(ElementType type) {
-  return {info_of(type).least_integer, largest_finite(type)};
-}
 
 Constant decode_constant(std::string_view bytes, ElementType type, const Shape& shape);
-Constant constant_from(const std::function<Wide(std::int64_t index)>& value_at, ElementType type,
-                       const Shape& shape);
-Constant constant_from(std::span<const double> values, ElementType type, const Shape& shape);
 
 }  // namespace lockstep::lowering

@@ -160,7 +160,7 @@ class Importer {
                                         name_of(outputs[i].type), to_string(outputs[i].shape())));
     }
     if (builder_.is_literal()) add_inner_values(scope, ports, outputs);
-    Transcript done = builder_.finish(ports, outputs);
+    Transcript done = builder_.finish(collect<std::string>(ports, &Port::name), outputs);
     done.sources = std::move(sources_);
     done.types = std::move(types_);
     done.untaken = std::move(untaken_);

@@ -77,11 +77,6 @@ std::string to_string(const Port& port) {
                      port.axes ? join(collect<std::string>(*port.axes, text_of), ",") : "...");
 }
 
-void ModelGraph::check_guards(const std::function<HostTensor(Graph::Id)>& read) const {
-  for (const Graph::Id guard : guards)
-    require(read(guard).at(0) != 0, "{}", guard_errors.at(guard));
-}
-
 Model::Model(const std::string& path)
     : Model(decode_file(
           path,

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "common/base/text.h"
-#include "common/onnx/builder.h"
+#include "common/import/builder.h"
+#include "common/onnx/importer.h"
 
 namespace lockstep::lowering {
 

@@ -11,18 +11,23 @@ namespace fs = std::filesystem;
 
 /// For each part, its layers from the bottom up. Those of one rank know nothing of each other.
 using Ranks = std::vector<std::vector<std::string>>;
-const std::map<std::string, Ranks> layers{
-    {"common",
-     {{"base"}, {"tensor"}, {"ops"}, {"engine"}, {"graph"}, {"compile", "formats"}, {"onnx"}}},
-    {"fuzz",
-     {{"case"},
-      {"ops"},
-      {"judge"},
-      {"record"},
-      {"search"},
-      {"runners"},
-      {"campaign", "baseline", "precision", "report", "onnx"},
-      {"library"}}}};
+const std::map<std::string, Ranks> layers{{"common",
+                                           {{"base"},
+                                            {"tensor"},
+                                            {"ops"},
+                                            {"engine"},
+                                            {"graph"},
+                                            {"compile", "formats", "import"},
+                                            {"onnx"}}},
+                                          {"fuzz",
+                                           {{"case"},
+                                            {"ops"},
+                                            {"judge"},
+                                            {"record"},
+                                            {"search"},
+                                            {"runners"},
+                                            {"campaign", "baseline", "precision", "report", "onnx"},
+                                            {"library"}}}};
 
 /// The public headers of a part share a folder.
 const std::map<std::string, std::vector<std::string>> public_headers{
@@ -34,6 +39,7 @@ const std::map<std::string, std::vector<std::string>> public_headers{
     {"common/graph", {"graph", "recorder"}},
     {"common/compile", {"compile"}},
     {"common/formats", {"graph_file", "npy", "safetensors"}},
+    {"common/import", {"model_graph"}},
     {"common/onnx", {"model", "model_inputs"}},
     {"engine_cpu/", {"cpu"}},
     {"engine_gl/", {"gl", "gl_interop", "gl_kernel"}},

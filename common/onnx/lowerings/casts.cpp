@@ -1,8 +1,8 @@
 // Casts and quantisation.
 
 #include "common/base/numeric.h"
+#include "common/import/wide.h"
 #include "common/onnx/lowerings/lowerings.h"
-#include "common/onnx/wide.h"
 
 namespace lockstep::lowering {
 namespace {

@@ -6,28 +6,14 @@
 
 namespace lockstep::lowering {
 
-/// A point on which ONNX's text can be read in two ways. docs/onnx-engines.md gives both.
-enum class Question : std::uint8_t {
-  resized_length,
-  corner_length,
-  early_resize,
-  early_transposed_pads,
-  same_with_output_padding,
-  same_pads_below_zero,
-  counted_overhang,
-  last_window,
-  ceil_under_auto_pad,
-  unpooled_shape,
-  cut_before_padding,
-  clipped_cell,
-  cap_after_mask,
-  empty_sequence,
-};
+/// A point on which a file format's text can be read in two ways. The importer lists the values,
+/// and the builder only compares them.
+enum class Question : std::uint8_t;
 
 using Questions = std::set<Question>;
 
 /// For an import that another engine's results are to be held against. It folds nothing, leaves the
-/// rounding to narrow floats to the judge, and guards against all that ONNX leaves undefined.
+/// rounding to narrow floats to the judge, and guards against all that is left undefined.
 struct Reading {
   /// Those to read in the second way.
   Questions otherwise;

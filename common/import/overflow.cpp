@@ -1,6 +1,6 @@
 // Integer arithmetic in 32 bits, for types that are narrower or wider.
 
-#include "common/onnx/lowerings/lowerings.h"
+#include "common/import/words.h"
 
 namespace lockstep::lowering {
 namespace {
@@ -91,7 +91,7 @@ Wire checked(std::string_view name, const Wires& operands, const std::any& optio
   const Wire result = op(name, operands, options);
   if (dtype_for(result.type) != DType::int32) return result;
   Builder& builder = *result.builder;
-  // ONNX does not say whether integers wrap or saturate.
+  // A reference must allow integers either to wrap or to saturate.
   if (size_of(result.type) < 4)
     return builder.is_literal() ? within_range(result) : wrapped(result);
   if (result.type == ElementType::int32 && !builder.is_literal()) return result;

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "common/onnx/lowerings/lowerings.h"
+#include "common/import/words.h"
 
 namespace lockstep::lowering {
 

@@ -1,8 +1,8 @@
 // How the builder keeps a stand-in for a 64-bit value from becoming a wrong result.
 
 #include "common/base/text.h"
-#include "common/onnx/builder.h"
-#include "common/onnx/wide.h"
+#include "common/import/builder.h"
+#include "common/import/wide.h"
 
 namespace lockstep::lowering {
 namespace {

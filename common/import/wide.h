@@ -3,7 +3,7 @@
 // Engines hold a 64-bit value in 32 bits. Where that changes it, the engine's value is a stand-in:
 // the nearest `int32` or `float32`. This says what each op can do with such values.
 
-#include "common/onnx/definition.h"
+#include "common/import/constant.h"
 
 namespace lockstep::lowering {
 
@@ -28,7 +28,7 @@ const WideOp* wide_op(std::string_view op);
 
 /// Whether an integer type holds the value.
 bool holds(ElementType type, Wide value);
-/// ONNX's Cast of a true value, but for the rounding to a float type. Throws InvalidArgument.
+/// Casts a true value as C does, but does not round it to a float type. Throws InvalidArgument.
 Wide cast_of(Wide value, ElementType from, ElementType to);
 
 }  // namespace lockstep::lowering

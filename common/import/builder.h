@@ -2,7 +2,10 @@
 
 #include <unordered_map>
 
-#include "common/onnx/importer.h"
+#include <lockstep/options.h>
+
+#include "common/import/constant.h"
+#include "common/import/transcript.h"
 
 namespace lockstep::lowering {
 
@@ -39,7 +42,7 @@ using Wires = std::vector<Wire>;
 /// end keeps what is neither constant nor unused. Its members throw InvalidArgument.
 class Builder {
  public:
-  Builder(Engine& folder, Model::InputReader read, Doubles doubles,
+  Builder(Engine& folder, ModelGraph::InputReader read, Doubles doubles,
           std::optional<Reading> reading = {})
       : folder_(folder), read_(std::move(read)), doubles_(doubles), reading_(std::move(reading)) {}
 
@@ -93,7 +96,7 @@ class Builder {
   /// Throws, or has a run fail, unless an engine holds its true values.
   void require_exact(const Wire& wire);
 
-  Transcript finish(const std::vector<Port>& ports, const Wires& outputs);
+  Transcript finish(const std::vector<std::string>& output_names, const Wires& outputs);
 
  private:
   struct Note {
@@ -138,7 +141,7 @@ class Builder {
   friend struct Wire;
 
   Engine& folder_;
-  Model::InputReader read_;
+  ModelGraph::InputReader read_;
   Doubles doubles_;
   std::optional<Reading> reading_;
   std::map<std::string, Questions> met_;

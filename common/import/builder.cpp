@@ -1,4 +1,4 @@
-#include "common/onnx/builder.h"
+#include "common/import/builder.h"
 
 #include "common/base/text.h"
 #include "common/ops/axes.h"
@@ -173,10 +173,10 @@ const Graph::Listed& Builder::evaluate(Graph::Id value) {
   return notes_[value].values;
 }
 
-Transcript Builder::finish(const std::vector<Port>& ports, const Wires& outputs) {
+Transcript Builder::finish(const std::vector<std::string>& output_names, const Wires& outputs) {
   for (std::size_t i = 0; i < outputs.size() && !is_literal(); ++i) {
     enter(node_names_[notes_[outputs[i].id].node]);
-    within(fmt::format("the output {}, from the node {}", quote(ports[i].name),
+    within(fmt::format("the output {}, from the node {}", quote(output_names[i]),
                        quote(node_names_.back())),
            [&] { require_exact(outputs[i]); });
   }
@@ -228,7 +228,7 @@ Transcript Builder::finish(const std::vector<Port>& ports, const Wires& outputs)
   }
 
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    done.outputs.push_back({ports[i].name, outputs[i].type, kept.at(outputs[i].id)});
+    done.outputs.push_back({output_names[i], outputs[i].type, kept.at(outputs[i].id)});
   for (const auto& [guard, error] : guards_)
     done.guard_errors[done.guards.emplace_back(kept.at(guard))] = error;
   for (const ModelGraph::Output& output : done.outputs) done.graph.add_output(output.value);

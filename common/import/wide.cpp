@@ -1,4 +1,4 @@
-#include "common/onnx/wide.h"
+#include "common/import/wide.h"
 
 #include "common/base/text.h"
 

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <lockstep/model_graph.h>
+
+#include "common/import/reading.h"
+
+namespace lockstep::lowering {
+
+/// What becomes of `float64`.
+enum class Doubles : std::uint8_t {
+  /// A node is refused if `float32` would not give its true result.
+  kept,
+  /// It is taken for `float32`. This is for judging, never for a result that a user is given.
+  as_floats
+};
+
+/// A model, read to the letter. Its outputs are every value that a node of its own graph gives.
+struct Transcript : ModelGraph {
+  /// That of each step's result.
+  std::vector<ElementType> step_types;
+  /// Those that made a difference, by node.
+  std::map<std::string, Questions> met;
+  /// A `bool` input that stands for both its values, where each element may go either way.
+  Graph::Id undecided = Graph::none;
+};
+
+}  // namespace lockstep::lowering
