@@ -83,6 +83,12 @@ Rule for_each_result(std::size_t weights, int axis, const std::vector<std::size_
   };
 }
 
+/// ONNX's reference takes a vector of one scale for per-tensor quantisation, which has no blocks.
+void quantisation_blocks(const Site& n) {
+  require(n.integer("block_size", 0) == 0 || n[1].shape() != Shape{1},
+          "it has a block_size, but one scale for the whole tensor");
+}
+
 Rule recurrent_shapes(std::int64_t gates) {
   return [=](const Site& n) {
     const std::int64_t ways =
@@ -198,6 +204,8 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"QLinearConv", for_each_result(3, 0, {4, 5, 8})},
       {"MatMulInteger", for_each_result(1, -1, {3})},
       {"QLinearMatMul", for_each_result(3, -1, {4, 5})},
+      {"QuantizeLinear", quantisation_blocks},
+      {"DequantizeLinear", quantisation_blocks},
       {"RNN", recurrent_shapes(1)},
       {"GRU", recurrent_shapes(3)},
       {"LSTM", recurrent_shapes(4)},

@@ -81,6 +81,25 @@ TEST_P(ModelNumbers, WhatOnnxLeavesUndefinedIsAnErrorOfTheNode) {
               HasSubstr("\"y_node\" casts NaN"));
 }
 
+TEST_P(ModelNumbers, TheScaleOfASingleBlockHasTheRankOfItsInput) {
+  const auto in_blocks = [&](const std::string& op, const std::string& scale_dims) {
+    const bool quantises = op == "QuantizeLinear";
+    const std::string graph =
+        port("input", "x", quantises ? FLOAT : UINT8, {1, 2}) +
+        port("output", "y", quantises ? UINT8 : FLOAT, {1, 2}) +
+        fmt::format("initializer {{name: 's' data_type: 1 {} float_data: 2}} ", scale_dims) +
+        node(op, {"x", "s"}, "y", attribute("block_size", "i: 3"));
+    const HostTensor x = quantises ? HostTensor({1, 2}, {4.0F, 6.0F}) : HostTensor({1, 2}, {4, 6});
+    return numbers_of(Model::from_bytes(model_bytes(graph, 21))(engine->upload(x)));
+  };
+  EXPECT_THAT(in_blocks("QuantizeLinear", "dims: [1, 1]"), ElementsAre(2, 3));
+  EXPECT_THAT(in_blocks("DequantizeLinear", "dims: [1, 1]"), ElementsAre(8, 12));
+  for (const char* op : {"QuantizeLinear", "DequantizeLinear"}) {
+    for (const char* dims : {"", "dims: 1"})
+      EXPECT_THAT(message_of([&] { in_blocks(op, dims); }), HasSubstr("in blocks of 3"));
+  }
+}
+
 TEST_P(ModelNumbers, ShapesAreFoldedExactly) {
   const std::string first_third = floats("three", "3") + int64s("zero", "0") +
                                   node("Shape", {"x"}, "s") + cast("s", "f", FLOAT) +

@@ -67,12 +67,15 @@ Wire converted_to_integer(const Wire& x, ElementType type) {
 Wire lined_up(const Site& n, const Wire& parameter) {
   if (!parameter) return {};
   const Wire& x = n[0];
-  if (parameter.shape().elements() == 1) return reshaped(parameter, {});
-  const int axis = x.resolved(n.integer("axis", 1));
   const std::int64_t block = n.integer("block_size", 0);
+  // With blocks, even a single scale must have the rank of x.
+  if (block <= 0 && parameter.shape().elements() == 1) return reshaped(parameter, {});
+  const int axis = x.resolved(n.integer("axis", 1));
   require(block > 0 ? parameter.shape() == x.shape().with(axis, ceil_div(x.size(axis), block))
                     : parameter.shape() == Shape{x.size(axis)},
-          "{} does not fit axis {} of {}", to_string(parameter.spec()), axis, to_string(x.spec()));
+          "{} does not fit axis {} of {}{}", to_string(parameter.spec()), axis, to_string(x.spec()),
+          block > 0 ? fmt::format(" in blocks of {}", block) : "");
+  if (parameter.shape().elements() == 1) return reshaped(parameter, {});
   if (block <= 0) return along(parameter, axis, x.rank());
   return op("gather", {parameter, binary("floor_div", iota(x, x.size(axis)), block)},
             AxisOptions{axis});
