@@ -15,6 +15,10 @@ lockstep_library(common
   import/builder.cpp import/constant.cpp import/model_graph.cpp import/overflow.cpp
   import/stand_ins.cpp import/wide.cpp import/words.cpp)
 target_include_directories(lockstep_common SYSTEM PRIVATE ${LOCKSTEP_RAPIDJSON_INCLUDE})
+lockstep_unit(lockstep_common per_call FOLDERS base tensor ops engine graph)
+lockstep_unit(lockstep_common per_file OPTIMISE -O1 FOLDERS compile formats import)
+# At -O2, GCC 12 leaves this loop scalar.
+lockstep_unit(lockstep_common rounding OPTIMISE -O3 FOLDERS tensor/rounding.cpp)
 
 lockstep_tests(common
   SOURCES tests/element_type_test.cpp tests/files_test.cpp tests/json_test.cpp

@@ -7,7 +7,7 @@ lockstep_library(cpu
   kernels/reduction.cpp kernels/resize.cpp kernels/transpose.cpp)
 target_link_libraries(lockstep_cpu PUBLIC lockstep::common PRIVATE Threads::Threads)
 # At -O2, GCC 12 leaves most plain loops scalar.
-target_compile_options(lockstep_cpu PRIVATE $<$<CONFIG:Release>:-O3>)
+lockstep_unit(lockstep_cpu all OPTIMISE -O3 FOLDERS .)
 
 # lockstep_routines(NAME FLAG...) builds vector/ once more, for one set of instructions.
 function(lockstep_routines name)
@@ -33,7 +33,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   lockstep_routines(baseline)
   lockstep_routines(avx2 -mavx2 -mfma)
   lockstep_routines(avx512 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl)
-  set_source_files_properties(instructions.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_X86_ROUTINES)
+  target_compile_definitions(lockstep_cpu PRIVATE LOCKSTEP_X86_ROUTINES)
   if(LOCKSTEP_TESTS AND NOT LOCKSTEP_SANITIZE)
     add_test(NAME routines_share_no_code COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/share-no-code
       $<TARGET_OBJECTS:lockstep_routines_avx2> $<TARGET_OBJECTS:lockstep_routines_avx512>

@@ -21,6 +21,7 @@ lockstep_library(gl
   planning/baking.cpp planning/products.cpp planning/reduction.cpp planning/regions.cpp
   planning/settings.cpp planning/textures.cpp planning/weights.cpp
   probe/builtins.cpp probe/raw_draw.cpp probe/traps.cpp)
+lockstep_unit(lockstep_gl all FOLDERS .)
 target_include_directories(lockstep_gl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(lockstep_gl SYSTEM PRIVATE
   ${LOCKSTEP_EGL_INCLUDE} ${LOCKSTEP_GLES_INCLUDE})

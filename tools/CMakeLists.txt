@@ -8,14 +8,15 @@ lockstep_configure(lockstep)
 target_link_libraries(lockstep PRIVATE
   lockstep::cpu lockstep::gl lockstep::onnx lockstep::harness lockstep_model_tools CLI11::CLI11)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+# The commands spend their time in the libraries.
+lockstep_unit(lockstep commands OPTIMISE -Og FOLDERS bench cli)
 # Parsing a command line needs no optimiser, and CLI11 would keep it busy for half a minute.
-set_source_files_properties(cli/main.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
+lockstep_unit(lockstep main OPTIMISE -O0 FOLDERS cli/main.cpp)
 
 # The program finds the qualification suite and the adapters by its own place, both here and once installed.
 file(RELATIVE_PATH data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
-set_source_files_properties(cli/engines.cpp PROPERTIES
-  COMPILE_DEFINITIONS LOCKSTEP_DATA_FROM_PROGRAM="${data}")
+target_compile_definitions(lockstep PRIVATE LOCKSTEP_DATA_FROM_PROGRAM="${data}")
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/data)
 foreach(folder cases/qualification tools/adapters)
   cmake_path(GET folder FILENAME name)

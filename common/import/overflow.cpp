@@ -91,7 +91,7 @@ Wire checked(std::string_view name, const Wires& operands, const std::any& optio
   const Wire result = op(name, operands, options);
   if (dtype_for(result.type) != DType::int32) return result;
   Builder& builder = *result.builder;
-  // A reference must allow integers either to wrap or to saturate.
+  // A file format may leave open whether integers wrap or saturate.
   if (size_of(result.type) < 4)
     return builder.is_literal() ? within_range(result) : wrapped(result);
   if (result.type == ElementType::int32 && !builder.is_literal()) return result;

@@ -11,5 +11,6 @@ target_include_directories(lockstep_onnx SYSTEM PRIVATE ${LOCKSTEP_ONNX_INCLUDE}
 target_compile_definitions(lockstep_onnx PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)
 # A model is imported once, and its lowerings would keep the optimiser busy for a minute.
 target_compile_options(lockstep_onnx PRIVATE -Og)
+lockstep_unit(lockstep_onnx all FOLDERS .)
 target_link_libraries(lockstep_onnx PUBLIC lockstep::common lockstep::cpu
   PRIVATE onnx_proto protobuf exif jpeg png zip)

@@ -4,6 +4,7 @@
 
 #include "common/onnx/lowerings/lowerings.h"
 #include "common/onnx/lowerings/windows.h"
+#include "common/ops/axes.h"
 
 namespace lockstep::lowering {
 namespace {

@@ -10,13 +10,10 @@ namespace {
 
 Wire clipped(const Wire& x, double low, double high) { return x("clip", ClipOptions{low, high}); }
 
-double largest_finite(ElementType type) {
-  switch (type) {
-    case ElementType::float16: return 65504;
-    case ElementType::bfloat16: return 0x1.fep127;
-    case ElementType::float32: return FLT_MAX;
-    default: return infinity;
-  }
+/// Where an operand is left out, Clip stops at the largest float that its type has.
+double default_clip_limit(ElementType type) {
+  const bool is_held = dtype_for(type) == DType::float32 && type != ElementType::float64;
+  return is_held ? largest_finite(type) : infinity;
 }
 
 /// `open` takes the place of a bound that is left out.
@@ -38,7 +35,7 @@ Wire clipped_to_operands(const Site& n, double open) {
 
 Wire lower_clip(const Site& n) {
   if (n.opset < 11) return clipped(n[0], n.number("min", -FLT_MAX), n.number("max", FLT_MAX));
-  const Wire y = clipped_to_operands(n, largest_finite(n[0].type));
+  const Wire y = clipped_to_operands(n, default_clip_limit(n[0].type));
   if (!y.is_float() || (n.optional(1) && n.optional(2))) return y;
   // ONNX's text clips an infinity by default, and its own code does not.
   return n.builder.either(y, clipped_to_operands(n, infinity));
