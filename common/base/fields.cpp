@@ -28,6 +28,16 @@ const List& list_of_length(const Value& value, std::size_t length) {
   return value.as_list();
 }
 
+void throw_within(std::string_view place, const InvalidArgument& error) {
+  throw InvalidArgument(fmt::format("{}: {}", place, error.what()));
+}
+
+void add_field(std::vector<FieldInfo>& all, std::string_view name, std::string type, Value initial,
+               bool needed) {
+  all.push_back({name, std::move(type)});
+  if (!needed) all.back().default_value = std::move(initial);
+}
+
 std::vector<std::string_view> field_names(const std::vector<FieldInfo>& fields) {
   return collect<std::string_view>(fields, &FieldInfo::name);
 }

@@ -47,6 +47,10 @@ constexpr std::size_t longest_quote = 80;
 
 }  // namespace
 
+void throw_broken_rule(fmt::string_view rule, fmt::format_args args) {
+  throw InvalidArgument(fmt::vformat(rule, args));
+}
+
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {

@@ -10,10 +10,13 @@
 
 namespace lockstep {
 
+/// The failing branch of `require`. It is out of line, since each copy would cost build time.
+[[noreturn]] void throw_broken_rule(fmt::string_view rule, fmt::format_args args);
+
 /// Throws InvalidArgument, with the rule as its message, unless the rule holds.
 template <class... Args>
 void require(bool holds, fmt::format_string<Args...> rule, Args&&... args) {
-  if (!holds) throw InvalidArgument(fmt::format(rule, std::forward<Args>(args)...));
+  if (!holds) throw_broken_rule(rule, fmt::make_format_args(args...));
 }
 
 template <class Strings>

@@ -115,13 +115,16 @@ struct Codec<std::array<std::int64_t, N>> {
   static std::string type() { return "[" + std::to_string(N) + " ints]"; }
 };
 
+/// Throws the error again, with `place` in front of its message.
+[[noreturn]] void throw_within(std::string_view place, const InvalidArgument& error);
+
 /// Runs `read`, and puts `place` in front of the message of an InvalidArgument from it.
 template <class Read>
 decltype(auto) within(std::string_view place, Read&& read) {
   try {
     return read();
   } catch (const InvalidArgument& error) {
-    throw InvalidArgument(std::string(place) + ": " + error.what());
+    throw_within(place, error);
   }
 }
 
@@ -145,6 +148,10 @@ struct FieldInfo {
   std::optional<Value> default_value;
 };
 
+/// Adds a member to `all`. It is out of line, since a copy for each member would cost build time.
+void add_field(std::vector<FieldInfo>& all, std::string_view name, std::string type, Value initial,
+               bool needed);
+
 /// The members of a struct, in the order of its `fields`.
 template <class Struct>
 const std::vector<FieldInfo>& describe_fields() {
@@ -152,11 +159,10 @@ const std::vector<FieldInfo>& describe_fields() {
   static const std::vector<FieldInfo>& described = *new auto([] {
     std::vector<FieldInfo> all;
     const Struct defaults{};
-    Struct::fields(defaults,
-                   [&]<class T>(std::string_view name, const T& member, bool needed = false) {
-                     all.push_back({name, Codec<T>::type()});
-                     if (!needed) all.back().default_value = Codec<T>::encode(member);
-                   });
+    Struct::fields(defaults, [&]<class T>(std::string_view name, const T& member,
+                                          bool needed = false) {
+      add_field(all, name, Codec<T>::type(), needed ? Value() : Codec<T>::encode(member), needed);
+    });
     return all;
   }());
   return described;
