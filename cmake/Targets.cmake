@@ -90,18 +90,32 @@ function(lockstep_library name)
   endif()
 endfunction()
 
-# lockstep_tests(NAME SOURCES ... LIBRARIES ...) builds NAME_tests and runs it in CTest.
+# lockstep_quick_test(TEST TARGET) adds a test, and the target that it runs, to the few that
+# `tools/test --sanitize` builds and runs.
+function(lockstep_quick_test test target)
+  if(NOT TARGET quick_tests)
+    add_custom_target(quick_tests)
+  endif()
+  add_dependencies(quick_tests ${target})
+  set_property(TEST ${test} APPEND PROPERTY LABELS quick)
+endfunction()
+
+# lockstep_tests(NAME [END_TO_END] SOURCES ... LIBRARIES ...) builds NAME_tests and runs it in CTest.
+# Unit tests also run under the sanitizers; END_TO_END tests would take too long there.
 function(lockstep_tests name)
   if(NOT LOCKSTEP_TESTS)
     return()
   endif()
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg END_TO_END "" "SOURCES;LIBRARIES")
   add_executable(${name}_tests ${arg_SOURCES})
   lockstep_configure(${name}_tests)
   target_link_libraries(${name}_tests PRIVATE ${arg_LIBRARIES} GTest::gmock_main)
   # Tests spend their time in the libraries; optimising them would only slow the build.
   target_compile_options(${name}_tests PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+  if(NOT arg_END_TO_END)
+    lockstep_quick_test(${name} ${name}_tests)
+  endif()
 endfunction()
 
 # lockstep_fuzzer(NAME SOURCE LIBRARY) builds a libFuzzer target. Other builds only compile it.

@@ -10,18 +10,22 @@ if(NOT LOCKSTEP_PYTHON)
   set(LOCKSTEP_PYTHON /usr/bin/python3) # Where tools/test will put one.
 endif()
 
-lockstep_tests(cli SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp layers_test.cpp
-  nightly_test.cpp node_cases_test.cpp outside_test.cpp LIBRARIES lockstep::harness)
+lockstep_tests(cli END_TO_END
+  SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp layers_test.cpp
+          nightly_test.cpp node_cases_test.cpp outside_test.cpp
+  LIBRARIES lockstep::harness)
 target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}"
   LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_tests lockstep)
 
-lockstep_tests(sweep SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
+lockstep_tests(sweep END_TO_END
+  SOURCES sweep_test.cpp LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 lockstep_tests(library
   SOURCES accuracy_test.cpp compile_test.cpp custom_kernel_test.cpp graph_test.cpp library_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
-lockstep_tests(model SOURCES inconclusive_test.cpp input_files_test.cpp model_command_test.cpp
+lockstep_tests(model END_TO_END
+  SOURCES inconclusive_test.cpp input_files_test.cpp model_command_test.cpp
   model_export_test.cpp model_files_test.cpp model_numbers_test.cpp model_test.cpp
   output_files_test.cpp precision_test.cpp
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl lockstep::onnx onnx_proto protobuf)
@@ -37,6 +41,8 @@ foreach(driver llvmpipe softpipe)
     $<TARGET_FILE:lockstep> ${PROJECT_SOURCE_DIR}/cases/baselines/${driver}.json)
 endforeach()
 add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
+add_test(NAME fuzz.short COMMAND lockstep fuzz --seed 11 --cases 200)
+lockstep_quick_test(fuzz.short lockstep)
 add_test(NAME fuzz.onnx COMMAND lockstep fuzz --seed 6 --cases 1000 --engines cpu --filter [A-Z]*)
 add_test(NAME fuzz.compiled COMMAND lockstep fuzz --seed 7 --cases 15 --set compile=true)
 add_test(NAME fuzz.passes COMMAND lockstep fuzz --seed 8 --cases 290 --engines cpu --set compile=true)
