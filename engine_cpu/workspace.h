@@ -82,13 +82,8 @@ class Workspace {
   /// A task that calls `work` for each part, on as many threads.
   void in_parallel(std::int64_t count, std::int64_t cost, auto work) {
     const int shares = shares_of(count, cost);
-    if (shares == 1) return run([count, work = std::move(work)] { work(Share{0, count, 0}); });
-    paths.took("threads");
-    run([this, count, shares, work = std::move(work)] {
-      threads_.run(shares, [&](int number) {
-        work(Share{count * number / shares, count * (number + 1) / shares, number});
-      });
-    });
+    if (shares > 1) paths.took("threads");
+    run(ParallelTask<decltype(work)>{&threads_, count, shares, std::move(work)});
   }
 
   /// Whether it is a constant of a compiled graph, which packs those.
@@ -105,6 +100,23 @@ class Workspace {
   PathLog<path_names> paths;
 
  private:
+  template <class Work>
+  struct ParallelTask {
+    void operator()() const {
+      if (shares == 1) return run_share({0, count, 0});
+      threads->run(shares, [this](int number) {
+        run_share({count * number / shares, count * (number + 1) / shares, number});
+      });
+    }
+    /// Out of line, so that each kernel's loops are optimised once, and not for each caller.
+    [[gnu::noinline]] void run_share(Share share) const { work(share); }
+
+    Threads* threads;
+    std::int64_t count;
+    int shares;
+    Work work;
+  };
+
   BufferPool pool_;
   Threads threads_;
   Tape* tape_ = nullptr;

@@ -10,9 +10,7 @@ target_link_libraries(lockstep PRIVATE
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 # The commands spend their time in the libraries.
-lockstep_unit(lockstep commands OPTIMISE -Og FOLDERS bench cli)
-# Parsing a command line needs no optimiser, and CLI11 would keep it busy for half a minute.
-lockstep_unit(lockstep main OPTIMISE -O0 FOLDERS cli/main.cpp)
+lockstep_unit(lockstep commands OPTIMISE -Og FOLDERS .)
 
 # The program finds the qualification suite and the adapters by its own place, both here and once installed.
 file(RELATIVE_PATH data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
