@@ -4,6 +4,7 @@
 
 #include "common/onnx/lowerings/lowerings.h"
 #include "common/onnx/lowerings/windows.h"
+#include "common/ops/axes.h"
 
 namespace lockstep::lowering {
 namespace {
@@ -81,6 +82,12 @@ Rule for_each_result(std::size_t weights, int axis, const std::vector<std::size_
               "its input {} is not one for each result", i);
     }
   };
+}
+
+/// ONNX's reference takes a vector of one scale for per-tensor quantisation, which has no blocks.
+void quantisation_blocks(const Site& n) {
+  require(n.integer("block_size", 0) == 0 || n[1].shape() != Shape{1},
+          "it has a block_size, but one scale for the whole tensor");
 }
 
 Rule recurrent_shapes(std::int64_t gates) {
@@ -198,6 +205,8 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"QLinearConv", for_each_result(3, 0, {4, 5, 8})},
       {"MatMulInteger", for_each_result(1, -1, {3})},
       {"QLinearMatMul", for_each_result(3, -1, {4, 5})},
+      {"QuantizeLinear", quantisation_blocks},
+      {"DequantizeLinear", quantisation_blocks},
       {"RNN", recurrent_shapes(1)},
       {"GRU", recurrent_shapes(3)},
       {"LSTM", recurrent_shapes(4)},

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "common/base/split_mix.h"
+#include "common/tensor/rounding.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -80,6 +81,13 @@ Input with_specials(Rng& rng, const TensorSpec& spec, const Random& plain, Split
 }
 
 }  // namespace
+
+Listed held_as(ElementType type, const Listed& values) {
+  if (values->dtype() != DType::float32 || size_of(type) >= 4) return values;
+  auto rounded = std::make_shared<HostTensor>(*values);
+  round_to(type, rounded->values<float>());
+  return rounded;
+}
 
 ValueMode draw_value_mode(Rng& rng) {
   return static_cast<ValueMode>(rng.weighted({40, 25, 15, 20}));

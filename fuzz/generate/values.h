@@ -26,4 +26,7 @@ ValueMode draw_value_mode(Rng& rng);
 Input draw_input(Rng& rng, const TensorSpec& spec, ValueMode mode, const Domain& domain,
                  const Promises& promises = {});
 
+/// The nearest values that the type holds, so that converting them to it changes nothing.
+Listed held_as(ElementType type, const Listed& values);
+
 }  // namespace lockstep::fuzz

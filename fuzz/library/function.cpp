@@ -1,12 +1,10 @@
 #include "fuzz/library/function.h"
 
-#include <bit>
-
-#include "common/tensor/half.h"
 #include "fuzz/backends/tracing.h"
 #include "fuzz/case/case_files.h"
 #include "fuzz/check/checker.h"
 #include "fuzz/check/compare.h"
+#include "fuzz/generate/values.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -25,21 +23,6 @@ Case case_of(const Op& op, const FunctionCall& call) {
 
 std::string text_of(const Finding& finding) {
   return finding.message + (finding.pattern.empty() ? "" : "\npattern: " + finding.pattern);
-}
-
-/// To the nearest, so that a function's own conversion changes nothing.
-Listed held_as(FloatFormat format, const Listed& values) {
-  if (format == FloatFormat::float32 || values->dtype() != DType::float32) return values;
-  auto rounded = std::make_shared<HostTensor>(*values);
-  for (float& x : rounded->values<float>()) {
-    const auto bits = std::bit_cast<std::uint32_t>(x);
-    if (format == FloatFormat::float16) {
-      x = from_half(to_half(x));
-    } else if (!std::isnan(x)) {
-      x = std::bit_cast<float>((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
-    }
-  }
-  return rounded;
 }
 
 /// Drawn operands are rounded to the function's format. A user's own go to it as they are.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/onnx/importer.h"
-#include "fuzz/case/case.h"
+#include "fuzz/generate/values.h"
 
 namespace lockstep::fuzz {
 
@@ -37,8 +37,6 @@ Case case_with_nodes(const ModelParts& model);
 /// `tensor_named` is for an attribute that is a tensor.
 lowering::Attributes attributes_from(const Dict& attrs,
                                      const std::function<Constant(const std::string&)>& tensor_named);
-/// The nearest values that the type holds.
-Listed held_as(ElementType type, const Listed& values);
 
 /// A case's model, and what it means.
 class OnnxModel {

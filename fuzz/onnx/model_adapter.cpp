@@ -39,7 +39,7 @@ Graph named_graph(const Transcript& reference, const ModelParts& model, const st
     if (maker > 0 && steps[maker - 1].name.empty()) {
       Step& step = steps[maker - 1];
       step.name = name;
-      if (lowering::format_of(type).size == 2) step.source.value().type = type;
+      if (size_of(type) == 2) step.source.value().type = type;
     } else {
       // A branch or a function may hand on a value that has a name already.
       steps.push_back({"reshape", {value}, {{"shape", Value::list_of(graph.spec_of(value).shape)}}, name, spare++});

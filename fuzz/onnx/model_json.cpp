@@ -167,12 +167,6 @@ struct ModelWriter {
 
 }  // namespace
 
-Listed held_as(ElementType type, const Listed& values) {
-  const ElementFormat format = lowering::format_of(type);
-  if (format.size >= 4 || values->dtype() != DType::float32) return values;
-  return std::make_shared<HostTensor>(format.decode(format.encode(*values), values->shape()));
-}
-
 lowering::Attributes attributes_from(const Dict& attrs, const TensorNamed& tensor_named) {
   lowering::Attributes attributes;
   for (const Dict::Entry& entry : attrs) {

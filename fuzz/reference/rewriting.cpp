@@ -57,7 +57,7 @@ ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_opera
   if (step.op != "conv2d") arithmetic.transform_error = 0;
   arithmetic.results = declared.results;
   if (source.type == ElementType::float16 || source.type == ElementType::bfloat16) {
-    arithmetic.results = source.type == ElementType::float16 ? FloatFormat::float16 : FloatFormat::bfloat16;
+    arithmetic.results = source.type;
     arithmetic.accumulator = declares_accumulator ? declared.accumulator : arithmetic.results;
   }
 

@@ -11,22 +11,14 @@ namespace fs = std::filesystem;
 
 /// For each part, its layers from the bottom up. Those of one rank know nothing of each other.
 using Ranks = std::vector<std::vector<std::string>>;
-const std::map<std::string, Ranks> layers{
-    {"common",
-     {{"base"}, {"tensor"}, {"ops"}, {"engine"}, {"graph"}, {"compile", "formats"}, {"onnx"}}},
-    {"fuzz",
-     {{"case"},
-      {"ops"},
-      {"judge"},
-      {"record"},
-      {"search"},
-      {"backends"},
-      {"campaign", "baseline", "precision", "report", "onnx"},
-      {"library"}}}};
+const Ranks common_layers{{"base"},  {"tensor"}, {"ops"}, {"engine"}, {"graph"}, {"compile", "formats", "import"}, {"onnx"}};
+const Ranks fuzz_layers{{"case"}, {"reference"}, {"check"}, {"generate", "shrink"}, {"backends", "record"}, {"onnx", "report"},
+                        {"workers", "library"}, {"campaign", "baseline", "precision"}};
+const std::map<std::string, Ranks> layers{{"common", common_layers}, {"fuzz", fuzz_layers}};
 
 /// The public headers of a part share a folder.
 const std::map<std::string, std::vector<std::string>> public_headers{
-    {"common/base", {"dtype", "error", "fields", "value"}},
+    {"common/base", {"dtype", "element_type", "error", "fields", "value"}},
     {"common/tensor", {"host_tensor", "memory", "shape"}},
     {"common/ops", {"op", "options"}},
     {"common/engine",
@@ -34,10 +26,11 @@ const std::map<std::string, std::vector<std::string>> public_headers{
     {"common/graph", {"graph", "recorder"}},
     {"common/compile", {"compile"}},
     {"common/formats", {"graph_file", "npy", "safetensors"}},
+    {"common/import", {"model_graph"}},
     {"common/onnx", {"model", "model_inputs"}},
     {"engine_cpu/", {"cpu"}},
     {"engine_gl/", {"gl", "gl_interop", "gl_kernel"}},
-    {"fuzz/ops", {"allowed", "operand"}},
+    {"fuzz/reference", {"allowed", "operand"}},
     {"fuzz/library", {"gtest", "testing"}},
     {"tools/", {"lockstep"}}};
 

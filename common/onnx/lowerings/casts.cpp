@@ -1,8 +1,8 @@
 // Casts and quantisation.
 
 #include "common/base/numeric.h"
+#include "common/import/wide.h"
 #include "common/onnx/lowerings/lowerings.h"
-#include "common/onnx/wide.h"
 
 namespace lockstep::lowering {
 namespace {
@@ -57,7 +57,7 @@ Wire converted_to_integer(const Wire& x, ElementType type) {
         fits, "casts NaN, or a float that does not fit the int32 in which engines hold an integer");
   }
   // ONNX leaves a float beyond the type's range undefined.
-  if (format_of(type).size < 4)
+  if (size_of(type) < 4)
     return x.is_float() && builder.is_literal() ? within_range(held) : wrapped(held);
   if (range_of(type)[0] == 0) builder.guard(held > -1);
   return held;
@@ -67,12 +67,15 @@ Wire converted_to_integer(const Wire& x, ElementType type) {
 Wire lined_up(const Site& n, const Wire& parameter) {
   if (!parameter) return {};
   const Wire& x = n[0];
-  if (parameter.shape().elements() == 1) return reshaped(parameter, {});
-  const int axis = x.resolved(n.integer("axis", 1));
   const std::int64_t block = n.integer("block_size", 0);
+  // With blocks, even a single scale must have the rank of x.
+  if (block <= 0 && parameter.shape().elements() == 1) return reshaped(parameter, {});
+  const int axis = x.resolved(n.integer("axis", 1));
   require(block > 0 ? parameter.shape() == x.shape().with(axis, ceil_div(x.size(axis), block))
                     : parameter.shape() == Shape{x.size(axis)},
-          "{} does not fit axis {} of {}", to_string(parameter.spec()), axis, to_string(x.spec()));
+          "{} does not fit axis {} of {}{}", to_string(parameter.spec()), axis, to_string(x.spec()),
+          block > 0 ? fmt::format(" in blocks of {}", block) : "");
+  if (parameter.shape().elements() == 1) return reshaped(parameter, {});
   if (block <= 0) return along(parameter, axis, x.rank());
   return op("gather", {parameter, binary("floor_div", iota(x, x.size(axis)), block)},
             AxisOptions{axis});
@@ -84,7 +87,7 @@ Wire lower_quantize(const Site& n) {
   // An integer scale still divides as a float does.
   const Wire scale = lined_up(n, n[1].is_float() ? n[1] : as_float(n[1]));
   const Wire y = quantised(held_as(n[0], scale.type) / scale, zero, type);
-  if (!n[0].is_float() || (zero && format_of(type).size > 1)) guard_against_halves(y);
+  if (!n[0].is_float() || (zero && size_of(type) > 1)) guard_against_halves(y);
   return y;
 }
 
@@ -95,7 +98,7 @@ Wire lower_dequantize(const Site& n) {
   if (zero && n.builder.is_literal())
     return (held_as(n[0], scale.type) - held_as(zero, scale.type)) * scale;
   const Wire steps = held_as(zero ? n[0] - zero : n[0], scale.type);
-  if (format_of(n[0].type).size > 1 && !n.builder.is_literal())
+  if (size_of(n[0].type) > 1 && !n.builder.is_literal())
     n.builder.guard(steps("is_finite"), "has an integer that overflows under storage=f16");
   return steps * scale;
 }
