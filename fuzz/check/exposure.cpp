@@ -67,7 +67,7 @@ Exposure widest_exposure(const Case& shipped, Trace as_shipped,
   const ByName<Listed> results = results_in(shipped.graph, as_shipped);
   const bool may_change = as_shipped.rewriting.has_value();
   const std::vector<ValueGroup> all = may_change ? groups_of(shipped.graph, as_shipped.exposable)
-                                                 : std::vector{as_shipped.exposable};
+                                                 : std::vector<ValueGroup>{as_shipped.exposable};
   const bool is_open = as_shipped.exposable.empty() || as_shipped.any_refusal();
   Exposure widest{shipped, std::move(as_shipped)};
   const std::function<void(std::span<const ValueGroup>)> expose = [&](auto groups) {

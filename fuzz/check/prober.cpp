@@ -11,7 +11,7 @@ namespace lockstep::fuzz {
 namespace {
 
 /// A little beyond this, what TF32 does to a sum of random terms fits within its bound.
-constexpr std::int64_t long_sum = 64;
+constexpr std::int64_t shortest_probed_sum = 64;
 /// A probe with few results may need other values before one of them shows anything.
 constexpr std::uint64_t probe_seeds = 4;
 
@@ -135,7 +135,7 @@ bool Prober::is_needed(const Step& step, const EngineRun& run, const CheckResult
   const std::int64_t terms = longest_sum(step, run);
   if (terms == 0 || result.weak) return terms > 0;
   const bool adds_in_floats = run.ranges.model_of(step).arithmetic.accumulator == FloatFormat::float32;
-  return !result.is_exact && terms >= (adds_in_floats ? long_sum : 2);
+  return !result.is_exact && terms >= (adds_in_floats ? shortest_probed_sum : 2);
 }
 
 std::vector<Prober::Outcome> Prober::probe(const Step& step, const Region& region,

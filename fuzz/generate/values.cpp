@@ -66,16 +66,15 @@ Input coarse_values(Rng& rng, const TensorSpec& spec, const Random& plain) {
 
 Input with_specials(Rng& rng, const TensorSpec& spec, const Random& plain, SplitMix numbers) {
   HostTensor tensor = *Input{"", spec, plain}.values();
-  const std::span<const double> specials =
+  std::span<const double> specials =
       spec.dtype == DType::float32 ? std::span<const double>(special_floats) : special_integers;
   // One kind alone, or one among many plain values, shows what a mix of them would hide.
-  const std::optional<double> only =
-      rng.chance(0.4) ? std::optional(rng.pick(specials)) : std::nullopt;
+  if (rng.chance(0.4)) specials = specials.subspan(rng.between(0, std::ssize(specials) - 1), 1);
   const double share = rng.pick({0.0, 0.1, 0.4, 1.0});
   const std::int64_t certain = rng.between(0, std::max<std::int64_t>(tensor.elements() - 1, 0));
   for (std::int64_t i = 0; i < tensor.elements(); ++i) {
     if (i == certain || numbers.unit() < share)
-      tensor.set(i, only.value_or(specials[numbers.next() % specials.size()]));
+      tensor.set(i, specials[numbers.next() % specials.size()]);
   }
   return Input::holding("", std::move(tensor));
 }

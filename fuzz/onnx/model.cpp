@@ -45,7 +45,7 @@ void ModelParts::prune() {
 
 void ModelParts::set_tensor(const std::string& name, const Constant& tensor, bool is_constant) {
   lowering::Body& body = definition.body;
-  Port port{name, tensor.type, collect<Port::Axis>(tensor.values->shape(), [](auto size) { return Port::Axis{size}; })};
+  Port port{name, tensor.type, collect<Port::Axis>(tensor.values->shape().dims(), [](auto size) { return Port::Axis{size}; })};
   const auto old = std::ranges::find(body.inputs, name, &Port::name);
   for (std::size_t axis = 0; old != body.inputs.end() && old->axes && old->axes->size() == port.axes->size() && axis < port.axes->size(); ++axis) {
     if (!(*old->axes)[axis].size) (*port.axes)[axis] = (*old->axes)[axis];

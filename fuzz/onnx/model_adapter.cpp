@@ -253,7 +253,7 @@ Trace ModelAdapter::run(const Case& test_case, const StepObserver& observer) {
 void ModelAdapter::explain(Finding& finding, const Case& test_case, const Recurs& recurs) {
   // The engine differs from another one, and not from the reference.
   if (finding.nodes.empty()) return;
-  if (model_support()->optimiser) finding.needs_optimiser = !recurs({{optimiser_setting, false}});
+  if (model_support()->optimiser) finding.needs_optimiser = !recurs({{std::string(optimiser_setting), false}});
   const OnnxModel& model = model_of(test_case);
   const std::vector<Node>& nodes = model.nodes();
   if (!model.file().empty()) {

@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "fuzz/case/model_form.h"
+#include "fuzz/case/case.h"
 
 namespace lockstep::cli {
 
