@@ -31,7 +31,9 @@ target_compile_definitions(model_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx
 add_dependencies(model_tests lockstep)
 
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions
-  ${PROJECT_SOURCE_DIR}/cases/tfjs ${PROJECT_SOURCE_DIR}/cases/engines ${PROJECT_SOURCE_DIR}/cases/torch)
+  ${PROJECT_SOURCE_DIR}/cases/tfjs ${PROJECT_SOURCE_DIR}/cases/engines ${PROJECT_SOURCE_DIR}/cases/torch
+  ${PROJECT_SOURCE_DIR}/cases/lowerings)
+add_test(NAME cases.lowerings COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/each-lowering-has-a-case)
 foreach(driver llvmpipe softpipe)
   add_test(NAME qualify.${driver} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/qualify
     $<TARGET_FILE:lockstep> ${PROJECT_SOURCE_DIR}/cases/baselines/${driver}.json)
