@@ -10,10 +10,7 @@ from whole_models import Adapter, serve  # noqa: E402
 
 
 def load(call):
-    try:
-        onnx.checker.check_model(call.model, full_check=True)
-    except Exception as error:  # In these words, it would pass for an engine's admission.
-        raise ValueError(str(error).replace("upport", "upp.")) from error
+    onnx.checker.check_model(call.model, full_check=True)
     raise NotImplementedError("valid")
 
 

@@ -32,9 +32,9 @@ def plant(graph, optimises):
         if FAULT == "hang" and node.op_type == "Tanh":
             time.sleep(1000)
         if FAULT == "refusal" and node.op_type == "Tanh":
-            raise ValueError("the tangent is too hyperbolic")
+            raise ValueError("so hyperbolic a tangent is not supported")
         if FAULT == "admission" and node.op_type == "Tanh":
-            raise ValueError("Tanh is not supported")
+            raise NotImplementedError("it has no Tanh")
 
 
 def load(call):

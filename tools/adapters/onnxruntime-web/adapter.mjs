@@ -34,12 +34,10 @@ const VARIANTS = {
 // WebGL on the system's OpenGL ES driver, which is the one that our GL engine gets.
 VARIANTS.egl = VARIANTS.webgl;
 
-/** How it says that it lacks something, as against failing at it. */
-const ADMISSION = new RegExp(
-  "unsupport|not (yet |currently |be )?(support|implement)|n't support|only (\\S+ ){0,12}support" +
-    '|supports? only|could not find an implementation|cannot resolve operator',
-  'i',
-);
+/** Its status NOT_IMPLEMENTED, which reaches JavaScript only as the start of a message. */
+const NOT_IMPLEMENTED = /^(Can't create a session|failed to call OrtRun\(\))\. ERROR_CODE: 9,/;
+/** WebGL has no statuses. This is from its table of ops, which lacks some opsets of each. */
+const NOT_IN_TABLE = /^cannot resolve operator '\w+' with opsets: /;
 
 const CPU_FALLBACK = /fallback to CPU EP has been explicitly disabled/;
 
@@ -103,7 +101,10 @@ async function declaration(browser, variant) {
   };
 }
 
-/** @param {Browser} browser @param {any} request @param {string} provider */
+/**
+ * @param {Browser} browser @param {any} request @param {string} provider
+ * @returns {Promise<object>}
+ */
 async function runModel(browser, request, provider) {
   if ([...request.inputs, ...request.outputs].some(({dtype}) => dtype === 'bfloat16')) {
     return {error: {kind: 'unsupported', message: 'JavaScript has no bfloat16'}};
@@ -119,8 +120,16 @@ async function runModel(browser, request, provider) {
     const message = `it would run a node on the CPU, not on ${provider}`;
     return {error: {kind: 'unsupported', message}};
   }
-  const kind = reply.isTrap ? 'crash' : ADMISSION.test(reply.thrown) ? 'unsupported' : 'failure';
-  return {error: {kind, message: gist(reply.thrown)}};
+  const message = gist(reply.thrown);
+  if (reply.isTrap) return {error: {kind: 'crash', message}};
+  const isLacking = (provider === 'webgl' ? NOT_IN_TABLE : NOT_IMPLEMENTED).test(reply.thrown);
+  if (isLacking && request.optimise && provider !== 'webgl') {
+    // If this runs, the optimiser has made a node for which there is no kernel.
+    const plain = await runModel(browser, {...request, optimise: false, seconds: 0}, provider);
+    if ('error' in plain) return plain;
+    return {error: {kind: 'failure', message: `once optimised: ${message}`}};
+  }
+  return {error: {kind: isLacking ? 'unsupported' : 'failure', message}};
 }
 
 async function main() {

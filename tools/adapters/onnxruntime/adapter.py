@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import re
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from whole_models import SMALLEST_MODEL, Adapter, Call, Json, Run, missing, serv
 try:
     import numpy as np
     import onnxruntime as ort
+    from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 except ImportError:
     missing("ONNX Runtime", "pip install onnxruntime")
 
@@ -59,6 +61,12 @@ def load(call: Call, provider: str) -> Run:
         options.add_session_config_entry(key, value)
     try:
         session = ort.InferenceSession(call.model, options, [provider], enable_fallback=False)
+    except NoKernel as error:
+        if not call.optimise:
+            raise
+        # If this loads, the optimiser has made a node for which there is no kernel.
+        load(replace(call, optimise=False), provider)
+        raise RuntimeError(f"once optimised: {gist(str(error))}") from error
     except Exception as error:
         if "fallback to CPU EP has been explicitly disabled" not in str(error):
             raise
@@ -66,6 +74,10 @@ def load(call: Call, provider: str) -> Run:
     if provider not in session.get_providers():
         raise NotImplementedError(f"it would run the model on the CPU, not on {provider}")
     return lambda: list(session.run(call.names, call.inputs))
+
+
+def lacks(error: Exception) -> bool:
+    return isinstance(error, NoKernel)
 
 
 def gist(message: str) -> str:
@@ -107,7 +119,7 @@ session = onnxruntime.InferenceSession(model, options, [{provider!r}])
 outputs = session.run(names, inputs)
 """
     opening = partial(open_provider, provider)
-    serve(Adapter(declaration, partial(load, provider=provider), program, gist, opening))
+    serve(Adapter(declaration, partial(load, provider=provider), program, gist, opening, lacks))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,24 @@ try:
 except ImportError:
     missing("OpenCV", "pip install opencv-python-headless")
 
+#: The classic engine has no code for a layer that it lacks. These are the ops of its release 5.0.
+CLASSIC_OPS = """
+    Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh Attention AveragePool
+    BatchNormalization BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor BlackmanWindow Cast
+    CastLike Ceil Celu CenterCropPad Clip Concat Constant ConstantOfShape Conv ConvTranspose Cos
+    Cosh CumSum DepthToSpace DequantizeLinear Div Dropout Einsum Elu Equal Erf Exp Expand EyeLike
+    Flatten Floor GRU Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool
+    Greater GreaterOrEqual GroupNormalization HammingWindow HannWindow HardSigmoid HardSwish Hardmax
+    Identity If InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less
+    LessOrEqual Log LogSoftmax LpNormalization MatMul Max MaxPool MaxUnpool Mean Min Mish Mod Mul
+    Neg Not OneHot Or PRelu Pad Pow QLinearConv QLinearMatMul QuantizeLinear RMSNormalization Range
+    Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin
+    ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize RotaryEmbedding Round Scatter
+    ScatterElements ScatterND Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax Softplus
+    Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tan Tanh ThresholdedRelu Tile TopK
+    Transpose Trilu Unsqueeze Upsample Where Xor
+""".split()
+
 
 def as_declared(result: Array, wanted: Json) -> Array:
     """Undoes only what a Mat cannot say: a rank below 2, no elements, and the width of a float."""
@@ -48,6 +66,14 @@ def load(call: Call, engine: list[int]) -> Run:
     return run
 
 
+def lacks(error: Exception) -> bool:
+    if not isinstance(error, cv2.error):
+        return False
+    # The importer rethrows under the code for any error, and quotes the first.
+    codes = [error.code, *map(int, re.findall(r": error: \((-?\d+):", str(error)))]
+    return codes[-1] in (cv2.Error.StsNotImplemented, cv2.Error.StsUnsupportedFormat)
+
+
 def gist(message: str) -> str:
     # The last cause is the first in time. The importer wraps it in the node's name.
     causes = re.findall(
@@ -69,11 +95,12 @@ def main() -> None:
     engine = [getattr(cv2.dnn, name)] if has_two else []
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     which = "classic engine" if variant or not has_two else "default engine"
+    classic: Json = {"optimiser": True, "ops": CLASSIC_OPS} if which == "classic engine" else {}
     declaration = {
         "name": ":".join(["opencv", *variant]),
         "device": f"OpenCV {cv2.__version__}, {which}",
         "model": f"OpenCV, {which}",
-        "models": {"opsets": [7, 24], "rtol": 2**-18, "optimiser": which == "classic engine"},
+        "models": {"opsets": [7, 24], "rtol": 2**-18, **classic},
         "atol": 2**-20,
         # It has Winograd's F(6, 3).
         "arithmetic": {"transform_error": 2**-16},
@@ -85,7 +112,7 @@ for name, array in inputs.items():
     net.setInput(array, name)
 outputs = net.forward(names)
 """
-    serve(Adapter(declaration, lambda call: load(call, engine), program, gist))
+    serve(Adapter(declaration, lambda call: load(call, engine), program, gist, lacks=lacks))
 
 
 if __name__ == "__main__":

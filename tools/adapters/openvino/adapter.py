@@ -24,6 +24,15 @@ EXACT = {
 VIRTUAL_DEVICES = ("AUTO", "BATCH", "HETERO", "MULTI")
 
 
+def lacks(error: Exception) -> bool:
+    """The frontend's summary has one line for the ops that it lacks, and one for its failures."""
+    summary = str(error)
+    return (
+        "\n-- No conversion rule found for operations: " in summary
+        and "\n-- Conversion is failed for: " not in summary
+    )
+
+
 def gist(message: str) -> str:
     # Each layer that an error passes adds its own place, and nodes are printed whole.
     message = re.sub(
@@ -74,7 +83,7 @@ def main() -> None:
 openvino = OpenVino()
 outputs = openvino.run(openvino.load(model, {device!r}, {EXACT!r}), inputs, len(names))
 """
-    serve(Adapter(declaration, load, program, gist, open_device))
+    serve(Adapter(declaration, load, program, gist, open_device, lacks))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,9 @@ import numpy as np
 DTYPES = {1: "bool", 3: "float16", 4: "float32", 5: "float64", 7: "int8", 8: "int16", 9: "int32"}
 DTYPES.update({10: "int64", 16: "uint8", 17: "uint16", 18: "uint32", 19: "uint64"})
 
+#: Of ov_status_e.
+NOT_IMPLEMENTED = -2
+
 
 class Shape(c.Structure):
     _fields_ = [("rank", c.c_int64), ("sizes", c.POINTER(c.c_int64))]
@@ -35,8 +38,10 @@ class OpenVino:
         self.core = self.make("core", "core_create")
 
     def call(self, name: str, *arguments: Any) -> None:
-        if getattr(self.library, "ov_" + name)(*arguments) != 0:
-            raise RuntimeError((self.library.ov_get_last_err_msg() or b"").decode(errors="replace"))
+        status = getattr(self.library, "ov_" + name)(*arguments)
+        if status != 0:
+            message = (self.library.ov_get_last_err_msg() or b"").decode(errors="replace")
+            raise (NotImplementedError if status == NOT_IMPLEMENTED else RuntimeError)(message)
 
     def make(self, kind: str, name: str, *arguments: Any, after: Any = ()) -> c.c_void_p:
         made = c.c_void_p()

@@ -19,13 +19,6 @@ Array = Any
 #: Runs a model that is loaded, and gives the outputs in the order of the call's.
 Run = Callable[[], List[Array]]
 
-#: How engines say that they lack something, as against failing at it.
-ADMISSION = re.compile(
-    r"unsupport|not (yet |currently |be )?(support|implement)|n't support|only (\S+ ){0,12}support"
-    r"|supports? only|supported only|no conversion rule|NOT_IMPLEMENTED|can't create layer",
-    re.IGNORECASE,
-)
-
 #: An ONNX file for trying a device: `y` is the Relu of `x`, which is one `float32`.
 SMALLEST_MODEL = bytes.fromhex(
     "08073a330a0c0a0178120179220452656c751201675a0f0a0178120a0a080801"
@@ -52,6 +45,7 @@ class Call:
 @dataclass
 class Adapter:
     declaration: Json
+    #: It, or the run, declines a model by raising NotImplementedError. Other errors are findings.
     load: Callable[[Call], Run]
     #: Python that sets `outputs`, from `model`, which is a path, `inputs` and `names`.
     program: str
@@ -60,6 +54,8 @@ class Adapter:
     #: Raises unless the device works, and gives more of the declaration. Unlike code that runs
     #: before `serve`, it may start a driver, as no fork follows it.
     open_device: Callable[[], Json] = dict
+    #: Whether an error declines the model too, by the engine's own class or code for what it lacks.
+    lacks: Callable[[Exception], bool] = lambda _: False
 
 
 def missing(what: str, remedy: str) -> NoReturn:
@@ -140,8 +136,8 @@ def answer(adapter: Adapter, request: Json) -> Json:
     try:
         return run_model(adapter, call, request["seconds"])
     except Exception as error:  # Whatever an engine raises on a valid model is to be reported.
-        is_admitted = isinstance(error, NotImplementedError) or ADMISSION.search(str(error))
-        kind = "unsupported" if is_admitted else "failure"
+        is_declined = isinstance(error, NotImplementedError) or adapter.lacks(error)
+        kind = "unsupported" if is_declined else "failure"
         return {"error": {"kind": kind, "message": " ".join(adapter.gist(str(error)).split())}}
 
 

@@ -13,8 +13,8 @@ const SETTINGS = {
   WEBGL_EXP_CONV: {values: [true], share: 0},
 };
 const CPU_SETUP = "await tf.setBackend('cpu');";
-/** How TensorFlow.js tells of a limit that it knows it has. */
-const STATED_LIMIT = /not (yet )?(supported|implemented)|only supports?\b/i;
+/** Its shaders for these ops stop short of rank 6. */
+const WEBGL_MAX_RANKS = new Map(Object.entries({cumsum: 4, reverse: 4, where: 4, tile: 5}));
 
 export class Engine {
   /** @type {import('./in_page.mjs').Release} */ #release = /** @type {any} */ (undefined);
@@ -78,7 +78,10 @@ export class Engine {
       model: renderer.replace(/\d+(\.\d+)+|\d+ bits/g, ''),
       hardware: webgl && !/llvmpipe|softpipe|SwiftShader/.test(renderer),
       ops: Object.fromEntries(
-        [...this.#translations].map(([op, {support}]) => [op, {partial: true, ...support}]),
+        [...this.#translations].map(([op, {support}]) => [
+          op,
+          {partial: true, max_rank: webgl ? WEBGL_MAX_RANKS.get(op) : undefined, ...support},
+        ]),
       ),
       thresholds: webgl
         ? {vector_matmul: 1000, reduce_window: 30, samplers: 16}
@@ -169,12 +172,11 @@ export class Engine {
   }
 
   /**
-   * An exception is a fault, unless it states a limit or the API has no such call. The second shows
-   * in the CPU backend refusing it too, and on purpose.
+   * An exception is a fault, unless the API has no such call. That shows in the CPU backend
+   * refusing it too, and on purpose.
    * @param {string} expression @param {Operand[]} operands @param {string} message
    */
   async #isRuledOut(expression, operands, message) {
-    if (STATED_LIMIT.test(message)) return true;
     if (this.#backend === 'cpu') return message.startsWith('Error: ');
     const given = [...new Set(operands)].filter(Boolean);
     const zeros = given.map(({shape, dtype}) => `tf.zeros(${literal(shape)}, '${dtype}')`);
