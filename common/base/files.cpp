@@ -92,7 +92,7 @@ void write_file(const std::string& path, std::string_view contents) {
     return;
   }
   const std::string target = behind_link(path);
-  const std::string draft = fmt::format("{}.{}.tmp", target, gettid());
+  const std::string draft = fmt::format("{}.{}.lockstep-draft", target, gettid());
   std::error_code error = write_in_place(draft, contents);
   std::error_code ignored;
   if (const fs::file_status old = fs::status(target, ignored); fs::exists(old))
@@ -110,7 +110,7 @@ void remove_dead_drafts(const std::string& folder,
   for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     const fs::path numbered = entry->path().stem();
     const std::string suffix = numbered.extension();
-    if (entry->path().extension() != ".tmp" || suffix.size() < 2 || suffix.size() > 9 ||
+    if (entry->path().extension() != ".lockstep-draft" || suffix.size() < 2 || suffix.size() > 9 ||
         suffix.find_first_not_of("0123456789", 1) != std::string::npos)
       continue;
     if (is_ours(numbered.stem()) && kill(std::stoi(suffix.substr(1)), 0) != 0 && errno == ESRCH)

@@ -118,10 +118,10 @@ Wire Builder::as_own(const Wire& wire) {
   return apply("reshape", {wire}, ShapeOptions{wire.shape()});
 }
 
-bool Builder::reads_otherwise(Question question) {
-  met_[node_names_.back()].insert(question);
-  return reading_ && reading_->otherwise.contains(question) &&
-         (reading_->nodes.empty() || reading_->nodes.contains(node_names_.back()));
+bool Builder::reads_otherwise(Ambiguity ambiguity) {
+  met_[node_names_.back()].insert(ambiguity);
+  return interpretation_ && interpretation_->otherwise.contains(ambiguity) &&
+         (interpretation_->nodes.empty() || interpretation_->nodes.contains(node_names_.back()));
 }
 
 Wire Builder::either(const Wire& usual, const Wire& other) {
@@ -173,7 +173,7 @@ const Graph::Listed& Builder::evaluate(Graph::Id value) {
   return notes_[value].values;
 }
 
-Transcript Builder::finish(const std::vector<std::string>& output_names, const Wires& outputs) {
+ReferenceGraph Builder::finish(const std::vector<std::string>& output_names, const Wires& outputs) {
   for (std::size_t i = 0; i < outputs.size() && !is_literal(); ++i) {
     enter(node_names_[notes_[outputs[i].id].node]);
     within(fmt::format("the output {}, from the node {}", quote(output_names[i]),
@@ -194,7 +194,7 @@ Transcript Builder::finish(const std::vector<std::string>& output_names, const W
   const auto is_folded = [&](Graph::Id id) {
     return notes_[id].is_constant && (!is_literal() || graph_.maker_of(id) == 0);
   };
-  Transcript done;
+  ReferenceGraph done;
   std::unordered_map<Graph::Id, Graph::Id> kept{{Graph::none, Graph::none}};
   for (const Graph::Id id : sources_of(wanted, is_folded)) {
     const std::string& node = node_names_[notes_[id].node];
@@ -220,7 +220,6 @@ Transcript Builder::finish(const std::vector<std::string>& output_names, const W
          .attributes = step.attributes,
          .name = name,
          .source = Graph::Source{node, node_ops_[note.node], note.type, note.is_result}});
-    done.step_types.push_back(notes_[id].type);
     for (const Graph::Id at : step.operands) {
       if (at != Graph::none && notes_[at].is_constant && notes_[at].owner() != notes_[id].node)
         done.weights[done.graph.name_of(kept[at])] = node_names_[notes_[at].owner()];

@@ -5,7 +5,7 @@
 #include <lockstep/options.h>
 
 #include "common/import/constant.h"
-#include "common/import/transcript.h"
+#include "common/import/reference_graph.h"
 
 namespace lockstep::lowering {
 
@@ -43,8 +43,11 @@ using Wires = std::vector<Wire>;
 class Builder {
  public:
   Builder(Engine& folder, ModelGraph::InputReader read, Doubles doubles,
-          std::optional<Reading> reading = {})
-      : folder_(folder), read_(std::move(read)), doubles_(doubles), reading_(std::move(reading)) {}
+          std::optional<Interpretation> interpretation = {})
+      : folder_(folder),
+        read_(std::move(read)),
+        doubles_(doubles),
+        interpretation_(std::move(interpretation)) {}
 
   /// Later steps belong to this node.
   void enter(std::string node, std::string op = "") {
@@ -69,12 +72,13 @@ class Builder {
              std::string_view fault =
                  "gives an integer that does not fit the int32 in which engines hold it");
 
-  /// Whether it makes a transcript.
-  bool is_literal() const { return reading_.has_value(); }
-  bool is_strict() const { return reading_ && reading_->is_strict; }
-  /// For where the answer makes a difference. Only a transcript ever takes the second reading.
-  bool reads_otherwise(Question question);
-  /// `usual`; in a transcript, each element may as well be that of `other`.
+  /// Whether it makes a reference graph.
+  bool is_literal() const { return interpretation_.has_value(); }
+  bool is_strict() const { return interpretation_ && interpretation_->is_strict; }
+  /// For where the answer makes a difference. Only a reference graph ever takes the second
+  /// interpretation.
+  bool reads_otherwise(Ambiguity ambiguity);
+  /// `usual`; in a reference graph, each element may as well be that of `other`.
   Wire either(const Wire& usual, const Wire& other);
 
   /// Its values, now. The inputs that they come from become deciding ones.
@@ -96,7 +100,7 @@ class Builder {
   /// Throws, or has a run fail, unless an engine holds its true values.
   void require_exact(const Wire& wire);
 
-  Transcript finish(const std::vector<std::string>& output_names, const Wires& outputs);
+  ReferenceGraph finish(const std::vector<std::string>& output_names, const Wires& outputs);
 
  private:
   struct Note {
@@ -143,8 +147,8 @@ class Builder {
   Engine& folder_;
   ModelGraph::InputReader read_;
   Doubles doubles_;
-  std::optional<Reading> reading_;
-  std::map<std::string, Questions> met_;
+  std::optional<Interpretation> interpretation_;
+  std::map<std::string, Ambiguities> met_;
   Wire undecided_;
   Graph graph_;
   std::vector<Note> notes_;

@@ -100,7 +100,7 @@ Wire checked(std::string_view name, const Wires& operands, const std::any& optio
       builder.is_constant(result) &&
       std::ranges::any_of(operands, [&](const Wire& x) { return builder.stands_in(x); });
   const Calculation step{name, operands, options, result};
-  // The judge of a transcript carries ranges only through floats.
+  // The judge of a reference graph carries ranges only through floats.
   if (!is_folded_wide) builder.guard(builder.is_literal() ? agrees_with_floats(step) : fits(step));
   if (range_of(result.type)[0] == 0) builder.guard(result > -1);
   return result;

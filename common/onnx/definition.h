@@ -66,6 +66,8 @@ struct Definition {
   /// By the op that calls each.
   std::map<std::string, Function> functions;
   std::set<std::string> lacking_types;
+  /// A case file gives its outputs only names.
+  bool declares_outputs = true;
   /// The paths of its external data.
   std::set<std::string> files;
 };

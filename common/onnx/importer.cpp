@@ -92,10 +92,10 @@ bool has_fixed_type(const std::string& op, const Wires& results) {
 class Importer {
  public:
   Importer(const Definition& model, Engine& folder, const Model::InputReader& read, IdleNodes idle,
-           Doubles doubles, const std::optional<Reading>& reading = {})
-      : model_(model), builder_(folder, read, doubles, reading), idle_(idle) {}
+           Doubles doubles, const std::optional<Interpretation>& interpretation = {})
+      : model_(model), builder_(folder, read, doubles, interpretation), idle_(idle) {}
 
-  Transcript run(const std::vector<Graph::Input>& inputs) {
+  ReferenceGraph run(const std::vector<Graph::Input>& inputs) {
     const Body& body = model_.body;
     Scope scope{model_.opset};
     for (const Graph::Input& input : inputs) {
@@ -114,7 +114,8 @@ class Importer {
     Wires outputs = lower(body, scope);
     std::vector<Port> ports = body.outputs;
     std::vector<std::string> misdeclared;
-    for (std::size_t i = 0; i < outputs.size() && !builder_.is_literal(); ++i) {
+    for (std::size_t i = 0; i < outputs.size() && model_.declares_outputs && !builder_.is_literal();
+         ++i) {
       const Port& port = ports[i];
       require(outputs[i] && outputs[i].spec().dtype == dtype_for(port.type),
               "the output {} is declared as {}, but computed as {}", quote(port.name),
@@ -125,7 +126,7 @@ class Importer {
                                         name_of(outputs[i].type), to_string(outputs[i].shape())));
     }
     if (builder_.is_literal()) add_inner_values(scope, ports, outputs);
-    Transcript done = builder_.finish(collect<std::string>(ports, &Port::name), outputs);
+    ReferenceGraph done = builder_.finish(collect<std::string>(ports, &Port::name), outputs);
     done.sources = std::move(sources_);
     done.types = std::move(types_);
     done.untaken = std::move(untaken_);
@@ -290,10 +291,10 @@ ModelGraph import_graph(const Definition& model, Engine& folder,
   return static_cast<ModelGraph&&>(Importer(model, folder, read, idle, doubles).run(inputs));
 }
 
-Transcript transcribe(const Definition& model, Engine& folder,
-                      const std::vector<Graph::Input>& inputs, Doubles doubles,
-                      const Reading& reading) {
-  return Importer(model, folder, {}, IdleNodes::kept, doubles, reading).run(inputs);
+ReferenceGraph import_reference(const Definition& model, Engine& folder,
+                                const std::vector<Graph::Input>& inputs, Doubles doubles,
+                                const Interpretation& interpretation) {
+  return Importer(model, folder, {}, IdleNodes::kept, doubles, interpretation).run(inputs);
 }
 
 }  // namespace lockstep::lowering

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "common/import/transcript.h"
+#include "common/import/reference_graph.h"
+#include "common/onnx/ambiguities.h"
 #include "common/onnx/definition.h"
-#include "common/onnx/questions.h"
 
 namespace lockstep::lowering {
 
@@ -18,8 +18,8 @@ ModelGraph import_graph(const Definition& model, Engine& folder,
                         const std::vector<Graph::Input>& inputs, const Model::InputReader& read,
                         IdleNodes idle, Doubles doubles);
 
-Transcript transcribe(const Definition& model, Engine& folder,
-                      const std::vector<Graph::Input>& inputs, Doubles doubles,
-                      const Reading& reading = {});
+ReferenceGraph import_reference(const Definition& model, Engine& folder,
+                                const std::vector<Graph::Input>& inputs, Doubles doubles,
+                                const Interpretation& interpretation = {});
 
 }  // namespace lockstep::lowering

@@ -55,7 +55,7 @@ using Lowerings = std::map<std::string, Lowering, std::less<>>;
 
 /// By ONNX's name for each op.
 const Lowerings& lowerings();
-/// By that table, and for a transcript by the rules in strictness.cpp.
+/// By that table, and for a reference graph by the rules in strictness.cpp.
 Results lowered(const std::string& op, const Site& site);
 
 }  // namespace lockstep::lowering

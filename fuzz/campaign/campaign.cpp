@@ -43,7 +43,7 @@ class Campaign {
     });
     if (record_.errors.empty()) {
       run_workers(options_, *first, campaign_.cases.value_or(INT64_MAX), record_,
-               [this](Worker& worker) { return run_batch(worker); });
+                  [this](Worker& worker) { return run_batch(worker); });
     }
     record_.seconds = stopwatch_.seconds();
     record_.interrupted = options_.is_interrupted();

@@ -4,8 +4,8 @@
 
 #include "fuzz/case/case_files.h"
 #include "fuzz/record/known.h"
-#include "fuzz/workers/worker.h"
 #include "fuzz/shrink/shrink.h"
+#include "fuzz/workers/worker.h"
 
 namespace lockstep::fuzz {
 
@@ -42,7 +42,7 @@ bool on_hardware(const std::vector<EngineSummary>& engines);
 /// `first` is one of them. An exception stops them all. Unless it is Interrupted, it becomes an
 /// error in the record, which keeps what has been found.
 void run_workers(const RunOptions& options, Worker& first, std::int64_t most, Record& record,
-              const std::function<bool(Worker&)>& work);
+                 const std::function<bool(Worker&)>& work);
 
 struct CampaignOptions {
   Plan plan;

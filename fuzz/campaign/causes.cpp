@@ -59,7 +59,8 @@ void Causes::review_known(Worker& worker) {
 
 bool Causes::account_for(Worker& worker, const Finding& finding, const Sighting& sighting) {
   // Only shrinking shows whether a finding needs the paths that an entry names.
-  if (const auto entry = known_.entry_for(finding); entry && (finding.shrunk || !known_.rests_on_trigger(*entry, finding)))
+  if (const auto entry = known_.entry_for(finding);
+      entry && (finding.shrunk || !known_.rests_on_trigger(*entry, finding)))
     return count({*entry, true}, finding);
   const std::scoped_lock lock(investigation_);
   if (const auto seen = place_of_symptom(finding)) return count(*seen, finding);
@@ -108,7 +109,7 @@ Seconds Causes::time_for_shrinking() const {
 }
 
 Causes::CauseRef Causes::investigate_symptom(Worker& worker, const Case& test_case,
-                                          const Finding& finding, const Sighting& sighting) {
+                                             const Finding& finding, const Sighting& sighting) {
   // Shrinking takes time, and the run may be killed in it.
   const std::string unshrunk =
       saved_by([&] { return folder_.save_unshrunk(stem_for(finding, sighting), test_case); });
@@ -116,8 +117,7 @@ Causes::CauseRef Causes::investigate_symptom(Worker& worker, const Case& test_ca
                                name_of(finding.kind), finding.op, finding.engine,
                                unshrunk.empty() ? "" : ", saved as " + unshrunk));
 
-  ShrinkOptions shrinking{.time_limit = time_for_shrinking(),
-                          .on_progress = options_.on_shrinking};
+  ShrinkOptions shrinking{.time_limit = time_for_shrinking(), .on_progress = options_.on_shrinking};
   if (known_.is_worse(finding))
     shrinking.keeps = [&](const Finding& smaller) { return known_.is_worse(smaller); };
   const bool spare_gpu = finding.kind == Fault::timeout && on_hardware(record_.engines) &&
@@ -128,7 +128,7 @@ Causes::CauseRef Causes::investigate_symptom(Worker& worker, const Case& test_ca
 
   const std::size_t earlier_causes = causes_.size();
   const CauseRef place = shrunk ? place_of(worker, *shrunk, finding, sighting)
-                             : add_unshrunk(worker, {test_case, finding}, sighting, !spare_gpu);
+                                : add_unshrunk(worker, {test_case, finding}, sighting, !spare_gpu);
   symptoms_.emplace_back(finding, place);
   if (shrunk) symptoms_.emplace_back(shrunk->finding, place);
   const bool is_new = causes_.size() > earlier_causes;
@@ -146,7 +146,7 @@ Causes::CauseRef Causes::investigate_symptom(Worker& worker, const Case& test_ca
 }
 
 Causes::CauseRef Causes::place_of(Worker& worker, const Shrunk& shrunk, const Finding& unshrunk,
-                               const Sighting& sighting) {
+                                  const Sighting& sighting) {
   if (const auto entry = known_.entry_for(shrunk.finding); entry && known_.covers(*entry, unshrunk))
     return {*entry, true};
   for (std::size_t i = 0; i < causes_.size() && !options_.is_interrupted(); ++i) {
@@ -174,7 +174,7 @@ History Causes::history_of(Worker& worker, const Sighting& sighting) const {
 }
 
 Causes::CauseRef Causes::add_unshrunk(Worker& worker, Shrunk whole, const Sighting& sighting,
-                                   bool may_run_again) {
+                                      bool may_run_again) {
   std::vector<Case> cases;
   if (may_run_again && !options_.is_interrupted()) {
     // Each try starts a process, and has the driver compile all over again.
@@ -210,11 +210,10 @@ std::string Causes::saved_by(const std::function<std::string()>& save) {
 }
 
 Causes::CauseRef Causes::add_cause(Finding finding, const std::vector<Case>& cases,
-                                const Sighting& sighting) {
+                                   const Sighting& sighting) {
   finding.name = cases.back().name;
-  finding.file = saved_by([&] {
-    return folder_.save(stem_for(finding, sighting), cases, finding, record_.engines);
-  });
+  finding.file = saved_by(
+      [&] { return folder_.save(stem_for(finding, sighting), cases, finding, record_.engines); });
   if (!finding.file.empty())
     finding.replay = options_.replay_of(finding.file) + (cases.size() > 1 ? " --jobs 1" : "");
   finding.count = 0;

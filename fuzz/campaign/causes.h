@@ -40,11 +40,11 @@ class Causes {
 
   std::optional<CauseRef> place_of_symptom(const Finding& finding) const;
   CauseRef investigate_symptom(Worker& worker, const Case& test_case, const Finding& finding,
-                            const Sighting& sighting);
+                               const Sighting& sighting);
   Seconds time_for_shrinking() const;
   History history_of(Worker& worker, const Sighting& sighting) const;
   CauseRef place_of(Worker& worker, const Shrunk& shrunk, const Finding& unshrunk,
-                 const Sighting& sighting);
+                    const Sighting& sighting);
   CauseRef add_unshrunk(Worker& worker, Shrunk whole, const Sighting& sighting, bool may_run_again);
   /// The last of `cases` shows it.
   CauseRef add_cause(Finding finding, const std::vector<Case>& cases, const Sighting& sighting);

@@ -58,8 +58,8 @@ void publish(const LoadedCase& loaded, Verdict verdict, Record& record, const Ru
   if (all_known) verdict.status = Verdict::Status::known;
   for (EngineRecord& engine : record.measured.engines) {
     if (!verdict.passed()) break;
-    engine.cases.push_back({verdict.name, verdict.digest,
-                            steps_to_record(std::move(verdict.measures[engine.name]))});
+    engine.cases.push_back(
+        {verdict.name, verdict.digest, steps_to_record(std::move(verdict.measures[engine.name]))});
   }
   record.verdicts.push_back(std::move(verdict));
 }

@@ -51,9 +51,7 @@ std::string FindingFolder::save(const std::string& stem, const std::vector<Case>
       [&](const std::string& file) {
         return is_unused(file, cases.back(), engines) || holds(file, cases.back());
       },
-      [&](const std::string& file) {
-        finding.onnx = save_finding(file, cases, finding, engines);
-      });
+      [&](const std::string& file) { finding.onnx = save_finding(file, cases, finding, engines); });
 }
 
 std::string FindingFolder::save_unshrunk(const std::string& stem, const Case& test_case) const {

@@ -78,7 +78,8 @@ class Investigation {
     ShrinkOptions sooner = options_;
     sooner.time_limit = Seconds(0.8 * seconds_left());
     const bool is_in_nodes = test_case.has_nodes() || !confirmed->nodes.empty();
-    Shrunk shrunk = (is_in_nodes ? shrink_model : shrink)(check(afresh), test_case, *confirmed, sooner);
+    Shrunk shrunk =
+        (is_in_nodes ? shrink_model : shrink)(check(afresh), test_case, *confirmed, sooner);
     shrunk.is_unfinished |= interrupted_;
     return shrunk;
   }

@@ -10,7 +10,7 @@ bool on_hardware(const std::vector<EngineSummary>& engines) {
 }
 
 void run_workers(const RunOptions& options, Worker& first, std::int64_t most, Record& record,
-              const std::function<bool(Worker&)>& work) {
+                 const std::function<bool(Worker&)>& work) {
   std::atomic<bool> failed = false;
   std::string error;
   bool engine_down = false;

@@ -52,7 +52,11 @@ class Loader {
       const bool is_in_folder = file != path;
       if (load_other_ && load_other_(file, is_in_folder, loaded_)) continue;
       if (is_in_folder && !is_case_file(file)) continue;
-      recording_errors(printable(file), [&] { load_text(file, read_text(file), is_in_folder); });
+      recording_errors(printable(file), [&] {
+        std::error_code unreadable;  // A pipe in a folder would keep the reader waiting for ever.
+        require(!is_in_folder || !fs::is_other(file, unreadable), "it is not a regular file");
+        load_text(file, read_text(file), is_in_folder);
+      });
     }
     if (loaded_.cases.size() + loaded_.errors.size() == before) {
       loaded_.errors.push_back(printable(path) + ": no cases found");

@@ -27,11 +27,13 @@ class Digest {
 /// A model with each member stated, in one order, so that leaving out a default changes nothing.
 Dict in_full(const Dict& model) {
   const Dict blank_node{{"op", ""}, {"in", List()}, {"out", List()}, {"attrs", Dict()}};
-  Dict full = Dict{{"file", ""},          {"opset", 0},      {"nodes", List()},  {"outputs", List()},
-                   {"constants", List()}, {"types", Dict()}, {"dynamic", Dict()}}
-                  .overlaid(model);
-  full.set("nodes", collect<Value>(full.at("nodes").as_list(),
-                                   [&](const Value& node) { return blank_node.overlaid(node.as_dict()); }));
+  Dict full =
+      Dict{{"file", ""},          {"opset", 0},      {"nodes", List()},  {"outputs", List()},
+           {"constants", List()}, {"types", Dict()}, {"dynamic", Dict()}}
+          .overlaid(model);
+  full.set("nodes", collect<Value>(full.at("nodes").as_list(), [&](const Value& node) {
+             return blank_node.overlaid(node.as_dict());
+           }));
   for (const char* key : {"types", "dynamic"}) full.set(key, sorted(full.at(key).as_dict()));
   return full;
 }

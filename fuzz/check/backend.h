@@ -57,7 +57,9 @@ struct Trace {
   /// What stopped the steps, if anything did.
   const std::optional<Refusal>& refusal() const { return steps.back().refusal; }
   /// That, or else what kept the results from being read.
-  const std::optional<Refusal>& any_refusal() const { return refusal() ? refusal() : ending.refusal; }
+  const std::optional<Refusal>& any_refusal() const {
+    return refusal() ? refusal() : ending.refusal;
+  }
 };
 
 struct ModelSupport;

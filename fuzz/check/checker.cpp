@@ -13,16 +13,18 @@ class GroupCheck {
   GroupCheck(const Case& test_case, const Rules& rules, Tally& tally, const Observer& observer)
       : case_(test_case), rules_(rules), tally_(tally), observer_(observer) {}
 
-  /// A step's own bound is tighter than a region's, and names the culprit. So every value is exposed
-  /// first, and a region is blamed only for what goes away when its values are seen.
+  /// A step's own bound is tighter than a region's, and names the culprit. So every value is
+  /// exposed first, and a region is blamed only for what goes away when its values are seen.
   Verdict run(const Backends& group) {
-    const bool is_compiled = std::ranges::any_of(group, [&](const auto& each) { return each->compiles(case_); });
+    const bool is_compiled =
+        std::ranges::any_of(group, [&](const auto& each) { return each->compiles(case_); });
     const Case as_written = is_compiled ? case_.uncompiled() : case_;
     const Case exposed = as_written.exposed();
     Verdict verdict;
     std::deque<EngineRun> runs;
     for (const auto& backend : group) {
-      const EngineRun& added = runs.emplace_back(*backend, exposed, trace_of(*backend, exposed), context_for(verdict));
+      const EngineRun& added =
+          runs.emplace_back(*backend, exposed, trace_of(*backend, exposed), context_for(verdict));
       note_outputs(*backend, exposed, added.trace);
     }
     check_runs(exposed, runs, Stage::exposed);
@@ -64,8 +66,9 @@ class GroupCheck {
   Verdict check_fused(Backend& backend, const Case& shipped, const ByName<Listed>& seen) {
     Trace as_shipped = trace_of(backend, shipped);
     note_outputs(backend, shipped, as_shipped);
-    const bool is_checked = !as_shipped.any_refusal() &&
-                            !first_difference(shipped.graph, results_in(shipped.graph, as_shipped), seen);
+    const bool is_checked =
+        !as_shipped.any_refusal() &&
+        !first_difference(shipped.graph, results_in(shipped.graph, as_shipped), seen);
     // Those very outputs have passed, and to check a network's regions takes as long again.
     if (is_checked && shipped.is_network) return {};
 
@@ -76,8 +79,10 @@ class GroupCheck {
     std::deque<EngineRun> runs;
     runs.emplace_back(backend, widest.test_case, std::move(widest.trace), context_for(verdict));
     check_runs(widest.test_case, runs, Stage::fused);
-    if (verdict.passed() && widest.change) runs[0].blame(static_cast<int>(widest.change->step), widest.change);
-    if (verdict.findings.empty() && !shipped.is_network) add_counts(tally_.engines[backend.name()].paths, paths);
+    if (verdict.passed() && widest.change)
+      runs[0].blame(static_cast<int>(widest.change->step), widest.change);
+    if (verdict.findings.empty() && !shipped.is_network)
+      add_counts(tally_.engines[backend.name()].paths, paths);
     if (is_checked) verdict.unproven.clear();
     return verdict;
   }
@@ -148,7 +153,8 @@ Verdict check_on(const Backends& backends, const Case& test_case, const Rules& r
       const std::optional<Case> meaning = backend->interpret(test_case, number);
       if (!meaning) break;
       Tally counted;
-      if (Verdict other = GroupCheck(*meaning, rules, counted, observer).run({backend}); other.passed()) {
+      if (Verdict other = GroupCheck(*meaning, rules, counted, observer).run({backend});
+          other.passed()) {
         own = std::move(other);
         tally += counted;
       }
@@ -182,7 +188,8 @@ Verdict Checker::check(const Case& test_case, Tally& tally, const Observer& obse
       varied.settings = varied.settings.overlaid(settings);
       varied.expect.paths.clear();
       Tally unused;
-      return reruns.emplace_back(settings, check_on({backend}, varied, rules_, unused, observer)).second;
+      return reruns.emplace_back(settings, check_on({backend}, varied, rules_, unused, observer))
+          .second;
     };
     for (Finding& finding : verdict.findings) {
       if (finding.engine != backend->name()) continue;

@@ -10,6 +10,8 @@ struct Rules {
   const OpEntries* entries = &builtin_entries();
   /// A user's own limits on the difference between engines, by op; "" stands for all other ops.
   ByName<Tolerance> tolerances;
+  /// For a check of one call that is to vouch for its kernel: even a short or exact sum is probed.
+  bool probes_every_sum = false;
 
   /// Null if the op has none.
   const Tolerance* tolerance_for(const std::string& op) const;

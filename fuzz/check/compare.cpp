@@ -160,7 +160,8 @@ class Comparator {
     } else {
       result_.unpromised = true;
       result_.is_exact = false;
-      result_.misplaces_nan |= std::isnan(elements_[flat]) != std::isnan(shared_step_.allowed.value);
+      result_.misplaces_nan |=
+          std::isnan(elements_[flat]) != std::isnan(shared_step_.allowed.value);
       ++weak_elements_;
     }
   }
@@ -207,8 +208,7 @@ class Comparator {
     }
     if (!is_normal || size < smallest_normal(coarser_) || got == 0) return;
     note(result_.error, got, allowed.value, radius + rounding(format_));
-    result_.accuracy.error.keep_larger(
-        {distance / ulp(size), distance, result_.error.share});
+    result_.accuracy.error.keep_larger({distance / ulp(size), distance, result_.error.share});
   }
 
   Allowed stored(const Allowed& allowed) const {
@@ -283,7 +283,8 @@ std::optional<Finding> compare_within(const HostTensor& result, auto wanted_at,
 
 }  // namespace
 
-std::vector<CheckResult> compare_with_reference(const Evaluation& step, const std::vector<Candidate>& candidates) {
+std::vector<CheckResult> compare_with_reference(const Evaluation& step,
+                                                const std::vector<Candidate>& candidates) {
   std::list<SharedStep> shared_steps;
   const auto shared_step_for = [&](const Arithmetic& arithmetic) -> SharedStep& {
     const auto shared = std::ranges::find_if(shared_steps, [&](const SharedStep& shared_step) {
@@ -304,7 +305,9 @@ std::vector<CheckResult> compare_with_reference(const Evaluation& step, const st
     if (result.dtype() != expected.dtype || !std::ranges::equal(result.shape(), expected.sizes)) {
       results[i].finding = wrong_spec(result, expected.dtype, expected.sizes);
       // A mere axis of size 1 must not hide wrong values, as it may be a fault that is known.
-      if (result.dtype() != expected.dtype || without_ones(result.shape()) != without_ones(expected.sizes)) continue;
+      if (result.dtype() != expected.dtype ||
+          without_ones(result.shape()) != without_ones(expected.sizes))
+        continue;
       HostTensor reshaped({Dims(expected.sizes.begin(), expected.sizes.end()), result.dtype()});
       std::ranges::copy(result.bytes(), reshaped.bytes().begin());
       if (auto wrong = compare_with_reference(step, {{&reshaped, candidate.model}})[0].finding) {
@@ -321,7 +324,8 @@ std::vector<CheckResult> compare_with_reference(const Evaluation& step, const st
   const Elements rivals(*first->result);
   std::int64_t flat = 0;
   for_each_index(shared_steps.front().step.expected().sizes, [&](const Index& at) {
-    for (SharedStep& shared_step : shared_steps) shared_step.allowed = shared_step.step.expected().at(at);
+    for (SharedStep& shared_step : shared_steps)
+      shared_step.allowed = shared_step.step.expected().at(at);
     const double rival = rivals[flat];
     for (auto& [i, comparator] : comparators)
       comparator.compare(at, flat, rival, shared_steps.front().allowed);
@@ -331,12 +335,12 @@ std::vector<CheckResult> compare_with_reference(const Evaluation& step, const st
   return results;
 }
 
-bool lacks_numbers(const HostTensor& result) {
+bool lacks_numbers(const HostTensor& result, bool is_output) {
   if (result.dtype() != DType::float32 || result.elements() == 0) return false;
-  const auto values = result.values<float>();
-  return 2 * std::ranges::count_if(values, [](float x) { return std::isnan(x); }) >
-             result.elements() ||
-         !has_finite_value(result);
+  const auto is_nan = [](float x) { return std::isnan(x); };
+  return !has_finite_value(result) ||
+         (is_output &&
+          2 * std::ranges::count_if(result.values<float>(), is_nan) >= result.elements());
 }
 
 double relative_error(const HostTensor& got, const HostTensor& wanted) {

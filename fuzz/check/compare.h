@@ -2,8 +2,8 @@
 
 // Holds results against the reference, and against known answers.
 
-#include "fuzz/reference/error_bound.h"
 #include "fuzz/check/tally.h"
+#include "fuzz/reference/error_bound.h"
 
 namespace lockstep::fuzz {
 
@@ -33,11 +33,12 @@ struct CheckResult {
 
 /// Checks results that all had the same operands, in one sweep of the reference for each
 /// arithmetic. An element passes if it fits with denormal operands either kept or zeroed.
-std::vector<CheckResult> compare_with_reference(const Evaluation& step, const std::vector<Candidate>& candidates);
+std::vector<CheckResult> compare_with_reference(const Evaluation& step,
+                                                const std::vector<Candidate>& candidates);
 
-/// Whether a result is mostly NaN, or has no finite element. Almost any kernel would give that, so
-/// in a model it proves nothing.
-bool lacks_numbers(const HostTensor& result);
+/// Whether a float result has no finite element, or is an output and mostly NaN. Almost any kernel
+/// would give that, so in a model it proves nothing. Within a model, rows of padding may be NaN.
+bool lacks_numbers(const HostTensor& result, bool is_output);
 
 /// Whether any element is a finite number. A result without one says nothing of arithmetic.
 bool has_finite_value(const HostTensor& result);

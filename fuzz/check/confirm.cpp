@@ -6,8 +6,7 @@ namespace {
 
 /// A result is read after the steps that follow it, and those may have left it wrong or unreadable.
 bool may_be_spoilt(const Finding& finding, const Case& test_case) {
-  if (finding.cause || finding.passes || !finding.nodes.empty())
-    return false;
+  if (finding.cause || finding.passes || !finding.nodes.empty()) return false;
   if (finding.kind == Fault::value || finding.kind == Fault::shape) return true;
   return (finding.kind == Fault::error || finding.kind == Fault::crash) && !test_case.expect.error;
 }

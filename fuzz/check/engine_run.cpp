@@ -39,7 +39,10 @@ std::string memory_fault(const MemorySample& before, const MemorySample& now, co
 }  // namespace
 
 EngineRun::EngineRun(Backend& on, const Case& of, Trace traced, const RunContext& context)
-    : RunContext(context), backend(on), test_case(of), counts(tally.engines[on.name()]),
+    : RunContext(context),
+      backend(on),
+      test_case(of),
+      counts(tally.engines[on.name()]),
       trace(std::move(traced)),
       ranges(of.graph, trace.values, trace.promises, trace.rewriting, *rules.entries) {}
 
@@ -78,7 +81,8 @@ bool EngineRun::has_failed(int number) const {
 void EngineRun::name_nodes(Finding& finding, int number) const {
   Names ops;
   Names hidden;
-  for (const std::int64_t step : finding.region.empty() ? Region{number} : std::exchange(finding.region, {})) {
+  for (const std::int64_t step :
+       finding.region.empty() ? Region{number} : std::exchange(finding.region, {})) {
     if (step != number) {
       // What cannot be exposed is constant, or lies within a node.
       const Step& inner = test_case.graph.steps()[step - 1];
@@ -91,7 +95,8 @@ void EngineRun::name_nodes(Finding& finding, int number) const {
     ops.push_back(label.op);
   }
   finding.op = join(ops, "+");
-  if (!hidden.empty()) finding.message += "; exposing " + join(hidden, " and ") + " hides the fault";
+  if (!hidden.empty())
+    finding.message += "; exposing " + join(hidden, " and ") + " hides the fault";
 }
 
 void EngineRun::blame(int number, const Refusal& refusal, const std::string& context) {
@@ -160,7 +165,7 @@ void EngineRun::check_memory(int number, const Usage& implied) {
 }
 
 void EngineRun::check_sample(int number, const MemorySample& now, const Usage& implied,
-                         const char* context) {
+                             const char* context) {
   const MemoryPromises& counted = trace.promises.memory;
   if (!counted.tensors && !counted.bytes && !counted.allocations) return;
   if (trace.ending.refusal && !counted.after_refusals) return;

@@ -41,7 +41,8 @@ Case keeping(Case test_case, std::span<const ValueGroup> groups) {
 ByName<Listed> results_in(const Graph& graph, const Trace& trace) {
   ByName<Listed> results;
   for (const Id value : graph.results())
-    results[graph.name_of(value)] = value < std::ssize(trace.values) ? trace.values[value] : nullptr;
+    results[graph.name_of(value)] =
+        value < std::ssize(trace.values) ? trace.values[value] : nullptr;
   return results;
 }
 
@@ -73,7 +74,8 @@ Exposure widest_exposure(const Case& shipped, Trace as_shipped,
   const std::function<void(std::span<const ValueGroup>)> expose = [&](auto groups) {
     Exposure wider{keeping(widest.test_case, groups)};
     wider.trace = run(wider.test_case);
-    wider.change = first_difference(shipped.graph, results, results_in(wider.test_case.graph, wider.trace));
+    wider.change =
+        first_difference(shipped.graph, results, results_in(wider.test_case.graph, wider.trace));
     if (!may_change || (!wider.change && !wider.trace.any_refusal())) {
       widest = std::move(wider);
     } else if (groups.size() > 1) {

@@ -85,9 +85,9 @@ void Verdict::add(Verdict more) {
   append(proved, more.proved);
   measures.merge(more.measures);
   for (UnprovenStep& step : more.unproven) {
-    const auto same = std::find_if(unproven.rbegin(), unproven.rend(), [&](const UnprovenStep& each) {
-      return each.step == step.step && each.op == step.op;
-    });
+    const auto same = std::find_if(
+        unproven.rbegin(), unproven.rend(),
+        [&](const UnprovenStep& each) { return each.step == step.step && each.op == step.op; });
     if (same == unproven.rend()) {
       unproven.push_back(std::move(step));
       continue;

@@ -2,8 +2,8 @@
 
 // What goes wrong although each step keeps to its bound.
 
-#include "fuzz/check/finding.h"
 #include "fuzz/check/backend.h"
+#include "fuzz/check/finding.h"
 #include "fuzz/reference/entry.h"
 
 namespace lockstep::fuzz {

@@ -28,15 +28,17 @@ Extreme furthest_pair(const HostTensor& one, const HostTensor& other) {
 }
 
 /// Of two engines that differ, the one that is further from the true value gets the blame.
-Finding blame_further(const Case& test_case, Id value, const Rules& rules, const Tolerance& tolerance,
-                      EngineOutput one, EngineOutput other) {
+Finding blame_further(const Case& test_case, Id value, const Rules& rules,
+                      const Tolerance& tolerance, EngineOutput one, EngineOutput other) {
   run_in_float64(test_case.graph, *rules.entries, [&](Id id, const Operand& truth) {
     if (id != value) return;
     const HostTensor wanted = as_tensor(truth);
-    if (relative_error(*one.values, wanted) < relative_error(*other.values, wanted)) std::swap(one, other);
+    if (relative_error(*one.values, wanted) < relative_error(*other.values, wanted))
+      std::swap(one, other);
   });
   // A relative tolerance is not symmetric, and the two differ by it in at least one direction.
-  std::optional<Finding> finding = compare_with_rival(*one.values, *other.values, other.engine, tolerance);
+  std::optional<Finding> finding =
+      compare_with_rival(*one.values, *other.values, other.engine, tolerance);
   if (!finding) finding = compare_with_rival(*other.values, *one.values, one.engine, tolerance);
   const Label label = test_case.label_of(test_case.graph.maker_of(value));
   std::tie(finding.value().engine, finding->step, finding->op, finding->node) =
@@ -50,7 +52,8 @@ void compare_outputs(const Case& test_case, const std::vector<ByName<ByName<List
                      const Rules& rules, Verdict& verdict, Tally& tally) {
   for (const auto& [output, name] : test_case.outputs) {
     const Id value = test_case.graph.id_of(name);
-    const Tolerance* tolerance = rules.tolerance_for(test_case.label_of(test_case.graph.maker_of(value)).op);
+    const Tolerance* tolerance =
+        rules.tolerance_for(test_case.label_of(test_case.graph.maker_of(value)).op);
     std::vector<EngineOutput> earlier;
     for (std::size_t group = 0; group < groups.size(); ++group) {
       for (const auto& [engine, outputs] : groups[group]) {

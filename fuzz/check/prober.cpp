@@ -21,9 +21,11 @@ bool is_saturated(float value) { return value == 0 || std::abs(value) == 1 || va
 std::int64_t longest_sum(const Step& step, const EngineRun& run) {
   const Graph& graph = run.test_case.graph;
   const OpEntry& entry = run.rules.entries->at(step.op);
-  if (entry.summands == Summands::none || graph.spec_of(step.result).dtype != DType::float32) return 0;
+  if (entry.summands == Summands::none || graph.spec_of(step.result).dtype != DType::float32)
+    return 0;
   const OperandSpecs operands = graph.specs_of(step.operands);
-  return entry.longest_sum ? entry.longest_sum(operands, step.options) : entry.terms(operands, step.options);
+  return entry.longest_sum ? entry.longest_sum(operands, step.options)
+                           : entry.terms(operands, step.options);
 }
 
 /// Says what is called. Regions of several nodes fold their weights together, so no two are alike.
@@ -34,8 +36,11 @@ std::string call_of(const Step& probed, const Region& region, const Graph& graph
     const Step& step = graph.steps()[number - 1];
     call += (&step == &probed ? "!" : "") + step.op + compact_json(step.attributes);
     if (step.source) call += step.source->op + std::string(name_of(step.source->type));
-    if (step.source && last.source && step.source->node != last.source->node && step.source->op != "Constant") call += last.name;
-    for (const auto& operand : graph.specs_of(step.operands)) call += operand ? to_string(*operand) : ",";
+    if (step.source && last.source && step.source->node != last.source->node &&
+        step.source->op != "Constant")
+      call += last.name;
+    for (const auto& operand : graph.specs_of(step.operands))
+      call += operand ? to_string(*operand) : ",";
   }
   return call;
 }
@@ -64,12 +69,13 @@ Arithmetic formats_of(const Step& step, const EngineRun& run) {
           all.accumulator, all.results};
 }
 
-Case probe_case(const Region& region, const std::vector<Id>& sources, const std::vector<Listed>& operands,
-                const EngineRun& run, bool is_repeat) {
+Case probe_case(const Region& region, const std::vector<Id>& sources,
+                const std::vector<Listed>& operands, const EngineRun& run, bool is_repeat) {
   const Graph& graph = run.test_case.graph;
   Case part = run.test_case.part(region, [&](Id value) {
     const auto given = std::ranges::find(graph.inputs(), value, &Input::id);
-    Input input = given != graph.inputs().end() ? *given : Input{"", graph.spec_of(value), run.seen(value)};
+    Input input =
+        given != graph.inputs().end() ? *given : Input{"", graph.spec_of(value), run.seen(value)};
     if (const auto source = std::ranges::find(sources, value); source != sources.end())
       input.source = operands[source - sources.begin()];
     return input;
@@ -112,14 +118,17 @@ std::vector<EngineRun*> run_probe(const Case& part, const Region& region, std::s
   const Evaluation probe = ranges.evaluation_of(last);
   const auto candidates = collect<Candidate>(traces, [&](const auto& each) -> Candidate {
     const Trace& trace = each.second;
-    return {trace.values[last.result].get(), &trace == &first ? ranges.model_of(last) : ErrorModel(trace.promises, last.op)};
+    return {trace.values[last.result].get(),
+            &trace == &first ? ranges.model_of(last) : ErrorModel(trace.promises, last.op)};
   });
   std::vector<CheckResult> results = compare_with_reference(probe, candidates);
   for (std::size_t i = 0; i < results.size(); ++i) {
     const HostTensor& got = *candidates[i].result;
     if (std::optional<Finding>& finding = results[i].finding) {
-      const bool is_plain = finding->kind == Fault::value && probe.entry.summands != Summands::none && probe.operands.are_exact();
-      const std::string cause = is_plain ? diagnose(probe, got, candidates[i].model.arithmetic) : "";
+      const bool is_plain = finding->kind == Fault::value &&
+                            probe.entry.summands != Summands::none && probe.operands.are_exact();
+      const std::string cause =
+          is_plain ? diagnose(probe, got, candidates[i].model.arithmetic) : "";
       if (region.size() > 1) finding->region = region;
       traces[i].first->blame(number, finding, cause.empty() ? context : cause + "; " + context);
     } else if (results[i].weak || std::ranges::all_of(got.values<float>(), is_saturated)) {
@@ -133,18 +142,21 @@ std::vector<EngineRun*> run_probe(const Case& part, const Region& region, std::s
 
 bool Prober::is_needed(const Step& step, const EngineRun& run, const CheckResult& result) {
   const std::int64_t terms = longest_sum(step, run);
-  if (terms == 0 || result.weak) return terms > 0;
-  const bool adds_in_floats = run.ranges.model_of(step).arithmetic.accumulator == FloatFormat::float32;
+  if (terms == 0 || result.weak || run.rules.probes_every_sum) return terms > 0;
+  const bool adds_in_floats =
+      run.ranges.model_of(step).arithmetic.accumulator == FloatFormat::float32;
   return !result.is_exact && terms >= (adds_in_floats ? shortest_probed_sum : 2);
 }
 
 std::vector<Prober::Outcome> Prober::probe(const Step& step, const Region& region,
-                                           const std::vector<EngineRun*>& runs, bool counts_repeats) {
+                                           const std::vector<EngineRun*>& runs,
+                                           bool counts_repeats) {
   const EngineRun& any = *runs.front();
   const Graph& graph = any.test_case.graph;
   const Summands summands = any.rules.entries->at(step.op).summands;
   std::vector<Id> sources = sources_of(step, any);
-  if (summands == Summands::products && sources[0] == Graph::none) std::swap(sources[0], sources[1]);
+  if (summands == Summands::products && sources[0] == Graph::none)
+    std::swap(sources[0], sources[1]);
   if (sources[0] == Graph::none) return std::vector(runs.size(), Outcome::out_of_reach);
 
   // Engines specialise a call that comes again, so its probes come twice too.
@@ -156,21 +168,27 @@ std::vector<Prober::Outcome> Prober::probe(const Step& step, const Region& regio
     // The runs that have the same formats share their probes.
     std::vector<EngineRun*> group = runs;
     std::erase_if(group, [&](const EngineRun* run) {
-      return formats_of(step, *run) != formats_of(step, *leader) || is_proved_.contains({&run->backend, call});
+      return formats_of(step, *run) != formats_of(step, *leader) ||
+             is_proved_.contains({&run->backend, call});
     });
     if (group.empty()) continue;
-    const std::vector<Probe> probes = probes_for(summands, graph.specs_of(sources), terms,
-                                                 formats_of(step, *leader), leader->ranges.is_regrouped(step));
+    const std::vector<Probe> probes =
+        probes_for(summands, graph.specs_of(sources), terms, formats_of(step, *leader),
+                   leader->ranges.is_regrouped(step));
     for (const EngineRun* run : group) is_proved_[{&run->backend, call}] = !probes.empty();
     for (const Probe& each : probes) {
-      std::erase_if(group, [&](const EngineRun* run) { return run->has_failed(static_cast<int>(region.back())); });
+      std::erase_if(group, [&](const EngineRun* run) {
+        return run->has_failed(static_cast<int>(region.back()));
+      });
       std::vector<EngineRun*> open = group;
       for (std::uint64_t seed = 0; seed < probe_seeds && !open.empty(); ++seed) {
         const std::vector<Listed> operands = leader->backend.as_held(each.operands(seed));
-        open = run_probe(probe_case(region, sources, operands, *leader, is_repeat), region, each.values, open);
+        open = run_probe(probe_case(region, sources, operands, *leader, is_repeat), region,
+                         each.values, open);
       }
       // A line of one element has no sum for a fault to hide in, though its result may be constant.
-      for (const EngineRun* run : open) is_proved_[{&run->backend, call}] &= terms == 1;
+      for (const EngineRun* run : open)
+        is_proved_[{&run->backend, call}] &= terms == 1 || each.may_saturate;
     }
   }
   return collect<Outcome>(runs, [&](const EngineRun* run) {

@@ -20,9 +20,10 @@ class Prober {
   /// Whether a step must be probed, if its region has passed with this result.
   static bool is_needed(const Step& step, const EngineRun& run, const CheckResult& result);
   /// Probes one step of a region, and gives an outcome for each of the runs. One that fails a probe
-  /// is blamed. With `counts_repeats`, a call that the case has made before is probed twice in a row.
-  std::vector<Outcome> probe(const Step& step, const Region& region, const std::vector<EngineRun*>& runs,
-                             bool counts_repeats);
+  /// is blamed. With `counts_repeats`, a call that the case has made before is probed twice in a
+  /// row.
+  std::vector<Outcome> probe(const Step& step, const Region& region,
+                             const std::vector<EngineRun*>& runs, bool counts_repeats);
 
  private:
   std::set<std::string> calls_;

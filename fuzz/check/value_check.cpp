@@ -10,13 +10,15 @@ namespace {
 /// It goes up when the bounds of a node change, as an op's own revision does.
 constexpr std::int64_t node_revision = 2;
 
-std::optional<Finding> compare_copy(const HostTensor& original, const HostTensor& copy, const Promises& promises) {
+std::optional<Finding> compare_copy(const HostTensor& original, const HostTensor& copy,
+                                    const Promises& promises) {
   return compare_with_reference(copy_of(original), {{&copy, {promises, ""}}})[0].finding;
 }
 
 }  // namespace
 
-ValueCheck::ValueCheck(const Case& test_case, std::deque<EngineRun>& runs, Stage stage, Prober& prober)
+ValueCheck::ValueCheck(const Case& test_case, std::deque<EngineRun>& runs, Stage stage,
+                       Prober& prober)
     : case_(test_case), stage_(stage), prober_(prober) {
   for (EngineRun& run : runs) runs_.push_back(&run);
   // First comes the engine that stores the least, as the others can hold its values exactly, or
@@ -42,8 +44,10 @@ void ValueCheck::check(int number) {
   std::vector<EngineRun*> seeing_all;
   for (EngineRun* run : active()) {
     if (step.is_read() && !run->trace.is_compiled) {
-      run->blame(number, compare_copy(*run->seen(step.operands[0]), run->trace.steps[number].read.value(), {}),
-                 "two reads of one tensor disagree: ");
+      run->blame(
+          number,
+          compare_copy(*run->seen(step.operands[0]), run->trace.steps[number].read.value(), {}),
+          "two reads of one tensor disagree: ");
     } else if (!step.computes()) {
       continue;
     } else if (!run->ranges.sees(step.result)) {
@@ -52,14 +56,16 @@ void ValueCheck::check(int number) {
       seeing_all.push_back(run);
     } else {
       const Region region = run->ranges.region_of(step);
-      CheckResult result = compare_with_reference(run->ranges.evaluation_of(step),
-                                                  {{run->seen(step.result).get(), run->ranges.model_of(step)}})[0];
+      CheckResult result =
+          compare_with_reference(run->ranges.evaluation_of(step),
+                                 {{run->seen(step.result).get(), run->ranges.model_of(step)}})[0];
       if (result.finding) result.finding->region = region;
       prove(step, region, {note(step, *run, result)});
     }
     run->ranges.leave(step);
   }
-  const std::vector<Checked> checked = seeing_all.empty() ? std::vector<Checked>() : check_step(step, seeing_all);
+  const std::vector<Checked> checked =
+      seeing_all.empty() ? std::vector<Checked>() : check_step(step, seeing_all);
   if (step.computes()) check_answer(step.result);
   prove(step, {number}, checked);
 }
@@ -71,7 +77,8 @@ void ValueCheck::finish() {
       run->verdict.add({.reason = engine + ": it makes no promise on these values"});
     const Finding* finding = run->verdict.of_engine(engine);
     // A kernel's fault is no loss of the format's.
-    if (stage_ == Stage::fused || run->trace.rewriting || run->trace.refusal() || (finding != nullptr && !finding->cause))
+    if (stage_ == Stage::fused || run->trace.rewriting || run->trace.refusal() ||
+        (finding != nullptr && !finding->cause))
       continue;
     for (Loss& loss : losses_in(case_.graph, run->trace, *run->rules.entries)) {
       std::tie(loss.engine, loss.node) = std::pair(engine, case_.label_of(loss.step).node);
@@ -90,9 +97,10 @@ void ValueCheck::check_input(const Input& input) {
   check_answer(input.id);
 }
 
-/// Each engine is checked on the operands that it really had, so that errors do not pile up. For the
-/// comparison, an engine whose operands were not the first one's runs the step on those too.
-std::vector<ValueCheck::Checked> ValueCheck::check_step(const Step& step, const std::vector<EngineRun*>& runs) {
+/// Each engine is checked on the operands that it really had, so that errors do not pile up. For
+/// the comparison, an engine whose operands were not the first one's runs the step on those too.
+std::vector<ValueCheck::Checked> ValueCheck::check_step(const Step& step,
+                                                        const std::vector<EngineRun*>& runs) {
   EngineRun& first = *runs.front();
   std::vector<Checked> checked;
   std::vector<EngineRun*> compared;
@@ -101,9 +109,13 @@ std::vector<ValueCheck::Checked> ValueCheck::check_step(const Step& step, const 
   for (EngineRun* run : runs) {
     Listed value = run->seen(step.result);
     const ErrorModel model = run->ranges.model_of(step);
-    const auto differs = [&](Id id) { return id != Graph::none && *run->seen(id) != *first.seen(id); };
+    const auto differs = [&](Id id) {
+      return id != Graph::none && *run->seen(id) != *first.seen(id);
+    };
     if (run != &first && std::ranges::any_of(step.operands, differs)) {
-      checked.push_back(note(step, *run, compare_with_reference(run->ranges.evaluation_of(step), {{value.get(), model}})[0]));
+      checked.push_back(
+          note(step, *run,
+               compare_with_reference(run->ranges.evaluation_of(step), {{value.get(), model}})[0]));
       value = run->active ? rerun(step, *run, first) : nullptr;
     }
     if (!value) continue;
@@ -111,7 +123,8 @@ std::vector<ValueCheck::Checked> ValueCheck::check_step(const Step& step, const 
     candidates.push_back({values.emplace_back(value).get(), model});
   }
 
-  std::vector<CheckResult> results = compare_with_reference(first.ranges.evaluation_of(step), candidates);
+  std::vector<CheckResult> results =
+      compare_with_reference(first.ranges.evaluation_of(step), candidates);
   for (std::size_t i = 0; i < compared.size(); ++i) {
     if (values[i] == compared[i]->seen(step.result)) {
       checked.push_back(note(step, *compared[i], results[i]));
@@ -129,8 +142,9 @@ std::vector<ValueCheck::Checked> ValueCheck::check_step(const Step& step, const 
     // The one that is further from the truth gets the blame.
     const bool first_is_worse = results[0].furthest > results[i].furthest;
     const auto [worse, better] = first_is_worse ? std::array{0UL, i} : std::array{i, 0UL};
-    compared[worse]->blame(number_, compare_with_rival(*values[worse], *values[better],
-                                                       compared[better]->backend.name(), *tolerance));
+    compared[worse]->blame(number_,
+                           compare_with_rival(*values[worse], *values[better],
+                                              compared[better]->backend.name(), *tolerance));
   }
   return checked;
 }
@@ -142,7 +156,8 @@ Listed ValueCheck::rerun(const Step& step, EngineRun& run, const EngineRun& firs
   const Case single = case_.part({case_.graph.maker_of(step.result)}, [&](Id id) {
     return Input{"", first.seen(id)->spec(), first.seen(id)};
   });
-  const std::optional<Trace> trace = run.run_part(single, number_, "on another engine's operands: ");
+  const std::optional<Trace> trace =
+      run.run_part(single, number_, "on another engine's operands: ");
   return trace ? trace->values.back() : nullptr;
 }
 
@@ -167,26 +182,30 @@ void ValueCheck::measure(const Step& step, EngineRun& run, const CheckResult& re
   // A node may have several results.
   std::vector<StepMeasure>& measures = run.verdict.measures[run.backend.name()];
   const auto place = std::ranges::lower_bound(measures, label.number, {}, &StepMeasure::step);
-  if (place != measures.end() && place->step == label.number) return place->error.keep_larger(result.accuracy.error);
+  if (place != measures.end() && place->step == label.number)
+    return place->error.keep_larger(result.accuracy.error);
   const StepTrace& ran = run.trace.steps[number_];
   Region uses;
   for (const Id id : step.operands) {
     const Label maker = case_.label_of(id == Graph::none ? 0 : case_.graph.maker_of(id));
     if (maker.number > 0 && !case_.is_internal(id)) uses.push_back(maker.number);
   }
-  measures.insert(place, {label.number, label.op, result.accuracy.error,
-                          ran.memory.stats.peak_bytes - run.trace.steps[number_ - 1].memory.stats.live.bytes, uses,
-                          run.trace.rewriting ? node_revision : run.rules.entries->at(step.op).revision});
+  measures.insert(
+      place, {label.number, label.op, result.accuracy.error,
+              ran.memory.stats.peak_bytes - run.trace.steps[number_ - 1].memory.stats.live.bytes,
+              uses, run.trace.rewriting ? node_revision : run.rules.entries->at(step.op).revision});
   if (!case_.is_network) return;
   run.verdict.layers.push_back({label.number, label.node, label.op, run.backend.name(),
                                 collect<std::string>(ran.paths, &PathCounts::value_type::first),
                                 std::round(ran.seconds * 1e6) / 1e3, result.error.share});
 }
 
-void ValueCheck::prove(const Step& last, const Region& region, const std::vector<Checked>& checked) {
+void ValueCheck::prove(const Step& last, const Region& region,
+                       const std::vector<Checked>& checked) {
   using Reason = UnprovenStep::Reason;
   std::map<const EngineRun*, bool> is_proved_by_probes;
-  const bool gives_floats = !checked.empty() && case_.graph.spec_of(last.result).dtype == DType::float32;
+  const bool gives_floats =
+      !checked.empty() && case_.graph.spec_of(last.result).dtype == DType::float32;
   for (std::size_t i = 0; gives_floats && i < region.size(); ++i) {
     const Step& step = case_.graph.steps()[region[i] - 1];
     std::vector<EngineRun*> open;
@@ -198,9 +217,11 @@ void ValueCheck::prove(const Step& last, const Region& region, const std::vector
     const std::vector<Prober::Outcome> outcomes = prober_.probe(step, region, open, counts_repeats);
     for (std::size_t k = 0; k < open.size(); ++k) {
       // A sum that no probe reaches rests on the region's bound, if that is tight.
-      if (outcomes[k] == Prober::Outcome::out_of_reach && !std::ranges::find(checked, open[k], &Checked::run)->result.weak)
+      if (outcomes[k] == Prober::Outcome::out_of_reach &&
+          !std::ranges::find(checked, open[k], &Checked::run)->result.weak)
         continue;
-      is_proved_by_probes.try_emplace(open[k], true).first->second &= outcomes[k] == Prober::Outcome::proved;
+      is_proved_by_probes.try_emplace(open[k], true).first->second &=
+          outcomes[k] == Prober::Outcome::proved;
     }
   }
 
@@ -209,27 +230,31 @@ void ValueCheck::prove(const Step& last, const Region& region, const std::vector
     const auto probed = is_proved_by_probes.find(run);
     const bool is_proved = probed == is_proved_by_probes.end() ? !result.weak : probed->second;
     // A probe has plain values, and so says nothing of those that an engine makes no promise on.
-    const std::optional<Reason> reason = gave_no_numbers(last, *run)         ? Reason::no_numbers
+    const std::optional<Reason> reason = gave_no_numbers(last, *run)        ? Reason::no_numbers
                                          : result.weak && result.unpromised ? Reason::no_promise
                                          : result.misplaces_nan             ? Reason::misplaced_nan
-                                         : is_proved                        ? std::optional<Reason>()
-                                         : result.weak                      ? Reason::wide_bound
-                                                                            : Reason::not_probed;
+                                         : is_proved   ? std::optional<Reason>()
+                                         : result.weak ? Reason::wide_bound
+                                                       : Reason::not_probed;
     if (stage_ == Stage::exposed && (!reason || reason == Reason::not_probed)) cover(region, *run);
     if (!reason) {
       if (has_finite_value(*run->seen(last.result))) run->verdict.proved.push_back(last.op);
       continue;
     }
     const Label label = case_.label_of(number_);
-    run->verdict.add({.unproven = {{label.number, label.op, {run->backend.name()}, *reason, label.node}}});
+    run->verdict.add(
+        {.unproven = {{label.number, label.op, {run->backend.name()}, *reason, label.node}}});
   }
 }
 
 bool ValueCheck::gave_no_numbers(const Step& step, const EngineRun& run) const {
   // A case file, or an answer that came with a model, asks for special values on purpose. So may
   // a lowering, within a node.
-  return case_.is_network && (!step.source || step.source->is_result) &&
-         !case_.expect.answers.contains(step.name) && lacks_numbers(*run.seen(step.result));
+  if (!case_.is_network || (step.source && !step.source->is_result) ||
+      case_.expect.answers.contains(step.name))
+    return false;
+  const auto is_output = [&](const auto& output) { return output.second == step.name; };
+  return lacks_numbers(*run.seen(step.result), std::ranges::any_of(case_.outputs, is_output));
 }
 
 void ValueCheck::cover(const Region& region, EngineRun& run) const {

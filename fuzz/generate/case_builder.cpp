@@ -117,7 +117,8 @@ bool CaseBuilder::is_taken(const Op& op, const Proposal& call) const {
 bool CaseBuilder::is_taken(const std::string& op, const std::vector<TensorSpec>& operands,
                            const Dict& attributes) const {
   const Op& row = config_.ops->at(op);
-  return !config_.takes || is_taken(row, {{operands.begin(), operands.end()}, row.parse(attributes)});
+  return !config_.takes ||
+         is_taken(row, {{operands.begin(), operands.end()}, row.parse(attributes)});
 }
 
 bool CaseBuilder::adapts(const Op& op, Proposal& call) {
@@ -160,7 +161,8 @@ std::optional<CaseBuilder::Call> CaseBuilder::draw_call(const Op& op,
   for (int attempt = 0; attempt < attempts; ++attempt) {
     Proposal proposal = propose(op, existing);
     const TensorSpec result = op.check(proposal.operands, proposal.options);
-    const std::int64_t terms = config_.entries->at(op.name).terms(proposal.operands, proposal.options);
+    const std::int64_t terms =
+        config_.entries->at(op.name).terms(proposal.operands, proposal.options);
     if (affordable(proposal.operands, result, terms))
       return Call{&op, std::move(proposal), result, terms};
   }

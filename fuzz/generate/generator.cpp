@@ -23,17 +23,24 @@ Scale scale_of(const GeneratorConfig& config, std::int64_t index) {
 
 }  // namespace
 
-Case draw_case(std::int64_t seed, std::int64_t index, const std::function<Case(const rc::Random&)>& build) {
+Case draw_case(std::int64_t seed, std::int64_t index,
+               const std::function<Case(const rc::Random&)>& build) {
   // RapidCheck's size is ignored: what matters is a shape's relation to the engines' thresholds.
-  const rc::Gen<Case> cases = [&](const rc::Random& random, int /*size*/) { return rc::shrinkable::just(build(random)); };
-  Case test_case = cases(rc::Random::Key{static_cast<std::uint64_t>(seed), static_cast<std::uint64_t>(index)}).value();
+  const rc::Gen<Case> cases = [&](const rc::Random& random, int /*size*/) {
+    return rc::shrinkable::just(build(random));
+  };
+  Case test_case =
+      cases(rc::Random::Key{static_cast<std::uint64_t>(seed), static_cast<std::uint64_t>(index)})
+          .value();
   test_case.name = fmt::format("seed {} case {}", seed, index);
   return test_case;
 }
 
 Case generate_case(const GeneratorConfig& config, std::int64_t seed, std::int64_t index) {
   require(!config.targets.empty(), "there is no op to test");
-  return draw_case(seed, index, [&](const rc::Random& random) { return CaseBuilder(config, random).build(scale_of(config, index)); });
+  return draw_case(seed, index, [&](const rc::Random& random) {
+    return CaseBuilder(config, random).build(scale_of(config, index));
+  });
 }
 
 }  // namespace lockstep::fuzz

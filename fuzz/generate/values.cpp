@@ -108,7 +108,7 @@ Input draw_input(Rng& rng, const TensorSpec& spec, ValueMode mode, const Domain&
   switch (mode) {
     case ValueMode::integers:
       return elements <= 128 && rng.chance(0.7) ? distinct_integers(rng, spec, domain)
-                                                 : Input{"", spec, small_integers};
+                                                : Input{"", spec, small_integers};
     case ValueMode::moderate: return {"", spec, in_domain};
     case ValueMode::coarse: return coarse_values(rng, spec, in_domain);
     case ValueMode::wide:

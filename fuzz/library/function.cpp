@@ -9,7 +9,9 @@
 namespace lockstep::fuzz {
 namespace {
 
-const Op& op_of(const Declaration& declared) { return builtin_ops().at(declared.ops.begin()->first); }
+const Op& op_of(const Declaration& declared) {
+  return builtin_ops().at(declared.ops.begin()->first);
+}
 
 Case case_of(const Op& op, const FunctionCall& call) {
   Case single;
@@ -30,7 +32,8 @@ enum class OperandSource : std::uint8_t { drawn, given };
 
 class FunctionBackend final : public Backend, Machine {
  public:
-  FunctionBackend(const Function& function, OperandSource source) : function_(function), source_(source) {}
+  FunctionBackend(const Function& function, OperandSource source)
+      : function_(function), source_(source) {}
 
   const std::string& name() const override { return declared().info.name; }
   EngineInfo describe(const Dict& /*settings*/) override { return declared().info; }
@@ -45,7 +48,8 @@ class FunctionBackend final : public Backend, Machine {
     graph_ = &test_case.graph;
     values_.assign(graph_->value_count(), nullptr);
     Trace trace{declared().info.promises, declared().info.thresholds};
-    trace_run(*graph_, *this, [](StepTrace&) {}, observer, trace);
+    trace_run(
+        *graph_, *this, [](StepTrace&) {}, observer, trace);
     function_.poll();
     return trace;
   }
@@ -66,9 +70,10 @@ class FunctionBackend final : public Backend, Machine {
   void release(Id value) override { values_[value] = nullptr; }
 
   void compute(const Step& step) override {
-    const bool is_taken = step.options.has_value() && (source_ == OperandSource::given || takes(*step.row, graph_->specs_of(step.operands), step.options));
-    if (!is_taken)
-      throw Refused(Refusal::Reason::unsupported, "it does not take this call");
+    const bool is_taken = step.options.has_value() &&
+                          (source_ == OperandSource::given ||
+                           takes(*step.row, graph_->specs_of(step.operands), step.options));
+    if (!is_taken) throw Refused(Refusal::Reason::unsupported, "it does not take this call");
     FunctionCall call{collect<Listed>(
         step.operands, [&](Id id) { return id == Graph::none ? nullptr : values_[id]; })};
     const Dict all = with_defaults(*step.row, step.row->print(step.options));
@@ -114,21 +119,23 @@ class FunctionCheck {
 
   Verdict operator()(const Case& test_case) {
     backend->history.clear();
-    return Checker({backend}, {&entries_})(test_case);
+    return Checker({backend}, rules)(test_case);
   }
 
   /// Puts into words a verdict without a finding.
   FunctionVerdict passed(const FunctionCall& call, const Verdict& verdict) const {
     using Reason = UnprovenStep::Reason;
     FunctionVerdict told{.unproven = verdict.reason, .calls = backend->calls};
-    const std::optional<Reason> reason = verdict.unproven.empty() ? std::nullopt : std::optional(verdict.unproven[0].reason);
+    const std::optional<Reason> reason =
+        verdict.unproven.empty() ? std::nullopt : std::optional(verdict.unproven[0].reason);
     if (!verdict.passed()) return told;
     // Where an operand is empty, no other values would show more.
     const auto is_empty = [](const Listed& x) { return x && x->elements() == 0; };
     const Listed& result = backend->history.at(0).second;
     if (reason == Reason::no_promise) {
       told.unproven = "no promise is made on these values";
-    } else if (!has_finite_value(*result) && !is_empty(result) && std::ranges::none_of(call.operands, is_empty)) {
+    } else if (!has_finite_value(*result) && !is_empty(result) &&
+               std::ranges::none_of(call.operands, is_empty)) {
       told.unproven = "every element of the result is NaN or infinite in float32";
     } else if (reason == Reason::misplaced_nan) {
       told.unproven = "NaN and numbers have changed places, where no promise is made";
@@ -142,17 +149,21 @@ class FunctionCheck {
 
   FunctionVerdict failed(const Case& test_case, const Finding& finding) {
     const bool recurs = !(*this)(test_case).findings.empty();
-    FunctionVerdict verdict{.fault = text_of(finding), .calls = backend->calls, .failing_case = case_to_json(test_case)};
+    FunctionVerdict verdict{.fault = text_of(finding),
+                            .calls = backend->calls,
+                            .failing_case = case_to_json(test_case)};
     if (!recurs) verdict.fault += "\nit did not recur when the call was repeated";
     // That may be a probe, whose operands the case does not have.
     for (const auto& [call, result] : backend->history) {
       verdict.failing_call = call;
-      if (!result || !check_result(function_.declared, call, *result, function_.poll).fault.empty()) break;
+      if (!result || !check_result(function_.declared, call, *result, function_.poll).fault.empty())
+        break;
     }
     return verdict;
   }
 
   std::shared_ptr<FunctionBackend> backend;
+  Rules rules{&entries_};
 
  private:
   const Function& function_;
@@ -161,11 +172,13 @@ class FunctionCheck {
 
 }  // namespace
 
-FunctionVerdict check_result(const Declaration& declared, const FunctionCall& call, const HostTensor& result, const Poll& poll) {
+FunctionVerdict check_result(const Declaration& declared, const FunctionCall& call,
+                             const HostTensor& result, const Poll& poll) {
   bool is_first = true;
   const Function replay{declared,
                         [&](const FunctionCall&) {
-                          if (!std::exchange(is_first, false)) throw Unsupported("it cannot be called again");
+                          if (!std::exchange(is_first, false))
+                            throw Unsupported("it cannot be called again");
                           return result;
                         },
                         [](const OperandSpecs&) { return true; }, std::identity(), poll};
@@ -175,7 +188,8 @@ FunctionVerdict check_result(const Declaration& declared, const FunctionCall& ca
   const Verdict verdict = check(single);
   if (!verdict.findings.empty()) return {text_of(verdict.findings[0])};
   FunctionVerdict told = check.passed(call, verdict);
-  if (verdict.unproven.empty() || verdict.unproven[0].reason != UnprovenStep::Reason::not_probed) return told;
+  if (verdict.unproven.empty() || verdict.unproven[0].reason != UnprovenStep::Reason::not_probed)
+    return told;
 
   // Nothing can probe it, so a tight bound is worth a warning only where it is wider than all that
   // TF32 does to a product.
@@ -185,7 +199,8 @@ FunctionVerdict check_result(const Declaration& declared, const FunctionCall& ca
   const std::int64_t terms = entry.terms(single.graph.specs_of(step.operands), step.options);
   const bool hides_lost_bits = entry.summands == Summands::products && terms >= blunt &&
                                declared.info.promises.arithmetic_of(op.name) == Arithmetic();
-  told.doubt = hides_lost_bits ? fmt::format("the bound of a sum of {} terms lets TF32 through", terms) : "";
+  told.doubt =
+      hides_lost_bits ? fmt::format("the bound of a sum of {} terms lets TF32 through", terms) : "";
   return told;
 }
 
@@ -214,11 +229,13 @@ std::string check_overflows(const Op& op, const FunctionCall& call,
 
 FunctionVerdict check_function(const Function& function, const FunctionCall& call) {
   FunctionCheck check(function, OperandSource::given);
+  check.rules.probes_every_sum = true;
   const Case single = case_of(op_of(function.declared), call);
   const Verdict verdict = check(single);
   if (!verdict.findings.empty()) return check.failed(single, verdict.findings.front());
   FunctionVerdict told = check.passed(call, verdict);
-  if (told.unproven.empty() && !verdict.unproven.empty() && verdict.unproven[0].reason == UnprovenStep::Reason::wide_bound)
+  if (told.unproven.empty() && !verdict.unproven.empty() &&
+      verdict.unproven[0].reason == UnprovenStep::Reason::wide_bound)
     told.unproven = "its bounds are wide enough to hide a plain bug, and no probe covers it";
   return told;
 }
@@ -226,14 +243,16 @@ FunctionVerdict check_function(const Function& function, const FunctionCall& cal
 FunctionVerdict fuzz_function(const Function& function, const OpCampaign& campaign) {
   require(campaign.seconds > 0 && campaign.cases > 0, "seconds and cases must be above 0");
   FunctionCheck check(function, OperandSource::drawn);
-  const GeneratorConfig config{.targets = {op_of(function.declared).name},
-                               .describe = [&](const Dict&) { return std::vector{function.declared.info}; },
-                               .takes = std::bind_front(&Backend::takes, check.backend),
-                               .adapt = std::bind_front(&Declaration::adapt, &function.declared),
-                               .real_period = 5};
+  const GeneratorConfig config{
+      .targets = {op_of(function.declared).name},
+      .describe = [&](const Dict&) { return std::vector{function.declared.info}; },
+      .takes = std::bind_front(&Backend::takes, check.backend),
+      .adapt = std::bind_front(&Declaration::adapt, &function.declared),
+      .real_period = 5};
   const auto [passed, proved, failure, shortfall] = fuzz_one_op(std::ref(check), config, campaign);
-  FunctionVerdict verdict = failure ? check.failed(failure->test_case, failure->finding)
-                                    : FunctionVerdict{.unproven = shortfall, .calls = check.backend->calls};
+  FunctionVerdict verdict =
+      failure ? check.failed(failure->test_case, failure->finding)
+              : FunctionVerdict{.unproven = shortfall, .calls = check.backend->calls};
   std::tie(verdict.cases, verdict.proved) = std::tie(passed, proved);
   return verdict;
 }

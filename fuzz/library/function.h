@@ -53,7 +53,8 @@ struct FunctionVerdict {
 
 /// Checks a result that has been computed already, and so cannot be probed. Throws InvalidArgument
 /// for a bad call.
-FunctionVerdict check_result(const Declaration& declared, const FunctionCall& call, const HostTensor& result, const Poll& poll);
+FunctionVerdict check_result(const Declaration& declared, const FunctionCall& call,
+                             const HostTensor& result, const Poll& poll);
 /// Checks the function on these operands, and probes it where the bound could hide a fault.
 FunctionVerdict check_function(const Function& function, const FunctionCall& call);
 /// Ends with the first fault, shrunk.

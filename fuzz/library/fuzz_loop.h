@@ -29,6 +29,7 @@ struct OpCampaignResult {
 };
 
 /// It ends with the first fault.
-OpCampaignResult fuzz_one_op(const Check& check, const GeneratorConfig& config, const OpCampaign& campaign);
+OpCampaignResult fuzz_one_op(const Check& check, const GeneratorConfig& config,
+                             const OpCampaign& campaign);
 
 }  // namespace lockstep::fuzz

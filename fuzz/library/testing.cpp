@@ -1,12 +1,12 @@
 #include <lockstep/testing.h>
 
 #include "common/formats/json.h"
+#include "fuzz/backends/engine_backend.h"
 #include "fuzz/case/case_files.h"
 #include "fuzz/check/checker.h"
 #include "fuzz/check/compare.h"
 #include "fuzz/library/fuzz_loop.h"
 #include "fuzz/report/render.h"
-#include "fuzz/backends/engine_backend.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -150,17 +150,23 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
       return Verdict{Verdict::Status::skipped, "the reference does not take these shapes"};
     }
   };
-  auto [passed, proved, failure, shortfall] = fuzz_one_op(check, config, {options.seed, infinity, options.cases});
+  auto [passed, proved, failure, shortfall] =
+      fuzz_one_op(check, config, {options.seed, infinity, options.cases});
   if (beyond_reference)
-    return {passed, "the reference reads beyond an operand, in\n" + pretty_json(case_to_json(*beyond_reference))};
+    return {passed, "the reference reads beyond an operand, in\n" +
+                        pretty_json(case_to_json(*beyond_reference))};
   if (!failure && shortfall.empty()) return {passed, ""};
   if (!failure)
-    return {passed, shortfall + ": the engine lacks the op, the bounds are too wide, or the results are empty or not finite"};
+    return {passed, shortfall +
+                        ": the engine lacks the op, the bounds are too wide, or the results are "
+                        "empty or not finite"};
   Finding& finding = failure->finding;
   // An error, such as the compiler's, speaks for itself.
   if (finding.kind == Fault::error) return {passed, finding.message};
-  std::tie(finding.name, finding.needs) = std::tie(failure->test_case.name, failure->test_case.settings);
-  return {passed, describe(finding) + map_text(finding.heat_map) + pretty_json(case_to_json(failure->test_case))};
+  std::tie(finding.name, finding.needs) =
+      std::tie(failure->test_case.name, failure->test_case.settings);
+  return {passed, describe(finding) + map_text(finding.heat_map) +
+                      pretty_json(case_to_json(failure->test_case))};
 }
 
 std::string differences(const HostTensor& got, const HostTensor& wanted, double rtol, double atol) {

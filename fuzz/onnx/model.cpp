@@ -10,11 +10,11 @@
 namespace lockstep::fuzz {
 namespace {
 
-int rank_of(const Transcript& model, std::size_t output) {
+int rank_of(const ReferenceGraph& model, std::size_t output) {
   return model.graph.spec_of(model.outputs[output].value).shape.rank();
 }
 
-void type_branches(lowering::Body& body, const Transcript& reference) {
+void type_branches(lowering::Body& body, const ReferenceGraph& reference) {
   for (Node& node : body.nodes) {
     for (auto& [name, attribute] : node.attributes) {
       if (!attribute.body) continue;
@@ -45,9 +45,13 @@ void ModelParts::prune() {
 
 void ModelParts::set_tensor(const std::string& name, const Constant& tensor, bool is_constant) {
   lowering::Body& body = definition.body;
-  Port port{name, tensor.type, collect<Port::Axis>(tensor.values->shape().dims(), [](auto size) { return Port::Axis{size}; })};
+  Port port{name, tensor.type, collect<Port::Axis>(tensor.values->shape().dims(), [](auto size) {
+              return Port::Axis{size};
+            })};
   const auto old = std::ranges::find(body.inputs, name, &Port::name);
-  for (std::size_t axis = 0; old != body.inputs.end() && old->axes && old->axes->size() == port.axes->size() && axis < port.axes->size(); ++axis) {
+  for (std::size_t axis = 0; old != body.inputs.end() && old->axes &&
+                             old->axes->size() == port.axes->size() && axis < port.axes->size();
+       ++axis) {
     if (!(*old->axes)[axis].size) (*port.axes)[axis] = (*old->axes)[axis];
   }
   std::erase_if(body.inputs, [&](const Port& each) { return each.name == name; });
@@ -90,11 +94,13 @@ OnnxModel::OnnxModel(const StatedModel& stated)
 
 ModelParts OnnxModel::without_functions() const {
   if (parts_.definition.functions.empty()) return parts_;
-  return {lowering::read_definition(exporting::without_functions(file_), {folder_of(file_)}), parts_.inputs};
+  return {lowering::read_definition(exporting::without_functions(file_), {folder_of(file_)}),
+          parts_.inputs};
 }
 
 ModelGraph OnnxModel::imported(std::optional<Doubles> doubles) const {
-  return import_graph(parts_.definition, *folder_, parts_.inputs, {}, IdleNodes::dropped, doubles.value_or(doubles_));
+  return import_graph(parts_.definition, *folder_, parts_.inputs, {}, IdleNodes::dropped,
+                      doubles.value_or(doubles_));
 }
 
 void OnnxModel::check_guards() const {
@@ -104,10 +110,11 @@ void OnnxModel::check_guards() const {
   model.check_guards([&](Id guard) { return results.at(model.graph.name_of(guard)).read(); });
 }
 
-const Transcript* OnnxModel::reference(std::size_t number) const {
+const ReferenceGraph* OnnxModel::reference(std::size_t number) const {
   if (!reference_) {
-    reference_ = transcribe(parts_.definition, *folder_, parts_.inputs, doubles_);
-    for (std::size_t i = 0; i < reference_->outputs.size(); ++i) values_[reference_->outputs[i].name] = i;
+    reference_ = import_reference(parts_.definition, *folder_, parts_.inputs, doubles_);
+    for (std::size_t i = 0; i < reference_->outputs.size(); ++i)
+      values_[reference_->outputs[i].name] = i;
   }
   if (number == 0) return &*reference_;
   for (const Alternative& other : alternatives()) {
@@ -119,14 +126,14 @@ const Transcript* OnnxModel::reference(std::size_t number) const {
 const std::vector<OnnxModel::Alternative>& OnnxModel::alternatives() const {
   if (alternatives_) return *alternatives_;
   auto& found = alternatives_.emplace();
-  std::set<lowering::Reading> tried;
+  std::set<lowering::Interpretation> tried;
   // To settle one ambiguity in the other way may bring up a further one.
-  const std::function<void(const lowering::Reading&, const Transcript&)> go_on =
+  const std::function<void(const lowering::Interpretation&, const ReferenceGraph&)> go_on =
       [&](const auto& from, const auto& graph) {
-        for (const auto& [node, questions] : graph.met) {
-          for (const auto question : questions) {
-            lowering::Reading next = from;
-            next.otherwise.insert(question);
+        for (const auto& [node, ambiguities] : graph.met) {
+          for (const auto ambiguity : ambiguities) {
+            lowering::Interpretation next = from;
+            next.otherwise.insert(ambiguity);
             if (next == from || (!from.nodes.empty() && !from.nodes.contains(node)) ||
                 !tried.insert(next).second)
               continue;
@@ -141,8 +148,8 @@ const std::vector<OnnxModel::Alternative>& OnnxModel::alternatives() const {
   constexpr std::size_t few = 4;
   const std::size_t count = reference()->met.size();
   for (unsigned chosen = 1; count <= few && chosen + 1 < 1U << count; ++chosen) {
-    lowering::Reading some;
-    for (unsigned bit = 1; const auto& [node, questions] : reference()->met) {
+    lowering::Interpretation some;
+    for (unsigned bit = 1; const auto& [node, ambiguities] : reference()->met) {
       if ((chosen & std::exchange(bit, 2 * bit)) != 0) some.nodes.insert(node);
     }
     go_on(some, *reference());
@@ -152,14 +159,16 @@ const std::vector<OnnxModel::Alternative>& OnnxModel::alternatives() const {
 
 bool OnnxModel::may_be_invalid() const {
   return std::ranges::any_of(alternatives(), [&](Alternative other) {
-    other.reading.is_strict = true;
-    return !other.graph || (!interpreted(other.reading) && is_strictly_valid());
+    other.interpretation.is_strict = true;
+    return !other.graph || (!interpreted(other.interpretation) && is_strictly_valid());
   });
 }
 
-std::shared_ptr<const Transcript> OnnxModel::interpreted(const lowering::Reading& reading) const {
+std::shared_ptr<const ReferenceGraph> OnnxModel::interpreted(
+    const lowering::Interpretation& interpretation) const {
   try {
-    auto graph = std::make_shared<Transcript>(transcribe(parts_.definition, *folder_, parts_.inputs, doubles_, reading));
+    auto graph = std::make_shared<ReferenceGraph>(
+        import_reference(parts_.definition, *folder_, parts_.inputs, doubles_, interpretation));
     for (std::size_t i = 0; i < parts_.definition.body.outputs.size(); ++i)
       require(rank_of(*graph, i) == rank_of(*reference(), i), "an output is not as declared");
     return graph;
@@ -169,18 +178,19 @@ std::shared_ptr<const Transcript> OnnxModel::interpreted(const lowering::Reading
 }
 
 const ModelValue& OnnxModel::value(const std::string& name) const {
-  const Transcript& graph = *reference();
+  const ReferenceGraph& graph = *reference();
   require(values_.contains(name), "no node gives the value {}", quote(name));
   return graph.outputs[values_.at(name)];
 }
 
 Port OnnxModel::port_for(const std::string& name) const {
   const ModelValue& output = value(name);
-  return {name, output.type, std::vector<Port::Axis>(reference()->graph.spec_of(output.value).shape.rank())};
+  return {name, output.type,
+          std::vector<Port::Axis>(reference()->graph.spec_of(output.value).shape.rank())};
 }
 
 ByName<Listed> OnnxModel::true_values() const {
-  const Transcript& model = *reference();
+  const ReferenceGraph& model = *reference();
   std::map<Id, Listed> by_id;
   for (const ModelValue& each : model.outputs) by_id[each.value];
   for (const Input& input : model.graph.inputs()) {
@@ -221,7 +231,7 @@ Case with_graph(Case test_case) {
 }
 
 Case case_for_file(const std::string& path, std::vector<Input> inputs) {
-  for (Id id = 0; Input& input : inputs) input.id = id++;
+  for (Id id = 0; Input & input : inputs) input.id = id++;
   return {.is_network = true,
           .model = std::make_shared<StatedModel>(StatedModel{{{"file", path}}, std::move(inputs)})};
 }

@@ -9,7 +9,7 @@ using lowering::Constant;
 using lowering::Definition;
 using lowering::Doubles;
 using lowering::Node;
-using lowering::Transcript;
+using lowering::ReferenceGraph;
 using ModelValue = ModelGraph::Output;
 
 /// A model, and the inputs that a run of it is given.
@@ -20,7 +20,9 @@ struct ModelParts {
   void set_tensor(const std::string& name, const Constant& tensor, bool is_constant);
   /// The input or the constant of that name, if there is one.
   std::optional<Constant> tensor(const std::string& name) const;
-  bool is_constant(const std::string& name) const { return definition.body.constants.contains(name); }
+  bool is_constant(const std::string& name) const {
+    return definition.body.constants.contains(name);
+  }
   /// The inputs, and the values that depend on their elements.
   std::set<std::string> varying_values() const;
 
@@ -35,8 +37,8 @@ ModelParts read_model(const StatedModel& stated);
 /// For a model without functions.
 Case case_with_nodes(const ModelParts& model);
 /// `tensor_named` is for an attribute that is a tensor.
-lowering::Attributes attributes_from(const Dict& attrs,
-                                     const std::function<Constant(const std::string&)>& tensor_named);
+lowering::Attributes attributes_from(
+    const Dict& attrs, const std::function<Constant(const std::string&)>& tensor_named);
 
 /// A case's model, and what it means.
 class OnnxModel {
@@ -58,7 +60,7 @@ class OnnxModel {
 
   /// The graph that other engines are held to, by each interpretation of ONNX's text that makes a
   /// difference to the model. The first is the one that our engines follow. Null after the last.
-  const Transcript* reference(std::size_t number = 0) const;
+  const ReferenceGraph* reference(std::size_t number = 0) const;
   /// Whether the model also keeps the rules of ONNX that our lowerings could do without.
   bool is_strictly_valid() const { return interpreted({.is_strict = true}) != nullptr; }
   /// Whether another interpretation makes it break a rule of ONNX that it keeps by the first.
@@ -75,12 +77,13 @@ class OnnxModel {
 
  private:
   struct Alternative {
-    lowering::Reading reading;
+    lowering::Interpretation interpretation;
     /// Null if the model then has no meaning.
-    std::shared_ptr<const Transcript> graph;
+    std::shared_ptr<const ReferenceGraph> graph;
   };
 
-  std::shared_ptr<const Transcript> interpreted(const lowering::Reading& reading) const;
+  std::shared_ptr<const ReferenceGraph> interpreted(
+      const lowering::Interpretation& interpretation) const;
   const std::vector<Alternative>& alternatives() const;
 
   std::string file_;
@@ -89,7 +92,7 @@ class OnnxModel {
   Doubles doubles_;
   /// It works out shapes and constants.
   std::shared_ptr<Engine> folder_;
-  mutable std::optional<Transcript> reference_;
+  mutable std::optional<ReferenceGraph> reference_;
   mutable ByName<std::size_t> values_;
   mutable std::optional<std::vector<Alternative>> alternatives_;
 };

@@ -21,16 +21,20 @@ Names outputs_of(const ModelParts& model) {
 
 /// The reference graph, with the model's own name for each value that has one. The graph makes up
 /// the other names.
-Graph named_graph(const Transcript& reference, const ModelParts& model, const std::vector<Id>& outputs) {
+Graph named_graph(const ReferenceGraph& reference, const ModelParts& model,
+                  const std::vector<Id>& outputs) {
   const Graph& graph = reference.graph;
   std::vector<Input> inputs = graph.inputs();
   std::vector<Step> steps = graph.steps();
   std::unordered_map<const HostTensor*, std::string> constants;
-  for (const auto& [name, constant] : model.definition.body.constants) constants[constant.values.get()] = name;
+  for (const auto& [name, constant] : model.definition.body.constants)
+    constants[constant.values.get()] = name;
   for (Input& input : inputs) {
     if (!input.is_constant) continue;
     const auto own = constants.extract(input.values().get());
-    input.name = own ? own.mapped() : input.id == reference.undecided ? std::string(undecided_name) : "";
+    input.name = own                               ? own.mapped()
+                 : input.id == reference.undecided ? std::string(undecided_name)
+                                                   : "";
   }
   for (Step& step : steps) step.name.clear();
   for (Id spare = graph.value_count(); const auto& [name, type, value] : reference.outputs) {
@@ -42,7 +46,11 @@ Graph named_graph(const Transcript& reference, const ModelParts& model, const st
       if (size_of(type) == 2) step.source.value().type = type;
     } else {
       // A branch or a function may hand on a value that has a name already.
-      steps.push_back({"reshape", {value}, {{"shape", Value::list_of(graph.spec_of(value).shape)}}, name, spare++});
+      steps.push_back({"reshape",
+                       {value},
+                       {{"shape", Value::list_of(graph.spec_of(value).shape)}},
+                       name,
+                       spare++});
       steps.back().source = {name, "Identity", type, true};
     }
   }
@@ -67,7 +75,8 @@ bool is_defined(const Graph& guarded, const Trace& trace) {
   const std::vector<Listed> none_seen(guarded.value_count());
   Propagation ranges(guarded, none_seen, trace.promises, trace.rewriting, builtin_entries());
   for (const Step& step : guarded.steps()) ranges.carry(step);
-  return std::ranges::none_of(guarded.outputs(), [&](Id guard) { return (*ranges.ranges_of(guard))[0].accepts(0); });
+  return std::ranges::none_of(guarded.outputs(),
+                              [&](Id guard) { return (*ranges.ranges_of(guard))[0].accepts(0); });
 }
 
 /// Throws Refused for a tensor that is not of that type, or has too few or too many bytes.
@@ -102,15 +111,22 @@ const OnnxModel& ModelAdapter::model_of(const Case& test_case) {
 }
 
 std::optional<Case> ModelAdapter::interpret(const Case& test_case, std::size_t number) {
-  const Transcript* reference = test_case.model ? model_of(test_case).reference(number) : nullptr;
+  const ReferenceGraph* reference =
+      test_case.model ? model_of(test_case).reference(number) : nullptr;
   if (reference == nullptr) return std::nullopt;
   const ModelParts& parts = model_->parts();
-  Case meaning{test_case.name, test_case.note, test_case.settings, named_graph(*reference, parts, {}),
-               {stated_answers(test_case)}, test_case.is_network, test_case.model};
+  Case meaning{test_case.name,
+               test_case.note,
+               test_case.settings,
+               named_graph(*reference, parts, {}),
+               {stated_answers(test_case)},
+               test_case.is_network,
+               test_case.model};
   meaning.labels = std::make_shared<ByName<Label>>(labels_of(parts));
   for (const std::string& output : outputs_of(parts)) {
     meaning.outputs[output] = output;
-    // A case that holds its own nodes is run only as it is written, so that its file shows the fault.
+    // A case that holds its own nodes is run only as it is written, so that its file shows the
+    // fault.
     if (!model_->file().empty()) meaning.graph.add_output(meaning.graph.id_of(output));
   }
   return meaning;
@@ -119,35 +135,41 @@ std::optional<Case> ModelAdapter::interpret(const Case& test_case, std::size_t n
 std::string ModelAdapter::objection(const Case& test_case) {
   if (!test_case.model) return "it takes ONNX models, and no steps";
   const OnnxModel& model = model_of(test_case);
-  const Transcript& reference = *model.reference();
+  const ReferenceGraph& reference = *model.reference();
   const std::int64_t opset = model.parts().definition.opset;
   const ModelSupport& support = *model_support();
-  if (opset < support.opsets[0] || opset > support.opsets[1]) return fmt::format("it lacks opset {}", opset);
+  if (opset < support.opsets[0] || opset > support.opsets[1])
+    return fmt::format("it lacks opset {}", opset);
   for (const auto& [name, node] : reference.sources) {
     if (!support.has_op(node.op)) return "it lacks " + node.op;
   }
   // Deep in a network, ranges are too wide to tell. Its guards have held on our own engine.
-  const bool is_in_doubt = model.file().empty() && !reference.guards.empty() &&
-                           !is_defined(named_graph(reference, model.parts(), reference.guards), blank_trace(declared()));
+  const bool is_in_doubt =
+      model.file().empty() && !reference.guards.empty() &&
+      !is_defined(named_graph(reference, model.parts(), reference.guards), blank_trace(declared()));
   return is_in_doubt ? "ONNX may leave a result of the model undefined" : "";
 }
 
-Dict ModelAdapter::request_for(const Case& test_case, const ModelParts& parts, const Names& outputs) {
+Dict ModelAdapter::request_for(const Case& test_case, const ModelParts& parts,
+                               const Names& outputs) {
   const auto head = [](const std::string& name, ElementType type, const Shape& shape) -> Dict {
     return {{"name", name}, {"dtype", name_of(type)}, {"shape", Value::list_of(shape)}};
   };
   const Value* optimises = test_case.settings.find(optimiser_setting);
-  return {{"settings", connection_->settings_for(test_case)},
-          {"optimise", optimises == nullptr || optimises->as_bool()},
-          {"inputs", collect<Value>(parts.inputs, [&](const Input& input) {
-             const Constant tensor = parts.tensor(input.name).value();
-             return head(input.name, tensor.type, input.spec.shape)
-                 .overlaid({{"data", to_base64(lowering::format_of(tensor.type).encode(*tensor.values))}});
-           })},
-          {"outputs", collect<Value>(outputs, [&](const std::string& name) {
-             const ModelValue& output = model_->value(name);
-             return head(name, output.type, model_->reference()->graph.spec_of(output.value).shape);
-           })}};
+  return {
+      {"settings", connection_->settings_for(test_case)},
+      {"optimise", optimises == nullptr || optimises->as_bool()},
+      {"inputs", collect<Value>(parts.inputs,
+                                [&](const Input& input) {
+                                  const Constant tensor = parts.tensor(input.name).value();
+                                  return head(input.name, tensor.type, input.spec.shape)
+                                      .overlaid({{"data", to_base64(lowering::format_of(tensor.type)
+                                                                        .encode(*tensor.values))}});
+                                })},
+      {"outputs", collect<Value>(outputs, [&](const std::string& name) {
+         const ModelValue& output = model_->value(name);
+         return head(name, output.type, model_->reference()->graph.spec_of(output.value).shape);
+       })}};
 }
 
 Dict ModelAdapter::whole_model(const Names& outputs) const {
@@ -155,7 +177,8 @@ Dict ModelAdapter::whole_model(const Names& outputs) const {
   if (file.empty()) return {{"model", to_base64(model_->serialised(model_->parts()))}};
   const auto more = std::span(outputs).subspan(model_->parts().definition.body.outputs.size());
   if (more.empty()) return {{"file", std::filesystem::absolute(file).string()}};
-  const auto ports = collect<Port>(more, [&](const std::string& name) { return model_->port_for(name); });
+  const auto ports =
+      collect<Port>(more, [&](const std::string& name) { return model_->port_for(name); });
   return {{"model", to_base64(exporting::with_outputs(file, ports))}};
 }
 
@@ -173,22 +196,27 @@ ModelParts ModelAdapter::cut_for(const Case& part) {
   return cut;
 }
 
-ModelAdapter::Reply ModelAdapter::send(const Case& test_case, const ModelParts& parts, const Names& outputs, const Dict& more) {
+ModelAdapter::Reply ModelAdapter::send(const Case& test_case, const ModelParts& parts,
+                                       const Names& outputs, const Dict& more) {
   Adapter& adapter = connection_->running();
   Reply reply;
   reply.refusal = attempt([&] {
-    const Dict request = Dict{{"call", "model"}, {"seconds", 0}}.overlaid(more).overlaid(request_for(test_case, parts, outputs));
+    const Dict request = Dict{{"call", "model"}, {"seconds", 0}}.overlaid(more).overlaid(
+        request_for(test_case, parts, outputs));
     std::int64_t bytes = 0;
-    for (const std::string& name : outputs) bytes += 2 * model_->reference()->graph.spec_of(model_->value(name).value).bytes();
+    for (const std::string& name : outputs)
+      bytes += 2 * model_->reference()->graph.spec_of(model_->value(name).value).bytes();
     const Dict json = adapter.ask(request, 4 * bytes);
     adapter.read_reply(request, [&] {
       if (const Value* error = json.find("error")) {
         const auto [reason, message] = refusal_from(error->as_dict());
         // It declares no limit that it could be held to.
-        throw Refused(reason == Refusal::Reason::limit ? Refusal::Reason::unsupported : reason, message);
+        throw Refused(reason == Refusal::Reason::limit ? Refusal::Reason::unsupported : reason,
+                      message);
       }
       const List& given = json.at("outputs").as_list();
-      require(given.size() == outputs.size(), "it has {} outputs, not {}", given.size(), outputs.size());
+      require(given.size() == outputs.size(), "it has {} outputs, not {}", given.size(),
+              outputs.size());
       for (std::size_t i = 0; i < given.size(); ++i)
         reply.outputs.push_back(tensor_in(given[i].as_dict(), model_->value(outputs[i]).type));
       if (request.at("seconds") == Value(0)) return;
@@ -199,9 +227,11 @@ ModelAdapter::Reply ModelAdapter::send(const Case& test_case, const ModelParts& 
   return reply;
 }
 
-ModelAdapter::Reply ModelAdapter::run_model(const Case& test_case, double seconds, const std::string& bytes) {
+ModelAdapter::Reply ModelAdapter::run_model(const Case& test_case, double seconds,
+                                            const std::string& bytes) {
   const ModelParts& parts = model_of(test_case).parts();
-  const Dict model = bytes.empty() ? whole_model(outputs_of(parts)) : Dict{{"model", to_base64(bytes)}};
+  const Dict model =
+      bytes.empty() ? whole_model(outputs_of(parts)) : Dict{{"model", to_base64(bytes)}};
   return send(test_case, parts, outputs_of(parts), model.overlaid({{"seconds", seconds}}));
 }
 
@@ -228,23 +258,28 @@ Trace ModelAdapter::run(const Case& test_case, const StepObserver& observer) {
       if (kept.empty() || kept.contains(step.result)) wanted.push_back(step.name);
     }
   }
-  const Dict model = is_part ? Dict{{"model", to_base64(model_->serialised(parts))}} : whole_model(wanted);
+  const Dict model =
+      is_part ? Dict{{"model", to_base64(model_->serialised(parts))}} : whole_model(wanted);
   observer(0);
   Reply reply = send(test_case, parts, wanted, model);
 
   for (const Input& input : graph.inputs()) {
-    if (const std::optional<Constant> given = parts.tensor(input.name); given && !test_case.is_internal(input.id))
+    if (const std::optional<Constant> given = parts.tensor(input.name);
+        given && !test_case.is_internal(input.id))
       trace.values[input.id] = given->values;
   }
-  for (std::size_t i = 0; i < reply.outputs.size(); ++i) trace.values[graph.id_of(wanted[i])] = reply.outputs[i];
+  for (std::size_t i = 0; i < reply.outputs.size(); ++i)
+    trace.values[graph.id_of(wanted[i])] = reply.outputs[i];
   if (!reply.refusal) {
     trace.steps.resize(graph.steps().size() + 1);
   } else if (reply.refusal->reason == Refusal::Reason::malformed) {
     trace.steps.resize(graph.maker_of(graph.id_of(wanted[reply.outputs.size()])) + 1);
   } else if (is_part || (wanted.size() > own_outputs && !run_model(test_case).refusal)) {
-    reply.refusal = {Refusal::Reason::unsupported, "it refuses the model once values are exposed: " + reply.refusal->message};
+    reply.refusal = {Refusal::Reason::unsupported,
+                     "it refuses the model once values are exposed: " + reply.refusal->message};
   } else if (reply.refusal->reason != Refusal::Reason::crash && model_->may_be_invalid()) {
-    reply.refusal = {Refusal::Reason::unsupported, "by one interpretation of ONNX, the model is invalid"};
+    reply.refusal = {Refusal::Reason::unsupported,
+                     "by one interpretation of ONNX, the model is invalid"};
   }
   trace.steps.back().refusal = reply.refusal;
   return trace;
@@ -253,11 +288,13 @@ Trace ModelAdapter::run(const Case& test_case, const StepObserver& observer) {
 void ModelAdapter::explain(Finding& finding, const Case& test_case, const Recurs& recurs) {
   // The engine differs from another one, and not from the reference.
   if (finding.nodes.empty()) return;
-  if (model_support()->optimiser) finding.needs_optimiser = !recurs({{std::string(optimiser_setting), false}});
+  if (model_support()->optimiser)
+    finding.needs_optimiser = !recurs({{std::string(optimiser_setting), false}});
   const OnnxModel& model = model_of(test_case);
   const std::vector<Node>& nodes = model.nodes();
   if (!model.file().empty()) {
-    if (finding.step == 0) std::tie(finding.op, finding.nodes) = std::pair("Model", Names{test_case.name});
+    if (finding.step == 0)
+      std::tie(finding.op, finding.nodes) = std::pair("Model", Names{test_case.name});
     return;
   }
 
@@ -269,12 +306,14 @@ void ModelAdapter::explain(Finding& finding, const Case& test_case, const Recurs
   std::int64_t bytes = 0;
   for (const Input& input : parts.inputs) bytes += input.spec.bytes();
   if (bytes > most_bytes_in_a_script || language().empty()) return;
-  const std::string comment =
-      fmt::format("{}\n{}{}{}", printable(declared().info.device), finding.node.empty() ? "" : printable(finding.node) + ": ",
-                  printable(finding.message), finding.needs_optimiser == true ? "\nIt is right without the optimiser." : "");
+  const std::string comment = fmt::format(
+      "{}\n{}{}{}", printable(declared().info.device),
+      finding.node.empty() ? "" : printable(finding.node) + ": ", printable(finding.message),
+      finding.needs_optimiser == true ? "\nIt is right without the optimiser." : "");
   Adapter& adapter = connection_->running();
   attempt([&] {
-    const Dict request = Dict{{"call", "script"}, {"comment", comment}}.overlaid(request_for(test_case, parts, outputs_of(parts)));
+    const Dict request = Dict{{"call", "script"}, {"comment", comment}}.overlaid(
+        request_for(test_case, parts, outputs_of(parts)));
     finding.snippet = adapter.ask(request).at("code").as_string();
   });
 }

@@ -35,9 +35,11 @@ class ModelAdapter final : public AdapterBackend {
   Dict request_for(const Case& test_case, const ModelParts& parts, const Names& outputs);
   /// The model with these outputs, as the member of a request.
   Dict whole_model(const Names& outputs) const;
-  /// Only what the part's last step needs, with the part's inputs in the place of the model's values.
+  /// Only what the part's last step needs, with the part's inputs in the place of the model's
+  /// values.
   ModelParts cut_for(const Case& part);
-  Reply send(const Case& test_case, const ModelParts& parts, const Names& outputs, const Dict& more);
+  Reply send(const Case& test_case, const ModelParts& parts, const Names& outputs,
+             const Dict& more);
 
   /// The latest case's model, since a check runs one model many times.
   std::shared_ptr<const StatedModel> stated_;

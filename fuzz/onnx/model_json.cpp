@@ -15,31 +15,56 @@ using TensorNamed = std::function<Constant(const std::string&)>;
 
 /// JSON has one kind of number, and ONNX two.
 bool takes_floats(std::string_view attribute) {
-  static const std::set<std::string_view> names{
-"activation_alpha", "activation_beta", "alpha", "beta", "bias", "clip", "cubic_coeff_a", "epsilon", "extrapolation_value", "gamma", "lambd", "max", "min", "momentum", "ratio", "scale", "scales", "softcap", "value", "value_float", "value_floats"};
+  static const std::set<std::string_view> names{"activation_alpha",
+                                                "activation_beta",
+                                                "alpha",
+                                                "beta",
+                                                "bias",
+                                                "clip",
+                                                "cubic_coeff_a",
+                                                "epsilon",
+                                                "extrapolation_value",
+                                                "gamma",
+                                                "lambd",
+                                                "max",
+                                                "min",
+                                                "momentum",
+                                                "ratio",
+                                                "scale",
+                                                "scales",
+                                                "softcap",
+                                                "value",
+                                                "value_float",
+                                                "value_floats"};
   return names.contains(attribute);
 }
 
 Body body_from(const JsonObject& json, const TensorNamed& tensor_named) {
-  Body body{.outputs = collect<Port>(json.get("outputs", Names()), [](const auto& name) { return Port{name}; })};
+  Body body{.outputs = collect<Port>(json.get("outputs", Names()),
+                                     [](const auto& name) { return Port{name}; })};
   for (const Dict& members : json.get("nodes", std::vector<Dict>())) {
     const Value whole = members;
-    const JsonObject node = within("nodes", [&] { return JsonObject(whole, {"op", "in", "out", "attrs"}); });
+    const JsonObject node = within("nodes", [&] {
+      return JsonObject(whole, {"op", "in", "out", "attrs"});
+    });
     const auto op = node.get<std::string>("op");
     const auto results = node.get<Names>("out");
     const auto first = std::ranges::find_if_not(results, &std::string::empty);
     require(first != results.end(), "a node of {} has no output", quote(op));
-    body.nodes.push_back({*first, op, node.get("in", Names()), results, attributes_from(node.get("attrs", Dict()), tensor_named)});
+    body.nodes.push_back({*first, op, node.get("in", Names()), results,
+                          attributes_from(node.get("attrs", Dict()), tensor_named)});
   }
   return body;
 }
 
-Attribute attribute_from(const std::string& name, const Value& json, const TensorNamed& tensor_named) {
+Attribute attribute_from(const std::string& name, const Value& json,
+                         const TensorNamed& tensor_named) {
   Attribute read{.is_list = json.is<List>()};
   if (json.is<Dict>() && json.as_dict().find("tensor") != nullptr) {
     read.tensor = tensor_named(JsonObject(json, {"tensor"}).get<std::string>("tensor"));
   } else if (json.is<Dict>()) {
-    read.body = std::make_shared<Body>(body_from(JsonObject(json, {"nodes", "outputs"}), tensor_named));
+    read.body =
+        std::make_shared<Body>(body_from(JsonObject(json, {"nodes", "outputs"}), tensor_named));
   } else {
     for (const Value& item : read.is_list ? json.as_list() : List{json}) {
       if (takes_floats(name)) {
@@ -68,24 +93,29 @@ Constant constant_of(const Input& tensor, ElementType type) {
 /// `names` has a name for each dynamic axis, and "" for each fixed one.
 Port port_of(const Input& tensor, ElementType type, const Names& names) {
   const Shape& shape = tensor.spec.shape;
-  require(std::ssize(names) == shape.rank(), "dynamic: {} has {} axes", quote(tensor.name), shape.rank());
+  require(std::ssize(names) == shape.rank(), "dynamic: {} has {} axes", quote(tensor.name),
+          shape.rank());
   std::vector<Port::Axis> axes(names.size());
   for (int axis = 0; axis < shape.rank(); ++axis)
-    axes[axis] = names[axis].empty() ? Port::Axis{shape[axis]} : Port::Axis{std::nullopt, names[axis]};
+    axes[axis] =
+        names[axis].empty() ? Port::Axis{shape[axis]} : Port::Axis{std::nullopt, names[axis]};
   return {tensor.name, type, axes};
 }
 
 Definition definition_from(const JsonObject& json, const Graph& tensors) {
   const auto opset = json.get<std::int64_t>("opset", 0);
-  require(opset >= 1 && opset <= lowering::newest_opset, "the opset must be from 1 to {}", lowering::newest_opset);
+  require(opset >= 1 && opset <= lowering::newest_opset, "the opset must be from 1 to {}",
+          lowering::newest_opset);
   const auto types = json.get("types", ByName<ElementType>());
   const auto dynamic = json.get("dynamic", ByName<Names>());
   std::set<Id> constants;
-  for (const std::string& name : json.get("constants", Names())) constants.insert(tensors.id_of(name));
+  for (const std::string& name : json.get("constants", Names()))
+    constants.insert(tensors.id_of(name));
   for (const auto& [name, axes] : dynamic) tensors.id_of(name);
   for (const auto& [name, type] : types) {
     require(dtype_for(type) == tensors.spec_of(tensors.id_of(name)).dtype,
-            "types: {} is {}, so its dtype must be {}", quote(name), name_of(type), name_of(dtype_for(type)));
+            "types: {} is {}, so its dtype must be {}", quote(name), name_of(type),
+            name_of(dtype_for(type)));
   }
   const auto type_of = [&](const Input& tensor) {
     return types.contains(tensor.name) ? types.at(tensor.name) : type_for(tensor.spec.dtype);
@@ -103,10 +133,13 @@ Definition definition_from(const JsonObject& json, const Graph& tensors) {
     if (constants.contains(tensor.id)) {
       body.constants[tensor.name] = constant_of(tensor, type_of(tensor));
     } else {
-      body.inputs.push_back(port_of(tensor, type_of(tensor), dynamic.contains(tensor.name) ? dynamic.at(tensor.name) : Names(tensor.spec.shape.rank())));
+      body.inputs.push_back(port_of(tensor, type_of(tensor),
+                                    dynamic.contains(tensor.name)
+                                        ? dynamic.at(tensor.name)
+                                        : Names(tensor.spec.shape.rank())));
     }
   }
-  return {std::move(body), opset};
+  return {.body = std::move(body), .opset = opset, .declares_outputs = false};
 }
 
 Definition definition_in(const std::string& path) {
@@ -114,7 +147,9 @@ Definition definition_in(const std::string& path) {
   require(!std::filesystem::is_other(path, unreadable), "{} is not a regular file", quote(path));
   return decode_file(
       path,
-      [&](std::string_view bytes) { return lowering::read_definition(bytes, lowering::DataFolders::of(path)); },
+      [&](std::string_view bytes) {
+        return lowering::read_definition(bytes, lowering::DataFolders::of(path));
+      },
       INT32_MAX);
 }
 
@@ -147,7 +182,10 @@ struct ModelWriter {
     for (const Node& node : body.nodes) {
       Dict attrs;
       for (const auto& [key, attribute] : node.attributes) attrs.set(key, json_of(key, attribute));
-      nodes.emplace_back(without_blanks({{"op", node.op}, {"in", encode(node.inputs)}, {"out", encode(node.outputs)}, {"attrs", attrs}}));
+      nodes.emplace_back(without_blanks({{"op", node.op},
+                                         {"in", encode(node.inputs)},
+                                         {"out", encode(node.outputs)},
+                                         {"attrs", attrs}}));
     }
     return {{"nodes", nodes}, {"outputs", collect<Value>(body.outputs, &Port::name)}};
   }
@@ -179,9 +217,11 @@ lowering::Attributes attributes_from(const Dict& attrs, const TensorNamed& tenso
 
 ModelParts read_model(const StatedModel& stated) {
   const Value whole = stated.json;
-  const JsonObject json(whole, {"file", "opset", "nodes", "outputs", "constants", "types", "dynamic"});
-  ModelParts model{json.has("file") ? definition_in(JsonObject(whole, {"file"}).get<std::string>("file"))
-                                    : definition_from(json, Graph(stated.tensors, {}))};
+  const JsonObject json(whole,
+                        {"file", "opset", "nodes", "outputs", "constants", "types", "dynamic"});
+  ModelParts model{json.has("file")
+                       ? definition_in(JsonObject(whole, {"file"}).get<std::string>("file"))
+                       : definition_from(json, Graph(stated.tensors, {}))};
   const std::vector<Port>& ports = model.definition.body.inputs;
   for (Input input : stated.tensors) {
     const auto port = std::ranges::find(ports, input.name, &Port::name);
@@ -202,12 +242,16 @@ Case case_with_nodes(const ModelParts& model) {
     if (port.fixed_shape() || !port.axes) continue;
     List names;
     for (const Port::Axis& axis : *port.axes)
-      names.emplace_back(axis.size || !axis.name.empty() ? axis.name : fmt::format("{}_{}", input.name, names.size()));
+      names.emplace_back(axis.size || !axis.name.empty()
+                             ? axis.name
+                             : fmt::format("{}_{}", input.name, names.size()));
     dynamic.set(input.name, names);
   }
   const Dict nodes = Dict{{"opset", model.definition.opset}}.overlaid(writer.json_of(body));
-  const Dict json = nodes.overlaid(ModelWriter::without_blanks({{"constants", writer.constants}, {"types", writer.types}, {"dynamic", dynamic}}));
-  return {.graph = writer.tensors, .model = std::make_shared<StatedModel>(StatedModel{json, writer.tensors.inputs()})};
+  const Dict json = nodes.overlaid(ModelWriter::without_blanks(
+      {{"constants", writer.constants}, {"types", writer.types}, {"dynamic", dynamic}}));
+  return {.graph = writer.tensors,
+          .model = std::make_shared<StatedModel>(StatedModel{json, writer.tensors.inputs()})};
 }
 
 }  // namespace lockstep::fuzz

@@ -27,7 +27,9 @@ class Traits {
  public:
   explicit Traits(const OnnxModel& model) : parts_(model.parts()) {
     const lowering::Body& body = parts_.definition.body;
-    note(!std::ranges::all_of(body.inputs, [](const Port& port) { return port.fixed_shape().has_value(); }), "dynamic");
+    note(!std::ranges::all_of(body.inputs,
+                              [](const Port& port) { return port.fixed_shape().has_value(); }),
+         "dynamic");
     note(body.outputs.size() > 1, "outputs");
     for (const ModelValue& value : model.reference()->outputs)
       note(model.reference()->graph.spec_of(value.value).shape.elements() == 0, "empty");
@@ -51,8 +53,11 @@ class Traits {
 
   void add_attribute(const std::string& key, const lowering::Attribute& attribute) {
     const auto is_negative = [](auto x) { return x < 0; };
-    found.insert(attribute.is_list || attribute.texts.empty() ? key : key + "=" + attribute.texts[0]);
-    note(std::ranges::any_of(attribute.integers, is_negative) || std::ranges::any_of(attribute.numbers, is_negative), key + "<0");
+    found.insert(attribute.is_list || attribute.texts.empty() ? key
+                                                              : key + "=" + attribute.texts[0]);
+    note(std::ranges::any_of(attribute.integers, is_negative) ||
+             std::ranges::any_of(attribute.numbers, is_negative),
+         key + "<0");
   }
 
   void add_input(const Node& node, std::size_t i) {
@@ -70,12 +75,17 @@ class Traits {
          std::string(name_of(tensor->type)));
     note(values.elements() == 0, "empty");
     note(values.elements() > most_in_a_small_tensor, "large");
-    note(tensor->type == ElementType::int64 && i > 0 && !is_data && has_element(values, [](double x) { return x < 0; }), key + "<0");
-    if (values.dtype() == DType::boolean || (values.dtype() == DType::int32 && !is_data && i > 0)) return;
+    note(tensor->type == ElementType::int64 && i > 0 && !is_data &&
+             has_element(values, [](double x) { return x < 0; }),
+         key + "<0");
+    if (values.dtype() == DType::boolean || (values.dtype() == DType::int32 && !is_data && i > 0))
+      return;
     note(has_element(values, [](double x) { return !std::isfinite(x); }), "special_values");
     const double largest = values.dtype() == DType::int32 ? 256 : largest_plain_value;
-    note(has_element(values, [&](double x) { return std::isfinite(x) && std::abs(x) > largest; }), "large_values");
-    note(has_element(values, [](double x) { return x != 0 && std::abs(x) < smallest_plain_value; }), "small_values");
+    note(has_element(values, [&](double x) { return std::isfinite(x) && std::abs(x) > largest; }),
+         "large_values");
+    note(has_element(values, [](double x) { return x != 0 && std::abs(x) < smallest_plain_value; }),
+         "small_values");
   }
 
   const ModelParts& parts_;

@@ -1,8 +1,8 @@
 #include "fuzz/precision/dry_run.h"
 
 #include "common/base/text.h"
-#include "fuzz/check/losses.h"
 #include "fuzz/check/compare.h"
+#include "fuzz/check/losses.h"
 #include "fuzz/precision/mixed_run.h"
 
 namespace lockstep::fuzz {
@@ -62,7 +62,8 @@ DryRun::DryRun(const Network& network, const std::set<std::string>& halves,
   outputs = runner.run(wiring, NodeSet(nodes.size()), {}, [&](Id id, const Tensor& value) {
     if (!wiring.is_stored[id]) return;
     const HostTensor result = value.read();
-    const bool is_empty = lacks_numbers(result);
+    const bool is_empty =
+        lacks_numbers(result, std::ranges::count(wiring.graph().outputs(), id) > 0);
     if (is_empty && !without_numbers) without_numbers = wiring.name_of(id);
     flaws += is_empty || has_nan(result) ? 1 : 0;
   });

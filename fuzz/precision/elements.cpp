@@ -13,7 +13,6 @@ Rounder rounder_for(const Rounding& rounding) {
   return {rounding.format, rounding.has_its_range ? rounding.format : FloatFormat::float32};
 }
 
-
 }  // namespace
 
 void round_all(std::span<float> values, const Rounding& rounding) {

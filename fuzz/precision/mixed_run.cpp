@@ -71,7 +71,7 @@ class MixedRunner::Run final : public Machine {
     }
     return wiring_.is_stored[value] &&
            (mode_.rounds == Rounds::at_borders ? is_narrow(maker) != is_narrow(taker)
-                                                 : is_narrow(maker) || is_narrow(taker));
+                                               : is_narrow(maker) || is_narrow(taker));
   }
 
   const Tensor& as_taken_by(int taker, Id value) {

@@ -3,11 +3,11 @@
 #include <list>
 
 #include "common/base/text.h"
-#include "fuzz/reference/truth.h"
 #include "fuzz/precision/causes.h"
 #include "fuzz/precision/cure.h"
 #include "fuzz/precision/effects.h"
 #include "fuzz/precision/mixed_run.h"
+#include "fuzz/reference/truth.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -24,7 +24,8 @@ class Study {
   Study(const std::vector<Network>& networks, const StudyOptions& options)
       : options_(options),
         mode_{{options.format},
-                options.narrow_sums ? RoundingMode::Rounds::everywhere : RoundingMode::Rounds::at_nodes},
+              options.narrow_sums ? RoundingMode::Rounds::everywhere
+                                  : RoundingMode::Rounds::at_nodes},
         runner_(options.make_engine()),
         record_{.format = options.format,
                 .narrow_sums = options.narrow_sums,
@@ -147,7 +148,8 @@ class Study {
 
   bool holds(const NodeSet& narrow) {
     options_.on_progress(fmt::format("trying {} narrow nodes", std::ranges::count(narrow, true)));
-    for (const RoundingMode& mode : {mode_, RoundingMode{mode_.rounding, RoundingMode::Rounds::at_borders}}) {
+    for (const RoundingMode& mode :
+         {mode_, RoundingMode{mode_.rounding, RoundingMode::Rounds::at_borders}}) {
       for (auto sample = samples_.begin(); sample != samples_.end(); ++sample) {
         if (sample->error_of(runner_.run(sample->wiring, narrow, mode)) <= options_.tolerance)
           continue;

@@ -86,10 +86,12 @@ bool KnownFault::is_about(const Finding& finding) const {
 bool KnownFault::covers(const Finding& finding) const {
   if (!origin) {
     if (finding.kind == Fault::value && error) return is_within(finding, *error);
-    const bool has_trigger = !paths.empty() || !text.empty() || (op && op->find('+') != std::string::npos);
+    const bool has_trigger =
+        !paths.empty() || !text.empty() || (op && op->find('+') != std::string::npos);
     if (has_trigger) return true;
     // Any other kind has no size, so the entry must name it.
-    return finding.kind == Fault::value ? is_within(finding, slight_error) : kind || finding.kind == Fault::drift;
+    return finding.kind == Fault::value ? is_within(finding, slight_error)
+                                        : kind || finding.kind == Fault::drift;
   }
   const bool has_own_words =
       finding.kind == Fault::error || finding.kind == Fault::crash || finding.kind == Fault::drift;

@@ -1,6 +1,5 @@
 #include "fuzz/record/measured.h"
 
-
 namespace lockstep::fuzz {
 
 const EngineRecord* Baseline::find(std::string_view engine) const {

@@ -52,7 +52,8 @@ void add_model_gaps(const Verdict& verdict, Gaps& gaps) {
   const auto add = [&](const std::string& text) { gaps.push_back({verdict.name + ": " + text}); };
   std::ranges::for_each(verdict.unchecked, add);
   const auto loss = std::ranges::find_if(verdict.losses, &Loss::spoils_outputs);
-  const auto empty = std::ranges::find(verdict.unproven, UnprovenStep::Reason::no_numbers, &UnprovenStep::reason);
+  const auto empty =
+      std::ranges::find(verdict.unproven, UnprovenStep::Reason::no_numbers, &UnprovenStep::reason);
   if (is_model(verdict) && loss != verdict.losses.end()) {
     add(
         fmt::format("narrow storage on {} spoils its outputs, from the node {} on: `lockstep "

@@ -114,8 +114,9 @@ ErrorBound::ErrorBound(const ErrorModel& model, const Evaluation& step)
   }
   is_unordered_ = model.is_open_at_nan && expected_.dtype == DType::int32 &&
                   std::ranges::any_of(step.operands[0].ranges, &Allowed::nan);
-  is_strict_ = promises_anything_ && !glsl_ && spread_error_ == 0 && atol_ == 0 && model.rtol == 0 &&
-               !model.is_open_at_nan && promises.special_values && promises.large_integers;
+  is_strict_ = promises_anything_ && !glsl_ && spread_error_ == 0 && atol_ == 0 &&
+               model.rtol == 0 && !model.is_open_at_nan && promises.special_values &&
+               promises.large_integers;
 }
 
 std::optional<Allowed> ErrorBound::at(const Index& index, const Allowed& strict) const {

@@ -30,17 +30,37 @@ Values mantissas(int length) {
   };
 }
 
+/// Gives each element's position in its sum, or -1 if no axis is as long as the sum.
+std::function<std::int64_t(std::int64_t flat)> positions_in(const Shape& shape,
+                                                            std::int64_t terms) {
+  const int axis = static_cast<int>(std::ranges::find(shape, terms) - shape.begin());
+  const std::int64_t inner = axis < shape.rank() ? shape.elements(axis + 1, shape.rank()) : 0;
+  return [=](std::int64_t flat) { return inner > 0 ? flat / inner % terms : -1; };
+}
+
 /// Leaves about `kept` of each sum's terms, and its two ends where it runs along an axis.
 Shaping thinned(std::int64_t terms, double kept, float nothing) {
   return [=](HostTensor& x, SplitMix& rng) {
-    const Shape& shape = x.shape();
-    const int axis = static_cast<int>(std::ranges::find(shape, terms) - shape.begin());
-    const std::int64_t inner = axis < shape.rank() ? shape.elements(axis + 1, shape.rank()) : 0;
+    const auto position_of = positions_in(x.shape(), terms);
     const double share = kept / static_cast<double>(terms);
     std::int64_t flat = 0;
     for (float& value : x.values<float>()) {
-      const bool is_end = inner > 0 && (flat++ / inner + 1) % terms <= 1;
-      if (rng.unit() >= share && !is_end) value = nothing;
+      const std::int64_t position = position_of(flat++);
+      if (rng.unit() >= share && position != 0 && position != terms - 1) value = nothing;
+    }
+  };
+}
+
+/// Then makes the first half of each sum positive and the second negative, so that its partial
+/// sums are far larger than its result.
+Shaping cancelling(const Shaping& first, std::int64_t terms) {
+  return [=](HostTensor& x, SplitMix& rng) {
+    first(x, rng);
+    const auto position_of = positions_in(x.shape(), terms);
+    std::int64_t flat = 0;
+    for (float& value : x.values<float>()) {
+      if (const std::int64_t position = position_of(flat++); position >= 0)
+        value = 2 * position < terms ? std::abs(value) : -std::abs(value);
     }
   };
 }
@@ -103,7 +123,8 @@ std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, s
   std::int64_t room = std::min(std::int64_t{3} << (significant_bits(arithmetic.accumulator) - 2),
                                std::int64_t{1} << (2 * result_bits - 4));
   // A regrouped sum is never exact, so it gets few enough terms for its bound to be below one term.
-  if (is_regrouped) room = std::min({room, std::int64_t{1024}, std::int64_t{1} << (result_bits - 5)});
+  if (is_regrouped)
+    room = std::min({room, std::int64_t{1024}, std::int64_t{1} << (result_bits - 5)});
   const Values whole = whole_numbers(9 * terms <= room ? 3 : 1);
   if (summands == Summands::exponentials) {
     constexpr float vanishing = -8192;
@@ -132,6 +153,14 @@ std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, s
         probe_of("a few large whole numbers", operands, whole_numbers(1),
                  enlarged(thinned(terms, 4, 0), significant_bits(arithmetic.accumulator) - 3),
                  partner(whole_numbers(1))));
+  }
+  // A narrow result is too coarse for those to show partial sums that are as narrow as it is.
+  if (significant_bits(arithmetic.accumulator) > result_bits && !is_regrouped) {
+    const int bits = std::min(significant_bits(arithmetic.operands), result_bits) - 2;
+    probes.push_back(probe_of("large whole numbers that cancel", operands, whole_numbers(1),
+                              cancelling(enlarged(thinned(terms, 128, 0), bits), terms),
+                              partner([](SplitMix&) { return 1.0F; })));
+    probes.back().may_saturate = true;
   }
   return probes;
 }

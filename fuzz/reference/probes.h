@@ -12,6 +12,8 @@ struct Probe {
   std::string_view values;
   /// Those of the call, with null where it leaves one out. They depend on the seed alone.
   std::function<std::vector<Graph::Listed>(std::uint64_t seed)> operands;
+  /// Whether its results are so large that an activation may hide them all.
+  bool may_saturate = false;
 };
 
 /// Together they show any term that is dropped, doubled or misplaced, and any bit that is lost.

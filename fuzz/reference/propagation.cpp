@@ -13,9 +13,14 @@ Allowed as_whole_number(Allowed x, DType dtype) {
 
 }  // namespace
 
-Propagation::Propagation(const Graph& graph, const std::vector<Listed>& seen, const Promises& promises,
-                         const std::optional<Rewriting>& rewriting, const OpEntries& entries)
-    : graph_(graph), seen_(seen), promises_(promises), rewriting_(rewriting), entries_(entries),
+Propagation::Propagation(const Graph& graph, const std::vector<Listed>& seen,
+                         const Promises& promises, const std::optional<Rewriting>& rewriting,
+                         const OpEntries& entries)
+    : graph_(graph),
+      seen_(seen),
+      promises_(promises),
+      rewriting_(rewriting),
+      entries_(entries),
       last_use_(graph.value_count(), Graph::none) {
   for (const Step& step : graph.steps()) {
     if (!step.computes()) continue;
@@ -24,7 +29,8 @@ Propagation::Propagation(const Graph& graph, const std::vector<Listed>& seen, co
     }
     if (!rewriting || !sees(step.result)) continue;
     Region group = region_of(step);
-    std::erase_if(group, [&](auto number) { return !Rewriting::may_regroup(graph.steps()[number - 1]); });
+    std::erase_if(group,
+                  [&](auto number) { return !Rewriting::may_regroup(graph.steps()[number - 1]); });
     for (const std::int64_t number : group) {
       std::int64_t& size = group_sizes_[graph.steps()[number - 1].result];
       size = std::max<std::int64_t>(size, std::ssize(group));
@@ -53,9 +59,12 @@ bool Propagation::is_regrouped(const Step& step) const {
 }
 
 ErrorModel Propagation::model_of(const Step& step) const {
-  ErrorModel model = rewriting_ ? rewriting_->model_of(step, graph_.spec_of(step.operands[0]).shape, promises_) : ErrorModel(promises_, step.op);
-  model.excused = std::ranges::any_of(step.operands, [&](Id id) { return unpromised.contains(id); }) ||
-                  has_special_attribute(promises_, step.attributes);
+  ErrorModel model =
+      rewriting_ ? rewriting_->model_of(step, graph_.spec_of(step.operands[0]).shape, promises_)
+                 : ErrorModel(promises_, step.op);
+  model.excused =
+      std::ranges::any_of(step.operands, [&](Id id) { return unpromised.contains(id); }) ||
+      has_special_attribute(promises_, step.attributes);
   return model;
 }
 
@@ -84,16 +93,19 @@ std::shared_ptr<const Operand> Propagation::ranges_of(Id value) {
 }
 
 Evaluation Propagation::evaluation_of(const Step& step) {
-  auto operands = collect<std::shared_ptr<const Operand>>(step.operands, [&](Id id) { return ranges_of(id); });
+  auto operands =
+      collect<std::shared_ptr<const Operand>>(step.operands, [&](Id id) { return ranges_of(id); });
   const double tiny = smallest_normal(promises_.arithmetic.results);
   const auto is_denormal = [=](double x) { return x != 0 && std::abs(x) < tiny; };
   // A step of its own is compared twice instead, with its denormals kept and with them zeroed.
   for (std::size_t i = 0; i < operands.size() && !sees_all_of(step); ++i) {
     const Operand* x = operands[i].get();
-    if (x == nullptr || !sees(step.operands[i]) || std::ranges::none_of(x->values, is_denormal)) continue;
-    operands[i] = std::make_shared<Operand>(x->sizes, x->dtype, collect<Allowed>(x->values, [&](double each) {
-      return is_denormal(each) ? once_read(each) : each;
-    }));
+    if (x == nullptr || !sees(step.operands[i]) || std::ranges::none_of(x->values, is_denormal))
+      continue;
+    operands[i] =
+        std::make_shared<Operand>(x->sizes, x->dtype, collect<Allowed>(x->values, [&](double each) {
+                                    return is_denormal(each) ? once_read(each) : each;
+                                  }));
   }
   if (!rewriting_) return {entries_.at(step.op), step.options, Operands(std::move(operands))};
 
@@ -104,7 +116,8 @@ Evaluation Propagation::evaluation_of(const Step& step) {
   return {entries_.at(step.op), step.options, in_floats ? given.as_floats() : given, in_floats};
 }
 
-std::shared_ptr<const Operand> Propagation::allowed_by(const Evaluation& exact, const ErrorModel& model, Id value) {
+std::shared_ptr<const Operand> Propagation::allowed_by(const Evaluation& exact,
+                                                       const ErrorModel& model, Id value) {
   const Evaluation step = exact.under(model.arithmetic);
   const Expected& expected = step.expected();
   const ErrorBound bound(model, step);
@@ -116,8 +129,9 @@ std::shared_ptr<const Operand> Propagation::allowed_by(const Evaluation& exact, 
     if (!promised) unpromised.insert(value);
     const Allowed x = promised ? *promised : Allowed::anything(strict.value);
     // A half's range takes in the float's, which a fused kernel keeps.
-    ranges.push_back(expected.dtype == DType::float32 ? once_read(x.stored_as(model.arithmetic.results))
-                                                      : as_whole_number(x, expected.dtype));
+    ranges.push_back(expected.dtype == DType::float32
+                         ? once_read(x.stored_as(model.arithmetic.results))
+                         : as_whole_number(x, expected.dtype));
   });
   return std::make_shared<Operand>(expected.sizes, expected.dtype, std::move(ranges));
 }

@@ -38,7 +38,8 @@ class Propagation {
   std::set<Id> unpromised;
 
  private:
-  std::shared_ptr<const Operand> allowed_by(const Evaluation& exact, const ErrorModel& model, Id value);
+  std::shared_ptr<const Operand> allowed_by(const Evaluation& exact, const ErrorModel& model,
+                                            Id value);
   /// With all that reading the element may do to it.
   Allowed once_read(Allowed x) const;
 

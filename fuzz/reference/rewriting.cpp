@@ -7,10 +7,12 @@ namespace {
 
 using OpSet = std::set<std::string_view>;
 
-const OpSet primitive_ops{"add", "sub", "mul", "sum", "cumsum", "matmul", "conv2d", "conv2d_transpose"};
+const OpSet primitive_ops{"add",    "sub",    "mul",    "sum",
+                          "cumsum", "matmul", "conv2d", "conv2d_transpose"};
 /// Engines have several formulas for each of these. Among equal maxima, any may give its position.
-const OpSet composite_ops{"div", "square", "squared_difference", "mean", "avg_pool", "batch_norm",
-                          "leaky_relu", "prelu", "hard_swish", "max_pool_positions"};
+const OpSet composite_ops{
+    "div",   "square",     "squared_difference", "mean", "avg_pool", "batch_norm", "leaky_relu",
+    "prelu", "hard_swish", "max_pool_positions"};
 /// Any grouping is within a few roundings of the sum of the magnitudes of all terms. Ranges reach
 /// just that, once no operand counts as exact.
 constexpr double regrouping_ulps = 2;
@@ -45,7 +47,8 @@ bool Rewriting::needs_floats(const Graph::Step& step) {
   return dtype_for(source_of(step).type) == DType::int32 && ops.contains(step.op);
 }
 
-ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_operand, const Promises& promises) const {
+ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_operand,
+                               const Promises& promises) const {
   const Graph::Source& source = source_of(step);
   ErrorModel model(promises, step.op);
   const Arithmetic declared = std::exchange(model.arithmetic, {});
@@ -62,7 +65,8 @@ ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_opera
   }
 
   const double unit = epsilon_of(arithmetic.results);
-  const double narrow = arithmetic.results == FloatFormat::float32 ? 0 : narrow_function_ulps * unit;
+  const double narrow =
+      arithmetic.results == FloatFormat::float32 ? 0 : narrow_function_ulps * unit;
   if (approximated_ops.contains(step.op)) {
     model.atol = promises.atol + narrow;
     model.rtol = rtol + narrow;
@@ -70,12 +74,15 @@ ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_opera
   // A window is a constant to us, but an engine computes it from cosines of at most 1.
   if (source.op.ends_with("Window")) model.atol = function_ulps * epsilon + promises.atol + rtol;
   // An engine works out the weights of a Resize from coordinates, which are floats themselves.
-  if (step.op == "mul" && (source.op == "Resize" || source.op == "Upsample") && first_operand.rank() > 0)
-    model.operand_tolerance = 4 * (epsilon * static_cast<double>(std::ranges::max(first_operand)) + unit);
+  if (step.op == "mul" && (source.op == "Resize" || source.op == "Upsample") &&
+      first_operand.rank() > 0)
+    model.operand_tolerance =
+        4 * (epsilon * static_cast<double>(std::ranges::max(first_operand)) + unit);
   // ONNX says little of NaN, of overflow, or of the maximum of nothing.
   model.is_open_at_nan = true;
-  model.is_open_at_infinity =
-      may_regroup(step) || approximated_ops.contains(step.op) || step.op == "max_pool";
+  // A mask of minus infinity has only one right sum.
+  model.is_open_at_infinity = (may_regroup(step) && step.op != "add" && step.op != "sub") ||
+                              approximated_ops.contains(step.op) || step.op == "max_pool";
   return model;
 }
 
@@ -91,7 +98,9 @@ std::shared_ptr<const Operand> Rewriting::widened(std::shared_ptr<const Operand>
   ranges.reserve(operand->values.size());
   for (std::int64_t i = 0; i < std::ssize(operand->values); ++i) {
     const Allowed x = (*operand)[i];
-    ranges.push_back(has_nan && x.nan ? Allowed::anything(x.value) : is_regrouped ? x.widened(ulps) : x);
+    ranges.push_back(has_nan && x.nan ? Allowed::anything(x.value)
+                     : is_regrouped   ? x.widened(ulps)
+                                      : x);
   }
   return std::make_shared<Operand>(operand->sizes, operand->dtype, std::move(ranges));
 }

@@ -18,7 +18,8 @@ struct Rewriting {
   /// Whether the reference must take the step's integers for floats, to carry their ranges.
   static bool needs_floats(const Graph::Step& step);
 
-  ErrorModel model_of(const Graph::Step& step, const Shape& first_operand, const Promises& promises) const;
+  ErrorModel model_of(const Graph::Step& step, const Shape& first_operand,
+                      const Promises& promises) const;
   /// An operand of the step, with the ranges that stand for a rewritten form of the step.
   static std::shared_ptr<const Operand> widened(std::shared_ptr<const Operand> operand,
                                                 const Graph::Step& step, const ErrorModel& model,

@@ -18,7 +18,7 @@ void ShapeRng::aim_at(const std::vector<Threshold>& thresholds) {
 }
 
 void ShapeRng::begin(const Op& op, const std::optional<TensorSpec>& existing,
-                 std::int64_t max_elements) {
+                     std::int64_t max_elements) {
   op_ = &op;
   existing_ =
       existing && std::ranges::count(op.dtypes, existing->dtype) > 0 ? existing : std::nullopt;

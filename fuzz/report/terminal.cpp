@@ -271,7 +271,8 @@ std::string summarise(const Record& record, Paint paint) {
                 "largest between engines: " + extreme_text(tally.largest_difference, "and"));
   }
   if (const Extreme& apart = tally.output_difference; apart.share > 0) {
-    text += row("outputs", fmt::format("differ between engines by up to {:.2g} of the largest value, in {} ({:.9g} and {:.9g})",
+    text += row("outputs", fmt::format("differ between engines by up to {:.2g} of the largest "
+                                       "value, in {} ({:.9g} and {:.9g})",
                                        apart.share, quote(apart.op), apart.got, apart.other));
   }
   text += engine_rows(record, "memory", [&](const auto& engine) {

@@ -98,8 +98,9 @@ Edits fewer_options(const CaseParts& parts) {
       edits.emplace_back(
           [i, name = attribute.first](CaseParts& copy) { copy.steps[i].attributes.erase(name); });
     for (std::ptrdiff_t at = 1; at < std::ssize(parts.steps[i].operands); ++at) {
-      edits.emplace_back(
-          [=](CaseParts& copy) { copy.steps[i].operands.erase(copy.steps[i].operands.begin() + at); });
+      edits.emplace_back([=](CaseParts& copy) {
+        copy.steps[i].operands.erase(copy.steps[i].operands.begin() + at);
+      });
       edits.emplace_back([=](CaseParts& copy) { copy.steps[i].operands[at] = Graph::none; });
     }
   }

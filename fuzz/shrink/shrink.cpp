@@ -66,7 +66,8 @@ void drop_unused_inputs(CaseParts& parts) {
 }
 
 CaseParts parts_of(const Case& test_case, const OpEntries& entries) {
-  return {test_case.settings, test_case.graph.inputs(), test_case.graph.steps(), &test_case.graph, &entries};
+  return {test_case.settings, test_case.graph.inputs(), test_case.graph.steps(), &test_case.graph,
+          &entries};
 }
 
 /// Throws InvalidArgument unless the edit gives a sound case that is simpler.
@@ -95,7 +96,8 @@ Case on_true_operands(const Case& whole, std::int64_t number, const OpEntries& e
   const Step& step = whole.graph.steps().at(number - 1);
   std::map<Id, Input> operands;
   run_in_float64(whole.graph, entries, [&](Id id, const Operand& truth) {
-    if (std::ranges::count(step.operands, id) > 0) operands[id] = Input::holding("", as_tensor(truth));
+    if (std::ranges::count(step.operands, id) > 0)
+      operands[id] = Input::holding("", as_tensor(truth));
   });
   return whole.part({number}, [&](Id id) { return operands.at(id); });
 }
@@ -129,22 +131,26 @@ KnownAnswer strictest_answer(const Case& test_case) {
 
 }  // namespace
 
-Case sound_case(const Case& base, std::vector<Input> inputs, std::vector<Step> steps, const OpEntries& entries) {
+Case sound_case(const Case& base, std::vector<Input> inputs, std::vector<Step> steps,
+                const OpEntries& entries) {
   Case edited = base.with(std::move(inputs), std::move(steps));
   check_size(edited.graph);
   check_work(edited.graph, entries);
-  require(!edited.graph.inputs().empty() && (!edited.expect.error || base.expect.error), "it is no valid case");
+  require(!edited.graph.inputs().empty() && (!edited.expect.error || base.expect.error),
+          "it is no valid case");
   return edited;
 }
 
-Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding, const ShrinkOptions& options) {
+Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
+              const ShrinkOptions& options) {
   const OpEntries& entries = *options.entries;
-  Shrinker shrinker(check, {test_case, finding}, options,
-                    [&](const Case& candidate, const Finding& found, const Finding&) -> std::optional<Finding> {
-                      if (found.kind != finding.kind) return std::nullopt;
-                      const auto blamed = found.same_fault(finding) ? found : confirm(check, candidate, found);
-                      return blamed && blamed->same_fault(finding) ? blamed : std::nullopt;
-                    });
+  Shrinker shrinker(
+      check, {test_case, finding}, options,
+      [&](const Case& candidate, const Finding& found, const Finding&) -> std::optional<Finding> {
+        if (found.kind != finding.kind) return std::nullopt;
+        const auto blamed = found.same_fault(finding) ? found : confirm(check, candidate, found);
+        return blamed && blamed->same_fault(finding) ? blamed : std::nullopt;
+      });
   // No bound shows a fault that has a cause, so each smaller case needs an answer of its own.
   const auto attempt = [&](const std::function<Case()>& edit) {
     return shrinker.attempt([&] {
@@ -166,16 +172,26 @@ Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
     };
   };
 
-  const bool may_stand_alone = finding.step > 0 && test_case.graph.steps().size() > 1 && !test_case.expect.error;
-  Case plain{test_case.name, test_case.note, test_case.settings, test_case.graph, {.error = test_case.expect.error}};
+  const bool may_stand_alone =
+      finding.step > 0 && test_case.graph.steps().size() > 1 && !test_case.expect.error;
+  Case plain{test_case.name,
+             test_case.note,
+             test_case.settings,
+             test_case.graph,
+             {.error = test_case.expect.error}};
   // A model is compiled without being told, and its parts are not.
   if (finding.passes) plain.settings.set(compile_setting, true);
   if ((may_stand_alone && attempt([&] { return on_fresh_operands(plain, {finding.step}); })) ||
-      (finding.region.size() > 1 && attempt([&] { return on_fresh_operands(plain, finding.region); })) ||
-      (finding.cause && attempt([&] { return on_true_operands(test_case, finding.step, entries); })) ||
-      (plain.hides_values() && attempt([&] { return plain.exposed(); })) || attempt([&] { return plain; })) {
-    shrinker.run(collect<Shrinker::Pass>(std::array{bold_cuts, fewer_steps, fewer_options, smaller_sizes, fewer_axes,
-                                                    plainer_dtypes, simpler_values, smaller_size_pairs}, pass_of));
+      (finding.region.size() > 1 &&
+       attempt([&] { return on_fresh_operands(plain, finding.region); })) ||
+      (finding.cause &&
+       attempt([&] { return on_true_operands(test_case, finding.step, entries); })) ||
+      (plain.hides_values() && attempt([&] { return plain.exposed(); })) ||
+      attempt([&] { return plain; })) {
+    shrinker.run(collect<Shrinker::Pass>(
+        std::array{bold_cuts, fewer_steps, fewer_options, smaller_sizes, fewer_axes, plainer_dtypes,
+                   simpler_values, smaller_size_pairs},
+        pass_of));
     return shrinker.best();
   }
   // The fault is against what the case expects, and that holds only for its own shapes and values.

@@ -11,9 +11,10 @@ namespace {
 
 /// Unlike the case's own digest, it tells a list from a formula for the same values.
 std::string digest_of_file(const Case& test_case) {
-  return digest_of(compact_json(case_to_json(test_case, [](const std::string&, const HostTensor& values) {
-    return Dict{{"file", digest_of(bytes_of(values))}};
-  })));
+  return digest_of(
+      compact_json(case_to_json(test_case, [](const std::string&, const HostTensor& values) {
+        return Dict{{"file", digest_of(bytes_of(values))}};
+      })));
 }
 
 }  // namespace
@@ -39,7 +40,8 @@ bool Shrinker::attempt(const std::function<Case()>& edit) {
     return false;
   }
   const Finding* found = verdict.of_engine(best_.finding.engine);
-  const std::optional<Finding> same = found == nullptr ? std::nullopt : same_fault_(candidate, *found, best_.finding);
+  const std::optional<Finding> same =
+      found == nullptr ? std::nullopt : same_fault_(candidate, *found, best_.finding);
   if (!same || !options_.keeps(*same)) return false;
   std::tie(best_.test_case, best_.finding) = std::pair(std::move(candidate), *same);
   ++kept_;

@@ -36,11 +36,15 @@ class Shrinker {
   /// Tries each of its edits once, and goes on from where it is when one is kept.
   using Pass = std::function<void()>;
   /// Given a smaller case and its finding, gives the finding if that is the same fault as `best`.
-  using SameFault = std::function<std::optional<Finding>(const Case&, const Finding&, const Finding& best)>;
+  using SameFault =
+      std::function<std::optional<Finding>(const Case&, const Finding&, const Finding& best)>;
 
   /// `check` and `options` must outlive this.
   Shrinker(const Check& check, Shrunk start, const ShrinkOptions& options, SameFault same_fault)
-      : check_(check), options_(options), same_fault_(std::move(same_fault)), best_(std::move(start)) {}
+      : check_(check),
+        options_(options),
+        same_fault_(std::move(same_fault)),
+        best_(std::move(start)) {}
 
   const Shrunk& best() const { return best_; }
   bool is_done();

@@ -38,8 +38,8 @@ Tampering product_in(const Arithmetic& formats, std::int64_t dropped = 0) {
 }
 
 Verdict declaring(const Arithmetic& declared, const Tampering& actual, const Case& test_case) {
-  return Checker(backends_with(actual, {.arithmetic_by_op = {{test_case.op_at(1), declared}}}))(
-      test_case);
+  return Checker(backends_with(
+      actual, {.arithmetic_by_op = {{test_case.label_of(1).op, declared}}}))(test_case);
 }
 
 TEST(Arithmetic, EachFormatPassesWhenDeclaredAndOnlyThen) {

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "common/tests/support.h"
-#include "fuzz/reference/error_bound.h"
 #include "fuzz/reference/entry.h"
+#include "fuzz/reference/error_bound.h"
 
 namespace lockstep::test {
 namespace {

@@ -5,8 +5,8 @@
 #include "common/base/codecs.h"
 #include "fuzz/check/pattern.h"
 #include "fuzz/report/render.h"
-#include "fuzz/workers/remote_worker.h"
 #include "fuzz/tests/support.h"
+#include "fuzz/workers/remote_worker.h"
 
 namespace lockstep::test {
 namespace {

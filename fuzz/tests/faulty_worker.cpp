@@ -4,8 +4,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "fuzz/workers/remote_worker.h"
 #include "fuzz/tests/support.h"
+#include "fuzz/workers/remote_worker.h"
 
 int main(int count, char** words) {
   using namespace lockstep;

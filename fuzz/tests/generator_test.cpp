@@ -70,7 +70,8 @@ TEST(Generator, SchedulesCasesPastFarThresholdsAndWhatAFloatCounts) {
 }
 
 TEST(Generator, MakesSeveralAxesLargeAtOnceWithNothingDeclared) {
-  const GeneratorConfig config{{"matmul"}, {}, [](const Dict&) { return std::vector<EngineInfo>(1); }};
+  const GeneratorConfig config{
+      {"matmul"}, {}, [](const Dict&) { return std::vector<EngineInfo>(1); }};
   int large_products = 0;
   std::int64_t most_elements = 0;
   for (int index = 30; index < 3000; index += 31) {

@@ -73,9 +73,9 @@ TEST(Probes, CoverSoftmaxNormsPoolsAndScans) {
         one_step("layer_norm", {{2, 20'001}}), one_step("mean", {{20'000, 2}}, {{"axes", List{0}}}),
         one_step("avg_pool", {{100, 100, 2}}, {{"window", List{100, 100}}})}) {
     EXPECT_THAT(message_for(slightly_large, test_case), HasSubstr("probed with"))
-        << test_case.op_at(1);
+        << test_case.label_of(1).op;
     const Verdict sound = Checker({cpu_backend()})(test_case);
-    EXPECT_TRUE(sound.passed() && sound.unproven.empty()) << test_case.op_at(1);
+    EXPECT_TRUE(sound.passed() && sound.unproven.empty()) << test_case.label_of(1).op;
   }
   const auto late_bits_lost =
       editing("cumsum", [](HostTensor& y) { y.set(19'999, y.at(19'999) * 1.0002); });

@@ -21,8 +21,8 @@ void expect_same(const HostTensor& got, const HostTensor& wanted) {
 
 TEST(RoundTrip, KeepsGeneratedCases) {
   const GeneratorConfig config{builtin_ops().names(), {}, [](const Dict&) {
-                  return std::vector{make_cpu_engine()->info()};
-                }};
+                                 return std::vector{make_cpu_engine()->info()};
+                               }};
   std::vector<Case> cases(200);
   for (int i = 0; i < std::ssize(cases); ++i) cases[i] = generate_case(config, 6, i);
   const TemporaryFolder folder;

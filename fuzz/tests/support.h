@@ -4,9 +4,9 @@
 
 #include "common/formats/json.h"
 #include "common/tests/support.h"
+#include "fuzz/backends/engine_backend.h"
 #include "fuzz/case/case_files.h"
 #include "fuzz/check/checker.h"
-#include "fuzz/backends/engine_backend.h"
 
 namespace lockstep::test {
 

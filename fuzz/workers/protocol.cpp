@@ -45,7 +45,8 @@ std::optional<Message> receive(Channel& channel, const Channel::Idle& idle) {
     inputs.at(graph.id_of(name)).source = std::make_shared<const HostTensor>(decode_npy(*file));
   }
   graph = {inputs, graph.steps(), graph.outputs()};
-  if (auto& model = message.test_case->model) model = std::make_shared<StatedModel>(StatedModel{model->json, inputs});
+  if (auto& model = message.test_case->model)
+    model = std::make_shared<StatedModel>(StatedModel{model->json, inputs});
   return message;
 }
 
@@ -55,7 +56,8 @@ std::shared_ptr<Heartbeat> Heartbeat::in(const Descriptor& file) {
           ? mmap(nullptr, sizeof(Heartbeat), PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0)
           : MAP_FAILED;
   if (memory == MAP_FAILED) throw DeviceError("cannot share memory with a worker");
-  return {static_cast<Heartbeat*>(memory), [](Heartbeat* heartbeat) { munmap(heartbeat, sizeof(Heartbeat)); }};
+  return {static_cast<Heartbeat*>(memory),
+          [](Heartbeat* heartbeat) { munmap(heartbeat, sizeof(Heartbeat)); }};
 }
 
 }  // namespace lockstep::fuzz

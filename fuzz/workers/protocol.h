@@ -5,8 +5,8 @@
 
 #include <atomic>
 
-#include "fuzz/case/case.h"
 #include "fuzz/backends/process.h"
+#include "fuzz/case/case.h"
 
 namespace lockstep::fuzz {
 

@@ -7,9 +7,9 @@
 #include <fstream>
 
 #include "common/base/codecs.h"
+#include "fuzz/backends/tracing.h"
 #include "fuzz/workers/protocol.h"
 #include "fuzz/workers/remote_worker.h"
-#include "fuzz/backends/tracing.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -91,12 +91,13 @@ void serve(const std::function<Backends()>& open_backends, const Rules& rules) {
   Channel channel{Descriptor(STDIN_FILENO)};
   try {
     const Backends backends = open_backends();
-    const auto worker =
-        make_local_worker(backends, rules, [&](std::int64_t index, const Backend* engine, int step) {
+    const auto worker = make_local_worker(
+        backends, rules, [&](std::int64_t index, const Backend* engine, int step) {
           const auto found = std::ranges::find_if(
               backends, [&](const auto& backend) { return backend.get() == engine; });
           heartbeat->index = index;
-          heartbeat->engine = found == backends.end() ? -1 : static_cast<int>(found - backends.begin());
+          heartbeat->engine =
+              found == backends.end() ? -1 : static_cast<int>(found - backends.begin());
           heartbeat->step = step;
           ++heartbeat->beats;
         });

@@ -111,11 +111,14 @@ Measurement measure(Engine& engine, const Workload& workload, const Timing& timi
   return result;
 }
 
-void check(const std::shared_ptr<fuzz::Backend>& backend, const fuzz::Case& test_case, Measurement& result) {
+void check(const std::shared_ptr<fuzz::Backend>& backend, const fuzz::Case& test_case,
+           Measurement& result) {
   try {
     const fuzz::Verdict verdict = fuzz::Checker({backend})(test_case);
-    if (!verdict.findings.empty()) result.fault = verdict.findings[0].op + ": " + verdict.findings[0].message;
-    result.unchecked = verdict.unproven.empty() ? verdict.reason : "unproven at " + fuzz::unproven_text(verdict);
+    if (!verdict.findings.empty())
+      result.fault = verdict.findings[0].op + ": " + verdict.findings[0].message;
+    result.unchecked =
+        verdict.unproven.empty() ? verdict.reason : "unproven at " + fuzz::unproven_text(verdict);
   } catch (const InvalidArgument& too_much_work) {
     result.unchecked = too_much_work.what();
   }

@@ -57,6 +57,7 @@ struct Timing {
 Measurement measure(Engine& engine, const Workload& workload, const Timing& timing);
 
 /// Has the checker fill in the `fault` and the `unchecked` of a measurement.
-void check(const std::shared_ptr<fuzz::Backend>& backend, const fuzz::Case& test_case, Measurement& result);
+void check(const std::shared_ptr<fuzz::Backend>& backend, const fuzz::Case& test_case,
+           Measurement& result);
 
 }  // namespace lockstep::bench

@@ -37,7 +37,8 @@ std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& na
 }
 
 /// An engine that lacks what a workload needs is not wrong, and the other workloads go on.
-bench::Measurement measure_if_possible(const EngineFactory& engines, const Dict& settings, const bench::Workload& workload,
+bench::Measurement measure_if_possible(const EngineFactory& engines, const Dict& settings,
+                                       const bench::Workload& workload,
                                        const bench::Timing& timing) {
   const auto not_run = [&](const Error& error) -> bench::Measurement {
     return {.name = workload.name, .engine = engines({})->info().name, .unchecked = error.what()};

@@ -6,12 +6,12 @@
 #include <lockstep/cpu.h>
 
 #include "engine_gl/planning/paths.h"
-#include "fuzz/onnx/model_adapter.h"
-#include "fuzz/reference/entry.h"
-#include "fuzz/backends/compiling.h"
-#include "fuzz/backends/engine_backend.h"
 #include "fuzz/backends/adapter/declaration.h"
 #include "fuzz/backends/adapter/op_adapter.h"
+#include "fuzz/backends/compiling.h"
+#include "fuzz/backends/engine_backend.h"
+#include "fuzz/onnx/model_adapter.h"
+#include "fuzz/reference/entry.h"
 
 namespace lockstep::cli {
 namespace {
@@ -188,13 +188,15 @@ EngineFactory EngineOptions::factory(const std::string& name) const {
 }
 
 std::shared_ptr<fuzz::Backend> EngineOptions::open_backend(const std::string& name,
-                                                         const fuzz::Backends& others) const {
+                                                           const fuzz::Backends& others) const {
   if (!is_outside(name)) return fuzz::make_engine_backend(factory(name), settings());
   auto connection = std::make_unique<fuzz::Connection>(command_of(name), settings(), others);
-  if (const EngineInfo& engine = connection->declared.info; device.require_hardware && !engine.hardware)
+  if (const EngineInfo& engine = connection->declared.info;
+      device.require_hardware && !engine.hardware)
     throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),
                                   printable(engine.device)));
-  if (connection->declared.models) return std::make_shared<fuzz::ModelAdapter>(std::move(connection));
+  if (connection->declared.models)
+    return std::make_shared<fuzz::ModelAdapter>(std::move(connection));
   return fuzz::make_op_adapter(std::move(connection));
 }
 

@@ -21,7 +21,7 @@ struct EngineOptions {
   EngineFactory factory(const std::string& name) const;
   /// An outside engine gets a name that none of the `others` has.
   std::shared_ptr<fuzz::Backend> open_backend(const std::string& name,
-                                            const fuzz::Backends& others) const;
+                                              const fuzz::Backends& others) const;
   fuzz::Backends open_backends() const;
 
   std::vector<std::string> lists;

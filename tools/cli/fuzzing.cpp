@@ -118,8 +118,7 @@ ExitStatus ShrinkCommand::run() const {
   const fuzz::Finding& first = verdict.findings[0];
   const auto shrink_from = [&](const fuzz::Case& start) {
     return investigate(*worker, start, first,
-                       {.time_limit = Seconds(seconds),
-                        .on_progress = options.on_shrinking});
+                       {.time_limit = Seconds(seconds), .on_progress = options.on_shrinking});
   };
   // Each run of a whole network is dear, and what follows a wrong layer seldom matters.
   auto shrunk = loaded.test_case.is_network && !first.cause && first.nodes.empty()
@@ -128,11 +127,13 @@ ExitStatus ShrinkCommand::run() const {
   if (!shrunk) shrunk = shrink_from(whole);
   require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
   const bool has_nodes = shrunk->test_case.has_nodes();
-  if (!has_nodes) std::tie(shrunk->test_case.model, shrunk->test_case.outputs) = std::pair(nullptr, fuzz::ByName<std::string>());
+  if (!has_nodes)
+    std::tie(shrunk->test_case.model, shrunk->test_case.outputs) =
+        std::pair(nullptr, fuzz::ByName<std::string>());
   const bool needs_export = is_model(out) && !has_nodes;
   files.replace([&] {
-    shrunk->finding.onnx = save_finding(case_file, {shrunk->test_case}, shrunk->finding,
-                                        record.engines);
+    shrunk->finding.onnx =
+        save_finding(case_file, {shrunk->test_case}, shrunk->finding, record.engines);
     if (needs_export) {
       within(
           fmt::format("the case is in {}, but cannot be {}", printable(case_file), printable(out)),
@@ -146,12 +147,13 @@ ExitStatus ShrinkCommand::run() const {
   finding.node = first.node;
   finding.replay = options.replay_of(case_file);
   options.on_finding(finding);
-  show(fmt::format(
-      "{}, in {}{}\n",
-      has_nodes ? fmt::format("its nodes became {}", shrunk->test_case.model->json.at("nodes").as_list().size())
-                : fmt::format("{} steps became {}", whole.graph.steps().size(),
-                              shrunk->test_case.graph.steps().size()),
-      printable(case_file), shrunk->is_unfinished ? "; time ran out" : ""));
+  show(fmt::format("{}, in {}{}\n",
+                   has_nodes
+                       ? fmt::format("its nodes became {}",
+                                     shrunk->test_case.model->json.at("nodes").as_list().size())
+                       : fmt::format("{} steps became {}", whole.graph.steps().size(),
+                                     shrunk->test_case.graph.steps().size()),
+                   printable(case_file), shrunk->is_unfinished ? "; time ran out" : ""));
   if (needs_export)
     show(fmt::format("and as a model in {0}, with its inputs in {0}.inputs\n", printable(out)));
   return outputs.write_reports(record) ? found_fault : bad_input;

@@ -92,8 +92,7 @@ fuzz::RunOptions JudgingCommand::run_options(const EngineOptions& chosen) const 
 
   fuzz::RemoteOptions remote{own_command({"worker"}), Seconds(timeout), &interrupted};
   remote.on_waiting = show_step;
-  fuzz::RunOptions options{
-      .settings = chosen.settings(), .interrupted = &interrupted};
+  fuzz::RunOptions options{.settings = chosen.settings(), .interrupted = &interrupted};
   const auto pass_on = [&](const std::string& option, const std::vector<std::string>& values) {
     for (const std::string& value : values)
       options.replay_options += " " + shell_word(remote.command.emplace_back(option + value));

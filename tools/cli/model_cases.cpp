@@ -31,6 +31,8 @@ fuzz::LoadedCase case_of(ImportedModel model, std::string name, const std::strin
                           .data_files = model.files,
                           .warnings = remarks_on(model)};
   loaded.data_files.push_back(model_file);
+  if (loaded.test_case.expect.answers.empty() && model.dry_run().has_empty_outputs())
+    loaded.unchecked.emplace_back("its outputs are empty: give inputs with elements");
   // Engines hold a model's halves as floats, and so would pass what no device can run.
   if (const auto& overflow = model.dry_run().overflow) {
     loaded.unchecked.push_back("in float16 the outputs are lost, as " + *overflow +
@@ -77,7 +79,9 @@ fuzz::LoadedCase test_data_case(const fs::path& model_file, const fs::path& data
     answers[output.name] = answer_from(load_onnx_tensor(file_of("output", i++)), output.type);
   refuse_more("output", imported.outputs.size());
   const fs::path folder = folder_of(model_file);
-  fuzz::LoadedCase loaded = case_of(imported, fs::canonical(folder).filename() / data_set.filename(), model_file, std::move(answers));
+  fuzz::LoadedCase loaded =
+      case_of(imported, fs::canonical(folder).filename() / data_set.filename(), model_file,
+              std::move(answers));
   loaded.file = folder;
   return loaded;
 }

@@ -105,6 +105,11 @@ std::map<std::string, HostTensor> tensors_in_archive(const Archive& archive, con
   return tensors;
 }
 
+bool is_picture(const std::string& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+}
+
 std::map<std::string, HostTensor> tensors_in(const std::string& word, const std::vector<Port>& all,
                                              const std::vector<Port>& needed,
                                              const ModelOptions& options) {
@@ -118,8 +123,7 @@ std::map<std::string, HostTensor> tensors_in(const std::string& word, const std:
     });
   }
   const Port& port = file.port_among(needed);
-  if (extension == ".png" || extension == ".jpg" || extension == ".jpeg")
-    return {{port.name, picture_for(port, path, options)}};
+  if (is_picture(path)) return {{port.name, picture_for(port, path, options)}};
   if (extension == ".pb") return {{port.name, load_onnx_tensor(path)}};
   return {
       {port.name, in_file(path, [&] { return read_input(open_npy(stream_of_file(path)), port); })}};
@@ -129,7 +133,7 @@ std::map<std::string, HostTensor> tensors_in(const std::string& word, const std:
 std::set<std::string> sample_files_in(const std::string& folder) {
   constexpr std::array extensions{".npy", ".npz", ".safetensors", ".pb", ".png", ".jpg", ".jpeg"};
   std::set<std::string> files;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     if (!entry.path().filename().string().starts_with('.') &&
         std::ranges::count(extensions, extension_of(entry.path())) > 0)
       files.insert(entry.path());
@@ -194,6 +198,11 @@ std::vector<Graph::Input> ModelOptions::inputs_for(const Model& model) const {
   const auto is_given = [&](const std::string& name) {
     return std::ranges::count(inputs, name, &Graph::Input::name) > 0;
   };
+
+  require((resize.empty() && mean.empty() && scale.empty() && layout.empty() && !bgr) ||
+              std::ranges::any_of(paths(model.all_inputs()), is_picture),
+          "--resize, --pixel-mean, --pixel-scale, --layout and --bgr are for a picture, and no "
+          "--input is one");
 
   std::map<std::string, Shape> stated;
   for (const std::string& word : shapes) {

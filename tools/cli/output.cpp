@@ -135,7 +135,8 @@ void report_to_terminal(fuzz::RunOptions& options) {
     std::int64_t elements = 0;
     for (const Graph::Input& input : smallest.graph.inputs())
       elements += input.spec.shape.elements();
-    const std::string line = fmt::format("shrinking: down to {} elements in {} tensors", elements, smallest.graph.value_count());
+    const std::string line = fmt::format("shrinking: down to {} elements in {} tensors", elements,
+                                         smallest.graph.value_count());
     is_live ? show_progress(line) : complain(std::array{line});
   };
   options.on_progress = [shown = 0.0](const fuzz::Tally& tally, double seconds) mutable {

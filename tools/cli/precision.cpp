@@ -20,6 +20,10 @@ struct Samples {
   /// NaN equals NaN in any format, so such a sample would vouch for every node.
   void add(fuzz::Network network, const fuzz::DryRun& run, const ModelOptions& sample) {
     networks.push_back(std::move(network));
+    if (run.has_empty_outputs())
+      gaps.push_back(
+          {fmt::format("the outputs are empty on {}: give inputs with elements", name_of(sample)),
+           true});
     if (!run.without_numbers) return;
     gaps.push_back({fmt::format("even in float32, the node {} gives NaN or infinities on {}: give "
                                 "--input values that keep the model finite",
@@ -39,8 +43,7 @@ struct Samples {
 
 Samples samples_of_case(const std::string& path, const ModelOptions& options) {
   const fuzz::Case test_case = load_one_case(path, {}).test_case;
-  require(!test_case.model,
-          "it has ONNX nodes, so give the .onnx file that was saved with it");
+  require(!test_case.model, "it has ONNX nodes, so give the .onnx file that was saved with it");
   const Graph& graph = test_case.graph;
   const auto ports = collect<Port>(graph.inputs(), [](const Graph::Input& input) {
     return Port{input.name, type_for(input.spec.dtype),

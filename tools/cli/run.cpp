@@ -83,12 +83,15 @@ List save_results(const fuzz::Case& test_case, const fuzz::Trace& trace,
 }
 
 /// `ran` is the case as the backend took it.
-List save_outputs(const ModelGraph& model, const fuzz::Case& ran, const fuzz::Trace& trace, const std::string& folder) {
-  if (!trace.rewriting) model.check_guards([&](Graph::Id guard) { return *trace.values.at(guard); });
+List save_outputs(const ModelGraph& model, const fuzz::Case& ran, const fuzz::Trace& trace,
+                  const std::string& folder) {
+  if (!trace.rewriting)
+    model.check_guards([&](Graph::Id guard) { return *trace.values.at(guard); });
   List results;
   for (const ModelGraph::Output& output : model.outputs) {
     const Graph::Listed& values = trace.values.at(ran.graph.id_of(ran.outputs.at(output.name)));
-    results.push_back(saved(output.name, *values, output.type, file_for_output(folder, results.size())));
+    results.push_back(
+        saved(output.name, *values, output.type, file_for_output(folder, results.size())));
   }
   return results;
 }
@@ -117,7 +120,8 @@ ExitStatus RunCommand::run() const {
   if (is_model(file)) {
     const ImportedModel imported = import_model(file, model);
     warn(imported.misdeclared);
-    std::tie(loaded.data_files, network, test_case) = std::tuple(imported.files, imported, fuzz::case_for_file(file, imported.inputs()));
+    std::tie(loaded.data_files, network, test_case) =
+        std::tuple(imported.files, imported, fuzz::case_for_file(file, imported.inputs()));
   } else if (test_case.model) {
     network = fuzz::OnnxModel(*test_case.model).imported(fuzz::Doubles::kept);
   }
@@ -134,8 +138,10 @@ ExitStatus RunCommand::run() const {
   require(backends.size() == 1, "--engine takes one engine");
   create_folder(out);
   List results;
-  if (std::optional<fuzz::Case> meaning = backends.front()->interpret(test_case, 0)) test_case = std::move(*meaning);
-  const fuzz::Trace trace = backends.front()->run(test_case, [&](int step) { watchdog->note(step); });
+  if (std::optional<fuzz::Case> meaning = backends.front()->interpret(test_case, 0))
+    test_case = std::move(*meaning);
+  const fuzz::Trace trace =
+      backends.front()->run(test_case, [&](int step) { watchdog->note(step); });
   watchdog.reset();
 
   const auto& refusal = trace.ending.refusal ? trace.ending.refusal : trace.refusal();
@@ -148,7 +154,9 @@ ExitStatus RunCommand::run() const {
       Dict{{"results", results}, {"error", refusal ? Value(refusal->message) : Value()}});
 
   if (refusal) {
-    fmt::print(stderr, "lockstep: {} was refused: {}\n", network && done == 0 ? "the model" : fmt::format("step {}", done), printable(refusal->message));
+    fmt::print(stderr, "lockstep: {} was refused: {}\n",
+               network && done == 0 ? "the model" : fmt::format("step {}", done),
+               printable(refusal->message));
   } else if (test_case.expect.error) {
     fmt::print(stderr, "lockstep: the case expects an error, but every step was accepted\n");
   }

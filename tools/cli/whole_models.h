@@ -10,14 +10,17 @@
 namespace lockstep::cli {
 
 /// Throws InvalidArgument unless that outside engine takes whole models.
-std::shared_ptr<fuzz::ModelAdapter> open_for_models(const EngineOptions& engines, const std::string& name);
+std::shared_ptr<fuzz::ModelAdapter> open_for_models(const EngineOptions& engines,
+                                                    const std::string& name);
 
 /// Times a model there, and checks its results as `check` does.
-bench::Measurement measure_model(const std::shared_ptr<fuzz::ModelAdapter>& adapter, const fuzz::Case& model, double seconds);
+bench::Measurement measure_model(const std::shared_ptr<fuzz::ModelAdapter>& adapter,
+                                 const fuzz::Case& model, double seconds);
 
 /// The largest error of any output of `mixed`, which is the bytes of another model with the same
 /// inputs and outputs, against the model itself on that engine. Throws DeviceError if it refuses
 /// one.
-double error_of_mixed(fuzz::ModelAdapter& adapter, const fuzz::Case& model, const std::string& mixed);
+double error_of_mixed(fuzz::ModelAdapter& adapter, const fuzz::Case& model,
+                      const std::string& mixed);
 
 }  // namespace lockstep::cli

@@ -13,7 +13,7 @@ endif()
 lockstep_tests(cli END_TO_END
   SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp layers_test.cpp
           nightly_test.cpp node_cases_test.cpp outside_test.cpp
-  LIBRARIES lockstep::harness)
+  LIBRARIES lockstep_campaigns)
 target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}"
   LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_tests lockstep)
@@ -28,7 +28,7 @@ lockstep_tests(model END_TO_END
   SOURCES inconclusive_test.cpp input_files_test.cpp model_command_test.cpp
   model_export_test.cpp model_files_test.cpp model_numbers_test.cpp model_test.cpp
   output_files_test.cpp precision_test.cpp
-  LIBRARIES lockstep::harness lockstep::cpu lockstep::gl lockstep::onnx onnx_proto protobuf)
+  LIBRARIES lockstep_campaigns lockstep::cpu lockstep::gl lockstep::onnx onnx_proto protobuf)
 target_compile_definitions(model_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx
   LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}" LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>"
   LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")

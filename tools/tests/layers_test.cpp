@@ -11,9 +11,17 @@ namespace fs = std::filesystem;
 
 /// For each part, its layers from the bottom up. Those of one rank know nothing of each other.
 using Ranks = std::vector<std::vector<std::string>>;
-const Ranks common_layers{{"base"},  {"tensor"}, {"ops"}, {"engine"}, {"graph"}, {"compile", "formats", "import"}, {"onnx"}};
-const Ranks fuzz_layers{{"case"}, {"reference"}, {"check"}, {"generate", "shrink"}, {"backends", "record"}, {"onnx", "report"},
-                        {"workers", "library"}, {"campaign", "baseline", "precision"}};
+const Ranks common_layers{{"base"},   {"tensor"}, {"ops"},
+                          {"engine"}, {"graph"},  {"compile", "formats", "import"},
+                          {"onnx"}};
+const Ranks fuzz_layers{{"case"},
+                        {"reference"},
+                        {"check"},
+                        {"generate", "shrink"},
+                        {"backends", "record"},
+                        {"onnx", "report"},
+                        {"workers", "library"},
+                        {"campaign", "baseline", "precision"}};
 const std::map<std::string, Ranks> layers{{"common", common_layers}, {"fuzz", fuzz_layers}};
 
 /// The public headers of a part share a folder.

@@ -149,13 +149,13 @@ TEST_F(Nightly, SavesAFindingBeforeItShrinksItAndLeavesNoDraft) {
   EXPECT_THAT(out, HasSubstr("saved as findings/numpy-exp-value-1-0-unshrunk.json; shrinking it"));
   EXPECT_EQ(lockstep("check findings" + kernel("y = y * 2")), 1);
 
-  const std::string dead = fmt::format(".{}.tmp", std::stoi(text("pid")));
-  const std::string alive = fmt::format(".{}.tmp", getpid());
+  const std::string dead = fmt::format(".{}.lockstep-draft", std::stoi(text("pid")));
+  const std::string alive = fmt::format(".{}.lockstep-draft", getpid());
   for (const std::string& name :
        {"findings/a.json" + dead, "1.json" + dead, "1.json" + alive, "mine" + dead})
     folder.write(name, "");
   night(1, "");
-  shell("ls *.tmp findings/*.tmp");
+  shell("ls *.lockstep-draft findings/*.lockstep-draft");
   EXPECT_EQ(out, "1.json" + alive + "\nmine" + dead + "\n");
 }
 

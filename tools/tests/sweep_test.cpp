@@ -4,8 +4,8 @@
 #include <lockstep/gl.h>
 
 #include "common/tests/support.h"
-#include "fuzz/check/checker.h"
 #include "fuzz/backends/engine_backend.h"
+#include "fuzz/check/checker.h"
 #include "fuzz/generate/sweep.h"
 
 namespace lockstep::test {

@@ -58,7 +58,7 @@ Results lower_attention(const Site& n) {
   Wires stages{op("matmul", {queries * scale, shared_among(keys, heads)},
                   MatmulOptions{.transpose_b = true})};
   const auto capped = [&](const Wire& x) { return cap == 0 ? x : (x / cap)("tanh") * cap; };
-  const bool masks_first = cap != 0 && n.builder.reads_otherwise(Question::cap_after_mask);
+  const bool masks_first = cap != 0 && n.builder.reads_otherwise(Ambiguity::cap_after_mask);
   stages.push_back(masks_first ? masked(n, stages.back()) : capped(stages.back()));
   stages.push_back(masks_first ? capped(stages.back()) : masked(n, stages.back()));
   stages.push_back(stages.back()("softmax", SoftmaxOptions{}));

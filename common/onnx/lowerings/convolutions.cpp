@@ -89,12 +89,12 @@ Wire lower_conv_transpose(const Site& n) {
     axis.after -= extra[i];
     if (sizes.empty() && !auto_pad_of(n).starts_with("SAME")) continue;
     const bool grows = sizes.empty() && extra[i] > 0 &&
-                       n.builder.reads_otherwise(Question::same_with_output_padding);
+                       n.builder.reads_otherwise(Ambiguity::same_with_output_padding);
     const std::int64_t wanted = sizes.empty() ? axis.size * axis.stride + (grows ? extra[i] : 0)
                                               : sizes[sizes.size() - axes.size() + i];
     const std::int64_t cut = std::max<std::int64_t>(full_size(axis) + extra[i] - wanted, 0);
     const bool is_swapped =
-        n.opset < 11 && n.builder.reads_otherwise(Question::early_transposed_pads);
+        n.opset < 11 && n.builder.reads_otherwise(Ambiguity::early_transposed_pads);
     axis.before = (auto_pad_of(n) == "SAME_UPPER") != is_swapped ? cut / 2 : cut - cut / 2;
     axis.after = full_size(axis) - wanted - axis.before;
   }

@@ -126,7 +126,7 @@ Wire lower_pad(const Site& n) {
   if (mode != "constant") {
     std::vector<Pair> cuts(x.rank());
     if (std::ranges::any_of(pads, [](std::int64_t pad) { return pad < 0; }) &&
-        n.builder.reads_otherwise(Question::cut_before_padding)) {
+        n.builder.reads_otherwise(Ambiguity::cut_before_padding)) {
       for (int axis = 0; axis < x.rank(); ++axis) {
         for (const int end : {0, 1})
           cells[axis][end] -= cuts[axis][end] = std::min<std::int64_t>(cells[axis][end], 0);

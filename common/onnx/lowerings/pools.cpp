@@ -7,13 +7,13 @@ namespace {
 /// The cells that `ceil_mode` adds after an axis. No window may start beyond the image.
 std::int64_t overhang(const Site& n, const Reach& axis) {
   if (!n.flag("ceil_mode")) return 0;
-  if (auto_pad_of(n) != "NOTSET" && !n.builder.reads_otherwise(Question::ceil_under_auto_pad))
+  if (auto_pad_of(n) != "NOTSET" && !n.builder.reads_otherwise(Ambiguity::ceil_under_auto_pad))
     return 0;
   const std::int64_t whole = axis.size + axis.before + axis.after;
   const std::int64_t last =
       ceil_div(std::max<std::int64_t>(whole - axis.span(), 0), axis.stride) * axis.stride;
   const bool is_kept = last < axis.size + axis.before ||
-                       (n.opset < 22 && n.builder.reads_otherwise(Question::last_window));
+                       (n.opset < 22 && n.builder.reads_otherwise(Ambiguity::last_window));
   return is_kept ? last + axis.span() - whole : 0;
 }
 
@@ -33,7 +33,7 @@ Wire pooled(std::string_view name, const Wire& whole, std::vector<Reach> axes, O
     Reach& axis = axes[i];
     const std::int64_t beyond = axis.outputs() - ceil_div(axis.size + axis.before, axis.stride);
     if (!x.builder->is_literal() || beyond <= 0 || axis.after == 0) continue;
-    // By one reading, there are last windows with nothing in them.
+    // By one interpretation, there are last windows with nothing in them.
     axis.after = std::max<std::int64_t>(axis.after - beyond * axis.stride, 0);
     return padded(pooled(name, x, axes, options), 2 + i, {0, beyond}, NAN);
   }
@@ -79,7 +79,7 @@ Wire lower_average_pool(const Site& n) {
   const auto hangs_over = [&](const Reach& axis) { return overhang(n, axis) > 0; };
   const bool counts_pads = n.flag("count_include_pad");
   if (!counts_pads || std::ranges::none_of(axes, hangs_over) ||
-      (n.opset < 19 && n.builder.reads_otherwise(Question::counted_overhang)))
+      (n.opset < 19 && n.builder.reads_otherwise(Ambiguity::counted_overhang)))
     return pooled("avg_pool", n[0], pool_reaches(n), AvgPoolOptions{.count_padding = counts_pads});
   // The pads count and the overhang does not, so the pads become zeros of the image.
   std::vector<Pair> pads(2);
@@ -107,7 +107,7 @@ Wire lower_max_unpool(const Site& n) {
   Dims shape{n[0].size(0), n[0].size(1)};
   for (const Reach& axis : stated_reaches(n, n[0], n.integers("kernel_shape")))
     shape.push_back((axis.size - 1) * axis.stride + axis.taps - axis.before - axis.after);
-  if (n.optional(2) && n.builder.reads_otherwise(Question::unpooled_shape))
+  if (n.optional(2) && n.builder.reads_otherwise(Ambiguity::unpooled_shape))
     shape = integers_of(n[2]);
   n.builder.guard(is_between(n[1], 0, static_cast<double>(Shape(shape).elements() - 1)),
                   "has an index out of range for " + to_string(Shape(shape)));

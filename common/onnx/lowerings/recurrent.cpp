@@ -90,7 +90,7 @@ Wires lstm_cell(const Layer& layer, const Wire& input, const Wires& states) {
   const Wire keep = layer.site.flag("input_forget") ? 1 - admit : gate(2, states[1]);
   const Wire cell = keep * states[1] + admit * layer.activate(1, layer.gate(sums, 3));
   const bool is_clipped =
-      layer.site.has("clip") && layer.site.builder.reads_otherwise(Question::clipped_cell);
+      layer.site.has("clip") && layer.site.builder.reads_otherwise(Ambiguity::clipped_cell);
   return {gate(1, cell) * (is_clipped ? layer.activate(2, cell) : layer.activations[2](cell)),
           cell};
 }
@@ -134,7 +134,7 @@ Wires run_direction(const Site& n, const Kind& kind, int direction, bool is_reve
   if (is_reversed) std::ranges::reverse(outputs);
   Wires results{reshaped(joined(outputs, 0), {x.size(0), 1, x.size(1), layer.width})};
   for (Wire& state : states) {
-    if (n.optional(4) && !n.builder.reads_otherwise(Question::empty_sequence))
+    if (n.optional(4) && !n.builder.reads_otherwise(Ambiguity::empty_sequence))
       state = where(along(n[4], 0, 2) > 0, state, zeros);
     results.push_back(with_axis(state, 0));
   }

@@ -25,7 +25,7 @@ class Resizer {
   explicit Resizer(const Site& n)
       : n_(n),
         mode_(n.choice("mode", {"nearest", "linear", "cubic"})),
-        reads_early_otherwise_(n.opset < 11 && n.builder.reads_otherwise(Question::early_resize)),
+        reads_early_otherwise_(n.opset < 11 && n.builder.reads_otherwise(Ambiguity::early_resize)),
         rule_(n.opset < 11
                   ? (reads_early_otherwise_ && mode_ != "nearest" ? "half_pixel" : "asymmetric")
                   : n.choice("coordinate_transformation_mode",
@@ -201,9 +201,9 @@ std::vector<Stretch> stretches_of(const Site& n, bool crops) {
   for (Stretch& s : stretches) {
     const double whole = s.from > 0 && s.to > 0 ? static_cast<double>(s.to) / s.from : s.scale;
     if (whole == s.scale || std::ranges::count(rule, "half_pixel_symmetric") > 0) continue;
-    if (n.builder.reads_otherwise(Question::resized_length)) {
+    if (n.builder.reads_otherwise(Ambiguity::resized_length)) {
       s.scale = whole;
-    } else if (is_by_corners && n.builder.reads_otherwise(Question::corner_length)) {
+    } else if (is_by_corners && n.builder.reads_otherwise(Ambiguity::corner_length)) {
       s.filter_scale = std::exchange(s.scale, whole);
     }
   }

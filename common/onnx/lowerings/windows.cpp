@@ -46,7 +46,7 @@ std::vector<Reach> reaches_of(const Site& n, const Wire& x, const Dims& taps) {
     const std::int64_t covered = (ceil_div(axis.size, axis.stride) - 1) * axis.stride + axis.span();
     const std::int64_t total = std::max<std::int64_t>(covered - axis.size, 0);
     const std::int64_t cut = (axis.size - covered - (auto_pad_of(n) == "SAME_LOWER" ? 1 : 0)) / 2;
-    if (cut > 0 && n.builder.reads_otherwise(Question::same_pads_below_zero)) {
+    if (cut > 0 && n.builder.reads_otherwise(Ambiguity::same_pads_below_zero)) {
       axis.before = -cut;
       continue;
     }

@@ -33,7 +33,8 @@ void Adapter::read_reply(const Dict& request, const std::function<void()>& read)
   try {
     read();
   } catch (const InvalidArgument& error) {
-    give_up(fmt::format("the adapter's reply to {} is garbled: {}", request.at("call").as_string(), error.what()));
+    give_up(fmt::format("the adapter's reply to {} is garbled: {}", request.at("call").as_string(),
+                        error.what()));
   }
 }
 

@@ -17,7 +17,8 @@ Declaration Connection::start() {
   try {
     return Declaration(adapter_.start());
   } catch (const Error& error) {
-    throw DeviceError(fmt::format("exec:{} could not start: {}", printable(command_), error.what()));
+    throw DeviceError(
+        fmt::format("exec:{} could not start: {}", printable(command_), error.what()));
   }
 }
 

@@ -32,7 +32,8 @@ class Connection {
 /// What the backends for both protocols have in common.
 class AdapterBackend : public Backend {
  public:
-  explicit AdapterBackend(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  explicit AdapterBackend(std::unique_ptr<Connection> connection)
+      : connection_(std::move(connection)) {}
 
   const std::string& name() const override { return declared().info.name; }
   EngineInfo describe(const Dict& /*settings*/) override { return declared().info; }

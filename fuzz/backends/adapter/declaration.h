@@ -2,9 +2,9 @@
 
 // What an outside engine says of itself. docs/outside-engines.md has the protocol.
 
+#include "fuzz/backends/adapter/size_rule.h"
 #include "fuzz/case/case.h"
 #include "fuzz/reference/entry.h"
-#include "fuzz/backends/adapter/size_rule.h"
 
 namespace lockstep::fuzz {
 

@@ -214,7 +214,9 @@ class OpAdapter final : public AdapterBackend {
   bool takes(const Op& op, const OperandSpecs& operands, const std::any& options) const override {
     return declared().takes(op, operands, options);
   }
-  void adapt(const Op& op, Proposal& call, Rng& rng) const override { declared().adapt(op, call, rng); }
+  void adapt(const Op& op, Proposal& call, Rng& rng) const override {
+    declared().adapt(op, call, rng);
+  }
 
   Trace run(const Case& test_case, const StepObserver& observer) override {
     observer(0);

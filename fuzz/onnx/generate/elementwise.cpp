@@ -137,8 +137,9 @@ Var add_activation(ModelBuilder& d, const Var& x) {
 
 void add_elementwise_recipes(Recipes& all) {
   using enum OpCategory;
-  const auto add = [&](Names ops, OpCategory category, decltype(Recipe::add) adder, TypesSince types,
-                       std::int64_t since, double weight, std::optional<Domain> domain = {}) {
+  const auto add = [&](Names ops, OpCategory category, decltype(Recipe::add) adder,
+                       TypesSince types, std::int64_t since, double weight,
+                       std::optional<Domain> domain = {}) {
     all.push_back({std::move(ops),
                    category,
                    std::move(adder),

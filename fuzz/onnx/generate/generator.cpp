@@ -48,9 +48,9 @@ class ModelGenerator {
     }
     if (own.empty() || !add_target(*model_.pick(own), target)) return std::nullopt;
     // Odd values soon turn into NaN, which would test no later node.
-    const int followers = model_.has_odd_values() ? model_.weighted({3, 1}) : model_.weighted({3, 6, 5, 3, 2, 1});
-    for (int left = followers, misses = 0; left > 0 && misses < 8;)
-      add_next() ? --left : ++misses;
+    const int followers =
+        model_.has_odd_values() ? model_.weighted({3, 1}) : model_.weighted({3, 6, 5, 3, 2, 1});
+    for (int left = followers, misses = 0; left > 0 && misses < 8;) add_next() ? --left : ++misses;
     return model_.finish();
   }
 
@@ -94,13 +94,15 @@ class ModelGenerator {
     if (recipe.takes_empty && !shape.empty() && model_.chance(0.02))
       shape[model_.between(0, std::ssize(shape) - 1)] = 0;
     const bool is_quantised = recipe.types.float32 == never && recipe.types.wide == never;
-    const Domain domain = recipe.domain.value_or(is_quantised ? Domain{-128, type == int8 ? 127.0 : 255.0} : Domain());
+    const Domain domain = recipe.domain.value_or(
+        is_quantised ? Domain{-128, type == int8 ? 127.0 : 255.0} : Domain());
     return model_.subject(type, shape, domain);
   }
 
   bool add(const Recipe& recipe, const std::string& op, const Var& x) {
     return model_.attempt([&] {
-      const bool is_in_domain = !recipe.domain || (model_.has_odd_values() && x.is_float()) || model_.lies_in(x, *recipe.domain);
+      const bool is_in_domain = !recipe.domain || (model_.has_odd_values() && x.is_float()) ||
+                                model_.lies_in(x, *recipe.domain);
       require(recipe.takes(x, model_.opset()) && is_in_domain, "it does not fit");
       last_ = recipe.add(model_, op, x);
       last_recipe_ = &recipe;
@@ -120,7 +122,8 @@ class ModelGenerator {
             if (model_.chance(0.3)) {
               add_any_of(choose([&](const Recipe& before) {
                            return before.takes(last_, model_.opset()) &&
-                                  std::ranges::count(neighbours_of(before.category), recipe.category) > 0;
+                                  std::ranges::count(neighbours_of(before.category),
+                                                     recipe.category) > 0;
                          }),
                          Var(last_));
             }
@@ -135,12 +138,12 @@ class ModelGenerator {
     const Var x = model_.chance(0.12) ? model_.earlier() : last_;
     const int way = model_.weighted({6, 1, 3});
     const OpCategory category = model_.pick(neighbours_of(last_recipe_->category));
-    return x && add_any_of(
-                    choose([&](const Recipe& recipe) {
-                      const std::array is_wanted{recipe.category == category, &recipe == last_recipe_, true};
-                      return is_wanted.at(way) && recipe.takes(x, model_.opset());
-                    }),
-                    x);
+    return x && add_any_of(choose([&](const Recipe& recipe) {
+                             const std::array is_wanted{recipe.category == category,
+                                                        &recipe == last_recipe_, true};
+                             return is_wanted.at(way) && recipe.takes(x, model_.opset());
+                           }),
+                           x);
   }
 
   ModelBuilder model_;

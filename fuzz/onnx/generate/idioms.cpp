@@ -78,7 +78,7 @@ Var layer_norm_in_steps(const Phrase& p) {
   const Var variance = p.reduce("ReduceMean", p.power(centred, 2), axes);
   const Var deviation = d.apply("Sqrt", {p.add(variance, p.number(d.pick({1e-5, 0.25})))});
   Var y = d.chance(0.8) ? p.in_order("Div", p.again(centred), deviation)
-                         : p.mul(centred, d.apply("Reciprocal", {deviation}));
+                        : p.mul(centred, d.apply("Reciprocal", {deviation}));
   if (d.chance(0.9)) y = p.mul(y, p.weights_for(y));
   return centres && d.chance(0.9) ? p.add(y, p.weights_for(y)) : y;
 }
@@ -144,7 +144,7 @@ Var length_in_steps(const Phrase& p) {
   const auto& [d, x] = p;
   const Dims axes = p.some_axes();
   const Var length = d.coin() ? p.reduce("ReduceL2", x, axes)
-                               : d.apply("Sqrt", {p.reduce("ReduceSum", p.power(x, 2), axes)});
+                              : d.apply("Sqrt", {p.reduce("ReduceSum", p.power(x, 2), axes)});
   const Var least = p.number(d.pick({1e-6, 1.0}));
   return p.in_order("Div", p.again(x),
                     d.commuted(d.opset() < 8 || d.coin() ? "Add" : "Max", length, least));
@@ -157,15 +157,15 @@ Var attention_in_steps(const Phrase& p) {
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[x.rank() - 2], order[x.rank() - 1]);
   const Var keys = d.node("Transpose", {d.partner(x.type, x.dims(), {-1, 1})})
-                        .with("perm", d.chance(near_miss) ? d.permutation(x.rank()) : order)
-                        .add();
+                       .with("perm", d.chance(near_miss) ? d.permutation(x.rank()) : order)
+                       .add();
   limit_work(x.shape().elements(), 4 * x.size(-2));
   Var scores = p.over(d.apply("MatMul", {x, keys}), d.pick({2.0, 4.0}));
   if (d.coin()) scores = p.add(scores, d.partner(x.type, d.shape_within(scores.dims())));
   const Var shares = d.node("Softmax", {scores})
-                          .with("axis", d.chance(0.8) ? d.spelt(scores.rank() - 1, scores.rank())
-                                                      : d.axis(scores.rank()))
-                          .add();
+                         .with("axis", d.chance(0.8) ? d.spelt(scores.rank() - 1, scores.rank())
+                                                     : d.axis(scores.rank()))
+                         .add();
   return d.apply("MatMul", {shares, d.partner(x.type, x.dims())});
 }
 
@@ -241,7 +241,8 @@ Var twins(const Phrase& p) {
   const Var first = add_activation(d, x);
   const Node original = d.nodes().back();
   NodeBuilder twin = d.node(original.op, {x});
-  for (const auto& [key, attribute] : original.attributes) twin.with(key, attribute.numbers.at(0) / (d.coin() ? 1 : 2));
+  for (const auto& [key, attribute] : original.attributes)
+    twin.with(key, attribute.numbers.at(0) / (d.coin() ? 1 : 2));
   return d.apply("Sub", {first, twin.add()});
 }
 

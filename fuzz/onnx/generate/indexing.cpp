@@ -138,8 +138,8 @@ Var one_hot(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t depth = d.between(1, 5);
   const auto limit = static_cast<double>(depth);
   const Var given = d.opset() >= 11 || d.lies_in(x, {0, limit - 1})
-                         ? x
-                         : d.data(x.type, x.dims(), {0, limit - 1});
+                        ? x
+                        : d.data(x.type, x.dims(), {0, limit - 1});
   const ElementType type = d.pick({ElementType::float32, ElementType::float32, ElementType::int64});
   return d
       .node(op, {given, d.scalar(ElementType::int64, limit),

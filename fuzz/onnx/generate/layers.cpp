@@ -118,7 +118,8 @@ Var batch_normalised(ModelBuilder& d, const std::string& op, const Var& x) {
 }
 
 Var normalised_by_channels(ModelBuilder& d, const std::string& op, const Var& x) {
-  NodeBuilder node = d.node(op, {x, d.weights(x.type, {x.size(1)}), d.weights(x.type, {x.size(1)})});
+  NodeBuilder node =
+      d.node(op, {x, d.weights(x.type, {x.size(1)}), d.weights(x.type, {x.size(1)})});
   if (op == "GroupNormalization")
     node.with("num_groups", std::gcd(x.size(1), d.pick({std::int64_t{1}, std::int64_t{2},
                                                         std::int64_t{4}, x.size(1)})));
@@ -183,7 +184,7 @@ Var add_matmul(ModelBuilder& d, const std::string& op, const Var& x) {
 }
 
 Var add_reduction(ModelBuilder& d, const std::string& op, const Var& x, const Dims& axes,
-                   bool keeps_axes) {
+                  bool keeps_axes) {
   return d.node(op, {x})
       .list("axes", 1, axes_become_input_in(op), axes)
       .stating("keepdims", keeps_axes ? 1 : 0, 1)

@@ -33,15 +33,18 @@ NodeBuilder& NodeBuilder::with(std::string_view attribute, Value value) {
   return *this;
 }
 
-NodeBuilder& NodeBuilder::maybe(std::string_view attribute, const List& choices, std::int64_t since) {
+NodeBuilder& NodeBuilder::maybe(std::string_view attribute, const List& choices,
+                                std::int64_t since) {
   return model_.opset() >= since && model_.coin() ? with(attribute, model_.pick(choices)) : *this;
 }
 
-NodeBuilder& NodeBuilder::stating(std::string_view attribute, const Value& value, const Value& usual) {
+NodeBuilder& NodeBuilder::stating(std::string_view attribute, const Value& value,
+                                  const Value& usual) {
   return value != usual || model_.chance(0.4) ? with(attribute, value) : *this;
 }
 
-NodeBuilder& NodeBuilder::stating(std::string_view attribute, const Dims& values, std::int64_t usual) {
+NodeBuilder& NodeBuilder::stating(std::string_view attribute, const Dims& values,
+                                  std::int64_t usual) {
   return stating(attribute, Value::list_of(values), List(values.size(), usual));
 }
 
@@ -52,7 +55,7 @@ NodeBuilder& NodeBuilder::input(std::size_t position, const Var& value) {
 }
 
 NodeBuilder& NodeBuilder::list(std::string_view attribute, std::size_t position, std::int64_t since,
-                           const Dims& values) {
+                               const Dims& values) {
   return model_.opset() < since ? with(attribute, values) : input(position, model_.list(values));
 }
 
@@ -64,7 +67,8 @@ ModelBuilder::ModelBuilder(const ModelConfig& config, const rc::Random& random)
     : ShapeRng(random),
       config_(config),
       folder_(make_cpu_engine({.threads = 1})),
-      builder_(*folder_, {}, lowering::Doubles::as_floats, lowering::Reading{.is_strict = true}),
+      builder_(*folder_, {}, lowering::Doubles::as_floats,
+               lowering::Interpretation{.is_strict = true}),
       opset_(opset_for(config, *this)),
       scale_(static_cast<Scale>(weighted({80, 17, 3}))),
       role_change_(chance(0.3) ? 0.25 : 0),
@@ -159,7 +163,8 @@ Dims ModelBuilder::permutation(int rank) {
   return order;
 }
 
-Constant ModelBuilder::drawn(ElementType type, const Dims& shape, Domain domain, std::optional<ValueMode> mode) {
+Constant ModelBuilder::drawn(ElementType type, const Dims& shape, Domain domain,
+                             std::optional<ValueMode> mode) {
   const DType dtype = dtype_for(type);
   if (dtype == DType::int32) {
     const auto [least, greatest] = lowering::range_of(type);
@@ -171,8 +176,9 @@ Constant ModelBuilder::drawn(ElementType type, const Dims& shape, Domain domain,
   }
   require(Shape(shape).elements() <= most_elements, "it is too large");
   // An optimiser may regroup products, so no wide value is near the ends of float32.
-  const Input input = draw_input(*this, {shape, dtype}, mode.value_or(chance(0.4) ? ValueMode::coarse : ValueMode::moderate),
-                                 domain, {.special_values = false});
+  const Input input = draw_input(
+      *this, {shape, dtype}, mode.value_or(chance(0.4) ? ValueMode::coarse : ValueMode::moderate),
+      domain, {.special_values = false});
   return {type, held_as(type, input.values())};
 }
 
@@ -188,10 +194,11 @@ Var ModelBuilder::tensor(const Constant& values, bool is_constant) {
   made_.set_tensor(name, values, is_constant);
   builder_.enter(name);
   if (is_constant) return {builder_.constant(values), name};
-  for (int number = 0; Port::Axis& axis : body_.inputs.back().axes.value()) {
+  for (int number = 0; Port::Axis & axis : body_.inputs.back().axes.value()) {
     // Axes of one size may well share a name.
     if (chance(dynamic_axis_))
-      axis = {std::nullopt, coin() ? fmt::format("n{}", axis.size.value()) : fmt::format("{}_{}", name, number)};
+      axis = {std::nullopt,
+              coin() ? fmt::format("n{}", axis.size.value()) : fmt::format("{}_{}", name, number)};
     ++number;
   }
   return {builder_.input(made_.inputs.back(), values.type), name};
@@ -225,9 +232,13 @@ Var ModelBuilder::mask(ElementType type, const Dims& shape) {
   return tensor(lowering::constant_from(values, type, shape), coin());
 }
 
-Var ModelBuilder::parameter(ElementType type, const Dims& shape, const std::vector<double>& values) {
-  const auto is_extreme = [&](double x) { return dtype_for(type) == DType::int32 && std::abs(x) >= INT32_MAX; };
-  const bool is_constant = !chance(role_change_ / 2) || !may_use(type) || std::ranges::any_of(values, is_extreme);
+Var ModelBuilder::parameter(ElementType type, const Dims& shape,
+                            const std::vector<double>& values) {
+  const auto is_extreme = [&](double x) {
+    return dtype_for(type) == DType::int32 && std::abs(x) >= INT32_MAX;
+  };
+  const bool is_constant =
+      !chance(role_change_ / 2) || !may_use(type) || std::ranges::any_of(values, is_extreme);
   Constant given = lowering::constant_from(values, type, shape);
   given.values = held_as(type, given.values);
   Var made = tensor(given, is_constant);
@@ -248,7 +259,8 @@ Var ModelBuilder::partner(ElementType type, const Dims& shape, Domain domain) {
     Var shared = pick(fitting);
     if (domain.low < 0 || lies_in(shared, domain)) return shared;
   }
-  if (mode_ && domain.low == Domain().low && domain.high == Domain().high && coin()) return subject(type, shape, domain);
+  if (mode_ && domain.low == Domain().low && domain.high == Domain().high && coin())
+    return subject(type, shape, domain);
   return chance(0.35) ? data(type, shape, domain) : weights(type, shape, domain);
 }
 
@@ -262,8 +274,10 @@ bool ModelBuilder::lies_in(const Var& value, Domain domain) {
   return true;
 }
 
-Value ModelBuilder::tensor_attribute(ElementType type, const Dims& shape, const std::vector<double>& values) {
-  return tensor_attribute({type, held_as(type, lowering::constant_from(values, type, shape).values)});
+Value ModelBuilder::tensor_attribute(ElementType type, const Dims& shape,
+                                     const std::vector<double>& values) {
+  return tensor_attribute(
+      {type, held_as(type, lowering::constant_from(values, type, shape).values)});
 }
 
 Value ModelBuilder::tensor_attribute(const Constant& values) {
@@ -272,12 +286,18 @@ Value ModelBuilder::tensor_attribute(const Constant& values) {
   return Dict{{"tensor", name}};
 }
 
-Vars ModelBuilder::add_node(const std::string& op, const Vars& inputs, const Dict& attributes, std::size_t outputs) {
+Vars ModelBuilder::add_node(const std::string& op, const Vars& inputs, const Dict& attributes,
+                            std::size_t outputs) {
   require(may_use(op), "an engine lacks the op");
-  Node made{"", op, collect<std::string>(inputs, &Var::name), {},
-            attributes_from(attributes, [&](const std::string& name) { return attribute_tensors_.at(name); })};
+  Node made{"",
+            op,
+            collect<std::string>(inputs, &Var::name),
+            {},
+            attributes_from(attributes,
+                            [&](const std::string& name) { return attribute_tensors_.at(name); })};
   builder_.enter(op);
-  const lowering::Results results = lowering::lowered(op, {builder_, {inputs.begin(), inputs.end()}, made.attributes, opset_, outputs});
+  const lowering::Results results = lowering::lowered(
+      op, {builder_, {inputs.begin(), inputs.end()}, made.attributes, opset_, outputs});
   Vars added;
   for (std::size_t i = 0; i < outputs; ++i) {
     require(results.at(i).shape().elements() <= most_elements, "its result is too large");
@@ -289,20 +309,24 @@ Vars ModelBuilder::add_node(const std::string& op, const Vars& inputs, const Dic
   return added;
 }
 
-Var ModelBuilder::branching(const Var& condition, const std::function<Var()>& then, const std::function<Var()>& otherwise) {
+Var ModelBuilder::branching(const Var& condition, const std::function<Var()>& then,
+                            const std::function<Var()>& otherwise) {
   require(may_use("If"), "an engine lacks the op");
   lowering::Attributes branches;
   Vars results;
-  for (const auto& [name, adding] : {std::pair{"then_branch", &then}, {"else_branch", &otherwise}}) {
+  for (const auto& [name, adding] :
+       {std::pair{"then_branch", &then}, {"else_branch", &otherwise}}) {
     const auto first = std::ssize(body_.nodes);
     const Vars visible = values_;
     results.push_back((*adding)());
     branches[name].body = std::make_shared<lowering::Body>(
-        lowering::Body{.outputs = {{results.back().name}}, .nodes = {body_.nodes.begin() + first, body_.nodes.end()}});
+        lowering::Body{.outputs = {{results.back().name}},
+                       .nodes = {body_.nodes.begin() + first, body_.nodes.end()}});
     body_.nodes.resize(first);
     values_ = visible;
   }
-  require(results[0].spec() == results[1].spec() && results[0].type == results[1].type, "the branches differ");
+  require(results[0].spec() == results[1].spec() && results[0].type == results[1].type,
+          "the branches differ");
   Var taken = results[lies_in(condition, {1, 1}) ? 0 : 1];
   taken.name = fmt::format("v{}", ++names_);
   body_.nodes.push_back({"", "If", {condition.name}, {taken.name}, branches});
@@ -328,10 +352,12 @@ std::optional<Case> ModelBuilder::finish() {
   const double shown = chance(0.2) ? 0.4 : 0;
   for (const Node& each : body_.nodes) {
     if (each.op == "Constant" && &each != &body_.nodes.back()) continue;
-    const bool is_last = std::ranges::none_of(each.outputs, [&](const auto& name) { return used.contains(name); });
+    const bool is_last =
+        std::ranges::none_of(each.outputs, [&](const auto& name) { return used.contains(name); });
     for (const std::string& name : each.outputs) {
       const bool is_spare = !used.contains(name) && chance(0.7);
-      if ((is_last && name == each.outputs[0]) || is_spare || chance(shown)) body_.outputs.push_back({name});
+      if ((is_last && name == each.outputs[0]) || is_spare || chance(shown))
+        body_.outputs.push_back({name});
     }
   }
   made_.prune();

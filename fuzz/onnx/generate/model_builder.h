@@ -41,7 +41,7 @@ class NodeBuilder {
   NodeBuilder& input(std::size_t position, const Var& value);
   /// A list of integers, which became an input in the opset `since`.
   NodeBuilder& list(std::string_view attribute, std::size_t position, std::int64_t since,
-                  const Dims& values);
+                    const Dims& values);
 
   /// Adds the node. Gives its first output, or all.
   Var add() { return add_with(1)[0]; }
@@ -100,7 +100,9 @@ class ModelBuilder : public ShapeRng {
   /// Whether each of its elements is in the domain.
   bool lies_in(const Var& value, Domain domain);
 
-  NodeBuilder node(std::string op, Vars inputs) { return {*this, std::move(op), std::move(inputs)}; }
+  NodeBuilder node(std::string op, Vars inputs) {
+    return {*this, std::move(op), std::move(inputs)};
+  }
   Var apply(std::string op, Vars inputs) { return node(std::move(op), std::move(inputs)).add(); }
   /// Of two operands, in either order.
   Var commuted(std::string op, const Var& a, const Var& b) {
@@ -110,7 +112,7 @@ class ModelBuilder : public ShapeRng {
   Value tensor_attribute(ElementType type, const Dims& shape, const std::vector<double>& values);
   /// An `If` whose branches have the nodes that each function adds.
   Var branching(const Var& condition, const std::function<Var()>& then,
-                 const std::function<Var()>& otherwise);
+                const std::function<Var()>& otherwise);
 
   /// False if `adding` throws InvalidArgument, and then it has added no node.
   bool attempt(const std::function<void()>& adding);
@@ -124,9 +126,10 @@ class ModelBuilder : public ShapeRng {
   enum class Scale : std::uint8_t { tiny, medium, real };
 
   Vars add_node(const std::string& op, const Vars& inputs, const Dict& attributes,
-                 std::size_t outputs);
+                std::size_t outputs);
   Var tensor(const Constant& values, bool is_constant);
-  Constant drawn(ElementType type, const Dims& shape, Domain domain, std::optional<ValueMode> mode = {});
+  Constant drawn(ElementType type, const Dims& shape, Domain domain,
+                 std::optional<ValueMode> mode = {});
   Value tensor_attribute(const Constant& values);
 
   const ModelConfig& config_;

@@ -79,7 +79,7 @@ void add_idioms(Recipes& all);
 
 Var add_activation(ModelBuilder& model, const Var& x);
 Var add_reduction(ModelBuilder& model, const std::string& op, const Var& x, const Dims& axes,
-                   bool keeps_axes);
+                  bool keeps_axes);
 Var add_matmul(ModelBuilder& model, const std::string& op, const Var& x);
 Var add_pool(ModelBuilder& model, const std::string& op, const Var& x);
 

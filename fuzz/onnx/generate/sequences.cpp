@@ -50,7 +50,9 @@ Var attention(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t depth = is_flat ? x.size(2) / heads : x.size(3);
   const std::int64_t queries = x.size(is_flat ? 1 : 2);
   // A kernel takes its keys in blocks, and rescales its sums from one block to the next.
-  const std::int64_t fresh = d.chance(0.2) ? d.real_size(4096) : d.coin() ? queries : d.between(1, 4);
+  const std::int64_t fresh = d.chance(0.2) ? d.real_size(4096)
+                             : d.coin()    ? queries
+                                           : d.between(1, 4);
   const std::int64_t width = d.coin() ? depth : d.between(1, 4);
   const std::int64_t past = d.chance(0.25) ? d.between(1, 3) : 0;
   limit_work(x.shape().elements(), 4 * fresh);
@@ -60,11 +62,13 @@ Var attention(ModelBuilder& d, const std::string& op, const Var& x) {
         flat ? Dims{x.size(0), length, shared * size} : Dims{x.size(0), shared, length, size},
         {-1, 1});
   };
-  NodeBuilder node = d.node(op, {x, by_head(fresh, depth, is_flat), by_head(fresh, width, is_flat)});
+  NodeBuilder node =
+      d.node(op, {x, by_head(fresh, depth, is_flat), by_head(fresh, width, is_flat)});
   if (d.chance(0.4)) {
     const Dims mask = d.coin() ? Dims{queries, past + fresh}
                                : Dims{x.size(0), d.coin() ? 1 : heads, queries, past + fresh};
-    node.input(3, d.chance(0.4) ? d.mask(x.type, mask) : d.partner(d.coin() ? x.type : ElementType::boolean, mask));
+    node.input(3, d.chance(0.4) ? d.mask(x.type, mask)
+                                : d.partner(d.coin() ? x.type : ElementType::boolean, mask));
   }
   if (past > 0) node.input(4, by_head(past, depth, false)).input(5, by_head(past, width, false));
   if (is_flat) node.with("q_num_heads", heads).with("kv_num_heads", shared);

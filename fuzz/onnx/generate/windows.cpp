@@ -22,7 +22,8 @@ Dims taps_for(ModelBuilder& d, const Var& x) {
   return taps;
 }
 
-void add_sliding(ModelBuilder& d, NodeBuilder& node, const Var& x, const Dims& taps, bool may_dilate) {
+void add_sliding(ModelBuilder& d, NodeBuilder& node, const Var& x, const Dims& taps,
+                 bool may_dilate) {
   node.stating("strides", for_each_side(d, x, {1, 1, 1, 2, 2, 3}), 1);
   if (may_dilate) node.stating("dilations", for_each_side(d, x, {1, 1, 1, 1, 2}), 1);
   if (d.chance(0.3)) {

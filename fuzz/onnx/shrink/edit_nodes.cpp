@@ -54,7 +54,9 @@ void bypass(ModelParts& parts, const Node& gone, std::size_t position, const Onn
   const auto& types = model.reference()->types;
   require(types.contains(source) && types.contains(result) && types.at(source) == types.at(result),
           "the type would change");
-  const auto takes_data = [&](const Node& node, std::size_t at) { return at == 0 || takes_any_rank(node.op, at); };
+  const auto takes_data = [&](const Node& node, std::size_t at) {
+    return at == 0 || takes_any_rank(node.op, at);
+  };
   require(all_uses(parts, result, takes_data), "a parameter would change");
   for (Node& node : parts.definition.body.nodes) std::ranges::replace(node.inputs, result, source);
   // An input is no output, and nothing is an output twice.
@@ -67,7 +69,8 @@ void bypass(ModelParts& parts, const Node& gone, std::size_t position, const Onn
 void for_each_node(ModelEditor& editor, const std::function<void(const Node&)>& visit) {
   for (const std::string& name : collect<std::string>(editor.model().nodes(), &Node::name)) {
     const std::vector<Node>& nodes = editor.model().nodes();
-    if (const auto node = std::ranges::find(nodes, name, &Node::name); node != nodes.end()) visit(Node(*node));
+    if (const auto node = std::ranges::find(nodes, name, &Node::name); node != nodes.end())
+      visit(Node(*node));
   }
 }
 
@@ -94,7 +97,8 @@ std::optional<std::int64_t> neutral_item(std::string_view attribute) {
   return std::nullopt;
 }
 
-void simplify_attribute(const NodeEditor& editor, const std::string& key, lowering::Attribute attribute) {
+void simplify_attribute(const NodeEditor& editor, const std::string& key,
+                        lowering::Attribute attribute) {
   if (editor.attempt([&](Node& node) { node.attributes.erase(key); })) return;
   const auto attempt_with = [&](auto& item, auto simpler) {
     const auto before = std::exchange(item, simpler);
@@ -103,7 +107,8 @@ void simplify_attribute(const NodeEditor& editor, const std::string& key, loweri
     return is_kept;
   };
   for (std::int64_t& item : attribute.integers) {
-    for (int axis = 0; key == "axis" && item < 0 && axis < Shape::max_rank; ++axis) attempt_with(item, axis);
+    for (int axis = 0; key == "axis" && item < 0 && axis < Shape::max_rank; ++axis)
+      attempt_with(item, axis);
     const std::optional<std::int64_t> neutral = neutral_item(key);
     for (const int more : {0, 1}) {
       if (neutral && item > *neutral + more) attempt_with(item, *neutral + more);
@@ -117,13 +122,16 @@ void replace_op(Node& node, const std::string& plain, const OnnxModel& model) {
   const auto& types = model.reference()->types;
   const ElementType type = types.at(node.inputs.at(0));
   if (is_elementwise(plain)) {
-    require(node.inputs.size() == (family_of(plain) == families.data() ? 1 : 2), "it has other inputs");
+    require(node.inputs.size() == (family_of(plain) == families.data() ? 1 : 2),
+            "it has other inputs");
     require(types.at(node.inputs.back()) == type, "its inputs have two types");
     node.attributes.clear();
   }
-  require(dtype_for(type) != DType::int32 || (plain != "Relu" && lowering::range_of(type)[0] < -128),
-          "it may not take that type");
-  require(plain != "ReduceMean" || dtype_for(type) == DType::float32, "ONNX does not say how it rounds");
+  require(
+      dtype_for(type) != DType::int32 || (plain != "Relu" && lowering::range_of(type)[0] < -128),
+      "it may not take that type");
+  require(plain != "ReduceMean" || dtype_for(type) == DType::float32,
+          "ONNX does not say how it rounds");
   require(plain != "AveragePool", "it has fewer attributes in some opsets");
   node.op = plain;
   for (const char* key : {"p", "count_include_pad"}) node.attributes.erase(key);
@@ -132,19 +140,23 @@ void replace_op(Node& node, const std::string& plain, const OnnxModel& model) {
 void simplify_node(ModelEditor& model, const Node& node) {
   const NodeEditor editor{model, node};
   const Names* family = family_of(node.op);
-  for (std::size_t i = 0; family != nullptr && i < plain_ops_of_a_family && family->at(i) != node.op; ++i) {
-    if (editor.attempt([&](Node& edited) { replace_op(edited, family->at(i), model.model()); })) return;
+  for (std::size_t i = 0;
+       family != nullptr && i < plain_ops_of_a_family && family->at(i) != node.op; ++i) {
+    if (editor.attempt([&](Node& edited) { replace_op(edited, family->at(i), model.model()); }))
+      return;
   }
   const auto is_computed = [&](std::size_t at) { return !model.parts().tensor(node.inputs[at]); };
   if (is_elementwise(node.op) && node.inputs.size() == 2 && node.op != "Pow" && !is_computed(0) &&
       is_computed(1) && editor.attempt([](Node& edited) { std::ranges::reverse(edited.inputs); }))
     return;
-  if (node.inputs.size() > 1 && editor.attempt([](Node& edited) { edited.inputs.pop_back(); })) return;
+  if (node.inputs.size() > 1 && editor.attempt([](Node& edited) { edited.inputs.pop_back(); }))
+    return;
   // Most ops need all that come before an input that they are given.
   static const std::set<std::string_view> with_gaps{"Clip",  "RNN", "GRU",         "LSTM",
                                                     "Slice", "Pad", "ConvInteger", "MatMulInteger"};
   for (std::size_t i = 1; i < node.inputs.size() && with_gaps.contains(node.op); ++i) {
-    if (!node.inputs[i].empty() && editor.attempt([&](Node& edited) { edited.inputs[i].clear(); })) return;
+    if (!node.inputs[i].empty() && editor.attempt([&](Node& edited) { edited.inputs[i].clear(); }))
+      return;
   }
   if (node.outputs.size() > 1 && node.op != "TopK" && node.op != "DynamicQuantizeLinear" &&
       node.op != "Attention" && node.op != "CausalConvWithState" &&
@@ -168,7 +180,8 @@ bool takes_any_rank(std::string_view op, std::size_t position) {
 void drop_nodes(ModelEditor& editor) {
   for_each_node(editor, [&](const Node& node) {
     for (const std::string& name : node.outputs) {
-      if (!name.empty()) editor.attempt([&](ModelParts& parts) { parts.definition.body.outputs = {{name}}; });
+      if (!name.empty())
+        editor.attempt([&](ModelParts& parts) { parts.definition.body.outputs = {{name}}; });
     }
   });
   for (const Port& output : std::vector(editor.parts().definition.body.outputs))
@@ -176,7 +189,8 @@ void drop_nodes(ModelEditor& editor) {
   for_each_node(editor, [&](const Node& node) {
     for (const int way : {0, 1, 2, 3}) {
       if (editor.attempt([&](ModelParts& parts) {
-            way < 2 ? editor.cut(parts, node, way == 1) : bypass(parts, node, way - 2, editor.model());
+            way < 2 ? editor.cut(parts, node, way == 1)
+                    : bypass(parts, node, way - 2, editor.model());
           }))
         return;
     }

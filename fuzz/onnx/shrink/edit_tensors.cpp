@@ -15,9 +15,10 @@ Constant tensor_named(const ModelParts& parts, const std::string& name) {
 }
 
 /// Gives a tensor other elements, from their positions in its new shape, and maybe another type.
-void refill(ModelParts& parts, const std::string& name, const Shape& shape,
-            const std::function<double(const Operand& old, const Index&, std::int64_t flat)>& value_at,
-            std::optional<ElementType> type = {}) {
+void refill(
+    ModelParts& parts, const std::string& name, const Shape& shape,
+    const std::function<double(const Operand& old, const Index&, std::int64_t flat)>& value_at,
+    std::optional<ElementType> type = {}) {
   const Constant old = tensor_named(parts, name);
   const Operand elements(*old.values);
   HostTensor values({shape, dtype_for(type.value_or(old.type))});
@@ -26,45 +27,59 @@ void refill(ModelParts& parts, const std::string& name, const Shape& shape,
     values.set(flat, value_at(elements, at, flat));
     ++flat;
   });
-  parts.set_tensor(name, {type.value_or(old.type), std::make_shared<HostTensor>(values)}, parts.is_constant(name));
+  parts.set_tensor(name, {type.value_or(old.type), std::make_shared<HostTensor>(values)},
+                   parts.is_constant(name));
 }
 
-void change_elements(ModelParts& parts, const std::string& name, const std::function<double(double value, std::int64_t flat)>& change,
+void change_elements(ModelParts& parts, const std::string& name,
+                     const std::function<double(double value, std::int64_t flat)>& change,
                      std::optional<ElementType> type = {}) {
-  refill(parts, name, tensor_named(parts, name).values->shape(),
-         [&](const Operand& old, const Index&, std::int64_t flat) { return change(old.values[flat], flat); }, type);
+  refill(
+      parts, name, tensor_named(parts, name).values->shape(),
+      [&](const Operand& old, const Index&, std::int64_t flat) {
+        return change(old.values[flat], flat);
+      },
+      type);
 }
 
 void crop(ModelParts& parts, const std::string& name, const Shape& shape) {
-  refill(parts, name, shape, [](const Operand& old, const Index& at, std::int64_t) { return old.at(at); });
+  refill(parts, name, shape,
+         [](const Operand& old, const Index& at, std::int64_t) { return old.at(at); });
 }
 
-Shape shape_of(const ModelParts& parts, const std::string& name) { return tensor_named(parts, name).values->shape(); }
+Shape shape_of(const ModelParts& parts, const std::string& name) {
+  return tensor_named(parts, name).values->shape();
+}
 
 /// Whether it is a list of sizes, axes or pads.
 bool is_parameter(const ModelParts& parts, const std::string& name) {
   const std::optional<Constant> tensor = parts.tensor(name);
   return tensor && tensor->type == ElementType::int64 && tensor->values->shape().rank() == 1 &&
          all_uses(parts, name, [](const Node& node, std::size_t position) {
-           return position > 0 && !takes_any_rank(node.op, position) && !node.op.starts_with("Gather") &&
-                  !node.op.starts_with("Scatter") && node.op != "Concat";
+           return position > 0 && !takes_any_rank(node.op, position) &&
+                  !node.op.starts_with("Gather") && !node.op.starts_with("Scatter") &&
+                  node.op != "Concat";
          });
 }
 
 /// Changes each axis of one size, and maybe each mention of that size.
-void resize_all(ModelParts& parts, const Names& tensors, std::int64_t from, std::int64_t to, bool with_mentions) {
+void resize_all(ModelParts& parts, const Names& tensors, std::int64_t from, std::int64_t to,
+                bool with_mentions) {
   for (const std::string& name : tensors) {
     if (!is_parameter(parts, name)) {
       Dims shape = shape_of(parts, name);
       std::ranges::replace(shape, from, to);
       crop(parts, name, shape);
     } else if (with_mentions) {
-      change_elements(parts, name, [&](double x, std::int64_t) { return x == static_cast<double>(from) ? static_cast<double>(to) : x; });
+      change_elements(parts, name, [&](double x, std::int64_t) {
+        return x == static_cast<double>(from) ? static_cast<double>(to) : x;
+      });
     }
   }
   for (Node& node : parts.definition.body.nodes) {
     for (const char* key : {"group", "hidden_size", "num_groups"}) {
-      if (with_mentions && node.attributes.contains(key)) std::ranges::replace(node.attributes[key].integers, from, to);
+      if (with_mentions && node.attributes.contains(key))
+        std::ranges::replace(node.attributes[key].integers, from, to);
     }
   }
 }
@@ -93,13 +108,16 @@ bool shrink_axis(ModelEditor& editor, std::span<const AxisOf> axes) {
   for (const std::int64_t size : std::set<std::int64_t>{1, 2, one.size / 2, one.size - 1}) {
     if (size < 1 || size >= one.size) continue;
     for (const bool with_mentions : {false, true}) {
-      if (editor.attempt([&](ModelParts& parts) { resize_all(parts, editor.tensors(), one.size, size, with_mentions); }))
+      if (editor.attempt([&](ModelParts& parts) {
+            resize_all(parts, editor.tensors(), one.size, size, with_mentions);
+          }))
         return true;
     }
     // It is cut alone, and then with each other axis that may have to agree with it.
     for (const AxisOf& other : axes) {
       if (other.size == one.size && editor.attempt([&](ModelParts& parts) {
-            for (const AxisOf& at : {one, other}) crop(parts, at.tensor, shape_of(parts, at.tensor).with(at.axis, size));
+            for (const AxisOf& at : {one, other})
+              crop(parts, at.tensor, shape_of(parts, at.tensor).with(at.axis, size));
           }))
         return true;
     }
@@ -120,7 +138,9 @@ void settle_rank(ModelEditor& editor, const std::string& name) {
   }
   for (const Dims& other : shapes) {
     if (editor.attempt([&](ModelParts& parts) {
-          refill(parts, name, other, [](const Operand& old, const Index&, std::int64_t flat) { return old.values[flat]; });
+          refill(parts, name, other, [](const Operand& old, const Index&, std::int64_t flat) {
+            return old.values[flat];
+          });
         }))
       return;
   }
@@ -129,10 +149,12 @@ void settle_rank(ModelEditor& editor, const std::string& name) {
 void retype_as_float(ModelParts& parts, const Names& tensors, ElementType from) {
   const bool is_float = dtype_for(from) == DType::float32;
   for (const Node& node : parts.definition.body.nodes) {
-    require(is_float || (parts.definition.opset >= 11 && !node.op.starts_with("Bit") && node.op != "Mod" &&
-                         node.op.find("Linear") == std::string::npos && !node.op.ends_with("Integer")),
+    require(is_float ||
+                (parts.definition.opset >= 11 && !node.op.starts_with("Bit") && node.op != "Mod" &&
+                 node.op.find("Linear") == std::string::npos && !node.op.ends_with("Integer")),
             "it takes only integers");
-    require(node.op != "Cast" || node.attributes.at("to").integers != Dims{lowering::number_of_type(from)},
+    require(node.op != "Cast" ||
+                node.attributes.at("to").integers != Dims{lowering::number_of_type(from)},
             "a cast gives that type");
   }
   const auto takes_data = [](const Node& node, std::size_t at) {
@@ -142,7 +164,8 @@ void retype_as_float(ModelParts& parts, const Names& tensors, ElementType from) 
   for (const std::string& name : tensors) {
     if (tensor_named(parts, name).type != from) continue;
     if (is_float || all_uses(parts, name, takes_data)) {
-      change_elements(parts, name, [](double x, std::int64_t) { return x; }, ElementType::float32);
+      change_elements(
+          parts, name, [](double x, std::int64_t) { return x; }, ElementType::float32);
     } else {
       require(from == ElementType::int64, "another input must have that type");
     }
@@ -157,10 +180,15 @@ void simplify_numbers(ModelEditor& editor, const std::string& name) {
   if (attempt([&](double, std::int64_t i) { return counting(i); })) return;
   // Each kind of odd value goes, unless the fault needs it.
   attempt([&](double x, std::int64_t i) { return std::isfinite(x) ? x : counting(i); });
-  attempt([&](double x, std::int64_t i) { return std::isfinite(x) && std::abs(x) > 9 ? std::copysign(counting(i), x) : x; });
+  attempt([&](double x, std::int64_t i) {
+    return std::isfinite(x) && std::abs(x) > 9 ? std::copysign(counting(i), x) : x;
+  });
   for (const double grain : {1.0, 0.5, 0.125}) {
     // Zero would be another case for a scale or a divisor.
-    if (attempt([&](double x, std::int64_t) { return std::copysign(std::ceil(std::abs(x) / grain), x) * grain; })) return;
+    if (attempt([&](double x, std::int64_t) {
+          return std::copysign(std::ceil(std::abs(x) / grain), x) * grain;
+        }))
+      return;
   }
 }
 
@@ -169,7 +197,8 @@ void simplify_parameter(ModelEditor& editor, const std::string& name) {
   for (std::int64_t place = 0; place < std::min(std::ssize(given.values), few_elements); ++place) {
     for (const double simpler : {0, 1}) {
       if (given.values[place] == simpler || editor.attempt([&](ModelParts& parts) {
-            change_elements(parts, name, [&](double x, std::int64_t i) { return i == place ? simpler : x; });
+            change_elements(parts, name,
+                            [&](double x, std::int64_t i) { return i == place ? simpler : x; });
           }))
         break;
     }
@@ -186,10 +215,12 @@ void simplify_declarations(ModelEditor& editor) {
     const std::optional<Constant> tensor = editor.parts().tensor(name);
     if (!tensor) continue;
     // As models are exported: data is given to each run, and all else is constant.
-    const bool is_constant = all_uses(editor.parts(), name, [](const Node&, std::size_t at) { return at > 0; });
+    const bool is_constant =
+        all_uses(editor.parts(), name, [](const Node&, std::size_t at) { return at > 0; });
     editor.attempt([&](ModelParts& parts) { parts.set_tensor(name, *tensor, is_constant); });
     if (tensor->type != ElementType::float32 && tensor->type != ElementType::boolean)
-      editor.attempt([&](ModelParts& parts) { retype_as_float(parts, editor.tensors(), tensor->type); });
+      editor.attempt(
+          [&](ModelParts& parts) { retype_as_float(parts, editor.tensors(), tensor->type); });
   }
 }
 
@@ -199,7 +230,8 @@ void shrink_shapes(ModelEditor& editor) {
     if (!shrink_axis(editor, std::span(axes).subspan(next))) ++next;
   }
   for (const std::string& name : editor.tensors()) {
-    if (all_uses(editor.parts(), name, [](const Node& node, std::size_t at) { return takes_any_rank(node.op, at); }))
+    if (all_uses(editor.parts(), name,
+                 [](const Node& node, std::size_t at) { return takes_any_rank(node.op, at); }))
       settle_rank(editor, name);
     if (is_parameter(editor.parts(), name)) simplify_parameter(editor, name);
   }

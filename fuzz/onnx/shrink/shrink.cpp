@@ -11,7 +11,8 @@ bool is_same_fault(const Finding& one, const Finding& other) {
   };
   // A node that fails is often only the first to be given a wrong result.
   if (is_wrong_result(other))
-    return is_wrong_result(one) || (one.kind == Fault::error && other.nodes.size() < one.nodes.size());
+    return is_wrong_result(one) ||
+           (one.kind == Fault::error && other.nodes.size() < one.nodes.size());
   return one.kind == other.kind && (one.kind != Fault::error || one.says_the_same(other));
 }
 
@@ -27,9 +28,12 @@ bool keep_only(ModelEditor& editor, const std::set<std::string>& kept) {
     }
     for (const Node& node : editor.model().nodes()) {
       for (const std::string& name : node.outputs) {
-        if (kept.contains(node.name) && !name.empty() && !used.contains(name)) outputs.push_back({name});
+        if (kept.contains(node.name) && !name.empty() && !used.contains(name))
+          outputs.push_back({name});
       }
-      const auto is_used = [&](const std::string& name) { return !name.empty() && used.contains(name); };
+      const auto is_used = [&](const std::string& name) {
+        return !name.empty() && used.contains(name);
+      };
       if (!kept.contains(node.name) && std::ranges::any_of(node.outputs, is_used))
         editor.cut(parts, node, !varying.contains(node.name));
     }
@@ -87,7 +91,8 @@ bool ModelEditor::attempt(const std::function<void(ModelParts&)>& edit) {
     std::ranges::sort(edited.inputs, {}, &Input::name);
     Case candidate = case_with_nodes(edited);
     const Case& best = shrinker_.best().test_case;
-    std::tie(candidate.name, candidate.note, candidate.settings) = std::tie(best.name, best.note, best.settings);
+    std::tie(candidate.name, candidate.note, candidate.settings) =
+        std::tie(best.name, best.note, best.settings);
     require(!candidate.graph.inputs().empty(), "it has no tensor");
     const OnnxModel model(*candidate.model);
     model.reference();
@@ -103,7 +108,8 @@ void ModelEditor::cut(ModelParts& parts, const Node& node, bool as_constants) {
   for (const std::string& name : node.outputs) {
     if (name.empty()) continue;
     parts.set_tensor(name, {model_->value(name).type, true_values().at(name)}, as_constants);
-    std::erase_if(parts.definition.body.outputs, [&](const Port& port) { return port.name == name; });
+    std::erase_if(parts.definition.body.outputs,
+                  [&](const Port& port) { return port.name == name; });
   }
 }
 
@@ -118,7 +124,8 @@ bool all_uses(const ModelParts& parts, const std::string& name,
   });
 }
 
-Shrunk shrink_model(const Check& check, const Case& test_case, const Finding& finding, const ShrinkOptions& options) {
+Shrunk shrink_model(const Check& check, const Case& test_case, const Finding& finding,
+                    const ShrinkOptions& options) {
   Case start = test_case;
   std::set<std::string> culprits;
   if (!test_case.has_nodes()) {
@@ -127,20 +134,26 @@ Shrunk shrink_model(const Check& check, const Case& test_case, const Finding& fi
     std::tie(start.name, start.settings) = std::tie(test_case.name, test_case.settings);
     // In a case, each node goes by its first result.
     for (const Node& node : whole.definition.body.nodes) {
-      const auto is_it = [&](const std::string& name) { return node.name == name || node.name.starts_with(name + "/"); };
+      const auto is_it = [&](const std::string& name) {
+        return node.name == name || node.name.starts_with(name + "/");
+      };
       if (std::ranges::any_of(finding.nodes, is_it))
         culprits.insert(*std::ranges::find_if_not(node.outputs, &std::string::empty));
     }
   }
-  Shrinker shrinker(check, {start, finding}, options, [](const Case&, const Finding& found, const Finding& best) {
-    return is_same_fault(best, found) ? std::optional(found) : std::nullopt;
-  });
+  Shrinker shrinker(check, {start, finding}, options,
+                    [](const Case&, const Finding& found, const Finding& best) {
+                      return is_same_fault(best, found) ? std::optional(found) : std::nullopt;
+                    });
   ModelEditor editor(shrinker);
   require(start.model == test_case.model || isolate(editor, culprits),
           "the fault does not show in a part of the model, so it cannot be shrunk");
-  const auto on_model = [&](void (*pass)(ModelEditor&)) -> Shrinker::Pass { return [&, pass] { pass(editor); }; };
+  const auto on_model = [&](void (*pass)(ModelEditor&)) -> Shrinker::Pass {
+    return [&, pass] { pass(editor); };
+  };
   do {
-    shrinker.run(collect<Shrinker::Pass>(std::array{drop_nodes, simplify_declarations, simplify_nodes, shrink_shapes}, on_model));
+    shrinker.run(collect<Shrinker::Pass>(
+        std::array{drop_nodes, simplify_declarations, simplify_nodes, shrink_shapes}, on_model));
   } while (shrinker.run({on_model(simplify_values)}));
   return shrinker.best();
 }

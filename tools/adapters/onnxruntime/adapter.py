@@ -22,9 +22,11 @@ except ImportError:
 #: The last opset of each release, by its minor version.
 LAST_OPSETS = {0: 15, 12: 17, 14: 18, 15: 19, 17: 20, 18: 21, 21: 22, 23: 23, 24: 24, 26: 26}
 
-#: By default it rounds the float operand of a product with quantised weights to 8 bits, and lets
-#: sums of 8-bit products saturate on a processor without VNNI.
-EXACT = {"session.qdq_matmulnbits_accuracy_level": "1", "session.x64quantprecision": "1"}
+#: By default it rounds the float operand of a product with quantised weights to 8 bits.
+EXACT = {"session.qdq_matmulnbits_accuracy_level": "1"}
+#: By default, sums of products of `uint8` and `int8` saturate on a processor without VNNI. With an
+#: `int8` first operand nothing saturates, and this setting corrupts the heap.
+UNSATURATED = {"session.x64quantprecision": "1"}
 
 
 def provider_named(name: str) -> str:
@@ -57,7 +59,9 @@ def load(call: Call, provider: str) -> Run:
     options.intra_op_num_threads = call.settings.get("threads", 0 if call.is_benchmark else 1)
     if not call.optimise:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    for key, value in config_for(provider).items():
+    dtypes = {each.dtype.name for each in call.inputs.values()}
+    is_signed = "int8" in dtypes and "uint8" not in dtypes
+    for key, value in {**config_for(provider), **({} if is_signed else UNSATURATED)}.items():
         options.add_session_config_entry(key, value)
     try:
         session = ort.InferenceSession(call.model, options, [provider], enable_fallback=False)

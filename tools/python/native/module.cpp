@@ -255,7 +255,8 @@ void add_checker(py::module_& module) {
       [](const std::string& declaration, const Hosts& operands, const std::string& attributes,
          const HostTensor& result) {
         const fuzz::Declaration declared(parse_json(declaration));
-        return fuzz::check_result(declared, call_from(operands, attributes), result, [] { Interpreter().poll(); });
+        return fuzz::check_result(declared, call_from(operands, attributes), result,
+                                  [] { Interpreter().poll(); });
       },
       Unlocked());
   module.def(

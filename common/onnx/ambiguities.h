@@ -1,11 +1,11 @@
 #pragma once
 
-#include "common/import/reading.h"
+#include "common/import/interpretation.h"
 
 namespace lockstep::lowering {
 
 /// A point on which ONNX's text can be read in two ways. docs/onnx-engines.md gives both.
-enum class Question : std::uint8_t {
+enum class Ambiguity : std::uint8_t {
   resized_length,
   corner_length,
   early_resize,

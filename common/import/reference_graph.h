@@ -2,7 +2,7 @@
 
 #include <lockstep/model_graph.h>
 
-#include "common/import/reading.h"
+#include "common/import/interpretation.h"
 
 namespace lockstep::lowering {
 
@@ -15,11 +15,9 @@ enum class Doubles : std::uint8_t {
 };
 
 /// A model, read to the letter. Its outputs are every value that a node of its own graph gives.
-struct Transcript : ModelGraph {
-  /// That of each step's result.
-  std::vector<ElementType> step_types;
-  /// Those that made a difference, by node.
-  std::map<std::string, Questions> met;
+struct ReferenceGraph : ModelGraph {
+  /// The ambiguities that made a difference, by node.
+  std::map<std::string, Ambiguities> met;
   /// A `bool` input that stands for both its values, where each element may go either way.
   Graph::Id undecided = Graph::none;
 };
