@@ -114,7 +114,8 @@ Wire Builder::add_step(std::string_view op, const Wires& operands, const std::an
 
 Wire Builder::as_own(const Wire& wire) {
   const Note& note = notes_.at(wire.id);
-  if ((note.is_constant && !is_literal()) || note.node == node_names_.size() - 1) return wire;
+  const bool is_own_step = note.node == node_names_.size() - 1 && graph_.maker_of(wire.id) > 0;
+  if ((note.is_constant && !is_literal()) || is_own_step) return wire;
   return apply("reshape", {wire}, ShapeOptions{wire.shape()});
 }
 

@@ -45,12 +45,30 @@ std::string call_of(const Step& probed, const Region& region, const Graph& graph
   return call;
 }
 
+/// A node is run whole, so a probe cannot be given one of its results in order to compute another.
+Region with_whole_nodes(const Region& region, const EngineRun& run) {
+  if (!run.trace.rewriting) return region;
+  const std::vector<Step>& steps = run.test_case.graph.steps();
+  std::set<std::string> nodes;
+  for (const std::int64_t number : region) nodes.insert(steps[number - 1].source.value().node);
+  std::set<std::int64_t> whole(region.begin(), region.end());
+  for (auto number = whole.end(); number != whole.begin();) {
+    for (const Id operand : steps[*--number - 1].operands) {
+      const int maker = operand == Graph::none ? 0 : run.test_case.graph.maker_of(operand);
+      if (maker > 0 &&
+          (!run.ranges.sees(operand) || nodes.contains(steps[maker - 1].source.value().node)))
+        whole.insert(maker);
+    }
+  }
+  return {whole.begin(), whole.end()};
+}
+
 /// For each operand of the step, the operand of the region that it is made from, if a probe can
 /// take the place of that. Otherwise `none`.
-std::vector<Id> sources_of(const Step& step, const EngineRun& run) {
+std::vector<Id> sources_of(const Step& step, const Region& region, const EngineRun& run) {
   const Graph& graph = run.test_case.graph;
   return collect<Id>(step.operands, [&](Id value) {
-    while (!run.ranges.sees(value) && graph.maker_of(value) > 0) {
+    while (value != Graph::none && std::ranges::binary_search(region, graph.maker_of(value))) {
       const Step& maker = graph.steps()[graph.maker_of(value) - 1];
       if (longest_sum(maker, run) > 0) return Graph::none;
       value = maker.operands.front();
@@ -148,13 +166,14 @@ bool Prober::is_needed(const Step& step, const EngineRun& run, const CheckResult
   return !result.is_exact && terms >= (adds_in_floats ? shortest_probed_sum : 2);
 }
 
-std::vector<Prober::Outcome> Prober::probe(const Step& step, const Region& region,
+std::vector<Prober::Outcome> Prober::probe(const Step& step, const Region& checked,
                                            const std::vector<EngineRun*>& runs,
                                            bool counts_repeats) {
   const EngineRun& any = *runs.front();
   const Graph& graph = any.test_case.graph;
   const Summands summands = any.rules.entries->at(step.op).summands;
-  std::vector<Id> sources = sources_of(step, any);
+  const Region region = with_whole_nodes(checked, any);
+  std::vector<Id> sources = sources_of(step, region, any);
   if (summands == Summands::products && sources[0] == Graph::none)
     std::swap(sources[0], sources[1]);
   if (sources[0] == Graph::none) return std::vector(runs.size(), Outcome::out_of_reach);

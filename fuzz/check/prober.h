@@ -22,7 +22,7 @@ class Prober {
   /// Probes one step of a region, and gives an outcome for each of the runs. One that fails a probe
   /// is blamed. With `counts_repeats`, a call that the case has made before is probed twice in a
   /// row.
-  std::vector<Outcome> probe(const Step& step, const Region& region,
+  std::vector<Outcome> probe(const Step& step, const Region& checked,
                              const std::vector<EngineRun*>& runs, bool counts_repeats);
 
  private:

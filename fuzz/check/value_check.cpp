@@ -165,11 +165,16 @@ ValueCheck::Checked ValueCheck::note(const Step& step, EngineRun& run, const Che
   run.blame(number_, result.finding);
   if (result.unpromised) run.ranges.unpromised.insert(step.result);
   if (!result.unpromised || !result.weak) have_promised_.insert(&run);
-  if (stage_ == Stage::exposed) measure(step, run, result);
+  const bool is_single = is_measured(step, run);
+  if (is_single) measure(step, run, result);
   const bool is_weak = result.weak || gave_no_numbers(step, run);
-  ++(stage_ == Stage::exposed ? run.counts.checks : run.counts.regions);
-  if (is_weak) ++(stage_ == Stage::exposed ? run.counts.weak_checks : run.counts.weak_regions);
+  ++(is_single ? run.counts.checks : run.counts.regions);
+  if (is_weak) ++(is_single ? run.counts.weak_checks : run.counts.weak_regions);
   return {&run, result};
+}
+
+bool ValueCheck::is_measured(const Step& step, const EngineRun& run) const {
+  return stage_ == Stage::exposed && (run.trace.rewriting || run.ranges.sees_all_of(step));
 }
 
 void ValueCheck::measure(const Step& step, EngineRun& run, const CheckResult& result) const {
@@ -230,20 +235,21 @@ void ValueCheck::prove(const Step& last, const Region& region,
     const auto probed = is_proved_by_probes.find(run);
     const bool is_proved = probed == is_proved_by_probes.end() ? !result.weak : probed->second;
     // A probe has plain values, and so says nothing of those that an engine makes no promise on.
-    const std::optional<Reason> reason = gave_no_numbers(last, *run)        ? Reason::no_numbers
-                                         : result.weak && result.unpromised ? Reason::no_promise
-                                         : result.misplaces_nan             ? Reason::misplaced_nan
-                                         : is_proved   ? std::optional<Reason>()
-                                         : result.weak ? Reason::wide_bound
-                                                       : Reason::not_probed;
-    if (stage_ == Stage::exposed && (!reason || reason == Reason::not_probed)) cover(region, *run);
-    if (!reason) {
-      if (has_finite_value(*run->seen(last.result))) run->verdict.proved.push_back(last.op);
-      continue;
+    const Reason reason = gave_no_numbers(last, *run)        ? Reason::no_numbers
+                          : result.weak && result.unpromised ? Reason::no_promise
+                          : result.misplaces_nan             ? Reason::misplaced_nan
+                          : result.weak                      ? Reason::wide_bound
+                                                             : Reason::not_probed;
+    const bool is_unproven = !is_proved || reason > Reason::not_probed;
+    if (is_measured(last, *run) && (!is_unproven || reason == Reason::not_probed))
+      cover(region, *run);
+    if (is_unproven) {
+      const Label label = case_.label_of(number_);
+      run->verdict.add(
+          {.unproven = {{label.number, label.op, {run->backend.name()}, reason, label.node}}});
+    } else if (has_finite_value(*run->seen(last.result))) {
+      run->verdict.proved.push_back(last.op);
     }
-    const Label label = case_.label_of(number_);
-    run->verdict.add(
-        {.unproven = {{label.number, label.op, {run->backend.name()}, *reason, label.node}}});
   }
 }
 

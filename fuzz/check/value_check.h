@@ -9,8 +9,7 @@ namespace lockstep::fuzz {
 enum class Stage : std::uint8_t {
   /// Each backend shows all that it can, and its errors are measured and compared.
   exposed,
-  /// A backend shows only what leaves its fusions intact. The error of a region is that of several
-  /// ops, so it is a measure of none, and covers none.
+  /// A backend shows only what leaves its fusions intact.
   fused
 };
 
@@ -40,6 +39,9 @@ class ValueCheck {
   void check_answer(Id value);
   /// Blames the run for a wrong result, and counts and measures a right one.
   Checked note(const Step& step, EngineRun& run, const CheckResult& result);
+  /// The error of a region of several steps is a measure of none of their ops, and covers none. The
+  /// steps of a node are one op to its engine.
+  bool is_measured(const Step& step, const EngineRun& run) const;
   void measure(const Step& step, EngineRun& run, const CheckResult& result) const;
   /// Probes the region where that is needed, and counts it as covered or as unproven.
   void prove(const Step& last, const Region& region, const std::vector<Checked>& checked);

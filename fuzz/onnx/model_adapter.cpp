@@ -43,7 +43,8 @@ Graph named_graph(const ReferenceGraph& reference, const ModelParts& model,
     if (maker > 0 && steps[maker - 1].name.empty()) {
       Step& step = steps[maker - 1];
       step.name = name;
-      if (size_of(type) == 2) step.source.value().type = type;
+      if (dtype_for(type) == DType::float32 && type != ElementType::float32)
+        step.source.value().type = type;
     } else {
       // A branch or a function may hand on a value that has a name already.
       steps.push_back({"reshape",

@@ -78,7 +78,15 @@ Allowed Propagation::once_read(Allowed x) const {
 
 std::shared_ptr<const Operand> Propagation::ranges_of(Id value) {
   if (value == Graph::none) return nullptr;
-  if (sees(value)) return std::make_shared<Operand>(*seen_[value]);
+  if (sees(value)) {
+    auto seen = std::make_shared<Operand>(*seen_[value]);
+    const int maker = rewriting_ ? graph_.maker_of(value) : 0;
+    const ElementType type =
+        maker == 0 ? ElementType::float32 : graph_.steps()[maker - 1].source.value().type;
+    return type == type_for(seen->dtype) || seen->dtype != DType::float32
+               ? seen
+               : Rewriting::before_rounding(*seen, type);
+  }
   std::shared_ptr<const Operand>& ranges = unseen_[value];
   if (ranges) return ranges;
   const Input& input = *std::ranges::lower_bound(graph_.inputs(), value, {}, &Input::id);

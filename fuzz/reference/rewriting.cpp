@@ -86,19 +86,37 @@ ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_opera
   return model;
 }
 
+std::shared_ptr<const Operand> Rewriting::before_rounding(const Operand& shown, ElementType type) {
+  const double ulps = std::max(epsilon_of(type) / epsilon / 2, 1.0);
+  const double subnormal_step = smallest_normal(type) * epsilon_of(type);
+  return std::make_shared<Operand>(
+      shown.sizes, shown.dtype, collect<Allowed>(shown.values, [&](double x) {
+        Allowed before = Allowed(x).widened(
+            ulps, x != 0 && std::abs(x) < smallest_normal(type) ? subnormal_step : 0);
+        if (std::isinf(x) && type == ElementType::float16) {
+          for (const ElementType end : {type, ElementType::float32})
+            before.include(std::copysign(largest_finite(end), x));
+        }
+        return before;
+      }));
+}
+
 std::shared_ptr<const Operand> Rewriting::widened(std::shared_ptr<const Operand> operand,
                                                   const Graph::Step& step, const ErrorModel& model,
                                                   bool is_regrouped) {
   if (!operand || operand->dtype != DType::float32) return operand;
-  const bool has_nan = !step.op.starts_with("is_") &&
-                       std::ranges::any_of(operand->values, [](double x) { return std::isnan(x); });
-  if (!has_nan && !is_regrouped) return operand;
+  // ONNX defines these two as x times a factor, which is NaN for minus infinity.
+  const bool is_gated = step.op == "gelu" || step.op == "hard_swish";
+  const auto is_open = [&](double x) {
+    return std::isnan(x) ? !step.op.starts_with("is_") : is_gated && x == -infinity;
+  };
+  if (!is_regrouped && std::ranges::none_of(operand->values, is_open)) return operand;
   const double ulps = regrouping_ulps * epsilon_of(model.arithmetic.results) / epsilon;
   std::vector<Allowed> ranges;
   ranges.reserve(operand->values.size());
   for (std::int64_t i = 0; i < std::ssize(operand->values); ++i) {
     const Allowed x = (*operand)[i];
-    ranges.push_back(has_nan && x.nan ? Allowed::anything(x.value)
+    ranges.push_back(is_open(x.value) ? Allowed::anything(x.value)
                      : is_regrouped   ? x.widened(ulps)
                                       : x);
   }

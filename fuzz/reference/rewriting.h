@@ -25,6 +25,10 @@ struct Rewriting {
                                                 const Graph::Step& step, const ErrorModel& model,
                                                 bool is_regrouped);
 
+  /// What a result of that type may have been, if the engine went on with more digits than it
+  /// showed.
+  static std::shared_ptr<const Operand> before_rounding(const Operand& shown, ElementType type);
+
   /// What a function such as `Exp` may also be off by, as a share of its result.
   double rtol = 0;
   /// If the engine declares no accumulator, a 16-bit node may add in 16 bits.

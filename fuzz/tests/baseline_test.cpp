@@ -208,9 +208,9 @@ TEST_F(Keeper, RefusesAFileThatWouldLetEverythingPass) {
 
 TEST(Tolerances, AreTheSmallestThatPass) {
   Case test_case = chain("one").prefix(1);
-  const Checker judge({backends_with(off_by(4))[1]});
+  const Checker checker({backends_with(off_by(4))[1]});
   Tally tally;
-  judge.check(test_case, tally);
+  checker.check(test_case, tally);
   const Tolerance needed = tally.engines.at("tampered").accuracy.at("exp").needed;
 
   KnownAnswer& answer = test_case.expect.answers["a"] = {{9, 33}};
@@ -218,9 +218,9 @@ TEST(Tolerances, AreTheSmallestThatPass) {
     answer.values.push_back(std::exp(x));
   // A known answer is rounded to float32, which moves it by up to 2^-24.
   answer.rtol = needed.rtol + 0x1p-24;
-  EXPECT_TRUE(judge(test_case).passed());
+  EXPECT_TRUE(checker(test_case).passed());
   answer.rtol = needed.rtol - 0x1p-23;
-  EXPECT_FALSE(judge(test_case).passed());
+  EXPECT_FALSE(checker(test_case).passed());
 }
 
 TEST(HeatMaps, FollowTheWrongElementsOfALargeTensor) {

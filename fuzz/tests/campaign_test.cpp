@@ -73,7 +73,8 @@ TEST_F(Campaigns, GoPastKnownFaults) {
   RunOptions options = in_process(spoiling({"relu"}));
   const Record first = run_campaign(over({"relu"}), options);
   for (const std::string& text :
-       {pretty_json(record_to_json(first)), std::string(R"([{"op": "relu", "kind": "value"}])")}) {
+       {pretty_json(record_to_json(first)),
+        std::string(R"([{"op": "relu", "kind": "value", "error": 1}])")}) {
     options.known = load_known_faults(folder.write("known.txt", text));
     const Record again = run_campaign(over({"relu"}), options);
     EXPECT_TRUE(again.findings.empty());
@@ -180,15 +181,15 @@ TEST_F(Campaigns, TryBoldCutsFirstOnALargeCase) {
   const auto beyond_a_thousand = editing("neg", [](HostTensor& y) {
     if (y.elements() > 1000) y.set(1000, 7);
   });
-  const Checker judge(backends_with(beyond_a_thousand));
+  const Checker checker(backends_with(beyond_a_thousand));
   const Case large = parse_case(R"("inputs": {"x": {"shape": [5, 301, 401], "fill": 1}},
     "steps": [{"out": "y", "op": "neg", "in": ["x"]}])");
   int large_tries = 0;
   const Check counting = [&](const Case& candidate) {
     large_tries += candidate.graph.inputs()[0].spec.shape.elements() > 100'000 ? 1 : 0;
-    return judge(candidate);
+    return checker(candidate);
   };
-  const Shrunk shrunk = shrink(counting, large, judge(large).findings.at(0));
+  const Shrunk shrunk = shrink(counting, large, checker(large).findings.at(0));
   EXPECT_LT(shrunk.test_case.graph.inputs()[0].spec.shape.elements(), 1300);
   EXPECT_EQ(large_tries, 1);
 }

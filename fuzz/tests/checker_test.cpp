@@ -22,17 +22,17 @@ const Case& five_steps() {
 
 /// Expects the tampered engine alone to be blamed, at `step`, and gives the shrunk case.
 Case caught(const Tampering& tampering, int step, Fault kind) {
-  const Checker judge(backends_with(tampering));
-  const Verdict verdict = judge(five_steps());
+  const Checker checker(backends_with(tampering));
+  const Verdict verdict = checker(five_steps());
   EXPECT_EQ(verdict.findings.size(), 1);
-  const Finding finding = confirm(judge, five_steps(), verdict.findings.at(0)).value();
+  const Finding finding = confirm(checker, five_steps(), verdict.findings.at(0)).value();
   EXPECT_EQ(finding.engine, "tampered");
   EXPECT_EQ(finding.step, step);
   EXPECT_EQ(finding.kind, kind) << finding.message;
 
-  const Case shrunk = shrink(judge, five_steps(), finding).test_case;
+  const Case shrunk = shrink(checker, five_steps(), finding).test_case;
   Case replayed = case_from_json(parse_json(pretty_json(case_to_json(shrunk))));
-  EXPECT_TRUE(confirm(judge, replayed, finding).value().same_fault(finding));
+  EXPECT_TRUE(confirm(checker, replayed, finding).value().same_fault(finding));
   return replayed;
 }
 
@@ -123,11 +123,11 @@ TEST(Checker, LetsAnErrorWithinItsBoundPassAndDoesNotPileItUp) {
 }
 
 TEST(Checker, ShrinksAwayADtypeThatDoesNotMatter) {
-  const Checker judge(backends_with(editing("gather", [](HostTensor& y) { y.set(0, 99); })));
+  const Checker checker(backends_with(editing("gather", [](HostTensor& y) { y.set(0, 99); })));
   const Case test_case =
       parse_case(R"("inputs": {"x": {"shape": [3], "dtype": "int32", "data": [4, 5, 6]},
     "at": {"shape": [], "dtype": "int32", "fill": 0}}, "steps": [{"out": "y", "op": "gather", "in": ["x", "at"]}])");
-  const Case shrunk = shrink(judge, test_case, judge(test_case).findings.at(0)).test_case;
+  const Case shrunk = shrink(checker, test_case, checker(test_case).findings.at(0)).test_case;
   EXPECT_EQ(shrunk.graph.inputs().at(0).spec.dtype, DType::float32);
   EXPECT_EQ(shrunk.graph.inputs().at(1).spec.dtype, DType::int32);
 }
@@ -136,8 +136,8 @@ TEST(Checker, ShrinksToWhatAWrongKnownAnswerDependsOn) {
   Case test_case = five_steps();
   test_case.settings = {{"poison", true}};
   test_case.expect.answers["b"] = {.shape = {3, 7, 5}, .values = Numbers(105)};
-  const Checker judge({cpu_backend()});
-  const Case shrunk = shrink(judge, test_case, judge(test_case).findings.at(0)).test_case;
+  const Checker checker({cpu_backend()});
+  const Case shrunk = shrink(checker, test_case, checker(test_case).findings.at(0)).test_case;
   const Case wanted =
       test_case.with({test_case.graph.inputs()[0]}, test_case.prefix(2).graph.steps());
   EXPECT_EQ(graph_to_json(shrunk.graph, {}), graph_to_json(wanted.graph, {}));

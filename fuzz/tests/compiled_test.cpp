@@ -18,6 +18,9 @@ class Miscompiling final : public Backend {
   const std::string& name() const override { return sound_->name(); }
   EngineInfo describe(const Dict& settings) override { return sound_->describe(settings); }
   bool compiles(const Case& test_case) const override { return sound_->compiles(test_case); }
+  void explain(Finding& finding, const Case& test_case, const Recurs& recurs) override {
+    sound_->explain(finding, test_case, recurs);
+  }
   Trace run(const Case& test_case, const StepObserver& observer) override {
     Trace trace = sound_->run(test_case, observer);
     if (!trace.is_compiled || !goes_wrong_(test_case, trace)) return trace;
@@ -57,30 +60,30 @@ TEST(CompiledCases, NameThePassThatAFaultNeedsAndItsKernel) {
 }
 
 TEST(CompiledCases, AreOnlyThoseThatAskForItAndModels) {
-  const Checker judge = wrong_with("fuse_chains");
+  const Checker checker = wrong_with("fuse_chains");
   Case plain = two_layers("");
-  EXPECT_TRUE(judge(plain).passed());
+  EXPECT_TRUE(checker(plain).passed());
   plain.is_network = true;
-  EXPECT_FALSE(judge(plain).passed());
+  EXPECT_FALSE(checker(plain).passed());
   plain.settings.set("compile", false);
-  EXPECT_TRUE(judge(plain).passed());
-  EXPECT_TRUE(judge(two_layers(R"("config": {"compile": "gl"},)")).passed());
-  EXPECT_FALSE(judge(two_layers(R"("config": {"compile": "cpu"},)")).passed());
+  EXPECT_TRUE(checker(plain).passed());
+  EXPECT_TRUE(checker(two_layers(R"("config": {"compile": "gl"},)")).passed());
+  EXPECT_FALSE(checker(two_layers(R"("config": {"compile": "cpu"},)")).passed());
 }
 
 TEST(CompiledCases, ShowAFaultThatKeepingValuesHides) {
-  const Checker judge({std::make_shared<Miscompiling>(
+  const Checker checker({std::make_shared<Miscompiling>(
       [](const Case& test_case, const Trace&) { return test_case.graph.outputs().size() == 1; })});
-  const Verdict verdict = judge(two_layers());
+  const Verdict verdict = checker(two_layers());
   ASSERT_EQ(verdict.findings.size(), 1);
   EXPECT_THAT(verdict.findings[0].message, HasSubstr("when more values are kept"));
 }
 
 TEST(CompiledCases, ShrinkFromAModelToWhatThePassNeeds) {
-  const Checker judge = wrong_with("fuse_products");
+  const Checker checker = wrong_with("fuse_products");
   Case model = two_layers("");
   model.is_network = true;
-  const Shrunk shrunk = shrink(judge, model, judge(model).findings.at(0));
+  const Shrunk shrunk = shrink(checker, model, checker(model).findings.at(0));
   EXPECT_EQ(shrunk.test_case.graph.steps().size(), 2);
   EXPECT_EQ(shrunk.test_case.settings, (Dict{{"compile", true}}));
   EXPECT_THAT(*shrunk.finding.passes, testing::Contains("fuse_products"));

@@ -101,11 +101,11 @@ TEST(Probes, FindWhatShrinksAndReplays) {
   const auto only_when_long = [](const Call& call, const Tensor& y) {
     return call.operands[0].shape()[-1] > 5000 ? in_tf32(call, y) : y;
   };
-  const Checker judge(backends_with(only_when_long));
+  const Checker checker(backends_with(only_when_long));
   const Case whole = one_step("matmul", {{4, 6000}, {6000, 3}});
-  const Case shrunk = shrink(judge, whole, judge(whole).findings.at(0)).test_case;
+  const Case shrunk = shrink(checker, whole, checker(whole).findings.at(0)).test_case;
   EXPECT_EQ(shrunk.graph.inputs().at(0).spec.shape.elements(), 5001);
-  EXPECT_FALSE(judge(case_from_json(case_to_json(shrunk))).passed());
+  EXPECT_FALSE(checker(case_from_json(case_to_json(shrunk))).passed());
 }
 
 TEST(Probes, ComeTwiceForACallThatDoes) {

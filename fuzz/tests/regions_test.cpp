@@ -12,9 +12,9 @@ namespace {
 using namespace fuzz;
 
 /// Shows only the inputs and the last result, as an engine that takes whole graphs would.
-class WholeGraphRunner final : public Backend {
+class WholeGraphBackend final : public Backend {
  public:
-  explicit WholeGraphRunner(const Tampering& tampering) : inner_(backends_with(tampering)[1]) {}
+  explicit WholeGraphBackend(const Tampering& tampering) : inner_(backends_with(tampering)[1]) {}
 
   const std::string& name() const override { return inner_->name(); }
   EngineInfo describe(const Dict& settings) override { return inner_->describe(settings); }
@@ -39,7 +39,7 @@ Case three_steps(const std::string& more = "") {
 
 Checker seeing_only_the_end(const std::string& op, double factor) {
   const auto scale_one = [=](HostTensor& y) { y.set(0, y.at(0) * factor); };
-  return Checker({std::make_shared<WholeGraphRunner>(editing(op, scale_one))});
+  return Checker({std::make_shared<WholeGraphBackend>(editing(op, scale_one))});
 }
 
 TEST(Regions, ShowAFaultInAnyOfThreeStepsByTheirEndAlone) {
@@ -61,8 +61,9 @@ TEST(Regions, LetAnErrorWithinAHiddenStepsBoundPass) {
 }
 
 TEST(Regions, ShrinkToTheStepThatIsWrong) {
-  const Checker judge = seeing_only_the_end("exp", 1.001);
-  const Case shrunk = shrink(judge, three_steps(), judge(three_steps()).findings.at(0)).test_case;
+  const Checker checker = seeing_only_the_end("exp", 1.001);
+  const Case shrunk =
+      shrink(checker, three_steps(), checker(three_steps()).findings.at(0)).test_case;
   EXPECT_EQ(shrunk.graph.steps().size(), 2);
   EXPECT_EQ(std::ranges::count(shrunk.graph.steps(), "exp", &Step::op), 1);
 }
@@ -74,16 +75,16 @@ TEST(Regions, CatchAFaultThatKeepingEveryValueWouldHide) {
     if (call.op.name == "exp") operand = cpu::Array::of(call.operands[0]).storage;
     return call.op.name == "softmax" && operand.expired() ? y * 1.001 : y;
   };
-  const Checker judge(backends_with(fused));
-  EXPECT_TRUE(judge(three_steps()).passed());
-  const Verdict verdict = judge(three_steps(R"("outputs": ["c"],)"));
+  const Checker checker(backends_with(fused));
+  EXPECT_TRUE(checker(three_steps()).passed());
+  const Verdict verdict = checker(three_steps(R"("outputs": ["c"],)"));
   ASSERT_EQ(verdict.findings.size(), 1);
   EXPECT_THAT(verdict.findings[0].region, ElementsAre(1, 2, 3));
 }
 
 TEST(Regions, GiveWayToTheStepThatIsWrongOnItsOwn) {
-  const Checker judge(backends_with(editing("exp", [](HostTensor& y) { y.set(0, -1); })));
-  const Finding finding = judge(three_steps(R"("outputs": ["c"],)")).findings.at(0);
+  const Checker checker(backends_with(editing("exp", [](HostTensor& y) { y.set(0, -1); })));
+  const Finding finding = checker(three_steps(R"("outputs": ["c"],)")).findings.at(0);
   EXPECT_EQ(finding.op, "exp");
   EXPECT_TRUE(finding.region.empty());
 }

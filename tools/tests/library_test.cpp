@@ -188,9 +188,9 @@ TEST_P(Library, RecordsANetworkThatCanBeCheckedAndShrunk) {
   EXPECT_EQ(std::ranges::count(test_case.graph.steps(), "dispose", &fuzz::Step::op), 5);
   EXPECT_TRUE(fuzz::Checker({cpu_backend()})(test_case).passed());
 
-  const fuzz::Checker judge(backends_with(editing("tanh", [](HostTensor& y) { y.set(0, 2); })));
+  const fuzz::Checker checker(backends_with(editing("tanh", [](HostTensor& y) { y.set(0, 2); })));
   const fuzz::Case smaller =
-      fuzz::shrink(judge, test_case, judge(test_case).findings.at(0)).test_case;
+      fuzz::shrink(checker, test_case, checker(test_case).findings.at(0)).test_case;
   EXPECT_THAT(smaller.graph.steps(), ElementsAre(testing::Field(&fuzz::Step::op, "tanh")));
   EXPECT_EQ(smaller.graph.inputs().at(0).spec.shape.elements(), 1);
 }

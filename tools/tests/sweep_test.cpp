@@ -15,14 +15,14 @@ using namespace fuzz;
 
 void sweep_every_function(const GlOptions& options, const GlDeviceChoice& choice = {}) {
   const auto device = open_gl_device(choice);
-  const Checker judge(
+  const Checker checker(
       {make_engine_backend([](const Dict&) { return make_cpu_engine(); }),
        make_engine_backend([&](const Dict&) { return make_gl_engine(device, options); })});
   int swept = 0;
   for (const Op& op : builtin_ops().all()) {
     if (!can_be_swept(op)) continue;
     ++swept;
-    const Verdict verdict = judge(sweep_case(op));
+    const Verdict verdict = checker(sweep_case(op));
     EXPECT_EQ(verdict.reason, "");
     for (const Finding& finding : verdict.findings) {
       ADD_FAILURE() << finding.engine << " " << op.name << ": " << finding.message;

@@ -24,8 +24,7 @@ LAST_OPSETS = {0: 15, 12: 17, 14: 18, 15: 19, 17: 20, 18: 21, 21: 22, 23: 23, 24
 
 #: By default it rounds the float operand of a product with quantised weights to 8 bits.
 EXACT = {"session.qdq_matmulnbits_accuracy_level": "1"}
-#: By default, sums of products of `uint8` and `int8` saturate on a processor without VNNI. With an
-#: `int8` first operand nothing saturates, and this setting corrupts the heap.
+#: By default, sums of products of `uint8` and `int8` saturate on a processor without VNNI.
 UNSATURATED = {"session.x64quantprecision": "1"}
 
 
@@ -41,6 +40,14 @@ def config_for(provider: str) -> dict[str, str]:
     # A node that it moved to the CPU would pass without having run on the provider.
     is_cpu = provider == "CPUExecutionProvider"
     return EXACT if is_cpu else {**EXACT, "session.disable_cpu_ep_fallback": "1"}
+
+
+def may_corrupt(call: Call) -> bool:
+    """Whether UNSATURATED may corrupt the heap, as it does for an `int8` first operand, and for a
+    MatMulInteger without zero points. Dynamic quantisation always gives those."""
+    model = Path(call.model).read_bytes() if isinstance(call.model, str) else call.model
+    is_signed = any(each.dtype == np.int8 for each in call.inputs.values())
+    return is_signed or (b"MatMulInteger" in model and b"DynamicQuantizeLinear" not in model)
 
 
 def open_provider(provider: str) -> Json:
@@ -59,9 +66,7 @@ def load(call: Call, provider: str) -> Run:
     options.intra_op_num_threads = call.settings.get("threads", 0 if call.is_benchmark else 1)
     if not call.optimise:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    dtypes = {each.dtype.name for each in call.inputs.values()}
-    is_signed = "int8" in dtypes and "uint8" not in dtypes
-    for key, value in {**config_for(provider), **({} if is_signed else UNSATURATED)}.items():
+    for key, value in {**config_for(provider), **({} if may_corrupt(call) else UNSATURATED)}.items():
         options.add_session_config_entry(key, value)
     try:
         session = ort.InferenceSession(call.model, options, [provider], enable_fallback=False)
