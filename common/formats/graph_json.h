@@ -14,7 +14,8 @@ constexpr int case_format = 1;
 JsonObject case_members(const Value& json);
 /// An invalid step is kept. A `file` is relative to `folder`. Throws InvalidArgument with the key
 /// and the cause.
-Graph graph_from_json(const JsonObject& members, const std::string& folder);
+Graph graph_from_json(const JsonObject& members, const std::string& folder,
+                      bool needs_inputs = true);
 
 /// The values of a tensor's `data` or `file`, in float64.
 struct StatedValues {

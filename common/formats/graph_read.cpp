@@ -143,13 +143,13 @@ JsonObject case_members(const Value& json) {
            "expect_error", "expect_memory", "expect_paths"}};
 }
 
-Graph graph_from_json(const JsonObject& members, const std::string& folder) {
+Graph graph_from_json(const JsonObject& members, const std::string& folder, bool needs_inputs) {
   Graph graph;
   check_file_sizes(members, "inputs", folder);
   members.for_each_named("inputs", [&](const std::string& name, const Value& input) {
     graph.add_input(input_from(name, input, folder));
   });
-  require(!graph.inputs().empty(), "the case has no inputs");
+  require(!needs_inputs || !graph.inputs().empty(), "the case has no inputs");
   const List& steps = *members.read("steps", [](const Value& all) { return &all.as_list(); });
   check_count(steps.size(), "steps");
   for (const Value& step : steps)

@@ -27,7 +27,7 @@ Case graph_case_from(const Value& json, const std::string& folder, bool has_step
   const JsonObject members = case_members(json);
   check_file_sizes(members, "expect", folder);
   Case read{members.get("name", std::string()), members.get("note", std::string()),
-            members.get("config", Dict()), graph_from_json(members, folder)};
+            members.get("config", Dict()), graph_from_json(members, folder, has_steps)};
   Expectations& expect = read.expect;
   expect.error = members.get("expect_error", false);
   members.for_each_named("expect", [&](const std::string& name, const Value& answer) {

@@ -7,6 +7,27 @@
 namespace lockstep::fuzz {
 namespace {
 
+void forget_grades(Verdict& verdict) {
+  verdict.unproven.clear();
+  verdict.statistical.clear();
+}
+
+/// A step has the worst grade that it got on any engine.
+void count_grades(Verdict& verdict, Tally& tally) {
+  if (!verdict.passed()) forget_grades(verdict);
+  std::set<std::int64_t> unproven;
+  for (const UnprovenStep& step : verdict.unproven) {
+    ++tally.unproven[step.op];
+    unproven.insert(step.step);
+  }
+  std::erase_if(verdict.statistical,
+                [&](const auto& each) { return unproven.contains(each.step); });
+  for (const StatisticalStep& step : verdict.statistical) {
+    ++tally.statistical[step.op];
+    tally.sensitivity = std::max(tally.sensitivity, step.sensitivity);
+  }
+}
+
 /// Checks one case on some backends that are all held to the same graph.
 class GroupCheck {
  public:
@@ -83,7 +104,7 @@ class GroupCheck {
       runs[0].blame(static_cast<int>(widest.change->step), widest.change);
     if (verdict.findings.empty() && !shipped.is_network)
       add_counts(tally_.engines[backend.name()].paths, paths);
-    if (is_checked) verdict.unproven.clear();
+    if (is_checked) forget_grades(verdict);
     return verdict;
   }
 
@@ -175,8 +196,7 @@ const Tolerance* Rules::tolerance_for(const std::string& op) const {
 Verdict Checker::check(const Case& test_case, Tally& tally, const Observer& observer) const {
   check_work(test_case.graph, *rules_.entries);
   Verdict verdict = check_on(backends_, test_case, rules_, tally, observer);
-  if (!verdict.passed()) verdict.unproven.clear();
-  for (const UnprovenStep& step : verdict.unproven) ++tally.unproven[step.op];
+  count_grades(verdict, tally);
 
   for (const auto& backend : backends_) {
     // A network has many findings, and one run under other settings answers for them all.

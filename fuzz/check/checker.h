@@ -12,6 +12,8 @@ struct Rules {
   ByName<Tolerance> tolerances;
   /// For a check of one call that is to vouch for its kernel: even a short or exact sum is probed.
   bool probes_every_sum = false;
+  /// Makes the engine on which rounding is simulated. Without one, no step is statistical.
+  EngineFactory simulator;
 
   /// Null if the op has none.
   const Tolerance* tolerance_for(const std::string& op) const;

@@ -68,7 +68,7 @@ class Mistakes {
         fmt::format("{} of {} elements differ from {}; at {} got {}, wanted {}, allowed {}", count_,
                     shape_.elements(), source, to_string(worst_at_), number(worst_got_),
                     number(worst_allowed_.value), describe(worst_allowed_)),
-        pattern_.describe(shape_), heat_map_, extent()};
+        pattern_.describe(shape_), heat_map_, {}, extent()};
   }
 
  private:
@@ -150,6 +150,8 @@ class Comparator {
                             return significant_bits(a) < significant_bits(b);
                           })),
         negligible_(std::clamp<double>(2 * candidate.model.atol, FLT_MIN, 0x1p-30)),
+        rounding_(candidate.model.arithmetic.rounding),
+        is_open_(candidate.model.is_open_at_nan || !shared_step.step.operands.are_exact()),
         mistakes_(got_.shape()) {}
 
   /// `rival` is the first candidate's element, and `for_rival` what that one may be.
@@ -168,7 +170,10 @@ class Comparator {
 
   CheckResult finish() {
     result_.finding = mistakes_.finding("the reference");
+    if (result_.finding && only_truncates_)
+      result_.finding->message.insert(0, "it rounds toward zero: ");
     result_.weak = 2 * weak_elements_ > got_.elements();
+    result_.is_blunt = blunt_elements_ > sharp_elements_;
     return result_;
   }
 
@@ -181,13 +186,17 @@ class Comparator {
     if (!stored(allowed).accepts(got)) {
       if (!stored(shared_step_.with_zeroed_denormals(storage_).at(at)).accepts(got)) {
         mistakes_.add(at, got, stored(allowed));
+        only_truncates_ &=
+            std::abs(got) < std::abs(allowed.value) && allowed.stored_as(format_).accepts(got);
       }
       return;
     }
-    result_.misplaces_nan |= allowed.weak && std::isnan(got) != std::isnan(allowed.value);
+    result_.misplaces_nan |=
+        is_open_ && allowed.weak && std::isnan(got) != std::isnan(allowed.value);
     const double size = std::abs(allowed.value);
     const double radius = allowed.radius();
     const double distance = std::abs(got - allowed.value);
+    if (size > 0) ++(radius > sharpness_ * size ? blunt_elements_ : sharp_elements_);
     const auto rounding = [&](FloatFormat format) {
       return format == FloatFormat::float32 ? 0 : ulp(size) / epsilon * epsilon_of(format);
     };
@@ -202,17 +211,18 @@ class Comparator {
         (allowed.accepts(rival) || for_rival.stored_as(coarser_).accepts(rival)))
       note(result_.difference, got, rival,
            radius + std::max(radius, for_rival.radius()) + rounding(coarser_));
-    if (allowed.weak || (radius > size / 8 && radius > negligible_)) {
+    if (allowed.weak || (radius > widest_useful_share * size && radius > negligible_)) {
       ++weak_elements_;
       return;
     }
     if (!is_normal || size < smallest_normal(coarser_) || got == 0) return;
     note(result_.error, got, allowed.value, radius + rounding(format_));
+    if (radius < rounding(format_)) result_.bias += {(std::abs(got) - size) / rounding(format_), 1};
     result_.accuracy.error.keep_larger({distance / ulp(size), distance, result_.error.share});
   }
 
   Allowed stored(const Allowed& allowed) const {
-    return format_ == FloatFormat::float32 ? allowed : allowed.stored_as(format_);
+    return format_ == FloatFormat::float32 ? allowed : allowed.stored_as(format_, rounding_);
   }
 
   void note_tolerance(double distance, double size, double radius) {
@@ -241,8 +251,17 @@ class Comparator {
   FloatFormat coarser_;
   /// A bound within this is tight, even around 0.
   double negligible_;
+  RoundingRule rounding_;
+  /// Whether a bound may allow NaN for want of a rule, and not because some order of adding gives
+  /// it.
+  bool is_open_;
   Mistakes mistakes_;
+  bool only_truncates_ = true;
+  /// A bound that is wider than this share of its value is blunt.
+  double sharpness_ = std::max(0x1p-13, epsilon_of(format_) / 2);
   std::int64_t weak_elements_ = 0;
+  std::int64_t blunt_elements_ = 0;
+  std::int64_t sharp_elements_ = 0;
   CheckResult result_;
 };
 

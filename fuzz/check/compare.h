@@ -7,6 +7,9 @@
 
 namespace lockstep::fuzz {
 
+/// A check says nothing if a result could be off by this share of its value, and pass.
+constexpr double widest_useful_share = 0.125;
+
 /// One engine's result of a step.
 struct Candidate {
   const HostTensor* result;
@@ -17,6 +20,8 @@ struct CheckResult {
   std::optional<Finding> finding;
   /// Whether most of its bounds are too wide to prove anything.
   bool weak = false;
+  /// Whether most are far wider than the result's own rounding, and wider than 0.01%.
+  bool is_blunt = false;
   /// Whether the engine made no promise on some element.
   bool unpromised = false;
   /// Whether it has NaN for a number or a number for NaN, where anything passes.
@@ -27,6 +32,7 @@ struct CheckResult {
   double furthest = 0;
   Extreme error;
   Accuracy accuracy;
+  Bias bias;
   /// From the first candidate.
   Extreme difference;
 };

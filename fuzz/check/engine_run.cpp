@@ -106,6 +106,36 @@ void EngineRun::blame(int number, const Refusal& refusal, const std::string& con
   blame(number, Finding{kind, refusal.message}, context);
 }
 
+Region EngineRun::with_whole_nodes(const Region& region) const {
+  if (!trace.rewriting) return region;
+  const std::vector<Step>& steps = test_case.graph.steps();
+  std::set<std::string> nodes;
+  for (const std::int64_t number : region) nodes.insert(steps[number - 1].source.value().node);
+  std::set<std::int64_t> whole(region.begin(), region.end());
+  for (auto number = whole.end(); number != whole.begin();) {
+    for (const Id operand : steps[*--number - 1].operands) {
+      const int maker = operand == Graph::none ? 0 : test_case.graph.maker_of(operand);
+      if (maker > 0 &&
+          (!ranges.sees(operand) || nodes.contains(steps[maker - 1].source.value().node)))
+        whole.insert(maker);
+    }
+  }
+  return {whole.begin(), whole.end()};
+}
+
+Case EngineRun::part_with(const Region& region, const std::vector<Id>& replaced,
+                          const std::vector<Listed>& values) const {
+  const Graph& graph = test_case.graph;
+  return test_case.part(region, [&](Id value) {
+    const auto given = std::ranges::find(graph.inputs(), value, &Input::id);
+    Input input =
+        given != graph.inputs().end() ? *given : Input{"", graph.spec_of(value), seen(value)};
+    if (const auto place = std::ranges::find(replaced, value); place != replaced.end())
+      input.source = values[place - replaced.begin()];
+    return input;
+  });
+}
+
 std::optional<Trace> EngineRun::run_part(Case part, int number, const std::string& context) {
   std::tie(part.model, part.labels) = std::tie(test_case.model, test_case.labels);
   Trace alone = backend.run(part, [&](int) { observer(&backend, number); });

@@ -24,6 +24,11 @@ struct EngineRun : RunContext {
   void blame(int number, std::optional<Finding> finding, const std::string& context = "");
   void blame(int number, const Refusal& refusal, const std::string& context = "");
 
+  /// A node is run whole, so a part cannot be given one of its results in order to compute another.
+  Region with_whole_nodes(const Region& region) const;
+  /// The region as a case, on the operands that it had, but for those that are replaced.
+  Case part_with(const Region& region, const std::vector<Id>& replaced,
+                 const std::vector<Listed>& values) const;
   /// Runs a part of the case that ends with step `number`. Gives nothing if the engine refuses it.
   std::optional<Trace> run_part(Case part, int number, const std::string& context);
 

@@ -23,7 +23,7 @@ std::string wording_of(const std::string& message) {
 
 /// The first words of a message, without its numbers and shapes.
 std::string gist_of(std::string message) {
-  // These tell only how the judge came upon it.
+  // These tell only how the checker came upon it.
   if (message.starts_with("probed with") || message.starts_with("on another engine's"))
     message.erase(0, message.find(':'));
   std::erase_if(message, [](unsigned char letter) { return std::isalpha(letter) == 0; });
@@ -96,6 +96,11 @@ void Verdict::add(Verdict more) {
     for (const std::string& engine : step.engines) {
       if (std::ranges::count(same->engines, engine) == 0) same->engines.push_back(engine);
     }
+  }
+  for (StatisticalStep& step : more.statistical) {
+    const auto same = std::ranges::find(statistical, step.step, &StatisticalStep::step);
+    StatisticalStep& kept = same == statistical.end() ? statistical.emplace_back(step) : *same;
+    kept.sensitivity = std::max(kept.sensitivity, step.sensitivity);
   }
   if (!more.reason.empty()) reason = more.reason;
   if (!findings.empty()) reason.clear();

@@ -17,6 +17,17 @@ constexpr std::array<std::string_view, 4> enum_names(Cause /*tag*/) {
   return {"overflow", "underflow", "cancellation", "rounding"};
 }
 
+/// The share of elements by the size of their error, in standard deviations of rounding. Bin i ends
+/// at 2^(i - 3), and the last has no end.
+struct ErrorHistogram {
+  static constexpr int bins = 12;
+
+  std::vector<double> got;
+  std::vector<double> simulated;
+
+  LOCKSTEP_FIELDS(got, simulated)
+};
+
 /// The first thing that one engine got wrong in a case. In a campaign's record, it stands for all
 /// with its cause.
 struct Finding {
@@ -25,6 +36,8 @@ struct Finding {
   /// Where the wrong elements lie, in words.
   std::string pattern;
   std::optional<HeatMap> heat_map;
+  /// For errors that are not those of rounding.
+  std::optional<ErrorHistogram> histogram;
   /// For wrong values, and for drift.
   std::optional<Extent> extent;
 
@@ -89,7 +102,7 @@ struct Finding {
 
   LOCKSTEP_FIELDS(name, engine, step, op, region, kind, message, pattern, paths, heat_map, extent,
                   snippet, file, needs, replay, count, other_ops, after_seconds, after_cases, note,
-                  shrunk, near_misses, node, cause, nodes, needs_optimiser, onnx, passes)
+                  shrunk, near_misses, node, cause, nodes, needs_optimiser, onnx, passes, histogram)
 };
 
 /// A step whose pass means nothing.
@@ -104,7 +117,9 @@ struct UnprovenStep {
     /// It has NaN for a number or a number for NaN, where the rules allow anything.
     misplaced_nan,
     /// It is part of a model, and its result is mostly NaN or has no finite element.
-    no_numbers
+    no_numbers,
+    /// Its errors were not those of rounding, but on fresh values they were.
+    unconfirmed
   };
 
   std::int64_t step = 0;
@@ -117,9 +132,20 @@ struct UnprovenStep {
   LOCKSTEP_FIELDS(step, op, engines, reason, node)
 };
 
-constexpr std::array<std::string_view, 5> enum_names(UnprovenStep::Reason /*tag*/) {
-  return {"wide_bound", "not_probed", "no_promise", "misplaced_nan", "no_numbers"};
+constexpr std::array<std::string_view, 6> enum_names(UnprovenStep::Reason /*tag*/) {
+  return {"wide_bound", "not_probed", "no_promise", "misplaced_nan", "no_numbers", "unconfirmed"};
 }
+
+/// A step that is not proved, but whose errors are those of rounding.
+struct StatisticalStep {
+  std::int64_t step = 0;
+  std::string op;
+  std::string node;
+  /// The smallest relative error that would have failed, if every element had it.
+  double sensitivity = 0;
+
+  LOCKSTEP_FIELDS(step, op, node, sensitivity)
+};
 
 /// Where narrow storage begins to turn finite values into infinities, NaN or all zeros.
 struct Loss {
@@ -163,13 +189,14 @@ struct Verdict {
   /// At most one for each engine, but for a network.
   std::vector<Finding> findings;
   std::vector<UnprovenStep> unproven;
+  std::vector<StatisticalStep> statistical;
   std::vector<Loss> losses;
   /// Only for a network.
   std::vector<Layer> layers;
   /// By engine, for each step that it computed.
   ByName<std::vector<StepMeasure>> measures;
 
-  /// The op of each step that was proved, and had a finite value.
+  /// The op of each step that was proved or statistical, and had a finite value.
   Names proved;
 
   // For the record of a case from a file.
@@ -191,8 +218,8 @@ struct Verdict {
   const Finding* of_engine(std::string_view engine) const;
 
   /// A record has the findings and the measures in lists of their own.
-  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest, unproven, losses, layers, unchecked,
-                  warnings)
+  LOCKSTEP_FIELDS(name, file, status, reason, seconds, digest, unproven, statistical, losses,
+                  layers, unchecked, warnings)
 };
 
 constexpr std::array<std::string_view, 4> enum_names(Verdict::Status /*tag*/) {

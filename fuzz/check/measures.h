@@ -49,6 +49,17 @@ struct Accuracy {
   }
 };
 
+/// How far 16-bit results are rounded away from zero.
+struct Bias {
+  /// Over all the elements, in ULP of their format.
+  double total = 0;
+  std::int64_t elements = 0;
+
+  void operator+=(const Bias& more) { *this = {total + more.total, elements + more.elements}; }
+
+  LOCKSTEP_FIELDS(total, elements)
+};
+
 /// One step on one engine.
 struct StepMeasure {
   std::int64_t step = 0;

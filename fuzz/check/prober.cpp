@@ -23,9 +23,7 @@ std::int64_t longest_sum(const Step& step, const EngineRun& run) {
   const OpEntry& entry = run.rules.entries->at(step.op);
   if (entry.summands == Summands::none || graph.spec_of(step.result).dtype != DType::float32)
     return 0;
-  const OperandSpecs operands = graph.specs_of(step.operands);
-  return entry.longest_sum ? entry.longest_sum(operands, step.options)
-                           : entry.terms(operands, step.options);
+  return entry.terms_of_longest_sum(graph.specs_of(step.operands), step.options);
 }
 
 /// Says what is called. Regions of several nodes fold their weights together, so no two are alike.
@@ -45,24 +43,6 @@ std::string call_of(const Step& probed, const Region& region, const Graph& graph
   return call;
 }
 
-/// A node is run whole, so a probe cannot be given one of its results in order to compute another.
-Region with_whole_nodes(const Region& region, const EngineRun& run) {
-  if (!run.trace.rewriting) return region;
-  const std::vector<Step>& steps = run.test_case.graph.steps();
-  std::set<std::string> nodes;
-  for (const std::int64_t number : region) nodes.insert(steps[number - 1].source.value().node);
-  std::set<std::int64_t> whole(region.begin(), region.end());
-  for (auto number = whole.end(); number != whole.begin();) {
-    for (const Id operand : steps[*--number - 1].operands) {
-      const int maker = operand == Graph::none ? 0 : run.test_case.graph.maker_of(operand);
-      if (maker > 0 &&
-          (!run.ranges.sees(operand) || nodes.contains(steps[maker - 1].source.value().node)))
-        whole.insert(maker);
-    }
-  }
-  return {whole.begin(), whole.end()};
-}
-
 /// For each operand of the step, the operand of the region that it is made from, if a probe can
 /// take the place of that. Otherwise `none`.
 std::vector<Id> sources_of(const Step& step, const Region& region, const EngineRun& run) {
@@ -79,25 +59,17 @@ std::vector<Id> sources_of(const Step& step, const Region& region, const EngineR
   });
 }
 
-/// The narrowest formats that the step's values meet.
+/// The narrowest formats that the step's values meet, and whether its sums have a declared depth.
 Arithmetic formats_of(const Step& step, const EngineRun& run) {
   const Arithmetic all = run.ranges.model_of(step).arithmetic;
   const FloatFormat storage = run.trace.promises.storage();
   return {significant_bits(storage) < significant_bits(all.operands) ? storage : all.operands,
-          all.accumulator, all.results};
+          all.accumulator, all.results, std::min<std::int64_t>(all.sum_depth, 1)};
 }
 
 Case probe_case(const Region& region, const std::vector<Id>& sources,
                 const std::vector<Listed>& operands, const EngineRun& run, bool is_repeat) {
-  const Graph& graph = run.test_case.graph;
-  Case part = run.test_case.part(region, [&](Id value) {
-    const auto given = std::ranges::find(graph.inputs(), value, &Input::id);
-    Input input =
-        given != graph.inputs().end() ? *given : Input{"", graph.spec_of(value), run.seen(value)};
-    if (const auto source = std::ranges::find(sources, value); source != sources.end())
-      input.source = operands[source - sources.begin()];
-    return input;
-  });
+  Case part = run.part_with(region, sources, operands);
   if (is_repeat) {
     const Step first = part.graph.steps().front();
     part.graph.add_step({first.op, first.operands, first.attributes});
@@ -172,7 +144,7 @@ std::vector<Prober::Outcome> Prober::probe(const Step& step, const Region& check
   const EngineRun& any = *runs.front();
   const Graph& graph = any.test_case.graph;
   const Summands summands = any.rules.entries->at(step.op).summands;
-  const Region region = with_whole_nodes(checked, any);
+  const Region region = any.with_whole_nodes(checked);
   std::vector<Id> sources = sources_of(step, region, any);
   if (summands == Summands::products && sources[0] == Graph::none)
     std::swap(sources[0], sources[1]);
@@ -207,7 +179,7 @@ std::vector<Prober::Outcome> Prober::probe(const Step& step, const Region& check
       }
       // A line of one element has no sum for a fault to hide in, though its result may be constant.
       for (const EngineRun* run : open)
-        is_proved_[{&run->backend, call}] &= terms == 1 || each.may_saturate;
+        is_proved_[{&run->backend, call}] &= terms == 1 || each.may_show_nothing;
     }
   }
   return collect<Outcome>(runs, [&](const EngineRun* run) {

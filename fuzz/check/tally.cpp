@@ -13,9 +13,9 @@ void add_counts(Counts& counts, const Counts& more) {
   for (const auto& [name, count] : more) counts[name] += count;
 }
 
-std::int64_t Tally::unproven_steps() const {
+std::int64_t total_of(const Counts& counts) {
   std::int64_t total = 0;
-  for (const auto& [op, count] : unproven) total += count;
+  for (const auto& [name, count] : counts) total += count;
   return total;
 }
 
@@ -34,6 +34,8 @@ Tally& Tally::operator+=(const Tally& more) {
   steps += more.steps;
   add_counts(skips, more.skips);
   add_counts(unproven, more.unproven);
+  add_counts(statistical, more.statistical);
+  sensitivity = std::max(sensitivity, more.sensitivity);
   largest_difference.keep_larger(more.largest_difference);
   output_difference.keep_larger(more.output_difference);
   for (const auto& [name, other] : more.engines) {
@@ -43,6 +45,8 @@ Tally& Tally::operator+=(const Tally& more) {
     engine.regions += other.regions;
     engine.weak_regions += other.weak_regions;
     engine.probes += other.probes;
+    engine.simulations += other.simulations;
+    engine.bias += other.bias;
     engine.memory_checks += other.memory_checks;
     engine.peak_bytes = std::max(engine.peak_bytes, other.peak_bytes);
     engine.worst_error.keep_larger(other.worst_error);

@@ -32,6 +32,9 @@ struct EngineTally {
   std::int64_t regions = 0;
   std::int64_t weak_regions = 0;
   std::int64_t probes = 0;
+  /// Checks against simulated rounding.
+  std::int64_t simulations = 0;
+  Bias bias;
   std::int64_t memory_checks = 0;
   std::int64_t peak_bytes = 0;
   std::int64_t compiled_programs = 0;
@@ -48,7 +51,7 @@ struct EngineTally {
   }
 
   LOCKSTEP_FIELDS(checks, weak_checks, regions, weak_regions, probes, memory_checks, peak_bytes,
-                  compiled_programs, worst_error, ops, paths, edges, accuracy)
+                  compiled_programs, worst_error, ops, paths, edges, accuracy, simulations, bias)
 };
 
 /// What any number of cases add up to. The order of adding does not matter.
@@ -64,19 +67,22 @@ struct Tally {
   Extreme output_difference;
   /// How many cases were skipped for each reason.
   Counts skips;
-  /// The unproven steps of each op.
+  /// The unproven steps of each op, and its statistical ones.
   Counts unproven;
+  Counts statistical;
+  /// The worst of those steps'.
+  double sensitivity = 0;
 
   std::int64_t cases() const { return passed + failed + skipped + known; }
-  std::int64_t unproven_steps() const;
   /// Counts a case, once nothing can change how it ended.
   void count(const Verdict& verdict);
   Tally& operator+=(const Tally& more);
 
   LOCKSTEP_FIELDS(passed, failed, skipped, known, steps, engines, largest_difference, skips,
-                  unproven, output_difference)
+                  unproven, output_difference, statistical, sensitivity)
 };
 
 void add_counts(Counts& counts, const Counts& more);
+std::int64_t total_of(const Counts& counts);
 
 }  // namespace lockstep::fuzz

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "fuzz/check/edges.h"
 #include "fuzz/check/losses.h"
+#include "fuzz/check/rounding_check.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -183,6 +184,7 @@ void ValueCheck::measure(const Step& step, EngineRun& run, const CheckResult& re
   Extreme error = result.error;
   error.op = label.op;
   if (!result.weak) run.counts.worst_error.keep_larger(error);
+  run.counts.bias += result.bias;
 
   // A node may have several results.
   std::vector<StepMeasure>& measures = run.verdict.measures[run.backend.name()];
@@ -207,7 +209,6 @@ void ValueCheck::measure(const Step& step, EngineRun& run, const CheckResult& re
 
 void ValueCheck::prove(const Step& last, const Region& region,
                        const std::vector<Checked>& checked) {
-  using Reason = UnprovenStep::Reason;
   std::map<const EngineRun*, bool> is_proved_by_probes;
   const bool gives_floats =
       !checked.empty() && case_.graph.spec_of(last.result).dtype == DType::float32;
@@ -233,24 +234,39 @@ void ValueCheck::prove(const Step& last, const Region& region,
   for (const auto& [run, result] : checked) {
     if (run->has_failed(number_)) continue;
     const auto probed = is_proved_by_probes.find(run);
-    const bool is_proved = probed == is_proved_by_probes.end() ? !result.weak : probed->second;
-    // A probe has plain values, and so says nothing of those that an engine makes no promise on.
-    const Reason reason = gave_no_numbers(last, *run)        ? Reason::no_numbers
-                          : result.weak && result.unpromised ? Reason::no_promise
-                          : result.misplaces_nan             ? Reason::misplaced_nan
-                          : result.weak                      ? Reason::wide_bound
-                                                             : Reason::not_probed;
-    const bool is_unproven = !is_proved || reason > Reason::not_probed;
-    if (is_measured(last, *run) && (!is_unproven || reason == Reason::not_probed))
-      cover(region, *run);
-    if (is_unproven) {
-      const Label label = case_.label_of(number_);
-      run->verdict.add(
-          {.unproven = {{label.number, label.op, {run->backend.name()}, reason, label.node}}});
-    } else if (has_finite_value(*run->seen(last.result))) {
-      run->verdict.proved.push_back(last.op);
-    }
+    grade(last, region, *run, result,
+          probed == is_proved_by_probes.end() ? std::nullopt : std::optional(probed->second));
   }
+}
+
+void ValueCheck::grade(const Step& last, const Region& region, EngineRun& run,
+                       const CheckResult& result, std::optional<bool> is_proved_by_probes) {
+  using Reason = UnprovenStep::Reason;
+  const bool is_proved = is_proved_by_probes.value_or(!result.weak);
+  // A probe has plain values, and so says nothing of those that an engine makes no promise on.
+  Reason reason = gave_no_numbers(last, run)         ? Reason::no_numbers
+                  : result.weak && result.unpromised ? Reason::no_promise
+                  : result.misplaces_nan             ? Reason::misplaced_nan
+                  : result.weak                      ? Reason::wide_bound
+                                                     : Reason::not_probed;
+  // A product is linear in each operand, so in `float32` its probes leave no more to see.
+  const bool is_settled = is_proved_by_probes == true && region.size() == 1 &&
+                          run.rules.entries->at(last.op).summands == Summands::products &&
+                          run.ranges.model_of(last).arithmetic.results == FloatFormat::float32;
+  RoundingVerdict rounding;
+  if (!result.unpromised && (!is_proved || (result.is_blunt && !is_settled)))
+    rounding = check_rounding(region, run);
+  if (run.has_failed(number_)) return;
+  if (rounding.is_in_doubt) reason = Reason::unconfirmed;
+
+  const bool is_statistical = !is_proved && rounding.sensitivity < widest_useful_share;
+  const bool is_unproven = !(is_proved || is_statistical) || reason > Reason::not_probed;
+  if (is_measured(last, run) && (!is_unproven || reason == Reason::not_probed)) cover(region, run);
+  const auto [number, op, node] = case_.label_of(number_);
+  if (is_unproven)
+    return run.verdict.add({.unproven = {{number, op, {run.backend.name()}, reason, node}}});
+  if (is_statistical) run.verdict.add({.statistical = {{number, op, node, rounding.sensitivity}}});
+  if (has_finite_value(*run.seen(last.result))) run.verdict.proved.push_back(last.op);
 }
 
 bool ValueCheck::gave_no_numbers(const Step& step, const EngineRun& run) const {

@@ -43,8 +43,12 @@ class ValueCheck {
   /// steps of a node are one op to its engine.
   bool is_measured(const Step& step, const EngineRun& run) const;
   void measure(const Step& step, EngineRun& run, const CheckResult& result) const;
-  /// Probes the region where that is needed, and counts it as covered or as unproven.
+  /// Probes the region where that is needed, and grades it.
   void prove(const Step& last, const Region& region, const std::vector<Checked>& checked);
+  /// Simulates rounding where bounds and probes leave room for a fault. `is_proved_by_probes` is
+  /// unset if there was no need for any.
+  void grade(const Step& last, const Region& region, EngineRun& run, const CheckResult& result,
+             std::optional<bool> is_proved_by_probes);
   void cover(const Region& region, EngineRun& run) const;
   bool gave_no_numbers(const Step& step, const EngineRun& run) const;
 

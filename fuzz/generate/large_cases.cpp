@@ -37,7 +37,8 @@ bool CaseBuilder::add_real_call(std::int64_t elements, Id offered) {
 bool CaseBuilder::add_real_calls() {
   draw_.aim_at_real_sizes();
   // Whole numbers would hide lost bits, and the probes of any other values bring them anyway.
-  mode_ = draw_.chance(0.15) ? ValueMode::integers : ValueMode::moderate;
+  mode_ = std::array{ValueMode::integers, ValueMode::moderate,
+                     ValueMode::lifelike}[draw_.weighted({15, 45, 40})];
   const std::int64_t elements = std::int64_t{1}
                                 << (14 + 2 * draw_.weighted({30, 40, 27, 2.6, 0.4}));
   if (!add_real_call(elements, Graph::none)) return false;

@@ -64,6 +64,38 @@ Input coarse_values(Rng& rng, const TensorSpec& spec, const Random& plain) {
   return Input::holding("", std::move(tensor));
 }
 
+Input lifelike_floats(Rng& rng, const TensorSpec& spec, const Domain& domain, const Random& plain,
+                      double masked) {
+  enum Kind : std::uint8_t { scaled, shifted, outliers, masks, same_rows, flat_rows };
+  const double is_listable = spec.shape.rank() > 0 && spec.shape.elements() <= 1 << 20 ? 1 : 0;
+  const int kind = rng.weighted({2, domain.offsets, is_listable, is_listable * domain.masks,
+                                 is_listable / 2, is_listable / 2});
+  if (kind == scaled || kind == shifted) {
+    const double scale = kind == scaled ? rng.pick({1e-4, 3e-3, 0.05, 30.0, 1000.0}) : 1;
+    const double sign = domain.low >= 0 || rng.coin() ? 1 : -1;
+    const double offset = kind == shifted ? sign * rng.pick({8, 120, 1000, 3000}) : 0;
+    return {"", spec, Random{plain.seed, plain.low * scale + offset, plain.high * scale + offset}};
+  }
+
+  HostTensor tensor = *Input{"", spec, plain}.values();
+  const std::span<float> all = tensor.values<float>();
+  const std::int64_t width = spec.shape[-1];
+  const std::int64_t outlier = rng.between(0, std::max<std::int64_t>(width - 1, 0));
+  for (std::int64_t first = 0; first < tensor.elements(); first += width) {
+    const std::span<float> row = all.subspan(first, width);
+    if (kind == outliers) {
+      for (std::int64_t column = outlier; column < width; column += 397) row[column] *= 100;
+    } else if (kind == masks) {
+      const std::int64_t length = rng.between(0, width - 1);
+      std::ranges::fill(rng.coin() ? row.first(length) : row.last(length),
+                        static_cast<float>(masked));
+    } else {
+      for (std::int64_t i = 0; i < width; ++i) row[i] = kind == same_rows ? all[i] : row[0];
+    }
+  }
+  return Input::holding("", std::move(tensor));
+}
+
 Input with_specials(Rng& rng, const TensorSpec& spec, const Random& plain, SplitMix numbers) {
   HostTensor tensor = *Input{"", spec, plain}.values();
   std::span<const double> specials =
@@ -89,7 +121,7 @@ Listed held_as(ElementType type, const Listed& values) {
 }
 
 ValueMode draw_value_mode(Rng& rng) {
-  return static_cast<ValueMode>(rng.weighted({40, 25, 15, 20}));
+  return static_cast<ValueMode>(rng.weighted({40, 25, 15, 20, 10}));
 }
 
 Input draw_input(Rng& rng, const TensorSpec& spec, ValueMode mode, const Domain& domain,
@@ -102,6 +134,9 @@ Input draw_input(Rng& rng, const TensorSpec& spec, ValueMode mode, const Domain&
   const Random in_domain = floats ? Random{seed, domain.low, domain.high}
                                   : Random{seed, std::floor(domain.low), std::ceil(domain.high)};
 
+  if (floats && mode == ValueMode::lifelike)
+    return lifelike_floats(rng, spec, domain, in_domain,
+                           promises.special_values ? -infinity : -3e4);
   if (elements > most_listed)
     return {"", spec, mode == ValueMode::integers ? small_integers : in_domain};
   if (spec.dtype == DType::boolean) return booleans(rng, spec, numbers);
@@ -109,6 +144,7 @@ Input draw_input(Rng& rng, const TensorSpec& spec, ValueMode mode, const Domain&
     case ValueMode::integers:
       return elements <= 128 && rng.chance(0.7) ? distinct_integers(rng, spec, domain)
                                                 : Input{"", spec, small_integers};
+    case ValueMode::lifelike:
     case ValueMode::moderate: return {"", spec, in_domain};
     case ValueMode::coarse: return coarse_values(rng, spec, in_domain);
     case ValueMode::wide:

@@ -16,6 +16,8 @@ enum class ValueMode : std::uint8_t {
   wide,
   /// With NaN, infinities, zeros, denormals and extremes among them.
   special,
+  /// As real data is: far from 1 or from 0, with outlier columns, masked stretches or repeats.
+  lifelike,
   /// From the op's domain, in whole numbers or halves, or all alike. They meet ties and thresholds.
   coarse,
 };

@@ -46,6 +46,7 @@ class FunctionBackend final : public Backend, Machine {
 
   Trace run(const Case& test_case, const StepObserver& observer) override {
     graph_ = &test_case.graph;
+    settings_ = declared().settings_from(test_case.settings);
     values_.assign(graph_->value_count(), nullptr);
     Trace trace{declared().info.promises, declared().info.thresholds};
     trace_run(
@@ -74,8 +75,11 @@ class FunctionBackend final : public Backend, Machine {
                           (source_ == OperandSource::given ||
                            takes(*step.row, graph_->specs_of(step.operands), step.options));
     if (!is_taken) throw Refused(Refusal::Reason::unsupported, "it does not take this call");
-    FunctionCall call{collect<Listed>(
-        step.operands, [&](Id id) { return id == Graph::none ? nullptr : values_[id]; })};
+    FunctionCall call{
+        collect<Listed>(step.operands,
+                        [&](Id id) { return id == Graph::none ? nullptr : values_[id]; }),
+        {},
+        settings_};
     const Dict all = with_defaults(*step.row, step.row->print(step.options));
     for (const FieldInfo& field : step.row->attributes) {
       if (!field.default_value ||
@@ -90,6 +94,7 @@ class FunctionBackend final : public Backend, Machine {
   const Function& function_;
   OperandSource source_;
   const Graph* graph_ = nullptr;
+  Dict settings_;
   std::vector<Listed> values_;
 };
 
@@ -110,7 +115,9 @@ OpEntry interruptible(OpEntry entry, const Poll& poll) {
 class FunctionCheck {
  public:
   FunctionCheck(const Function& function, OperandSource source)
-      : backend(std::make_shared<FunctionBackend>(function, source)), function_(function) {
+      : backend(std::make_shared<FunctionBackend>(function, source)),
+        rules{.entries = &entries_, .simulator = function.simulator},
+        function_(function) {
     // A generated case has other ops too, though the function takes none of those.
     if (source == OperandSource::drawn) entries_ = builtin_entries();
     const std::string& op = op_of(function.declared).name;
@@ -129,6 +136,7 @@ class FunctionCheck {
     const std::optional<Reason> reason =
         verdict.unproven.empty() ? std::nullopt : std::optional(verdict.unproven[0].reason);
     if (!verdict.passed()) return told;
+    if (!verdict.statistical.empty()) told.sensitivity = verdict.statistical[0].sensitivity;
     // Where an operand is empty, no other values would show more.
     const auto is_empty = [](const Listed& x) { return x && x->elements() == 0; };
     const Listed& result = backend->history.at(0).second;
@@ -139,10 +147,10 @@ class FunctionCheck {
       told.unproven = "every element of the result is NaN or infinite in float32";
     } else if (reason == Reason::misplaced_nan) {
       told.unproven = "NaN and numbers have changed places, where no promise is made";
+    } else if (reason == Reason::unconfirmed) {
+      told.unproven = "its errors were not those of rounding, but on fresh values they were";
     } else if (reason == Reason::wide_bound) {
-      told.doubt = "most of its bounds are wide enough to hide a plain bug";
-    } else if (reason == Reason::not_probed) {
-      told.doubt = "no probe covers its sums";
+      told.unproven = "on these values, rounding alone could move the result by an eighth";
     }
     return told;
   }
@@ -156,14 +164,13 @@ class FunctionCheck {
     // That may be a probe, whose operands the case does not have.
     for (const auto& [call, result] : backend->history) {
       verdict.failing_call = call;
-      if (!result || !check_result(function_.declared, call, *result, function_.poll).fault.empty())
-        break;
+      if (!result || !check_result(function_, call, *result).fault.empty()) break;
     }
     return verdict;
   }
 
   std::shared_ptr<FunctionBackend> backend;
-  Rules rules{&entries_};
+  Rules rules;
 
  private:
   const Function& function_;
@@ -172,36 +179,18 @@ class FunctionCheck {
 
 }  // namespace
 
-FunctionVerdict check_result(const Declaration& declared, const FunctionCall& call,
-                             const HostTensor& result, const Poll& poll) {
-  bool is_first = true;
-  const Function replay{declared,
-                        [&](const FunctionCall&) {
-                          if (!std::exchange(is_first, false))
-                            throw Unsupported("it cannot be called again");
-                          return result;
-                        },
-                        [](const OperandSpecs&) { return true; }, std::identity(), poll};
-  const Op& op = op_of(declared);
-  const Case single = case_of(op, call);
+FunctionVerdict check_result(const Function& function, const FunctionCall& call,
+                             const HostTensor& result) {
+  Function replay = function;
+  replay.call = [&, is_first = true](const FunctionCall&) mutable {
+    if (!std::exchange(is_first, false)) throw Unsupported("it cannot be called again");
+    return result;
+  };
+  replay.as_held = std::identity();
   FunctionCheck check(replay, OperandSource::given);
-  const Verdict verdict = check(single);
-  if (!verdict.findings.empty()) return {text_of(verdict.findings[0])};
-  FunctionVerdict told = check.passed(call, verdict);
-  if (verdict.unproven.empty() || verdict.unproven[0].reason != UnprovenStep::Reason::not_probed)
-    return told;
-
-  // Nothing can probe it, so a tight bound is worth a warning only where it is wider than all that
-  // TF32 does to a product.
-  constexpr std::int64_t blunt = 512;
-  const OpEntry& entry = builtin_entries().at(op.name);
-  const Step& step = single.graph.steps().front();
-  const std::int64_t terms = entry.terms(single.graph.specs_of(step.operands), step.options);
-  const bool hides_lost_bits = entry.summands == Summands::products && terms >= blunt &&
-                               declared.info.promises.arithmetic_of(op.name) == Arithmetic();
-  told.doubt =
-      hides_lost_bits ? fmt::format("the bound of a sum of {} terms lets TF32 through", terms) : "";
-  return told;
+  const Verdict verdict = check(case_of(op_of(function.declared), call));
+  return verdict.findings.empty() ? check.passed(call, verdict)
+                                  : FunctionVerdict{text_of(verdict.findings[0])};
 }
 
 std::string check_overflows(const Op& op, const FunctionCall& call,
@@ -232,12 +221,8 @@ FunctionVerdict check_function(const Function& function, const FunctionCall& cal
   check.rules.probes_every_sum = true;
   const Case single = case_of(op_of(function.declared), call);
   const Verdict verdict = check(single);
-  if (!verdict.findings.empty()) return check.failed(single, verdict.findings.front());
-  FunctionVerdict told = check.passed(call, verdict);
-  if (told.unproven.empty() && !verdict.unproven.empty() &&
-      verdict.unproven[0].reason == UnprovenStep::Reason::wide_bound)
-    told.unproven = "its bounds are wide enough to hide a plain bug, and no probe covers it";
-  return told;
+  return verdict.findings.empty() ? check.passed(call, verdict)
+                                  : check.failed(single, verdict.findings.front());
 }
 
 FunctionVerdict fuzz_function(const Function& function, const OpCampaign& campaign) {

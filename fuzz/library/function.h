@@ -11,6 +11,8 @@ namespace lockstep::fuzz {
 struct FunctionCall {
   std::vector<Listed> operands;
   Dict attributes;
+  /// The function's own settings for the case.
+  Dict settings;
 };
 
 /// Is called now and then, and throws to end the work.
@@ -32,6 +34,8 @@ struct Function {
   /// As `Backend::as_held`. A narrow type rounds values, and a stride of 0 repeats them.
   std::function<std::vector<Listed>(std::vector<Listed>)> as_held;
   Poll poll;
+  /// As in Rules.
+  EngineFactory simulator;
 };
 
 struct FunctionVerdict {
@@ -39,8 +43,8 @@ struct FunctionVerdict {
   std::string fault;
   /// Why there is no pass, although nothing is wrong; or "".
   std::string unproven;
-  /// Why a pass proves little, or "".
-  std::string doubt;
+  /// For a statistical pass: the smallest relative error that would have failed. Otherwise 0.
+  double sensitivity = 0;
   /// How often it was called.
   std::int64_t calls = 0;
   /// The cases that passed, and those of them that proved something.
@@ -51,10 +55,10 @@ struct FunctionVerdict {
   FunctionCall failing_call;
 };
 
-/// Checks a result that has been computed already, and so cannot be probed. Throws InvalidArgument
-/// for a bad call.
-FunctionVerdict check_result(const Declaration& declared, const FunctionCall& call,
-                             const HostTensor& result, const Poll& poll);
+/// Checks a result that has been computed already, and so cannot be probed. The function is not
+/// called. Throws InvalidArgument for a bad call.
+FunctionVerdict check_result(const Function& function, const FunctionCall& call,
+                             const HostTensor& result);
 /// Checks the function on these operands, and probes it where the bound could hide a fault.
 FunctionVerdict check_function(const Function& function, const FunctionCall& call);
 /// Ends with the first fault, shrunk.

@@ -21,10 +21,6 @@ std::string faint_text(const NodeStats& seen, FloatFormat format) {
       name_of(format), rough_number(smallest_normal(format)));
 }
 
-double spacing_at(double size, FloatFormat format) {
-  return ulp(size) / epsilon * epsilon_of(format);
-}
-
 }  // namespace
 
 void NodeStats::note(const std::string& subject, const RangeStats& stats, FloatFormat format) {

@@ -69,7 +69,7 @@ void add_model_gaps(const Verdict& verdict, Gaps& gaps) {
 
 Gap unproven_steps(const Tally& tally) {
   return {fmt::format("{} of {} steps are unproven ({}): give them other values, or fewer terms",
-                      tally.unproven_steps(), tally.steps,
+                      total_of(tally.unproven), tally.steps,
                       first_few(collect<std::string>(tally.unproven, &Counts::value_type::first)))};
 }
 
@@ -104,7 +104,7 @@ void add_op_gaps(const Record& record, const EngineSummary& engine, Gaps& gaps) 
 /// A case file may overflow on purpose, so only a model's losses count.
 bool fails_strictness(const Record& record) {
   return record.proof == Proof::demanded &&
-         (!record.tally.unproven.empty() ||
+         (!record.tally.unproven.empty() || !record.tally.statistical.empty() ||
           std::ranges::any_of(record.verdicts, [](const Verdict& verdict) {
             return is_model(verdict) && !verdict.losses.empty();
           }));
@@ -141,9 +141,11 @@ std::vector<Gap> Record::gaps() const {
 std::string Record::shortfall() const {
   if (!findings.empty() || !errors.empty()) return "";
   const std::string text = no_pass_text(gaps(), proof);
-  return text.empty() && fails_strictness(*this)
+  if (!text.empty() || !fails_strictness(*this)) return text;
+  return tally.statistical.empty()
              ? "not a pass: narrow storage loses values of a model, which --strict forbids"
-             : text;
+             : fmt::format("not a pass: {} steps are only statistical, which --strict forbids",
+                           total_of(tally.statistical));
 }
 
 Outcome Record::outcome() const {

@@ -92,7 +92,8 @@ Value record_to_json(const Record& record) {
                      {"failed", tally.failed},
                      {"skipped", tally.skipped},
                      {"known", tally.known},
-                     {"unproven", tally.unproven_steps()},
+                     {"statistical", total_of(tally.statistical)},
+                     {"unproven", total_of(tally.unproven)},
                      {"seconds", std::round(record.seconds * 1000) / 1000}};
   Dict json = Dict{{"lockstep_report", report_format}, {"summary", summary}}.overlaid(
       encode(record).as_dict());

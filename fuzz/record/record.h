@@ -54,7 +54,7 @@ enum class Proof : std::uint8_t {
   waived,
   /// It is inconclusive.
   wanted,
-  /// It fails if the gap is an unproven step or a model's lost values, and is else inconclusive.
+  /// It fails if a step is not proved or a model loses values, and is else inconclusive.
   demanded
 };
 

@@ -14,9 +14,13 @@ double binade(double value) {
   return std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & 0x7ff0000000000000);
 }
 
-double rounded_to(FloatFormat format, double value, double (*round)(double)) {
-  const double spacing = std::max(binade(value), smallest_normal(format)) * epsilon_of(format);
-  return round(value / spacing) * spacing;
+/// The furthest that rounding takes a value down, for a `direction` of -1, or up.
+double rounded_to(FloatFormat format, RoundingRule mode, double value, double direction) {
+  const double spacing = spacing_at(value, format);
+  const double steps = direction * value / spacing;
+  return direction * spacing *
+         (mode == RoundingRule::nearest ? std::min(std::ceil(steps), steps + 0.5)
+                                        : std::ceil(steps));
 }
 
 /// Calls `visit` with each value at which a function of `x` can have an extreme or be special.
@@ -57,6 +61,10 @@ Allowed combined(const Allowed& a, const Allowed& b, auto operation) {
 }
 
 }  // namespace
+
+double spacing_at(double value, FloatFormat format) {
+  return std::max(binade(value), smallest_normal(format)) * epsilon_of(format);
+}
 
 double ulp(double value) { return std::max<double>(binade(value), FLT_MIN) * epsilon; }
 
@@ -112,14 +120,14 @@ Allowed Allowed::rounded() const {
   return is_float ? *this : widened(1);
 }
 
-Allowed Allowed::stored_as(FloatFormat format) const {
+Allowed Allowed::stored_as(FloatFormat format, RoundingRule mode) const {
   Allowed stored = *this;
   if (!has_range() || format == FloatFormat::float32) return stored;
   const double largest = largest_finite(format);
   stored.plus_infinity |= high > largest;
   stored.minus_infinity |= low < -largest;
-  stored.low = std::min(rounded_to(format, low, std::floor), largest);
-  stored.high = std::max(rounded_to(format, high, std::ceil), -largest);
+  stored.low = std::min(rounded_to(format, mode, low, -1), largest);
+  stored.high = std::max(rounded_to(format, mode, high, 1), -largest);
   if (stored.low < smallest_normal(format) && stored.high > -smallest_normal(format))
     stored.include(0);
   return stored;

@@ -28,6 +28,9 @@ using GlslBound = std::function<Allowed(const Index& at, const Allowed& strict)>
 struct Domain {
   double low = -4;
   double high = 4;
+  /// How much more often than others the op meets data with a large offset, and masked data.
+  double offsets = 1;
+  double masks = 1;
 };
 
 /// A valid call of an op, as yet without values.
@@ -92,6 +95,9 @@ struct OpEntry {
 
   std::int64_t terms(const OperandSpecs& operands, const std::any& options) const {
     return cost ? cost(operands, options) : 1;
+  }
+  std::int64_t terms_of_longest_sum(const OperandSpecs& operands, const std::any& options) const {
+    return longest_sum ? longest_sum(operands, options) : terms(operands, options);
   }
 };
 

@@ -43,7 +43,9 @@ struct ErrorModel {
   /// What any element may be off by on top of its bound, and the same as a share of its value.
   double atol;
   double rtol = 0;
-  /// The same, as a share of the largest element of the first operand.
+  /// The part of those two that is rounding within a 16-bit formula, and so has no bias.
+  double formula_error = 0;
+  /// What any element may also be off by, as a share of the largest element of the first operand.
   double operand_tolerance = 0;
   /// Whether any result passes where the bound allows NaN, and where it allows an infinity.
   bool is_open_at_nan = false;

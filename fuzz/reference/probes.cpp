@@ -83,8 +83,8 @@ Shaping share_of(std::uint64_t share, std::uint64_t shares) {
   };
 }
 
-/// Gives each line a mean of exactly 0, and no element that is.
-Shaping balanced(std::int64_t length) {
+/// Gives each line exactly that mean, and no element that is equal to it.
+Shaping balanced(std::int64_t length, float mean) {
   return [=](HostTensor& x, SplitMix& /*rng*/) {
     for (std::int64_t first = 0; length > 1 && first < x.elements(); first += length) {
       const std::span<float> line = x.values<float>().subspan(first, length);
@@ -93,6 +93,7 @@ Shaping balanced(std::int64_t length) {
       line[length / 2] = line.front();
       line.back() *= 2;
     }
+    for (float& value : x.values<float>()) value += mean;
   };
 }
 
@@ -131,14 +132,24 @@ std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, s
     return {probe_of("a few large values among vanishing ones", operands, full,
                      thinned(terms, 16, vanishing), full)};
   }
-  if (summands == Summands::moments)
-    return {probe_of("whole numbers whose mean is 0", operands, whole, balanced(terms), whole)};
+  std::vector<Probe> probes;
+  if (summands == Summands::moments) {
+    probes = {
+        probe_of("whole numbers whose mean is 0", operands, whole, balanced(terms, 0), whole),
+        probe_of("whole numbers whose mean is 3", operands, whole, balanced(terms, 3), whole)};
+    // The bound of a running mean hides a term among more than about 1,000 that are not 0.
+    const std::int64_t shares = std::min<std::int64_t>(ceil_div(terms * terms, 1 << 20), 8);
+    for (std::int64_t share = 0; arithmetic.sum_depth == 0 && shares > 1 && share < shares; ++share)
+      probes.push_back(
+          probe_of("whole numbers among zeros", operands, whole, share_of(share, shares), whole));
+    probes[1].may_show_nothing = true;
+    return probes;
+  }
 
   // An operand that is no factor only picks the terms, and its ties would ask another question.
   const auto partner = [&](const Values& factor) {
     return summands == Summands::products ? factor : full;
   };
-  std::vector<Probe> probes;
   const std::int64_t shares = ceil_div(terms, room);
   constexpr std::int64_t most_shares = 256;
   if (shares > most_shares) return {};
@@ -160,7 +171,7 @@ std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, s
     probes.push_back(probe_of("large whole numbers that cancel", operands, whole_numbers(1),
                               cancelling(enlarged(thinned(terms, 128, 0), bits), terms),
                               partner([](SplitMix&) { return 1.0F; })));
-    probes.back().may_saturate = true;
+    probes.back().may_show_nothing = true;
   }
   return probes;
 }

@@ -12,8 +12,8 @@ struct Probe {
   std::string_view values;
   /// Those of the call, with null where it leaves one out. They depend on the seed alone.
   std::function<std::vector<Graph::Listed>(std::uint64_t seed)> operands;
-  /// Whether its results are so large that an activation may hide them all.
-  bool may_saturate = false;
+  /// Whether its values are so large that an activation or a narrow sum may hide them all.
+  bool may_show_nothing = false;
 };
 
 /// Together they show any term that is dropped, doubled or misplaced, and any bit that is lost.

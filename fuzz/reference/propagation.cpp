@@ -137,9 +137,10 @@ std::shared_ptr<const Operand> Propagation::allowed_by(const Evaluation& exact,
     if (!promised) unpromised.insert(value);
     const Allowed x = promised ? *promised : Allowed::anything(strict.value);
     // A half's range takes in the float's, which a fused kernel keeps.
-    ranges.push_back(expected.dtype == DType::float32
-                         ? once_read(x.stored_as(model.arithmetic.results))
-                         : as_whole_number(x, expected.dtype));
+    ranges.push_back(
+        expected.dtype == DType::float32
+            ? once_read(x.stored_as(model.arithmetic.results, model.arithmetic.rounding))
+            : as_whole_number(x, expected.dtype));
   });
   return std::make_shared<Operand>(expected.sizes, expected.dtype, std::move(ranges));
 }

@@ -23,6 +23,8 @@ const OpSet approximated_ops{"sqrt", "rsqrt",   "reciprocal", "exp",     "expm1"
                              "sinh", "cosh",    "tanh",       "asinh",   "acosh",      "atanh",
                              "erf",  "sigmoid", "softplus",   "gelu",    "elu",        "pow",
                              "mod",  "prod",    "logsumexp",  "softmax", "log_softmax"};
+/// No formula for one of those cancels, so small results keep their digits.
+const OpSet relative_ops{"sqrt", "rsqrt", "reciprocal", "exp", "softmax"};
 /// The error of a function that is computed in a 16-bit type.
 constexpr double narrow_function_ulps = 4;
 
@@ -59,6 +61,7 @@ ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_opera
   if (builtin_entries().at(step.op).summands == Summands::products) arithmetic = declared;
   if (step.op != "conv2d") arithmetic.transform_error = 0;
   arithmetic.results = declared.results;
+  arithmetic.rounding = declared.rounding;
   if (source.type == ElementType::float16 || source.type == ElementType::bfloat16) {
     arithmetic.results = source.type;
     arithmetic.accumulator = declares_accumulator ? declared.accumulator : arithmetic.results;
@@ -68,8 +71,9 @@ ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_opera
   const double narrow =
       arithmetic.results == FloatFormat::float32 ? 0 : narrow_function_ulps * unit;
   if (approximated_ops.contains(step.op)) {
-    model.atol = promises.atol + narrow;
+    model.atol = promises.atol + (relative_ops.contains(step.op) ? 0 : narrow);
     model.rtol = rtol + narrow;
+    model.formula_error = narrow;
   }
   // A window is a constant to us, but an engine computes it from cosines of at most 1.
   if (source.op.ends_with("Window")) model.atol = function_ulps * epsilon + promises.atol + rtol;

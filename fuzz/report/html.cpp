@@ -26,6 +26,7 @@ std::string summary_of(const Record& record) {
                                 record.seconds, record.interrupted ? "; interrupted" : ""));
   facts += labelled("result", record.shortfall());
   for (const std::string& warning : record.warnings()) facts += labelled("warning", warning);
+  facts += labelled("statistical", statistical_text(tally));
   facts += labelled("unproven", unproven_text(tally));
   for (const Verdict& verdict : record.verdicts) {
     if (!verdict.unproven.empty())
@@ -59,7 +60,8 @@ std::string failures_html(const Record& record) {
                 tag("h3", escaped(finding.name)) + tag("p", escaped(headline(finding))) +
                     tag("table", facts) +
                     (finding.snippet.empty() ? "" : tag("pre", escaped_lines(finding.snippet))) +
-                    (finding.heat_map ? heat_map_html(*finding.heat_map, packed) : ""));
+                    (finding.heat_map ? heat_map_html(*finding.heat_map, packed) : "") +
+                    (finding.histogram ? histogram_html(*finding.histogram) : ""));
   }
   return html;
 }

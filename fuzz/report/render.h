@@ -34,6 +34,7 @@ std::string passes_text(const Finding& finding);
 std::string headline(const Loss& loss);
 /// `3 steps: prod 2, mod 1`, or "" if every step is proved.
 std::string unproven_text(const Tally& tally);
+std::string statistical_text(const Tally& tally);
 /// `step 2 (prod) on cpu, gl`, for the first few.
 std::string unproven_text(const Verdict& verdict);
 
@@ -53,5 +54,7 @@ std::string escaped_lines(std::string_view text);
 std::string precision_plots(const PrecisionRecord& record);
 /// A figure for each window, and a key. For a packed engine, it has the grid of 2x2 texels.
 std::string heat_map_html(const HeatMap& map, bool packed);
+/// An engine's errors, beside those of simulated rounding.
+std::string histogram_html(ErrorHistogram histogram);
 
 }  // namespace lockstep::fuzz

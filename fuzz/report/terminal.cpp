@@ -37,11 +37,24 @@ std::string checks_text(const EngineTally& tally) {
   std::string text = fmt::format("{}, {:.1f}% of them too weak on their own", tally.checks,
                                  100 * tally.weak_share());
   if (tally.probes > 0) text += fmt::format("; {} probes", tally.probes);
+  if (tally.simulations > 0) text += fmt::format("; {} simulations", tally.simulations);
   if (tally.regions > 0)
     text += fmt::format("; {} regions, {} weak", tally.regions, tally.weak_regions);
   if (tally.compiled_programs > 0)
     text += fmt::format("; {} programs built", tally.compiled_programs);
+  // Rounding to nearest leaves a mean of 1,000 errors within a tenth of a ULP.
+  if (const double mean = tally.bias.total / static_cast<double>(tally.bias.elements);
+      tally.bias.elements >= 1000 && std::abs(mean) > 0.1) {
+    text += fmt::format("; 16-bit results are rounded {} zero, by {:.2f} ULP on average",
+                        mean < 0 ? "toward" : "away from", std::abs(mean));
+  }
   return text;
+}
+
+std::string steps_text(const Counts& by_op, const Tally& tally) {
+  const auto ops = collect<std::string>(
+      by_op, [](const auto& op) { return fmt::format("{} {}", op.first, op.second); });
+  return fmt::format("{} of {} steps: {}", total_of(by_op), tally.steps, join(ops));
 }
 
 /// One row for each engine, with the label on the first.
@@ -158,18 +171,28 @@ std::string Paint::with(std::string_view code, std::string_view text) const {
 }
 
 std::string unproven_text(const Tally& tally) {
-  if (tally.unproven.empty()) return "";
-  const auto ops = collect<std::string>(
-      tally.unproven, [](const auto& op) { return fmt::format("{} {}", op.first, op.second); });
-  return fmt::format("{} of {} steps: {}", tally.unproven_steps(), tally.steps, join(ops));
+  return tally.unproven.empty() ? "" : steps_text(tally.unproven, tally);
+}
+
+std::string statistical_text(const Tally& tally) {
+  return tally.statistical.empty()
+             ? ""
+             : fmt::format("{}; an error of {:.2g}% in any would have failed",
+                           steps_text(tally.statistical, tally), 100 * tally.sensitivity);
 }
 
 std::string unproven_text(const Verdict& verdict) {
   const auto first =
       std::span(verdict.unproven).first(std::min<std::size_t>(verdict.unproven.size(), 5));
   const auto steps = collect<std::string>(first, [](const UnprovenStep& each) {
-    return fmt::format("step {} ({}){} on {}", each.step, each.op, of_node(each.node),
-                       join(each.engines));
+    constexpr std::array reasons{"",
+                                 "",
+                                 " has values that no promise is made on",
+                                 " swaps NaN and numbers",
+                                 " gives NaN or infinities",
+                                 " erred beyond rounding, but not on fresh values"};
+    return fmt::format("step {} ({}){}{} on {}", each.step, each.op, of_node(each.node),
+                       reasons.at(static_cast<int>(each.reason)), join(each.engines));
   });
   return join(steps, "; ") + (first.size() < verdict.unproven.size() ? "; and more" : "");
 }
@@ -262,6 +285,7 @@ std::string summarise(const Record& record, Paint paint) {
                       [&](const auto& engine) { return coverage_text(record, engine); });
   text += engine_rows(record, "checks",
                       [&](const auto& engine) { return checks_text(tally_of(record, engine)); });
+  if (!tally.statistical.empty()) text += row("statistical", printable(statistical_text(tally)));
   if (!tally.unproven.empty()) text += row("unproven", printable(unproven_text(tally)));
   text += engine_rows(record, "worst error", [&](const auto& engine) {
     return extreme_text(tally_of(record, engine).worst_error, "for");

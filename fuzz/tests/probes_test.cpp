@@ -93,7 +93,7 @@ TEST(Probes, PassAnEngineThatAddsATermAtATime) {
       Checker(backends_with(running_total)).check(one_step("sum", {{131'072}}), tally).passed());
   EXPECT_EQ(tally.engines["tampered"].weak_checks, 1);
   EXPECT_EQ(tally.engines["tampered"].ops["sum"], 1);
-  EXPECT_EQ(tally.unproven_steps(), 0);
+  EXPECT_EQ(total_of(tally.unproven), 0);
   EXPECT_GT(tally.largest_difference.share, 0);
 }
 

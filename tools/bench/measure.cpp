@@ -1,5 +1,7 @@
 #include "tools/bench/measure.h"
 
+#include <lockstep/cpu.h>
+
 #include "common/base/stopwatch.h"
 #include "fuzz/check/checker.h"
 #include "fuzz/report/render.h"
@@ -114,7 +116,8 @@ Measurement measure(Engine& engine, const Workload& workload, const Timing& timi
 void check(const std::shared_ptr<fuzz::Backend>& backend, const fuzz::Case& test_case,
            Measurement& result) {
   try {
-    const fuzz::Verdict verdict = fuzz::Checker({backend})(test_case);
+    const fuzz::Verdict verdict =
+        fuzz::Checker({backend}, {.simulator = cpu_engine_factory()})(test_case);
     if (!verdict.findings.empty())
       result.fault = verdict.findings[0].op + ": " + verdict.findings[0].message;
     result.unchecked =

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <future>
 
+#include <lockstep/cpu.h>
+
 #include "common/base/cores.h"
 #include "common/base/files.h"
 #include "fuzz/workers/remote_worker.h"
@@ -73,7 +75,7 @@ bool is_one_large_case(const fuzz::LoadedCases& loaded) {
 fuzz::Rules JudgingCommand::rules() const {
   const auto relative = numbers_of("--rtol", rtol);
   const auto absolute = numbers_of("--atol", atol);
-  fuzz::Rules rules;
+  fuzz::Rules rules{.simulator = cpu_engine_factory()};
   for (const auto* given : {&relative, &absolute}) {
     for (const auto& [op, number] : *given)
       rules.tolerances[op] = {number_for(relative, op), number_for(absolute, op)};

@@ -60,7 +60,7 @@ struct Layer {
 
   bool may_include(const Layer& other) const {
     // The importer folds constants on the CPU engine, whichever engine runs the model.
-    if (part == "common" && name == "onnx" && other.part == "engine_cpu") return true;
+    if (name == "onnx" && other.part == "engine_cpu") return true;
     if (part != other.part) return other.part == "common" || part == "tools";
     return name == other.name || rank > other.rank;
   }

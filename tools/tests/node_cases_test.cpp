@@ -80,12 +80,13 @@ TEST_F(NodeCases, EachReadingOfAnOpenPointPassesAndNoOther) {
   EXPECT_THAT(out, HasSubstr("got 4, wanted 1"));
 }
 
-TEST_F(NodeCases, MovesAreExactAndSumsMayBeRegrouped) {
+TEST_F(NodeCases, MovesAndSumsOfWholeNumbersAreExact) {
   write_node("Identity");
   EXPECT_EQ(lockstep("check case.json" + replying("floats(1, 2, 3, 4.0000005)")), 1);
   write_node("ReduceSum");
-  EXPECT_EQ(lockstep("check case.json" + replying("floats(10.000001)")), 0) << out;
-  EXPECT_EQ(lockstep("check case.json" + replying("floats(10.0001)")), 1);
+  EXPECT_EQ(lockstep("check case.json" + replying("floats(10)")), 0) << out;
+  EXPECT_EQ(lockstep("check case.json" + replying("floats(10.000001)")), 1);
+  EXPECT_THAT(out, HasSubstr("allowed exactly 10"));
 }
 
 TEST_F(NodeCases, AFunctionMayBeOffByWhatIsDeclaredAndNoMore) {

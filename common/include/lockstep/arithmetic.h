@@ -24,9 +24,15 @@ struct Codec<ArithmeticFormat> {
   static std::string type();
 };
 
+/// With `nearest`, a tie may go either way.
+enum class RoundingRule : std::uint8_t { any, nearest };
+constexpr std::array<std::string_view, 2> enum_names(RoundingRule /*tag*/) {
+  return {"any", "nearest"};
+}
+
 /// How an engine computes an op on `float32` tensors. It may always be more accurate than this.
 struct Arithmetic {
-  /// What each may be rounded to, in either direction.
+  /// What each may be rounded to.
   FloatFormat operands = FloatFormat::float32;
   FloatFormat accumulator = FloatFormat::float32;
   FloatFormat results = FloatFormat::float32;
@@ -37,6 +43,8 @@ struct Arithmetic {
   /// For Winograd and FFT kernels, whose errors spread: what any sum of products may also be off
   /// by, as a share of the largest that one could be.
   double transform_error = 0;
+  /// How results and sums are rounded to 16 bits.
+  RoundingRule rounding = RoundingRule::any;
 
   bool operator==(const Arithmetic&) const = default;
 
@@ -53,6 +61,7 @@ struct Arithmetic {
     field("sum_depth", self.sum_depth);
     field("product_depth", self.product_depth);
     field("transform_error", self.transform_error);
+    field("rounding", self.rounding);
   }
 };
 

@@ -22,6 +22,8 @@ constexpr double function_ulps = 16;
 
 /// The distance between floats near `value`.
 double ulp(double value);
+/// The same in another format.
+double spacing_at(double value, FloatFormat format);
 
 /// The results that a correct engine may give for one element: a range, and special values.
 struct Allowed {
@@ -62,7 +64,7 @@ struct Allowed {
   /// With the rounding of +, - or *, which is none if the result is a float.
   Allowed rounded() const;
   /// Once stored in a narrower format.
-  Allowed stored_as(FloatFormat format) const;
+  Allowed stored_as(FloatFormat format, RoundingRule mode = RoundingRule::any) const;
 
   /// The true result.
   double value;

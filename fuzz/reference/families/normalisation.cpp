@@ -47,6 +47,7 @@ OpEntry along_axis(const char* bound, Results (*function)(const Line&, const Ope
           .reference = reference,
           .recipe = propose_softmax,
           .cost = two_passes,
+          .domain = {.offsets = 3, .masks = 6},
           .summands = Summands::exponentials,
           .longest_sum = axis_length<SoftmaxOptions>};
 }
@@ -74,12 +75,22 @@ Expected batch_norm(const Operands& in, const BatchNormOptions& options) {
           }};
 }
 
+/// By Welford's method, which rounds the mean so far at each element, even among whole numbers.
+Allowed running_mean(const Line& line, const Allowed& mean, const Summing& summing) {
+  double magnitude = 0;
+  for (const Allowed& x : line) magnitude += std::abs(x.value);
+  const double roundings = 1 + 3 / static_cast<double>(line.size());
+  return Allowed(mean.value).widened(0, roundings * epsilon_of(summing.accumulator) * magnitude);
+}
+
 Expected layer_norm(const Operands& in, const LayerNormOptions& options) {
   const auto standardised = by_line(in[0], options.axis, -1, [=, &in](const Line& line) {
     const auto count = static_cast<double>(line.size());
     Sum total;
     total.add_all(line);
-    const Allowed mean = total.mean(count, in.summing);
+    Allowed mean = total.mean(count, in.summing);
+    if (count > 1 && in.summing.depth == infinity)
+      mean.include(running_mean(line, mean, in.summing));
     Results distances;
     Sum squares;
     for (const Allowed& x : line) squares.add(squared(distances.emplace_back(x - mean)));
@@ -149,8 +160,11 @@ void add_normalisation_entries(OpEntries& entries) {
       .reference = batch_norm,
       .recipe = propose_batch_norm,
       .glsl = glsl_batch_norm};
-  entries["layer_norm"] = {"that of batch_norm, with mean(x) and mean((x - mean(x))^2)", layer_norm,
-                           propose_layer_norm, two_passes};
+  entries["layer_norm"] = {"that of batch_norm, with mean(x) and mean((x - mean(x))^2)",
+                           layer_norm,
+                           propose_layer_norm,
+                           two_passes,
+                           {.offsets = 8}};
   entries["layer_norm"].summands = Summands::moments;
   entries["layer_norm"].longest_sum = [](const OperandSpecs& operands,
                                          const LayerNormOptions& options) {

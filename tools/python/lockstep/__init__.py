@@ -1,4 +1,4 @@
-"""Judge tensor kernels and ONNX models by derived error bounds, and fuzz them.
+"""Check tensor kernels and ONNX models by derived error bounds, and fuzz them.
 
     lockstep.assert_op("matmul", a, b, got=my_matmul(a, b))  # in the place of allclose
     lockstep.fuzz_op("matmul", my_matmul)                    # finds the shapes that break it
@@ -16,7 +16,8 @@ from ._native import (
     Unsupported,
 )
 from ._native import version as __version__
-from .judge import FuzzResult, assert_kernel, assert_op, fuzz_op
+from .checks import FuzzResult, assert_kernel, assert_op, fuzz_op
+from .layouts import with_layout
 from .models import Model, Report, check, precision, run
 from .outcomes import CommandWarning, Unproven, WeakBoundWarning
 from .tensors import Engine, Tensor, tensor
@@ -25,5 +26,5 @@ __all__ = [
     "CommandWarning", "DeviceError", "Engine", "Error", "FileError", "FuzzResult",
     "InvalidArgument", "LimitError", "Model", "Report", "Tensor", "ThreadError", "Unproven",
     "Unsupported", "WeakBoundWarning", "__version__", "assert_kernel", "assert_op", "check",
-    "fuzz_op", "ops", "precision", "run", "tensor",
+    "fuzz_op", "ops", "precision", "run", "tensor", "with_layout",
 ]

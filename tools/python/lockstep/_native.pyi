@@ -37,7 +37,7 @@ class Model:
 
 class Verdict:
     fault: str
-    doubt: str
+    sensitivity: float
     unproven: str
     calls: int
     cases: int
@@ -45,6 +45,7 @@ class Verdict:
     case: str
     operands: list[Host | None]
     attributes: str
+    settings: str
 
 def cpu_engine(settings: str, /) -> Engine: ...
 def gl_engine(device: str, settings: str, /) -> Engine: ...
@@ -64,7 +65,7 @@ def check_overflows(
 ) -> str: ...
 def check_function(
     declaration: str,
-    call: Callable[[list[Host | None], str], Host | str],
+    call: Callable[[list[Host | None], str, str], Host | str],
     as_held: Callable[[list[Host | None]], list[Host | None]],
     operands: Sequence[Host | None],
     attributes: str,
@@ -72,7 +73,7 @@ def check_function(
 ) -> Verdict: ...
 def fuzz_function(
     declaration: str,
-    call: Callable[[list[Host | None], str], Host | str],
+    call: Callable[[list[Host | None], str, str], Host | str],
     takes: Callable[[list[list[int] | None]], bool] | None,
     campaign: str,
     /,

@@ -22,7 +22,7 @@ MOST_LISTED = 400
 def _is_kept_case(case: Any) -> bool:
     """Whether it is as the fuzzer wrote it. With a note or an answer, it is a user's work."""
     return (isinstance(case, dict) and {"lockstep", "inputs", "steps"} <= case.keys()
-            and case.keys() <= {"lockstep", "name", "inputs", "steps", "outputs"}
+            and case.keys() <= {"lockstep", "name", "config", "inputs", "steps", "outputs"}
             and re.fullmatch(r"seed -?\d+ case \d+", str(case.get("name"))) is not None)
 
 
@@ -105,7 +105,7 @@ def _saved(array: Array, folder: Path) -> Path:
 
 
 def as_test(kernel: Kernel, operands: Sequence[Array | None], attributes: Mapping[str, Any],
-            folder: Path) -> str:
+            layout: str, folder: Path) -> str:
     """An operand that is too long to list is saved in `folder`."""
     op = kernel.declaration.op
     lines, arguments = [f"def test_{op}():"], [repr(op), name_of(kernel.function, "function")]
@@ -116,6 +116,8 @@ def as_test(kernel: Kernel, operands: Sequence[Array | None], attributes: Mappin
         dtype = repr(kernel.kind if array.dtype.kind == "f" else array.dtype.name)
         code = (_array_code(array, dtype)
                 or f"np.load({str(_saved(array, folder))!r}).astype({dtype})")
+        if kernel.takes(position, layout) and not kernel.convert:
+            code = f"lockstep.with_layout({code}, {layout!r})"
         lines.append(f"    x{position} = {code}")
     # The right result for shrunk operands may be just a NaN, and the mended kernel must pass.
     keywords: dict[str, Any] = {**attributes, **kernel.declaration.keywords, "allow_unproven": True}
@@ -124,8 +126,11 @@ def as_test(kernel: Kernel, operands: Sequence[Array | None], attributes: Mappin
     arguments += [f"{key}={literal(value)}" for key, value in keywords.items()]
     if kernel.convert:
         convert = name_of(kernel.convert, "convert")
-        if kernel.kind == "bfloat16":  # assert_kernel gives `convert` those as float32.
-            convert = f"lambda x: {convert}(x.astype('bfloat16') if x.dtype.kind == 'f' else x)"
-        arguments.append(f"convert={convert}")
+        # assert_kernel gives `convert` dense arrays, and bfloat16 as float32.
+        given = "x.astype('bfloat16') if x.dtype.kind == 'f' else x"
+        given = given if kernel.kind == "bfloat16" else "x"
+        given = f"lockstep.with_layout({given}, {layout!r})" if layout else given
+        arguments.append(f"convert={convert}" if given == "x" else
+                         f"convert=lambda x: {convert}({given})")
     lines.append(f"    lockstep.assert_kernel({', '.join(arguments)})")
     return "\n".join(lines)

@@ -1,5 +1,7 @@
 """The function under test."""
 
+import contextlib
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +11,7 @@ from . import _native
 from .arrays import Array, from_host, from_json, to_host, to_numpy
 from .declaration import Declaration, Hosts
 from .integers import unwrapped
-from .layouts import like
+from .layouts import like, with_layout
 
 
 def _state(x: Any) -> tuple[str, tuple[int, ...], bytes] | None:
@@ -21,8 +23,13 @@ def _state(x: Any) -> tuple[str, tuple[int, ...], bytes] | None:
     return dtype, values.shape, values.tobytes()
 
 
+def layout_in(settings: str) -> str:
+    """That of a case's operands, or "" if they are dense."""
+    return str(from_json(settings).get("layout", ""))
+
+
 class Kernel:
-    """A user's function, as the judge calls it. Each call gets operands with their own memory.
+    """A user's function, as the checker calls it. Each call gets operands with their own memory.
 
     `kind` is the caller's operands, to make others like them, or the float type of NumPy arrays.
     `attributes` are the caller's own objects, if they are the same for every call.
@@ -41,16 +48,21 @@ class Kernel:
         if kind == "bfloat16":
             import ml_dtypes  # noqa: F401  It teaches NumPy the name.
 
-    def _make(self, position: int, host: _native.Host) -> Any:
+    def _make(self, position: int, host: _native.Host, layout: str = "") -> Any:
         values = from_host(host)
         if not isinstance(self.kind, str):
             return like(self.kind[position], values)
         with np.errstate(all="ignore"):
-            return values.astype(self.kind, copy=False) if host.dtype == "float32" else values
+            values = values.astype(self.kind, copy=False) if host.dtype == "float32" else values
+        return with_layout(values, layout) if self.takes(position, layout) else values
 
-    def _tensors(self, operands: Hosts) -> tuple[list[Any], list[Any]]:
+    def takes(self, position: int, layout: str) -> bool:
+        """Elements that share memory cannot be overwritten one by one."""
+        return bool(layout) and not (layout == "broadcast" and position in self.overwrites)
+
+    def _tensors(self, operands: Hosts, layout: str = "") -> tuple[list[Any], list[Any]]:
         """Before `convert`, and after it."""
-        made = [None if x is None else self._make(i, x) for i, x in enumerate(operands)]
+        made = [None if x is None else self._make(i, x, layout) for i, x in enumerate(operands)]
         return made, [x if x is None or not self.convert else self.convert(x) for x in made]
 
     def dtypes_for(self, operands: Hosts) -> list[str | None]:
@@ -62,10 +74,20 @@ class Kernel:
         return [None if x is None else to_host(to_numpy(self._make(i, x))[0].astype(x.dtype))
                 for i, x in enumerate(operands)]
 
-    def __call__(self, operands: Hosts, attributes: str) -> _native.Host | str:
-        """The result, or what is wrong."""
+    def __call__(self, operands: Hosts, attributes: str, settings: str) -> _native.Host | str:
+        """The result, or what is wrong. A function may refuse any layout but the dense one."""
+        if layout := layout_in(settings):
+            self.error = None
+            with contextlib.suppress(Exception), warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # PyTorch warns of arrays that are read-only.
+                outcome = self._call(operands, attributes, layout)
+                if self.error is None:
+                    return outcome
+        return self._call(operands, attributes)
+
+    def _call(self, operands: Hosts, attributes: str, layout: str = "") -> _native.Host | str:
         with np.errstate(all="ignore"):
-            made, given = self._tensors(operands)
+            made, given = self._tensors(operands, layout)
             before = [_state(x) for x in given]
             # What `convert` gave may be opaque, and still share its memory with the array.
             watched = [(x, state) if state else (source, _state(source))

@@ -12,6 +12,7 @@ from .tensors import Tensor, tensor
 
 # Vector code picks its path by an address, modulo at most so many bytes.
 ALIGNMENT = 256
+LAYOUTS = ("transposed", "strided", "padded", "broadcast")
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,30 @@ def _standard_like(x: Any, values: Array) -> Any:
             f"a {type(x).__name__} with the strides {strides} cannot be made through its library's "
             "standard interface. Pass convert=, a function that makes one from a NumPy array")
     return copy
+
+
+def with_layout(x: Array, layout: str) -> Array:
+    """The same values, laid out in memory as `fuzz_op` does under that name.
+
+    transposed: The first axis varies fastest.
+    strided: Each element is followed by a gap.
+    padded: Each row is followed by a gap, and none starts on a multiple of 16 bytes.
+    broadcast: Each axis along which the values repeat has a stride of 0.
+    """
+    if layout not in LAYOUTS:
+        raise _native.InvalidArgument(f"a layout is one of {', '.join(LAYOUTS)}, not {layout!r}")
+    if layout == "broadcast":
+        least = x
+        for axis in range(x.ndim):
+            first = least[(slice(None),) * axis + (slice(1),)]
+            least = first if np.broadcast_to(first, least.shape).tobytes() == least.tobytes() else least
+        return x if least.shape == x.shape else np.broadcast_to(least.copy(), x.shape)
+    strides, step = [0] * x.ndim, x.itemsize * (2 if layout == "strided" else 1)
+    for axis in range(x.ndim) if layout == "transposed" else reversed(range(x.ndim)):
+        strides[axis], step = step, step * max(x.shape[axis], 1)
+        if layout == "padded" and axis == x.ndim - 1:
+            step += 16 - step % 16
+    return _strided(x, strides, x.itemsize if layout == "padded" else 0)
 
 
 def like(x: Any, values: Array) -> Any:

@@ -6,7 +6,7 @@ class Unproven(AssertionError):
 
 
 class WeakBoundWarning(UserWarning):
-    """A result passed, but within a bound too wide to prove much."""
+    """A `float64` result passed, but only within the bounds of `float32`."""
 
 
 class CommandWarning(UserWarning):

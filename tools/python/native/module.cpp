@@ -72,7 +72,8 @@ fuzz::FunctionVerdict with_function(const std::string& declaration, const py::fu
       fuzz::Declaration(parse_json(declaration)),
       [&](const fuzz::FunctionCall& given) {
         return interpreter.calling([&] {
-          const py::object result = call(operands_of(given), compact_json(given.attributes));
+          const py::object result = call(operands_of(given), compact_json(given.attributes),
+                                         compact_json(given.settings));
           if (py::isinstance<py::str>(result)) throw Error(result.cast<std::string>());
           return result.cast<HostTensor>();
         });
@@ -90,7 +91,8 @@ fuzz::FunctionVerdict with_function(const std::string& declaration, const py::fu
             interpreter.calling([&] { return py::cast<Hosts>(as_held(operands_of({operands}))); });
         return std::vector<fuzz::Listed>(held.begin(), held.end());
       },
-      [&] { interpreter.poll(); }};
+      [&] { interpreter.poll(); },
+      cpu_engine_factory()};
   try {
     const py::gil_scoped_release unlocked;
     return work(function);
@@ -237,7 +239,7 @@ void add_checker(py::module_& module) {
   using fuzz::FunctionVerdict;
   py::class_<FunctionVerdict>(module, "Verdict")
       .def_readonly("fault", &FunctionVerdict::fault)
-      .def_readonly("doubt", &FunctionVerdict::doubt)
+      .def_readonly("sensitivity", &FunctionVerdict::sensitivity)
       .def_readonly("unproven", &FunctionVerdict::unproven)
       .def_readonly("calls", &FunctionVerdict::calls)
       .def_readonly("cases", &FunctionVerdict::cases)
@@ -246,6 +248,9 @@ void add_checker(py::module_& module) {
                              [](const FunctionVerdict& v) { return compact_json(v.failing_case); })
       .def_property_readonly("operands",
                              [](const FunctionVerdict& v) { return operands_of(v.failing_call); })
+      .def_property_readonly(
+          "settings",
+          [](const FunctionVerdict& v) { return compact_json(v.failing_call.settings); })
       .def_property_readonly("attributes", [](const FunctionVerdict& v) {
         return compact_json(v.failing_call.attributes);
       });
@@ -254,9 +259,10 @@ void add_checker(py::module_& module) {
       "check_result",
       [](const std::string& declaration, const Hosts& operands, const std::string& attributes,
          const HostTensor& result) {
-        const fuzz::Declaration declared(parse_json(declaration));
-        return fuzz::check_result(declared, call_from(operands, attributes), result,
-                                  [] { Interpreter().poll(); });
+        return fuzz::check_result({.declared = fuzz::Declaration(parse_json(declaration)),
+                                   .poll = [] { Interpreter().poll(); },
+                                   .simulator = cpu_engine_factory()},
+                                  call_from(operands, attributes), result);
       },
       Unlocked());
   module.def(

@@ -5,11 +5,17 @@ Its CUDA provider is listed but does not start, and its WebGPU provider has no k
 
 from __future__ import annotations
 
+import sys
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 __version__ = "1.26.0"
+
+_errors = ModuleType("onnxruntime.capi.onnxruntime_pybind11_state")
+vars(_errors)["NotImplemented"] = type("NotImplemented", (Exception,), {})
+sys.modules[_errors.__name__] = _errors
 
 
 def get_available_providers() -> list[str]:

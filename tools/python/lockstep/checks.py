@@ -1,4 +1,4 @@
-"""The judge in the place of allclose, and the fuzzer for one function."""
+"""The checker in the place of allclose, and the fuzzer for one function."""
 
 import os
 import secrets
@@ -16,8 +16,8 @@ from .arrays import Array, dtype_name, from_host, from_json, to_host, to_json, t
 from .declaration import NARROW, Declaration, Hosts, narrowest, significant_bits
 from .failures import Memory, as_test
 from .integers import require_no_overflow, unwrapped
-from .kernel import Kernel, name_of
-from .layouts import addresses_in, memory_of
+from .kernel import Kernel, layout_in, name_of
+from .layouts import LAYOUTS, addresses_in, memory_of
 from .outcomes import Unproven, WeakBoundWarning
 from .tensors import OPS
 
@@ -36,7 +36,7 @@ class NoCall(Unproven, _native.InvalidArgument):
 class FuzzResult:
     """A campaign that found nothing.
 
-    `proved` counts the `cases` in which a finite result was held to a tight bound, or probed.
+    `proved` counts the `cases` in which a finite result was proved, or passed statistically.
     """
 
     seed: int
@@ -71,7 +71,7 @@ def _is_view(op: str, hosts: Hosts, attributes: str, operand: Array, result: Arr
     if op in VIEW_OPS[-2:]:
         return np.array_equal(source, target)
     source_host, target_host = (to_host(np.asarray(x % 2**31)) for x in (source, target))
-    return not _native.check_result(Declaration(op, "float32", "float32", 0, True).json,
+    return not _native.check_result(Declaration(op, "float32").json,
                                     [source_host, *hosts[1:]], attributes, target_host).fault
 
 
@@ -93,20 +93,24 @@ def _conclude(call: str, unproven: str, doubt: str, allow_unproven: bool) -> Non
 
 def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
               accumulator: DTypeLike = "float32", atol: float = 0, special_values: bool = True,
+              rounding: str = "nearest", transform_error: float = 0,
               allow_unproven: bool = False, **attributes: Any) -> None:
     """Raises AssertionError unless `got` is within the op's derived bound, in every element.
 
         lockstep.assert_op("softmax", x, got=my_softmax(x), axis=-1)
 
     Arrays may be anything with the buffer protocol or DLPack. Further keywords are the op's
-    attributes. Where the bound proves little, it warns with WeakBoundWarning. It raises Unproven
-    if the result proves nothing, or has been written over an operand.
+    attributes. Where the bound is wide, the errors must also be those of rounding. It raises
+    Unproven if the result proves nothing, or has been written over an operand.
 
     precision: What operands and, except under "tf32", results may be rounded to. If left out, it
         is the type of the narrowest float operand. The result's type may be no narrower.
     accumulator: What partial sums may be rounded to.
     atol: An error that any element may have on top of its bound.
     special_values: False makes no promise on NaN, infinities and extreme magnitudes.
+    rounding: "any" lets 16-bit results and sums be rounded in either direction.
+    transform_error: For Winograd and FFT kernels: what a sum of products may also be off by, as a
+        share of the largest that any could be.
     allow_unproven: Accepts a result that proves nothing, such as one that is rightly all NaN.
     """
     __tracebackhide__ = True
@@ -116,7 +120,7 @@ def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
     if dtype in NARROW and significant_bits(dtype) >= significant_bits(implied):
         implied = dtype
     declaration = Declaration(op, implied if precision is None else precision, accumulator, atol,
-                              special_values)
+                              special_values, rounding, transform_error)
     call, spelt = _call_text(op, hosts, dtypes), to_json(attributes)
     require_no_overflow(op, hosts, spelt, dtypes)
     verdict = _native.check_result(declaration.json, hosts, spelt,
@@ -129,24 +133,23 @@ def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
             continue
         may_be_view = op in VIEW_OPS and position == 0 and dtypes[0] == dtype
         if may_be_view and fault:
-            fault += "\nthe result shares memory with the operand, which is judged as it is now"
+            fault += "\nthe result shares memory with the operand, which is checked as it is now"
         elif not may_be_view or not _is_view(op, hosts, spelt, own, memory):
             raise Unproven(
-                f"{call} cannot be judged: the result shares memory with operand {position}, whose "
+                f"{call} cannot be checked: the result shares memory with operand {position}, whose "
                 "values may be lost. Pass a copy of the operand from before the call, or use "
                 f"assert_kernel with overwrites=[{position}]")
 
     if fault:
         raise AssertionError(f"{call} is wrong: {declaration.in_true_dtypes(fault, dtype)}")
-    advice = ". lockstep.assert_kernel and lockstep.fuzz_op take the function, and probe it"
     _conclude(call, verdict.unproven and f"{verdict.unproven}. Use other operands",
-              verdict.doubt + advice if verdict.doubt else _float64_doubt(precision, dtypes, dtype),
-              allow_unproven)
+              _float64_doubt(precision, dtypes, dtype), allow_unproven)
 
 
 def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
                   precision: DTypeLike = None, accumulator: DTypeLike = "float32", atol: float = 0,
-                  special_values: bool = True, convert: Callable[[Array], Any] | None = None,
+                  special_values: bool = True, rounding: str = "nearest",
+                  transform_error: float = 0, convert: Callable[[Array], Any] | None = None,
                   overwrites: Collection[int] = (), allow_unproven: bool = False,
                   **attributes: Any) -> None:
     """`assert_op` for `function(*operands, **attributes)`, which proves a sum of any length.
@@ -163,7 +166,8 @@ def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
     hosts, dtypes = _operands(operands)
     declaration = Declaration(
         op, narrowest(filter(None, dtypes)) if precision is None else precision, accumulator, atol,
-        special_values, {"attributes": dict.fromkeys(attributes, True)}, max_elements=1 << 28)
+        special_values, rounding, transform_error, {"attributes": dict.fromkeys(attributes, True)},
+        max_elements=1 << 28)
     call, spelt = _call_text(op, hosts, dtypes), to_json(attributes)
     require_no_overflow(op, hosts, spelt, dtypes)
     float_type = "float16" if "float16" in dtypes else "float32"
@@ -176,8 +180,7 @@ def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
         fault = declaration.in_true_dtypes(verdict.fault, kernel.result_dtype)
         raise AssertionError(f"{call} is wrong: {fault}") from kernel.cause_of(fault)
     _conclude(call, verdict.unproven and f"{verdict.unproven}. Use other operands",
-              verdict.doubt or _float64_doubt(precision, dtypes, kernel.result_dtype),
-              allow_unproven)
+              _float64_doubt(precision, dtypes, kernel.result_dtype), allow_unproven)
 
 
 def _shape_test(least_rank: int, where: Callable[..., Any] | None
@@ -198,7 +201,8 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
             where: Callable[..., Any] | None = None, dtypes: Sequence[DTypeLike] | None = None,
             attributes: Mapping[str, Any] | None = None, operands: int | None = None,
             max_elements: int = 1 << 20, accumulator: DTypeLike = "float32", atol: float = 0,
-            special_values: bool = True, convert: Callable[[Array], Any] | None = None,
+            special_values: bool = True, rounding: str = "nearest", transform_error: float = 0,
+            contiguous: bool = False, convert: Callable[[Array], Any] | None = None,
             overwrites: Collection[int] = (), allow_unproven: bool = False,
             database: str | os.PathLike[str] | None = None) -> FuzzResult:
     """Calls `function(*operands, **attributes)` at the shapes and values that break kernels.
@@ -223,10 +227,12 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
     dtypes: One float type, which may be narrow, and any of `int32` and `bool`.
     attributes: For each to pass, a list of values, or True for any.
     operands: How many it takes, with optional ones.
+    contiguous: Gives it only dense operands. Otherwise some are transposed, strided, unaligned or
+        broadcast, and the function may refuse those by raising an exception.
     convert: Applied to each operand first, such as `lambda x: torch.from_numpy(x).cuda()`.
     database: A folder that keeps a failure, to try first next time. Under pytest it is ".lockstep".
-    precision, accumulator, atol, special_values, overwrites, allow_unproven: As for
-        `assert_kernel`. Under a 16-bit precision, every operand is exactly a value of that format.
+    The other keywords are as for `assert_kernel`. Under a 16-bit precision, every operand is
+    exactly a value of that format.
     """
     __tracebackhide__ = True
     _native.check_op_name(op)
@@ -241,12 +247,13 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
         "sizes": sizes or {}, "shapes": shapes or {}, "attributes": attributes or {},
     }
     declaration = Declaration(op, float_types[0] if precision is None else precision, accumulator,
-                              atol, special_values, support, float_types[0],
+                              atol, special_values, rounding, transform_error, support,
+                              float_types[0], () if contiguous else LAYOUTS,
                               max_elements=max_elements)
 
     test = os.environ.get("PYTEST_CURRENT_TEST", "")
     database = database or (".lockstep" if test else None)
-    key = test, name_of(function, ""), declaration.json
+    key = test, name_of(function, ""), declaration.key
     memory = Memory(database, op, *key) if database else None
     if seed is None:
         seed = int(os.environ.get("LOCKSTEP_SEED") or secrets.randbelow(10**9))
@@ -268,8 +275,10 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
     if memory:
         memory.keep(verdict.case)
     fault = declaration.in_true_dtypes(verdict.fault, kernel.result_dtype)
+    if layout := layout_in(verdict.settings):
+        fault += f"\nits operands are {layout}; with contiguous=True they would all be dense"
     pasted = as_test(kernel, [None if x is None else from_host(x) for x in verdict.operands],
-                     from_json(verdict.attributes),
+                     from_json(verdict.attributes), layout,
                      Path(database or Path(tempfile.gettempdir(), "lockstep")))
     raise AssertionError(
         f"{_call_text(op, verdict.operands, kernel.dtypes_for(verdict.operands))} is wrong: "

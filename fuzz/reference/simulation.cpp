@@ -1,0 +1,215 @@
+#include "fuzz/reference/simulation.h"
+
+#include <cfloat>
+
+#include "common/base/collect.h"
+#include "common/ops/axes.h"
+#include "common/ops/fused.h"
+#include "fuzz/reference/families/families.h"
+#include "fuzz/reference/local_noise.h"
+#include "fuzz/reference/truth.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+using Node = NoisyGraph::Node;
+using Nodes = std::vector<Node>;
+
+bool has_jumps(const Op& op, DType result) {
+  static const std::set<std::string_view> ops{"ceil", "floor",     "round", "sign",
+                                              "mod",  "floor_div", "atan2", "max_pool_backprop"};
+  return ops.contains(op.name) || (result != DType::float32 && !op.name.starts_with("is_"));
+}
+
+/// Adds one step to a simulation. An op with a sum inside it is written out, so that the error of
+/// that sum moves all the elements that share it.
+class StepSimulation {
+ public:
+  StepSimulation(NoisyGraph& noisy, const ErrorModel& model) : noisy_(noisy), model_(model) {}
+
+  /// But for the rounding of its result.
+  Node result_of(const Step& step, Nodes operands) {
+    const OpEntry& entry = builtin_entries().at(step.op);
+    const bool has_sums =
+        entry.summands != Summands::none && noisy_.plain(operands[0]).dtype() == DType::float32;
+    if (!has_sums) return apply(*step.row, operands, step.options, model_);
+    if (model_.promises->glsl_bounds && entry.glsl) throw Unsupported("GLSL's sums have no model");
+    switch (entry.summands) {
+      case Summands::exponentials: return with_tolerance(exponentials(step, operands[0]));
+      case Summands::moments: return with_tolerance(layer_norm(step, operands));
+      default: return with_tolerance(fused_sum(step, operands));
+    }
+  }
+
+ private:
+  Node apply(const Op& op, const Nodes& operands, const std::any& options,
+             const ErrorModel& model) {
+    const Node result = noisy_.call(op, operands, options);
+    const DType dtype = noisy_.plain(result).dtype();
+    if (noisy_.is_noisy(result) && has_jumps(op, dtype))
+      throw Unsupported("near a jump, two far results are right");
+    const OpEntry& entry = builtin_entries().at(op.name);
+    if (dtype != DType::float32 || (entry.bound == exact && model.atol == 0 && !entry.glsl))
+      return result;
+    const auto given = collect<Tensor>(
+        operands, [&](Node x) { return x == Graph::none ? Tensor() : noisy_.plain(x); });
+    if (entry.summands != Summands::none) {
+      return noisy_.with(result, noise_of_sums(noisy_.engine(), {op, given, options},
+                                               noisy_.plain(result), model.arithmetic));
+    }
+    Operands in(collect<std::shared_ptr<const Operand>>(given, [](const Tensor& x) {
+      return x.has_value() ? std::make_shared<Operand>(x.read()) : nullptr;
+    }));
+    in.summing.accumulator = model.arithmetic.accumulator;
+    return noisy_.with(result, noise_within_bound({entry, options, std::move(in)}, model));
+  }
+
+  /// A part of the op, with only the errors of `float32` and of the accumulator.
+  Node part(std::string_view name, const Nodes& operands, const Dict& attributes = {}) {
+    static const Promises plain;
+    ErrorModel model(plain, "");
+    model.arithmetic = model_.arithmetic;
+    model.arithmetic.results = FloatFormat::float32;
+    const Op& op = builtin_ops().at(name);
+    return apply(op, operands, op.parse(attributes), model);
+  }
+
+  Node with_tolerance(Node x) {
+    if (model_.atol == 0 && model_.rtol == 0) return x;
+    return noisy_.with(x, noise_within_bound(copy_of(noisy_.plain(x).read()), model_));
+  }
+
+  Node fused_sum(const Step& step, Nodes operands) {
+    Dict attributes = step.attributes;
+    const Value* given = attributes.find("activation");
+    const std::string activation = given == nullptr ? "linear" : given->as_string();
+    const Value* alpha = step.attributes.find("alpha");
+    Node slope = std::ssize(operands) > slope_operand ? operands[slope_operand] : Graph::none;
+    operands.resize(std::min<std::size_t>(operands.size(), slope_operand));
+    attributes.erase("activation");
+    attributes.erase("alpha");
+    const Node sums = with_tolerance(part(step.op, operands, attributes));
+    if (activation == "linear") return sums;
+    if (activation != "prelu") {
+      const bool has_alpha =
+          alpha != nullptr && !alpha->is_null() && !builtin_ops().at(activation).attributes.empty();
+      return part(activation, {sums}, has_alpha ? Dict{{"alpha", *alpha}} : Dict());
+    }
+    const Value* layout = attributes.find("layout");
+    if (layout != nullptr && *layout == Value("nchw") && noisy_.plain(slope).shape().rank() == 1)
+      slope = part("reshape", {slope}, {{"shape", List{-1, 1, 1}}});
+    return part("prelu", {sums, slope});
+  }
+
+  Node exponentials(const Step& step, Node x) {
+    const bool reduces = step.op == "logsumexp";
+    Dict along = reduces ? step.attributes
+                         : Dict{{"axes", List{std::any_cast<SoftmaxOptions>(step.options).axis}}};
+    const Dict as_stated = along;
+    along.set("keep_dims", true);
+    const Node shifted = part("sub", {x, part("max", {x}, along)});
+    const Node terms = part("exp", {shifted});
+    if (reduces)
+      return part("add",
+                  {part("log", {part("sum", {terms}, as_stated)}), part("max", {x}, as_stated)});
+    const Node total = part("sum", {terms}, along);
+    return step.op == "softmax" ? part("div", {terms, total})
+                                : part("sub", {shifted, part("log", {total})});
+  }
+
+  Node layer_norm(const Step& step, Nodes operands) {
+    const auto options = std::any_cast<LayerNormOptions>(step.options);
+    const Node x = operands[0];
+    const int rank = noisy_.plain(x).shape().rank();
+    List axes;
+    for (int axis = resolve_axis(options.axis, rank); axis < rank; ++axis) axes.emplace_back(axis);
+    const Dict along{{"axes", axes}, {"keep_dims", true}};
+    const Node mean = part("mean", {x}, along);
+    const Node variance = part("mean", {part("squared_difference", {x, mean})}, along);
+    operands.insert(operands.begin() + 1, {mean, variance});
+    return part("batch_norm", operands, {{"epsilon", options.epsilon}});
+  }
+
+  NoisyGraph& noisy_;
+  const ErrorModel& model_;
+};
+
+/// A value of the region, and the narrowest format that it has been rounded to.
+struct Held {
+  Node node = Graph::none;
+  FloatFormat format = FloatFormat::float32;
+};
+
+Held rounded_to(FloatFormat format, RoundingRule mode, NoisyGraph& noisy, const Held& x) {
+  if (x.node == Graph::none || format == FloatFormat::float32 || x.format == format ||
+      noisy.plain(x.node).dtype() != DType::float32)
+    return x;
+  const auto fits = [&](float value) {
+    return Allowed(value).stored_as(format).is_exact() || value == 0;
+  };
+  const bool is_exact =
+      !noisy.is_noisy(x.node) && std::ranges::all_of(noisy.plain(x.node).to_vector(), fits);
+  return {is_exact ? x.node : noisy.with(x.node, {.format = format, .mode = mode}), format};
+}
+
+/// An optimiser that folds an operand into another one rounds it anew.
+Node regrouped(NoisyGraph& noisy, Node x, FloatFormat format) {
+  if (x == Graph::none || noisy.plain(x).dtype() != DType::float32) return x;
+  return noisy.with(
+      x, {collect<float>(noisy.plain(x).to_vector(), [&](float value) {
+        return std::isfinite(value) ? static_cast<float>(epsilon_of(format)) * std::abs(value) : 0;
+      })});
+}
+
+Held operand_from(const Operand& x, const Arithmetic& arithmetic, NoisyGraph& noisy) {
+  const Node plain = noisy.constant(as_tensor(x));
+  if (x.dtype != DType::float32 && !x.ranges.empty()) throw Unsupported("an operand is in doubt");
+  if (x.dtype != DType::float32) return {plain};
+  const bool flushes = arithmetic.rounding != RoundingRule::nearest;
+  return {noisy.with(
+      plain, noise_within_ranges(x, flushes ? smallest_normal(arithmetic.results) : FLT_MIN))};
+}
+
+}  // namespace
+
+Simulation::Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const Region& region,
+                       Propagation& ranges, std::optional<FloatFormat> accumulator)
+    : noisy(std::move(engine)) {
+  std::unordered_map<Id, Held> values{{Graph::none, {}}};
+  for (const std::int64_t number : region) {
+    const Step& step = graph.steps()[number - 1];
+    ErrorModel model = ranges.model_of(step);
+    Arithmetic& arithmetic = model.arithmetic;
+    arithmetic.accumulator = accumulator.value_or(arithmetic.accumulator);
+    format = arithmetic.results;
+    // A step that only moves values has nothing to round that they did not have.
+    bool is_rounded = builtin_entries().at(step.op).bound == exact;
+    const Nodes operands = collect<Node>(step.operands, [&](Id id) {
+      if (!values.contains(id)) values[id] = operand_from(*ranges.ranges_of(id), arithmetic, noisy);
+      const Held x = rounded_to(arithmetic.operands, RoundingRule::any, noisy, values[id]);
+      is_rounded &= x.format == format;
+      return ranges.is_regrouped(step) ? regrouped(noisy, x.node, format) : x.node;
+    });
+    const Node unrounded = StepSimulation(noisy, model).result_of(step, operands);
+    values[step.result] = rounded_to(format, arithmetic.rounding, noisy,
+                                     {unrounded, is_rounded ? format : FloatFormat::float32});
+    result = values[step.result].node;
+  }
+}
+
+Operand true_result_of(const Graph& graph, const Region& region, Propagation& ranges) {
+  std::unordered_map<Id, std::shared_ptr<const Operand>> values{{Graph::none, nullptr}};
+  for (const std::int64_t number : region) {
+    const Step& step = graph.steps()[number - 1];
+    const Operands operands(collect<std::shared_ptr<const Operand>>(step.operands, [&](Id id) {
+      if (!values.contains(id))
+        values[id] = std::make_shared<Operand>(as_tensor(*ranges.ranges_of(id)));
+      return values[id];
+    }));
+    values[step.result] = std::make_shared<Operand>(
+        true_result(builtin_entries().at(step.op), operands, step.options));
+  }
+  return *values[graph.steps()[region.back() - 1].result];
+}
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "fuzz/reference/noisy_graph.h"
+#include "fuzz/reference/propagation.h"
+
+namespace lockstep::fuzz {
+
+/// A region, as engines with the declared arithmetic might compute it.
+struct Simulation {
+  /// Throws Unsupported for a region in which a small error may cause a jump, or whose errors have
+  /// no model. `accumulator` takes the place of the declared one.
+  Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const Region& region,
+             Propagation& ranges, std::optional<FloatFormat> accumulator = {});
+
+  HostTensor sample(std::uint64_t seed, float scale) const {
+    return noisy.sample(result, seed, scale);
+  }
+
+  NoisyGraph noisy;
+  NoisyGraph::Node result = Graph::none;
+  /// That of the last step.
+  FloatFormat format = FloatFormat::float32;
+};
+
+/// The region's result in float64, from the operands that the engine had.
+Operand true_result_of(const Graph& graph, const Region& region, Propagation& ranges);
+
+}  // namespace lockstep::fuzz
