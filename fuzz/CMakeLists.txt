@@ -25,7 +25,7 @@ lockstep_configure(lockstep_campaigns)
 lockstep_unit(lockstep_campaigns models OPTIMISE -Og FOLDERS onnx)
 lockstep_unit(lockstep_campaigns runs OPTIMISE -Og FOLDERS workers campaign baseline precision)
 # At -O2, GCC 12 leaves these loops scalar.
-lockstep_unit(lockstep_campaigns elements OPTIMISE -O3 FOLDERS precision/elements.cpp precision/narrow_sums.cpp)
+lockstep_unit(lockstep_campaigns elements OPTIMISE -O3 FOLDERS precision/elements.cpp)
 target_link_libraries(lockstep_campaigns PUBLIC lockstep::harness lockstep::onnx PRIVATE Threads::Threads)
 
 lockstep_tests(harness

@@ -28,7 +28,8 @@ bool looks_lost(const Listed& held) {
 }
 
 /// What became of a value, in words that follow its name. Nothing if `float32` would do no better.
-std::optional<Loss> loss_of(const Listed& held, const Operand& truth, FloatFormat format) {
+std::optional<Loss> loss_of(const Graph& graph, const Trace& trace, Id id, const Operand& truth) {
+  const Listed& held = trace.values[id];
   if (!looks_lost(held)) return std::nullopt;
   const auto values = held->values<float>();
   double largest = 0;
@@ -39,21 +40,28 @@ std::optional<Loss> loss_of(const Listed& held, const Operand& truth, FloatForma
     largest = std::max(largest, size);
     spoilt += std::isfinite(values[i]) ? 0 : 1;
   }
-  if (spoilt > 0 && largest > largest_finite(format))
-    return Loss{.cause = Cause::overflow, .message = overflow_text(largest, format)};
-  if (spoilt > 0) {
-    return Loss{.cause = Cause::rounding,
-                .message = fmt::format(
-                    "is not finite in {} of {} elements, as its operands were rounded to {}",
-                    spoilt, values.size(), name_of(format))};
+  if (spoilt == 0 && (largest < FLT_MIN || !std::ranges::all_of(values, is_zero)))
+    return std::nullopt;
+
+  const FloatFormat format = trace.promises.storage();
+  Symptoms seen{.overflows = spoilt > 0 && largest > largest_finite(format),
+                .underflows = spoilt == 0 && largest < smallest_normal(format),
+                .largest = {"", largest},
+                .faintest = {{"", largest}},
+                .largest_result = largest,
+                .error = spoilt == 0 ? 1.0 : 0.0};
+  const int maker = graph.maker_of(id);
+  for (const Id operand : maker == 0 ? std::vector<Id>() : graph.steps()[maker - 1].operands) {
+    if (operand == Graph::none || !trace.values[operand]) continue;
+    seen.largest_operand =
+        std::max(seen.largest_operand, largest_finite_in(Operand(*trace.values[operand]).values));
   }
-  if (largest < FLT_MIN || !std::ranges::all_of(values, is_zero)) return std::nullopt;
-  if (largest < smallest_normal(format))
-    return Loss{.cause = Cause::underflow, .message = underflow_text(largest, format)};
-  return Loss{
-      .cause = Cause::cancellation,
-      .message = fmt::format("is all zeros, for up to {}, as its operands were rounded to {}",
-                             rough_number(largest), name_of(format))};
+  const std::string harm =
+      spoilt > 0 ? fmt::format("is not finite in {} of {} elements", spoilt, values.size())
+                 : "is all zeros, for up to " + rough_number(largest);
+  const auto [cause, message] = classify(
+      seen, format, fmt::format("{}, as its operands were rounded to {}", harm, name_of(format)));
+  return Loss{.cause = cause, .message = message};
 }
 
 bool is_far_from(const Listed& held, const Operand& truth) {
@@ -70,9 +78,42 @@ std::string overflow_text(double largest, FloatFormat format) {
                      rough_number(largest_finite(format)));
 }
 
-std::string underflow_text(double largest, FloatFormat format) {
-  return fmt::format("is at most {}; {} has all its digits only from {}", rough_number(largest),
-                     name_of(format), rough_number(smallest_normal(format)));
+bool Symptoms::cancels(FloatFormat format) const {
+  return largest_operand > cancelling * largest_result &&
+         error > cancelling * epsilon_of(format) / 2;
+}
+
+std::pair<Cause, std::string> classify(const Symptoms& seen, FloatFormat format,
+                                       const std::string& harm) {
+  const auto with_spacing = [&](double size) {
+    return fmt::format("{}, where {} has steps of {}", rough_number(size), name_of(format),
+                       rough_number(ulp(size) / epsilon * epsilon_of(format)));
+  };
+  if (seen.overflows && seen.largest.size > largest_finite(format))
+    return {Cause::overflow, seen.largest.subject + overflow_text(seen.largest.size, format)};
+  if (seen.overflows) {
+    return {Cause::overflow, fmt::format("has sums or values within it beyond {}, where {} ends",
+                                         rough_number(largest_finite(format)), name_of(format))};
+  }
+  if (seen.underflows) {
+    const std::string values =
+        !seen.faintest ? "works on values that vanish within it"
+        : seen.faintest->size < smallest_normal(format)
+            ? seen.faintest->subject + "is at most " + rough_number(seen.faintest->size)
+            : "works on values down to " + rough_number(seen.smallest);
+    return {Cause::underflow, fmt::format("{}; {} has all its digits only from {}", values,
+                                          name_of(format), rough_number(smallest_normal(format)))};
+  }
+  if (seen.cancels(format)) {
+    return {Cause::cancellation,
+            fmt::format("cancels down to {} from values up to {}",
+                        rough_number(seen.largest_result), with_spacing(seen.largest_operand))};
+  }
+  if (!seen.cancelled_in) return {Cause::rounding, harm};
+  return {
+      Cause::cancellation,
+      fmt::format("reaches {}, and {} then cancels down to {}", with_spacing(seen.largest_result),
+                  quote(seen.cancelled_in->subject), rough_number(seen.cancelled_in->size))};
 }
 
 std::vector<Loss> losses_in(const Graph& graph, const Trace& trace, const OpEntries& entries) {
@@ -89,7 +130,7 @@ std::vector<Loss> losses_in(const Graph& graph, const Trace& trace, const OpEntr
   bool outputs_are_spoilt = false;
   std::set<std::string> spoilt_nodes;
   run_in_float64(graph, entries, [&](Id id, const Operand& truth) {
-    const std::optional<Loss> loss = loss_of(trace.values[id], truth, format);
+    const std::optional<Loss> loss = loss_of(graph, trace, id, truth);
     const int number = graph.maker_of(id);
     if (number == 0) {
       if (loss) lost_inputs[id] = *loss;

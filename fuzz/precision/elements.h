@@ -4,8 +4,7 @@
 
 #include <span>
 
-#include <lockstep/arithmetic.h>
-#include <lockstep/host_tensor.h>
+#include <lockstep/graph.h>
 
 #include "fuzz/check/compare.h"
 #include "fuzz/record/precision.h"
@@ -22,9 +21,7 @@ struct Rounding {
 
 /// To the nearest, with ties to even.
 void round_all(std::span<float> values, const Rounding& rounding);
-
-/// Adds `factor * terms[i]` to each sum, and rounds that.
-void add_rounded(std::span<float> sums, float factor, const float* terms, const Rounding& rounding);
+Tensor rounded(const Tensor& x, const Rounding& rounding);
 
 /// What a format would make of some floats.
 struct RangeStats {
@@ -36,5 +33,10 @@ struct RangeStats {
   /// The least magnitude, other than zero.
   double smallest;
 };
+
+/// A step on floats as an engine does it that adds term after term, and rounds each running sum.
+/// Nothing for an op whose sums, if it has any, are not modelled.
+std::optional<Tensor> with_narrow_sums(const Graph::Step& step, const std::vector<Tensor>& operands,
+                                       const Shape& result, const Rounding& rounding);
 
 }  // namespace lockstep::fuzz

@@ -3,10 +3,8 @@
 #include <list>
 
 #include "common/base/text.h"
-#include "fuzz/precision/causes.h"
-#include "fuzz/precision/cure.h"
-#include "fuzz/precision/effects.h"
-#include "fuzz/precision/mixed_run.h"
+#include "fuzz/check/losses.h"
+#include "fuzz/precision/runs.h"
 #include "fuzz/reference/truth.h"
 
 namespace lockstep::fuzz {
@@ -18,6 +16,24 @@ void widen(std::optional<ValueRange>& range, const std::optional<ValueRange>& mo
   if (range && more) range = {std::min(range->low, more->low), std::max(range->high, more->high)};
   if (!range) range = more;
 }
+
+/// What a study has seen of one node, beyond its figures.
+struct NodeStats : Symptoms {
+  /// Results are noted last, and win a tie.
+  void note(const std::string& subject, const RangeStats& stats, FloatFormat format) {
+    if (!stats.range) return;
+    const double size = stats.range->largest();
+    if (size >= largest.size) largest = {subject, size};
+    if (!subject.empty()) largest_operand = std::max(largest_operand, size);
+    if (stats.smallest >= smallest_normal(format)) return;
+    smallest = faintest ? std::min(smallest, stats.smallest) : stats.smallest;
+    if (!faintest || size <= faintest->size) faintest = {subject, size};
+  }
+
+  /// Its effect, if the format had the exponents of `float32`.
+  double effect_in_range = 0;
+  std::set<int> takers;
+};
 
 class Study {
  public:
@@ -34,7 +50,7 @@ class Study {
     // Twice, since a later sample may bring new nodes.
     for (const Network& network : networks) const Wiring numbering(network, nodes());
     for (const Network& network : networks) samples_.push_back({{network, nodes()}});
-    evidence_.resize(nodes().size());
+    stats_.resize(nodes().size());
   }
 
   PrecisionRecord run() {
@@ -48,9 +64,9 @@ class Study {
     for (const Sample& sample : samples_) {
       options_.on_progress("comparing with float64");
       follow_errors(sample, narrow);
-      question(sample, kept);
+      try_wider_range(sample, kept);
     }
-    explain(nodes(), evidence_, kept, options_.format);
+    explain(kept);
     count_bytes(samples_.front().wiring, narrow);
     return record_;
   }
@@ -75,7 +91,7 @@ class Study {
     return collect<bool>(nodes(), [](const NodePrecision& node) { return !node.is_fixed; });
   }
   NodeSet only(std::span<const int> chosen) const {
-    NodeSet set(evidence_.size());
+    NodeSet set(stats_.size());
     for (const int node : chosen) set[node] = true;
     return set;
   }
@@ -103,7 +119,7 @@ class Study {
       const RangeStats& stats = counted.at(value);
       nodes()[number].overflows += stats.overflows;
       nodes()[number].underflows += stats.zeroed;
-      evidence_[number].note(subject, stats, options_.format);
+      stats_[number].note(subject, stats, options_.format);
       return stats;
     };
 
@@ -115,7 +131,7 @@ class Study {
             count(number, value, fmt::format("takes {}, which ", quote(wiring.name_of(value))));
         if (is_weight) widen(node.weights, stats.range);
         if (wiring.maker[value] != Wiring::no_node)
-          evidence_[wiring.maker[value]].takers.insert(number);
+          stats_[wiring.maker[value]].takers.insert(number);
       }
       for (const Id value : wiring.results[number])
         widen(node.values, count(number, value, "").range);
@@ -227,13 +243,13 @@ class Study {
     keep_larger(record_.error_when_mixed, error_with(narrow, &NodePrecision::error_when_mixed));
   }
 
-  /// Whether it is the format's range or its digits that each culprit cannot do with.
-  void question(const Sample& sample, const NodeSet& kept) {
+  /// Whether it is the format's range or its digits that each kept node cannot do with.
+  void try_wider_range(const Sample& sample, const NodeSet& kept) {
     const std::vector<Tensor> plain = runner_.plain_values(sample.wiring);
     const RoundingMode in_range{{options_.format, false}, mode_.rounds};
     for (std::size_t runs = 0; const int number : ranked_by_effect(kept)) {
       const NodePrecision& node = nodes()[number];
-      NodeStats& seen = evidence_[number];
+      NodeStats& seen = stats_[number];
       if (node.overflows > 0) continue;
       if ((!seen.faintest && !options_.narrow_sums) || ++runs > most_runs) {
         seen.effect_in_range = node.effect;
@@ -243,8 +259,38 @@ class Study {
           seen.effect_in_range,
           sample.error_of(runner_.run(sample.wiring, only({&number, 1}), in_range, {}, plain)));
       // Sums of values that are not faint can leave the range only at its top.
-      seen.overflows_within =
+      seen.overflows =
           options_.narrow_sums && seen.largest.size > 1 && seen.effect_in_range < node.effect / 4;
+    }
+  }
+
+  /// Gives a cause to each node that is `kept`, and words to those and to any that overflows.
+  void explain(const NodeSet& kept) {
+    const FloatFormat format = options_.format;
+    // For each node, the one in which its digits cancel. That comes later, so this goes backwards.
+    std::vector<std::optional<Symptoms::Extremum>> cancelled_in(kept.size());
+    for (auto number = std::ssize(kept); number-- > 0;) {
+      NodePrecision& node = nodes()[number];
+      NodeStats& seen = stats_[number];
+      seen.overflows |= node.overflows > 0;
+      if (!kept[number]) {
+        if (seen.overflows && !node.is_fixed) node.message = classify(seen, format, "").second;
+        continue;
+      }
+      seen.underflows = seen.effect_in_range < node.effect / 4;
+      seen.largest_result = node.values.value_or(ValueRange()).largest();
+      seen.error = node.added_error;
+      for (const int taker : seen.takers) {
+        const auto& later = cancelled_in[taker];
+        if (later && seen.largest_result > cancelling * later->size) seen.cancelled_in = later;
+      }
+      std::tie(node.cause, node.message) = classify(
+          seen, format,
+          fmt::format("is rounded by {} of its largest value, which alone moves the outputs by {}",
+                      rough_number(node.added_error), rough_number(node.effect)));
+      const bool cancels_here = node.cause == Cause::cancellation && seen.cancels(format);
+      cancelled_in[number] =
+          cancels_here ? Symptoms::Extremum{node.name, seen.largest_result} : seen.cancelled_in;
     }
   }
 
@@ -270,7 +316,7 @@ class Study {
   MixedRunner runner_;
   PrecisionRecord record_;
   std::list<Sample> samples_;
-  std::vector<NodeStats> evidence_;
+  std::vector<NodeStats> stats_;
 };
 
 }  // namespace

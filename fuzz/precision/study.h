@@ -20,4 +20,25 @@ struct StudyOptions {
 /// Measures what the format does to each node, and finds the nodes to keep in `float32`.
 PrecisionRecord study_precision(const std::vector<Network>& samples, const StudyOptions& options);
 
+/// The most runs that one stage of a study spends on single nodes. A run takes as long as the
+/// network is large, so without this limit the time would grow with the square of that.
+constexpr std::size_t most_runs = 512;
+
+/// The error of the outputs, with these nodes narrow.
+using MeasureEffect = std::function<double(std::span<const int> narrow)>;
+
+/// The effect of each of `nodes` when it alone is narrow. Of more than `most_runs`, neighbours are
+/// measured together, and the most harmful groups are split first. The nodes of a group that is
+/// left share its effect as independent errors would, by their own `added_errors`.
+std::vector<double> effects_of(std::span<const int> nodes, std::span<const double> added_errors,
+                               const MeasureEffect& measure);
+
+/// Whether the outputs hold the tolerance, with these nodes narrow.
+using Holds = std::function<bool(const NodeSet& narrow)>;
+
+/// Leaves narrow all of `ranked` but a few, none of which could be narrow too; where those are
+/// hundreds, no small group of them could. The likeliest culprits come first in it. `holds` must be
+/// true if no node is narrow.
+NodeSet find_cure(const std::vector<int>& ranked, std::size_t node_count, const Holds& holds);
+
 }  // namespace lockstep::fuzz

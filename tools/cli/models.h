@@ -4,7 +4,7 @@
 #include <lockstep/model_inputs.h>
 
 #include "fuzz/case/case_files.h"
-#include "fuzz/precision/dry_run.h"
+#include "fuzz/precision/runs.h"
 
 namespace lockstep::cli {
 

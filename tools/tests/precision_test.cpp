@@ -5,8 +5,8 @@
 #include "common/base/codecs.h"
 #include "common/tensor/half.h"
 #include "fuzz/case/case_files.h"
-#include "fuzz/precision/cure.h"
-#include "fuzz/precision/narrow_sums.h"
+#include "fuzz/precision/elements.h"
+#include "fuzz/precision/study.h"
 #include "tools/tests/models.h"
 
 namespace lockstep::test {
@@ -100,6 +100,22 @@ TEST_F(HalfPrecision, FindsAnUnderflow) {
     "steps": [{"out": "a", "op": "square", "in": ["x"]}, {"out": "b", "op": "sqrt", "in": ["a"]},
               {"out": "y", "op": "neg", "in": ["b"]}]})");
   EXPECT_EQ(study("c.json"), (Causes{{"a", Cause::underflow}, {"b", Cause::underflow}}));
+}
+
+TEST_F(HalfPrecision, ACheckAndAStudyNameTheSameCause) {
+  for (const auto& [op, a, b, cause] : {std::tuple{"mul", 300.0, 300.0, Cause::overflow},
+                                        {"mul", 1e-4, 1e-4, Cause::underflow},
+                                        {"sub", 1000.1, 1000.0, Cause::cancellation}}) {
+    folder.write("c.json", fmt::format(R"({{"lockstep": 1,
+      "inputs": {{"a": {{"shape": [2], "fill": {}}}, "b": {{"shape": [2], "fill": {}}}}},
+      "steps": [{{"out": "y", "op": "{}", "in": ["a", "b"]}}]}})",
+                                       a, b, op));
+    EXPECT_EQ(study("c.json"), (Causes{{"y", cause}}));
+    lockstep("check c.json --set storage=f16 --json r.json");
+    const List losses = json("r.json").at("outcomes").as_list()[0].as_dict().at("losses").as_list();
+    ASSERT_EQ(losses.size(), 1) << out;
+    EXPECT_EQ(losses[0].as_dict().at("cause"), encode(cause)) << out;
+  }
 }
 
 TEST_F(HalfPrecision, ModelsAnEngineThatAddsInHalf) {
