@@ -158,7 +158,7 @@ Dict ModelAdapter::request_for(const Case& test_case, const ModelParts& parts,
   };
   const Value* optimises = test_case.settings.find(optimiser_setting);
   return {
-      {"settings", connection_->settings_for(test_case)},
+      {"settings", adapter_->settings_for(test_case)},
       {"optimise", optimises == nullptr || optimises->as_bool()},
       {"inputs", collect<Value>(parts.inputs,
                                 [&](const Input& input) {
@@ -199,7 +199,7 @@ ModelParts ModelAdapter::cut_for(const Case& part) {
 
 ModelAdapter::Reply ModelAdapter::send(const Case& test_case, const ModelParts& parts,
                                        const Names& outputs, const Dict& more) {
-  Adapter& adapter = connection_->running();
+  Adapter& adapter = adapter_->running();
   Reply reply;
   reply.refusal = attempt([&] {
     const Dict request = Dict{{"call", "model"}, {"seconds", 0}}.overlaid(more).overlaid(
@@ -311,7 +311,7 @@ void ModelAdapter::explain(Finding& finding, const Case& test_case, const Recurs
       "{}\n{}{}{}", printable(declared().info.device),
       finding.node.empty() ? "" : printable(finding.node) + ": ", printable(finding.message),
       finding.needs_optimiser == true ? "\nIt is right without the optimiser." : "");
-  Adapter& adapter = connection_->running();
+  Adapter& adapter = adapter_->running();
   attempt([&] {
     const Dict request = Dict{{"call", "script"}, {"comment", comment}}.overlaid(
         request_for(test_case, parts, outputs_of(parts)));

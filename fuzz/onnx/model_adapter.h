@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/backends/adapter/connection.h"
+#include "fuzz/backends/adapter/adapter.h"
 #include "fuzz/onnx/model.h"
 
 namespace lockstep::fuzz {

@@ -1,6 +1,5 @@
 #include <filesystem>
 
-#include "fuzz/backends/compiling.h"
 #include "fuzz/backends/engine_backend.h"
 #include "tools/bench/measure.h"
 #include "tools/cli/commands.h"

@@ -6,9 +6,7 @@
 #include <lockstep/cpu.h>
 
 #include "engine_gl/planning/paths.h"
-#include "fuzz/backends/adapter/declaration.h"
-#include "fuzz/backends/adapter/op_adapter.h"
-#include "fuzz/backends/compiling.h"
+#include "fuzz/backends/adapter/adapter.h"
 #include "fuzz/backends/engine_backend.h"
 #include "fuzz/onnx/model_adapter.h"
 #include "fuzz/reference/entry.h"
@@ -190,14 +188,13 @@ EngineFactory EngineOptions::factory(const std::string& name) const {
 std::shared_ptr<fuzz::Backend> EngineOptions::open_backend(const std::string& name,
                                                            const fuzz::Backends& others) const {
   if (!is_outside(name)) return fuzz::make_engine_backend(factory(name), settings());
-  auto connection = std::make_unique<fuzz::Connection>(command_of(name), settings(), others);
-  if (const EngineInfo& engine = connection->declared.info;
+  auto adapter = std::make_unique<fuzz::Adapter>(command_of(name), settings(), others);
+  if (const EngineInfo& engine = adapter->declared().info;
       device.require_hardware && !engine.hardware)
     throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),
                                   printable(engine.device)));
-  if (connection->declared.models)
-    return std::make_shared<fuzz::ModelAdapter>(std::move(connection));
-  return fuzz::make_op_adapter(std::move(connection));
+  if (adapter->declared().models) return std::make_shared<fuzz::ModelAdapter>(std::move(adapter));
+  return fuzz::make_op_adapter(std::move(adapter));
 }
 
 fuzz::Backends EngineOptions::open_backends() const {

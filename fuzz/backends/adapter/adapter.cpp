@@ -1,10 +1,49 @@
 #include "fuzz/backends/adapter/adapter.h"
 
 #include "common/base/text.h"
+#include "common/formats/element_format.h"
 #include "common/formats/json.h"
-#include "fuzz/backends/adapter/declaration.h"
 
 namespace lockstep::fuzz {
+namespace {
+
+constexpr std::string_view digits =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+constexpr auto digit_values = [] {
+  std::array<std::int8_t, 256> values{};
+  values.fill(-1);
+  for (std::size_t i = 0; i < digits.size(); ++i)
+    values[static_cast<unsigned char>(digits[i])] = static_cast<std::int8_t>(i);
+  return values;
+}();
+
+}  // namespace
+
+std::string to_base64(std::string_view bytes) {
+  std::string text;
+  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+    const std::string_view group = bytes.substr(at, 3);
+    const std::uint64_t bits = unsigned_from(group, true) << 8 * (3 - group.size());
+    for (std::size_t i = 0; i < 4; ++i)
+      text += i <= group.size() ? digits[bits >> (18 - 6 * i) & 63] : '=';
+  }
+  return text;
+}
+
+std::string from_base64(std::string_view text) {
+  std::string bytes;
+  std::uint32_t bits = 0;
+  int count = 0;
+  for (const char letter : text.substr(0, text.find_last_not_of('=') + 1)) {
+    const std::int8_t digit = digit_values[static_cast<unsigned char>(letter)];
+    require(digit >= 0, "the data is not base64");
+    bits = bits << 6 | static_cast<std::uint8_t>(digit);
+    count += 6;
+    if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+  }
+  return bytes;
+}
 
 Refusal refusal_from(const Dict& error) {
   using Reason = Refusal::Reason;
@@ -15,10 +54,37 @@ Refusal refusal_from(const Dict& error) {
           error.at("message").as_string()};
 }
 
-Dict Adapter::start() {
-  guard_.emplace(Process::Options{{"/bin/sh", "-c", "read -r line; kill -s KILL 0"}});
-  process_.emplace(Process::Options{.command = {"/bin/sh", "-c", command_}, .guard = &*guard_});
-  return exchange({{"call", "hello"}, {"lockstep_protocol", outside_protocol}}, 0);
+Adapter::Adapter(std::string command, Dict given, const Backends& others)
+    : command_(std::move(command)), settings_(std::move(given)) {
+  within("--set", [&] { declared_.settings_from(settings_); });
+  std::string& name = declared_.info.name;
+  const std::string stem = name;
+  for (int number = 2; std::ranges::count(others, name, &Backend::name) > 0; ++number)
+    name = fmt::format("{} {}", stem, number);
+}
+
+Declaration Adapter::start() {
+  try {
+    guard_.emplace(Process::Options{{"/bin/sh", "-c", "read -r line; kill -s KILL 0"}});
+    process_.emplace(Process::Options{.command = {"/bin/sh", "-c", command_}, .guard = &*guard_});
+    return Declaration(exchange({{"call", "hello"}, {"lockstep_protocol", outside_protocol}}, 0));
+  } catch (const Error& error) {
+    throw DeviceError(
+        fmt::format("exec:{} could not start: {}", printable(command_), error.what()));
+  }
+}
+
+Adapter& Adapter::running() {
+  if (!is_running()) start();
+  return *this;
+}
+
+Dict Adapter::settings_for(const Case& test_case) const {
+  try {
+    return declared_.settings_from(settings_.overlaid(test_case.settings));
+  } catch (const InvalidArgument& error) {
+    throw Refused(Refusal::Reason::unsupported, error.what());  // It may be another adapter's case.
+  }
 }
 
 Dict Adapter::ask(const Dict& request, std::int64_t data_bytes) {

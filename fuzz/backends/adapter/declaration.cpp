@@ -1,12 +1,31 @@
 #include "fuzz/backends/adapter/declaration.h"
 
+#include <numeric>
+
 #include "common/base/codecs.h"
+#include "common/base/numeric.h"
 #include "common/base/text.h"
 #include "common/formats/json.h"
 #include "fuzz/reference/error_bound.h"
 
 namespace lockstep::fuzz {
 namespace {
+
+SizeRule checked(const SizeRule& rule) {
+  require(rule.min >= 0 && rule.max <= INT32_MAX && rule.multiple_of >= 1 &&
+              rule.multiple_of <= INT32_MAX,
+          "sizes must be from 0 to 2^31 - 1, and multiple_of at least 1");
+  require(rule.min <= rule.max / rule.multiple_of * rule.multiple_of, "no size is {}",
+          rule.in_words());
+  return rule;
+}
+
+/// From `null` for any size, a number for just that one, or an object.
+SizeRule size_rule_from(const Value& json) {
+  if (json.is_null()) return {};
+  return checked(json.is<Dict>() ? decode<SizeRule>(json)
+                                 : SizeRule{json.as_integer(), json.as_integer()});
+}
 
 /// By op. An adapter may be older than these, and so gets one only if it declares it.
 constexpr auto later_attributes =
@@ -28,48 +47,38 @@ struct DeclaredCounts : MemoryPromises {
   LOCKSTEP_FIELDS(tensors, bytes, views, allocations)
 };
 
-struct DeclaredPromises : Promises {
-  DeclaredPromises() {
-    elements = 1 << 20;
-    refuses_invalid = false;
-  }
-};
-
 /// The reply to `hello`, as it is written.
 struct Hello {
-  std::string name;
-  std::string device;
-  std::string model;
-  bool hardware = false;
+  EngineInfo info;
+  std::int64_t max_elements = 1 << 20;
+  bool refuses_invalid = false;
   std::optional<Dict> ops;
   std::optional<ModelSupport> models;
   ByName<std::int64_t> thresholds;
   Dict settings;
-  std::vector<std::string> paths;
   DeclaredCounts memory;
   Bounds bounds = Bounds::lockstep;
-  DeclaredPromises promises;
   Dict arithmetic;
   std::string language;
 
   static void fields(auto& self, auto field) {
-    field("name", self.name, required);
-    field("device", self.device, required);
-    field("model", self.model);
-    field("hardware", self.hardware);
+    field("name", self.info.name, required);
+    field("device", self.info.device, required);
+    field("model", self.info.model);
+    field("hardware", self.info.hardware);
     field("ops", self.ops);
     field("models", self.models);
     field("thresholds", self.thresholds);
     field("settings", self.settings);
-    field("paths", self.paths);
-    field("max_elements", self.promises.elements);
+    field("paths", self.info.paths);
+    field("max_elements", self.max_elements);
     field("memory", self.memory);
     field("bounds", self.bounds);
     field("arithmetic", self.arithmetic);
-    field("atol", self.promises.atol);
-    field("special_values", self.promises.special_values);
-    field("large_integers", self.promises.large_integers);
-    field("refuses_invalid", self.promises.refuses_invalid);
+    field("atol", self.info.promises.atol);
+    field("special_values", self.info.promises.special_values);
+    field("large_integers", self.info.promises.large_integers);
+    field("refuses_invalid", self.refuses_invalid);
     field("language", self.language);
   }
 };
@@ -94,8 +103,8 @@ OpSupport support_for(const Op& op, const Value& json) {
 }
 
 /// Why it does not take an operand, as the end of a sentence; or "" if it does.
-std::string objection_to(const OpSupport& support, const Op& op, std::size_t index,
-                         const TensorSpec& operand) {
+std::string why_not_operand(const OpSupport& support, const Op& op, std::size_t index,
+                            const TensorSpec& operand) {
   const Parameter& parameter = op.parameter_at(index);
   const int rank = operand.shape.rank();
   if (std::cmp_greater_equal(index, support.operands.value_or(INT64_MAX)))
@@ -146,6 +155,26 @@ Variation variation_from(const std::string& name, const Value& json) {
 
 }  // namespace
 
+std::int64_t SizeRule::near(std::int64_t size) const {
+  constexpr std::int64_t small = 4;
+  const std::int64_t multiples = size < small ? size : ceil_div(size, multiple_of);
+  return multiple_of * std::clamp(multiples, ceil_div(min, multiple_of), max / multiple_of);
+}
+
+SizeRule SizeRule::with(const SizeRule& other) const {
+  return checked({std::max(min, other.min), std::min(max, other.max),
+                  std::lcm(multiple_of, other.multiple_of)});
+}
+
+std::string SizeRule::in_words() const {
+  if (min == max && multiple_of == 1) return std::to_string(min);
+  std::vector<std::string> parts;
+  if (multiple_of > 1) parts.push_back(fmt::format("a multiple of {}", multiple_of));
+  if (min > 0) parts.push_back(fmt::format("at least {}", min));
+  if (max < INT32_MAX) parts.push_back(fmt::format("at most {}", max));
+  return join(parts, " and ");
+}
+
 const SizeRule& OpSupport::rule_for(std::string_view operand, int back) const {
   const auto own = for_last_axes.find(operand);
   return own == for_last_axes.end() || back > std::ssize(own->second) ? for_any_axis
@@ -162,25 +191,19 @@ Declaration::Declaration(const Value& json) {
   require(hello.ops.has_value() != hello.models.has_value(),
           "exactly one of ops and models must be given");
   models = hello.models;
+  info = hello.info;
   require(!models || (models->rtol >= 0 && models->rtol < 1), "rtol must be from 0 to below 1");
   require(!models || models->opsets[0] <= models->opsets[1], "the first opset is after the last");
-  require(
-      !hello.name.empty() && hello.name != "cpu" && hello.name != "gl" && hello.name != "harness",
-      "the name {} is not free", quote(hello.name));
-  require(hello.promises.elements >= 16, "max_elements must be at least 16");
-  require(hello.promises.atol >= 0 && hello.promises.atol < 1, "atol must be from 0 to below 1");
+  require(!info.name.empty() && info.name != "cpu" && info.name != "gl" && info.name != "harness",
+          "the name {} is not free", quote(info.name));
+  require(hello.max_elements >= 16, "max_elements must be at least 16");
+  require(info.promises.atol >= 0 && info.promises.atol < 1, "atol must be from 0 to below 1");
   const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0; };
   require(std::ranges::all_of(hello.language, is_letter) && !hello.language.starts_with("json"),
           "the language must be an extension for file names, such as js");
 
-  info = {hello.name,
-          hello.device,
-          hello.paths,
-          {},
-          {},
-          static_cast<const Promises&>(hello.promises),
-          hello.hardware,
-          hello.model};
+  info.promises.elements = hello.max_elements;
+  info.promises.refuses_invalid = hello.refuses_invalid;
   info.promises.glsl_bounds = hello.bounds == Bounds::glsl;
   info.promises.memory = static_cast<const MemoryPromises&>(hello.memory);
   info.promises.arithmetic = arithmetic_from(hello.arithmetic);
@@ -203,14 +226,14 @@ Declaration::Declaration(const Value& json) {
   }
 }
 
-std::string Declaration::objection(const Op& op, const OperandSpecs& operands,
-                                   const Dict& attributes) const {
+std::string Declaration::why_unsupported(const Op& op, const OperandSpecs& operands,
+                                         const Dict& attributes) const {
   const auto found = ops.find(op.name);
   if (found == ops.end()) return "it has no op " + op.name;
   const OpSupport& support = found->second;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (!operands[i]) continue;
-    if (const std::string why = objection_to(support, op, i, *operands[i]); !why.empty())
+    if (const std::string why = why_not_operand(support, op, i, *operands[i]); !why.empty())
       return fmt::format("its {} {}", op.name, why);
   }
   int together = 0;
@@ -231,7 +254,7 @@ std::string Declaration::objection(const Op& op, const OperandSpecs& operands,
 
 bool Declaration::takes(const Op& op, const OperandSpecs& operands, const std::any& options) const {
   const Dict attributes = op.print(options);
-  return objection(op, operands, with_defaults(op, attributes)).empty() &&
+  return why_unsupported(op, operands, with_defaults(op, attributes)).empty() &&
          !has_special_attribute(info.promises, attributes);
 }
 

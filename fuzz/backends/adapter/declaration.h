@@ -2,11 +2,30 @@
 
 // What an outside engine says of itself. docs/outside-engines.md has the protocol.
 
-#include "fuzz/backends/adapter/size_rule.h"
+#include "common/base/codecs.h"
 #include "fuzz/case/case.h"
 #include "fuzz/reference/entry.h"
 
 namespace lockstep::fuzz {
+
+/// The sizes that an engine takes along an axis.
+struct SizeRule {
+  std::int64_t min = 0;
+  std::int64_t max = INT32_MAX;
+  std::int64_t multiple_of = 1;
+
+  bool allows(std::int64_t size) const {
+    return size >= min && size <= max && size % multiple_of == 0;
+  }
+  /// One that it allows. Small sizes become small multiples, so that they keep their variety.
+  std::int64_t near(std::int64_t size) const;
+  /// Those that both allow.
+  SizeRule with(const SizeRule& other) const;
+  /// `a multiple of 4, up to 512`
+  std::string in_words() const;
+
+  LOCKSTEP_FIELDS(min, max, multiple_of)
+};
 
 /// `hello` is the same in both, and the reply says which one the adapter speaks.
 constexpr int outside_protocol = 1;
@@ -68,7 +87,8 @@ struct Declaration {
   explicit Declaration(const Value& json);
 
   /// Why it does not take a valid call, or "" if it does.
-  std::string objection(const Op& op, const OperandSpecs& operands, const Dict& attributes) const;
+  std::string why_unsupported(const Op& op, const OperandSpecs& operands,
+                              const Dict& attributes) const;
   /// Whether it takes a valid call, and makes a promise on its attributes.
   bool takes(const Op& op, const OperandSpecs& operands, const std::any& options) const;
   /// Moves a call toward what it takes. The call may then be invalid, or still not taken.

@@ -1,21 +1,55 @@
-#include "fuzz/backends/adapter/op_adapter.h"
-
-#include "common/base/codecs.h"
 #include "common/base/text.h"
+#include "common/formats/element_format.h"
+#include "fuzz/backends/adapter/adapter.h"
 
 namespace lockstep::fuzz {
 namespace {
 
+/// What sets a valid step apart from the plainest call of its op: `with.empty`, `with.strides`. An
+/// outside engine's kernel paths are mostly hidden, so these tell the causes of its findings apart.
+/// `attributes` are those that differ from their defaults; `reuses` is whether an earlier step took
+/// one of its operands.
+PathCounts traits_of(const Case& test_case, const Step& step, const Dict& attributes, bool reuses,
+                     const std::vector<Threshold>& thresholds) {
+  PathCounts traits;
+  const auto note = [&](bool holds, std::string_view trait) {
+    if (holds) traits["with." + std::string(trait)] = 1;
+  };
+  const Graph& graph = test_case.graph;
+  const Op& op = *step.row;
+  const OperandSpecs operands = graph.specs_of(step.operands);
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i]) continue;
+    const Shape& shape = operands[i]->shape;
+    const Parameter& parameter = op.parameter_at(i);
+    note(shape.elements() == 0, "empty");
+    note(shape.rank() > 4, "high_rank");
+    note(!parameter.dtype && operands[i]->dtype != op.dtypes.front(), name_of(operands[i]->dtype));
+    note(parameter.count == Parameter::Count::optional, parameter.name);
+    note(graph.maker_of(step.operands[i]) > 0, "computed");
+    for (const auto& [name, size] : thresholds)
+      note(std::ranges::any_of(shape, [size = size](std::int64_t each) { return each > size; }),
+           name);
+  }
+  note(reuses, "reused");
+  note(graph.spec_of(step.result).shape.elements() == 0, "empty");
+  for (const auto& [name, value] : attributes) note(true, name);
+  for (const auto& [name, value] : test_case.settings)
+    note(name.starts_with(outside_setting_prefix), name);
+  return traits;
+}
+
 using Reason = Refusal::Reason;
+
+Dict spec_to_json(const TensorSpec& spec) {
+  return {{"dtype", name_of(spec.dtype)}, {"shape", Value::list_of(spec.shape)}};
+}
 
 /// One case on one adapter.
 class AdapterSession final : public Machine {
  public:
-  AdapterSession(Connection& connection, const Case& test_case, const StepObserver& observer)
-      : connection_(connection),
-        case_(test_case),
-        observer_(observer),
-        aliases_(graph_.value_count()) {}
+  AdapterSession(Adapter& adapter, const Case& test_case, const StepObserver& observer)
+      : adapter_(adapter), case_(test_case), observer_(observer), aliases_(graph_.value_count()) {}
 
   Trace run() {
     trace_ = {declared_.info.promises, declared_.info.thresholds};
@@ -100,18 +134,17 @@ class AdapterSession final : public Machine {
     memory_.stats.peak_bytes = memory_.stats.tensors.bytes;
   }
 
-  void begin() {
-    ask({{"call", "begin"}, {"settings", connection_.settings_for(case_)}}, code_);
-    trace_.before = memory_;
-  }
-
   void load(const Input& input) override {
     const auto position = &input - graph_.inputs().data();
-    if (position == 0) begin();
+    if (position == 0) {
+      ask({{"call", "begin"}, {"settings", adapter_.settings_for(case_)}}, code_);
+      trace_.before = memory_;
+    }
     check_size(input.spec);
     const std::string& name = aliases_[input.id].name = "x" + std::to_string(position);
-    ask(Dict{{"call", "upload"}, {"name", name}}.overlaid(tensor_to_json(*input.values())), code_,
-        input.spec.bytes());
+    const Dict data{{"data", to_base64(bytes_of(*input.values()))}};
+    ask(Dict{{"call", "upload"}, {"name", name}}.overlaid(spec_to_json(input.spec).overlaid(data)),
+        code_, input.spec.bytes());
   }
 
   void check_size(const TensorSpec& spec) const {
@@ -120,7 +153,7 @@ class AdapterSession final : public Machine {
   }
 
   HostTensor read(Id value) override {
-    // The code of a read for the judge goes with the value's own step.
+    // The code of a read for the checker goes with the value's own step.
     const bool is_step =
         number_ > 0 && number_ < std::ssize(trace_.steps) && graph_.steps()[number_ - 1].is_read();
     std::string& code = is_step ? code_ : trace_.steps.at(graph_.maker_of(value)).code_to_print;
@@ -138,7 +171,9 @@ class AdapterSession final : public Machine {
     const std::string& dtype = reply.at("dtype").as_string();
     if (std::ranges::count(enum_names(DType{}), dtype) == 0)
       throw Refused(Reason::failure, "it has the dtype " + quote(dtype));
-    return tensor_from_json(reply);
+    const ElementFormat format{type_for(decode<DType>(dtype))};
+    return format.decode(from_base64(reply.at("data").as_string()),
+                         decode<Dims>(reply.at("shape")));
   }
 
   void release(Id value) override {
@@ -157,9 +192,9 @@ class AdapterSession final : public Machine {
     const Op& op = *step.row;
     const Dict given = attributes_of(op, step);
     const Dict attributes = with_defaults(op, given);
-    const std::string objection =
-        declared_.objection(op, graph_.specs_of(step.operands), attributes);
-    if (!objection.empty()) throw Refused(Reason::unsupported, objection);
+    const std::string why =
+        declared_.why_unsupported(op, graph_.specs_of(step.operands), attributes);
+    if (!why.empty()) throw Refused(Reason::unsupported, why);
     List names;
     bool reuses = false;
     for (const Id id : step.operands) {
@@ -190,9 +225,8 @@ class AdapterSession final : public Machine {
     }
   }
 
-  Connection& connection_;
-  Adapter& adapter_ = connection_.running();
-  const Declaration& declared_ = connection_.declared;
+  Adapter& adapter_;
+  const Declaration& declared_ = adapter_.declared();
   const Case& case_;
   const Graph& graph_ = case_.graph;
   const StepObserver& observer_;
@@ -220,14 +254,14 @@ class OpAdapter final : public AdapterBackend {
 
   Trace run(const Case& test_case, const StepObserver& observer) override {
     observer(0);
-    return AdapterSession(*connection_, test_case, observer).run();
+    return AdapterSession(adapter_->running(), test_case, observer).run();
   }
 };
 
 }  // namespace
 
-std::shared_ptr<Backend> make_op_adapter(std::unique_ptr<Connection> connection) {
-  return std::make_shared<OpAdapter>(std::move(connection));
+std::shared_ptr<Backend> make_op_adapter(std::unique_ptr<Adapter> adapter) {
+  return std::make_shared<OpAdapter>(std::move(adapter));
 }
 
 }  // namespace lockstep::fuzz
