@@ -1,4 +1,4 @@
-#include "fuzz/generate/sweep.h"
+#include "fuzz/generate/generator.h"
 
 #include <bit>
 #include <cfloat>
@@ -9,7 +9,7 @@
 namespace lockstep::fuzz {
 namespace {
 
-/// How many points a sweep spends on each kind of place.
+/// How many points a sweep spends on each kind of value.
 struct Density {
   std::uint32_t exponent_step;
   int mantissas;
@@ -48,11 +48,6 @@ std::vector<float> sweep_values(const Domain& domain, const Density& density, st
   return values;
 }
 
-Input input_of(const std::string& name, const std::vector<float>& values, bool as_column) {
-  const Shape shape = as_column ? Shape{std::ssize(values), 1} : Shape{std::ssize(values)};
-  return Input::holding(name, HostTensor(shape, std::span<const float>(values)));
-}
-
 }  // namespace
 
 bool can_be_swept(const Op& op) {
@@ -68,8 +63,10 @@ Case sweep_case(const Op& op) {
   std::vector<Id> operands;
   const auto add = [&](const char* name, const Density& density, std::uint64_t seed,
                        bool as_column) {
+    const std::vector<float> values = sweep_values(domain, density, seed);
+    const Shape shape = as_column ? Shape{std::ssize(values), 1} : Shape{std::ssize(values)};
     operands.push_back(
-        sweep.graph.add_input(input_of(name, sweep_values(domain, density, seed), as_column)));
+        sweep.graph.add_input(Input::holding(name, HostTensor(shape, std::span(values)))));
   };
   if (op.parameters.size() == 1) {
     add("x", {1, 24, 700, 9000}, 1, false);

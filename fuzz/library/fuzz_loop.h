@@ -2,7 +2,7 @@
 
 // The campaign on one op, for a user's kernel or function in this process.
 
-#include "fuzz/generate/config.h"
+#include "fuzz/generate/generator.h"
 #include "fuzz/shrink/shrink.h"
 
 namespace lockstep::fuzz {

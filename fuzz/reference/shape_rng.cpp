@@ -6,6 +6,12 @@
 
 namespace lockstep::fuzz {
 
+Dims in_order(std::int64_t count) {
+  Dims numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
 void ShapeRng::aim_at(const std::vector<Threshold>& thresholds) {
   is_real_ = false;
   thresholds_.clear();
@@ -171,8 +177,7 @@ std::optional<Dims> ShapeRng::axes(int rank) {
 }
 
 Dims ShapeRng::permutation(int rank) {
-  Dims order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = in_order(rank);
   shuffle(order);
   for (std::int64_t& each : order) each = spelling(each, rank);
   return order;

@@ -6,6 +6,9 @@
 
 namespace lockstep::fuzz {
 
+/// The whole numbers from 0 to below `count`.
+Dims in_order(std::int64_t count);
+
 /// Draws the sizes, shapes and axes of one case, aimed at where engines go wrong: every parity, 1s
 /// and 0s in every position, and each threshold that an engine declares, at -1, 0 and +1.
 class ShapeRng : public Rng {
@@ -49,12 +52,17 @@ class ShapeRng : public Rng {
   /// A value for an attribute, which `dtype` can hold: mostly plain, now and then extreme.
   double number(DType dtype = DType::float32);
 
-  /// `axis`, counted from the front or from the end.
-  std::int64_t spelling(std::int64_t axis, int rank) { return chance(0.3) ? axis - rank : axis; }
-  std::int64_t axis(int rank) { return spelling(between(0, rank - 1), rank); }
+  /// `axis`, counted from the front or, where that is allowed, from the end.
+  std::int64_t spelling(std::int64_t axis, std::int64_t rank) {
+    return counts_from_end_ && chance(0.3) ? axis - rank : axis;
+  }
+  std::int64_t axis(std::int64_t rank) { return spelling(between(0, rank - 1), rank); }
   /// Any set of axes in any order, or none for "all".
   std::optional<Dims> axes(int rank);
   Dims permutation(int rank);
+
+ protected:
+  bool counts_from_end_ = true;
 
  private:
   bool is_real_ = false;

@@ -1,8 +1,8 @@
 // Seeded properties: what is written is read back the same.
 
 #include "fuzz/case/case_files.h"
-#include "fuzz/generate/case_builder.h"
 #include "fuzz/generate/generator.h"
+#include "fuzz/generate/values.h"
 #include "fuzz/tests/support.h"
 
 namespace lockstep::test {

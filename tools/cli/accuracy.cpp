@@ -1,4 +1,4 @@
-#include "fuzz/generate/sweep.h"
+#include "fuzz/generate/generator.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {

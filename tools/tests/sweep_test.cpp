@@ -6,7 +6,7 @@
 #include "common/tests/support.h"
 #include "fuzz/backends/engine_backend.h"
 #include "fuzz/check/checker.h"
-#include "fuzz/generate/sweep.h"
+#include "fuzz/generate/generator.h"
 
 namespace lockstep::test {
 namespace {

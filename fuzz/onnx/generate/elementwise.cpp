@@ -16,13 +16,19 @@ Var clip(ModelBuilder& d, const std::string& op, const Var& x) {
   return node.add();
 }
 
-Var with_alpha(ModelBuilder& d, const std::string& op, const Var& x) {
+Var with_attributes(ModelBuilder& d, const std::string& op, const Var& x) {
   NodeBuilder node = d.node(op, {x});
+  if (op == "Gelu") return node.maybe("approximate", {"none", "tanh"}).add();
+  if (op == "Shrink") return node.maybe("bias", {0, 1, -1}).maybe("lambd", {0, 1, 1.5}).add();
   // Celu divides by it.
   node.maybe("alpha", op == "Celu" ? List{1, 0.5, 2} : List{0, 1, 0.25, 0.5, 2, -0.5});
   if (op == "Selu") node.maybe("gamma", {1, 0.5, 2});
   if (op == "HardSigmoid") node.maybe("beta", {0, 0.5, 1, 0.25});
   return node.add();
+}
+
+Var with_slopes(ModelBuilder& d, const std::string& op, const Var& x) {
+  return d.apply(op, {x, d.partner(x.type, d.shape_within(x.dims()))});
 }
 
 Var two_operands(ModelBuilder& d, const std::string& op, const Var& x) {
@@ -131,55 +137,31 @@ Var add_activation(ModelBuilder& d, const Var& x) {
   const std::string op =
       d.pick({"Relu", "Relu", "Clip", "LeakyRelu", "HardSigmoid", "Sigmoid", "Tanh"});
   return op == "Clip"                               ? clip(d, op, x)
-         : op == "LeakyRelu" || op == "HardSigmoid" ? with_alpha(d, op, x)
+         : op == "LeakyRelu" || op == "HardSigmoid" ? with_attributes(d, op, x)
                                                     : plain(d, op, x);
 }
 
 void add_elementwise_recipes(Recipes& all) {
   using enum OpCategory;
-  const auto add = [&](Names ops, OpCategory category, decltype(Recipe::add) adder,
-                       TypesSince types, std::int64_t since, double weight,
-                       std::optional<Domain> domain = {}) {
-    all.push_back({std::move(ops),
-                   category,
-                   std::move(adder),
-                   types,
-                   {0, 5},
-                   {since, never},
-                   weight,
-                   domain,
-                   true});
+  const auto add = [&](const Names& ops, OpCategory category, const Recipe::Add& adder,
+                       TypesSince types, std::int64_t since, double weight) -> Recipe& {
+    all.add(ops, category, adder, types, {0, 5}, weight).since(since).or_empty();
+    return all.back();
   };
   constexpr TypesSince integers{never, never, 1, 1};
-  constexpr Domain positive{0.05, 9};
 
   add({"Relu"}, activation, plain, {1, 1, 14}, 1, 4);
   add({"Clip"}, activation, clip, {1, 1, 12, 12}, 1, 4);
   add({"Sigmoid", "Tanh", "Softplus", "Softsign"}, activation, plain, floats, 1, 2.5);
-  add({"LeakyRelu", "Elu", "Selu", "HardSigmoid"}, activation, with_alpha, floats, 1, 3);
-  add({"ThresholdedRelu"}, activation, with_alpha, floats, 10, 0.5);
-  add({"Celu"}, activation, with_alpha, only_float32, 12, 0.4);
-  add({"Swish"}, activation, with_alpha, floats, 24, 0.4);
+  add({"LeakyRelu", "Elu", "Selu", "HardSigmoid"}, activation, with_attributes, floats, 1, 3);
+  add({"ThresholdedRelu"}, activation, with_attributes, floats, 10, 0.5);
+  add({"Celu"}, activation, with_attributes, only_float32, 12, 0.4);
+  add({"Swish"}, activation, with_attributes, floats, 24, 0.4);
   add({"HardSwish"}, activation, plain, floats, 14, 0.6);
   add({"Mish"}, activation, plain, floats, 18, 0.4);
-  add(
-      {"Gelu"}, activation,
-      [](ModelBuilder& d, const std::string& op, const Var& x) {
-        return d.node(op, {x}).maybe("approximate", {"none", "tanh"}).add();
-      },
-      floats, 20, 0.6);
-  add(
-      {"Shrink"}, activation,
-      [](ModelBuilder& d, const std::string& op, const Var& x) {
-        return d.node(op, {x}).maybe("bias", {0, 1, -1}).maybe("lambd", {0, 1, 1.5}).add();
-      },
-      floats, 9, 0.4);
-  add(
-      {"PRelu"}, activation,
-      [](ModelBuilder& d, const std::string& op, const Var& x) {
-        return d.apply(op, {x, d.partner(x.type, d.shape_within(x.dims()))});
-      },
-      {1, 1, 9}, 1, 1.5);
+  add({"Gelu"}, activation, with_attributes, floats, 20, 0.6);
+  add({"Shrink"}, activation, with_attributes, floats, 9, 0.4);
+  add({"PRelu"}, activation, with_slopes, {1, 1, 9}, 1, 1.5);
 
   add({"Abs"}, function, plain, numbers, 1, 1);
   add({"Neg"}, function, plain, {1, 1, 1}, 1, 1);
@@ -188,10 +170,10 @@ void add_elementwise_recipes(Recipes& all) {
       1, 3);
   add({"Sinh", "Cosh", "Asinh", "Erf"}, function, plain, floats, 9, 1);
   add({"Round"}, function, plain, floats, 11, 0.5);
-  add({"Log", "Sqrt"}, function, plain, floats, 1, 2, positive);
-  add({"Asin", "Acos"}, function, plain, floats, 1, 0.5, Domain{-1, 1});
-  add({"Atanh"}, function, plain, floats, 9, 0.3, Domain{-0.95, 0.95});
-  add({"Acosh"}, function, plain, floats, 9, 0.3, Domain{1, 9});
+  add({"Log", "Sqrt"}, function, plain, floats, 1, 2).finite_in({0.05, 9});
+  add({"Asin", "Acos"}, function, plain, floats, 1, 0.5).finite_in({-1, 1});
+  add({"Atanh"}, function, plain, floats, 9, 0.3).finite_in({-0.95, 0.95});
+  add({"Acosh"}, function, plain, floats, 9, 0.3).finite_in({1, 9});
 
   add({"Add", "Mul", "Sub"}, arithmetic, two_operands, {1, 1, 1, 14}, 1, 9);
   add({"Div"}, arithmetic, divide, {1, 1, 1, 14}, 1, 2.5);
@@ -210,7 +192,7 @@ void add_elementwise_recipes(Recipes& all) {
   add({"IsInf"}, logic, classify, {1, 20}, 10, 0.2);
   add({"BitwiseAnd", "BitwiseOr", "BitwiseXor"}, logic, two_operands, integers, 18, 0.3);
   add({"BitwiseNot"}, logic, plain, integers, 18, 0.2);
-  add({"BitShift"}, logic, shift, bytes, 11, 0.2, Domain{0, 40});
+  add({"BitShift"}, logic, shift, bytes, 11, 0.2).finite_in({0, 40});
 
   add({"Cast"}, cast, cast_to_any, any_type, 1, 4);
   add({"CastLike"}, cast, cast_to_any, any_type, 15, 0.5);

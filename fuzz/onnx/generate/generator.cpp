@@ -194,11 +194,6 @@ Names generated_ops() {
 }
 
 Case generate_model(const ModelConfig& config, std::int64_t seed, std::int64_t index) {
-  static const Names known = generated_ops();
-  for (const std::string& op : config.targets) {
-    if (!std::ranges::binary_search(known, op))
-      throw InvalidArgument(unknown_name("ONNX op", op, {known.begin(), known.end()}));
-  }
   return draw_case(seed, index, [&](rc::Random random) {
     Rng rng(random.split());
     // An idiom has many ops, so it is not for a campaign that aims at a few.

@@ -5,7 +5,7 @@
 namespace lockstep::fuzz::onnx_models {
 
 struct ModelConfig {
-  /// Each model has one of these ops. Its neighbours may be any.
+  /// Each model has one of these `generated_ops`. Its neighbours may be any.
   Names targets;
   /// Of each engine that is to take the models whole.
   std::vector<ModelSupport> supports;

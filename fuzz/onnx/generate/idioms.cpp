@@ -2,7 +2,6 @@
 // miss, which a careless pattern still matches.
 
 #include <numbers>
-#include <numeric>
 
 #include "fuzz/onnx/generate/recipes.h"
 
@@ -43,7 +42,7 @@ struct Phrase {
                          !d.chance(near_miss));
   }
   Dims some_axes() const {
-    return d.chance(0.6) ? Dims{d.spelt(x.rank() - 1, x.rank())} : d.axes(x.rank());
+    return d.chance(0.6) ? Dims{d.spelling(x.rank() - 1, x.rank())} : d.axes(x.rank());
   }
   /// Usually for the last axis.
   Var weights_for(const Var& a) const {
@@ -153,17 +152,15 @@ Var length_in_steps(const Phrase& p) {
 Var attention_in_steps(const Phrase& p) {
   const auto& [d, x] = p;
   require(x.rank() >= 2, "it has no rows");
-  Dims order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = in_order(x.rank());
   std::swap(order[x.rank() - 2], order[x.rank() - 1]);
-  const Var keys = d.node("Transpose", {d.partner(x.type, x.dims(), {-1, 1})})
-                       .with("perm", d.chance(near_miss) ? d.permutation(x.rank()) : order)
-                       .add();
+  const Var rows = d.partner(x.type, x.dims(), {-1, 1});
+  const Var keys = d.transposed(rows, d.chance(near_miss) ? d.permutation(x.rank()) : order);
   limit_work(x.shape().elements(), 4 * x.size(-2));
   Var scores = p.over(d.apply("MatMul", {x, keys}), d.pick({2.0, 4.0}));
   if (d.coin()) scores = p.add(scores, d.partner(x.type, d.shape_within(scores.dims())));
   const Var shares = d.node("Softmax", {scores})
-                         .with("axis", d.chance(0.8) ? d.spelt(scores.rank() - 1, scores.rank())
+                         .with("axis", d.chance(0.8) ? d.spelling(scores.rank() - 1, scores.rank())
                                                      : d.axis(scores.rank()))
                          .add();
   return d.apply("MatMul", {shares, d.partner(x.type, x.dims())});
@@ -201,11 +198,11 @@ Var reshaped_by_shape(const Phrase& p) {
     if (d.chance(0.3)) {
       sizes.push_back(d.list({x.size(axis)}));
     } else if (d.chance(0.3)) {
-      sizes.push_back(d.apply("Gather", {shape, d.list({d.spelt(axis, x.rank())})}));
+      sizes.push_back(d.apply("Gather", {shape, d.list({d.spelling(axis, x.rank())})}));
     } else {
       const Var size = d.apply(
           "Gather",
-          {shape, d.scalar(ElementType::int64, static_cast<double>(d.spelt(axis, x.rank())))});
+          {shape, d.scalar(ElementType::int64, static_cast<double>(d.spelling(axis, x.rank())))});
       sizes.push_back(d.node("Unsqueeze", {size}).list("axes", 1, 13, {0}).add());
     }
   }
@@ -221,8 +218,7 @@ Var taken_apart(const Phrase& p) {
   const bool keeps_axis = d.coin();
   Var total;
   for (std::int64_t place = 0; place < x.size(axis); ++place) {
-    const std::int64_t at =
-        d.chance(near_miss) ? 0 : d.spelt(place, static_cast<int>(x.size(axis)));
+    const std::int64_t at = d.chance(near_miss) ? 0 : d.spelling(place, x.size(axis));
     const Var slice =
         keeps_axis && d.opset() >= 10 && d.coin()
             ? d.apply("Slice", {x, d.list({place}), d.list({place + 1}), d.list({axis})})
@@ -255,9 +251,9 @@ Var there_and_back(const Phrase& p) {
   const Dims order = d.permutation(x.rank());
   Dims back = order;
   for (int axis = 0; axis < x.rank(); ++axis) back[order[axis]] = axis;
-  Var y = d.node("Transpose", {x}).with("perm", order).add();
+  Var y = d.transposed(x, order);
   y = d.coin() ? add_activation(d, y) : p.add(y, p.weights_for(y));
-  return d.node("Transpose", {y}).with("perm", d.chance(0.2) ? order : back).add();
+  return d.transposed(y, d.chance(0.2) ? order : back);
 }
 
 /// A convolution, with all that may be folded into it.
@@ -294,15 +290,10 @@ Var convolution_block(const Phrase& p) {
 void add_idioms(Recipes& all) {
   using enum OpCategory;
   const auto add = [&](Var (*idiom)(const Phrase&), OpCategory category, double weight) {
-    all.push_back({{},
-                   category,
-                   [=](ModelBuilder& d, const std::string&, const Var& x) {
-                     return idiom({d, x});
-                   },
-                   floats,
-                   {1, 4},
-                   {8, never},
-                   weight});
+    const auto adder = [=](ModelBuilder& d, const std::string&, const Var& x) {
+      return idiom({d, x});
+    };
+    all.add({}, category, adder, floats, {1, 4}, weight).since(8);
   };
   add(layer_norm_in_steps, norm, 1.5);
   add(layer_norm_of_sum, norm, 1);

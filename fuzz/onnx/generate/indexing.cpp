@@ -1,7 +1,5 @@
 // Ops that take or give indices, and those that make a tensor from a shape.
 
-#include <numeric>
-
 #include "fuzz/onnx/generate/recipes.h"
 
 namespace lockstep::fuzz::onnx_models {
@@ -17,15 +15,15 @@ Var indices(ModelBuilder& d, const Dims& shape, std::int64_t size) {
   std::vector<double> values(Shape(shape).elements());
   const bool counts_up = d.chance(0.2);
   for (std::int64_t i = 0; i < std::ssize(values); ++i)
-    values[i] = static_cast<double>(
-        d.spelt(counts_up ? i % size : d.between(0, size - 1), static_cast<int>(size)));
+    values[i] =
+        static_cast<double>(d.spelling(counts_up ? i % size : d.between(0, size - 1), size));
   return d.parameter(type, shape, values);
 }
 
 Var gathered(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.axis(x.rank());
   Dims shape(d.weighted({3, 4, 2}));
-  for (std::int64_t& size : shape) size = d.pick({std::int64_t{1}, x.size(axis), d.size()});
+  for (std::int64_t& size : shape) size = d.pick<std::int64_t>({1, x.size(axis), d.size()});
   return d.node(op, {x, indices(d, shape, x.size(axis))}).stating("axis", axis, 0).add();
 }
 
@@ -48,8 +46,7 @@ std::string reduction_for(ModelBuilder& d, const Var& x) {
 
 /// Below `count`, each once unless they may repeat.
 Dims some_places(ModelBuilder& d, std::int64_t count, bool may_repeat) {
-  Dims places(count);
-  std::iota(places.begin(), places.end(), 0);
+  Dims places = in_order(count);
   d.shuffle(places);
   for (std::int64_t& place : places) place = may_repeat && d.coin() ? places[0] : place;
   return places;
@@ -66,7 +63,7 @@ Var elements_scattered(ModelBuilder& d, const std::string& op, const Var& x) {
     const Dims places = some_places(d, x.size(along), reduction != "none");
     for (std::int64_t i = 0; i < shape[along]; ++i)
       values[(line / inner * shape[along] + i) * inner + line % inner] =
-          static_cast<double>(d.spelt(places[i], static_cast<int>(x.size(along))));
+          static_cast<double>(d.spelling(places[i], x.size(along)));
   }
   NodeBuilder node =
       d.node(op, {x, d.parameter(index_type(d), shape, values), d.partner(x.type, shape)});
@@ -83,7 +80,7 @@ Var tuples_gathered(ModelBuilder& d, const std::string& op, const Var& x) {
   shape.push_back(depth);
   std::vector<double> values(Shape(shape).elements());
   for (std::int64_t i = 0; i < std::ssize(values); ++i)
-    values[i] = static_cast<double>(d.axis(static_cast<int>(x.size(batch + i % depth))));
+    values[i] = static_cast<double>(d.axis(x.size(batch + i % depth)));
   NodeBuilder node = d.node(op, {x, d.parameter(ElementType::int64, shape, values)});
   return (batch > 0 ? node.with("batch_dims", batch) : node).add();
 }
@@ -97,7 +94,7 @@ Var tuples_scattered(ModelBuilder& d, const std::string& op, const Var& x) {
   for (const std::int64_t place : places) {
     for (int axis = 0; axis < depth; ++axis) {
       const std::int64_t index = place / x.shape().elements(axis + 1, depth) % x.size(axis);
-      values.push_back(static_cast<double>(d.spelt(index, static_cast<int>(x.size(axis)))));
+      values.push_back(static_cast<double>(d.spelling(index, x.size(axis))));
     }
   }
   Dims updates = x.dims();
@@ -110,7 +107,7 @@ Var tuples_scattered(ModelBuilder& d, const std::string& op, const Var& x) {
 }
 
 Var cache_updated(ModelBuilder& d, const std::string& op, const Var& x) {
-  const std::int64_t axis = d.spelt(d.between(1, x.rank() - 1), x.rank());
+  const std::int64_t axis = d.spelling(d.between(1, x.rank() - 1), x.rank());
   const std::int64_t length = d.between(1, x.size(axis));
   const bool wraps = d.coin();
   NodeBuilder node = d.node(op, {x, d.partner(x.type, x.shape().with(x.resolved(axis), length))});
@@ -172,10 +169,14 @@ Var beside(ModelBuilder& d, const Var& made, const Var& x) {
   return result;
 }
 
+Value one_element(ModelBuilder& d, ElementType type, double value) {
+  return d.tensor_attribute(lowering::constant_from(std::vector{value}, type, {1}));
+}
+
 Var filled(ModelBuilder& d, const std::string& op, const Var& x) {
   NodeBuilder node =
       d.node(op, {d.coin() ? d.apply("Shape", {x}) : d.list(d.shape_within(x.dims()))});
-  if (d.chance(0.8)) node.with("value", d.tensor_attribute(x.type, {1}, {d.pick({0.0, 1.0, 2.0})}));
+  if (d.chance(0.8)) node.with("value", one_element(d, x.type, d.pick({0.0, 1.0, 2.0})));
   return beside(d, node.add(), x);
 }
 
@@ -184,7 +185,7 @@ Var stated_constant(ModelBuilder& d, const std::string& op, const Var& x) {
   const List values = x.is_float() ? List(x.size(-1), 1.5) : List(x.size(-1), 2);
   const std::string name = x.is_float() ? "value_float" : "value_int";
   if (d.opset() < 12 || (x.type != ElementType::float32 && x.type != ElementType::int64)) {
-    node.with("value", d.tensor_attribute(x.type, {1}, {2}));
+    node.with("value", one_element(d, x.type, 2));
   } else {
     d.coin() ? node.with(name, values[0]) : node.with(name + "s", values);
   }
@@ -216,29 +217,24 @@ Var cosine_window(ModelBuilder& d, const std::string& op, const Var& x) {
 void add_indexing_recipes(Recipes& all) {
   using enum OpCategory;
   constexpr TypesSince wide_numbers{1, 1, 1};
-  all.insert(all.end(),
-             {{{"Gather"}, cut, gathered, any_type, {1, 4}, {1, never}, 3},
-              {{"GatherElements"}, other, elements_gathered, any_type, {1, 4}, {11, never}},
-              {{"GatherND"}, other, tuples_gathered, any_type, {1, 4}, {11, never}},
-              {{"Scatter"}, other, elements_scattered, any_type, {1, 4}, {9, 10}, 0.4},
-              {{"ScatterElements"}, other, elements_scattered, any_type, {1, 4}, {11, never}},
-              {{"ScatterND"}, other, tuples_scattered, any_type, {1, 4}, {11, never}},
-              {{"TensorScatter"}, other, cache_updated, floats, {3, 4}, {24, never}, 0.4},
-              {{"TopK"}, reduction, largest_few, {1, 1, 11, 11}, {1, 5}},
-              {{"OneHot"}, other, one_hot, {never, never, 1}, {1, 3}, {9, never}, 0.6},
-              {{"ReverseSequence"}, other, sequence_reversed, any_type, {2, 4}, {10, never}, 0.4},
-              {{"Shape", "Size"}, other, shape_of, any_type, {0, 5}, {1, never}, 1, {}, true},
-              {{"ConstantOfShape"}, other, filled, wide_numbers, {1, 4}, {9, never}, 0.6},
-              {{"Constant"}, other, stated_constant, {1, 1, 9}, {1, 4}, {1, never}, 0.4},
-              {{"Range"}, other, range, {1, never, 1}, {1, 4}, {11, never}, 0.6},
-              {{"EyeLike"}, other, eye, wide_numbers, {2, 2}, {9, never}, 0.4},
-              {{"HannWindow", "HammingWindow", "BlackmanWindow"},
-               other,
-               cosine_window,
-               only_float32,
-               {1, 3},
-               {17, never},
-               0.3}});
+  all.add({"Gather"}, cut, gathered, any_type, {1, 4}, 3);
+  all.add({"GatherElements"}, other, elements_gathered, any_type, {1, 4}).since(11);
+  all.add({"GatherND"}, other, tuples_gathered, any_type, {1, 4}).since(11);
+  all.add({"Scatter"}, other, elements_scattered, any_type, {1, 4}, 0.4).since(9, 10);
+  all.add({"ScatterElements"}, other, elements_scattered, any_type, {1, 4}).since(11);
+  all.add({"ScatterND"}, other, tuples_scattered, any_type, {1, 4}).since(11);
+  all.add({"TensorScatter"}, other, cache_updated, floats, {3, 4}, 0.4).since(24);
+  all.add({"TopK"}, reduction, largest_few, {1, 1, 11, 11}, {1, 5});
+  all.add({"OneHot"}, other, one_hot, {never, never, 1}, {1, 3}, 0.6).since(9);
+  all.add({"ReverseSequence"}, other, sequence_reversed, any_type, {2, 4}, 0.4).since(10);
+  all.add({"Shape", "Size"}, other, shape_of, any_type, {0, 5}).or_empty();
+  all.add({"ConstantOfShape"}, other, filled, wide_numbers, {1, 4}, 0.6).since(9);
+  all.add({"Constant"}, other, stated_constant, {1, 1, 9}, {1, 4}, 0.4);
+  all.add({"Range"}, other, range, {1, never, 1}, {1, 4}, 0.6).since(11);
+  all.add({"EyeLike"}, other, eye, wide_numbers, {2, 2}, 0.4).since(9);
+  all.add({"HannWindow", "HammingWindow", "BlackmanWindow"}, other, cosine_window, only_float32,
+          {1, 3}, 0.3)
+      .since(17);
 }
 
 }  // namespace lockstep::fuzz::onnx_models

@@ -121,8 +121,7 @@ Var normalised_by_channels(ModelBuilder& d, const std::string& op, const Var& x)
   NodeBuilder node =
       d.node(op, {x, d.weights(x.type, {x.size(1)}), d.weights(x.type, {x.size(1)})});
   if (op == "GroupNormalization")
-    node.with("num_groups", std::gcd(x.size(1), d.pick({std::int64_t{1}, std::int64_t{2},
-                                                        std::int64_t{4}, x.size(1)})));
+    node.with("num_groups", std::gcd(x.size(1), d.pick<std::int64_t>({1, 2, 4, x.size(1)})));
   return with_epsilon(std::move(node)).add();
 }
 
@@ -178,7 +177,7 @@ Var add_matmul(ModelBuilder& d, const std::string& op, const Var& x) {
     const Dims order = d.permutation(static_cast<int>(shape.size()));
     Dims before = shape;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) before[order[axis]] = shape[axis];
-    other = d.node("Transpose", {d.data(x.type, before)}).with("perm", order).add();
+    other = d.transposed(d.data(x.type, before), order);
   }
   return d.apply(op, comes_first ? Vars{x, other} : Vars{other, x});
 }
@@ -193,63 +192,31 @@ Var add_reduction(ModelBuilder& d, const std::string& op, const Var& x, const Di
 
 void add_layer_recipes(Recipes& all) {
   using enum OpCategory;
-  all.insert(
-      all.end(),
-      {{{"MatMul"}, product, add_matmul, floats, {1, 5}, {1, never}, 6},
-       {{"Gemm"}, product, gemm, floats, {2, 2}, {1, never}, 6},
-       {{"Einsum"}, product, einsum, floats, {1, 4}, {12, never}, 1.5},
-       {{"ReduceSum", "ReduceL1", "ReduceSumSquare"},
-        reduction,
-        reduced_any_way,
-        {1, 1, 1},
-        {0, 5},
-        {1, never},
-        2.5,
-        {},
-        true},
-       {{"ReduceProd"},
-        reduction,
-        reduced_any_way,
-        {1, 1, 1},
-        {0, 3},
-        {1, never},
-        0.5,
-        Domain{-2, 2},
-        true},
-       {{"ReduceMax", "ReduceMin"},
-        reduction,
-        reduced_any_way,
-        {1, 1, 1, 12, 20},
-        {0, 5},
-        {1, never},
-        2},
-       {{"ReduceMean", "ReduceL2", "ReduceLogSumExp"},
-        reduction,
-        reduced_any_way,
-        floats,
-        {0, 5},
-        {1, never},
-        2.5},
-       {{"ReduceLogSum"},
-        reduction,
-        reduced_any_way,
-        floats,
-        {0, 5},
-        {1, never},
-        0.5,
-        Domain{0.05, 9}},
-       {{"ArgMax", "ArgMin"}, reduction, place_of_extreme, numbers, {1, 5}, {1, never}, 2},
-       {{"CumSum"}, reduction, scanned, {1, 14, 1}, {1, 5}, {11, never}},
-       {{"CumProd"}, reduction, scanned, floats, {1, 3}, {26, never}, 0.4},
-       {{"Softmax", "LogSoftmax", "Hardmax"}, norm, softened, floats, {1, 5}, {1, never}, 3},
-       {{"BatchNormalization"}, norm, batch_normalised, floats, {2, 5}, {1, never}, 4},
-       {{"InstanceNormalization"}, norm, normalised_by_channels, floats, {3, 5}},
-       {{"GroupNormalization"}, norm, normalised_by_channels, floats, {3, 5}, {21, never}},
-       {{"LayerNormalization"}, norm, normalised_by_layer, floats, {1, 5}, {17, never}, 2},
-       {{"RMSNormalization"}, norm, normalised_by_layer, floats, {1, 5}, {23, never}},
-       {{"LpNormalization"}, norm, normalised_by_length, floats, {1, 5}, {1, never}, 0.6},
-       {{"MeanVarianceNormalization"}, norm, standardised, only_float32, {2, 5}, {9, never}, 0.6},
-       {{"LRN"}, norm, normalised_locally, floats, {3, 5}, {1, never}, 0.6}});
+  all.add({"MatMul"}, product, add_matmul, floats, {1, 5}, 6);
+  all.add({"Gemm"}, product, gemm, floats, {2, 2}, 6);
+  all.add({"Einsum"}, product, einsum, floats, {1, 4}, 1.5).since(12);
+  all.add({"ReduceSum", "ReduceL1", "ReduceSumSquare"}, reduction, reduced_any_way, {1, 1, 1},
+          {0, 5}, 2.5)
+      .or_empty();
+  all.add({"ReduceProd"}, reduction, reduced_any_way, {1, 1, 1}, {0, 3}, 0.5)
+      .finite_in({-2, 2})
+      .or_empty();
+  all.add({"ReduceMax", "ReduceMin"}, reduction, reduced_any_way, {1, 1, 1, 12, 20}, {0, 5}, 2);
+  all.add({"ReduceMean", "ReduceL2", "ReduceLogSumExp"}, reduction, reduced_any_way, floats, {0, 5},
+          2.5);
+  all.add({"ReduceLogSum"}, reduction, reduced_any_way, floats, {0, 5}, 0.5).finite_in({0.05, 9});
+  all.add({"ArgMax", "ArgMin"}, reduction, place_of_extreme, numbers, {1, 5}, 2);
+  all.add({"CumSum"}, reduction, scanned, {1, 14, 1}, {1, 5}).since(11);
+  all.add({"CumProd"}, reduction, scanned, floats, {1, 3}, 0.4).since(26);
+  all.add({"Softmax", "LogSoftmax", "Hardmax"}, norm, softened, floats, {1, 5}, 3);
+  all.add({"BatchNormalization"}, norm, batch_normalised, floats, {2, 5}, 4);
+  all.add({"InstanceNormalization"}, norm, normalised_by_channels, floats, {3, 5});
+  all.add({"GroupNormalization"}, norm, normalised_by_channels, floats, {3, 5}).since(21);
+  all.add({"LayerNormalization"}, norm, normalised_by_layer, floats, {1, 5}, 2).since(17);
+  all.add({"RMSNormalization"}, norm, normalised_by_layer, floats, {1, 5}).since(23);
+  all.add({"LpNormalization"}, norm, normalised_by_length, floats, {1, 5}, 0.6);
+  all.add({"MeanVarianceNormalization"}, norm, standardised, only_float32, {2, 5}, 0.6).since(9);
+  all.add({"LRN"}, norm, normalised_locally, floats, {3, 5}, 0.6);
 }
 
 }  // namespace lockstep::fuzz::onnx_models

@@ -1,6 +1,5 @@
 #include "fuzz/onnx/generate/model_builder.h"
 
-#include <numeric>
 #include <set>
 
 #include <lockstep/cpu.h>
@@ -75,6 +74,7 @@ ModelBuilder::ModelBuilder(const ModelConfig& config, const rc::Random& random)
       dynamic_axis_(chance(0.2) ? 0.5 : 0),
       constant_node_(chance(0.1) ? 0.6 : 0) {
   made_.definition.opset = opset_;
+  counts_from_end_ = opset_ >= 11;
   if (chance(0.2)) mode_ = pick({ValueMode::wide, ValueMode::special});
   if (chance(0.25) && scale_ != Scale::real) usual_size_ = between(2, 4);
 }
@@ -133,24 +133,18 @@ Dims ModelBuilder::shape_around(const Dims& shape) {
   return wider.elements() > 0 && coin() ? wider.dims() : shape_within(shape);
 }
 
-std::int64_t ModelBuilder::spelt(std::int64_t axis, int rank) {
-  return opset_ >= 11 ? spelling(axis, rank) : axis;
-}
-
 Dims ModelBuilder::axes(int rank) {
-  Dims all(rank);
-  std::iota(all.begin(), all.end(), 0);
+  Dims all = in_order(rank);
   const std::int64_t count = coin() ? 1 : between(1, rank);
   if (chance(0.65)) shuffle(all);
   all.erase(all.begin(), all.end() - count);
   if (chance(0.7)) std::ranges::sort(all);
-  for (std::int64_t& each : all) each = spelt(each, rank);
+  for (std::int64_t& each : all) each = spelling(each, rank);
   return all;
 }
 
 Dims ModelBuilder::permutation(int rank) {
-  Dims order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = in_order(rank);
   if (rank < 2) return order;
   // None, of the last two, channels to the back and to the front, and any.
   switch (weighted({2, 3, 2, 2, 4})) {
@@ -204,14 +198,10 @@ Var ModelBuilder::tensor(const Constant& values, bool is_constant) {
   return {builder_.input(made_.inputs.back(), values.type), name};
 }
 
-Var ModelBuilder::subject(ElementType type, const Dims& shape, Domain domain) {
+Var ModelBuilder::data(ElementType type, const Dims& shape, Domain domain,
+                       std::optional<ValueMode> mode) {
   const bool is_constant = chance(role_change_ / 2);
-  return values_.emplace_back(tensor(drawn(type, shape, domain, mode_), is_constant));
-}
-
-Var ModelBuilder::data(ElementType type, const Dims& shape, Domain domain) {
-  const bool is_constant = chance(role_change_ / 2);
-  return values_.emplace_back(tensor(drawn(type, shape, domain), is_constant));
+  return values_.emplace_back(tensor(drawn(type, shape, domain, mode), is_constant));
 }
 
 Var ModelBuilder::weights(ElementType type, const Dims& shape, Domain domain) {
@@ -264,20 +254,12 @@ Var ModelBuilder::partner(ElementType type, const Dims& shape, Domain domain) {
   return chance(0.35) ? data(type, shape, domain) : weights(type, shape, domain);
 }
 
-Var ModelBuilder::earlier() { return values_.empty() ? Var() : pick(values_); }
-
 bool ModelBuilder::lies_in(const Var& value, Domain domain) {
   const HostTensor& known = builder_.known(value);
   for (std::int64_t i = 0; i < known.elements(); ++i) {
     if (!(known.at(i) >= domain.low && known.at(i) <= domain.high)) return false;
   }
   return true;
-}
-
-Value ModelBuilder::tensor_attribute(ElementType type, const Dims& shape,
-                                     const std::vector<double>& values) {
-  return tensor_attribute(
-      {type, held_as(type, lowering::constant_from(values, type, shape).values)});
 }
 
 Value ModelBuilder::tensor_attribute(const Constant& values) {

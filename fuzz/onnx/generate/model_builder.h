@@ -75,9 +75,6 @@ class ModelBuilder : public ShapeRng {
   /// One that broadcasts to `shape`, or that it broadcasts to in part.
   Dims shape_within(const Dims& shape);
   Dims shape_around(const Dims& shape);
-  /// Now and then counted from the end, where the opset allows that.
-  std::int64_t spelt(std::int64_t axis, int rank);
-  std::int64_t axis(int rank) { return spelt(between(0, rank - 1), rank); }
   /// At least one, and each once.
   Dims axes(int rank);
   Dims permutation(int rank);
@@ -85,8 +82,11 @@ class ModelBuilder : public ShapeRng {
   // Tensors. Each is now and then constant where it is usually given to a run, or the reverse.
 
   /// The data that the model starts from.
-  Var subject(ElementType type, const Dims& shape, Domain domain);
-  Var data(ElementType type, const Dims& shape, Domain domain = {});
+  Var subject(ElementType type, const Dims& shape, Domain domain) {
+    return data(type, shape, domain, mode_);
+  }
+  Var data(ElementType type, const Dims& shape, Domain domain = {},
+           std::optional<ValueMode> mode = {});
   Var weights(ElementType type, const Dims& shape, Domain domain = {-2, 2});
   Var parameter(ElementType type, const Dims& shape, const std::vector<double>& values);
   Var list(const Dims& values, ElementType type = ElementType::int64);
@@ -96,7 +96,7 @@ class ModelBuilder : public ShapeRng {
   /// An earlier value of that type and shape, or else new data or weights.
   Var partner(ElementType type, const Dims& shape, Domain domain = {});
   /// Any earlier value of the nodes' own; one that is left out if there is none.
-  Var earlier();
+  Var earlier() { return values_.empty() ? Var() : pick(values_); }
   /// Whether each of its elements is in the domain.
   bool lies_in(const Var& value, Domain domain);
 
@@ -108,8 +108,11 @@ class ModelBuilder : public ShapeRng {
   Var commuted(std::string op, const Var& a, const Var& b) {
     return apply(std::move(op), coin() ? Vars{a, b} : Vars{b, a});
   }
+  Var transposed(const Var& x, const Dims& order) {
+    return node("Transpose", {x}).with("perm", order).add();
+  }
   /// For an attribute that is a tensor.
-  Value tensor_attribute(ElementType type, const Dims& shape, const std::vector<double>& values);
+  Value tensor_attribute(const Constant& values);
   /// An `If` whose branches have the nodes that each function adds.
   Var branching(const Var& condition, const std::function<Var()>& then,
                 const std::function<Var()>& otherwise);
@@ -130,7 +133,6 @@ class ModelBuilder : public ShapeRng {
   Var tensor(const Constant& values, bool is_constant);
   Constant drawn(ElementType type, const Dims& shape, Domain domain,
                  std::optional<ValueMode> mode = {});
-  Value tensor_attribute(const Constant& values);
 
   const ModelConfig& config_;
   std::shared_ptr<Engine> folder_;

@@ -4,8 +4,7 @@ namespace lockstep::fuzz::onnx_models {
 namespace {
 
 Var transposed(ModelBuilder& d, const std::string& op, const Var& x) {
-  return d.chance(0.1) ? d.apply(op, {x})
-                       : d.node(op, {x}).with("perm", d.permutation(x.rank())).add();
+  return d.chance(0.1) ? d.apply(op, {x}) : d.transposed(x, d.permutation(x.rank()));
 }
 
 /// Neighbours are joined or split, and ones come and go.
@@ -46,14 +45,16 @@ Var reshape_to_any(ModelBuilder& d, const std::string& op, const Var& x) {
 
 Var flattened(ModelBuilder& d, const std::string& op, const Var& x) {
   const std::int64_t axis = d.between(0, x.rank());
-  return d.node(op, {x}).stating("axis", axis < x.rank() ? d.spelt(axis, x.rank()) : axis, 1).add();
+  return d.node(op, {x})
+      .stating("axis", axis < x.rank() ? d.spelling(axis, x.rank()) : axis, 1)
+      .add();
 }
 
 Var squeezed(ModelBuilder& d, const std::string& op, const Var& x) {
   if (d.chance(0.2)) return d.apply(op, {x});
   Dims axes;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.size(axis) == 1 && d.chance(0.7)) axes.push_back(d.spelt(axis, x.rank()));
+    if (x.size(axis) == 1 && d.chance(0.7)) axes.push_back(d.spelling(axis, x.rank()));
   }
   require(!axes.empty(), "it has no axis to drop");
   if (d.opset() >= 11) d.shuffle(axes);
@@ -66,16 +67,14 @@ Var unsqueezed(ModelBuilder& d, const std::string& op, const Var& x) {
   d.shuffle(axes);
   axes.resize(count);
   if (d.opset() < 11) std::ranges::sort(axes);
-  for (std::int64_t& axis : axes) axis = d.spelt(axis, x.rank() + count);
+  for (std::int64_t& axis : axes) axis = d.spelling(axis, x.rank() + count);
   return d.node(op, {x}).list("axes", 1, 13, axes).add();
 }
 
 Var sliced(ModelBuilder& d, const std::string& op, const Var& x) {
   const bool names_axes = d.chance(0.8);
   Dims axes = d.axes(x.rank());
-  if (!names_axes)
-    axes = collect<std::int64_t>(x.dims(),
-                                 [next = std::int64_t{0}](std::int64_t) mutable { return next++; });
+  if (!names_axes) axes = in_order(x.rank());
   const bool has_steps = d.opset() >= 10 && d.coin();
   Dims starts;
   Dims ends;
@@ -86,13 +85,13 @@ Var sliced(ModelBuilder& d, const std::string& op, const Var& x) {
     const bool is_whole = size == 0 || d.chance(0.3);
     const std::int64_t low = is_whole ? 0 : d.between(0, size - 1);
     const std::int64_t high = is_whole ? size : d.between(d.chance(0.03) ? low : low + 1, size);
-    const auto spelling = [&](std::int64_t at) -> std::int64_t {
-      if (at >= size) return d.pick({size, size + 3, std::int64_t{INT32_MAX}});
-      if (at < 0) return d.pick({-size - 1, -size - 4, std::int64_t{INT32_MIN}});
+    const auto written = [&](std::int64_t at) -> std::int64_t {
+      if (at >= size) return d.pick<std::int64_t>({size, size + 3, INT32_MAX});
+      if (at < 0) return d.pick<std::int64_t>({-size - 1, -size - 4, INT32_MIN});
       return d.chance(0.3) ? at - size : at;
     };
-    starts.push_back(spelling(step > 0 ? low : high - 1));
-    ends.push_back(spelling(step > 0 ? high : low - 1));
+    starts.push_back(written(step > 0 ? low : high - 1));
+    ends.push_back(written(step > 0 ? high : low - 1));
   }
   NodeBuilder node = d.node(op, {x});
   if (d.opset() < 10)
@@ -143,9 +142,7 @@ Var padded_any_way(ModelBuilder& d, const std::string& op, const Var& x) {
                                    d.opset() >= 19 ? "wrap" : "constant"});
   const bool names_axes = d.opset() >= 18 && d.chance(0.3);
   Dims axes = d.axes(x.rank());
-  if (!names_axes)
-    axes = collect<std::int64_t>(x.dims(),
-                                 [next = std::int64_t{0}](std::int64_t) mutable { return next++; });
+  if (!names_axes) axes = in_order(x.rank());
   const bool is_spatial = x.rank() > 2 && d.chance(0.7);
   const bool may_cut = d.chance(0.15);
   Dims pads;
@@ -184,7 +181,7 @@ Var expanded_any_way(ModelBuilder& d, const std::string& op, const Var& x) {
   Dims shape = d.shape_around(x.dims());
   if (d.coin())
     shape = collect<std::int64_t>(x.dims(), [&](std::int64_t size) {
-      return size == 1 ? d.between(1, 3) : d.pick({size, size, std::int64_t{1}});
+      return size == 1 ? d.between(1, 3) : d.pick<std::int64_t>({size, size, 1});
     });
   return d.apply(op, {x, d.list(shape)});
 }
@@ -212,21 +209,20 @@ Var triangle(ModelBuilder& d, const std::string& op, const Var& x) {
 
 void add_movement_recipes(Recipes& all) {
   using enum OpCategory;
-  all.insert(all.end(),
-             {{{"Transpose"}, transpose, transposed, any_type, {1, 5}, {1, never}, 7, {}, true},
-              {{"DepthToSpace", "SpaceToDepth"}, transpose, blocks_moved, any_type, {4, 4}},
-              {{"Reshape"}, reshape, reshape_to_any, any_type, {0, 5}, {1, never}, 4, {}, true},
-              {{"Flatten"}, reshape, flattened, {1, 1, 9, 9, 9}, {1, 5}, {1, never}, 1.5, {}, true},
-              {{"Squeeze"}, reshape, squeezed, any_type, {1, 5}, {1, never}, 2, {}, true},
-              {{"Unsqueeze"}, reshape, unsqueezed, any_type, {0, 4}, {1, never}, 2, {}, true},
-              {{"Expand"}, reshape, expanded_any_way, any_type, {0, 5}, {8, never}, 1.5, {}, true},
-              {{"Tile"}, cut, tiled, any_type, {1, 5}, {1, never}, 1, {}, true},
-              {{"Slice"}, cut, sliced, any_type, {1, 5}, {1, never}, 4, {}, true},
-              {{"Split"}, cut, split_up, any_type, {1, 5}, {1, never}, 2},
-              {{"Concat"}, cut, concatenated, any_type, {1, 5}, {1, never}, 3, {}, true},
-              {{"Pad"}, cut, padded_any_way, {1, 1, 11, 11, 13}, {1, 5}, {1, never}, 4},
-              {{"CenterCropPad"}, cut, cropped_at_centre, numbers, {1, 4}, {18, never}, 0.4},
-              {{"Trilu"}, other, triangle, any_type, {2, 5}, {14, never}, 0.6}});
+  all.add({"Transpose"}, transpose, transposed, any_type, {1, 5}, 7).or_empty();
+  all.add({"DepthToSpace", "SpaceToDepth"}, transpose, blocks_moved, any_type, {4, 4});
+  all.add({"Reshape"}, reshape, reshape_to_any, any_type, {0, 5}, 4).or_empty();
+  all.add({"Flatten"}, reshape, flattened, {1, 1, 9, 9, 9}, {1, 5}, 1.5).or_empty();
+  all.add({"Squeeze"}, reshape, squeezed, any_type, {1, 5}, 2).or_empty();
+  all.add({"Unsqueeze"}, reshape, unsqueezed, any_type, {0, 4}, 2).or_empty();
+  all.add({"Expand"}, reshape, expanded_any_way, any_type, {0, 5}, 1.5).since(8).or_empty();
+  all.add({"Tile"}, cut, tiled, any_type, {1, 5}).or_empty();
+  all.add({"Slice"}, cut, sliced, any_type, {1, 5}, 4).or_empty();
+  all.add({"Split"}, cut, split_up, any_type, {1, 5}, 2);
+  all.add({"Concat"}, cut, concatenated, any_type, {1, 5}, 3).or_empty();
+  all.add({"Pad"}, cut, padded_any_way, {1, 1, 11, 11, 13}, {1, 5}, 4);
+  all.add({"CenterCropPad"}, cut, cropped_at_centre, numbers, {1, 4}, 0.4).since(18);
+  all.add({"Trilu"}, other, triangle, any_type, {2, 5}, 0.6).since(14);
 }
 
 }  // namespace lockstep::fuzz::onnx_models

@@ -113,11 +113,10 @@ Var between_grids(ModelBuilder& d, const std::string& /*op*/, const Var& x) {
       result = d.commuted(d.pick({"Add", "Mul"}), given, held(d.shape_within(x.dims())));
       break;
     case 2: result = d.apply("MatMul", {given, held({x.size(-1), d.channels()})}); break;
-    case 3: {
+    case 3:
       require(x.rank() >= 3, "it is no image");
       result = add_pool(d, d.pick({"MaxPool", "AveragePool"}), given);
       break;
-    }
     case 4: {
       require(x.rank() >= 3, "it is no image");
       const Filter filter(d, given);
@@ -125,9 +124,7 @@ Var between_grids(ModelBuilder& d, const std::string& /*op*/, const Var& x) {
       result = filter.state(node).add();
       break;
     }
-    case 5:
-      result = d.node("Transpose", {given}).with("perm", d.permutation(x.rank())).add();
-      break;
+    case 5: result = d.transposed(given, d.permutation(x.rank())); break;
     case 6:
       result = d.node("Concat", {given, held(x.dims())}).with("axis", d.axis(x.rank())).add();
       break;
@@ -141,20 +138,13 @@ Var between_grids(ModelBuilder& d, const std::string& /*op*/, const Var& x) {
 
 void add_quantised_recipes(Recipes& all) {
   using enum OpCategory;
-  all.insert(
-      all.end(),
-      {{{"QuantizeLinear"}, cast, on_grid, only_float32, {0, 5}, {10, never}, 1.5},
-       {{"DequantizeLinear"}, cast, on_grid, bytes, {0, 5}, {10, never}, 2},
-       {{"DynamicQuantizeLinear"},
-        cast,
-        dynamically_quantised,
-        only_float32,
-        {1, 4},
-        {11, never},
-        0.6},
-       {{"MatMulInteger", "QLinearMatMul"}, product, integer_product, bytes, {2, 4}, {10, never}},
-       {{"ConvInteger", "QLinearConv"}, convolution, integer_product, bytes, {3, 4}, {10, never}},
-       {{}, cast, between_grids, only_float32, {1, 4}, {10, never}, 3}});
+  all.add({"QuantizeLinear"}, cast, on_grid, only_float32, {0, 5}, 1.5).since(10);
+  all.add({"DequantizeLinear"}, cast, on_grid, bytes, {0, 5}, 2).since(10);
+  all.add({"DynamicQuantizeLinear"}, cast, dynamically_quantised, only_float32, {1, 4}, 0.6)
+      .since(11);
+  all.add({"MatMulInteger", "QLinearMatMul"}, product, integer_product, bytes, {2, 4}).since(10);
+  all.add({"ConvInteger", "QLinearConv"}, convolution, integer_product, bytes, {3, 4}).since(10);
+  all.add({}, cast, between_grids, only_float32, {1, 4}, 3).since(10);
 }
 
 }  // namespace lockstep::fuzz::onnx_models

@@ -47,24 +47,41 @@ constexpr TypesSince bools{never, never, never, never, 1};
 
 /// How to add a node, or a few that belong together, after a value.
 struct Recipe {
+  /// Gives the value to go on from.
+  using Add = std::function<Var(ModelBuilder&, const std::string& op, const Var& x)>;
+
   bool takes(const Var& x, std::int64_t opset) const;
+
+  Recipe& since(std::int64_t first, std::int64_t last = never) {
+    opsets = {first, last};
+    return *this;
+  }
+  Recipe& finite_in(Domain where) {
+    domain = where;
+    return *this;
+  }
+  void or_empty() { takes_empty = true; }
 
   /// It is told which of these to add. An idiom has none.
   Names ops;
-  OpCategory category = OpCategory::other;
-  /// Gives the value to go on from.
-  std::function<Var(ModelBuilder&, const std::string& op, const Var& x)> add;
+  OpCategory category;
+  Add add;
   TypesSince types;
-  std::array<int, 2> ranks{0, 5};
-  std::array<std::int64_t, 2> opsets{1, never};
+  std::array<int, 2> ranks;
   /// Against others of its category.
-  double weight = 1;
+  double weight;
+  std::array<std::int64_t, 2> opsets{1, never};
   /// Where its results are finite, if not everywhere.
   std::optional<Domain> domain;
   bool takes_empty = false;
 };
 
-using Recipes = std::vector<Recipe>;
+struct Recipes : std::vector<Recipe> {
+  Recipe& add(Names ops, OpCategory category, Recipe::Add adder, TypesSince types,
+              std::array<int, 2> ranks, double weight = 1) {
+    return emplace_back(Recipe{std::move(ops), category, std::move(adder), types, ranks, weight});
+  }
+};
 
 void add_elementwise_recipes(Recipes& all);
 void add_movement_recipes(Recipes& all);

@@ -108,17 +108,10 @@ Var causal_convolution(ModelBuilder& d, const std::string& op, const Var& x) {
 
 void add_sequence_recipes(Recipes& all) {
   using enum OpCategory;
-  all.insert(all.end(),
-             {{{"RNN", "GRU", "LSTM"}, other, recurrent_layer, floats, {3, 3}, {1, never}, 2},
-              {{"Attention"}, other, attention, floats, {3, 4}, {23, never}, 0.6},
-              {{"RotaryEmbedding"}, other, rotated, only_float32, {3, 4}, {23, never}, 0.4},
-              {{"CausalConvWithState"},
-               other,
-               causal_convolution,
-               only_float32,
-               {3, 3},
-               {27, never},
-               0.4}});
+  all.add({"RNN", "GRU", "LSTM"}, other, recurrent_layer, floats, {3, 3}, 2);
+  all.add({"Attention"}, other, attention, floats, {3, 4}, 0.6).since(23);
+  all.add({"RotaryEmbedding"}, other, rotated, only_float32, {3, 4}, 0.4).since(23);
+  all.add({"CausalConvWithState"}, other, causal_convolution, only_float32, {3, 3}, 0.4).since(27);
 }
 
 }  // namespace lockstep::fuzz::onnx_models

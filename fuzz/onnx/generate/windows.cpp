@@ -117,7 +117,7 @@ Var resized(ModelBuilder& d, const std::string& op, const Var& x) {
   for (int axis = names_axes ? first : 0; axis < x.rank(); ++axis) {
     double scale = axis < first ? 1 : d.chance(0.7) ? usual : d.pick({1.0, 2.0, 0.5, 2.5});
     if (scale * static_cast<double>(x.size(axis)) < 1 || (op == "Upsample" && scale < 1)) scale = 1;
-    axes.push_back(d.spelt(axis, x.rank()));
+    axes.push_back(d.spelling(axis, x.rank()));
     scales.push_back(scale);
     sizes.push_back(axis >= first && d.chance(0.3)
                         ? d.size()
@@ -166,8 +166,7 @@ Var resized(ModelBuilder& d, const std::string& op, const Var& x) {
 Filter::Filter(ModelBuilder& on, const Var& image)
     : model(on),
       x(image),
-      groups(model.pick({std::int64_t{1}, std::int64_t{1}, std::int64_t{1}, x.size(1),
-                         std::gcd(x.size(1), std::int64_t{2})})) {
+      groups(model.pick<std::int64_t>({1, 1, 1, x.size(1), std::gcd(x.size(1), 2)})) {
   const std::int64_t each = groups > 2          ? model.pick({1, 1, 2})
                             : model.chance(0.3) ? x.size(1) / groups
                                                 : model.channels();
@@ -199,23 +198,16 @@ Var add_pool(ModelBuilder& d, const std::string& op, const Var& x) {
 
 void add_window_recipes(Recipes& all) {
   using enum OpCategory;
-  all.insert(
-      all.end(),
-      {{{"Conv"}, convolution, convolved, floats, {3, 5}, {1, never}, 8},
-       {{"ConvTranspose"}, convolution, transposed_convolution, floats, {3, 5}, {1, never}, 3},
-       {{"MaxPool"}, pool, add_pool, {1, 1, never, 12}, {3, 5}, {1, never}, 4},
-       {{"AveragePool"}, pool, add_pool, floats, {3, 5}, {1, never}, 4},
-       {{"LpPool"}, pool, add_pool, floats, {3, 5}},
-       {{"GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"},
-        pool,
-        global_pool,
-        floats,
-        {3, 5},
-        {1, never},
-        1.5},
-       {{"MaxUnpool"}, other, unpooled, floats, {3, 4}, {9, never}, 0.4},
-       {{"Resize"}, pool, resized, numbers, {2, 5}, {10, never}, 4},
-       {{"Upsample"}, pool, resized, floats, {2, 5}, {7, 9}, 0.6}});
+  all.add({"Conv"}, convolution, convolved, floats, {3, 5}, 8);
+  all.add({"ConvTranspose"}, convolution, transposed_convolution, floats, {3, 5}, 3);
+  all.add({"MaxPool"}, pool, add_pool, {1, 1, never, 12}, {3, 5}, 4);
+  all.add({"AveragePool"}, pool, add_pool, floats, {3, 5}, 4);
+  all.add({"LpPool"}, pool, add_pool, floats, {3, 5});
+  all.add({"GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"}, pool, global_pool, floats, {3, 5},
+          1.5);
+  all.add({"MaxUnpool"}, other, unpooled, floats, {3, 4}, 0.4).since(9);
+  all.add({"Resize"}, pool, resized, numbers, {2, 5}, 4).since(10);
+  all.add({"Upsample"}, pool, resized, floats, {2, 5}, 0.6).since(7, 9);
 }
 
 }  // namespace lockstep::fuzz::onnx_models
