@@ -60,7 +60,7 @@ class Suite {
   int skipped_ = 0;
 };
 
-/// Moves out of `failures` those that belong to one test.
+/// Moves out of `findings` those that belong to one test.
 std::vector<const Finding*> take(std::vector<const Finding*>& findings, auto belongs) {
   std::vector<const Finding*> taken;
   std::ranges::copy_if(findings, std::back_inserter(taken), belongs);

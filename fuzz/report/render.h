@@ -49,8 +49,6 @@ std::string escaped(std::string_view text);
 /// The same, with its line breaks kept.
 std::string escaped_lines(std::string_view text);
 
-/// Two figures along the network, of error and of range, with the culprits marked.
-std::string precision_plots(const PrecisionRecord& record);
 /// A figure for each window, and a key. For a packed engine, it has the grid of 2x2 texels.
 std::string heat_map_html(const HeatMap& map, bool packed);
 

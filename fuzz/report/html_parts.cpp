@@ -1,5 +1,4 @@
-#include "common/base/text.h"
-#include "fuzz/report/render.h"
+#include "fuzz/report/html_parts.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -42,17 +41,37 @@ std::string figure_of(const HeatMap::Window& window, const Dims& shape, bool pac
 
 }  // namespace
 
+std::string escaped(std::string_view text) {
+  const std::string shown = printable(text);
+  std::string safe;
+  for (std::string_view rest = shown; !rest.empty();) {
+    // U+FFFE and U+FFFF are good UTF-8, but no XML parser takes them.
+    const bool banned = rest.starts_with("\xef\xbf\xbe") || rest.starts_with("\xef\xbf\xbf");
+    const bool markup = std::string_view("<>&\"'").find(rest[0]) != std::string_view::npos;
+    safe += banned   ? "&#xfffd;"
+            : markup ? fmt::format("&#{};", int{rest[0]})
+                     : std::string(1, rest[0]);
+    rest.remove_prefix(banned ? 3 : 1);
+  }
+  return safe;
+}
+
+std::string escaped_lines(std::string_view text) {
+  std::string lines;
+  for (const std::string_view line : lines_of(text)) lines += escaped(line) + "\n";
+  return lines;
+}
+
 std::string heat_map_html(const HeatMap& map, bool packed) {
   std::string html;
   for (const HeatMap::Window& window : map.windows) html += figure_of(window, map.shape, packed);
-  const auto key = [](const std::string& colour, std::string_view meaning) {
-    return fmt::format(R"(<span class="key" style="background:{}"></span>{})", colour, meaning);
-  };
+
   return html + R"(<p class="faint">)" + (packed ? "Heavy lines are texels." : "") +
-         key(colour_of('0'), "just past the bound") + key(colour_of('3'), "1,000 times it") +
-         key(colour_of('6'), "a million times") +
-         key(colour_of(HeatMap::wrong_kind), "NaN or infinity") +
-         (packed ? key("var(--line)", "padding") : "") + "</p>";
+         colour_key(colour_of('0'), "just past the bound") +
+         colour_key(colour_of('3'), "1,000 times it") +
+         colour_key(colour_of('6'), "a million times") +
+         colour_key(colour_of(HeatMap::wrong_kind), "NaN or infinity") +
+         (packed ? colour_key("var(--line)", "padding") : "") + "</p>";
 }
 
 }  // namespace lockstep::fuzz
