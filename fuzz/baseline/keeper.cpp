@@ -1,10 +1,9 @@
-#include "fuzz/baseline/keeper.h"
-
 #include <filesystem>
 #include <set>
 
 #include "common/base/codecs.h"
 #include "common/base/files.h"
+#include "fuzz/baseline/baseline.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -88,7 +87,15 @@ void BaselineKeeper::settle(Record& record, const KnownFaults& known,
     return !was_left_out(name) && !unmeasured.contains(name);
   };
 
-  const Comparison comparison = compare(record, is_gone);
+  Comparison comparison;
+  for (const EngineRecord& now : record.measured.engines) {
+    if (const EngineRecord* old = baseline_.find(now.name))
+      comparison.add(*old, now, options_.margins);
+  }
+  comparison.mark_unmeasured(record, false);
+  std::erase_if(comparison.changes, [&](const Change& change) {
+    return change.kind == Kind::missing && !is_gone(change.name);
+  });
   record.changes = comparison.changes;
   if (options_.update) return update(record, was_left_out, is_gone);
   // A baseline of one engine asks nothing of the others, so they leave no gap.
@@ -109,19 +116,6 @@ void BaselineKeeper::settle(Record& record, const KnownFaults& known,
   for (const Change& change : record.changes) {
     if (change.kind == Kind::drift) fail_for(change, options_, record, known, announce);
   }
-}
-
-Comparison BaselineKeeper::compare(const Record& record, const Test& is_gone) const {
-  Comparison comparison;
-  for (const EngineRecord& now : record.measured.engines) {
-    if (const EngineRecord* old = baseline_.find(now.name))
-      comparison.add(*old, now, options_.margins);
-  }
-  comparison.mark_unmeasured(record, false);
-  std::erase_if(comparison.changes, [&](const Change& change) {
-    return change.kind == Kind::missing && !is_gone(change.name);
-  });
-  return comparison;
 }
 
 void BaselineKeeper::update(Record& record, const Test& was_left_out, const Test& is_gone) const {

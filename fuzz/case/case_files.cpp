@@ -41,16 +41,12 @@ Names data_files_of(const Value& json, const std::string& folder) {
   return files;
 }
 
-class Loader {
- public:
-  explicit Loader(Admission admit, OtherLoader load_other = {})
-      : admit_(std::move(admit)), load_other_(std::move(load_other)) {}
-
+struct Loader {
   void load_path(const std::string& path) {
-    const std::size_t before = loaded_.cases.size() + loaded_.errors.size();
+    const std::size_t before = loaded.cases.size() + loaded.errors.size();
     for (const std::string& file : files_under(path)) {
       const bool is_in_folder = file != path;
-      if (load_other_ && load_other_(file, is_in_folder, loaded_)) continue;
+      if (load_other && load_other(file, is_in_folder, loaded)) continue;
       if (is_in_folder && !is_case_file(file)) continue;
       recording_errors(printable(file), [&] {
         std::error_code unreadable;  // A pipe in a folder would keep the reader waiting for ever.
@@ -58,18 +54,11 @@ class Loader {
         load_text(file, read_text(file), is_in_folder);
       });
     }
-    if (loaded_.cases.size() + loaded_.errors.size() == before) {
-      loaded_.errors.push_back(printable(path) + ": no cases found");
+    if (loaded.cases.size() + loaded.errors.size() == before) {
+      loaded.errors.push_back(printable(path) + ": no cases found");
     }
   }
 
-  void load_bytes(const std::string& bytes, const std::string& file) {
-    recording_errors(printable(file), [&] { load_text(file, decode_text(bytes), false); });
-  }
-
-  LoadedCases take() { return std::move(loaded_); }
-
- private:
   std::vector<std::string> files_under(const std::string& path) {
     std::error_code error;
     if (!fs::is_directory(path, error)) return {path};
@@ -88,8 +77,7 @@ class Loader {
       }
     }
     if (error)
-      loaded_.errors.push_back(
-          fmt::format("{}: cannot list: {}", printable(path), error.message()));
+      loaded.errors.push_back(fmt::format("{}: cannot list: {}", printable(path), error.message()));
     std::ranges::sort(files);
     return files;
   }
@@ -98,18 +86,18 @@ class Loader {
     try {
       within(place, load);
     } catch (const Error& error) {
-      loaded_.errors.emplace_back(error.what());
+      loaded.errors.emplace_back(error.what());
     } catch (const std::bad_alloc&) {
-      loaded_.errors.push_back(place + ": it needs more memory than there is");
+      loaded.errors.push_back(place + ": it needs more memory than there is");
     }
   }
 
   void load_text(const std::string& file, const std::string& text, bool is_in_folder) {
-    const std::size_t most_errors = loaded_.errors.size() + most_errors_in_a_file;
+    const std::size_t most_errors = loaded.errors.size() + most_errors_in_a_file;
     std::int64_t untold = 0;
     const auto drop_excess_error = [&] {
-      if (loaded_.errors.size() <= most_errors) return;
-      loaded_.errors.pop_back();
+      if (loaded.errors.size() <= most_errors) return;
+      loaded.errors.pop_back();
       ++untold;
     };
     const auto add_one = [&](const Value& json, const std::string& position) {
@@ -133,7 +121,7 @@ class Loader {
         is_empty = false;
         const std::string position = fmt::format(": line {}", line.number);
         if (line.error.empty()) return add_all(line.value, line.spans_lines ? "" : position);
-        loaded_.errors.push_back(printable(file) + position + ": " + line.error);
+        loaded.errors.push_back(printable(file) + position + ": " + line.error);
         drop_excess_error();
       });
       require(!is_empty, "the file is empty");
@@ -146,34 +134,35 @@ class Loader {
   void add(const Value& json, const std::string& file, const std::string& position) {
     recording_errors(printable(file) + position, [&] {
       Case read = case_from_json(json, folder_of(file));
-      if (admit_) admit_(read);
+      if (admit) admit(read);
       require(read.graph.invalid_step() == 0 || read.expect.error, "step {}: {}",
               read.graph.invalid_step(), read.graph.broken_rule());
       if (read.name.empty()) read.name = fs::path(file).stem().string() + position;
       Names data_files = data_files_of(json, folder_of(file));
-      loaded_.cases.push_back(
+      loaded.cases.push_back(
           {.test_case = std::move(read), .file = file, .data_files = std::move(data_files)});
     });
   }
 
-  Admission admit_;
-  OtherLoader load_other_;
-  LoadedCases loaded_;
+  Admission admit;
+  OtherLoader load_other;
+  LoadedCases loaded;
 };
 
 }  // namespace
 
 LoadedCases load_cases(const std::vector<std::string>& paths, const Admission& admit,
                        const OtherLoader& load_other) {
-  Loader loader(admit, load_other);
+  Loader loader{admit, load_other};
   for (const std::string& path : paths) loader.load_path(path);
-  return loader.take();
+  return std::move(loader.loaded);
 }
 
 LoadedCases parse_cases(const std::string& bytes, const std::string& file) {
-  Loader loader({});
-  loader.load_bytes(bytes, file);
-  return loader.take();
+  Loader loader;
+  loader.recording_errors(printable(file),
+                          [&] { loader.load_text(file, decode_text(bytes), false); });
+  return std::move(loader.loaded);
 }
 
 void save_cases(const std::string& path, const std::vector<Case>& cases) {

@@ -2,7 +2,7 @@
 
 // What engines did with cases that passed, to hold a later run against.
 
-#include "fuzz/case/digest.h"
+#include "fuzz/case/case.h"
 #include "fuzz/check/measures.h"
 
 namespace lockstep::fuzz {

@@ -1,4 +1,4 @@
-#include "fuzz/baseline/keeper.h"
+#include "fuzz/baseline/baseline.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/check/heat_map.h"
 #include "fuzz/tests/support.h"

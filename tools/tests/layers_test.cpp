@@ -102,9 +102,9 @@ TEST(Layers, AllowNoIncludeUpwardsOrSideways) {
 #include <lockstep/gl.h>
 #include <lockstep/graph.h>
 #include <lockstep/testing.h>
-#include "fuzz/baseline/keeper.h"
+#include "fuzz/baseline/baseline.h"
 #include "fuzz/record/record.h")"),
-              ElementsAre("lockstep/gl.h", "lockstep/testing.h", "fuzz/baseline/keeper.h"));
+              ElementsAre("lockstep/gl.h", "lockstep/testing.h", "fuzz/baseline/baseline.h"));
 }
 
 }  // namespace
