@@ -1,9 +1,9 @@
 add_executable(lockstep
   bench/measure.cpp bench/workloads.cpp
   cli/accuracy.cpp cli/bench.cpp cli/checking.cpp cli/driver_probe.cpp cli/engines.cpp
-  cli/fuzzing.cpp cli/judging.cpp cli/listing.cpp cli/main.cpp cli/model_inputs.cpp cli/models.cpp
+  cli/fuzzing.cpp cli/listing.cpp cli/main.cpp cli/model_inputs.cpp cli/models.cpp
   cli/model_cases.cpp cli/output.cpp cli/output_files.cpp cli/precision.cpp cli/run.cpp
-  cli/whole_models.cpp)
+  cli/whole_models.cpp cli/worker_commands.cpp)
 lockstep_configure(lockstep)
 target_link_libraries(lockstep PRIVATE
   lockstep::cpu lockstep::gl lockstep::onnx lockstep_campaigns CLI11::CLI11)

@@ -11,7 +11,7 @@ namespace lockstep::fuzz {
 
 /// What `fuzz` and `check` have in common.
 struct RunOptions {
-  WorkerFactory make_worker;
+  std::function<std::unique_ptr<Worker>()> make_worker;
   /// 0 for one worker on each core, or a single one if an engine runs on a real GPU.
   int jobs = 0;
   KnownFaults known;
@@ -36,8 +36,6 @@ struct RunOptions {
   }
 };
 
-bool on_hardware(const std::vector<EngineSummary>& engines);
-
 /// Has each of at most `most` workers call `work` until that returns false, on a thread of its own.
 /// `first` is one of them. An exception stops them all. Unless it is Interrupted, it becomes an
 /// error in the record, which keeps what has been found.
@@ -45,6 +43,7 @@ void run_workers(const RunOptions& options, Worker& first, std::int64_t most, Re
                  const std::function<bool(Worker&)>& work);
 
 struct CampaignOptions {
+  /// It may have our ops and then ONNX's. The campaign takes those of one kind.
   Plan plan;
   /// It ends at whichever of these comes first. `cases` counts those of all shards.
   std::optional<std::int64_t> cases;
@@ -57,39 +56,22 @@ struct CampaignOptions {
   bool shrink_hardware_hangs = false;
   /// Whether to leave out of the plan the ops that some engine lacks.
   bool takes_ops_of_engines = false;
-  /// With that, those of the plan if an engine takes whole models.
-  std::vector<std::string> model_ops;
   /// Past its `seconds`, it goes on for at most this long while it still reaches new ops and paths,
   /// or while compiling has left it few cases.
   double overtime = 0;
 };
 
-/// Generates and judges cases, and writes each distinct finding as a shrunk case file.
+/// Generates and checks cases, and writes each distinct finding as a shrunk case file.
 Record run_campaign(const CampaignOptions& campaign, const RunOptions& options);
 
-/// Judges cases from files. `review` gets the record before they are counted, and may fail more.
+/// Checks cases from files. `review` gets the record before they are counted, and may fail more.
 Record check_cases(const LoadedCases& loaded, const RunOptions& options,
                    const std::function<void(Record&)>& review = {});
 
-/// The paths of what `save_finding` may write beside a case file.
-class FindingFiles {
- public:
-  FindingFiles(const std::string& case_file, bool has_nodes);
-
-  std::string script_for(const EngineSummary& engine) const {
-    return stem_ + "." + engine.language;
-  }
-  /// The model, and the script for each of the engines.
-  std::vector<std::string> files(const std::vector<EngineSummary>& engines) const;
-
-  /// The folder for large inputs.
-  std::string data;
-  /// Empty for a case without nodes.
-  std::string model;
-
- private:
-  std::string stem_;
-};
+/// What `save_finding` may write beside a case file, but for the folder of large inputs: the script
+/// for each of the engines, and the model of a case that has nodes.
+Names files_beside(const std::string& case_file, bool has_nodes,
+                   const std::vector<EngineSummary>& engines);
 
 /// Writes the cases, and beside them the finding's snippet, if it has one. If the last case has
 /// nodes, it writes that as a model too, and gives its path.
@@ -105,5 +87,11 @@ using History = std::function<std::optional<Case>(std::int64_t back)>;
 /// smallest case so far.
 std::optional<Shrunk> investigate(Worker& worker, const Case& test_case, const Finding& finding,
                                   const ShrinkOptions& options = {}, const History& history = {});
+
+/// For a finding that needs what several earlier cases have left in a device or a driver: as few of
+/// them as can be found in the time, and last its own case. Run in that order in a new process,
+/// they have shown the finding. Gives none if even the whole history does not.
+std::vector<Case> sequence_showing(Worker& worker, const Case& test_case, const Finding& finding,
+                                   const History& history, Seconds time_limit);
 
 }  // namespace lockstep::fuzz

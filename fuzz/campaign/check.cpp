@@ -6,7 +6,9 @@ namespace lockstep::fuzz {
 namespace {
 
 /// The verdict on one case, with each finding at the step that is really to blame.
-Verdict confirmed_verdict(Worker& worker, const Case& test_case, Tally& tally) {
+Verdict check_one(Worker& worker, const LoadedCase& loaded, Tally& tally) {
+  const Stopwatch stopwatch;
+  const Case& test_case = loaded.test_case;
   Verdict verdict = worker.check(test_case, tally);
   for (Finding& finding : verdict.findings) {
     if (test_case.is_network && !finding.nodes.empty()) continue;  // It has run many times.
@@ -20,16 +22,9 @@ Verdict confirmed_verdict(Worker& worker, const Case& test_case, Tally& tally) {
       finding.message += "; it did not recur when the case ran again";
     }
   }
-  return verdict;
-}
-
-Verdict check_one(Worker& worker, const LoadedCase& loaded, Tally& tally) {
-  const Stopwatch stopwatch;
-  Verdict verdict = confirmed_verdict(worker, loaded.test_case, tally);
   verdict.seconds = std::round(stopwatch.seconds() * 1000) / 1000;
-  verdict.name = loaded.test_case.name;
-  verdict.file = loaded.file;
-  if (verdict.passed()) verdict.digest = digest_of(loaded.test_case);
+  std::tie(verdict.name, verdict.file) = std::tie(test_case.name, loaded.file);
+  if (verdict.passed()) verdict.digest = digest_of(test_case);
   return verdict;
 }
 

@@ -11,13 +11,13 @@ bool is_handy(const Case& test_case, std::int64_t most_listed) {
   });
 }
 
-Case evidence_from(const Dict& json) {
+Case kept_case_from(const Dict& json) {
   return within("--known", [&] { return case_from_json(json); });
 }
 
 }  // namespace
 
-void attach_evidence(Finding& finding, const Shrunk& shrunk) {
+void attach_cases(Finding& finding, const Shrunk& shrunk) {
   // To try a hang again would cost a timeout, and on a GPU a reset.
   if (finding.kind == Fault::timeout || !is_handy(shrunk.test_case, 1 << 14)) return;
   finding.shrunk = case_to_json(shrunk.test_case).as_dict();
@@ -54,7 +54,7 @@ std::vector<Shrunk> KnownReview::try_again(Worker& worker, const Record& record)
 
 std::optional<Shrunk> KnownReview::try_again(Worker& worker, Entry& entry) const {
   const Finding& origin = *entry.fault.origin;
-  const Case shrunk = evidence_from(*origin.shrunk);
+  const Case shrunk = kept_case_from(*origin.shrunk);
   const Verdict verdict = worker(shrunk);
   const Finding* again = verdict.of_engine(origin.engine);
   if (again == nullptr) {
@@ -66,7 +66,7 @@ std::optional<Shrunk> KnownReview::try_again(Worker& worker, Entry& entry) const
       (again->extent && origin.extent && !origin.extent->is_no_better_than(*again->extent)))
     return Shrunk{shrunk, *again};
   for (const Dict& json : origin.near_misses) {
-    const Case near_miss = evidence_from(json);
+    const Case near_miss = kept_case_from(json);
     const Verdict now = worker(near_miss);
     if (const Finding* spread = now.of_engine(origin.engine);
         spread != nullptr && !entry_for(*spread))
@@ -90,11 +90,9 @@ bool KnownReview::covers(std::size_t entry, const Finding& finding) const {
 bool KnownReview::is_worse(const Finding& finding) const {
   bool has_entry = false;
   for (std::size_t i = 0; i < entries_.size(); ++i) {
-    KnownFault anywhere{.engine = entries_[i].fault.engine,
-                        .op = entries_[i].fault.op,
-                        .kind = entries_[i].fault.kind};
-    if (!entries_[i].fault.origin || entries_[i].fate == Fate::worse || !anywhere.is_about(finding))
-      continue;
+    const auto& [fault, fate, accepted] = entries_[i];
+    const KnownFault anywhere{.engine = fault.engine, .op = fault.op, .kind = fault.kind};
+    if (!fault.origin || fate == Fate::worse || !anywhere.is_about(finding)) continue;
     if (covers(i, finding)) return false;
     has_entry = true;
   }

@@ -46,6 +46,6 @@ class KnownReview {
 };
 
 /// Puts a shrunk case and its near misses into its finding, where they are small enough.
-void attach_evidence(Finding& finding, const Shrunk& shrunk);
+void attach_cases(Finding& finding, const Shrunk& shrunk);
 
 }  // namespace lockstep::fuzz

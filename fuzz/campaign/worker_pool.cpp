@@ -5,10 +5,6 @@
 
 namespace lockstep::fuzz {
 
-bool on_hardware(const std::vector<EngineSummary>& engines) {
-  return std::ranges::any_of(engines, &EngineSummary::hardware);
-}
-
 void run_workers(const RunOptions& options, Worker& first, std::int64_t most, Record& record,
                  const std::function<bool(Worker&)>& work) {
   std::atomic<bool> failed = false;
@@ -28,9 +24,8 @@ void run_workers(const RunOptions& options, Worker& first, std::int64_t most, Re
       engine_down = dynamic_cast<const DeviceError*>(&cause) != nullptr;
     }
   };
-  const int wanted = options.jobs > 0               ? options.jobs
-                     : on_hardware(first.engines()) ? 1
-                                                    : usable_cores();
+  const bool on_hardware = std::ranges::any_of(first.engines(), &EngineSummary::hardware);
+  const int wanted = options.jobs > 0 ? options.jobs : on_hardware ? 1 : usable_cores();
   std::vector<std::future<void>> others(
       std::max<std::int64_t>(std::min<std::int64_t>(wanted, most) - 1, 0));
   for (auto& other : others) other = std::async(std::launch::async, worker_loop, nullptr);

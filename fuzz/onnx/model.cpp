@@ -10,10 +10,6 @@
 namespace lockstep::fuzz {
 namespace {
 
-int rank_of(const ReferenceGraph& model, std::size_t output) {
-  return model.graph.spec_of(model.outputs[output].value).shape.rank();
-}
-
 void type_branches(lowering::Body& body, const ReferenceGraph& reference) {
   for (Node& node : body.nodes) {
     for (auto& [name, attribute] : node.attributes) {
@@ -166,6 +162,9 @@ bool OnnxModel::may_be_invalid() const {
 
 std::shared_ptr<const ReferenceGraph> OnnxModel::interpreted(
     const lowering::Interpretation& interpretation) const {
+  const auto rank_of = [](const ReferenceGraph& model, std::size_t output) {
+    return model.graph.spec_of(model.outputs[output].value).shape.rank();
+  };
   try {
     auto graph = std::make_shared<ReferenceGraph>(
         import_reference(parts_.definition, *folder_, parts_.inputs, doubles_, interpretation));

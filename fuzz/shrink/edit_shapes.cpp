@@ -1,6 +1,3 @@
-#include <set>
-
-#include "common/base/collect.h"
 #include "fuzz/shrink/edits.h"
 
 namespace lockstep::fuzz {
@@ -11,18 +8,8 @@ using Renumber = std::function<double(double)>;
 /// Listed values are cropped, from the front or from the back; other sources adapt by themselves.
 void resize(Input& input, const Shape& shape, bool keep_end) {
   if (shape == input.spec.shape) return;
-  if (const auto* listed = std::get_if<Listed>(&input.source)) {
-    const HostTensor& old = **listed;
-    const Index sizes(old.shape().begin(), old.shape().end());
-    HostTensor cropped({shape, input.spec.dtype});
-    std::int64_t flat = 0;
-    for_each_index({shape.begin(), shape.end()}, [&](Index at) {
-      for (int axis = 0; keep_end && axis < at.rank(); ++axis)
-        at[axis] += sizes[axis] - shape[axis];
-      cropped.set(flat++, old.elements() == 0 ? 1 : old.at(flat_index(at, sizes)));
-    });
-    input.source = std::make_shared<const HostTensor>(std::move(cropped));
-  }
+  if (auto* listed = std::get_if<Listed>(&input.source))
+    *listed = cropped(**listed, shape, keep_end);
   input.spec.shape = shape;
 }
 
@@ -132,11 +119,7 @@ Value without_axis(const Value& value, int back, int rank, bool of_axes) {
 
 void reshape(Input& input, const Shape& shape) {
   input.spec.shape = shape;
-  if (auto* listed = std::get_if<Listed>(&input.source)) {
-    HostTensor flatter(input.spec);
-    std::ranges::copy((*listed)->bytes(), flatter.bytes().begin());
-    *listed = std::make_shared<const HostTensor>(std::move(flatter));
-  }
+  if (auto* listed = std::get_if<Listed>(&input.source)) *listed = with_shape(**listed, shape);
 }
 
 void drop_axis(Input& input, int back) {
@@ -163,6 +146,23 @@ Edit axis_edit(std::size_t input, int back, bool of_all, std::optional<bool> of_
 }
 
 }  // namespace
+
+Listed cropped(const HostTensor& tensor, const Shape& shape, bool keep_end) {
+  const Index sizes(tensor.shape().begin(), tensor.shape().end());
+  auto part = std::make_shared<HostTensor>(TensorSpec{shape, tensor.dtype()});
+  std::int64_t flat = 0;
+  for_each_index({shape.begin(), shape.end()}, [&](Index at) {
+    for (int axis = 0; keep_end && axis < at.rank(); ++axis) at[axis] += sizes[axis] - shape[axis];
+    part->set(flat++, tensor.elements() == 0 ? 1 : tensor.at(flat_index(at, sizes)));
+  });
+  return part;
+}
+
+Listed with_shape(const HostTensor& tensor, const Shape& shape) {
+  auto same = std::make_shared<HostTensor>(TensorSpec{shape, tensor.dtype()});
+  std::ranges::copy(tensor.bytes(), same->bytes().begin());
+  return same;
+}
 
 Edits fewer_axes(const CaseParts& parts) {
   Edits edits;

@@ -45,6 +45,18 @@ void replace_by_input(CaseParts& parts, std::ptrdiff_t index, Input input) {
       {step.name, input.spec, std::move(input.source), step.result, is_constant});
 }
 
+/// It keeps its values, if they are few enough to list.
+void make_float(Input& input) {
+  const bool adapts =
+      std::holds_alternative<Fill>(input.source) || std::holds_alternative<Ramp>(input.source);
+  if (!adapts && input.spec.shape.elements() <= most_edited) {
+    input.source = with_elements(*input.values(), DType::float32, [](double x, auto) { return x; });
+  } else if (!adapts) {
+    input.source = Random{1, -3, 3, true};
+  }
+  input.spec.dtype = DType::float32;
+}
+
 }  // namespace
 
 std::unordered_set<Id> used_values(const CaseParts& parts) {
@@ -102,6 +114,67 @@ Edits fewer_options(const CaseParts& parts) {
         copy.steps[i].operands.erase(copy.steps[i].operands.begin() + at);
       });
       edits.emplace_back([=](CaseParts& copy) { copy.steps[i].operands[at] = Graph::none; });
+    }
+  }
+  return edits;
+}
+
+Listed with_elements(const HostTensor& tensor, DType dtype, const ElementChange& change) {
+  auto edited = std::make_shared<HostTensor>(TensorSpec{tensor.shape(), dtype});
+  for (std::int64_t at = 0; at < tensor.elements(); ++at)
+    edited->set(at, change(tensor.at(at), at));
+  return edited;
+}
+
+Edits plainer_dtypes(const CaseParts& parts) {
+  Edits edits;
+  // Operands mostly share a dtype, but a condition or a list of indices has its own.
+  for (const DType dtype : {DType::int32, DType::boolean}) {
+    for (std::size_t spared = 0; spared <= std::min<std::size_t>(parts.inputs.size(), 8);
+         ++spared) {
+      if (spared > 0 && parts.inputs[spared - 1].spec.dtype != dtype) continue;
+      edits.emplace_back([=](CaseParts& copy) {
+        for (std::size_t i = 0; i < copy.inputs.size(); ++i) {
+          if (copy.inputs[i].spec.dtype == dtype && i + 1 != spared) make_float(copy.inputs[i]);
+        }
+      });
+    }
+  }
+  return edits;
+}
+
+Edits simpler_values(const CaseParts& parts) {
+  Edits edits;
+  for (std::size_t i = 0; i < parts.inputs.size(); ++i) {
+    const Input& input = parts.inputs[i];
+    const DType dtype = input.spec.dtype;
+    const auto offer = [&](const decltype(Input::source)& source) {
+      edits.emplace_back([=](CaseParts& copy) { copy.inputs[i].source = source; });
+    };
+    offer(Fill{1});
+    offer(Fill{0});
+    if (dtype != DType::boolean) offer(Ramp{});
+    offer(Random{1, -3, 3, true});
+
+    const std::int64_t elements = input.spec.shape.elements();
+    if (elements == 0 || elements > most_edited) continue;
+    const Listed values = input.values();
+    for (std::int64_t at = 0; at < std::min<std::int64_t>(elements, 4); ++at)
+      offer(Fill{values->at(at)});
+    const auto offer_changed = [&](std::int64_t first, std::int64_t count,
+                                   double (*change)(double)) {
+      edits.emplace_back([=](CaseParts& copy) {
+        copy.inputs[i].source = with_elements(*values, dtype, [&](double x, std::int64_t at) {
+          return at >= first && at < first + count ? change(x) : x;
+        });
+      });
+    };
+    offer_changed(0, elements, std::round);
+    // Halves, quarters and so on, down to single elements of a small input.
+    for (std::int64_t count = (elements + 1) / 2; elements / count <= 32; count = (count + 1) / 2) {
+      for (std::int64_t first = 0; first < elements; first += count)
+        offer_changed(first, count, [](double) { return 1.0; });
+      if (count == 1) break;
     }
   }
   return edits;

@@ -5,8 +5,7 @@
 
 #include <unordered_set>
 
-#include "fuzz/case/case.h"
-#include "fuzz/reference/entry.h"
+#include "fuzz/shrink/shrink.h"
 
 namespace lockstep::fuzz {
 

@@ -1,6 +1,11 @@
 #include "fuzz/shrink/shrink.h"
 
+#include "common/base/split_mix.h"
+#include "common/formats/element_format.h"
 #include "common/formats/graph_json.h"
+#include "common/formats/json.h"
+#include "fuzz/case/case.h"
+#include "fuzz/case/case_files.h"
 #include "fuzz/check/checker.h"
 #include "fuzz/check/losses.h"
 #include "fuzz/reference/truth.h"
@@ -8,6 +13,14 @@
 
 namespace lockstep::fuzz {
 namespace {
+
+/// Unlike the case's own digest, it tells a list from a formula for the same values.
+std::string digest_of_file(const Case& test_case) {
+  return digest_of(
+      compact_json(case_to_json(test_case, [](const std::string&, const HostTensor& values) {
+        return Dict{{"file", digest_of(bytes_of(values))}};
+      })));
+}
 
 double weight_of(const Value& value) {
   if (value.is<double>()) {
@@ -63,11 +76,6 @@ void drop_unused_inputs(CaseParts& parts) {
   std::erase_if(parts.inputs, [used = used_values(parts)](const Input& input) {
     return !used.contains(input.id);
   });
-}
-
-CaseParts parts_of(const Case& test_case, const OpEntries& entries) {
-  return {test_case.settings, test_case.graph.inputs(), test_case.graph.steps(), &test_case.graph,
-          &entries};
 }
 
 /// Throws InvalidArgument unless the edit gives a sound case that is simpler.
@@ -131,6 +139,47 @@ KnownAnswer strictest_answer(const Case& test_case) {
 
 }  // namespace
 
+bool Shrinker::is_done() {
+  best_.is_unfinished |= stopwatch_.seconds() > options_.time_limit.count();
+  return best_.is_unfinished || options_.is_enough(best_.finding);
+}
+
+bool Shrinker::attempt(const std::function<Case()>& edit) {
+  if (is_done()) return false;
+  Case candidate;
+  try {
+    candidate = edit();
+  } catch (const InvalidArgument&) {
+    return false;
+  }
+  if (!tried_.insert(digest_of_file(candidate)).second) return false;
+  options_.on_progress(best_.test_case);
+  const Verdict verdict = check_(candidate);
+  if (verdict.passed()) {
+    note_near_miss(std::move(candidate));
+    return false;
+  }
+  const Finding* found = verdict.of_engine(best_.finding.engine);
+  const std::optional<Finding> same =
+      found == nullptr ? std::nullopt : same_fault_(candidate, *found, best_.finding);
+  if (!same || !options_.keeps(*same)) return false;
+  std::tie(best_.test_case, best_.finding) = std::pair(std::move(candidate), *same);
+  ++kept_;
+  return true;
+}
+
+/// It keeps a fair sample of them.
+void Shrinker::note_near_miss(Case passing) {
+  constexpr std::size_t most = 8;
+  const auto has_op = [&](const Step& step) { return step.op == best_.finding.op; };
+  if (!passing.model && std::ranges::none_of(passing.graph.steps(), has_op)) return;
+  std::vector<Case>& sample = best_.near_misses;
+  ++near_misses_;
+  if (sample.size() < most) return sample.push_back(std::move(passing));
+  if (const std::uint64_t place = SplitMix(near_misses_).next() % near_misses_; place < most)
+    sample[place] = std::move(passing);
+}
+
 Case sound_case(const Case& base, std::vector<Input> inputs, std::vector<Step> steps,
                 const OpEntries& entries) {
   Case edited = base.with(std::move(inputs), std::move(steps));
@@ -159,17 +208,16 @@ Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
       return with_true_answers(std::move(candidate), entries, strictest_answer(test_case));
     });
   };
-  const auto pass_of = [&](Edits (*edits_of)(const CaseParts&)) -> Shrinker::Pass {
-    return [&, edits_of] {
-      for (std::size_t next = 0, kept = 1; kept > 0 && !shrinker.is_done();) {
-        const Case base = shrinker.best().test_case;
-        const CaseParts parts = parts_of(base, entries);
-        const Edits edits = edits_of(parts);
-        // The edit that comes to stand in the place of a kept one is the next to try.
-        for (kept = 0; next < edits.size() && kept == 0; next += 1 - kept)
-          kept = attempt([&] { return edited_case(base, parts, edits[next]); }) ? 1 : 0;
-      }
-    };
+  const auto try_edits = [&](Edits (*edits_of)(const CaseParts&)) {
+    for (std::size_t next = 0, kept = 1; kept > 0 && !shrinker.is_done();) {
+      const Case base = shrinker.best().test_case;
+      const CaseParts parts{base.settings, base.graph.inputs(), base.graph.steps(), &base.graph,
+                            &entries};
+      const Edits edits = edits_of(parts);
+      // The edit that comes to stand in the place of a kept one is the next to try.
+      for (kept = 0; next < edits.size() && kept == 0; next += 1 - kept)
+        kept = attempt([&] { return edited_case(base, parts, edits[next]); }) ? 1 : 0;
+    }
   };
 
   const bool may_stand_alone =
@@ -188,10 +236,9 @@ Shrunk shrink(const Check& check, const Case& test_case, const Finding& finding,
        attempt([&] { return on_true_operands(test_case, finding.step, entries); })) ||
       (plain.hides_values() && attempt([&] { return plain.exposed(); })) ||
       attempt([&] { return plain; })) {
-    shrinker.run(collect<Shrinker::Pass>(
-        std::array{bold_cuts, fewer_steps, fewer_options, smaller_sizes, fewer_axes, plainer_dtypes,
-                   simpler_values, smaller_size_pairs},
-        pass_of));
+    shrinker.run(std::array{bold_cuts, fewer_steps, fewer_options, smaller_sizes, fewer_axes,
+                            plainer_dtypes, simpler_values, smaller_size_pairs},
+                 try_edits);
     return shrinker.best();
   }
   // The fault is against what the case expects, and that holds only for its own shapes and values.

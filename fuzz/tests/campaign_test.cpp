@@ -6,7 +6,7 @@
 #include "fuzz/check/pattern.h"
 #include "fuzz/report/render.h"
 #include "fuzz/tests/support.h"
-#include "fuzz/workers/remote_worker.h"
+#include "fuzz/workers/worker.h"
 
 namespace lockstep::test {
 namespace {
@@ -135,7 +135,7 @@ TEST_F(Campaigns, ShrinkAHang) {
   const auto worker = in_workers("hang", 4).make_worker();
   const Case test_case = parse_case(R"("inputs": {"x": {"shape": [4], "fill": 1}},
     "steps": [{"out": "a", "op": "neg", "in": ["x"]}, {"out": "b", "op": "relu", "in": ["a"]}])");
-  worker->set_patience(0.1);
+  worker->set_deadline({}, 0.1);
   const Finding finding = (*worker)(test_case).findings.at(0);
   EXPECT_EQ(std::tie(finding.kind, finding.step), std::tuple(Fault::timeout, 2));
   const Case shrunk = investigate(*worker, test_case, finding).value().test_case;

@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "fuzz/tests/support.h"
-#include "fuzz/workers/remote_worker.h"
+#include "fuzz/workers/worker.h"
 
 int main(int count, char** words) {
   using namespace lockstep;

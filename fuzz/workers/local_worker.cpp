@@ -15,28 +15,11 @@ constexpr Seconds time_to_shrink_a_model(20);
 class LocalWorker final : public Worker {
  public:
   LocalWorker(const Backends& backends, const Rules& rules, Progress progress)
-      : backends_(backends), checker_(backends, rules), progress_(std::move(progress)) {}
-
-  std::vector<EngineSummary> engines() override {
-    std::vector<EngineSummary> summaries;
-    for (const auto& backend : backends_) {
-      const EngineInfo engine = backend->describe({});
-      summaries.push_back({engine.name, engine.device, engine.hardware, engine.paths,
-                           edge_names(engine.thresholds),
-                           engine.model.empty() ? engine.device : engine.model, backend->language(),
-                           engine.packed});
-      EngineSummary& summary = summaries.back();
-      summary.lacks = builtin_ops().names();
-      std::erase_if(summary.lacks,
-                    [&](const std::string& op) { return backend->offers(builtin_ops().at(op)); });
-      if (const ModelSupport* models = backend->model_support()) {
-        std::tie(summary.takes_models, summary.edges, summary.lacks) =
-            std::tuple(true, Names(), onnx_models::generated_ops());
-        std::erase_if(summary.lacks, [&](const std::string& op) { return models->has_op(op); });
-      }
-    }
-    return summaries;
+      : backends_(backends), checker_(backends, rules), progress_(std::move(progress)) {
+    for (const auto& backend : backends_) add_engine(*backend);
   }
+
+  std::vector<EngineSummary> engines() override { return engines_; }
 
   Case generate(const Plan& plan, std::int64_t index) override {
     return generator_for(plan)(index);
@@ -54,8 +37,7 @@ class LocalWorker final : public Worker {
       }
       progress_(index, nullptr, 0);
       Case test_case;
-      Verdict verdict = check(
-          index, [&] { return test_case = generate_case(index); }, batch.tally);
+      Verdict verdict = check(index, batch.tally, [&] { return test_case = generate_case(index); });
       if (test_case.model) account_for_nodes(test_case, index, verdict, batch.tally);
       if (verdict.findings.empty()) batch.tally.count(verdict);
       std::tie(batch.failed_index, batch.findings) = std::tie(index, verdict.findings);
@@ -64,35 +46,52 @@ class LocalWorker final : public Worker {
   }
 
   Verdict check(const Case& test_case, Tally& tally) override {
-    return check(
-        -1, [&] { return test_case; }, tally);
+    return check(-1, tally, [&] { return test_case; });
   }
 
  private:
+  void add_engine(Backend& backend) {
+    const EngineInfo engine = backend.describe({});
+    EngineSummary summary{engine.name,
+                          engine.device,
+                          engine.hardware,
+                          engine.paths,
+                          edge_names(engine.thresholds),
+                          engine.model.empty() ? engine.device : engine.model,
+                          backend.language(),
+                          engine.packed};
+    if (const ModelSupport* models = backend.model_support()) {
+      std::tie(summary.takes_models, summary.edges, summary.lacks) =
+          std::tuple(true, Names(), onnx_models::generated_ops());
+      std::erase_if(summary.lacks, [&](const std::string& op) { return models->has_op(op); });
+      supports_.push_back(*models);
+    } else {
+      for (const std::string& op : builtin_ops().names()) {
+        if (!backend.offers(builtin_ops().at(op))) summary.lacks.push_back(op);
+      }
+      step_engines_.push_back(backend.name());
+    }
+    engines_.push_back(summary);
+  }
+
   std::function<Case(std::int64_t)> generator_for(const Plan& plan) const {
     if (!plan.is_of_models()) return std::bind_front(generate_case, config_for(plan), plan.seed);
-    onnx_models::ModelConfig config{plan.ops};
-    for (const auto& backend : backends_) {
-      if (const ModelSupport* support = backend->model_support())
-        config.supports.push_back(*support);
-    }
-    return std::bind_front(onnx_models::generate_model, config, plan.seed);
+    return std::bind_front(onnx_models::generate_model,
+                           onnx_models::ModelConfig{plan.ops, supports_}, plan.seed);
   }
 
   /// A campaign on models covers ONNX's ops, also on the engines that run our steps for them. And a
   /// model has no kernel paths, so only a shrunk one tells a new fault from a known one.
   void account_for_nodes(const Case& test_case, std::int64_t index, Verdict& verdict,
                          Tally& tally) {
-    for (const auto& backend : backends_) {
-      if (!verdict.passed() || !verdict.unproven.empty() || backend->model_support() != nullptr)
-        continue;
+    for (const std::string& engine : step_engines_) {
+      if (!verdict.passed() || !verdict.unproven.empty()) break;
       for (const Value& node : test_case.model->json.at("nodes").as_list())
-        ++tally.engines[backend->name()].ops[node.as_dict().at("op").as_string()];
+        ++tally.engines[engine].ops[node.as_dict().at("op").as_string()];
     }
     const Check check_smaller = [&](const Case& smaller) {
       Tally unused;
-      return check(
-          index, [&] { return smaller; }, unused);
+      return check(index, unused, [&] { return smaller; });
     };
     const auto is_familiar = [&](const Finding& now) {
       return std::ranges::any_of(shrunk_so_far_,
@@ -121,13 +120,11 @@ class LocalWorker final : public Worker {
     for (const auto& backend : backends_) {
       std::erase_if(config.targets,
                     [&](const std::string& op) { return !backend->offers(config.ops->at(op)); });
-    }
-    // Small cases are dear there too, so it takes more real ones for the same share of the time.
-    if (std::ranges::any_of(backends_, &Backend::is_slow)) config.real_period = 11;
-    for (const auto& backend : backends_) {
       config.has_compiler |= backend->compiles({.settings = config.settings, .is_network = true});
       config.compiles_all |= backend->compiles({.settings = config.settings});
     }
+    // Small cases are dear there too, so it takes more real ones for the same share of the time.
+    if (std::ranges::any_of(backends_, &Backend::is_slow)) config.real_period = 11;
     if (config.targets.empty()) config.targets = plan.ops;  // They will all count as skipped.
     config.takes = [this](const Op& op, const OperandSpecs& operands, const std::any& options) {
       return std::ranges::all_of(
@@ -139,7 +136,7 @@ class LocalWorker final : public Worker {
     return config;
   }
 
-  Verdict check(std::int64_t index, const std::function<Case()>& make_case, Tally& tally) const {
+  Verdict check(std::int64_t index, Tally& tally, const std::function<Case()>& make_case) const {
     try {
       return checker_.check(with_graph(make_case()), tally, [&](const Backend* engine, int step) {
         progress_(index, engine, step);
@@ -152,6 +149,10 @@ class LocalWorker final : public Worker {
   Backends backends_;
   Checker checker_;
   Progress progress_;
+  std::vector<EngineSummary> engines_;
+  /// What the engines that take whole models declare, and the names of the others.
+  std::vector<ModelSupport> supports_;
+  Names step_engines_;
   std::vector<Finding> shrunk_so_far_;
 };
 

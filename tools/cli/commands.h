@@ -3,7 +3,7 @@
 // Each subcommand, with its options. docs/commands.md says what they mean.
 
 #include "engine_gl/probe/probe.h"
-#include "fuzz/baseline/keeper.h"
+#include "fuzz/baseline/baseline.h"
 #include "fuzz/check/losses.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/models.h"
@@ -24,8 +24,8 @@ struct Command {
   ModelOptions model;
 };
 
-/// One that has cases judged by workers, which are copies of this program.
-struct JudgingCommand : Command {
+/// One that has cases checked by workers, which are copies of this program.
+struct CheckingCommand : Command {
   /// Throws InvalidArgument for a value out of range.
   fuzz::Rules rules() const;
   /// From here on, Ctrl-C ends the run in good order.
@@ -36,8 +36,8 @@ struct JudgingCommand : Command {
   std::vector<std::string> atol;
 };
 
-/// One that judges many.
-struct WorkerPoolCommand : JudgingCommand {
+/// One that checks many.
+struct WorkerPoolCommand : CheckingCommand {
   fuzz::RunOptions pool_options() const;
   /// Those of `ops` that match the filter. Throws InvalidArgument if none does.
   std::vector<std::string> ops_among(std::vector<std::string> ops) const;
@@ -82,7 +82,7 @@ struct DiffCommand final : Command {
   fuzz::Margins margins;
 };
 
-struct ShrinkCommand final : JudgingCommand {
+struct ShrinkCommand final : CheckingCommand {
   ExitStatus run() const override;
 
   std::string file;
@@ -136,7 +136,7 @@ struct OpsCommand final : Command {
   bool markdown = false;
 };
 
-struct WorkerCommand final : JudgingCommand {
+struct WorkerCommand final : CheckingCommand {
   ExitStatus run() const override;
 };
 

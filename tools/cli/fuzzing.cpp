@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <random>
+#include <set>
 
 #include "common/base/files.h"
 #include "fuzz/check/losses.h"
@@ -35,13 +36,11 @@ ResultFiles claim_shrunk_files(const ShrinkCommand& command, const std::string& 
                                const std::vector<fuzz::EngineSummary>& engines) {
   auto files =
       ResultFiles::around("shrink", case_file, command.outputs.with_reports(files_of(loaded)));
-  const auto claim_beside = [&](bool has_nodes) {
-    const fuzz::FindingFiles beside(case_file, has_nodes);
-    for (const std::string& file : beside.files(engines)) files.claim(file);
-    files.claim_folder(beside.data);
-  };
-  claim_beside(false);
-  if (loaded.test_case.model) claim_beside(true);
+  for (const bool has_nodes : std::set{false, loaded.test_case.model != nullptr}) {
+    for (const std::string& file : fuzz::files_beside(case_file, has_nodes, engines))
+      files.claim(file);
+  }
+  files.claim_folder(case_file + ".data");
   if (is_model(command.out)) {
     files.claim(command.out);
     files.claim_folder(command.out + ".inputs");
@@ -55,11 +54,12 @@ ExitStatus FuzzCommand::run() const {
   fuzz::CampaignOptions options = campaign;
   std::vector<std::string>& ops = options.plan.ops;
   const fuzz::Names onnx_ops = fuzz::onnx_models::generated_ops();
+  const auto of_onnx = std::ranges::count_if(ops, fuzz::is_onnx_op);
+  require(of_onnx == 0 || of_onnx == std::ssize(ops),
+          "--ops takes our ops or ONNX's, and not both");
   for (const std::string& name : ops) {
-    require(fuzz::is_onnx_op(name) == fuzz::is_onnx_op(ops[0]),
-            "--ops takes our ops or ONNX's, and not both");
-    if (!fuzz::is_onnx_op(name)) within("--ops", [&] { builtin_ops().at(name); });
-    require(!fuzz::is_onnx_op(name) || std::ranges::count(onnx_ops, name) > 0, "--ops: {}",
+    if (of_onnx == 0) within("--ops", [&] { builtin_ops().at(name); });
+    require(of_onnx == 0 || std::ranges::count(onnx_ops, name) > 0, "--ops: {}",
             unknown_name("ONNX op", name, {onnx_ops.begin(), onnx_ops.end()}));
   }
   options.takes_ops_of_engines = ops.empty();
@@ -68,10 +68,6 @@ ExitStatus FuzzCommand::run() const {
     ops.insert(ops.end(), onnx_ops.begin(), onnx_ops.end());
   }
   ops = ops_among(ops);
-  if (options.takes_ops_of_engines) {
-    std::ranges::copy_if(ops, std::back_inserter(options.model_ops), fuzz::is_onnx_op);
-    if (options.model_ops.size() < ops.size()) std::erase_if(ops, fuzz::is_onnx_op);
-  }
   options.plan = {seed.value_or(std::random_device()() % 1'000'000'000), ops, engines.settings()};
   options.shard = shard_from(shard);
   require(options.plan.seed >= 0 && options.plan.seed < std::int64_t{1} << 53,
@@ -126,34 +122,33 @@ ExitStatus ShrinkCommand::run() const {
                     : std::nullopt;
   if (!shrunk) shrunk = shrink_from(whole);
   require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
-  const bool has_nodes = shrunk->test_case.has_nodes();
-  if (!has_nodes)
-    std::tie(shrunk->test_case.model, shrunk->test_case.outputs) =
-        std::pair(nullptr, fuzz::ByName<std::string>());
-  const bool needs_export = is_model(out) && !has_nodes;
+  fuzz::Case& small = shrunk->test_case;
+  std::string sizes =
+      fmt::format("{} steps became {}", whole.graph.steps().size(), small.graph.steps().size());
+  bool needs_export = false;
+  if (small.has_nodes()) {
+    sizes = fmt::format("its nodes became {}", small.model->json.at("nodes").as_list().size());
+  } else {
+    std::tie(small.model, small.outputs) = std::pair(nullptr, fuzz::ByName<std::string>());
+    needs_export = is_model(out);
+  }
   files.replace([&] {
-    shrunk->finding.onnx =
-        save_finding(case_file, {shrunk->test_case}, shrunk->finding, record.engines);
+    shrunk->finding.onnx = save_finding(case_file, {small}, shrunk->finding, record.engines);
     if (needs_export) {
       within(
           fmt::format("the case is in {}, but cannot be {}", printable(case_file), printable(out)),
-          [&] { save_as_model(out, shrunk->test_case); });
+          [&] { save_as_model(out, small); });
     }
   });
 
   fuzz::Finding& finding = record.findings.emplace_back(shrunk->finding);
   std::tie(finding.name, finding.file, finding.needs) =
-      std::tie(whole.name, case_file, shrunk->test_case.settings);
+      std::tie(whole.name, case_file, small.settings);
   finding.node = first.node;
   finding.replay = options.replay_of(case_file);
   options.on_finding(finding);
-  show(fmt::format("{}, in {}{}\n",
-                   has_nodes
-                       ? fmt::format("its nodes became {}",
-                                     shrunk->test_case.model->json.at("nodes").as_list().size())
-                       : fmt::format("{} steps became {}", whole.graph.steps().size(),
-                                     shrunk->test_case.graph.steps().size()),
-                   printable(case_file), shrunk->is_unfinished ? "; time ran out" : ""));
+  show(fmt::format("{}, in {}{}\n", sizes, printable(case_file),
+                   shrunk->is_unfinished ? "; time ran out" : ""));
   if (needs_export)
     show(fmt::format("and as a model in {0}, with its inputs in {0}.inputs\n", printable(out)));
   return outputs.write_reports(record) ? found_fault : bad_input;

@@ -85,7 +85,7 @@ void add_model_inputs(CLI::App& line, ModelOptions& model) {
 
 // Each adds the options of one kind of command, after those of the kind that it extends.
 
-void add_options(CLI::App& line, JudgingCommand& command) {
+void add_options(CLI::App& line, CheckingCommand& command) {
   add_list(line, "--engines", command.engines.lists,
            "The engines to test: cpu, gl, onnxruntime, onnxruntime-web, opencv, openvino or "
            "exec:COMMAND (default: cpu,gl)");
@@ -96,7 +96,7 @@ void add_options(CLI::App& line, JudgingCommand& command) {
 }
 
 void add_options(CLI::App& line, WorkerPoolCommand& command) {
-  add_options(line, static_cast<JudgingCommand&>(command));
+  add_options(line, static_cast<CheckingCommand&>(command));
   line.add_option("--jobs", command.jobs,
                   "Worker processes (default: one for each core, or one on a real GPU)");
   add_file(line, "--known", command.known, "A list of accepted findings, or an earlier report");
@@ -150,7 +150,7 @@ void add_options(CLI::App& line, DiffCommand& command) {
 }
 
 void add_options(CLI::App& line, ShrinkCommand& command) {
-  add_options(line, static_cast<JudgingCommand&>(command));
+  add_options(line, static_cast<CheckingCommand&>(command));
   line.add_option("CASE", command.file, "A file with one case, or a model")->required();
   add_model_inputs(line, command.model);
   line.add_option("--out", command.out, "The file for the smaller case, or a .onnx")->required();

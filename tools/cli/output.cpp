@@ -84,7 +84,7 @@ void show_progress(const std::string& text) {
 void end_progress() { show_progress(""); }
 
 void show_step(const std::string& engine, int step) {
-  show_progress(engine.empty() ? fmt::format("judging step {}", step)
+  show_progress(engine.empty() ? fmt::format("checking step {}", step)
                                : fmt::format("running step {} on {}", step, printable(engine)));
 }
 

@@ -57,7 +57,7 @@ void warn(std::span<const std::string> warnings);
 void report_to_terminal(fuzz::RunOptions& options);
 /// Replaces that line.
 void show_progress(const std::string& text);
-/// That line, for a network: which step an engine, or with "" the judge, has come to.
+/// That line, for a network: which step an engine, or with "" the checker, has come to.
 void show_step(const std::string& engine, int step);
 void end_progress();
 

@@ -1,7 +1,5 @@
 #include "fuzz/onnx/shrink/edits.h"
 
-#include <lockstep/operand.h>
-
 namespace lockstep::fuzz {
 namespace {
 
@@ -14,37 +12,20 @@ Constant tensor_named(const ModelParts& parts, const std::string& name) {
   return *found;
 }
 
-/// Gives a tensor other elements, from their positions in its new shape, and maybe another type.
-void refill(
-    ModelParts& parts, const std::string& name, const Shape& shape,
-    const std::function<double(const Operand& old, const Index&, std::int64_t flat)>& value_at,
-    std::optional<ElementType> type = {}) {
+void change_elements(ModelParts& parts, const std::string& name, const ElementChange& change,
+                     std::optional<ElementType> new_type = {}) {
   const Constant old = tensor_named(parts, name);
-  const Operand elements(*old.values);
-  HostTensor values({shape, dtype_for(type.value_or(old.type))});
-  std::int64_t flat = 0;
-  for_each_index({shape.begin(), shape.end()}, [&](const Index& at) {
-    values.set(flat, value_at(elements, at, flat));
-    ++flat;
-  });
-  parts.set_tensor(name, {type.value_or(old.type), std::make_shared<HostTensor>(values)},
+  const ElementType type = new_type.value_or(old.type);
+  parts.set_tensor(name, {type, with_elements(*old.values, dtype_for(type), change)},
                    parts.is_constant(name));
 }
 
-void change_elements(ModelParts& parts, const std::string& name,
-                     const std::function<double(double value, std::int64_t flat)>& change,
-                     std::optional<ElementType> type = {}) {
-  refill(
-      parts, name, tensor_named(parts, name).values->shape(),
-      [&](const Operand& old, const Index&, std::int64_t flat) {
-        return change(old.values[flat], flat);
-      },
-      type);
-}
-
-void crop(ModelParts& parts, const std::string& name, const Shape& shape) {
-  refill(parts, name, shape,
-         [](const Operand& old, const Index& at, std::int64_t) { return old.at(at); });
+/// Crops the tensor, unless the shape has another rank, and then keeps its elements.
+void resize(ModelParts& parts, const std::string& name, const Shape& shape) {
+  const Constant old = tensor_named(parts, name);
+  const Listed values = shape.rank() == old.values->shape().rank() ? cropped(*old.values, shape)
+                                                                   : with_shape(*old.values, shape);
+  parts.set_tensor(name, {old.type, values}, parts.is_constant(name));
 }
 
 Shape shape_of(const ModelParts& parts, const std::string& name) {
@@ -69,7 +50,7 @@ void resize_all(ModelParts& parts, const Names& tensors, std::int64_t from, std:
     if (!is_parameter(parts, name)) {
       Dims shape = shape_of(parts, name);
       std::ranges::replace(shape, from, to);
-      crop(parts, name, shape);
+      resize(parts, name, shape);
     } else if (with_mentions) {
       change_elements(parts, name, [&](double x, std::int64_t) {
         return x == static_cast<double>(from) ? static_cast<double>(to) : x;
@@ -117,7 +98,7 @@ bool shrink_axis(ModelEditor& editor, std::span<const AxisOf> axes) {
     for (const AxisOf& other : axes) {
       if (other.size == one.size && editor.attempt([&](ModelParts& parts) {
             for (const AxisOf& at : {one, other})
-              crop(parts, at.tensor, shape_of(parts, at.tensor).with(at.axis, size));
+              resize(parts, at.tensor, shape_of(parts, at.tensor).with(at.axis, size));
           }))
         return true;
     }
@@ -137,12 +118,7 @@ void settle_rank(ModelEditor& editor, const std::string& name) {
     fewer.erase(fewer.begin() + axis);
   }
   for (const Dims& other : shapes) {
-    if (editor.attempt([&](ModelParts& parts) {
-          refill(parts, name, other, [](const Operand& old, const Index&, std::int64_t flat) {
-            return old.values[flat];
-          });
-        }))
-      return;
+    if (editor.attempt([&](ModelParts& parts) { resize(parts, name, other); })) return;
   }
 }
 
@@ -173,7 +149,7 @@ void retype_as_float(ModelParts& parts, const Names& tensors, ElementType from) 
 }
 
 void simplify_numbers(ModelEditor& editor, const std::string& name) {
-  const auto attempt = [&](const std::function<double(double value, std::int64_t index)>& change) {
+  const auto attempt = [&](const ElementChange& change) {
     return editor.attempt([&](ModelParts& parts) { change_elements(parts, name, change); });
   };
   const auto counting = [](std::int64_t i) { return static_cast<double>(i % 9 + 1); };

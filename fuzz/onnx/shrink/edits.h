@@ -4,7 +4,7 @@
 
 #include "common/base/text.h"
 #include "fuzz/onnx/model.h"
-#include "fuzz/shrink/shrinker.h"
+#include "fuzz/shrink/shrink.h"
 
 namespace lockstep::fuzz {
 
@@ -26,8 +26,6 @@ class ModelEditor {
 
   /// An edit may break a rule, or throw InvalidArgument.
   bool attempt(const std::function<void(ModelParts&)>& edit);
-  /// Gives a node's results as tensors, with their true values, in the node's place.
-  void cut(ModelParts& parts, const Node& node, bool as_constants);
 
  private:
   void refresh();
@@ -43,8 +41,6 @@ class ModelEditor {
 bool all_uses(const ModelParts& parts, const std::string& name,
               const std::function<bool(const Node&, std::size_t)>& holds);
 
-void drop_nodes(ModelEditor& editor);
-void simplify_nodes(ModelEditor& editor);
 void simplify_declarations(ModelEditor& editor);
 void shrink_shapes(ModelEditor& editor);
 void simplify_values(ModelEditor& editor);

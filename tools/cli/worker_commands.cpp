@@ -1,4 +1,4 @@
-// What the commands that judge have in common.
+// What the commands that check cases have in common.
 
 #include <charconv>
 #include <cstdlib>
@@ -6,7 +6,7 @@
 
 #include "common/base/cores.h"
 #include "common/base/files.h"
-#include "fuzz/workers/remote_worker.h"
+#include "fuzz/workers/worker.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -70,7 +70,7 @@ bool is_one_large_case(const fuzz::LoadedCases& loaded) {
 
 }  // namespace
 
-fuzz::Rules JudgingCommand::rules() const {
+fuzz::Rules CheckingCommand::rules() const {
   const auto relative = numbers_of("--rtol", rtol);
   const auto absolute = numbers_of("--atol", atol);
   fuzz::Rules rules;
@@ -83,7 +83,7 @@ fuzz::Rules JudgingCommand::rules() const {
   return rules;
 }
 
-fuzz::RunOptions JudgingCommand::run_options(const EngineOptions& chosen) const {
+fuzz::RunOptions CheckingCommand::run_options(const EngineOptions& chosen) const {
   rules();
   require(timeout > 0, "--timeout must be above 0");
   const std::atomic<bool>& interrupted = catch_interrupts();
