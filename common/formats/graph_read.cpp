@@ -15,7 +15,7 @@ namespace {
 
 /// For each tensor: the referee holds a float64 copy of every operand.
 constexpr std::int64_t max_case_elements = std::int64_t{1} << 28;
-/// For all of them: the judge keeps each one until the case ends.
+/// For all of them: the checker keeps each one until the case ends.
 constexpr std::int64_t max_total_elements = std::int64_t{1} << 30;
 /// For the steps, and for the inputs.
 constexpr std::size_t max_steps = 10'000;

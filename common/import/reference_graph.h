@@ -10,7 +10,7 @@ namespace lockstep::lowering {
 enum class Doubles : std::uint8_t {
   /// A node is refused if `float32` would not give its true result.
   kept,
-  /// It is taken for `float32`. This is for judging, never for a result that a user is given.
+  /// It is taken for `float32`. This is for checking, never for a result that a user is given.
   as_floats
 };
 

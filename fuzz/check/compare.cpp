@@ -68,7 +68,10 @@ class Mistakes {
         fmt::format("{} of {} elements differ from {}; at {} got {}, wanted {}, allowed {}", count_,
                     shape_.elements(), source, to_string(worst_at_), number(worst_got_),
                     number(worst_allowed_.value), describe(worst_allowed_)),
-        pattern_.describe(shape_), heat_map_, {}, extent()};
+        pattern_.describe(shape_),
+        heat_map_,
+        {},
+        extent()};
   }
 
  private:
@@ -256,7 +259,9 @@ class Comparator {
   /// it.
   bool is_open_;
   Mistakes mistakes_;
-  bool only_truncates_ = true;
+  /// A few sums may all be a little too small by chance.
+  bool only_truncates_ =
+      shared_step_.step.entry.summands == Summands::none || got_.elements() >= 32;
   /// A bound that is wider than this share of its value is blunt.
   double sharpness_ = std::max(0x1p-13, epsilon_of(format_) / 2);
   std::int64_t weak_elements_ = 0;

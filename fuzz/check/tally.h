@@ -28,7 +28,7 @@ struct EngineTally {
   std::int64_t checks = 0;
   /// Checks whose bounds were too wide to prove anything. Only a probe lets one cover its op.
   std::int64_t weak_checks = 0;
-  /// The same two, for results that were judged through values that went unseen.
+  /// The same two, for results that were checked through values that went unseen.
   std::int64_t regions = 0;
   std::int64_t weak_regions = 0;
   std::int64_t probes = 0;

@@ -86,7 +86,7 @@ Shaping share_of(std::uint64_t share, std::uint64_t shares) {
 /// Gives each line exactly that mean, and no element that is equal to it.
 Shaping balanced(std::int64_t length, float mean) {
   return [=](HostTensor& x, SplitMix& /*rng*/) {
-    for (std::int64_t first = 0; length > 1 && first < x.elements(); first += length) {
+    for (std::int64_t first = 0; length > 1 && first + length <= x.elements(); first += length) {
       const std::span<float> line = x.values<float>().subspan(first, length);
       for (std::int64_t i = 0; i < length / 2; ++i) line[length - 1 - i] = -line[i];
       if (length % 2 == 0) continue;

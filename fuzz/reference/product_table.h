@@ -63,7 +63,7 @@ class ProductTable {
   std::vector<Block> blocks_;
   const Block* latest_ = nullptr;
   std::atomic<bool> is_abandoned_ = false;
-  /// Computes a large table's blocks while the judge reads the earlier ones.
+  /// Computes a large table's blocks while the checker reads the earlier ones.
   std::future<void> runner_ahead_;
 };
 

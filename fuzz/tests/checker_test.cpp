@@ -1,4 +1,4 @@
-// Proof that the judge can fail.
+// Proof that the checker can fail.
 
 #include "engine_cpu/workspace.h"
 #include "fuzz/shrink/shrink.h"

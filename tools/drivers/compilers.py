@@ -1,4 +1,4 @@
-"""Runs link.py on each GPU's compiler, and judges its statistics. tools/compile-shaders calls this.
+"""Runs link.py on each GPU's compiler, and checks its statistics. tools/compile-shaders calls this.
 
 A drm-shim stands in for the kernel's driver, so Mesa compiles as it would for the real GPU.
 """
@@ -67,7 +67,7 @@ def link_command(compiler: Compiler, drivers: Path) -> list[str]:
     return ["env", "-i", *python, "-I", str(Path(__file__).with_name("link.py"))]
 
 
-def judge(compiler: Compiler, shader: Path, error: str | None, messages: list[str]) -> Result:
+def result_of(compiler: Compiler, shader: Path, error: str | None, messages: list[str]) -> Result:
     if error is not None:
         return Result(shader, "failed: " + " ".join((messages or [error])[0].split()))
     line = next((each for each in messages if re.search(compiler.statistics, each)), "")
@@ -93,7 +93,7 @@ def compile_all(compiler: Compiler, command: list[str], shaders: list[Path]) -> 
         renderer, *answers = [json.loads(line) for line in process.stdout.splitlines()] or [""]
         if compiler.renderer not in renderer:
             sys.exit(f"{compiler.renderer} did not open: {renderer}\n{process.stderr}")
-        results += [judge(compiler, shader, **answer)
+        results += [result_of(compiler, shader, **answer)
                     for shader, answer in zip(rest, answers, strict=False)]
         if len(answers) < len(rest):
             results.append(Result(rest[len(answers)], "failed: the compiler crashed or hung "

@@ -1,4 +1,4 @@
-// `compile`, on both engines. The fuzzer judges its values; these hold it to its other promises.
+// `compile`, on both engines. The fuzzer checks its values; these hold it to its other promises.
 
 #include <lockstep/lockstep.h>
 

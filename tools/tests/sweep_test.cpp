@@ -1,4 +1,4 @@
-// Both engines before the judge, on whichever driver the environment picks.
+// Both engines before the checker, on whichever driver the environment picks.
 
 #include <lockstep/cpu.h>
 #include <lockstep/gl.h>
@@ -6,7 +6,7 @@
 #include "common/tests/support.h"
 #include "fuzz/backends/engine_backend.h"
 #include "fuzz/check/checker.h"
-#include "fuzz/generate/sweep.h"
+#include "fuzz/generate/generator.h"
 
 namespace lockstep::test {
 namespace {

@@ -7,7 +7,7 @@ namespace lockstep::fuzz {
 namespace {
 
 /// The coordinates in x that go with one element of what is gathered or scattered.
-struct Place {
+struct Target {
   Index coordinates;
   bool is_inside = true;
   /// False if an index went unseen, and may have been another.
@@ -22,50 +22,50 @@ struct Place {
 };
 
 /// The sizes of what some indices gather, and the place of each element of that.
-struct Places {
+struct Targets {
   Index sizes;
-  std::function<Place(const Index&)> of;
+  std::function<Target(const Index&)> of;
 };
 
-Places by_slice(const Operands& in, std::int64_t given_axis) {
+Targets by_slice(const Operands& in, std::int64_t given_axis) {
   const Operand& x = in[0];
   const int axis = static_cast<int>(given_axis < 0 ? given_axis + x.rank() : given_axis);
   const int after = axis + in[1].rank();
   return {
       x.sizes.part(0, axis).followed_by(in[1].sizes).followed_by(x.sizes.part(axis + 1, x.rank())),
       [=, &in](const Index& at) {
-        Place place{at.part(0, axis).followed_by({0}).followed_by(at.part(after, at.rank()))};
+        Target place{at.part(0, axis).followed_by({0}).followed_by(at.part(after, at.rank()))};
         place.index_by(in[1](at.part(axis, after)), in[0], axis);
         return place;
       }};
 }
 
-Places by_element(const Operands& in, std::int64_t axis) {
+Targets by_element(const Operands& in, std::int64_t axis) {
   return {in[1].sizes, [=, &in](const Index& at) {
-            Place place{at};
+            Target place{at};
             place.index_by(in[1](at), in[0], axis);
             return place;
           }};
 }
 
-Places by_tuple(const Operands& in, std::int64_t batch_dims) {
+Targets by_tuple(const Operands& in, std::int64_t batch_dims) {
   const int first = static_cast<int>(batch_dims);
   const int end = first + static_cast<int>(in[1].sizes[-1]);
   const int outer = in[1].rank() - 1;
   return {in[1].sizes.part(0, outer).followed_by(in[0].sizes.part(end, in[0].rank())),
           [=, &in](const Index& at) {
-            Place place{at.part(0, first)
-                            .followed_by(in[0].sizes.part(first, end))
-                            .followed_by(at.part(outer, at.rank()))};
+            Target place{at.part(0, first)
+                             .followed_by(in[0].sizes.part(first, end))
+                             .followed_by(at.part(outer, at.rank()))};
             for (int axis = first; axis < end; ++axis)
               place.index_by(in[1](at.part(0, outer).followed_by({axis - first})), in[0], axis);
             return place;
           }};
 }
 
-Expected gathered(const Operand& x, const Places& places) {
+Expected gathered(const Operand& x, const Targets& places) {
   return {places.sizes, x.dtype, [=, &x](const Index& at) {
-            const Place place = places.of(at);
+            const Target place = places.of(at);
             const Allowed found = place.is_inside ? x(place.coordinates) : 0;
             return place.is_certain ? found : Allowed::anything(found.value);
           }};
@@ -85,12 +85,12 @@ Allowed combined(const std::vector<Allowed>& values, const Operands& in,
   }
 }
 
-Expected scattered(const Operands& in, const Places& places, ScatterReduction reduction) {
+Expected scattered(const Operands& in, const Targets& places, ScatterReduction reduction) {
   const Operand& x = in[0];
   // By position in x: its element, and then its updates.
   std::map<std::int64_t, std::vector<Allowed>> meeting;
   for_each_index(places.sizes, [&](const Index& at) {
-    const Place place = places.of(at);
+    const Target place = places.of(at);
     if (!place.is_inside) return;
     const std::int64_t flat = flat_index(place.coordinates, x.sizes);
     meeting.try_emplace(flat, 1, x[flat]).first->second.push_back(in[2](at));

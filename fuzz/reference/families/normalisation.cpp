@@ -4,7 +4,7 @@
 namespace lockstep::fuzz {
 namespace {
 
-using Results = std::vector<Allowed>;
+using LineResults = std::vector<Allowed>;
 
 struct Exponentials {
   Exponentials(const Line& line, const Operands& in) : peak(folded(line, -infinity, larger)) {
@@ -14,20 +14,20 @@ struct Exponentials {
   }
 
   Allowed peak;
-  Results terms;
+  LineResults terms;
   Allowed total = 0;
 };
 
-Results softmax(const Line& line, const Operands& in) {
+LineResults softmax(const Line& line, const Operands& in) {
   Exponentials pieces(line, in);
   for (Allowed& term : pieces.terms) term = term / pieces.total;
   return pieces.terms;
 }
 
-Results log_softmax(const Line& line, const Operands& in) {
+LineResults log_softmax(const Line& line, const Operands& in) {
   const Exponentials pieces(line, in);
   const Allowed log_of_total = logarithm(pieces.total);
-  Results results;
+  LineResults results;
   for (const Allowed& x : line) results.push_back(x - pieces.peak - log_of_total);
   return results;
 }
@@ -37,7 +37,7 @@ Proposal propose_softmax(ShapeRng& draw) {
   return {{x}, SoftmaxOptions{draw.coin() ? -1 : draw.axis(x.shape.rank())}};
 }
 
-OpEntry along_axis(const char* bound, Results (*function)(const Line&, const Operands&)) {
+OpEntry along_axis(const char* bound, LineResults (*function)(const Line&, const Operands&)) {
   const auto reference = [=](const Operands& in, const SoftmaxOptions& options) -> Expected {
     return {in[0].sizes, DType::float32,
             by_line(in[0], options.axis, options.axis,
@@ -91,7 +91,7 @@ Expected layer_norm(const Operands& in, const LayerNormOptions& options) {
     Allowed mean = total.mean(count, in.summing);
     if (count > 1 && in.summing.depth == infinity)
       mean.include(running_mean(line, mean, in.summing));
-    Results distances;
+    LineResults distances;
     Sum squares;
     for (const Allowed& x : line) squares.add(squared(distances.emplace_back(x - mean)));
     const Allowed factor = inverse_deviation(squares.mean(count, in.summing), options.epsilon);

@@ -10,6 +10,8 @@ from . import _native
 from .arrays import Array, dtype_name, to_json
 
 NARROW = ("float16", "bfloat16")
+# A function declares no sizes at which it changes its method, so the fuzzer aims at the usual ones.
+BLOCK_SIZES = {f"a block of {2**power}": 2**power for power in range(5, 13)}
 Hosts = Sequence[_native.Host | None]
 
 
@@ -66,7 +68,7 @@ class Declaration:
         self.key = to_json(hello)
         settings = {"layout": {"values": list(layouts), "share": 0.4}} if layouts else {}
         self.json = to_json({**hello, "arithmetic": {**arithmetic, "rounding": rounding},
-                             "settings": settings})
+                             "settings": settings, "thresholds": BLOCK_SIZES})
 
     def objection(self, operands: Hosts, attributes: str, result: Array, dtype: str) -> str:
         """What is wrong with a result that its copy in `float32` does not show, or ""."""

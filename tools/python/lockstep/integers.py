@@ -1,4 +1,4 @@
-"""The judge's integers wrap at 32 bits, and a caller's may wrap sooner or later."""
+"""The checker's integers wrap at 32 bits, and a caller's may wrap sooner or later."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ def _computed(op: str, operands: Hosts, attributes: str, dtype: str) -> Array:
 
 def require_no_overflow(op: str, operands: Hosts, attributes: str,
                         dtypes: Sequence[str | None]) -> None:
-    """Raises InvalidArgument if the judge would wrap a result that the operands' type holds."""
+    """Raises InvalidArgument if the checker would wrap a result that the operands' type holds."""
     if op not in WRAPPING_OPS or not dtypes or dtypes[0] not in ("int64", "uint64", "uint32"):
         return
     if (np.abs(_computed(op, operands, attributes, "float32")) >= 2**31).any():
