@@ -46,7 +46,9 @@ class FunctionBackend final : public Backend, Machine {
 
   Trace run(const Case& test_case, const StepObserver& observer) override {
     graph_ = &test_case.graph;
-    settings_ = declared().settings_from(test_case.settings);
+    // A kept failure may have a layout that is no longer drawn.
+    settings_ =
+        declared().info.variations.empty() ? Dict() : declared().settings_from(test_case.settings);
     values_.assign(graph_->value_count(), nullptr);
     Trace trace{declared().info.promises, declared().info.thresholds};
     trace_run(

@@ -51,6 +51,9 @@ struct Grid {
   float epsilon;
   float smallest_normal;
   float phase;
+  /// For a quarter of a ULP of error that is each value's own. Without it, two values that lie
+  /// alike would be rounded apart too seldom for a few draws to show that.
+  std::uint32_t key;
   /// The mean error of a directed rounding, in ULP.
   float drift;
   /// Sizes below the one become 0, and those above the other become infinite.
@@ -68,7 +71,9 @@ LOCKSTEP_WIDEST_LANES void round_onto(Grid grid, std::span<float> values, const 
     const float steps = std::bit_cast<float>(size) / ulp;
     const float shifted = steps + grid.phase;
     const bool is_exact = (bits_of(whole(steps)) == bits_of(steps)) | (size >= exponent_bits);
-    float error = either(is_exact, 0, signed_as(x, ulp * (whole(shifted) - shifted + grid.drift)));
+    const float ulps =
+        signed_as(x, whole(shifted) - shifted + grid.drift) + hashed(x, grid.key) / 4;
+    float error = either(is_exact, 0, ulp * ulps);
     error = either(size < bits_of(grid.flushed), -x, error);
     values[i] = either(size > bits_of(grid.largest), x * std::numeric_limits<float>::infinity(),
                        values[i] + scale * error);
@@ -89,7 +94,7 @@ void add_noise(const Noise& noise, std::span<float> values, std::span<const floa
 
   const bool is_nearest = noise.mode == RoundingRule::nearest;
   const auto tiny = static_cast<float>(smallest_normal(noise.format));
-  round_onto({static_cast<float>(epsilon_of(noise.format)), tiny, uniform() / 2,
+  round_onto({static_cast<float>(epsilon_of(noise.format)), tiny, uniform() / 2, ~key,
               is_nearest ? 0 : uniform() / 2, !is_nearest && uniform() > 0 ? tiny : 0,
               uniform() > 0 ? static_cast<float>(largest_finite(noise.format))
                             : std::numeric_limits<float>::infinity()},

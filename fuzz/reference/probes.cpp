@@ -151,7 +151,8 @@ std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, s
     return summands == Summands::products ? factor : full;
   };
   const std::int64_t shares = ceil_div(terms, room);
-  constexpr std::int64_t most_shares = 256;
+  // A fusion's probes fold all its weights anew, so a long one is left to simulated rounding.
+  const std::int64_t most_shares = !is_regrouped ? 256 : result_bits > 11 ? 16 : 4;
   if (shares > most_shares) return {};
   for (std::int64_t share = 0; share < shares; ++share)
     probes.push_back(

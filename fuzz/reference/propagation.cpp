@@ -11,6 +11,14 @@ Allowed as_whole_number(Allowed x, DType dtype) {
   return x;
 }
 
+std::shared_ptr<const Operand> moved(const Evaluation& step) {
+  const Expected& expected = step.expected();
+  std::vector<Allowed> ranges;
+  ranges.reserve(expected.sizes.product());
+  for_each_index(expected.sizes, [&](const Index& at) { ranges.push_back(expected.at(at)); });
+  return std::make_shared<Operand>(expected.sizes, expected.dtype, std::move(ranges));
+}
+
 }  // namespace
 
 Propagation::Propagation(const Graph& graph, const std::vector<Listed>& seen,
@@ -146,7 +154,12 @@ std::shared_ptr<const Operand> Propagation::allowed_by(const Evaluation& exact,
 }
 
 void Propagation::carry(const Step& step) {
-  auto ranges = allowed_by(evaluation_of(step), model_of(step), step.result);
+  const Evaluation exact = evaluation_of(step);
+  const ErrorModel model = model_of(step);
+  // A change of layout within a node is our lowering's, and the engine rounds nothing in it.
+  const bool is_ours = rewriting_ && !step.source.value().is_result && !model.excused &&
+                       (step.op == "transpose" || step.op == "reshape");
+  auto ranges = is_ours ? moved(exact) : allowed_by(exact, model, step.result);
   unseen_[step.result] = std::move(ranges);
 }
 

@@ -35,8 +35,9 @@ Tensor without_the_last_term(const Call& call, const Tensor& y) {
   return y.engine().run(call.op, operands, call.any_options);
 }
 
-std::string message_for(const Tampering& tampering, const Case& test_case) {
-  const Verdict verdict = Checker(backends_with(tampering))(test_case);
+std::string message_for(const Tampering& tampering, const Case& test_case,
+                        const Promises& promises = {}) {
+  const Verdict verdict = Checker(backends_with(tampering, promises))(test_case);
   if (verdict.findings.size() != 1) return "not just one finding";
   EXPECT_EQ(verdict.findings[0].engine, "tampered");
   return verdict.findings[0].message;
@@ -70,13 +71,17 @@ TEST(Probes, CoverSoftmaxNormsPoolsAndScans) {
   const auto slightly_large = [](const Call&, const Tensor& y) { return y * 1.0002; };
   for (const Case& test_case :
        {one_step("softmax", {{2, 20'000}}), one_step("logsumexp", {{20'000}}),
-        one_step("layer_norm", {{2, 20'001}}), one_step("mean", {{20'000, 2}}, {{"axes", List{0}}}),
+        one_step("mean", {{20'000, 2}}, {{"axes", List{0}}}),
         one_step("avg_pool", {{100, 100, 2}}, {{"window", List{100, 100}}})}) {
     EXPECT_THAT(message_for(slightly_large, test_case), HasSubstr("probed with"))
         << test_case.label_of(1).op;
     const Verdict sound = Checker({cpu_backend()})(test_case);
     EXPECT_TRUE(sound.passed() && sound.unproven.empty()) << test_case.label_of(1).op;
   }
+  // An engine that declares a depth takes no running mean, whose bound is far wider.
+  EXPECT_THAT(message_for(slightly_large, one_step("layer_norm", {{2, 20'001}}),
+                          {.arithmetic = {.sum_depth = 64}}),
+              HasSubstr("elements differ"));
   const auto late_bits_lost =
       editing("cumsum", [](HostTensor& y) { y.set(19'999, y.at(19'999) * 1.0002); });
   EXPECT_THAT(message_for(late_bits_lost, one_step("cumsum", {{20'000}})),

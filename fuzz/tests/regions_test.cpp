@@ -11,24 +11,6 @@ namespace {
 
 using namespace fuzz;
 
-/// Shows only the inputs and the last result, as an engine that takes whole graphs would.
-class WholeGraphBackend final : public Backend {
- public:
-  explicit WholeGraphBackend(const Tampering& tampering) : inner_(backends_with(tampering)[1]) {}
-
-  const std::string& name() const override { return inner_->name(); }
-  EngineInfo describe(const Dict& settings) override { return inner_->describe(settings); }
-  Trace run(const Case& test_case, const StepObserver& observer) override {
-    Trace trace = inner_->run(test_case, observer);
-    const auto& steps = test_case.graph.steps();
-    for (std::size_t i = 0; i + 1 < steps.size(); ++i) trace.values[steps[i].result] = nullptr;
-    return trace;
-  }
-
- private:
-  std::shared_ptr<Backend> inner_;
-};
-
 Case three_steps(const std::string& more = "") {
   return parse_case(more + R"(
     "inputs": {"x": {"shape": [3, 5], "random": {"seed": 1}}, "w": {"shape": [5, 4], "random": {"seed": 2}}},
@@ -39,7 +21,7 @@ Case three_steps(const std::string& more = "") {
 
 Checker seeing_only_the_end(const std::string& op, double factor) {
   const auto scale_one = [=](HostTensor& y) { y.set(0, y.at(0) * factor); };
-  return Checker({std::make_shared<WholeGraphBackend>(editing(op, scale_one))});
+  return Checker({std::make_shared<LastValueBackend>(backends_with(editing(op, scale_one))[1])});
 }
 
 TEST(Regions, ShowAFaultInAnyOfThreeStepsByTheirEndAlone) {

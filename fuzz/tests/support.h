@@ -64,6 +64,24 @@ inline fuzz::Backends backends_with(const Tampering& tampering, const Promises& 
           })};
 }
 
+/// Shows only the inputs and the last result, as an engine that takes whole graphs would.
+class LastValueBackend final : public fuzz::Backend {
+ public:
+  explicit LastValueBackend(std::shared_ptr<Backend> inner) : inner_(std::move(inner)) {}
+
+  const std::string& name() const override { return inner_->name(); }
+  EngineInfo describe(const Dict& settings) override { return inner_->describe(settings); }
+  fuzz::Trace run(const fuzz::Case& test_case, const StepObserver& observer) override {
+    fuzz::Trace trace = inner_->run(test_case, observer);
+    const auto& steps = test_case.graph.steps();
+    for (std::size_t i = 0; i + 1 < steps.size(); ++i) trace.values[steps[i].result] = nullptr;
+    return trace;
+  }
+
+ private:
+  std::shared_ptr<Backend> inner_;
+};
+
 /// Lets `change` edit each result of one op.
 inline Tampering editing(const std::string& op, const std::function<void(HostTensor&)>& change) {
   return [=](const Call& call, const Tensor& result) {

@@ -73,7 +73,7 @@ def case(draw: random.Random, number: int) -> Json:
              for out, op, *operands in map(str.split, lines)]
     inputs = {}
     for key in sorted({each for line in lines for each in line.split()[2:]} & shapes.keys()):
-        scale = depth**-0.5 if key == "w" else draw.choice([0.1, 1, 1, 3])
+        scale = depth**-0.5 * draw.choice([1, 10]) if key == "w" else draw.choice([0.1, 1, 1, 3])
         elements = shapes[key][0] * (shapes[key][1:] or [1])[0]
         inputs[key] = {"shape": shapes[key],
                        **({"fill": 0.001} if key == "one" else values(draw, elements, scale))}
@@ -116,7 +116,7 @@ def main() -> None:
         doubts = [outcome["name"] for outcome in report["outcomes"] for step in outcome["unproven"]
                   if step["reason"] == "unconfirmed"]
         print(f"{engine:16}{count:8}{len(failed):8}{len(doubts):10}", *doubts[:5], flush=True)
-        for failure in report["failures"][:8]:
+        for failure in failed[:8]:
             print(f"  {failure['name']}: {failure['op']}: {failure['message'][:200]}")
         checks, alarms = checks + count, alarms + len(failed)
     print(f"{alarms} false alarms in {checks} checks")

@@ -116,8 +116,8 @@ class Network:
                                     ir_version=8), path)
 
 
-def serve(dtype: str, factor: str, *fusion: str) -> None:
-    """ONNX Runtime's adapter, with the fusion's result scaled."""
+def serve(dtype: str, factor: str, *fusions: str) -> None:
+    """ONNX Runtime's adapter, with each fusion's result scaled. A fusion is names with commas."""
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(HERE.parent / "adapters/onnxruntime"))
     import adapter
@@ -128,10 +128,11 @@ def serve(dtype: str, factor: str, *fusion: str) -> None:
         is_file = isinstance(call.model, str)
         model = onnx.load(call.model) if is_file else onnx.load_from_string(call.model)
         makers = {node.output[0]: node for node in model.graph.node}
-        if call.optimise and makers.keys() >= set(fusion) and not set(fusion[:-1]) & {*call.names}:
-            makers[fusion[-1]].output[0] = "right"
-            model.graph.initializer.append(numpy_helper.from_array(np.array(factor, dtype), "by"))
-            model.graph.node.append(helper.make_node("Mul", ["right", "by"], [fusion[-1]]))
+        model.graph.initializer.append(numpy_helper.from_array(np.array(factor, dtype), "by"))
+        for *inner, last in (fusion.split(",") for fusion in fusions):
+            if call.optimise and makers.keys() >= {*inner, last} and not {*inner} & {*call.names}:
+                makers[last].output[0] = f"right {last}"
+                model.graph.node.append(helper.make_node("Mul", [f"right {last}", "by"], [last]))
         return sound(replace(call, model=model.SerializeToString()), provider)
 
     adapter.load = load
@@ -151,12 +152,10 @@ def check(folder: Path, *fault: object) -> dict[str, Any]:
 def holds(kind: str, dtype: str, folder: Path) -> bool:
     network = Network(dtype)
     network.save(kind, folder / "m.onnx")
-    right = check(folder, dtype, 1, "none")
-    missed = []
-    for fusion in network.fusions:
-        failures = check(folder, dtype, 1 + FAULTS[dtype], *fusion)["failures"]
-        if not any(fusion[-1] in failure["nodes"] for failure in failures):
-            missed.append(fusion[-1])
+    right = check(folder, dtype, 1)
+    wrong = check(folder, dtype, 1 + FAULTS[dtype], *map(",".join, network.fusions))
+    blamed = {node for failure in wrong["failures"] for node in failure["nodes"]}
+    missed = [fusion[-1] for fusion in network.fusions if fusion[-1] not in blamed]
     print(f"{kind} in {dtype}: {len(network.fusions) - len(missed)} of {len(network.fusions)} "
           f"faults of {FAULTS[dtype]:.1%} are caught; with none, {len(right['failures'])} findings "
           f"and {right['summary']['unproven']} unproven steps", *missed, flush=True)

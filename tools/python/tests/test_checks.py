@@ -89,10 +89,11 @@ def test_a_precision_allows_what_float32_does_not(precision, function):
         lockstep.assert_op("matmul", a, b, got=function(a, b), precision="float32")
 
 
-def test_a_wide_bound_warns_and_probes_close_it():
+def test_probes_show_what_a_wide_bound_hides():
     a, b = floats(2, 40_000), floats(40_000, 2)
-    with pytest.warns(lockstep.WeakBoundWarning, match="assert_kernel"):
-        lockstep.assert_op("matmul", a, b, got=with_tf32_operands(a, b))
+    lockstep.assert_op("matmul", a, b, got=a @ b)
+    with pytest.raises(AssertionError, match="too large"):
+        lockstep.assert_op("matmul", a, b, got=a @ b * np.float32(1.05))
     lockstep.assert_kernel("matmul", np.matmul, a, b)
     with pytest.raises(AssertionError, match="operands keep 11 bits"):
         lockstep.assert_kernel("matmul", with_tf32_operands, a, b)
