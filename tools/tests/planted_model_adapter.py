@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnxruntime
 
@@ -13,6 +14,19 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "adapters/python"))
 from whole_models import Adapter, serve  # noqa: E402
 
 FAULT = sys.argv[1]
+
+#: These change the inputs, and the next ones the outputs.
+BEFORE = {
+    "tf32": lambda x: (x.view("uint32") & 0xFFFFE000).view("float32"),
+    "lost-term": lambda x: np.where(np.arange(x.shape[-1]) == 8191, 0, x),
+}
+AFTER = {
+    "type": lambda y: y.astype("float64"),
+    "slight": lambda y: y * y.dtype.type(1 + 2e-5),
+    "last-digits": lambda y: y * y.dtype.type(1 + 1e-6),
+    "zeros": np.zeros_like,
+    "nan": lambda y: np.where(y == y.max(), np.nan, y),
+}
 
 
 def plant(graph, optimises):
@@ -25,6 +39,12 @@ def plant(graph, optimises):
             node.op_type = "Softsign"
         if FAULT == "fusion" and is_fused and (source.op_type, node.op_type) == ("Neg", "Relu"):
             node.op_type = "Identity"
+        is_product = is_fused and (source.op_type, node.op_type) == ("MatMul", "Sin")
+        if FAULT == "fusions" and is_product and source.name in ("n2", "n14", "n27", "n37"):
+            (weights,) = [each for each in graph.initializer if each.name == source.input[1]]
+            source.input[1] = source.name + ".w"
+            scaled = onnx.numpy_helper.to_array(weights) * np.float32(1.01)
+            graph.initializer.append(onnx.numpy_helper.from_array(scaled, source.input[1]))
         if FAULT == "shipped" and len(outputs) == 1 and node.op_type == "Tanh":
             node.op_type = "Softsign"
         if FAULT == "crash" and node.op_type == "Tanh":
@@ -45,18 +65,13 @@ def load(call):
     session = onnxruntime.InferenceSession(model.SerializeToString())
 
     def run():
-        outputs = session.run(call.names, call.inputs)
-        if FAULT == "type":
-            return [each.astype("float64") for each in outputs]
-        return (
-            [each * each.dtype.type(1 + 2e-5) for each in outputs] if FAULT == "slight" else outputs
-        )
+        inputs = {name: BEFORE.get(FAULT, np.asarray)(x) for name, x in call.inputs.items()}
+        return list(map(AFTER.get(FAULT, np.asarray), session.run(call.names, inputs)))
 
     return run
 
 
 onnxruntime.set_default_logger_severity(4)
 models = {"opsets": [7, 21], "rtol": 2**-18, "optimiser": True}
-serve(
-    Adapter({"name": "planted", "device": FAULT, "models": models, "atol": 2**-20}, load, "", str)
-)
+declaration = {"name": "planted", "device": FAULT, "models": models, "atol": 2**-20}
+serve(Adapter(declaration | {"arithmetic": {"accumulator": "float32"}}, load, "", str))

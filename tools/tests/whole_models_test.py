@@ -29,10 +29,10 @@ class WholeModels(unittest.TestCase):
     def lockstep(self, status, *arguments):
         command = [ROOT / "build/lockstep", *map(str, arguments), "--json", "report.json"]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
-        self.assertIn(done.returncode, np.atleast_1d(status), done.stdout[-4000:] + done.stderr)
+        self.assertEqual(done.returncode, status, done.stdout[-4000:] + done.stderr)
         return json.loads((self.folder / "report.json").read_text())
 
-    def write_network(self, middle=("Neg", "Relu", "Tanh")):
+    def write_network(self, middle=("Tanh", "Neg", "Relu")):
         """Too deep to be judged as a whole. Its nodes are named by their places."""
         ops = ["MatMul", "Sin"] * 9 + list(middle) + ["MatMul", "Sin"] * 9
         nodes = [
@@ -51,6 +51,23 @@ class WholeModels(unittest.TestCase):
         case = {"lockstep": 1, "inputs": inputs, "onnx": model}
         (self.folder / "case.json").write_text(json.dumps(case))
 
+    def write_product(self, terms, dtype="float32"):
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        shapes = {"a": [4, terms], "b": [terms, 4], "y": [4, 4]}
+        a, b, y = (helper.make_tensor_value_info(name, kind, shapes[name]) for name in "aby")
+        graph = helper.make_graph([helper.make_node("MatMul", "ab", "y", "n")], "g", [a, b], [y])
+        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+        onnx.save(model, self.folder / "product.onnx")
+
+    def wrong_product(self, fault, terms, dtype="float32"):
+        """The message for a product that passes without the fault."""
+        self.write_product(terms, dtype)
+        check = ["check", "product.onnx", "--strict", "--engines"]
+        self.lockstep(0, *check, planted("none"))
+        (finding,) = self.lockstep(1, *check, planted(fault))["failures"]
+        self.assertEqual((finding["op"], finding["kind"]), ("MatMul", "value"))
+        return finding["message"]
+
     def only_finding(self, fault, *more):
         self.write_network()
         (finding,) = self.lockstep(1, "check", "net.onnx", *more, "--engines", planted(fault))[
@@ -64,9 +81,12 @@ class WholeModels(unittest.TestCase):
         report = self.lockstep(0, *check, "--update-baseline")
         layers = report["outcomes"][0]["layers"]
         self.assertEqual(sum(layer["engine"] == "onnxruntime" for layer in layers), 39)
-        # Most of its operands are 0, where an absolute tolerance proves nothing.
-        self.assertEqual([step["op"] for step in report["outcomes"][0]["unproven"]], ["Tanh"])
         self.assertEqual(self.lockstep(0, *check)["changes"], [])
+
+    def test_an_absolute_tolerance_proves_nothing_of_zeros(self):
+        self.write_network(("Neg", "Relu", "Tanh"))
+        report = self.lockstep(4, "check", "net.onnx", "--engines", "onnxruntime")
+        self.assertEqual([step["node"] for step in report["outcomes"][0]["unproven"]], ["n20"])
 
     def test_a_folder_with_the_engines_name_is_no_installation(self):
         self.write_network()
@@ -94,15 +114,53 @@ class WholeModels(unittest.TestCase):
         self.assertEqual(report["summary"]["passed"], 1)
 
     def test_a_wrong_kernel_is_named_by_its_node(self):
-        self.assertEqual(self.only_finding("kernel")["nodes"], ["n20"])
+        self.assertEqual(self.only_finding("kernel")["nodes"], ["n18"])
 
     def test_a_wrong_fusion_is_named_with_the_value_that_hides_it(self):
         finding = self.only_finding("fusion")
-        self.assertEqual((finding["nodes"], finding["needs_optimiser"]), (["n18", "n19"], True))
-        self.assertIn('exposing "v19" hides the fault', finding["message"])
+        self.assertEqual((finding["nodes"], finding["needs_optimiser"]), (["n19", "n20"], True))
+        self.assertIn('exposing "v20" hides the fault', finding["message"])
 
-    def test_a_fault_that_any_exposure_hides_is_found_as_shipped(self):
-        self.assertRegex(self.only_finding("shipped")["message"], "^as shipped.*hides the fault")
+    def test_a_fault_that_any_exposure_hides_leaves_the_output_unproven(self):
+        self.write_network()
+        report = self.lockstep(4, "check", "net.onnx", "--engines", planted("shipped"))
+        self.assertEqual([step["node"] for step in report["outcomes"][0]["unproven"]], ["n38"])
+
+    def test_each_fusion_that_is_slightly_off_is_named(self):
+        self.write_network()
+        report = self.lockstep(1, "check", "net.onnx", "--engines", planted("fusions"))
+        self.assertEqual(
+            [(f["nodes"], f["needs_optimiser"]) for f in report["failures"]],
+            [([f"n{i}", f"n{i + 1}"], True) for i in (2, 14, 27, 37)],
+        )
+
+    def test_tf32_is_found_in_a_long_product(self):
+        self.assertIn("operands keep 11 bits", self.wrong_product("tf32", 1024))
+
+    def test_a_lost_term_is_found_in_a_long_product(self):
+        self.assertIn("probed with", self.wrong_product("lost-term", 8192))
+
+    def test_nan_is_no_answer_where_a_number_is_due(self):
+        self.assertIn("got NaN", self.wrong_product("nan", 8))
+
+    def test_halves_are_held_to_the_declared_accumulator(self):
+        self.assertRegex(self.wrong_product("zeros", 256, "float16"), "^16 of 16 .* got 0,")
+
+    def test_a_tolerance_holds_between_two_engines(self):
+        self.write_case([{"op": "Exp", "in": ["x"], "out": ["y"]}], x=[4])
+        check = ["check", "case.json", "--engines", "onnxruntime", "--engines"]
+        self.lockstep(0, *check, planted("last-digits"), "--rtol", 1e-5)
+        (finding,) = self.lockstep(1, *check, planted("last-digits"), "--rtol", 1e-7)["failures"]
+        self.assertEqual((finding["engine"], finding["kind"]), ("planted", "value"))
+        self.assertIn("differ from onnxruntime", finding["message"])
+
+    def test_an_entry_without_a_trigger_excuses_only_a_slight_error(self):
+        self.write_product(8)
+        (self.folder / "known.json").write_text('[{"op": "MatMul", "kind": "value"}]')
+        check = ["check", "product.onnx", "--known", "known.json", "--engines"]
+        self.assertEqual(self.lockstep(0, *check, planted("slight"))["summary"]["known"], 1)
+        (finding,) = self.lockstep(1, *check, planted("zeros"))["failures"]
+        self.assertIn("got 0,", finding["message"])
 
     def test_a_slight_error_and_a_wrong_type_are_found(self):
         self.write_network()
@@ -116,19 +174,24 @@ class WholeModels(unittest.TestCase):
 
     def test_what_an_engine_admits_that_it_lacks_is_skipped(self):
         self.write_network()
-        report = self.lockstep([1, 2], "check", "net.onnx", "--engines", planted("admission"))
-        self.assertEqual((report["summary"]["skipped"], report["failures"]), (1, []))
+        report = self.lockstep(4, "check", "net.onnx", "--engines", planted("admission"))
+        self.assertEqual(report["tally"]["skips"], {"planted: it has no Tanh": 1})
 
     def test_a_network_shrinks_to_the_nodes_at_fault(self):
         self.write_network()
-        for fault, ops in [("fusion", ["Neg", "Relu"]), ("refusal", ["Tanh"]), ("crash", ["Tanh"])]:
+        for fault, op, kind in [
+            ("fusion", "Neg+Relu", "value"),
+            ("refusal", "Tanh", "error"),
+            ("crash", "Tanh", "crash"),
+        ]:
             self.lockstep(
                 1, "shrink", "net.onnx", "--out", "small.onnx", "--engines", planted(fault)
             )
             small = onnx.load(self.folder / "small.onnx")
             onnx.checker.check_model(small, full_check=True)
-            self.assertEqual([node.op_type for node in small.graph.node], ops)
-            self.lockstep(1, "check", "small.onnx.json", "--engines", planted(fault))
+            self.assertEqual([node.op_type for node in small.graph.node], op.split("+"))
+            again = self.lockstep(1, "check", "small.onnx.json", "--engines", planted(fault))
+            self.assertEqual([(f["op"], f["kind"]) for f in again["failures"]], [(op, kind)])
             self.lockstep(0, "check", "small.onnx.json", "--engines", "cpu,onnxruntime")
 
     def test_a_campaign_finds_a_planted_fusion(self):
@@ -184,7 +247,7 @@ class WholeModels(unittest.TestCase):
         # The checker cannot expand that op's own definition when `axes` keeps its default.
         self.assertEqual([f["op"] for f in report["failures"]], ["MeanVarianceNormalization"])
 
-    def test_a_model_that_one_reading_makes_invalid_may_be_refused(self):
+    def test_a_model_that_one_interpretation_makes_invalid_may_be_refused(self):
         # If the pool keeps its last window, `output_shape` is smaller than what the pool gives.
         window = {"kernel_shape": [2], "strides": [3], "pads": [1, 0], "ceil_mode": 1}
         nodes = [
@@ -192,9 +255,9 @@ class WholeModels(unittest.TestCase):
             {"op": "ConvTranspose", "in": ["p", "w"], "out": ["y"], "attrs": {"output_shape": [1]}},
         ]
         self.write_case(nodes, x=[1, 1, 2], w=[1, 1, 1])
-        report = self.lockstep([1, 2], "check", "case.json", "--engines", CHECKER)
+        report = self.lockstep(4, "check", "case.json", "--engines", CHECKER)
         self.assertEqual(report["failures"], [])
-        self.assertIn("by one reading", str(report["tally"]["skips"]))
+        self.assertIn("by one interpretation", str(report["tally"]["skips"]))
 
     def test_a_pool_may_have_any_number_of_windows_beyond_its_image(self):
         pool = {"op": "MaxPool", "in": ["x"], "out": ["y"]}
