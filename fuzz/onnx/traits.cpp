@@ -33,7 +33,15 @@ class Traits {
     note(body.outputs.size() > 1, "outputs");
     for (const ModelValue& value : model.reference()->outputs)
       note(model.reference()->graph.spec_of(value.value).shape.elements() == 0, "empty");
+    const auto is_one = [&](const std::string& name, int from_end) {
+      const std::optional<Constant> given = parts_.tensor(name);
+      const Shape shape = given ? given->values->shape()
+                                : model.reference()->graph.spec_of(model.value(name).value).shape;
+      return shape.rank() < from_end || shape[shape.rank() - from_end] == 1;
+    };
     for (const Node& node : body.nodes) {
+      note(node.op == "Resize" && is_one(node.inputs[0], 2), "one_row");
+      note(node.op.starts_with('Q') && is_one(node.outputs[0], 1), "one_column");
       note(node.outputs.size() > 1, node.op + ".outputs");
       // These three flattened their input before opset 13.
       note(node.op.ends_with("max") && parts_.definition.opset < 13, node.op + ".opset<13");
@@ -70,7 +78,16 @@ class Traits {
     const bool is_constant = parts_.is_constant(node.inputs[i]);
     const bool is_data = takes_any_rank(node.op, i);
     note(is_constant == (i == 0), key + (is_constant ? "=constant" : "=run_time"));
-    note(is_data && rank != 2, key + (rank == 0 ? "=scalar" : rank == 1 ? "=vector" : "=batch"));
+    note((is_data || node.op == "Einsum") && rank != 2, key + (rank == 0   ? "=scalar"
+                                                               : rank == 1 ? "=vector"
+                                                                           : "=batch"));
+    note(rank >= 2 && values.shape()[rank - 2] > values.shape()[rank - 1], key + "=tall");
+    note(i == 1 && node.op.ends_with("izeLinear") && values.elements() > 1, key + "=per_axis");
+    const std::optional<Constant> first = parts_.tensor(node.inputs[0]);
+    note(node.op == "OneHot" && i == 1 && first &&
+             has_element(*first->values,
+                         [&](double x) { return x >= values.at(0) || -x > values.at(0); }),
+         "OneHot.0>=depth");
     note(tensor->type != ElementType::float32 && (i == 0 || tensor->type != ElementType::int64),
          std::string(name_of(tensor->type)));
     note(values.elements() == 0, "empty");

@@ -141,9 +141,16 @@ Shrunk shrink_model(const Check& check, const Case& test_case, const Finding& fi
         culprits.insert(*std::ranges::find_if_not(node.outputs, &std::string::empty));
     }
   }
+  // Any model can be cut to one row or column, where a known fault would take the place of its own.
+  const auto is_gained = [&](const std::string& trait) {
+    return test_case.has_nodes() && trait.starts_with("one_") && !finding.took_all({trait});
+  };
   Shrinker shrinker(check, {start, finding}, options,
-                    [](const Case&, const Finding& found, const Finding& best) {
-                      return is_same_fault(best, found) ? std::optional(found) : std::nullopt;
+                    [&](const Case&, const Finding& found, const Finding& best) {
+                      return is_same_fault(best, found) &&
+                                     std::ranges::none_of(found.paths, is_gained)
+                                 ? std::optional(found)
+                                 : std::nullopt;
                     });
   ModelEditor editor(shrinker);
   require(start.model == test_case.model || isolate(editor, culprits),
