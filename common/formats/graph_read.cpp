@@ -15,7 +15,7 @@ namespace {
 
 /// For each tensor: the referee holds a float64 copy of every operand.
 constexpr std::int64_t max_case_elements = std::int64_t{1} << 28;
-/// For all of them: the judge keeps each one until the case ends.
+/// For all of them: the checker keeps each one until the case ends.
 constexpr std::int64_t max_total_elements = std::int64_t{1} << 30;
 /// For the steps, and for the inputs.
 constexpr std::size_t max_steps = 10'000;
@@ -143,13 +143,13 @@ JsonObject case_members(const Value& json) {
            "expect_error", "expect_memory", "expect_paths"}};
 }
 
-Graph graph_from_json(const JsonObject& members, const std::string& folder) {
+Graph graph_from_json(const JsonObject& members, const std::string& folder, bool needs_inputs) {
   Graph graph;
   check_file_sizes(members, "inputs", folder);
   members.for_each_named("inputs", [&](const std::string& name, const Value& input) {
     graph.add_input(input_from(name, input, folder));
   });
-  require(!graph.inputs().empty(), "the case has no inputs");
+  require(!needs_inputs || !graph.inputs().empty(), "the case has no inputs");
   const List& steps = *members.read("steps", [](const Value& all) { return &all.as_list(); });
   check_count(steps.size(), "steps");
   for (const Value& step : steps)

@@ -2,7 +2,7 @@
 
 // What engines did with cases that passed, to hold a later run against.
 
-#include "fuzz/case/digest.h"
+#include "fuzz/case/case.h"
 #include "fuzz/check/measures.h"
 
 namespace lockstep::fuzz {
@@ -54,7 +54,7 @@ struct Baseline {
   static void fields(auto& self, auto field) { field("engines", self.engines, required); }
 };
 
-/// The judge's measures, rounded, and with their `uses` if the graph has steps.
+/// The checker's measures, rounded, and with their `uses` if the graph has steps.
 std::vector<StepMeasure> steps_to_record(std::vector<StepMeasure> steps);
 /// To four digits, which keeps noise out of diffs.
 ErrorSize rounded(const ErrorSize& error);

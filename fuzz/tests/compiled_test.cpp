@@ -1,4 +1,4 @@
-// Judging the compiled form of a case.
+// Checking the compiled form of a case.
 
 #include "fuzz/shrink/shrink.h"
 #include "fuzz/tests/support.h"

@@ -1,4 +1,4 @@
-// Judging through values that went unseen.
+// Checking through values that went unseen.
 
 #include "common/base/split_mix.h"
 #include "engine_cpu/workspace.h"

@@ -60,7 +60,7 @@ struct Layer {
 
   bool may_include(const Layer& other) const {
     // The importer folds constants on the CPU engine, whichever engine runs the model.
-    if (part == "common" && name == "onnx" && other.part == "engine_cpu") return true;
+    if (name == "onnx" && other.part == "engine_cpu") return true;
     if (part != other.part) return other.part == "common" || part == "tools";
     return name == other.name || rank > other.rank;
   }
@@ -102,9 +102,9 @@ TEST(Layers, AllowNoIncludeUpwardsOrSideways) {
 #include <lockstep/gl.h>
 #include <lockstep/graph.h>
 #include <lockstep/testing.h>
-#include "fuzz/baseline/keeper.h"
+#include "fuzz/baseline/baseline.h"
 #include "fuzz/record/record.h")"),
-              ElementsAre("lockstep/gl.h", "lockstep/testing.h", "fuzz/baseline/keeper.h"));
+              ElementsAre("lockstep/gl.h", "lockstep/testing.h", "fuzz/baseline/baseline.h"));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-// The fuzzer and the judge, for your own kernels and tensors. It needs no test framework;
+// The fuzzer and the checker, for your own kernels and tensors. It needs no test framework;
 // <lockstep/gtest.h> wraps it for GoogleTest.
 
 #include <lockstep/allowed.h>

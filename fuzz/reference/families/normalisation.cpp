@@ -4,7 +4,7 @@
 namespace lockstep::fuzz {
 namespace {
 
-using Results = std::vector<Allowed>;
+using LineResults = std::vector<Allowed>;
 
 struct Exponentials {
   Exponentials(const Line& line, const Operands& in) : peak(folded(line, -infinity, larger)) {
@@ -14,20 +14,20 @@ struct Exponentials {
   }
 
   Allowed peak;
-  Results terms;
+  LineResults terms;
   Allowed total = 0;
 };
 
-Results softmax(const Line& line, const Operands& in) {
+LineResults softmax(const Line& line, const Operands& in) {
   Exponentials pieces(line, in);
   for (Allowed& term : pieces.terms) term = term / pieces.total;
   return pieces.terms;
 }
 
-Results log_softmax(const Line& line, const Operands& in) {
+LineResults log_softmax(const Line& line, const Operands& in) {
   const Exponentials pieces(line, in);
   const Allowed log_of_total = logarithm(pieces.total);
-  Results results;
+  LineResults results;
   for (const Allowed& x : line) results.push_back(x - pieces.peak - log_of_total);
   return results;
 }
@@ -37,7 +37,7 @@ Proposal propose_softmax(ShapeRng& draw) {
   return {{x}, SoftmaxOptions{draw.coin() ? -1 : draw.axis(x.shape.rank())}};
 }
 
-OpEntry along_axis(const char* bound, Results (*function)(const Line&, const Operands&)) {
+OpEntry along_axis(const char* bound, LineResults (*function)(const Line&, const Operands&)) {
   const auto reference = [=](const Operands& in, const SoftmaxOptions& options) -> Expected {
     return {in[0].sizes, DType::float32,
             by_line(in[0], options.axis, options.axis,
@@ -47,6 +47,7 @@ OpEntry along_axis(const char* bound, Results (*function)(const Line&, const Ope
           .reference = reference,
           .recipe = propose_softmax,
           .cost = two_passes,
+          .domain = {.offsets = 3, .masks = 6},
           .summands = Summands::exponentials,
           .longest_sum = axis_length<SoftmaxOptions>};
 }
@@ -74,13 +75,23 @@ Expected batch_norm(const Operands& in, const BatchNormOptions& options) {
           }};
 }
 
+/// By Welford's method, which rounds the mean so far at each element, even among whole numbers.
+Allowed running_mean(const Line& line, const Allowed& mean, const Summing& summing) {
+  double magnitude = 0;
+  for (const Allowed& x : line) magnitude += std::abs(x.value);
+  const double roundings = 1 + 3 / static_cast<double>(line.size());
+  return Allowed(mean.value).widened(0, roundings * epsilon_of(summing.accumulator) * magnitude);
+}
+
 Expected layer_norm(const Operands& in, const LayerNormOptions& options) {
   const auto standardised = by_line(in[0], options.axis, -1, [=, &in](const Line& line) {
     const auto count = static_cast<double>(line.size());
     Sum total;
     total.add_all(line);
-    const Allowed mean = total.mean(count, in.summing);
-    Results distances;
+    Allowed mean = total.mean(count, in.summing);
+    if (count > 1 && in.summing.depth == infinity)
+      mean.include(running_mean(line, mean, in.summing));
+    LineResults distances;
     Sum squares;
     for (const Allowed& x : line) squares.add(squared(distances.emplace_back(x - mean)));
     const Allowed factor = inverse_deviation(squares.mean(count, in.summing), options.epsilon);
@@ -149,8 +160,11 @@ void add_normalisation_entries(OpEntries& entries) {
       .reference = batch_norm,
       .recipe = propose_batch_norm,
       .glsl = glsl_batch_norm};
-  entries["layer_norm"] = {"that of batch_norm, with mean(x) and mean((x - mean(x))^2)", layer_norm,
-                           propose_layer_norm, two_passes};
+  entries["layer_norm"] = {"that of batch_norm, with mean(x) and mean((x - mean(x))^2)",
+                           layer_norm,
+                           propose_layer_norm,
+                           two_passes,
+                           {.offsets = 8}};
   entries["layer_norm"].summands = Summands::moments;
   entries["layer_norm"].longest_sum = [](const OperandSpecs& operands,
                                          const LayerNormOptions& options) {

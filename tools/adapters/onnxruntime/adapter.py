@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import platform
 import re
 import sys
 from dataclasses import replace
@@ -98,6 +99,16 @@ def gist(message: str) -> str:
     return re.sub(r" Name:'[^']*' Status Message:", "", message)
 
 
+def arithmetic_of(provider: str) -> Json:
+    if provider in ("cuda", "tensorrt"):
+        return {"operands": "tf32"}  # That is their default for products.
+    if provider != "cpu":
+        return {}
+    # Only on Arm does it add in 16 bits.
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return {"rounding": "nearest", **({"accumulator": "float32"} if is_x86 else {})}
+
+
 def main() -> None:
     provider = provider_named(sys.argv[1] if len(sys.argv) > 1 else "cpu")
     short_name = provider.replace("ExecutionProvider", "").lower()
@@ -115,8 +126,7 @@ def main() -> None:
             "optimiser": True,
         },
         "atol": 2**-20,
-        # On NVIDIA's devices it has products in TF32 by default.
-        "arithmetic": {"operands": "tf32"} if short_name in ("cuda", "tensorrt") else {},
+        "arithmetic": arithmetic_of(short_name),
         "settings": {"threads": {"values": [1, 2, 4]}},
     }
     program = f"""
