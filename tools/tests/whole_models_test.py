@@ -83,10 +83,10 @@ class WholeModels(unittest.TestCase):
         self.assertEqual(sum(layer["engine"] == "onnxruntime" for layer in layers), 39)
         self.assertEqual(self.lockstep(0, *check)["changes"], [])
 
-    def test_an_absolute_tolerance_proves_nothing_of_zeros(self):
+    def test_a_function_of_mostly_zeros_is_checked_by_simulation(self):
         self.write_network(("Neg", "Relu", "Tanh"))
-        report = self.lockstep(4, "check", "net.onnx", "--engines", "onnxruntime")
-        self.assertEqual([step["node"] for step in report["outcomes"][0]["unproven"]], ["n20"])
+        report = self.lockstep(0, "check", "net.onnx", "--engines", "onnxruntime")
+        self.assertEqual(report["tally"]["engines"]["onnxruntime"]["simulations"], 1)
 
     def test_a_folder_with_the_engines_name_is_no_installation(self):
         self.write_network()
@@ -121,10 +121,11 @@ class WholeModels(unittest.TestCase):
         self.assertEqual((finding["nodes"], finding["needs_optimiser"]), (["n19", "n20"], True))
         self.assertIn('exposing "v20" hides the fault', finding["message"])
 
-    def test_a_fault_that_any_exposure_hides_leaves_the_output_unproven(self):
-        self.write_network()
-        report = self.lockstep(4, "check", "net.onnx", "--engines", planted("shipped"))
-        self.assertEqual([step["node"] for step in report["outcomes"][0]["unproven"]], ["n38"])
+    def test_a_fault_that_any_exposure_hides_is_found_as_shipped(self):
+        finding = self.only_finding("shipped")
+        self.assertEqual((finding["kind"], finding["node"]), ("value", "n38"))
+        self.assertIn("n18", finding["nodes"])
+        self.assertRegex(finding["message"], "exposing .* hides the fault")
 
     def test_each_fusion_that_is_slightly_off_is_named(self):
         self.write_network()
