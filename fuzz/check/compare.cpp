@@ -187,7 +187,7 @@ class Comparator {
     result_.is_exact &= !(allowed.low < allowed.high);
     if (got == allowed.low && got == allowed.high && got == rival && !allowed.weak) return;
     if (!stored(allowed).accepts(got)) {
-      if (!stored(shared_step_.with_zeroed_denormals(storage_).at(at)).accepts(got)) {
+      if (!fits_with_zeroed_denormals(at, got)) {
         mistakes_.add(at, got, stored(allowed));
         only_truncates_ &=
             std::abs(got) < std::abs(allowed.value) && allowed.stored_as(format_).accepts(got);
@@ -222,6 +222,15 @@ class Comparator {
     note(result_.error, got, allowed.value, radius + rounding(format_));
     if (radius < rounding(format_)) result_.bias += {(std::abs(got) - size) / rounding(format_), 1};
     result_.accuracy.error.keep_larger({distance / ulp(size), distance, result_.error.share});
+  }
+
+  /// An engine may also take a denormal for zero in a comparison, and then hand it on as it is.
+  bool fits_with_zeroed_denormals(const Index& at, double got) const {
+    const Operand& first = shared_step_.step.operands[0];
+    const bool is_handed_on = std::abs(got) < smallest_normal(storage_) &&
+                              std::ranges::equal(first.sizes, got_.shape()) && first.at(at) == got;
+    return stored(shared_step_.with_zeroed_denormals(storage_).at(at))
+        .accepts(is_handed_on ? 0 : got);
   }
 
   Allowed stored(const Allowed& allowed) const {

@@ -20,6 +20,9 @@ double limit_for(double probability) {
   return std::sqrt(samples * (std::pow(probability, -2.0 / samples) - 1));
 }
 
+/// For a test that is to describe the fault only if no test of a higher rank has failed.
+double last_resort(double excess, int rank = 1) { return std::min(excess, 1 + 1e-6 * rank); }
+
 std::string percent(double share) { return fmt::format("{:.2g}%", 100 * std::abs(share)); }
 
 /// What the samples give for one group.
@@ -64,7 +67,7 @@ class Tester {
       if (sizes[group].squares == 0) continue;
       const double limit = group == 0 ? limit_for(false_alarm_rate / 8) : part_limit;
       const double sensitivity =
-          test_gain(group, sums[group].gain, spreads[group], strengths[group].squares, limit);
+          test_gain(group, sums[group], spreads[group], strengths[group].squares, limit);
       if (group == 0 && knows_most) test_.sensitivity = sensitivity;
       test_size(group, sums[group].squares, spreads[group], sizes[group].squares, limit);
     }
@@ -170,19 +173,22 @@ class Tester {
       worst_score_ = score;
       worst_element_ = i;
     }
-    consider(worst_score_ / element_limit_, false, [&] {
+    consider(last_resort(worst_score_ / element_limit_), false, [&] {
       return fmt::format("an error is {:.3g} times that of rounding", worst_score_);
     });
     return 2 * unknown <= got_.size();
   }
 
   /// Gives the smallest gain that would fail.
-  double test_gain(std::size_t group, double gain, const GroupSpread& spread, double strength,
-                   double limit) {
+  double test_gain(std::size_t group, const GroupSum& sum, const GroupSpread& spread,
+                   double strength, double limit) {
     if (strength == 0) return infinity;
     // The samples may have missed a kink, so their errors count as at least independent ones.
     const double most = limit * std::sqrt(std::max(spread.gain_variance, strength));
-    consider(std::abs(gain) / most, false, [&] {
+    const double gain = sum.gain;
+    const bool is_most_of_error = (group == 0 ? 8 : 2) * gain * gain / strength > sum.squares;
+    const double excess = std::abs(gain) / most;
+    consider(is_most_of_error ? excess : last_resort(excess, group == 0 ? 2 : 1), false, [&] {
       const double share = gain / strength;
       const double ulps = share / epsilon_of(simulation_.format);
       const char* way = share < 0 ? "small" : "large";

@@ -19,8 +19,10 @@ Names outputs_of(const ModelParts& model) {
   return collect<std::string>(model.definition.body.outputs, &Port::name);
 }
 
-/// The reference graph, with the model's own name for each value that has one. The graph makes up
-/// the other names.
+/// A graph's own names, such as `x3`, could be those of a tensor that the model has folded away.
+std::string inner_name(Id value) { return fmt::format("(inner value {})", value); }
+
+/// The reference graph, with the model's own name for each value that has one.
 Graph named_graph(const ReferenceGraph& reference, const ModelParts& model,
                   const std::vector<Id>& outputs) {
   const Graph& graph = reference.graph;
@@ -34,7 +36,7 @@ Graph named_graph(const ReferenceGraph& reference, const ModelParts& model,
     const auto own = constants.extract(input.values().get());
     input.name = own                               ? own.mapped()
                  : input.id == reference.undecided ? std::string(undecided_name)
-                                                   : "";
+                                                   : inner_name(input.id);
   }
   for (Step& step : steps) step.name.clear();
   for (Id spare = graph.value_count(); const auto& [name, type, value] : reference.outputs) {
@@ -54,6 +56,9 @@ Graph named_graph(const ReferenceGraph& reference, const ModelParts& model,
                        spare++});
       steps.back().source = {name, "Identity", type, true};
     }
+  }
+  for (Step& step : steps) {
+    if (step.name.empty()) step.name = inner_name(step.result);
   }
   return {std::move(inputs), std::move(steps), outputs};
 }

@@ -7,6 +7,9 @@ void flush(Operand& operand, double below) {
   for (double& value : operand.values) {
     if (std::abs(value) < below) value = std::copysign(0.0, value);
   }
+  for (Allowed& range : operand.ranges) {
+    if (range.is_exact() && std::abs(range.value) < below) range = std::copysign(0.0, range.value);
+  }
 }
 
 }  // namespace

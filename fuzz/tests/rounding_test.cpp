@@ -71,7 +71,7 @@ TEST(Rounding, GradesAWideRegionAsStatisticalWithItsSensitivity) {
   const double sensitivity = verdict.statistical[0].sensitivity;
   EXPECT_LT(sensitivity, 0.01);
   const auto scaled =
-      at_the_end([&](float y, auto) { return y * static_cast<float>(1 - 1.1 * sensitivity); });
+      at_the_end([&](float y, auto) { return y * static_cast<float>(1 - 1.25 * sensitivity); });
   EXPECT_THAT(message_in_bfloat16(attention(), scaled), HasSubstr("too small"));
 
   Tally without;

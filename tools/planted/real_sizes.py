@@ -1,7 +1,8 @@
 """The NumPy adapter with conv2d and softmax, and the fault that its argument names.
 
 Each fault shows only at sizes that real networks have, and the adapter declares no threshold
-for it. With no argument, this lists them.
+for it. Under a fault whose name starts with "half", and under "half-none", tensors are `float16`.
+With no argument, this lists the faults.
 """
 
 import pathlib
@@ -31,6 +32,15 @@ def softmax(x: Any, axis: int) -> Any:
 
 def tf32(x: Any) -> Any:
     return (x.view(np.uint32) & np.uint32(0xFFFFE000)).view(np.float32)
+
+
+def half(x: Any) -> Any:
+    return x.astype(np.float16).astype(np.float32) if x.dtype == np.float32 else x
+
+
+def in_four_halves(f: Op, a: Any, b: Any) -> Any:
+    parts = zip(np.array_split(a, 4, -1), np.array_split(b, 4, -min(b.ndim, 2)), strict=True)
+    return sum(half(np.asarray(f(*pair))) for pair in parts)
 
 
 def zeroed(x: Any, where: Any) -> Any:
@@ -80,6 +90,17 @@ FAULTS: dict[str, tuple[str, Op, Op]] = {
         lambda f, x: zeroed(f(x), (..., -1, -1))),
     "threads-skip-the-tail": (
         "relu", lambda x: x.size > 100000, lambda f, x: zeroed(f(x), (..., -1))),
+    "half-tile-truncates": (
+        "matmul", lambda a, b: matrices(a, b, 32), lambda f, a, b: tf32(f(a, b))),
+    "half-partial-sums": ("matmul", lambda a, b: a.shape[-1] >= 512, in_four_halves),
+    "half-softmax-counts-padding": (
+        "softmax", lambda x: x.ndim > 0 and max(x.shape) >= 500,
+        lambda f, x: f(x) * np.float32(0.998)),
+    # A probe's sums are too short or too regular to set this one off.
+    "half-noisy-long-sums": (
+        "matmul",
+        lambda a, b: matrices(a, b, 8) and a.shape[-1] >= 256 and np.unique(a).size > 2000,
+        lambda f, a, b: f(a, b) * (1 + np.sin(f(a, b) * 1e4) / 200)),
 }
 
 
@@ -101,11 +122,20 @@ def main() -> None:
         return
     adapter.OPS.update(conv2d=conv2d, softmax=softmax)
     adapter.SUPPORT.update(conv2d={"operands": 2}, softmax={"attributes": {"axis": True}})
-    sound = adapter.answer
-    # BLAS skips zeros, even beside an infinity.
-    adapter.answer = lambda request: sound(request) | (
-        {"special_values": False} if request["call"] == "hello" else {})
-    if sys.argv[1] != "none":
+    sound, is_half = adapter.answer, sys.argv[1].startswith("half")
+
+    def answer(request: adapter.Json) -> adapter.Json:
+        reply = sound(request)
+        if request["call"] == "hello":
+            reply["special_values"] = False  # BLAS skips zeros, even beside an infinity.
+            reply["arithmetic"] = {"results": "float16", "rounding": "nearest"} if is_half else {}
+        elif is_half and request["call"] in ("upload", "run"):
+            name = request.get("out") or request["name"]
+            adapter.live[name] = half(adapter.live[name])
+        return reply
+
+    adapter.answer = answer
+    if not sys.argv[1].endswith("none"):
         plant(*FAULTS[sys.argv[1]])
     adapter.main()
 

@@ -89,6 +89,24 @@ TEST_F(NodeCases, MovesAndSumsOfWholeNumbersAreExact) {
   EXPECT_THAT(out, HasSubstr("allowed exactly 10"));
 }
 
+TEST_F(NodeCases, ANameThatAGraphWouldMakeUpIsTheModelsOwn) {
+  folder.write("case.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [1, 1, 2], "data": [1, 2]},
+      "x1": {"shape": [3], "dtype": "int32", "data": [1, 1, 2]}},
+      "onnx": {"opset": 14, "outputs": ["y"], "constants": ["x1"], "nodes": [
+        {"op": "Reshape", "in": ["x", "x1"], "out": ["t"]},
+        {"op": "HardSigmoid", "in": ["t"], "out": ["y"], "attrs": {"alpha": 0.25, "beta": 0.25}}],
+        "types": {"x1": "int64"}}})");
+  EXPECT_EQ(lockstep("check case.json" + replying("floats(0.5, 0.75)")), 0) << out << err;
+}
+
+TEST_F(NodeCases, ADenormalMayBeFlushedBesideANan) {
+  folder.write("case.json",
+               R"({"lockstep": 1, "inputs": {"x": {"shape": [1, 1, 2], "data": ["NaN", 1e-40]}},
+      "onnx": {"opset": 14, "outputs": ["y"], "nodes": [{"op": "Neg", "in": ["x"], "out": ["y"]}]}})");
+  EXPECT_EQ(lockstep("check case.json" + replying("floats(float('nan'), 0)")), 0) << out << err;
+  EXPECT_EQ(lockstep("check case.json" + replying("floats(float('nan'), 1)")), 1);
+}
+
 TEST_F(NodeCases, AFunctionMayBeOffByWhatIsDeclaredAndNoMore) {
   write_node("Sqrt");
   const std::string rough = "floats(1.0001, 2 ** 0.5, 3 ** 0.5, 2)";
