@@ -38,12 +38,42 @@ struct GroupSpread {
   double squares_squared = 0;
 };
 
+/// The sum of a group's squared errors, against that of the samples.
+struct SizeTest {
+  SizeTest() = default;
+  SizeTest(std::size_t number, double sum, const GroupSpread& spread, double count, double limit)
+      : group(number), squares(sum), expected(std::max(spread.squares, count)) {
+    const double variance = spread.squares_squared - spread.squares * spread.squares;
+    const double deviation = std::sqrt(std::max(variance / 2, expected * expected / count));
+    // An error of half a ULP has three times the mean square of rounding, and ties are all such.
+    excess = std::sqrt(squares / (3 * expected + (limit * limit + 2 * limit) * deviation));
+  }
+
+  double ratio() const { return squares / expected; }
+  /// How well the errors are told by one size within this group and another outside it. That is 0
+  /// for a group that does not stand out.
+  double contrast_with(const SizeTest& whole) const {
+    if (!(ratio() > 1.5 * whole.ratio())) return 0;
+    const double rest = std::max(whole.expected - expected, 1.0);
+    const double ratio_of_rest = std::max((whole.squares - squares) / rest, 0.01);
+    return std::max(expected * std::log(whole.ratio() / ratio()) +
+                        rest * std::log(whole.ratio() / ratio_of_rest),
+                    DBL_MIN);
+  }
+
+  std::size_t group = 0;
+  double squares = 0;
+  double expected = 1;
+  double excess = 0;
+};
+
 class Tester {
  public:
   Tester(const HostTensor& got, const Operand& truth, const Simulation& simulation)
       : shape_(got.shape()),
         got_(got.values<float>()),
         truth_(truth.values),
+        excused_(truth_),
         simulation_(simulation),
         plain_(simulation.noisy.plain(simulation.result).to_vector()),
         groups_(shape_),
@@ -54,23 +84,39 @@ class Tester {
         scores_(got_.size()) {}
 
   ErrorTest run() {
+    const auto [rtol, atol] = simulation_.tolerance;
+    for (std::size_t i = 0; i < got_.size(); ++i) {
+      const double room = atol + rtol * std::abs(truth_[i]);
+      excused_[i] += std::fmax(std::fmin(got_[i] - truth_[i], room), -room);
+    }
     weigh_elements();
     const std::vector<GroupSpread> spreads = draw_samples();
     const bool knows_most = test_elements();
-    const std::vector<GroupSum> sums = sums_for(got_, truth_, &histogram_.got);
+    const std::vector<GroupSum> sums = sums_for(got_, excused_, &histogram_.got);
     // By group: its squared signals, and its number of elements that count.
     const std::vector<GroupSum> strengths = groups_.sums_of(signals_, signals_);
     const std::vector<GroupSum> sizes = groups_.sums_of(
         collect<float>(weights_, [](float weight) { return weight > 0 ? 1 : 0; }), signals_);
     const double part_limit = limit_for(false_alarm_rate / 4 / static_cast<double>(sums.size()));
+    SizeTest whole;
+    SizeTest telling;
+    double largest_excess = 0;
     for (std::size_t group = 0; group < sums.size(); ++group) {
       if (sizes[group].squares == 0) continue;
       const double limit = group == 0 ? limit_for(false_alarm_rate / 8) : part_limit;
       const double sensitivity =
           test_gain(group, sums[group], spreads[group], strengths[group].squares, limit);
-      if (group == 0 && knows_most) test_.sensitivity = sensitivity;
-      test_size(group, sums[group].squares, spreads[group], sizes[group].squares, limit);
+      if (group == 0 && knows_most) test_.sensitivity = sensitivity + rtol + atol / typical_;
+      const SizeTest size(group, sums[group].squares, spreads[group], sizes[group].squares, limit);
+      if (group == 0) whole = telling = size;
+      if (size.excess > 1 && size.contrast_with(whole) > telling.contrast_with(whole))
+        telling = size;
+      largest_excess = std::max(largest_excess, size.excess);
     }
+    consider(largest_excess, telling.group == 0, [&] {
+      return fmt::format("errors are {:.3g} times those of rounding{}", std::sqrt(telling.ratio()),
+                         telling.group == 0 ? "" : ", in " + groups_.describe(telling.group));
+    });
     if (worst_excess_ > 1) test_.finding = finding();
     return test_;
   }
@@ -168,7 +214,7 @@ class Tester {
       const double deviation = std::sqrt(variances_[i]);
       const bool is_known = is_modelled(i, deviation);
       unknown += !is_known || 2 * deviation > std::max(std::abs(truth_[i]), typical_) ? 1 : 0;
-      const double score = std::abs(got_[i] - truth_[i]) / std::max(deviation, ulp(truth_[i]));
+      const double score = std::abs(got_[i] - excused_[i]) / std::max(deviation, ulp(truth_[i]));
       if (!is_known || score <= worst_score_) continue;
       worst_score_ = score;
       worst_element_ = i;
@@ -203,19 +249,6 @@ class Tester {
     return (most + std::abs(gain)) / strength;
   }
 
-  void test_size(std::size_t group, double squares, const GroupSpread& spread, double count,
-                 double limit) {
-    const double mean = std::max(spread.squares, count);
-    const double variance = spread.squares_squared - spread.squares * spread.squares;
-    const double deviation = std::sqrt(std::max(variance / 2, mean * mean / count));
-    // An error of half a ULP has three times the mean square of rounding, and ties are all such.
-    const double most = 3 * mean + (limit * limit + 2 * limit) * deviation;
-    consider(std::sqrt(squares / most), group == 0, [&] {
-      return fmt::format("errors are {:.3g} times those of rounding{}", std::sqrt(squares / mean),
-                         group == 0 ? "" : ", in " + groups_.describe(group));
-    });
-  }
-
   /// The test that is furthest past its limit tells most about the fault.
   void consider(double excess, bool is_noise, const auto& describe) {
     if (excess <= std::max(worst_excess_, 1.0)) return;
@@ -241,6 +274,8 @@ class Tester {
   Shape shape_;
   std::span<const float> got_;
   const std::vector<double>& truth_;
+  /// Each true value, moved toward the result by as much as the declared tolerance allows.
+  std::vector<double> excused_;
   const Simulation& simulation_;
   std::vector<float> plain_;
   Groups groups_;

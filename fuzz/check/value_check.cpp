@@ -249,10 +249,14 @@ void ValueCheck::grade(const Step& last, const Region& region, EngineRun& run,
                   : result.misplaces_nan             ? Reason::misplaced_nan
                   : result.weak                      ? Reason::wide_bound
                                                      : Reason::not_probed;
-  // A product is linear in each operand, so in `float32` its probes leave no more to see.
-  const bool is_settled = is_proved_by_probes == true && region.size() == 1 &&
-                          run.rules.entries->at(last.op).summands == Summands::products &&
-                          run.ranges.model_of(last).arithmetic.results == FloatFormat::float32;
+  // The bound of one op without sums is as tight as its declaration. A product is linear in each
+  // operand, so in `float32` its probes leave no more to see.
+  const Summands summands = run.rules.entries->at(last.op).summands;
+  const bool is_float32 = run.ranges.model_of(last).arithmetic.results == FloatFormat::float32;
+  const bool is_settled =
+      region.size() == 1 &&
+      (summands == Summands::none ||
+       (summands == Summands::products && is_float32 && is_proved_by_probes == true));
   RoundingVerdict rounding;
   if (!result.unpromised && (!is_proved || (result.is_blunt && !is_settled)))
     rounding = check_rounding(region, run);

@@ -182,6 +182,7 @@ Simulation::Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const
     Arithmetic& arithmetic = model.arithmetic;
     arithmetic.accumulator = accumulator.value_or(arithmetic.accumulator);
     format = arithmetic.results;
+    tolerance = {model.rtol - model.formula_error, std::min(model.atol, model.promises->atol)};
     // A step that only moves values has nothing to round that they did not have.
     bool is_rounded = builtin_entries().at(step.op).bound == exact;
     const Nodes operands = collect<Node>(step.operands, [&](Id id) {

@@ -20,6 +20,9 @@ struct Simulation {
   NoisyGraph::Node result = Graph::none;
   /// That of the last step.
   FloatFormat format = FloatFormat::float32;
+  /// The relative and the absolute error that the engine declares for that step. It may use them up
+  /// in any pattern, and not only as rounding would.
+  std::array<double, 2> tolerance{};
 };
 
 /// The region's result in float64, from the operands that the engine had.

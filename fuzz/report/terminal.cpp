@@ -187,12 +187,12 @@ std::string unproven_text(const Verdict& verdict) {
   const auto steps = collect<std::string>(first, [](const UnprovenStep& each) {
     constexpr std::array reasons{"",
                                  "",
-                                 " has values that no promise is made on",
+                                 " has values that are not promised",
                                  " swaps NaN and numbers",
                                  " gives NaN or infinities",
                                  " erred beyond rounding, but not on fresh values"};
-    return fmt::format("step {} ({}){}{} on {}", each.step, each.op, of_node(each.node),
-                       reasons.at(static_cast<int>(each.reason)), join(each.engines));
+    return fmt::format("step {} ({}){} on {}{}", each.step, each.op, of_node(each.node),
+                       join(each.engines), reasons.at(static_cast<int>(each.reason)));
   });
   return join(steps, "; ") + (first.size() < verdict.unproven.size() ? "; and more" : "");
 }

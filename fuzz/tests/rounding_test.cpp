@@ -70,9 +70,12 @@ TEST(Rounding, GradesAWideRegionAsStatisticalWithItsSensitivity) {
   EXPECT_EQ(tally.statistical["matmul"], 1);
   const double sensitivity = verdict.statistical[0].sensitivity;
   EXPECT_LT(sensitivity, 0.01);
-  const auto scaled =
-      at_the_end([&](float y, auto) { return y * static_cast<float>(1 - 1.25 * sensitivity); });
-  EXPECT_THAT(message_in_bfloat16(attention(), scaled), HasSubstr("too small"));
+  const auto low_by = [&](double times) {
+    return at_the_end(
+        [=](float y, auto) { return y * static_cast<float>(1 - times * sensitivity); });
+  };
+  EXPECT_THAT(check_in_bfloat16(attention(), low_by(1.1), tally).statistical, testing::IsEmpty());
+  EXPECT_THAT(message_in_bfloat16(attention(), low_by(2)), HasSubstr("too small"));
 
   Tally without;
   EXPECT_EQ(check_in_bfloat16(attention(), unchanged, without, {}).unproven.size(), 1);

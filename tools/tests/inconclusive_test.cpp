@@ -34,7 +34,7 @@ TEST_F(Inconclusive, IsAModelThatItsInputsTurnToNan) {
   for (const std::string command :
        {"check --engines cpu", "bench --seconds 0.01 --engines cpu", "precision"}) {
     EXPECT_EQ(lockstep(command + " m.onnx --input x.npy"), 4) << out << err;
-    EXPECT_THAT(last_line(), HasSubstr("\"l_node\" gives NaN"));
+    EXPECT_THAT(last_line(), testing::ContainsRegex("\"l_node\"( on cpu)? gives NaN"));
   }
   EXPECT_EQ(lockstep("check m.onnx --shape x=8 --engines cpu"), 0) << out;
   EXPECT_THAT(err, HasSubstr("lockstep draws \"x\" from 0 to 1"));
