@@ -113,7 +113,7 @@ class Tester {
         telling = size;
       largest_excess = std::max(largest_excess, size.excess);
     }
-    consider(largest_excess, telling.group == 0, [&] {
+    consider(largest_excess, whole.excess > 1, [&] {
       return fmt::format("errors are {:.3g} times those of rounding{}", std::sqrt(telling.ratio()),
                          telling.group == 0 ? "" : ", in " + groups_.describe(telling.group));
     });

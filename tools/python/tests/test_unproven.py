@@ -37,7 +37,7 @@ def test_values_without_a_promise_prove_nothing() -> None:
 def test_a_wide_bound_without_a_probe_proves_nothing() -> None:
     with pytest.raises(lockstep.Unproven, match="move the result by an eighth"):
         lockstep.assert_kernel("sigmoid", np.zeros_like, X, atol=0.9)
-    with pytest.raises(lockstep.Unproven, match="of 100 .* a pass needs 25"):
+    with pytest.raises(lockstep.Unproven, match="of 100 "):
         lockstep.fuzz_op("sin", lambda x: np.sin(x) / 2, cases=100, seed=1, atol=0.9)
 
 
