@@ -33,7 +33,7 @@ class WholeModels(unittest.TestCase):
         return json.loads((self.folder / "report.json").read_text())
 
     def write_network(self, middle=("Tanh", "Neg", "Relu")):
-        """Too deep to be judged as a whole. Its nodes are named by their places."""
+        """Too deep to be checked as a whole. Its nodes are named by their places."""
         ops = ["MatMul", "Sin"] * 9 + list(middle) + ["MatMul", "Sin"] * 9
         nodes = [
             helper.make_node(op, [f"v{i}", "w"][: 1 + (op == "MatMul")], [f"v{i + 1}"], f"n{i}")
