@@ -257,9 +257,14 @@ Trace ModelAdapter::run(const Case& test_case, const StepObserver& observer) {
   if (!is_part && !model_->file().empty()) {
     // What is constant is folded away, and stays so.
     const std::set<std::string> varying = parts.varying_values();
+    // An engine need not compute a result that nothing takes, such as a Dropout's mask.
+    std::set<std::string> used;
+    for (const Node& node : parts.definition.body.nodes) used.merge(lowering::uses_of(node));
     const std::set<Id> kept(graph.outputs().begin(), graph.outputs().end());
     for (const Step& step : graph.steps()) {
-      if (!varying.contains(step.name) || test_case.outputs.contains(step.name)) continue;
+      if (!varying.contains(step.name) || !used.contains(step.name) ||
+          test_case.outputs.contains(step.name))
+        continue;
       trace.exposable.push_back(step.result);
       if (kept.empty() || kept.contains(step.result)) wanted.push_back(step.name);
     }
