@@ -164,7 +164,7 @@ class Comparator {
       hold_to(*promised, at, flat, rival, for_rival);
     } else {
       result_.unpromised = true;
-      result_.is_exact = false;
+      result_.is_exact = result_.is_unrounded = false;
       result_.misplaces_nan |=
           std::isnan(elements_[flat]) != std::isnan(shared_step_.allowed.value);
       ++weak_elements_;
@@ -185,6 +185,7 @@ class Comparator {
                const Allowed& for_rival) {
     const double got = elements_[flat];
     result_.is_exact &= !(allowed.low < allowed.high);
+    result_.is_unrounded &= got == allowed.low && got == allowed.high;
     if (got == allowed.low && got == allowed.high && got == rival && !allowed.weak) return;
     if (!stored(allowed).accepts(got)) {
       if (!fits_with_zeroed_denormals(at, got)) {

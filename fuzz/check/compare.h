@@ -28,6 +28,8 @@ struct CheckResult {
   bool misplaces_nan = false;
   /// Whether each element was allowed just one value.
   bool is_exact = true;
+  /// Whether each also has that value, and no rounding of it.
+  bool is_unrounded = true;
   /// The largest distance from the true value, however wide the bound, as a share of that.
   double furthest = 0;
   Extreme error;

@@ -165,6 +165,7 @@ Listed ValueCheck::rerun(const Step& step, EngineRun& run, const EngineRun& firs
 ValueCheck::Checked ValueCheck::note(const Step& step, EngineRun& run, const CheckResult& result) {
   run.blame(number_, result.finding);
   if (result.unpromised) run.ranges.unpromised.insert(step.result);
+  if (result.is_unrounded) run.ranges.unrounded.insert(step.result);
   if (!result.unpromised || !result.weak) have_promised_.insert(&run);
   const bool is_single = is_measured(step, run);
   if (is_single) measure(step, run, result);

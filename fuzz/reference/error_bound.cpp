@@ -144,7 +144,10 @@ std::optional<Allowed> ErrorBound::at(const Index& index, const Allowed& strict)
   if (!promises_.special_values && (is_special(strict.value) || !wide.is_finite()))
     return std::nullopt;
   if (!model_.is_open_at_nan) return wide;
-  const bool is_open = wide.nan || (model_.is_open_at_infinity &&
+  // A mask lies at the very end of the range, and so may become infinite, but nothing else.
+  const double share = std::abs(strict.value) / largest_finite(model_.arithmetic.results);
+  const bool is_mask = share > 0.999 && share <= 1;
+  const bool is_open = wide.nan || (model_.is_open_at_infinity && !is_mask &&
                                     !wide.stored_as(model_.arithmetic.results).is_finite());
   return is_open ? Allowed::anything(strict.value) : wide;
 }

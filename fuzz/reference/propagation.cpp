@@ -88,7 +88,7 @@ std::shared_ptr<const Operand> Propagation::ranges_of(Id value) {
   if (value == Graph::none) return nullptr;
   if (sees(value)) {
     auto seen = std::make_shared<Operand>(*seen_[value]);
-    const int maker = rewriting_ ? graph_.maker_of(value) : 0;
+    const int maker = rewriting_ && !unrounded.contains(value) ? graph_.maker_of(value) : 0;
     const ElementType type =
         maker == 0 ? ElementType::float32 : graph_.steps()[maker - 1].source.value().type;
     return type == type_for(seen->dtype) || seen->dtype != DType::float32

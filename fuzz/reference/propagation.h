@@ -36,6 +36,8 @@ class Propagation {
   /// The values on which the engine made no promise. An integer that is really a NaN does not read
   /// as one, so nothing that follows from such a value is promised either.
   std::set<Id> unpromised;
+  /// The values that were seen to be their true results, and so had no further digits.
+  std::set<Id> unrounded;
 
  private:
   std::shared_ptr<const Operand> allowed_by(const Evaluation& exact, const ErrorModel& model,

@@ -28,6 +28,14 @@ const OpSet relative_ops{"sqrt", "rsqrt", "reciprocal", "exp", "softmax"};
 /// The error of a function that is computed in a 16-bit type.
 constexpr double narrow_function_ulps = 4;
 
+/// No operand is really changed, so the lowest float, which is the usual mask, stays finite.
+Allowed without_overflow(const Allowed& x, double ulps) {
+  Allowed wide = x.widened(ulps);
+  wide.plus_infinity = x.plus_infinity;
+  wide.minus_infinity = x.minus_infinity;
+  return wide;
+}
+
 const Graph::Source& source_of(const Graph::Step& step) { return step.source.value(); }
 
 /// The lowerings of these nodes do integer arithmetic in floats, which is exact.
@@ -38,6 +46,8 @@ bool counts_in_floats(const Graph::Step& step) {
 }  // namespace
 
 bool Rewriting::may_regroup(const Graph::Step& step) {
+  // A zero point is added to a whole number.
+  if (step.op == "add" && source_of(step).op.ends_with("QuantizeLinear")) return false;
   return dtype_for(source_of(step).type) != DType::boolean && !counts_in_floats(step) &&
          (is_primitive(step) || composite_ops.contains(step.op));
 }
@@ -121,7 +131,7 @@ std::shared_ptr<const Operand> Rewriting::widened(std::shared_ptr<const Operand>
   for (std::int64_t i = 0; i < std::ssize(operand->values); ++i) {
     const Allowed x = (*operand)[i];
     ranges.push_back(is_open(x.value) ? Allowed::anything(x.value)
-                     : is_regrouped   ? x.widened(ulps)
+                     : is_regrouped   ? without_overflow(x, ulps)
                                       : x);
   }
   return std::make_shared<Operand>(operand->sizes, operand->dtype, std::move(ranges));

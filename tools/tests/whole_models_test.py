@@ -113,6 +113,47 @@ class WholeModels(unittest.TestCase):
         report = self.lockstep(0, "check", "net.onnx", "--engines", "onnxruntime")
         self.assertEqual(report["summary"]["passed"], 1)
 
+    def passes_whole(self, nodes, inputs, constants, result_type):
+        """A model whose nodes are an op, operands and attributes, and are named by their places."""
+        made = [
+            helper.make_node(op, operands.split(), [f"v{i}"], f"n{i}", **attributes)
+            for i, (op, operands, attributes) in enumerate(nodes)
+        ]
+        ports = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in inputs.items()
+        ]
+        result = helper.make_tensor_value_info(f"v{len(nodes) - 1}", result_type, None)
+        held = [numpy_helper.from_array(np.asarray(x), name) for name, x in constants.items()]
+        graph = helper.make_graph(made, "g", ports, [result], held)
+        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+        onnx.save(model, self.folder / "m.onnx")
+        np.savez(self.folder / "in.npz", **inputs)
+        self.lockstep(0, "check", "m.onnx", "--input", "in.npz", "--engines", "onnxruntime")
+
+    def test_the_arithmetic_of_a_mask_is_proved(self):
+        for dtype, kind in ((np.float16, 10), (np.float32, 1)):
+            nodes = [("Cast", "mask", {"to": kind}), ("Sub", "one v0", {}), ("Mul", "v1 low", {}),
+                     ("Add", "x v2", {}), ("Softmax", "v3", {})]
+            inputs = {"mask": np.int64([[1] * 7 + [0]]), "x": np.ones((2, 8), dtype) / 3}
+            self.passes_whole(nodes, inputs, {"one": dtype(1), "low": np.finfo(dtype).min}, kind)
+
+    def test_a_product_may_keep_digits_that_it_does_not_show(self):
+        x = np.linspace(20, 60, 64).astype(np.float16)
+        self.passes_whole([("Mul", "x x", {}), ("Mul", "v0 c", {}), ("Sin", "v1", {})], {"x": x},
+                          {"c": np.float16(0.01)}, 10)
+
+    def test_small_quantised_values_are_proved(self):
+        x = np.linspace(0, 0.3, 50, dtype=np.float32)
+        self.passes_whole([("QuantizeLinear", "x scale zero", {})], {"x": x},
+                          {"scale": np.float32(0.1), "zero": np.int8(1)}, 3)
+
+    def test_a_long_norm_of_sparse_values_passes(self):
+        x = np.zeros((1, 1, 12288), np.float32)
+        x[..., ::3000] = 0.7
+        self.passes_whole([("InstanceNormalization", "x one zero", {})], {"x": x},
+                          {"one": np.float32([1]), "zero": np.float32([0])}, 1)
+
     def test_a_wrong_kernel_is_named_by_its_node(self):
         self.assertEqual(self.only_finding("kernel")["nodes"], ["n18"])
 

@@ -124,8 +124,8 @@ Wire converted(const Wire& x, ElementType type) {
     return converted_to_integer(x, type);
   if (widens) guard_fits_float(x);
   const Wire held = held_as(x, type);
-  if (builder.is_literal() && x.is_float() && held.is_float())
-    return builder.apply("reshape", {held}, ShapeOptions{x.shape()});
+  if (builder.is_literal() && held.is_float())
+    return x.is_float() ? builder.apply("reshape", {held}, ShapeOptions{x.shape()}) : held;
   if (type == ElementType::float16) return rounded_to_half(held);
   return type == ElementType::bfloat16 ? rounded_to_brain_float(held) : held;
 }

@@ -23,9 +23,12 @@ Wire hardmax(const Wire& x, int axis) {
   return held_as(binary("equal", first, iota(x, x.size(axis), axis, x.rank())), x.type);
 }
 
-/// ONNX's own definitions take it so, though that cancels. An engine may follow them.
+/// ONNX's own definitions take it as E[x^2] - E[x]^2, though that cancels. An engine may follow
+/// them, or sum the squared distances, which are not 0 where x is. This form has the errors of
+/// both.
 Wire variance_by_squares(const Wire& x, const Dims& axes) {
-  return reduced("mean", x("square"), axes) - reduced("mean", x, axes)("square");
+  const Wire squared_mean = reduced("mean", x, axes)("square");
+  return reduced("mean", x("square") + squared_mean, axes) - squared_mean * 2;
 }
 
 /// Over the axes from `axis` on. The scale and the offset may be left out.
