@@ -25,6 +25,7 @@ void count_grades(Verdict& verdict, Tally& tally) {
   for (const StatisticalStep& step : verdict.statistical) {
     ++tally.statistical[step.op];
     tally.sensitivity = std::max(tally.sensitivity, step.sensitivity);
+    tally.longest_region = std::max(tally.longest_region, step.length);
   }
 }
 

@@ -200,6 +200,7 @@ class Comparator {
     const double size = std::abs(allowed.value);
     const double radius = allowed.radius();
     const double distance = std::abs(got - allowed.value);
+    only_truncates_ &= !(std::abs(got) > size + radius);
     if (size > 0) ++(radius > sharpness_ * size ? blunt_elements_ : sharp_elements_);
     const auto rounding = [&](FloatFormat format) {
       return format == FloatFormat::float32 ? 0 : ulp(size) / epsilon * epsilon_of(format);

@@ -147,8 +147,8 @@ class Tester {
   bool is_in_range(std::size_t i) const {
     const double size = std::abs(truth_[i]);
     return std::isfinite(got_[i]) && size < largest_finite(simulation_.format) / 2 &&
-           std::max<double>(size, std::abs(got_[i])) >= smallest_normal(simulation_.format) &&
-           (got_[i] != 0 || size >= 2 * smallest_normal(simulation_.format));
+           std::max<double>(size, std::abs(got_[i])) >= simulation_.smallest &&
+           (got_[i] != 0 || size >= 2 * simulation_.smallest);
   }
 
   /// False where `float32` itself errs in a way that the samples do not, as by an overflow.
@@ -202,7 +202,7 @@ class Tester {
     return sums;
   }
 
-  /// Gives whether most elements have a deviation that is well below the values.
+  /// Gives whether most elements would fail if they were off by half of a typical value.
   bool test_elements() {
     double squares = 0;
     for (std::size_t i = 0; i < got_.size(); ++i)
@@ -213,7 +213,9 @@ class Tester {
       if (!is_in_range(i)) continue;
       const double deviation = std::sqrt(variances_[i]);
       const bool is_known = is_modelled(i, deviation);
-      unknown += !is_known || 2 * deviation > std::max(std::abs(truth_[i]), typical_) ? 1 : 0;
+      unknown +=
+          !is_known || 2 * element_limit_ * deviation > std::max(std::abs(truth_[i]), typical_) ? 1
+                                                                                                : 0;
       const double score = std::abs(got_[i] - excused_[i]) / std::max(deviation, ulp(truth_[i]));
       if (!is_known || score <= worst_score_) continue;
       worst_score_ = score;
@@ -263,9 +265,9 @@ class Tester {
     for (auto [axis, rest] = std::pair{shape_.rank() - 1, std::int64_t(i)}; axis >= 0;
          rest /= shape_[axis--])
       at[axis] = rest % shape_[axis];
-    return {.message =
-                fmt::format("{}; at {} got {:.9g}, wanted {:.9g}, where rounding errs by {:.2g}",
-                            symptom_, to_string(at), got_[i], truth_[i], std::sqrt(variances_[i])),
+    return {.message = fmt::format(
+                "{}; the worst is at {}: got {:.9g}, wanted {:.9g}, where rounding errs by {:.2g}",
+                symptom_, to_string(at), got_[i], truth_[i], std::sqrt(variances_[i])),
             .histogram = histogram_,
             .extent = Extent::of(shape_.elements(), std::abs(got_[i] - truth_[i]),
                                  std::max(std::abs(truth_[i]), typical_), {})};

@@ -101,6 +101,7 @@ void Verdict::add(Verdict more) {
     const auto same = std::ranges::find(statistical, step.step, &StatisticalStep::step);
     StatisticalStep& kept = same == statistical.end() ? statistical.emplace_back(step) : *same;
     kept.sensitivity = std::max(kept.sensitivity, step.sensitivity);
+    kept.length = std::max(kept.length, step.length);
   }
   if (!more.reason.empty()) reason = more.reason;
   if (!findings.empty()) reason.clear();

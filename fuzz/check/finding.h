@@ -143,8 +143,10 @@ struct StatisticalStep {
   std::string node;
   /// The smallest relative error that would have failed, if every element had it.
   double sensitivity = 0;
+  /// The steps or nodes of the region that it ends.
+  std::int64_t length = 1;
 
-  LOCKSTEP_FIELDS(step, op, node, sensitivity)
+  LOCKSTEP_FIELDS(step, op, node, sensitivity, length)
 };
 
 /// Where narrow storage begins to turn finite values into infinities, NaN or all zeros.

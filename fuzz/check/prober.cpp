@@ -12,6 +12,8 @@ namespace {
 
 /// A little beyond this, what TF32 does to a sum of random terms fits within its bound.
 constexpr std::int64_t shortest_probed_sum = 64;
+/// Through a region with more, even the bounds of a probe are too wide to show anything.
+constexpr std::int64_t most_sums = 8;
 /// A probe with few results may need other values before one of them shows anything.
 constexpr std::uint64_t probe_seeds = 4;
 
@@ -148,7 +150,10 @@ std::vector<Prober::Outcome> Prober::probe(const Step& step, const Region& check
   std::vector<Id> sources = sources_of(step, region, any);
   if (summands == Summands::products && sources[0] == Graph::none)
     std::swap(sources[0], sources[1]);
-  if (sources[0] == Graph::none) return std::vector(runs.size(), Outcome::out_of_reach);
+  const auto sums = std::ranges::count_if(
+      region, [&](auto number) { return longest_sum(graph.steps()[number - 1], any) > 0; });
+  if (sources[0] == Graph::none || sums > most_sums)
+    return std::vector(runs.size(), Outcome::out_of_reach);
 
   // Engines specialise a call that comes again, so its probes come twice too.
   std::string call = call_of(step, region, graph);

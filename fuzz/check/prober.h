@@ -13,7 +13,7 @@ class Prober {
     proved,
     /// The probes were refused, or their results were weak or saturated.
     showed_nothing,
-    /// Another sum lies between the step and every operand of the region.
+    /// Another sum lies between the step and every operand of the region, or the region has many.
     out_of_reach
   };
 

@@ -24,15 +24,15 @@ struct RegionResult {
 
 /// Scaling a tensor changes each of its roundings, and keeps what may set a fault off: its offset,
 /// its outliers and its masks.
-Listed scaled(const HostTensor& tensor, FloatFormat format) {
+Listed scaled(const HostTensor& tensor, float factor, FloatFormat format) {
   auto fresh = std::make_shared<HostTensor>(tensor);
-  for (float& value : fresh->values<float>()) value *= 0.973F;
+  for (float& value : fresh->values<float>()) value *= factor;
   round_to(format, fresh->values<float>());
   return fresh;
 }
 
 /// The region, on fresh values for each float operand that is not a constant.
-Case with_fresh_values(const Region& checked, const EngineRun& run) {
+Case with_fresh_values(const Region& checked, const EngineRun& run, float factor) {
   const Region region = run.with_whole_nodes(checked);
   const Case same = run.part_with(region, {}, {});
   const Graph& graph = run.test_case.graph;
@@ -54,14 +54,15 @@ Case with_fresh_values(const Region& checked, const EngineRun& run) {
         *std::ranges::find(same.graph.inputs(), graph.name_of(operand), &Input::name);
     return input.is_constant || input.spec.dtype != DType::float32
                ? input.values()
-               : scaled(*input.values(), format);
+               : scaled(*input.values(), factor, format);
   });
   return run.part_with(region, operands, run.backend.as_held(values));
 }
 
 /// True too if the backend cannot be asked again.
-bool fails_again(const Region& region, EngineRun& run, const std::shared_ptr<Engine>& engine) {
-  const Case part = with_fresh_values(region, run);
+bool fails_again(const Region& region, EngineRun& run, const std::shared_ptr<Engine>& engine,
+                 float factor) {
+  const Case part = with_fresh_values(region, run, factor);
   const std::optional<Trace> trace =
       run.run_part(part, static_cast<int>(region.back()), "on fresh values: ");
   if (!trace) return true;
@@ -76,9 +77,8 @@ bool fails_again(const Region& region, EngineRun& run, const std::shared_ptr<Eng
 /// Says which narrow accumulator would explain the errors, if any would.
 std::string accumulator_text(const RegionResult& result) {
   for (const FloatFormat format : {FloatFormat::float16, FloatFormat::bfloat16}) {
-    if (const ErrorTest test = result.test(format);
-        !test.finding && std::isfinite(test.sensitivity))
-      return fmt::format("errors are as with a {} accumulator: ", name_of(format));
+    if (!result.test(format).finding)
+      return fmt::format("a {} accumulator would explain this: ", name_of(format));
   }
   return "";
 }
@@ -95,7 +95,10 @@ RoundingVerdict check_rounding(const Region& region, EngineRun& run) {
     ErrorTest test = result.test();
     ++run.counts.simulations;
     if (!test.finding) return {test.sensitivity};
-    if (!fails_again(region, run, result.engine)) return {.is_in_doubt = true};
+    // A fault near the limit may pass once by luck.
+    if (!fails_again(region, run, result.engine, 0.973F) &&
+        !fails_again(region, run, result.engine, 0.941F))
+      return {.is_in_doubt = true};
     if (region.size() > 1) test.finding->region = region;
     run.blame(static_cast<int>(region.back()), test.finding,
               test.is_noise ? accumulator_text(result) : "");

@@ -36,6 +36,7 @@ Tally& Tally::operator+=(const Tally& more) {
   add_counts(unproven, more.unproven);
   add_counts(statistical, more.statistical);
   sensitivity = std::max(sensitivity, more.sensitivity);
+  longest_region = std::max(longest_region, more.longest_region);
   largest_difference.keep_larger(more.largest_difference);
   output_difference.keep_larger(more.output_difference);
   for (const auto& [name, other] : more.engines) {

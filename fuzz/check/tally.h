@@ -70,8 +70,9 @@ struct Tally {
   /// The unproven steps of each op, and its statistical ones.
   Counts unproven;
   Counts statistical;
-  /// The worst of those steps'.
+  /// The worst of those steps', and the length of their longest region.
   double sensitivity = 0;
+  std::int64_t longest_region = 0;
 
   std::int64_t cases() const { return passed + failed + skipped + known; }
   /// Counts a case, once nothing can change how it ended.
@@ -79,7 +80,7 @@ struct Tally {
   Tally& operator+=(const Tally& more);
 
   LOCKSTEP_FIELDS(passed, failed, skipped, known, steps, engines, largest_difference, skips,
-                  unproven, output_difference, statistical, sensitivity)
+                  unproven, output_difference, statistical, sensitivity, longest_region)
 };
 
 void add_counts(Counts& counts, const Counts& more);

@@ -270,7 +270,13 @@ void ValueCheck::grade(const Step& last, const Region& region, EngineRun& run,
   const auto [number, op, node] = case_.label_of(number_);
   if (is_unproven)
     return run.verdict.add({.unproven = {{number, op, {run.backend.name()}, reason, node}}});
-  if (is_statistical) run.verdict.add({.statistical = {{number, op, node, rounding.sensitivity}}});
+  if (is_statistical) {
+    const auto is_counted = [&](std::int64_t step) {
+      return !case_.is_internal(case_.graph.steps()[step - 1].result);
+    };
+    run.verdict.add({.statistical = {{number, op, node, rounding.sensitivity,
+                                      std::ranges::count_if(region, is_counted)}}});
+  }
   if (has_finite_value(*run.seen(last.result))) run.verdict.proved.push_back(last.op);
 }
 

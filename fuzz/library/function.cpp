@@ -146,7 +146,7 @@ class FunctionCheck {
       told.unproven = "no promise is made on these values";
     } else if (!has_finite_value(*result) && !is_empty(result) &&
                std::ranges::none_of(call.operands, is_empty)) {
-      told.unproven = "every element of the result is NaN or infinite in float32";
+      told.unproven = "every element of the result is NaN or infinite";
     } else if (reason == Reason::misplaced_nan) {
       told.unproven = "NaN and numbers have changed places, where no promise is made";
     } else if (reason == Reason::unconfirmed) {

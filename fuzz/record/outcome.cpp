@@ -144,8 +144,10 @@ std::string Record::shortfall() const {
   if (!text.empty() || !fails_strictness(*this)) return text;
   return tally.statistical.empty()
              ? "not a pass: narrow storage loses values of a model, which --strict forbids"
-             : fmt::format("not a pass: {} steps are only statistical, which --strict forbids",
-                           total_of(tally.statistical));
+             : fmt::format(
+                   "not a pass: {} steps are only statistical, which --strict forbids: leave that "
+                   "out to accept them",
+                   total_of(tally.statistical));
 }
 
 Outcome Record::outcome() const {

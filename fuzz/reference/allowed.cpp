@@ -128,7 +128,8 @@ Allowed Allowed::stored_as(FloatFormat format, RoundingRule mode) const {
   stored.minus_infinity |= low < -largest;
   stored.low = std::min(rounded_to(format, mode, low, -1), largest);
   stored.high = std::max(rounded_to(format, mode, high, 1), -largest);
-  if (stored.low < smallest_normal(format) && stored.high > -smallest_normal(format))
+  const bool may_flush = mode == RoundingRule::any || format != FloatFormat::float16;
+  if (may_flush && stored.low < smallest_normal(format) && stored.high > -smallest_normal(format))
     stored.include(0);
   return stored;
 }

@@ -68,24 +68,34 @@ Noise noise_of_sums(Engine& engine, const Call& call, const Tensor& result,
   const double roundings = depth > 0 ? std::min(terms, 2 * depth) : terms;
   const double divisor = call.op.name == "mean" || call.op.name.starts_with("avg") ? terms : 1;
   const FloatFormat format = arithmetic.accumulator;
-  const bool is_nearest =
-      format != FloatFormat::float32 && arithmetic.rounding == RoundingRule::nearest;
+  // Tensor cores cut `float32` sums of products short, however their results are rounded.
+  const bool is_nearest = arithmetic.rounding == RoundingRule::nearest &&
+                          (format != FloatFormat::float32 || factors == 1);
   const double half_ulp = epsilon_of(format) / 2;
 
-  // Equal terms round alike. Give each distinct term an error of its own, and see how they add up.
+  const std::vector<float> magnitudes = summed(engine, call, factors, true, make_positive);
+  // Terms round alike if they are equal, or within one ULP of their sum. That includes those that
+  // are too small to count. Give each class of terms an error of its own, and see how they add up.
+  const bool has_classes = is_nearest && factors == 1;
+  double largest = 0;
+  for (const float magnitude : magnitudes)
+    largest = std::isfinite(magnitude) ? std::max<double>(largest, magnitude) : largest;
+  const double width = spacing_at(largest * divisor, format);
   const std::vector<float> sums = result.to_vector();
   std::vector<float> repeats(sums.size(), 1);
   constexpr std::uint64_t draws = 4;
   const double scale = divisor * std::sqrt(std::pow(3, factors) / terms);
   for (std::uint64_t draw = 0; draw < draws; ++draw) {
     const auto totals =
-        summed(engine, call, factors, false,
-               [&](std::span<float> x, std::size_t i) { scramble(x, 2 * draw + i); });
+        summed(engine, call, factors, false, [&](std::span<float> x, std::size_t i) {
+          for (float& term : has_classes ? x : x.first(0))
+            term = to_float(std::copysign(std::ceil(std::abs(term) / width), term));
+          scramble(x, 2 * draw + i);
+        });
     for (std::size_t i = 0; i < sums.size(); ++i)
       repeats[i] = std::max(repeats[i], static_cast<float>(std::abs(totals[i]) * scale));
   }
 
-  const std::vector<float> magnitudes = summed(engine, call, factors, true, make_positive);
   const double spread = factors == 2 && arithmetic.transform_error > 0
                             ? arithmetic.transform_error * largest_sum(engine, call)
                             : 0;
@@ -101,6 +111,7 @@ Noise noise_of_sums(Engine& engine, const Call& call, const Tensor& result,
                           : to_float((is_nearest ? 1 : 2) * half_ulp * partial * walk + spread);
     // Rounding toward zero shrinks any sum. Rounding to nearest loses small terms of one sign.
     const double shrinking = half_ulp * roundings * size / 2;
+    if (has_classes) continue;
     noise.systematic[i] = to_float(
         is_nearest ? shrinking * size / std::max<double>(magnitude, FLT_MIN)
                    : shrinking + std::min(magnitude, terms * smallest_normal(format) / divisor));

@@ -74,6 +74,14 @@ Shaping enlarged(const Shaping& first, int bits) {
   };
 }
 
+/// Then gives them a variance of about 1e-5.
+Shaping shrunk(const Shaping& first) {
+  return [=](HostTensor& x, SplitMix& rng) {
+    first(x, rng);
+    for (float& value : x.values<float>()) value *= 0x1p-8F;
+  };
+}
+
 /// Leaves one of so many shares of the elements. Each element is in exactly one.
 Shaping share_of(std::uint64_t share, std::uint64_t shares) {
   return [=](HostTensor& x, SplitMix& /*rng*/) {
@@ -134,15 +142,16 @@ std::vector<Probe> probes_for(Summands summands, const OperandSpecs& operands, s
   }
   std::vector<Probe> probes;
   if (summands == Summands::moments) {
-    probes = {
-        probe_of("whole numbers whose mean is 0", operands, whole, balanced(terms, 0), whole),
-        probe_of("whole numbers whose mean is 3", operands, whole, balanced(terms, 3), whole)};
+    probes = {probe_of("whole numbers whose mean is 0", operands, whole, balanced(terms, 0), whole),
+              probe_of("whole numbers whose mean is 3", operands, whole, balanced(terms, 3), whole),
+              probe_of("numbers so small that epsilon matters", operands, whole,
+                       shrunk(balanced(terms, 0)), whole)};
     // The bound of a running mean hides a term among more than about 1,000 that are not 0.
     const std::int64_t shares = std::min<std::int64_t>(ceil_div(terms * terms, 1 << 20), 8);
     for (std::int64_t share = 0; arithmetic.sum_depth == 0 && shares > 1 && share < shares; ++share)
       probes.push_back(
           probe_of("whole numbers among zeros", operands, whole, share_of(share, shares), whole));
-    probes[1].may_show_nothing = true;
+    probes[1].may_show_nothing = probes[2].may_show_nothing = true;
     return probes;
   }
 

@@ -58,8 +58,7 @@ std::shared_ptr<ProductTables> tables_if_they_pay(const ProductTable::Sizes& siz
                                                   const Operands& in) {
   constexpr std::int64_t most_held = 1 << 25;
   const auto is_plain = [](const Operand& x) {
-    return std::ranges::all_of(x.ranges,
-                               [](const Allowed& v) { return v.is_finite() && !v.weak; }) &&
+    return std::ranges::all_of(x.ranges, &Allowed::is_finite) &&
            std::ranges::all_of(x.values, [](double v) { return std::isfinite(v); });
   };
   const bool pays =

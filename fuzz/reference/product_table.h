@@ -90,7 +90,7 @@ class ProductTables {
   std::int64_t number_ = 0;
 };
 
-/// Null unless the product of the first two operands is large, and they are finite and not weak.
+/// Null unless the product of the first two operands is large, and they are finite.
 std::shared_ptr<ProductTables> tables_if_they_pay(const ProductTable::Sizes& sizes,
                                                   const Operands& in);
 

@@ -11,6 +11,33 @@ Allowed as_whole_number(Allowed x, DType dtype) {
   return x;
 }
 
+/// Whether it is a product of an operand that could mostly be anything.
+bool is_lost(const Evaluation& step) {
+  const auto is_unknown = [&](std::size_t i) {
+    const std::vector<Allowed>& ranges = step.operands[i].ranges;
+    const auto unknown =
+        std::ranges::count_if(ranges, [](const Allowed& x) { return x.nan && x.weak; });
+    return 2 * unknown > std::ssize(ranges);
+  };
+  return step.entry.summands == Summands::products && (is_unknown(0) || is_unknown(1));
+}
+
+Operands without_ranges(const Operands& operands) {
+  std::vector<std::shared_ptr<const Operand>> plain(operands.size());
+  for (std::size_t i = 0; i < plain.size(); ++i) {
+    if (const Operand* x = operands.optional(i))
+      plain[i] = std::make_shared<Operand>(as_tensor(*x));
+  }
+  return Operands(std::move(plain));
+}
+
+/// To carry such ranges term by term would take a hundred times as long, and tell no more.
+std::shared_ptr<const Operand> anything_for(const Evaluation& step) {
+  const Operand truth = true_result(step.entry, without_ranges(step.operands), step.options);
+  return std::make_shared<Operand>(truth.sizes, truth.dtype,
+                                   collect<Allowed>(truth.values, Allowed::anything));
+}
+
 std::shared_ptr<const Operand> moved(const Evaluation& step) {
   const Expected& expected = step.expected();
   std::vector<Allowed> ranges;
@@ -159,7 +186,9 @@ void Propagation::carry(const Step& step) {
   // A change of layout within a node is our lowering's, and the engine rounds nothing in it.
   const bool is_ours = rewriting_ && !step.source.value().is_result && !model.excused &&
                        (step.op == "transpose" || step.op == "reshape");
-  auto ranges = is_ours ? moved(exact) : allowed_by(exact, model, step.result);
+  auto ranges = is_ours                            ? moved(exact)
+                : is_lost(exact) && !model.excused ? anything_for(exact)
+                                                   : allowed_by(exact, model, step.result);
   unseen_[step.result] = std::move(ranges);
 }
 

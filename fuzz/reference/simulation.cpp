@@ -161,13 +161,16 @@ Node regrouped(NoisyGraph& noisy, Node x, FloatFormat format) {
       })});
 }
 
+double flushed_below(const Arithmetic& arithmetic) {
+  return arithmetic.rounding == RoundingRule::nearest ? FLT_MIN
+                                                      : smallest_normal(arithmetic.results);
+}
+
 Held operand_from(const Operand& x, const Arithmetic& arithmetic, NoisyGraph& noisy) {
   const Node plain = noisy.constant(as_tensor(x));
   if (x.dtype != DType::float32 && !x.ranges.empty()) throw Unsupported("an operand is in doubt");
   if (x.dtype != DType::float32) return {plain};
-  const bool flushes = arithmetic.rounding != RoundingRule::nearest;
-  return {noisy.with(
-      plain, noise_within_ranges(x, flushes ? smallest_normal(arithmetic.results) : FLT_MIN))};
+  return {noisy.with(plain, noise_within_ranges(x, flushed_below(arithmetic)))};
 }
 
 }  // namespace
@@ -182,6 +185,7 @@ Simulation::Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const
     Arithmetic& arithmetic = model.arithmetic;
     arithmetic.accumulator = accumulator.value_or(arithmetic.accumulator);
     format = arithmetic.results;
+    smallest = flushed_below(arithmetic);
     tolerance = {model.rtol - model.formula_error, std::min(model.atol, model.promises->atol)};
     // A step that only moves values has nothing to round that they did not have.
     bool is_rounded = builtin_entries().at(step.op).bound == exact;

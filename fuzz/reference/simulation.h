@@ -18,8 +18,9 @@ struct Simulation {
 
   NoisyGraph noisy;
   NoisyGraph::Node result = Graph::none;
-  /// That of the last step.
+  /// That of the last step, and the size below which its results may become 0.
   FloatFormat format = FloatFormat::float32;
+  double smallest = 0;
   /// The relative and the absolute error that the engine declares for that step. It may use them up
   /// in any pattern, and not only as rounding would.
   std::array<double, 2> tolerance{};

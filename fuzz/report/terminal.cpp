@@ -175,10 +175,15 @@ std::string unproven_text(const Tally& tally) {
 }
 
 std::string statistical_text(const Tally& tally) {
-  return tally.statistical.empty()
-             ? ""
-             : fmt::format("{}; an error of {:.2g}% in any would have failed",
-                           steps_text(tally.statistical, tally), 100 * tally.sensitivity);
+  if (tally.statistical.empty()) return "";
+  const std::string text =
+      fmt::format("{}; each would have failed if its result were {:.2g}% off",
+                  steps_text(tally.statistical, tally), 100 * tally.sensitivity);
+  return tally.longest_region <= 1 ? text
+                                   : text + fmt::format(
+                                                ". They end regions of up to {} steps, in which a "
+                                                "fault shows only by its effect on that result",
+                                                tally.longest_region);
 }
 
 std::string unproven_text(const Verdict& verdict) {

@@ -32,7 +32,7 @@ void add_reports(CLI::App& line, Outputs& outputs) {
   add_file(line, "--html", outputs.html, "Also write the report as one HTML page");
   line.add_flag_callback(
           "--strict", [&outputs] { outputs.proof = fuzz::Proof::demanded; },
-          "Fail if a step is unproven")
+          "Fail if a step is only statistical, or unproven")
       ->excludes(add_allow_unproven(line, outputs));
 }
 

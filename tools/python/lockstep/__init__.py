@@ -16,7 +16,7 @@ from ._native import (
     Unsupported,
 )
 from ._native import version as __version__
-from .checks import FuzzResult, assert_kernel, assert_op, fuzz_op
+from .checks import FuzzResult, Pass, assert_kernel, assert_op, fuzz_op
 from .layouts import with_layout
 from .models import Model, Report, check, precision, run
 from .outcomes import CommandWarning, Unproven, WeakBoundWarning
@@ -24,7 +24,7 @@ from .tensors import Engine, Tensor, tensor
 
 __all__ = [
     "CommandWarning", "DeviceError", "Engine", "Error", "FileError", "FuzzResult",
-    "InvalidArgument", "LimitError", "Model", "Report", "Tensor", "ThreadError", "Unproven",
-    "Unsupported", "WeakBoundWarning", "__version__", "assert_kernel", "assert_op", "check",
-    "fuzz_op", "ops", "precision", "run", "tensor", "with_layout",
+    "InvalidArgument", "LimitError", "Model", "Pass", "Report", "Tensor", "ThreadError",
+    "Unproven", "Unsupported", "WeakBoundWarning", "__version__", "assert_kernel", "assert_op",
+    "check", "fuzz_op", "ops", "precision", "run", "tensor", "with_layout",
 ]

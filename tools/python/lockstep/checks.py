@@ -45,6 +45,23 @@ class FuzzResult:
     proved: int
 
 
+@dataclass(frozen=True)
+class Pass:
+    """A check that found nothing. `grade` is "proved", "statistical" or, if allowed, "unproven".
+
+    A statistical one would have failed if every element were off by the share `sensitivity`.
+    """
+
+    grade: str
+    sensitivity: float | None = None
+
+
+def _pass_of(verdict: _native.Verdict) -> Pass:
+    if verdict.unproven:
+        return Pass("unproven")
+    return Pass("statistical", verdict.sensitivity) if verdict.sensitivity else Pass("proved")
+
+
 def _operands(given: Sequence[Any], result: str = "") -> tuple[Hosts, list[str | None]]:
     """With their dtypes. Plain numbers have none, and take that of the floats beside them."""
     arrays = [None if x is None else to_numpy(x) for x in given]
@@ -94,7 +111,7 @@ def _conclude(call: str, unproven: str, doubt: str, allow_unproven: bool) -> Non
 def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
               accumulator: DTypeLike = "float32", atol: float = 0, special_values: bool = True,
               rounding: str = "nearest", transform_error: float = 0,
-              allow_unproven: bool = False, **attributes: Any) -> None:
+              allow_unproven: bool = False, **attributes: Any) -> Pass:
     """Raises AssertionError unless `got` is within the op's derived bound, in every element.
 
         lockstep.assert_op("softmax", x, got=my_softmax(x), axis=-1)
@@ -144,6 +161,7 @@ def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
         raise AssertionError(f"{call} is wrong: {declaration.in_true_dtypes(fault, dtype)}")
     _conclude(call, verdict.unproven and f"{verdict.unproven}. Use other operands",
               _float64_doubt(precision, dtypes, dtype), allow_unproven)
+    return _pass_of(verdict)
 
 
 def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
@@ -151,7 +169,7 @@ def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
                   special_values: bool = True, rounding: str = "nearest",
                   transform_error: float = 0, convert: Callable[[Array], Any] | None = None,
                   overwrites: Collection[int] = (), allow_unproven: bool = False,
-                  **attributes: Any) -> None:
+                  **attributes: Any) -> Pass:
     """`assert_op` for `function(*operands, **attributes)`, which proves a sum of any length.
 
     Where the bound could hide a fault, the function is called again with the same shapes, on
@@ -181,6 +199,7 @@ def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
         raise AssertionError(f"{call} is wrong: {fault}") from kernel.cause_of(fault)
     _conclude(call, verdict.unproven and f"{verdict.unproven}. Use other operands",
               _float64_doubt(precision, dtypes, kernel.result_dtype), allow_unproven)
+    return _pass_of(verdict)
 
 
 def _shape_test(least_rank: int, where: Callable[..., Any] | None

@@ -31,7 +31,7 @@ def test_a_16_bit_result_is_rounded_to_nearest_unless_declared_otherwise():
 def test_a_long_sum_names_its_narrow_accumulator():
     x = normal(64, 8192).astype(np.float16)
     running = np.cumsum(x, 1, dtype=np.float16)[:, -1]
-    with pytest.raises(AssertionError, match="as with a float16 accumulator"):
+    with pytest.raises(AssertionError, match="a float16 accumulator would explain"):
         lockstep.assert_op("sum", x, got=running, axes=[1])
     lockstep.assert_op("sum", x, got=x.sum(1, np.float32).astype(np.float16), axes=[1])
 
@@ -118,3 +118,41 @@ def test_a_layout_keeps_the_values(layout, strides):
     laid_out = lockstep.with_layout(x, layout)
     assert laid_out.strides == strides
     assert np.array_equal(laid_out, x)
+
+
+def test_a_pass_has_its_grade_and_sensitivity():
+    x = np.random.default_rng(1).random((4, 131_072), np.float32)
+    assert lockstep.assert_op("neg", x, got=-x) == lockstep.Pass("proved")
+    passed = lockstep.assert_op("sum", x, got=np.cumsum(x, 1)[:, -1], axes=[1])
+    assert passed.grade == "statistical" and passed.sensitivity < 0.01
+    with pytest.raises(AssertionError, match="too small"):
+        lockstep.assert_op("sum", x, got=x[:, 1500:].sum(1), axes=[1])
+
+
+@pytest.mark.parametrize("x", [
+    np.full(100_000, 0.1), 1000 + np.linspace(0, 1, 30_000), [1e4] + [4e-4] * 50_000,
+    np.sort(normal(50_000))])
+def test_a_running_total_may_round_the_same_way_again_and_again(x):
+    x = np.tile(np.float32(x), (8, 1))
+    lockstep.assert_op("sum", x, got=np.cumsum(x, 1)[:, -1], axes=[1], allow_unproven=True)
+
+
+def test_a_spread_that_could_hide_a_zero_proves_nothing():
+    a, b = normal(16, 512).astype(np.float16), normal(1, 512, 16)[0].astype(np.float16)
+    with pytest.raises(lockstep.Unproven):
+        lockstep.assert_op("matmul", a, b, got=a @ b, accumulator="float16")
+
+
+def test_rounding_to_nearest_keeps_subnormal_halves():
+    x = np.zeros((1, 30_000), np.float16)
+    lockstep.assert_op("softmax", x, got=x + np.float16(1 / 30_000))
+    with pytest.raises(AssertionError, match="each is 0"):
+        lockstep.assert_op("softmax", x, got=x.copy())
+
+
+@pytest.mark.parametrize(("width", "variance_of"), [
+    (4096, lambda x, _: x.var(-1, ddof=1)[:, None]),
+    (768, lambda x, _: x.var(-1)[:, None] - np.float32(1e-5))])
+def test_a_norm_with_the_wrong_count_or_epsilon_fails(width, variance_of):
+    with pytest.raises(AssertionError, match="is wrong"):
+        lockstep.assert_kernel("layer_norm", lambda x: norm(x, variance_of), normal(4, width))
