@@ -1,5 +1,7 @@
 #include "fuzz/reference/propagation.h"
 
+#include "fuzz/reference/truth.h"
+
 namespace lockstep::fuzz {
 namespace {
 
