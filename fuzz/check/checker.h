@@ -5,13 +5,20 @@
 
 namespace lockstep::fuzz {
 
+enum class Probing : std::uint8_t {
+  /// For a result that has been computed already.
+  impossible,
+  as_needed,
+  /// For a check of one call that is to vouch for its kernel: even a short or exact sum is probed.
+  every_sum
+};
+
 /// What cases are checked by.
 struct Rules {
   const OpEntries* entries = &builtin_entries();
   /// A user's own limits on the difference between engines, by op; "" stands for all other ops.
   ByName<Tolerance> tolerances;
-  /// For a check of one call that is to vouch for its kernel: even a short or exact sum is probed.
-  bool probes_every_sum = false;
+  Probing probing = Probing::as_needed;
   /// Makes the engine on which rounding is simulated. Without one, no step is statistical.
   EngineFactory simulator;
 

@@ -134,7 +134,7 @@ std::vector<EngineRun*> run_probe(const Case& part, const Region& region, std::s
 
 bool Prober::is_needed(const Step& step, const EngineRun& run, const CheckResult& result) {
   const std::int64_t terms = longest_sum(step, run);
-  if (terms == 0 || result.weak || run.rules.probes_every_sum) return terms > 0;
+  if (terms == 0 || result.weak || run.rules.probing == Probing::every_sum) return terms > 0;
   const bool adds_in_floats =
       run.ranges.model_of(step).arithmetic.accumulator == FloatFormat::float32;
   return !result.is_exact && terms >= (adds_in_floats ? shortest_probed_sum : 2);
@@ -144,6 +144,8 @@ std::vector<Prober::Outcome> Prober::probe(const Step& step, const Region& check
                                            const std::vector<EngineRun*>& runs,
                                            bool counts_repeats) {
   const EngineRun& any = *runs.front();
+  if (any.rules.probing == Probing::impossible)
+    return std::vector(runs.size(), Outcome::showed_nothing);
   const Graph& graph = any.test_case.graph;
   const Summands summands = any.rules.entries->at(step.op).summands;
   const Region region = any.with_whole_nodes(checked);

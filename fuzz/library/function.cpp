@@ -190,6 +190,7 @@ FunctionVerdict check_result(const Function& function, const FunctionCall& call,
   };
   replay.as_held = std::identity();
   FunctionCheck check(replay, OperandSource::given);
+  check.rules.probing = Probing::impossible;
   const Verdict verdict = check(case_of(op_of(function.declared), call));
   return verdict.findings.empty() ? check.passed(call, verdict)
                                   : FunctionVerdict{text_of(verdict.findings[0])};
@@ -220,7 +221,7 @@ std::string check_overflows(const Op& op, const FunctionCall& call,
 
 FunctionVerdict check_function(const Function& function, const FunctionCall& call) {
   FunctionCheck check(function, OperandSource::given);
-  check.rules.probes_every_sum = true;
+  check.rules.probing = Probing::every_sum;
   const Case single = case_of(op_of(function.declared), call);
   const Verdict verdict = check(single);
   return verdict.findings.empty() ? check.passed(call, verdict)

@@ -120,6 +120,8 @@ Noise noise_of_sums(Engine& engine, const Call& call, const Tensor& result,
 }
 
 Noise noise_within_ranges(const Operand& x, double tiny) {
+  const auto is_tiny = [&](double value) { return value != 0 && std::abs(value) < tiny; };
+  if (x.ranges.empty() && std::ranges::none_of(x.values, is_tiny)) return {};
   Noise noise{std::vector<float>(x.values.size()), std::vector<float>(x.values.size())};
   for (std::size_t i = 0; i < x.values.size(); ++i) {
     if (!x.ranges.empty()) noise.random[i] = to_float(x.ranges[i].radius());

@@ -1,5 +1,7 @@
 #include <lockstep/operand.h>
 
+#include "common/tensor/rounding.h"
+
 namespace lockstep::fuzz {
 namespace {
 
@@ -10,6 +12,16 @@ void flush(Operand& operand, double below) {
   for (Allowed& range : operand.ranges) {
     if (range.is_exact() && std::abs(range.value) < below) range = std::copysign(0.0, range.value);
   }
+}
+
+/// A subnormal value may be flushed, and so does not count as held.
+bool holds_exactly(FloatFormat format, const Operand& x) {
+  const double tiny = smallest_normal(format);
+  return x.dtype != DType::float32 ||
+         (x.ranges.empty() &&
+          std::ranges::all_of(x.values, [&, round = Rounder(format)](double value) {
+            return value == 0 || (std::abs(value) >= tiny && round(to_float(value)) == value);
+          }));
 }
 
 }  // namespace
@@ -53,7 +65,8 @@ Operands Operands::flushed(double below) const {
 }
 
 Operands Operands::rounded_to(FloatFormat format) const {
-  if (format == FloatFormat::float32) return *this;
+  const auto fits = [&](const auto& x) { return !x || holds_exactly(format, *x); };
+  if (format == FloatFormat::float32 || std::ranges::all_of(operands_, fits)) return *this;
   return each([format](Operand& x) {
     if (x.dtype != DType::float32) return;
     std::vector<Allowed> ranges;

@@ -5,6 +5,7 @@
 #include "common/base/collect.h"
 #include "common/ops/axes.h"
 #include "common/ops/fused.h"
+#include "common/tensor/rounding.h"
 #include "fuzz/reference/families/families.h"
 #include "fuzz/reference/local_noise.h"
 #include "fuzz/reference/truth.h"
@@ -144,9 +145,7 @@ Held rounded_to(FloatFormat format, RoundingRule mode, NoisyGraph& noisy, const 
   if (x.node == Graph::none || format == FloatFormat::float32 || x.format == format ||
       noisy.plain(x.node).dtype() != DType::float32)
     return x;
-  const auto fits = [&](float value) {
-    return Allowed(value).stored_as(format).is_exact() || value == 0;
-  };
+  const auto fits = [round = Rounder(format)](float value) { return round(value) == value; };
   const bool is_exact =
       !noisy.is_noisy(x.node) && std::ranges::all_of(noisy.plain(x.node).to_vector(), fits);
   return {is_exact ? x.node : noisy.with(x.node, {.format = format, .mode = mode}), format};
@@ -207,9 +206,9 @@ Operand true_result_of(const Graph& graph, const Region& region, Propagation& ra
   for (const std::int64_t number : region) {
     const Step& step = graph.steps()[number - 1];
     const Operands operands(collect<std::shared_ptr<const Operand>>(step.operands, [&](Id id) {
-      if (!values.contains(id))
-        values[id] = std::make_shared<Operand>(as_tensor(*ranges.ranges_of(id)));
-      return values[id];
+      if (values.contains(id)) return values[id];
+      const std::shared_ptr<const Operand> x = ranges.ranges_of(id);
+      return values[id] = x->ranges.empty() ? x : std::make_shared<Operand>(as_tensor(*x));
     }));
     values[step.result] = std::make_shared<Operand>(
         true_result(builtin_entries().at(step.op), operands, step.options));

@@ -13,6 +13,10 @@ Operand true_result(const OpEntry& entry, const Operands& operands, const std::a
 
 HostTensor as_tensor(const Operand& truth) {
   HostTensor tensor({Dims(truth.sizes.begin(), truth.sizes.end()), truth.dtype});
+  if (truth.dtype == DType::float32) {
+    std::ranges::transform(truth.values, tensor.values<float>().begin(), to_float);
+    return tensor;
+  }
   for (std::int64_t i = 0; i < tensor.elements(); ++i) tensor.set(i, truth.values[i]);
   return tensor;
 }
