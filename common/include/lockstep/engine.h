@@ -45,7 +45,7 @@ struct MemoryPromises {
   bool after_refusals = true;
 };
 
-/// What an engine promises under its settings. The judge holds it to that.
+/// What an engine promises under its settings. The checker holds it to that.
 struct Promises {
   /// Operands and results of up to this many elements are never refused as too large.
   std::int64_t elements = Shape::max_size;
