@@ -50,14 +50,16 @@ struct SizeTest {
   }
 
   double ratio() const { return squares / expected; }
+  double ratio_of_rest(const SizeTest& whole) const {
+    return std::max((whole.squares - squares) / std::max(whole.expected - expected, 1.0), 0.01);
+  }
   /// How well the errors are told by one size within this group and another outside it. That is 0
   /// for a group that does not stand out.
   double contrast_with(const SizeTest& whole) const {
     if (!(ratio() > 1.5 * whole.ratio())) return 0;
-    const double rest = std::max(whole.expected - expected, 1.0);
-    const double ratio_of_rest = std::max((whole.squares - squares) / rest, 0.01);
+    const double rest = whole.expected - expected;
     return std::max(expected * std::log(whole.ratio() / ratio()) +
-                        rest * std::log(whole.ratio() / ratio_of_rest),
+                        rest * std::log(whole.ratio() / ratio_of_rest(whole)),
                     DBL_MIN);
   }
 
@@ -113,7 +115,8 @@ class Tester {
         telling = size;
       largest_excess = std::max(largest_excess, size.excess);
     }
-    consider(largest_excess, whole.excess > 1, [&] {
+    const bool is_everywhere = telling.group == 0 || telling.ratio_of_rest(whole) > 9;
+    consider(largest_excess, is_everywhere, [&] {
       return fmt::format("errors are {:.3g} times those of rounding{}", std::sqrt(telling.ratio()),
                          telling.group == 0 ? "" : ", in " + groups_.describe(telling.group));
     });

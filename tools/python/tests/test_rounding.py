@@ -1,5 +1,8 @@
 """16-bit kernels, norms and layouts."""
 
+import hashlib
+import json
+
 import numpy as np
 import pytest
 
@@ -156,3 +159,18 @@ def test_rounding_to_nearest_keeps_subnormal_halves():
 def test_a_norm_with_the_wrong_count_or_epsilon_fails(width, variance_of):
     with pytest.raises(AssertionError, match="is wrong"):
         lockstep.assert_kernel("layer_norm", lambda x: norm(x, variance_of), normal(4, width))
+
+
+def test_a_failure_that_an_earlier_release_kept_is_tried_first(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")
+    declaration = (
+        '{"lockstep_protocol": 1, "name": "the function", "device": "Python", "ops": {"neg": '
+        '{"dtypes": ["float32"], "operands": 1, "min_rank": 0, "max_rank": 6, "sizes": {}, '
+        '"shapes": {}, "attributes": {}}}, "arithmetic": {"operands": "float32", "accumulator": '
+        '"float32", "results": "float32"}, "max_elements": 1048576}')
+    digest = hashlib.sha256(json.dumps(["", "", declaration]).encode()).hexdigest()
+    (tmp_path / f"neg-{digest[:16]}.json").write_text(json.dumps({
+        "lockstep": 1, "name": "seed 1 case 7", "inputs": {"x0": {"shape": [], "data": [1234.5]}},
+        "steps": [{"out": "t1", "op": "neg", "in": ["x0"]}]}))
+    with pytest.raises(AssertionError, match="after 0 cases"):
+        lockstep.fuzz_op("neg", lambda x: np.where(x == 1234.5, x, -x), database=tmp_path, cases=1)
