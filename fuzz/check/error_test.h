@@ -1,6 +1,6 @@
 #pragma once
 
-// Whether a result's errors are those of rounding. docs/checker.md derives the limits.
+// Whether a result's errors are those of rounding. docs/rounding.md derives the limits.
 
 #include "fuzz/check/finding.h"
 #include "fuzz/reference/simulation.h"

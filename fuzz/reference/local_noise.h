@@ -1,6 +1,6 @@
 #pragma once
 
-// How far one op may err in a simulation, on its operands' plain values. docs/checker.md derives
+// How far one op may err in a simulation, on its operands' plain values. docs/rounding.md derives
 // it.
 
 #include "fuzz/reference/error_bound.h"

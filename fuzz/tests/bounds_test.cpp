@@ -72,7 +72,8 @@ TEST(Bounds, ADeclaredErrorInASumGrowsOnlyWhereTheSlopeActs) {
   const Evaluation step(builtin_entries().at("matmul"), options, {{&a, &b}, 0});
   const Expected& strict = step.expected();
   const Promises promises{.atol = 0.01};
-  const ErrorBound allowance({promises, ""}, step);
+  const ErrorModel model(promises, "");
+  const ErrorBound allowance(model, step);
   const auto expect_range = [&](std::int64_t column, double low, double high) {
     const Allowed allowed = allowance.at({column}, strict.at({column})).value();
     EXPECT_NEAR(allowed.low, low, 1e-4);
