@@ -13,6 +13,8 @@ constexpr int samples = 24;
 /// that of a relu, which the others may all stop short of.
 constexpr int pilot_pairs = 6;
 constexpr float pilot_scale = 32;
+/// So many times the errors cross every jump that the errors themselves could.
+constexpr float jump_scale = 16;
 
 /// What a standard score exceeds with at most that probability, if its deviation comes from the
 /// samples. Student's tail is below (1 + t^2 / n)^(-n / 2).
@@ -120,6 +122,7 @@ class Tester {
       return fmt::format("errors are {:.3g} times those of rounding{}", std::sqrt(telling.ratio()),
                          telling.group == 0 ? "" : ", in " + groups_.describe(telling.group));
     });
+    if (simulation_.rules_out_overflow) test_finiteness();
     if (worst_excess_ > 1) test_.finding = finding();
     return test_;
   }
@@ -137,6 +140,7 @@ class Tester {
         if (std::isfinite(error)) variances_[i] += error * error / (2 * pilot_pairs);
       }
     }
+    if (simulation_.noisy.has_jumps()) allow_for_jumps();
     for (std::size_t i = 0; i < got_.size(); ++i) {
       const double deviation = std::sqrt(variances_[i]);
       if (deviation < FLT_MIN || !is_in_range(i) || !is_modelled(i, deviation)) continue;
@@ -144,6 +148,39 @@ class Tester {
       signals_[i] = static_cast<float>(truth_[i] / deviation);
       strength_ += double{signals_[i]} * signals_[i];
     }
+  }
+
+  /// Where a comparison, an index or a rounding may go either way, the step that this would make in
+  /// an element counts as two of its deviations.
+  void allow_for_jumps() {
+    std::vector<double> steps(got_.size());
+    for (int draw = 0; draw < 2 * pilot_pairs; ++draw) {
+      const float scale = draw % 2 == 0 ? jump_scale : -jump_scale;
+      const std::vector<float> stays = simulation_.sample(draw / 2, scale).values<float>();
+      const std::vector<float> jumps = simulation_.sample(draw / 2, scale, true).values<float>();
+      for (std::size_t i = 0; i < steps.size(); ++i) {
+        const double step = jumps[i] == stays[i] ? 0 : std::abs(double{jumps[i]} - stays[i]);
+        steps[i] = std::max(steps[i], std::isnan(step) ? infinity : step);
+      }
+    }
+    for (std::size_t i = 0; i < steps.size(); ++i) variances_[i] += steps[i] * steps[i] / 4;
+  }
+
+  /// A wide bound may allow NaN where no rounding gives it.
+  void test_finiteness() {
+    std::int64_t count = 0;
+    for (std::size_t i = got_.size(); i-- > 0;) {
+      if (std::isfinite(got_[i])) continue;
+      const double deviation = std::sqrt(variances_[i]);
+      const double reach = std::abs(truth_[i]) + element_limit_ * deviation;
+      if (!(reach < largest_finite(simulation_.format) / 2) || !is_modelled(i, deviation)) continue;
+      ++count;
+      worst_element_ = i;
+    }
+    consider(count > 0 ? infinity : 0, false, [&] {
+      return fmt::format("{} of {} elements are NaN or infinite where a number is due", count,
+                         got_.size());
+    });
   }
 
   /// What overflows or underflows is left to the bounds.
@@ -268,12 +305,13 @@ class Tester {
     for (auto [axis, rest] = std::pair{shape_.rank() - 1, std::int64_t(i)}; axis >= 0;
          rest /= shape_[axis--])
       at[axis] = rest % shape_[axis];
-    return {.message = fmt::format(
-                "{}; the worst is at {}: got {:.9g}, wanted {:.9g}, where rounding errs by {:.2g}",
-                symptom_, to_string(at), got_[i], truth_[i], std::sqrt(variances_[i])),
-            .histogram = histogram_,
-            .extent = Extent::of(shape_.elements(), std::abs(got_[i] - truth_[i]),
-                                 std::max(std::abs(truth_[i]), typical_), {})};
+    return {
+        .message = fmt::format(
+            "{}; the worst is at {}: got {:.9g}, wanted {:.9g}, where rounding errs by {:.2g}",
+            symptom_, to_string(at), got_[i], truth_[i], std::sqrt(variances_[i])),
+        .histogram = histogram_,
+        .extent = Extent::of(shape_.elements(), std::fmin(std::abs(got_[i] - truth_[i]), FLT_MAX),
+                             std::max(std::abs(truth_[i]), typical_), {})};
   }
 
   Shape shape_;

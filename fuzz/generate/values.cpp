@@ -78,21 +78,8 @@ Input lifelike_floats(Rng& rng, const TensorSpec& spec, const Domain& domain, co
   }
 
   HostTensor tensor = *Input{"", spec, plain}.values();
-  const std::span<float> all = tensor.values<float>();
-  const std::int64_t width = spec.shape[-1];
-  const std::int64_t outlier = rng.between(0, std::max<std::int64_t>(width - 1, 0));
-  for (std::int64_t first = 0; first < tensor.elements(); first += width) {
-    const std::span<float> row = all.subspan(first, width);
-    if (kind == outliers) {
-      for (std::int64_t column = outlier; column < width; column += 397) row[column] *= 100;
-    } else if (kind == masks) {
-      const std::int64_t length = rng.between(0, width - 1);
-      std::ranges::fill(rng.coin() ? row.first(length) : row.last(length),
-                        static_cast<float>(masked));
-    } else {
-      for (std::int64_t i = 0; i < width; ++i) row[i] = kind == same_rows ? all[i] : row[0];
-    }
-  }
+  apply_pattern(rng, tensor, static_cast<RowPattern>(kind - outliers),
+                kind == masks ? masked : 100);
   return Input::holding("", std::move(tensor));
 }
 
@@ -112,6 +99,26 @@ Input with_specials(Rng& rng, const TensorSpec& spec, const Random& plain, Split
 }
 
 }  // namespace
+
+void apply_pattern(Rng& rng, HostTensor& tensor, RowPattern pattern, double value) {
+  const std::span<float> all = tensor.values<float>();
+  const std::int64_t width = tensor.shape()[-1];
+  const std::int64_t outlier = rng.between(0, std::max<std::int64_t>(width - 1, 0));
+  for (std::int64_t first = 0; first < tensor.elements(); first += width) {
+    const std::span<float> row = all.subspan(first, width);
+    if (pattern == RowPattern::outliers) {
+      for (std::int64_t column = outlier % 397; column < width; column += 397)
+        row[column] *= static_cast<float>(value);
+    } else if (pattern == RowPattern::masks) {
+      const std::int64_t length = rng.between(0, width - 1);
+      std::ranges::fill(rng.coin() ? row.first(length) : row.last(length),
+                        static_cast<float>(value));
+    } else {
+      for (std::int64_t i = 0; i < width; ++i)
+        row[i] = pattern == RowPattern::same_rows ? all[i] : row[0];
+    }
+  }
+}
 
 Listed held_as(ElementType type, const Listed& values) {
   if (values->dtype() != DType::float32 || size_of(type) >= 4) return values;

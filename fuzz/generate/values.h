@@ -28,6 +28,19 @@ ValueMode draw_value_mode(Rng& rng);
 Input draw_input(Rng& rng, const TensorSpec& spec, ValueMode mode, const Domain& domain,
                  const Promises& promises = {});
 
+/// What real data has along its last axis.
+enum class RowPattern : std::uint8_t {
+  /// A few columns are `value` times as large.
+  outliers,
+  /// The start or the end of each row is `value`.
+  masks,
+  same_rows,
+  flat_rows,
+};
+
+/// For a float tensor whose rank is at least 1.
+void apply_pattern(Rng& rng, HostTensor& tensor, RowPattern pattern, double value);
+
 /// The nearest values that the type holds, so that converting them to it changes nothing.
 Listed held_as(ElementType type, const Listed& values);
 

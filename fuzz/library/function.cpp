@@ -23,10 +23,6 @@ Case case_of(const Op& op, const FunctionCall& call) {
   return single;
 }
 
-std::string text_of(const Finding& finding) {
-  return finding.message + (finding.pattern.empty() ? "" : "\npattern: " + finding.pattern);
-}
-
 /// Drawn operands are rounded to the function's format. A user's own go to it as they are.
 enum class OperandSource : std::uint8_t { drawn, given };
 
@@ -142,17 +138,11 @@ class FunctionCheck {
     // Where an operand is empty, no other values would show more.
     const auto is_empty = [](const Listed& x) { return x && x->elements() == 0; };
     const Listed& result = backend->history.at(0).second;
-    if (reason == Reason::no_promise) {
-      told.unproven = "no promise is made on these values";
-    } else if (!has_finite_value(*result) && !is_empty(result) &&
-               std::ranges::none_of(call.operands, is_empty)) {
-      told.unproven = "every element of the result is NaN or infinite";
-    } else if (reason == Reason::misplaced_nan) {
-      told.unproven = "NaN and numbers have changed places, where no promise is made";
-    } else if (reason == Reason::unconfirmed) {
-      told.unproven = "its errors were not those of rounding, but on fresh values they were";
-    } else if (reason == Reason::wide_bound) {
-      told.unproven = "on these values, rounding alone could move the result by an eighth";
+    if (reason != Reason::no_promise && !has_finite_value(*result) && !is_empty(result) &&
+        std::ranges::none_of(call.operands, is_empty)) {
+      told.unproven = text_of(Reason::no_numbers);
+    } else if (reason) {
+      told.unproven = text_of(*reason);
     }
     return told;
   }
@@ -180,6 +170,22 @@ class FunctionCheck {
 };
 
 }  // namespace
+
+std::string text_of(const Finding& finding) {
+  return finding.message + (finding.pattern.empty() ? "" : "\npattern: " + finding.pattern);
+}
+
+std::string text_of(UnprovenStep::Reason reason) {
+  using enum UnprovenStep::Reason;
+  switch (reason) {
+    case no_promise: return "no promise is made on these values";
+    case no_numbers: return "every element of the result is NaN or infinite";
+    case misplaced_nan: return "NaN and numbers have changed places, where no promise is made";
+    case unconfirmed: return "its errors were not those of rounding, but on fresh values they were";
+    case wide_bound: return "on these values, rounding alone could move the result by an eighth";
+    default: return "";
+  }
+}
 
 FunctionVerdict check_result(const Function& function, const FunctionCall& call,
                              const HostTensor& result) {

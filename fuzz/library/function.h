@@ -45,6 +45,8 @@ struct FunctionVerdict {
   std::string unproven;
   /// For a statistical pass: the smallest relative error that would have failed. Otherwise 0.
   double sensitivity = 0;
+  /// The share of the results' elements that were judged, and not only ranked by their errors.
+  double judged_share = 1;
   /// How often it was called.
   std::int64_t calls = 0;
   /// The cases that passed, and those of them that proved something.
@@ -54,6 +56,11 @@ struct FunctionVerdict {
   Value failing_case;
   FunctionCall failing_call;
 };
+
+/// A finding, with its pattern on a line of its own.
+std::string text_of(const Finding& finding);
+/// Why a result proves nothing, or "" if it counts all the same.
+std::string text_of(UnprovenStep::Reason reason);
 
 /// Checks a result that has been computed already, and so cannot be probed. The function is not
 /// called. Throws InvalidArgument for a bad call.

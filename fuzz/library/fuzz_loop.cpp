@@ -7,12 +7,10 @@
 
 namespace lockstep::fuzz {
 
-OpCampaignResult fuzz_one_op(const Check& check, const GeneratorConfig& config,
-                             const OpCampaign& campaign) {
-  // So many cases hold over 100 calls, at many ranks and odd sizes. A user who limits the campaign
-  // to a few cases needs a quarter of those, and no more.
-  constexpr std::int64_t enough_cases = 50;
-  const std::int64_t needed = ceil_div(std::min(campaign.cases, 4 * enough_cases), 4);
+OpCampaignResult fuzz_cases(const Check& check, const CaseSource& source,
+                            const OpCampaign& campaign) {
+  // A user who limits the campaign to a few cases needs a quarter of those, and no more.
+  const std::int64_t needed = ceil_div(std::min(campaign.cases, 4 * source.enough_cases), 4);
   OpCampaignResult result;
   Stopwatch stopwatch;
   const auto has_time = [&] {
@@ -22,21 +20,17 @@ OpCampaignResult fuzz_one_op(const Check& check, const GeneratorConfig& config,
   std::int64_t ran = 0;
   for (std::int64_t index = campaign.first ? -1 : 0;
        index < campaign.cases && (index <= 0 || has_time()); ++index, ++ran) {
-    const Case test_case =
-        index < 0 ? case_from_json(*campaign.first) : generate_case(config, campaign.seed, index);
+    const Case test_case = index < 0 ? case_from_json(*campaign.first) : source.draw(index);
     const Verdict verdict = check(test_case);
     if (!verdict.findings.empty()) {
-      const Finding& finding = verdict.findings.front();
       const Seconds limit(std::clamp(campaign.seconds - stopwatch.seconds() - 1, 2.0, 30.0));
-      result.failure =
-          shrink(check, test_case, confirm(check, test_case, finding).value_or(finding),
-                 {.time_limit = limit, .entries = config.entries});
+      result.failure = source.shrink(test_case, verdict.findings.front(), limit);
       return result;
     }
     if (!verdict.passed()) continue;
     // The first call may load a library or start a compiler, and that time tests nothing.
     if (++result.passed == 1) stopwatch = {};
-    result.proved += std::ranges::count(verdict.proved, config.targets[0]) > 0 ? 1 : 0;
+    result.proved += source.proves(verdict) ? 1 : 0;
   }
   if (result.proved == 0) {
     result.shortfall = fmt::format("no case proved anything, of {} that ran", ran);
@@ -45,6 +39,22 @@ OpCampaignResult fuzz_one_op(const Check& check, const GeneratorConfig& config,
                                    result.proved, ran, needed);
   }
   return result;
+}
+
+OpCampaignResult fuzz_one_op(const Check& check, const GeneratorConfig& config,
+                             const OpCampaign& campaign) {
+  const CaseSource source{
+      [&](std::int64_t index) { return generate_case(config, campaign.seed, index); },
+      [&](const Case& test_case, const Finding& finding, Seconds limit) {
+        return shrink(check, test_case, confirm(check, test_case, finding).value_or(finding),
+                      {.time_limit = limit, .entries = config.entries});
+      },
+      [&](const Verdict& verdict) {
+        return std::ranges::count(verdict.proved, config.targets[0]) > 0;
+      },
+      // So many cases hold over 100 calls, at many ranks and odd sizes.
+      50};
+  return fuzz_cases(check, source, campaign);
 }
 
 }  // namespace lockstep::fuzz

@@ -1,6 +1,6 @@
 #pragma once
 
-// The campaign on one op, for a user's kernel or function in this process.
+// The campaign on one op or one fused function, for a user's kernel in this process.
 
 #include "fuzz/generate/generator.h"
 #include "fuzz/shrink/shrink.h"
@@ -28,7 +28,20 @@ struct OpCampaignResult {
   std::string shortfall;
 };
 
-/// It ends with the first fault.
+/// What a campaign tests.
+struct CaseSource {
+  std::function<Case(std::int64_t index)> draw;
+  std::function<Shrunk(const Case&, const Finding&, Seconds time_limit)> shrink;
+  /// Whether a case that passed has proved something.
+  std::function<bool(const Verdict&)> proves;
+  /// The cases that a pass needs to prove something.
+  std::int64_t enough_cases;
+};
+
+// Each ends with the first fault.
+
+OpCampaignResult fuzz_cases(const Check& check, const CaseSource& source,
+                            const OpCampaign& campaign);
 OpCampaignResult fuzz_one_op(const Check& check, const GeneratorConfig& config,
                              const OpCampaign& campaign);
 

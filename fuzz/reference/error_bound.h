@@ -50,6 +50,8 @@ struct ErrorModel {
   /// Whether any result passes where the bound allows NaN, and where it allows an infinity.
   bool is_open_at_nan = false;
   bool is_open_at_infinity = false;
+  /// Whether a result may be rounded to its format only where it does not overflow that format.
+  bool keeps_range = false;
   /// Whether the engine promises nothing at all.
   bool excused = false;
 };
@@ -62,6 +64,7 @@ class ErrorBound {
  public:
   /// `step` is under the engine's arithmetic. Both arguments must outlive this.
   ErrorBound(const ErrorModel& model, const Evaluation& step);
+  ErrorBound(ErrorModel&& model, const Evaluation& step) = delete;
 
   /// Whether `at` would always give `strict` back.
   bool is_strict() const { return is_strict_; }

@@ -96,8 +96,8 @@ void add_noise(const Noise& noise, std::span<float> values, std::span<const floa
   const auto tiny = static_cast<float>(smallest_normal(noise.format));
   round_onto({static_cast<float>(epsilon_of(noise.format)), tiny, uniform() / 2, ~key,
               is_nearest ? 0 : uniform() / 2, !is_nearest && uniform() > 0 ? tiny : 0,
-              uniform() > 0 ? static_cast<float>(largest_finite(noise.format))
-                            : std::numeric_limits<float>::infinity()},
+              uniform() > 0 && !noise.keeps_range ? static_cast<float>(largest_finite(noise.format))
+                                                  : std::numeric_limits<float>::infinity()},
              values, pattern.data(), scale);
 }
 

@@ -17,6 +17,8 @@ struct Noise {
   /// What it is then rounded to.
   FloatFormat format = FloatFormat::float32;
   RoundingRule mode = RoundingRule::any;
+  /// As `ErrorModel::keeps_range`.
+  bool keeps_range = false;
 };
 
 /// Adds one draw of the errors, times `scale`. They follow from the seed and from `pattern`, so

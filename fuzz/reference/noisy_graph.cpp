@@ -1,8 +1,26 @@
 #include "fuzz/reference/noisy_graph.h"
 
+#include <cfloat>
+
 #include "common/base/collect.h"
+#include "common/base/split_mix.h"
 
 namespace lockstep::fuzz {
+namespace {
+
+/// Equal values get equal noise, so they need a nudge of their own to change places.
+Tensor with_ties_broken(Engine& engine, const Tensor& x, std::uint64_t seed, float scale) {
+  if (x.dtype() != DType::float32) return x;
+  HostTensor values = x.read();
+  SplitMix numbers(seed);
+  for (float& value : values.values<float>()) {
+    const auto nudge = static_cast<float>(scale * (numbers.unit() - 0.5));
+    if (std::isfinite(value)) value += nudge * (FLT_EPSILON * std::abs(value) + FLT_MIN);
+  }
+  return engine.upload(values);
+}
+
+}  // namespace
 
 NoisyGraph::Node NoisyGraph::add(Entry entry) {
   const auto added = static_cast<Node>(nodes_.size());
@@ -30,15 +48,17 @@ NoisyGraph::Node NoisyGraph::with(Node x, Noise noise) {
   return add({.plain = plain(x), .operands = {x}, .noise = std::move(noise), .is_noisy = true});
 }
 
-HostTensor NoisyGraph::sample(Node x, std::uint64_t seed, float scale) const {
+HostTensor NoisyGraph::sample(Node x, std::uint64_t seed, float scale, bool takes_jumps) const {
   std::vector<Tensor> drawn(x + 1);
   for (Node number = 0; number <= x; ++number) {
     const Entry& node = nodes_[number];
-    const auto operands = collect<Tensor>(
+    auto operands = collect<Tensor>(
         node.operands, [&](Node each) { return each == Graph::none ? Tensor() : drawn[each]; });
-    if (!node.is_noisy) {
+    if (!node.is_noisy || (node.is_jump && !takes_jumps)) {
       drawn[number] = node.plain;
     } else if (node.op != nullptr) {
+      if (node.op->name == "top_k_positions")
+        operands[0] = with_ties_broken(*engine_, operands[0], seed, scale);
       drawn[number] = engine_->run(*node.op, operands, node.options);
     } else {
       HostTensor values = operands[0].read();

@@ -18,6 +18,9 @@ class NoisyGraph {
   Node constant(const HostTensor& values) { return add({.plain = engine_->upload(values)}); }
   Node call(const Op& op, const std::vector<Node>& operands, const std::any& options);
   Node with(Node x, Noise noise);
+  /// Marks a call as one whose result a small error may change by a large step.
+  void mark_as_jump(Node x) { has_jumps_ = nodes_[x].is_jump = true; }
+  bool has_jumps() const { return has_jumps_; }
 
   /// Its value without any noise.
   const Tensor& plain(Node x) const { return nodes_[x].plain; }
@@ -25,8 +28,9 @@ class NoisyGraph {
   Engine& engine() const { return *engine_; }
 
   /// One draw of a value. With a `scale` other than 1, the errors are those that the plain values
-  /// would get, so that the opposite scale gives the opposite errors.
-  HostTensor sample(Node x, std::uint64_t seed, float scale) const;
+  /// would get, so that the opposite scale gives the opposite errors. A jump keeps its plain result
+  /// unless the draw `takes_jumps`.
+  HostTensor sample(Node x, std::uint64_t seed, float scale, bool takes_jumps = false) const;
 
  private:
   struct Entry {
@@ -37,6 +41,7 @@ class NoisyGraph {
     std::any options;
     Noise noise;
     bool is_noisy = false;
+    bool is_jump = false;
     Node last_use = Graph::none;
   };
 
@@ -44,6 +49,7 @@ class NoisyGraph {
 
   std::shared_ptr<Engine> engine_;
   std::vector<Entry> nodes_;
+  bool has_jumps_ = false;
 };
 
 }  // namespace lockstep::fuzz

@@ -13,6 +13,14 @@ Allowed as_whole_number(Allowed x, DType dtype) {
   return x;
 }
 
+Allowed once_stored(const Allowed& x, const ErrorModel& model) {
+  const FloatFormat format = model.arithmetic.results;
+  if (format == FloatFormat::float32) return x;
+  const bool is_beyond = model.keeps_range && std::max(-x.low, x.high) > largest_finite(format);
+  return is_beyond ? x.widened(epsilon_of(format) / epsilon)
+                   : x.stored_as(format, model.arithmetic.rounding);
+}
+
 /// Whether it is a product of an operand that could mostly be anything.
 bool is_lost(const Evaluation& step) {
   const auto is_unknown = [&](std::size_t i) {
@@ -67,7 +75,7 @@ Propagation::Propagation(const Graph& graph, const std::vector<Listed>& seen,
     if (!rewriting || !sees(step.result)) continue;
     Region group = region_of(step);
     std::erase_if(group,
-                  [&](auto number) { return !Rewriting::may_regroup(graph.steps()[number - 1]); });
+                  [&](auto number) { return !rewriting_->may_regroup(graph.steps()[number - 1]); });
     for (const std::int64_t number : group) {
       std::int64_t& size = group_sizes_[graph.steps()[number - 1].result];
       size = std::max<std::int64_t>(size, std::ssize(group));
@@ -90,15 +98,21 @@ Region Propagation::region_of(const Step& last) const {
 }
 
 bool Propagation::is_regrouped(const Step& step) const {
-  if (!rewriting_ || !Rewriting::may_regroup(step)) return false;
+  if (!rewriting_ || !rewriting_->may_regroup(step)) return false;
   const auto size = group_sizes_.find(step.result);
   return !Rewriting::is_primitive(step) || size == group_sizes_.end() || size->second > 1;
 }
 
+double Propagation::regrouping_error(const Step& step, std::size_t operand) const {
+  if (!rewriting_ || !is_regrouped(step)) return 0;
+  return rewriting_->regrouping_error(step, graph_.specs_of(step.operands), operand,
+                                      model_of(step).arithmetic.results);
+}
+
 ErrorModel Propagation::model_of(const Step& step) const {
-  ErrorModel model =
-      rewriting_ ? rewriting_->model_of(step, graph_.spec_of(step.operands[0]).shape, promises_)
-                 : ErrorModel(promises_, step.op);
+  ErrorModel model = rewriting_ ? rewriting_->model_of(step, graph_.spec_of(step.operands[0]).shape,
+                                                       promises_, sees(step.result))
+                                : ErrorModel(promises_, step.op);
   model.excused =
       std::ranges::any_of(step.operands, [&](Id id) { return unpromised.contains(id); }) ||
       has_special_attribute(promises_, step.attributes);
@@ -154,8 +168,8 @@ Evaluation Propagation::evaluation_of(const Step& step) {
   }
   if (!rewriting_) return {entries_.at(step.op), step.options, Operands(std::move(operands))};
 
-  const ErrorModel model = model_of(step);
-  for (auto& x : operands) x = Rewriting::widened(std::move(x), step, model, is_regrouped(step));
+  for (std::size_t i = 0; i < operands.size(); ++i)
+    operands[i] = Rewriting::widened(std::move(operands[i]), step, regrouping_error(step, i));
   const Operands given(std::move(operands));
   const bool in_floats = Rewriting::needs_floats(step) && !given.are_exact();
   return {entries_.at(step.op), step.options, in_floats ? given.as_floats() : given, in_floats};
@@ -174,10 +188,8 @@ std::shared_ptr<const Operand> Propagation::allowed_by(const Evaluation& exact,
     if (!promised) unpromised.insert(value);
     const Allowed x = promised ? *promised : Allowed::anything(strict.value);
     // A half's range takes in the float's, which a fused kernel keeps.
-    ranges.push_back(
-        expected.dtype == DType::float32
-            ? once_read(x.stored_as(model.arithmetic.results, model.arithmetic.rounding))
-            : as_whole_number(x, expected.dtype));
+    ranges.push_back(expected.dtype == DType::float32 ? once_read(once_stored(x, model))
+                                                      : as_whole_number(x, expected.dtype));
   });
   return std::make_shared<Operand>(expected.sizes, expected.dtype, std::move(ranges));
 }

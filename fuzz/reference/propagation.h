@@ -21,6 +21,9 @@ class Propagation {
   Region region_of(const Step& last) const;
   /// Whether the engine may have regrouped the step, so that not even whole numbers add exactly.
   bool is_regrouped(const Step& step) const;
+  /// As `Rewriting::regrouping_error`, or 0 if the step is not regrouped.
+  double regrouping_error(const Step& step, std::size_t operand) const;
+  bool is_of_fused_kernel() const { return rewriting_ && rewriting_->kernel; }
 
   // The functions below are for each step in its turn.
 

@@ -1,7 +1,5 @@
 #include "fuzz/reference/rewriting.h"
 
-#include <set>
-
 namespace lockstep::fuzz {
 namespace {
 
@@ -13,6 +11,8 @@ const OpSet primitive_ops{"add",    "sub",    "mul",    "sum",
 const OpSet composite_ops{
     "div",   "square",     "squared_difference", "mean", "avg_pool", "batch_norm", "leaky_relu",
     "prelu", "hard_swish", "max_pool_positions"};
+/// A kernel may multiply an exponent by log2(e), and may rank values that tie in any order.
+const OpSet kernel_composite_ops{"exp", "softmax", "logsumexp", "top_k_positions"};
 /// Any grouping is within a few roundings of the sum of the magnitudes of all terms. Ranges reach
 /// just that, once no operand counts as exact.
 constexpr double regrouping_ulps = 2;
@@ -27,6 +27,9 @@ const OpSet approximated_ops{"sqrt", "rsqrt",   "reciprocal", "exp",     "expm1"
 const OpSet relative_ops{"sqrt", "rsqrt", "reciprocal", "exp", "softmax"};
 /// The error of a function that is computed in a 16-bit type.
 constexpr double narrow_function_ulps = 4;
+/// The absolute error of a `float32` formula that cancels near 1, such as exp(x) - 1 or a tanh that
+/// is made from exp. GLSL and CUDA grant their fast sine and logarithm about half as much.
+constexpr double cancelling_formula_error = 8 * epsilon;
 
 /// No operand is really changed, so the lowest float, which is the usual mask, stays finite.
 Allowed without_overflow(const Allowed& x, double ulps) {
@@ -43,9 +46,30 @@ bool counts_in_floats(const Graph::Step& step) {
   return source_of(step).op.ends_with("Integer") || source_of(step).op.starts_with("QLinear");
 }
 
+ErrorModel model_in_kernel(const Graph::Step& step, const Promises& promises, bool is_seen) {
+  ErrorModel model(promises, step.op);
+  Arithmetic& arithmetic = model.arithmetic;
+  const ElementType type = source_of(step).type;
+  if (kind_of(type) != NumberKind::floating) arithmetic = {};
+  if (kind_of(type) == NumberKind::floating) arithmetic.results = type;
+  if (builtin_entries().at(step.op).summands != Summands::products)
+    arithmetic.operands = FloatFormat::float32;
+  if (step.op != "conv2d") arithmetic.transform_error = 0;
+  const bool cancels = approximated_ops.contains(step.op) && !relative_ops.contains(step.op);
+  model.atol = is_seen ? promises.atol : cancels ? cancelling_formula_error : 0;
+  model.keeps_range = !is_seen && promises.special_values;
+  // A reference's NaN, as for a row that is wholly masked, is seldom a demand.
+  model.is_open_at_nan = true;
+  // An 8-bit float that overflows becomes NaN, an infinity or the largest value.
+  model.is_open_at_infinity = is_seen && size_of(type) == 1;
+  return model;
+}
+
 }  // namespace
 
-bool Rewriting::may_regroup(const Graph::Step& step) {
+bool Rewriting::may_regroup(const Graph::Step& step) const {
+  if (kernel && kernel_composite_ops.contains(step.op)) return true;
+  if (kernel && kind_of(source_of(step).type) != NumberKind::floating) return false;
   // A zero point is added to a whole number.
   if (step.op == "add" && source_of(step).op.ends_with("QuantizeLinear")) return false;
   return dtype_for(source_of(step).type) != DType::boolean && !counts_in_floats(step) &&
@@ -60,7 +84,8 @@ bool Rewriting::needs_floats(const Graph::Step& step) {
 }
 
 ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_operand,
-                               const Promises& promises) const {
+                               const Promises& promises, bool is_seen) const {
+  if (kernel) return model_in_kernel(step, promises, is_seen);
   const Graph::Source& source = source_of(step);
   ErrorModel model(promises, step.op);
   const Arithmetic declared = std::exchange(model.arithmetic, {});
@@ -100,6 +125,17 @@ ErrorModel Rewriting::model_of(const Graph::Step& step, const Shape& first_opera
   return model;
 }
 
+double Rewriting::regrouping_error(const Graph::Step& step, const OperandSpecs& operands,
+                                   std::size_t operand, FloatFormat results) const {
+  if (!kernel) return epsilon_of(results);
+  if (builtin_entries().at(step.op).summands != Summands::products) return epsilon;
+  // Either factor moves each term alike, and the smaller one costs less to give ranges.
+  if (operand != (operands[0]->shape.elements() <= operands[1]->shape.elements() ? 0 : 1)) return 0;
+  const auto rescaled = kernel->rescaled.find(step.name);
+  return std::max(rescaled == kernel->rescaled.end() ? 0 : epsilon_of(rescaled->second) / 2,
+                  2 * epsilon);
+}
+
 std::shared_ptr<const Operand> Rewriting::before_rounding(const Operand& shown, ElementType type) {
   const double ulps = std::max(epsilon_of(type) / epsilon / 2, 1.0);
   const double subnormal_step = smallest_normal(type) * epsilon_of(type);
@@ -116,8 +152,9 @@ std::shared_ptr<const Operand> Rewriting::before_rounding(const Operand& shown, 
 }
 
 std::shared_ptr<const Operand> Rewriting::widened(std::shared_ptr<const Operand> operand,
-                                                  const Graph::Step& step, const ErrorModel& model,
-                                                  bool is_regrouped) {
+                                                  const Graph::Step& step,
+                                                  double regrouping_error) {
+  const bool is_regrouped = regrouping_error > 0;
   if (!operand || operand->dtype != DType::float32) return operand;
   // ONNX defines these two as x times a factor, which is NaN for minus infinity.
   const bool is_gated = step.op == "gelu" || step.op == "hard_swish";
@@ -125,7 +162,7 @@ std::shared_ptr<const Operand> Rewriting::widened(std::shared_ptr<const Operand>
     return std::isnan(x) ? !step.op.starts_with("is_") : is_gated && x == -infinity;
   };
   if (!is_regrouped && std::ranges::none_of(operand->values, is_open)) return operand;
-  const double ulps = regrouping_ulps * epsilon_of(model.arithmetic.results) / epsilon;
+  const double ulps = regrouping_ulps * regrouping_error / epsilon;
   std::vector<Allowed> ranges;
   ranges.reserve(operand->values.size());
   for (std::int64_t i = 0; i < std::ssize(operand->values); ++i) {

@@ -16,17 +16,22 @@ namespace {
 using Node = NoisyGraph::Node;
 using Nodes = std::vector<Node>;
 
-bool has_jumps(const Op& op, DType result) {
-  static const std::set<std::string_view> ops{"ceil", "floor",     "round", "sign",
-                                              "mod",  "floor_div", "atan2", "max_pool_backprop"};
+/// Whether its result is constant between its jumps.
+bool is_staircase(const Op& op, DType result) {
+  static const std::set<std::string_view> ops{"ceil", "floor", "round", "sign", "floor_div"};
   return ops.contains(op.name) || (result != DType::float32 && !op.name.starts_with("is_"));
+}
+
+bool is_sawtooth(const Op& op) {
+  return op.name == "mod" || op.name == "atan2" || op.name == "max_pool_backprop";
 }
 
 /// Adds one step to a simulation. An op with a sum inside it is written out, so that the error of
 /// that sum moves all the elements that share it.
 class StepSimulation {
  public:
-  StepSimulation(NoisyGraph& noisy, const ErrorModel& model) : noisy_(noisy), model_(model) {}
+  StepSimulation(NoisyGraph& noisy, const ErrorModel& model, bool may_jump)
+      : noisy_(noisy), model_(model), may_jump_(may_jump) {}
 
   /// But for the rounding of its result.
   Node result_of(const Step& step, Nodes operands) {
@@ -47,8 +52,11 @@ class StepSimulation {
              const ErrorModel& model) {
     const Node result = noisy_.call(op, operands, options);
     const DType dtype = noisy_.plain(result).dtype();
-    if (noisy_.is_noisy(result) && has_jumps(op, dtype))
-      throw Unsupported("near a jump, two far results are right");
+    if (noisy_.is_noisy(result) && (is_staircase(op, dtype) || is_sawtooth(op))) {
+      if (!may_jump_ || is_sawtooth(op))
+        throw Unsupported("near a jump, two far results are right");
+      noisy_.mark_as_jump(result);
+    }
     const OpEntry& entry = builtin_entries().at(op.name);
     if (dtype != DType::float32 || (entry.bound == exact && model.atol == 0 && !entry.glsl))
       return result;
@@ -133,6 +141,7 @@ class StepSimulation {
 
   NoisyGraph& noisy_;
   const ErrorModel& model_;
+  bool may_jump_;
 };
 
 /// A value of the region, and the narrowest format that it has been rounded to.
@@ -141,23 +150,23 @@ struct Held {
   FloatFormat format = FloatFormat::float32;
 };
 
-Held rounded_to(FloatFormat format, RoundingRule mode, NoisyGraph& noisy, const Held& x) {
+Held rounded_to(const Noise& rounding, NoisyGraph& noisy, const Held& x) {
+  const FloatFormat format = rounding.format;
   if (x.node == Graph::none || format == FloatFormat::float32 || x.format == format ||
       noisy.plain(x.node).dtype() != DType::float32)
     return x;
   const auto fits = [round = Rounder(format)](float value) { return round(value) == value; };
   const bool is_exact =
       !noisy.is_noisy(x.node) && std::ranges::all_of(noisy.plain(x.node).to_vector(), fits);
-  return {is_exact ? x.node : noisy.with(x.node, {.format = format, .mode = mode}), format};
+  return {is_exact ? x.node : noisy.with(x.node, rounding), format};
 }
 
 /// An optimiser that folds an operand into another one rounds it anew.
-Node regrouped(NoisyGraph& noisy, Node x, FloatFormat format) {
-  if (x == Graph::none || noisy.plain(x).dtype() != DType::float32) return x;
-  return noisy.with(
-      x, {collect<float>(noisy.plain(x).to_vector(), [&](float value) {
-        return std::isfinite(value) ? static_cast<float>(epsilon_of(format)) * std::abs(value) : 0;
-      })});
+Node regrouped(NoisyGraph& noisy, Node x, double error) {
+  if (error == 0 || x == Graph::none || noisy.plain(x).dtype() != DType::float32) return x;
+  return noisy.with(x, {collect<float>(noisy.plain(x).to_vector(), [&](float value) {
+                      return std::isfinite(value) ? static_cast<float>(error) * std::abs(value) : 0;
+                    })});
 }
 
 double flushed_below(const Arithmetic& arithmetic) {
@@ -188,15 +197,19 @@ Simulation::Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const
     tolerance = {model.rtol - model.formula_error, std::min(model.atol, model.promises->atol)};
     // A step that only moves values has nothing to round that they did not have.
     bool is_rounded = builtin_entries().at(step.op).bound == exact;
-    const Nodes operands = collect<Node>(step.operands, [&](Id id) {
+    Nodes operands;
+    for (const Id id : step.operands) {
       if (!values.contains(id)) values[id] = operand_from(*ranges.ranges_of(id), arithmetic, noisy);
-      const Held x = rounded_to(arithmetic.operands, RoundingRule::any, noisy, values[id]);
+      const Held x = rounded_to({.format = arithmetic.operands}, noisy, values[id]);
       is_rounded &= x.format == format;
-      return ranges.is_regrouped(step) ? regrouped(noisy, x.node, format) : x.node;
-    });
-    const Node unrounded = StepSimulation(noisy, model).result_of(step, operands);
-    values[step.result] = rounded_to(format, arithmetic.rounding, noisy,
-                                     {unrounded, is_rounded ? format : FloatFormat::float32});
+      operands.push_back(regrouped(noisy, x.node, ranges.regrouping_error(step, operands.size())));
+    }
+    rules_out_overflow |= model.keeps_range;
+    const Node unrounded =
+        StepSimulation(noisy, model, ranges.is_of_fused_kernel()).result_of(step, operands);
+    values[step.result] = rounded_to(
+        {.format = format, .mode = arithmetic.rounding, .keeps_range = model.keeps_range}, noisy,
+        {unrounded, is_rounded ? format : FloatFormat::float32});
     result = values[step.result].node;
   }
 }

@@ -7,13 +7,13 @@ namespace lockstep::fuzz {
 
 /// A region, as engines with the declared arithmetic might compute it.
 struct Simulation {
-  /// Throws Unsupported for a region in which a small error may cause a jump, or whose errors have
-  /// no model. `accumulator` takes the place of the declared one.
+  /// Throws Unsupported for a region whose errors have no model. Only a fused kernel's may have a
+  /// jump. `accumulator` takes the place of the declared one.
   Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const Region& region,
              Propagation& ranges, std::optional<FloatFormat> accumulator = {});
 
-  HostTensor sample(std::uint64_t seed, float scale) const {
-    return noisy.sample(result, seed, scale);
+  HostTensor sample(std::uint64_t seed, float scale, bool takes_jumps = false) const {
+    return noisy.sample(result, seed, scale, takes_jumps);
   }
 
   NoisyGraph noisy;
@@ -24,6 +24,8 @@ struct Simulation {
   /// The relative and the absolute error that the engine declares for that step. It may use them up
   /// in any pattern, and not only as rounding would.
   std::array<double, 2> tolerance{};
+  /// Whether no value on the way may overflow, so that a result is finite where all samples are.
+  bool rules_out_overflow = false;
 };
 
 /// The region's result in float64, from the operands that the engine had.

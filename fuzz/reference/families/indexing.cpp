@@ -114,10 +114,25 @@ Dims ranking(const std::vector<double>& values, bool largest) {
 }
 
 std::vector<Allowed> ranked_positions(const Line& line, bool largest) {
-  const bool is_certain = std::ranges::all_of(line, &Allowed::is_exact);
-  return collect<Allowed>(
-      ranking(collect<double>(line, &Allowed::value), largest),
-      [&](double position) { return is_certain ? position : Allowed::anything(position); });
+  const Dims order = ranking(collect<double>(line, &Allowed::value), largest);
+  std::vector<Allowed> positions(order.begin(), order.end());
+  if (std::ranges::all_of(line, &Allowed::is_exact)) return positions;
+
+  // A rank is certain if its element's range meets that of no earlier rank, and of no later one.
+  const bool has_nan = std::ranges::any_of(line, &Allowed::nan);
+  for (const bool is_forward : {true, false}) {
+    const double direction = is_forward == largest ? 1 : -1;
+    double least_so_far = infinity;
+    for (std::size_t count = 0; count < order.size(); ++count) {
+      const std::size_t rank = is_forward ? count : order.size() - 1 - count;
+      const Allowed x = mapped(line[order[rank]], direction, times);
+      const double high = x.plus_infinity ? infinity : x.high;
+      if (has_nan || (count > 0 && high >= least_so_far))
+        positions[rank] = Allowed::anything(positions[rank].value);
+      least_so_far = std::min(least_so_far, x.minus_infinity ? -infinity : x.low);
+    }
+  }
+  return positions;
 }
 
 /// The value of each rank rises with every element, so it lies between those of the ranges' ends.

@@ -13,9 +13,11 @@ from ._native import (
     InvalidArgument,
     LimitError,
     ThreadError,
+    TracingError,
     Unsupported,
 )
 from ._native import version as __version__
+from .compiling import checking_backend
 from .checks import FuzzResult, Pass, assert_kernel, assert_op, fuzz_op
 from .layouts import with_layout
 from .models import Model, Report, check, precision, run
@@ -25,6 +27,6 @@ from .tensors import Engine, Tensor, tensor
 __all__ = [
     "CommandWarning", "DeviceError", "Engine", "Error", "FileError", "FuzzResult",
     "InvalidArgument", "LimitError", "Model", "Pass", "Report", "Tensor", "ThreadError",
-    "Unproven", "Unsupported", "WeakBoundWarning", "__version__", "assert_kernel", "assert_op",
-    "check", "fuzz_op", "ops", "precision", "run", "tensor", "with_layout",
+    "TracingError", "Unproven", "Unsupported", "WeakBoundWarning", "__version__", "assert_kernel",
+    "assert_op", "check", "checking_backend", "fuzz_op", "ops", "precision", "run", "tensor", "with_layout",
 ]

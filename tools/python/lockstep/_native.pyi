@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from typing import Any
 
 version: str
 
@@ -9,6 +10,7 @@ class LimitError(Error): ...
 class Unsupported(Error): ...
 class DeviceError(Error): ...
 class ThreadError(Error): ...
+class TracingError(Error): ...
 
 class Host:
     shape: list[int]
@@ -38,6 +40,7 @@ class Model:
 class Verdict:
     fault: str
     sensitivity: float
+    judged_share: float
     unproven: str
     calls: int
     cases: int
@@ -76,5 +79,21 @@ def fuzz_function(
     call: Callable[[list[Host | None], str, str], Host | str],
     takes: Callable[[list[list[int] | None]], bool] | None,
     campaign: str,
+    /,
+) -> Verdict: ...
+def check_fused_results(
+    subject: Any, operands: Sequence[Host], results: Sequence[tuple[Host, str]], most_work: float, /
+) -> Verdict: ...
+def check_fused_kernel(
+    subject: Any, space: str, examples: Sequence[Host], most_work: float, /
+) -> Verdict: ...
+def fuzz_fused_kernel(
+    subject: Any,
+    space: str,
+    examples: Sequence[Host],
+    most_work: float,
+    campaign: str,
+    first: tuple[Sequence[Host], str] | None,
+    takes: Callable[[list[list[int]]], bool],
     /,
 ) -> Verdict: ...

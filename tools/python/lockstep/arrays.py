@@ -56,8 +56,26 @@ def dtype_name(dtype: Any) -> str:
     return str(dtype).rpartition(".")[2] if is_dtype(dtype) else str(dtype)
 
 
+def kind_of(dtype: str) -> str:
+    """It is "f", "i" or "b"."""
+    return "f" if "float" in dtype else "b" if dtype == "bool" else "i"
+
+
+def significant_bits(dtype: str) -> int:
+    """No type counts as wider than `float32`, whose bounds are the tightest that the checker has."""
+    return 4 if dtype.startswith("float8") else {"bfloat16": 8, "float16": 11}.get(dtype, 24)
+
+
+def element_type(dtype: str) -> str:
+    """The checker's name for it."""
+    return {"float8_e4m3fn": "float8_e4m3", "float8_e8m0fnu": "float8_e8m0"}.get(dtype, dtype)
+
+
 def to_numpy(values: Any) -> tuple[Array, str]:
-    """The values, and the name of the dtype that they had. `bfloat16` becomes `float32`."""
+    """The values, and the name of the dtype that they had. What NumPy lacks becomes `float32`."""
+    if (dtype := dtype_name(getattr(values, "dtype", ""))).startswith("float8"):
+        wide = values.detach().cpu().float() if is_torch(values) else values
+        return np.asarray(wide).astype(np.float32), dtype
     if is_torch(values):  # PyTorch exports only plain tensors.
         values = values.detach().cpu().resolve_neg()
     if needs_dlpack(values):

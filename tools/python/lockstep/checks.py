@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
-from .arrays import Array, dtype_name, from_host, from_json, to_host, to_json, to_numpy
-from .declaration import NARROW, Declaration, Hosts, narrowest, significant_bits
+from . import _native, fused
+from .arrays import Array, dtype_name, from_host, from_json, significant_bits, to_host, to_json, to_numpy
+from .declaration import NARROW, Declaration, Hosts, Promises, narrowest
 from .failures import Memory, as_test
 from .integers import require_no_overflow, unwrapped
 from .kernel import Kernel, layout_in, name_of
@@ -23,6 +23,8 @@ from .tensors import OPS
 
 # A type's name, or a dtype object of NumPy's or PyTorch's.
 DTypeLike = Any
+# An op's name, or a reference function.
+Op = str | Callable[..., Any]
 # The ops whose result may be a view of their first operand. The last two leave it where it is.
 VIEW_OPS = ("reshape", "transpose", "slice", "broadcast_to", "reverse", "gather", "tile", "concat",
             "cast", "pad")
@@ -50,16 +52,20 @@ class Pass:
     """A check that found nothing. `grade` is "proved", "statistical" or, if allowed, "unproven".
 
     A statistical one would have failed if every element were off by the share `sensitivity`.
+    Of a large fused call, only the `judged_share` of the elements that err most are judged.
     """
 
     grade: str
     sensitivity: float | None = None
+    judged_share: float = 1
 
 
 def _pass_of(verdict: _native.Verdict) -> Pass:
     if verdict.unproven:
         return Pass("unproven")
-    return Pass("statistical", verdict.sensitivity) if verdict.sensitivity else Pass("proved")
+    is_proved = not verdict.sensitivity and verdict.judged_share == 1
+    return Pass("proved" if is_proved else "statistical", verdict.sensitivity or None,
+                verdict.judged_share)
 
 
 def _operands(given: Sequence[Any], result: str = "") -> tuple[Hosts, list[str | None]]:
@@ -88,7 +94,7 @@ def _is_view(op: str, hosts: Hosts, attributes: str, operand: Array, result: Arr
     if op in VIEW_OPS[-2:]:
         return np.array_equal(source, target)
     source_host, target_host = (to_host(np.asarray(x % 2**31)) for x in (source, target))
-    return not _native.check_result(Declaration(op, "float32").json,
+    return not _native.check_result(Declaration(op, Promises()).json,
                                     [source_host, *hosts[1:]], attributes, target_host).fault
 
 
@@ -108,14 +114,35 @@ def _conclude(call: str, unproven: str, doubt: str, allow_unproven: bool) -> Non
         warnings.warn(f"{call} passed, but {doubt}", WeakBoundWarning, stacklevel=3)
 
 
-def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
+def _conclude_fused(subject: fused.Subject, verdict: _native.Verdict, allow_unproven: bool) -> Pass:
+    __tracebackhide__ = True
+    doubts = [_float64_doubt(subject.declared.precision, subject.dtypes, dtype)
+              for dtype in subject.result_dtypes]
+    advice = "Use other operands, check a shorter stretch, or declare wider intermediates"
+    _conclude(fused.call_text(subject), verdict.unproven and f"{verdict.unproven}. {advice}",
+              max(doubts, default=""), allow_unproven)
+    return _pass_of(verdict)
+
+
+def _conclude_campaign(name: str, verdict: _native.Verdict, seed: int,
+                       allow_unproven: bool) -> FuzzResult:
+    __tracebackhide__ = True
+    lack = verdict.unproven
+    _conclude(name, lack and f"{lack} ({verdict.calls} calls, with seed={seed}). Give it more "
+              "seconds or cases, or operands on which its bounds are tight", "", allow_unproven)
+    return FuzzResult(seed, verdict.cases, verdict.calls, verdict.proved)
+
+
+def assert_op(op: Op, *operands: Any, got: Any, precision: DTypeLike = None,
               accumulator: DTypeLike = "float32", atol: float = 0, special_values: bool = True,
               rounding: str = "nearest", transform_error: float = 0,
               allow_unproven: bool = False, **attributes: Any) -> Pass:
     """Raises AssertionError unless `got` is within the op's derived bound, in every element.
 
         lockstep.assert_op("softmax", x, got=my_softmax(x), axis=-1)
+        lockstep.assert_op(reference, q, k, v, got=flash_attention(q, k, v))
 
+    `op` is a name, or a reference function in PyTorch or NumPy, as in docs/fused-kernels.md.
     Arrays may be anything with the buffer protocol or DLPack. Further keywords are the op's
     attributes. Where the bound is wide, the errors must also be those of rounding. It raises
     Unproven if the result proves nothing, or has been written over an operand.
@@ -131,13 +158,16 @@ def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
     allow_unproven: Accepts a result that proves nothing, such as one that is rightly all NaN.
     """
     __tracebackhide__ = True
+    promises = Promises(precision, accumulator, atol, special_values, rounding, transform_error)
+    if not isinstance(op, str):
+        subject = fused.subject_for(op, None, operands, attributes, promises)
+        return _conclude_fused(subject, fused.check_results(subject, got), allow_unproven)
     result, dtype = to_numpy(got)
     hosts, dtypes = _operands(operands, dtype)
     implied = narrowest(filter(None, dtypes))
     if dtype in NARROW and significant_bits(dtype) >= significant_bits(implied):
         implied = dtype
-    declaration = Declaration(op, implied if precision is None else precision, accumulator, atol,
-                              special_values, rounding, transform_error)
+    declaration = Declaration(op, promises, implied)
     call, spelt = _call_text(op, hosts, dtypes), to_json(attributes)
     require_no_overflow(op, hosts, spelt, dtypes)
     verdict = _native.check_result(declaration.json, hosts, spelt,
@@ -164,7 +194,7 @@ def assert_op(op: str, *operands: Any, got: Any, precision: DTypeLike = None,
     return _pass_of(verdict)
 
 
-def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
+def assert_kernel(op: Op, function: Callable[..., Any], *operands: Any,
                   precision: DTypeLike = None, accumulator: DTypeLike = "float32", atol: float = 0,
                   special_values: bool = True, rounding: str = "nearest",
                   transform_error: float = 0, convert: Callable[[Array], Any] | None = None,
@@ -174,18 +204,21 @@ def assert_kernel(op: str, function: Callable[..., Any], *operands: Any,
 
     Where the bound could hide a fault, the function is called again with the same shapes, on
     operands for which every order of adding gives one answer. Each call gets new tensors with the
-    framework, dtype, device and strides of `operands`.
+    framework, dtype, device and strides of `operands`. Against a reference function, the further
+    calls have values such as real data has.
 
     convert: Makes each of the function's tensors instead, from a dense NumPy array. Floats come
         as `float16` if an operand is, and else as `float32`.
     overwrites: The positions of the operands that the function may change.
     """
     __tracebackhide__ = True
+    promises = Promises(precision, accumulator, atol, special_values, rounding, transform_error)
+    if not isinstance(op, str):
+        subject = fused.subject_for(op, function, operands, attributes, promises, convert, overwrites)
+        return _conclude_fused(subject, fused.check_kernel(subject), allow_unproven)
     hosts, dtypes = _operands(operands)
-    declaration = Declaration(
-        op, narrowest(filter(None, dtypes)) if precision is None else precision, accumulator, atol,
-        special_values, rounding, transform_error, {"attributes": dict.fromkeys(attributes, True)},
-        max_elements=1 << 28)
+    declaration = Declaration(op, promises, narrowest(filter(None, dtypes)),
+                              {"attributes": dict.fromkeys(attributes, True)}, max_elements=1 << 28)
     call, spelt = _call_text(op, hosts, dtypes), to_json(attributes)
     require_no_overflow(op, hosts, spelt, dtypes)
     float_type = "float16" if "float16" in dtypes else "float32"
@@ -212,10 +245,10 @@ def _shape_test(least_rank: int, where: Callable[..., Any] | None
     return takes if least_rank > 0 or where else None
 
 
-def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
+def fuzz_op(op: Op, function: Callable[..., Any], seconds: float = 10,
             precision: DTypeLike = None, *, cases: int | None = None,
             seed: int | None = None, ranks: int | tuple[int, int] = (0, 6),
-            sizes: Mapping[str, int] | None = None,
+            sizes: Mapping[str, Any] | None = None,
             shapes: Mapping[str, Sequence[Any]] | None = None,
             where: Callable[..., Any] | None = None, dtypes: Sequence[DTypeLike] | None = None,
             attributes: Mapping[str, Any] | None = None, operands: int | None = None,
@@ -223,10 +256,12 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
             special_values: bool = True, rounding: str = "nearest", transform_error: float = 0,
             contiguous: bool = False, convert: Callable[[Array], Any] | None = None,
             overwrites: Collection[int] = (), allow_unproven: bool = False,
-            database: str | os.PathLike[str] | None = None) -> FuzzResult:
+            database: str | os.PathLike[str] | None = None, like: Any = None,
+            axes: str | None = None, **keywords: Any) -> FuzzResult:
     """Calls `function(*operands, **attributes)` at the shapes and values that break kernels.
 
         lockstep.fuzz_op("matmul", my_matmul, ranks=2, sizes={"min": 1})
+        lockstep.fuzz_op(reference, rmsnorm, like=(x, w), axes="n d, d")
 
     The first wrong result or exception is shrunk, and raised as an AssertionError with a test to
     paste. Unless told more, the function gets the op's required operands as `float32` NumPy arrays,
@@ -250,10 +285,29 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
         broadcast, and the function may refuse those by raising an exception.
     convert: Applied to each operand first, such as `lambda x: torch.from_numpy(x).cuda()`.
     database: A folder that keeps a failure, to try first next time. Under pytest it is ".lockstep".
+    like, axes: For a reference function: the arguments of one call, and the names of their axes.
+        `sizes` then has rules by name too, such as {"h": {"multiple_of": "g"}}.
     The other keywords are as for `assert_kernel`. Under a 16-bit precision, every operand is
     exactly a value of that format.
     """
     __tracebackhide__ = True
+    promises = Promises(precision, accumulator, atol, special_values, rounding, transform_error)
+    if seed is None:
+        seed = int(os.environ.get("LOCKSTEP_SEED") or secrets.randbelow(10**9))
+    campaign = {"seed": seed, "seconds": seconds, "cases": 2**31 if cases is None else cases}
+    if not isinstance(op, str):
+        if like is None or ranks != (0, 6) or shapes or dtypes or attributes or operands:
+            raise _native.InvalidArgument(
+                "a reference function needs like=, the arguments of one call, in the place of "
+                "ranks, shapes, dtypes, attributes and operands")
+        subject = fused.subject_for(op, function, like if isinstance(like, tuple | list) else [like],
+                                    keywords, promises, convert, overwrites)
+        verdict = fused.fuzz_kernel(subject, campaign, axes, sizes or {}, where, contiguous,
+                                    max_elements, database)
+        return _conclude_campaign(fused.call_text(subject), verdict, seed, allow_unproven)
+    if like is not None or axes is not None or keywords:
+        raise TypeError(f"fuzz_op takes {next(iter(keywords), 'like and axes')} only with a "
+                        "reference function")
     _native.check_op_name(op)
     names = [dtype_name(dtype) for dtype in dtypes or OPS[op]["dtypes"][:1]]
     float_types = [name for name in names if name in ("float32", *NARROW)] or ["float32"]
@@ -265,31 +319,22 @@ def fuzz_op(op: str, function: Callable[..., Any], seconds: float = 10,
         "operands": operands or OPS[op]["required"], "min_rank": least_rank, "max_rank": most_rank,
         "sizes": sizes or {}, "shapes": shapes or {}, "attributes": attributes or {},
     }
-    declaration = Declaration(op, float_types[0] if precision is None else precision, accumulator,
-                              atol, special_values, rounding, transform_error, support,
-                              float_types[0], () if contiguous else LAYOUTS,
-                              max_elements=max_elements)
+    declaration = Declaration(op, promises, float_types[0], support, float_types[0],
+                              () if contiguous else LAYOUTS, max_elements=max_elements)
 
     test = os.environ.get("PYTEST_CURRENT_TEST", "")
     database = database or (".lockstep" if test else None)
     key = test, name_of(function, ""), declaration.key
     memory = Memory(database, op, *key) if database else None
-    if seed is None:
-        seed = int(os.environ.get("LOCKSTEP_SEED") or secrets.randbelow(10**9))
-    campaign = {"seed": seed, "seconds": seconds, "cases": 2**31 if cases is None else cases,
-                "first": memory.recall() if memory else None}
     kernel = Kernel(function, declaration, float_types[0], convert, overwrites)
     verdict = _native.fuzz_function(declaration.json, kernel, _shape_test(least_rank, where),
-                                    to_json(campaign))
+                                    to_json({**campaign, "first": memory and memory.recall()}))
     if verdict.calls == 0:
         raise NoCall(f"no call of {op} was found that fits what is stated")
     if not verdict.fault:
         if memory:
             memory.forget()
-        lack = verdict.unproven
-        _conclude(op, lack and f"{lack} ({verdict.calls} calls, with seed={seed}). Give it more "
-                  "seconds or cases, or operands on which its bounds are tight", "", allow_unproven)
-        return FuzzResult(seed, verdict.cases, verdict.calls, verdict.proved)
+        return _conclude_campaign(op, verdict, seed, allow_unproven)
 
     if memory:
         memory.keep(verdict.case)

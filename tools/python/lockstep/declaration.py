@@ -2,22 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from .arrays import Array, dtype_name, to_json
+from .arrays import Array, dtype_name, is_dtype, significant_bits, to_json
 
 NARROW = ("float16", "bfloat16")
+FORMATS = ("float32", "tf32", *NARROW)
 # A function declares no sizes at which it changes its method, so the fuzzer aims at the usual ones.
 BLOCK_SIZES = {f"a block of {2**power}": 2**power for power in range(5, 13)}
 Hosts = Sequence[_native.Host | None]
-
-
-def significant_bits(dtype: str) -> int:
-    """No type counts as wider than `float32`, whose bounds are the tightest that the checker has."""
-    return 4 if dtype.startswith("float8") else {"bfloat16": 8, "float16": 11}.get(dtype, 24)
 
 
 def narrowest(dtypes: Iterable[str]) -> str:
@@ -26,37 +23,63 @@ def narrowest(dtypes: Iterable[str]) -> str:
                default="float32")
 
 
+@dataclass(frozen=True)
+class Promises:
+    """The keywords that say how a kernel computes. A `precision` of None follows from its types."""
+
+    precision: Any = None
+    accumulator: Any = "float32"
+    atol: float = 0
+    special_values: bool = True
+    rounding: str = "nearest"
+    transform_error: float = 0
+
+    def __post_init__(self) -> None:
+        if self.precision is not None and dtype_name(self.precision) not in FORMATS:
+            raise _native.InvalidArgument(
+                f"precision is float32, tf32, float16 or bfloat16, not {dtype_name(self.precision)!r}")
+
+    def keywords(self) -> dict[str, Any]:
+        """Those that make the same promises."""
+        plain = {key: dtype_name(value) if is_dtype(value) else value
+                 for key, value in vars(self).items()}
+        return {key: value for key, value in plain.items() if value != getattr(Promises, key)}
+
+    def waivers(self) -> dict[str, Any]:
+        return {key: value for key, value in self.keywords().items()
+                if key in ("atol", "special_values")}
+
+    def arithmetic(self) -> dict[str, Any]:
+        """But for its `rounding`."""
+        precision = dtype_name("float32" if self.precision is None else self.precision)
+        transforms = {"transform_error": self.transform_error} if self.transform_error else {}
+        return {"operands": precision, "accumulator": dtype_name(self.accumulator),
+                "results": precision if precision in NARROW else "float32", **transforms}
+
+    def for_kernel(self, intermediates: Any) -> str:
+        """As the checker's KernelPromises. There, only TF32 is a format of operands alone."""
+        operands = "tf32" if self.precision == "tf32" else "float32"
+        return to_json({"arithmetic": {**self.arithmetic(), "operands": operands,
+                                       "rounding": self.rounding},
+                        "intermediates": intermediates, **self.waivers()})
+
+
 class Declaration:
     """`support` and `limits` are an adapter's keys for the op, and for the engine.
 
-    `storage` is the float type that drawn operands must fit, if that is narrow. `layouts` are those
-    to draw beside the dense one.
+    `implied` is the precision unless one is promised. `storage` is the float type that drawn
+    operands must fit, if that is narrow. `layouts` are those to draw beside the dense one.
     """
 
-    def __init__(self, op: str, precision: Any, accumulator: Any = "float32", atol: float = 0,
-                 special_values: bool = True, rounding: str = "nearest", transform_error: float = 0,
+    def __init__(self, op: str, promises: Promises, implied: str = "float32",
                  support: Mapping[str, Any] | None = None, storage: str = "float32",
                  layouts: Sequence[str] = (), **limits: Any) -> None:
         _native.check_op_name(op)
-        self.op, self.precision = op, dtype_name(precision)
-        if self.precision not in ("float32", "tf32", *NARROW):
-            raise _native.InvalidArgument(
-                f"precision is float32, tf32, float16 or bfloat16, not {self.precision!r}")
-        self.results = self.precision if self.precision in NARROW else "float32"
-        arithmetic: dict[str, Any] = {
-            "operands": self.precision, "accumulator": dtype_name(accumulator),
-            "results": self.results}
-        stated = {"atol": (atol, 0), "special_values": (special_values, True)}
-        waivers = {key: value for key, (value, default) in stated.items() if value != default}
-        # The keywords that make the same promises.
-        self.keywords: dict[str, Any] = {"precision": self.precision, **waivers}
-        if arithmetic["accumulator"] != "float32":
-            self.keywords["accumulator"] = arithmetic["accumulator"]
-        if rounding != "nearest":
-            self.keywords["rounding"] = rounding
-        if transform_error:
-            self.keywords["transform_error"] = arithmetic["transform_error"] = transform_error
-
+        if promises.precision is None:
+            promises = replace(promises, precision=implied)
+        arithmetic, waivers, rounding = promises.arithmetic(), promises.waivers(), promises.rounding
+        self.op, self.keywords = op, promises.keywords()
+        self.precision, self.results = arithmetic["operands"], arithmetic["results"]
         support = dict(support or {})
         if storage in NARROW and storage != self.precision:
             support["arithmetic"] = {"operands": narrowest([storage, self.precision]),

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import secrets
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .arrays import Array
+from .arrays import Array, dtype_name, is_dtype, is_torch, to_host, to_json
 from .kernel import Kernel, name_of
+from .layouts import LAYOUTS
+from .subject import Options, Subject
 
 MOST_LISTED = 400
 
@@ -26,12 +29,28 @@ def _is_kept_case(case: Any) -> bool:
             and re.fullmatch(r"seed -?\d+ case \d+", str(case.get("name"))) is not None)
 
 
+def _file_for(folder: str | os.PathLike[str], name: str, what: Sequence[str]) -> Path:
+    return Path(folder, f"{name}-{hashlib.sha256(json.dumps(what).encode()).hexdigest()[:16]}")
+
+
+def _replace(file: Path, content: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # A run that is killed, or another beside it, must not leave half a file.
+    draft = file.with_suffix(f".{secrets.token_hex(8)}.draft")
+    draft.write_bytes(content)
+    draft.replace(file)
+
+
+def _not_ours(file: Path) -> _native.FileError:
+    return _native.FileError(f"{file} is not a failure as fuzz_op kept it, and would be replaced. "
+                             "Move it, or pass another database")
+
+
 class Memory:
     """The latest failure of one `fuzz_op` in one test."""
 
     def __init__(self, folder: str | os.PathLike[str], op: str, *what: str) -> None:
-        digest = hashlib.sha256(json.dumps(what).encode()).hexdigest()
-        self.file = Path(folder, f"{op}-{digest[:16]}.json")
+        self.file = _file_for(folder, op, what).with_suffix(".json")
 
     def recall(self) -> Any:
         """Raises FileError if the file is anything else, since it would be replaced or removed."""
@@ -46,21 +65,42 @@ class Memory:
             raise _native.FileError(f"{self.file}: {error.strerror}") from None
         except ValueError:
             pass
-        raise _native.FileError(
-            f"{self.file} is not a failure as fuzz_op kept it, and would be replaced. Move it, or "
-            "pass another database")
+        raise _not_ours(self.file)
 
     def keep(self, case: str) -> None:
         self.recall()
-        self.file.parent.mkdir(parents=True, exist_ok=True)
-        # A run that is killed, or another beside it, must not leave half a file.
-        draft = self.file.with_suffix(f".{secrets.token_hex(8)}.draft")
-        draft.write_text(case, "utf-8")
-        draft.replace(self.file)
+        _replace(self.file, case.encode())
 
     def forget(self) -> None:
         if self.recall():
             self.file.unlink(missing_ok=True)
+
+
+class SavedCall:
+    """The same for a reference function: the operands `x0`, `x1` and so on, and their `layout`."""
+
+    def __init__(self, folder: str | os.PathLike[str], *what: str) -> None:
+        self.file = _file_for(folder, "call", what).with_suffix(".npz")
+
+    def recall(self) -> tuple[list[_native.Host], str] | None:
+        """With the call's settings. Raises FileError if the file is anything else."""
+        try:
+            with np.load(self.file) as saved:
+                return ([to_host(saved[f"x{i}"]) for i in range(len(saved) - 1)],
+                        to_json({"layout": str(saved["layout"])}))
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+            raise _not_ours(self.file) from None
+
+    def keep(self, operands: Sequence[Array], layout: str) -> None:
+        stream = io.BytesIO()
+        arrays: dict[str, Any] = {f"x{i}": x for i, x in enumerate(operands)}
+        np.savez(stream, layout=layout, **arrays)
+        _replace(self.file, stream.getvalue())
+
+    def forget(self) -> None:
+        self.file.unlink(missing_ok=True)
 
 
 def literal(value: Any) -> str:
@@ -104,9 +144,13 @@ def _saved(array: Array, folder: Path) -> Path:
         digest.update(b"again")
 
 
+def _source_of(array: Array, dtype: str, folder: Path) -> str:
+    """An array that is too long to list is saved in `folder`."""
+    return _array_code(array, dtype) or f"np.load({str(_saved(array, folder))!r}).astype({dtype})"
+
+
 def as_test(kernel: Kernel, operands: Sequence[Array | None], attributes: Mapping[str, Any],
             layout: str, folder: Path) -> str:
-    """An operand that is too long to list is saved in `folder`."""
     op = kernel.declaration.op
     lines, arguments = [f"def test_{op}():"], [repr(op), name_of(kernel.function, "function")]
     for position, array in enumerate(operands):
@@ -114,8 +158,7 @@ def as_test(kernel: Kernel, operands: Sequence[Array | None], attributes: Mappin
         if array is None:
             continue
         dtype = repr(kernel.kind if array.dtype.kind == "f" else array.dtype.name)
-        code = (_array_code(array, dtype)
-                or f"np.load({str(_saved(array, folder))!r}).astype({dtype})")
+        code = _source_of(array, dtype, folder)
         if kernel.takes(position, layout) and not kernel.convert:
             code = f"lockstep.with_layout({code}, {layout!r})"
         lines.append(f"    x{position} = {code}")
@@ -134,3 +177,49 @@ def as_test(kernel: Kernel, operands: Sequence[Array | None], attributes: Mappin
                          f"convert=lambda x: {convert}({given})")
     lines.append(f"    lockstep.assert_kernel({', '.join(arguments)})")
     return "\n".join(lines)
+
+
+class _Code(str):
+    """Source code within a value that is printed."""
+
+    def __repr__(self) -> str:
+        return self
+
+
+def as_fused_test(subject: Subject, operands: Sequence[Array], layout: str, folder: Path) -> str:
+    imports, lines = {"lockstep", "numpy as np"}, []
+    for position, (x, array, dtype) in enumerate(
+            zip(subject.tensors, operands, subject.dtypes, strict=False)):
+        code = _source_of(array, repr(dtype if isinstance(x, np.ndarray) else array.dtype.name), folder)
+        if is_torch(x):
+            imports.add("torch")
+            code = f"torch.from_numpy({code}).to({str(x.device)!r}, torch.{dtype})"
+        elif not isinstance(x, np.ndarray) and hasattr(x, "__array_namespace__"):
+            imports.add(library := x.__array_namespace__().__name__)
+            code = f"{library}.asarray({code}, dtype={library}.{dtype})"
+        if layout in LAYOUTS:
+            code = f"lockstep.with_layout({code}, {layout!r})"
+        elif layout == "given" and is_torch(x) and not x.is_contiguous():
+            code = f"{code}.new_empty_strided({list(x.shape)}, {x.stride()}).copy_({code})"
+        lines.append(f"x{position} = {code}" + ".requires_grad_()" * (
+            position in subject.differentiated))
+
+    args, keywords = subject.filled([_Code(f"x{i}") for i in range(len(subject.tensors))])
+    defaults = Options()
+    keywords |= {key: dtype_name(value) if is_dtype(value) else value
+                 for key, value in vars(subject.options).items() if value != getattr(defaults, key)}
+    if subject.parameters.names:
+        keywords["parameters"] = {
+            name: _Code(_source_of(array, "'float32'", folder)) for name, array in zip(
+                subject.parameters.names, operands[len(subject.tensors):], strict=True)}
+    if subject.overwrites:
+        keywords["overwrites"] = subject.overwrites
+    if subject.convert:
+        keywords["convert"] = _Code(name_of(subject.convert, "convert"))
+    keywords |= {**subject.declared.keywords(), "allow_unproven": True}
+    kernel = name_of(subject.kernel, "kernel")
+    arguments = [name_of(subject.reference, "reference"), kernel, *map(literal, args),
+                 *(f"{key}={literal(value)}" for key, value in keywords.items())]
+    body = [*(f"import {name}" for name in sorted(imports)), *lines,
+            f"lockstep.assert_kernel({', '.join(arguments)})"]
+    return "\n    ".join([f"def test_{kernel}_as_shrunk():", *body])

@@ -1,6 +1,7 @@
 """The function under test."""
 
 import contextlib
+import math
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -10,17 +11,19 @@ import numpy as np
 from . import _native
 from .arrays import Array, from_host, from_json, to_host, to_numpy
 from .declaration import Declaration, Hosts
+from .guards import Watch, poisoned_allocations, state_of
 from .integers import unwrapped
-from .layouts import like, with_layout
+from .layouts import as_stored, like
 
 
-def _state(x: Any) -> tuple[str, tuple[int, ...], bytes] | None:
-    """Nothing for what is not a tensor, since `convert` may give any object."""
-    try:
-        values, dtype = to_numpy(x)
-    except (BufferError, RuntimeError, TypeError, ValueError):
-        return None
-    return dtype, values.shape, values.tobytes()
+def positions_in(keyword: str, given: Any, count: float = math.inf) -> list[int]:
+    if not isinstance(given, Collection) or any(type(i) is not int for i in given):
+        raise _native.InvalidArgument(
+            f"{keyword} lists operands by position, such as [0], and is not {given!r}")
+    if beyond := [i for i in given if not 0 <= i < count and count < math.inf]:
+        raise _native.InvalidArgument(
+            f"{keyword} names operand {beyond[0]}, but the call has {count} tensors")
+    return sorted(given)
 
 
 def layout_in(settings: str) -> str:
@@ -38,23 +41,20 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], declaration: Declaration,
                  kind: Sequence[Any] | str, convert: Callable[[Array], Any] | None,
                  overwrites: Collection[int], attributes: Mapping[str, Any] | None = None) -> None:
-        if not isinstance(overwrites, Collection) or any(type(i) is not int for i in overwrites):
-            raise _native.InvalidArgument(
-                f"overwrites lists operands by position, such as [0], and is not {overwrites!r}")
         self.function, self.declaration, self.kind = function, declaration, kind
-        self.convert, self.overwrites, self.attributes = convert, sorted(overwrites), attributes
+        self.convert, self.attributes = convert, attributes
+        self.overwrites = positions_in("overwrites", overwrites)
         self.error: Exception | None = None
         self.result_dtype = ""  # That of the latest call.
         if kind == "bfloat16":
-            import ml_dtypes  # noqa: F401  It teaches NumPy the name.
+            as_stored(np.zeros(0), kind)
 
     def _make(self, position: int, host: _native.Host, layout: str = "") -> Any:
         values = from_host(host)
         if not isinstance(self.kind, str):
             return like(self.kind[position], values)
-        with np.errstate(all="ignore"):
-            values = values.astype(self.kind, copy=False) if host.dtype == "float32" else values
-        return with_layout(values, layout) if self.takes(position, layout) else values
+        values = as_stored(values, self.kind) if host.dtype == "float32" else values
+        return like(values, values, layout if self.takes(position, layout) else "dense")
 
     def takes(self, position: int, layout: str) -> bool:
         """Elements that share memory cannot be overwritten one by one."""
@@ -67,7 +67,7 @@ class Kernel:
 
     def dtypes_for(self, operands: Hosts) -> list[str | None]:
         """The types that the function gets these in."""
-        return [state[0] if state else None for state in map(_state, self._tensors(operands)[1])]
+        return [state[0] if state else None for state in map(state_of, self._tensors(operands)[1])]
 
     def as_held(self, operands: Hosts) -> list[_native.Host | None]:
         """The values that the function would really get."""
@@ -88,24 +88,20 @@ class Kernel:
     def _call(self, operands: Hosts, attributes: str, layout: str = "") -> _native.Host | str:
         with np.errstate(all="ignore"):
             made, given = self._tensors(operands, layout)
-            before = [_state(x) for x in given]
-            # What `convert` gave may be opaque, and still share its memory with the array.
-            watched = [(x, state) if state else (source, _state(source))
-                       for source, x, state in zip(made, given, before, strict=True)]
+            watch = Watch(made, given)
             try:
-                got = self.function(*given, **(self.attributes or from_json(attributes)))
+                with poisoned_allocations():
+                    got = self.function(*given, **(self.attributes or from_json(attributes)))
                 # A lazy framework raises its errors only when the result is read.
                 result, self.result_dtype = to_numpy(got)
             except Exception as error:
                 self.error = error
                 return f"it raised {type(error).__name__}: {error}"
-            for position, (x, state) in enumerate(watched):
-                if position not in self.overwrites and _state(x) != state:
-                    return (f"it changed its operand {position}. If that is meant, pass "
-                            f"overwrites={sorted([*self.overwrites, position])}")
+            if fault := watch.fault(self.overwrites):
+                return fault
             if fault := self.declaration.objection(operands, attributes, result, self.result_dtype):
                 return fault
-            dtypes = [state[0] if state else None for state in before]
+            dtypes = [state[0] if state else None for state in watch.states]
             result = unwrapped(self.declaration.op, operands, attributes, dtypes, result)
             try:
                 return to_host(result)

@@ -1,6 +1,8 @@
 """Where a tensor's elements lie in memory, and new tensors that lie in the same way."""
 
 import array
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +14,8 @@ from .tensors import Tensor, tensor
 
 # Vector code picks its path by an address, modulo at most so many bytes.
 ALIGNMENT = 256
+# So many poisoned bytes lie before and after a tensor.
+MARGIN = 4096
 LAYOUTS = ("transposed", "strided", "padded", "broadcast")
 
 
@@ -63,8 +67,8 @@ def _element_strides(memory: Array) -> list[int]:
 def _strided(values: Array, strides: list[int], address: int) -> Array:
     """A copy with these strides in bytes, aligned as `address` is. Gaps between floats are NaN."""
     reaches = [max(size - 1, 0) * step for size, step in zip(values.shape, strides, strict=True)]
-    below = -sum(reach for reach in reaches if reach < 0)
-    size = sum(abs(reach) for reach in reaches) + values.itemsize + ALIGNMENT
+    below = MARGIN - sum(reach for reach in reaches if reach < 0)
+    size = sum(abs(reach) for reach in reaches) + values.itemsize + ALIGNMENT + 2 * MARGIN
     buffer = np.full(size, 1 if values.dtype == bool else 0xFF, np.uint8)
     offset = below + (address - below - buffer.ctypes.data) % ALIGNMENT
     copy: Array = np.ndarray(values.shape, values.dtype, buffer, offset, strides)
@@ -72,29 +76,73 @@ def _strided(values: Array, strides: list[int], address: int) -> Array:
     return copy
 
 
-def _numpy_like(x: Array, values: Array) -> Array:
-    copy = _strided(values.astype(x.dtype), list(x.strides), x.ctypes.data).view(type(x))
-    copy.flags.writeable = x.flags.writeable
+def bytes_around(x: Any) -> bytes:
+    """The memory that `like` took for a tensor, with zeros for the tensor's own elements."""
+    if is_torch(x):
+        whole = x.detach().new_empty(0, dtype=sys.modules["torch"].uint8).set_(x.untyped_storage())
+        buffer, start = whole.cpu().numpy().copy(), x.storage_offset() * x.element_size()
+    elif isinstance(x, np.ndarray):
+        base = x
+        while isinstance(base.base, np.ndarray):
+            base = base.base
+        if base.dtype != np.uint8 or base.ndim != 1:
+            return b""
+        buffer, start = base.copy(), x.ctypes.data - base.ctypes.data
+    else:
+        return b""
+    own = memory_of(x)
+    if own.size:
+        np.ndarray(own.shape, f"u{own.itemsize}", buffer, start, own.strides)[...] = 0
+    return bytes(buffer)
+
+
+def _placement(values: Array, layout: str, itemsize: int) -> tuple[list[int], int]:
+    """The strides and the offset, in elements, that a layout gives such values."""
+    strides, step = [0] * values.ndim, 2 if layout == "strided" else 1
+    for axis in range(values.ndim) if layout == "transposed" else reversed(range(values.ndim)):
+        first = values[(slice(None),) * axis + (slice(1),)]
+        if layout == "broadcast" and values.shape[axis] > 1 and (
+                np.broadcast_to(first, values.shape).tobytes() == values.tobytes()):
+            continue
+        strides[axis], step = step, step * max(values.shape[axis], 1)
+        if layout == "padded" and axis == values.ndim - 1:
+            step += (16 - step * itemsize % 16) // itemsize
+    return strides, int(layout == "padded")
+
+
+def _numpy_like(x: Array, values: Array, layout: str = "given") -> Array:
+    strides, address = list(x.strides), x.ctypes.data
+    if layout != "given":
+        steps, offset = _placement(values, layout, x.itemsize)
+        strides, address = [step * x.itemsize for step in steps], offset * x.itemsize
+    copy = _strided(values.astype(x.dtype), strides, address).view(type(x))
+    copy.flags.writeable = x.flags.writeable and (layout == "given" or 0 not in strides)
     return copy
 
 
-def _torch_like(x: Any, values: Array) -> Any:
+def _torch_like(x: Any, values: Array, layout: str, may_shift: bool) -> Any:
     # A far offset is cut short, as all the memory before it would have to be allocated.
-    offset = min(x.storage_offset(), ALIGNMENT + x.storage_offset() % ALIGNMENT)
-    reach = sum(max(size - 1, 0) * step for size, step in zip(x.shape, x.stride(), strict=True))
-    flat = np.full(offset + reach + 1, np.nan if x.is_floating_point() else 1, values.dtype)
+    steps, offset = list(x.stride()), min(x.storage_offset(),
+                                          ALIGNMENT + x.storage_offset() % ALIGNMENT)
+    if layout != "given":
+        steps, offset = _placement(values, layout, x.element_size())
+    margin = MARGIN // x.element_size()
+    offset += margin * may_shift
+    reach = sum(max(size - 1, 0) * step for size, step in zip(values.shape, steps, strict=True))
+    flat = np.full(offset + reach + 1 + margin, np.nan if x.is_floating_point() else 127, values.dtype)
     # PyTorch refuses to write elements that share memory, so NumPy lays them out.
-    strides = [step * flat.itemsize for step in x.stride()]
+    strides = [step * flat.itemsize for step in steps]
     np.lib.stride_tricks.as_strided(flat[offset:], values.shape, strides)[...] = values
     storage = x.new_tensor(flat)
     if not x.is_leaf:
         storage = storage.requires_grad_().clone()
-    return storage.as_strided(x.shape, x.stride(), offset).requires_grad_(x.requires_grad)
+    return storage.as_strided(values.shape, steps, offset).requires_grad_(x.requires_grad)
 
 
-def _standard_like(x: Any, values: Array) -> Any:
+def _standard_like(x: Any, values: Array, layout: str) -> Any:
     """By the array API standard, or by NumPy's `like`. Neither can ask for strides."""
-    memory, values = memory_of(x), values.astype(to_numpy(x)[0].dtype)
+    values = values.astype(to_numpy(x)[0].dtype)
+    memory = memory_of(x) if layout == "given" else values
     strides = _element_strides(memory)
     source = _strided(values, [step // memory.itemsize * values.itemsize
                                for step in memory.strides], memory.ctypes.data)
@@ -108,15 +156,15 @@ def _standard_like(x: Any, values: Array) -> Any:
             copy = library.permute_dims(copy, tuple(np.argsort(order).tolist()))
     else:
         copy = np.asarray(source, x.dtype, like=x)
-    if _element_strides(memory_of(copy)) != strides:
+    if layout == "given" and _element_strides(memory_of(copy)) != strides:
         raise _native.Unsupported(
             f"a {type(x).__name__} with the strides {strides} cannot be made through its library's "
             "standard interface. Pass convert=, a function that makes one from a NumPy array")
     return copy
 
 
-def with_layout(x: Array, layout: str) -> Array:
-    """The same values, laid out in memory as `fuzz_op` does under that name.
+def with_layout(x: Any, layout: str) -> Any:
+    """The values of a NumPy array or a PyTorch tensor, laid out as `fuzz_op` does under that name.
 
     transposed: The first axis varies fastest.
     strided: Each element is followed by a gap.
@@ -125,29 +173,36 @@ def with_layout(x: Array, layout: str) -> Array:
     """
     if layout not in LAYOUTS:
         raise _native.InvalidArgument(f"a layout is one of {', '.join(LAYOUTS)}, not {layout!r}")
-    if layout == "broadcast":
-        least = x
-        for axis in range(x.ndim):
-            first = least[(slice(None),) * axis + (slice(1),)]
-            least = first if np.broadcast_to(first, least.shape).tobytes() == least.tobytes() else least
-        return x if least.shape == x.shape else np.broadcast_to(least.copy(), x.shape)
-    strides, step = [0] * x.ndim, x.itemsize * (2 if layout == "strided" else 1)
-    for axis in range(x.ndim) if layout == "transposed" else reversed(range(x.ndim)):
-        strides[axis], step = step, step * max(x.shape[axis], 1)
-        if layout == "padded" and axis == x.ndim - 1:
-            step += 16 - step % 16
-    return _strided(x, strides, x.itemsize if layout == "padded" else 0)
+    return like(x, to_numpy(x)[0], layout)
 
 
-def like(x: Any, values: Array) -> Any:
-    """A new tensor with the framework, dtype, device and strides of `x`, and its own memory.
+def as_stored(values: Array, dtype: str) -> Array:
+    """In that dtype. NumPy has those that it lacks through `ml_dtypes`."""
+    if dtype == "bfloat16" or dtype.startswith("float8"):
+        import ml_dtypes  # noqa: F401  It teaches NumPy the name.
+    with np.errstate(all="ignore"):
+        return values.astype(dtype, copy=False)
 
-    It holds `values` as far as it can: a narrow type rounds them, and a stride of 0 repeats them.
+
+def unwritten(x: Any, shape: Sequence[int], dtype: str) -> Any:
+    """A poisoned tensor with the framework and the device of `x`."""
+    poison = np.nan if "float" in dtype else 127
+    if is_torch(x):
+        return x.new_full(shape, poison, dtype=getattr(sys.modules["torch"], dtype))
+    return np.full(shape, poison, dtype if dtype in np.sctypeDict else "float32")
+
+
+def like(x: Any, values: Array, layout: str = "given", may_shift: bool = False) -> Any:
+    """A new tensor with the framework, dtype and device of `x`, between poisoned margins.
+
+    Its layout is "dense", one of LAYOUTS, or as "given" by `x`. It holds `values` as far as it can:
+    a narrow type rounds them, and a stride of 0 repeats them. A PyTorch tensor has a margin in
+    front only if that `may_shift` its offset in its storage.
     """
     if isinstance(x, np.ndarray):
-        return _numpy_like(x, values)
+        return _numpy_like(x, values, layout)
     if is_torch(x):
-        return _torch_like(x, values)
+        return _torch_like(x, values, layout, may_shift)
     if isinstance(x, Tensor):
         return tensor(values, x.engine)
     if isinstance(x, int | float | list | tuple | np.generic):
@@ -157,7 +212,7 @@ def like(x: Any, values: Array) -> Any:
     if isinstance(x, bytes | bytearray | memoryview):
         return type(x)(_numpy_like(to_numpy(x)[0], values).data)
     if hasattr(x, "__array_namespace__") or hasattr(x, "__array_function__"):
-        return _standard_like(x, values)
+        return _standard_like(x, values, layout)
     raise _native.Unsupported(
         f"a {type(x).__name__} has no standard way to make another of its kind. Pass convert=, a "
         "function that makes one from a NumPy array")

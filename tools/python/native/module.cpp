@@ -1,26 +1,15 @@
 // lockstep._native. It takes dense arrays and JSON; the package around it does the rest.
 
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
 #include <lockstep/lockstep.h>
 #include <lockstep/model.h>
 
 #include "common/base/codecs.h"
 #include "common/base/text.h"
-#include "common/formats/json.h"
 #include "fuzz/library/function.h"
-
-namespace py = pybind11;
+#include "tools/python/native/bridge.h"
 
 namespace lockstep::python {
 namespace {
-
-using Host = std::shared_ptr<HostTensor>;
-using Hosts = std::vector<Host>;
-using Unlocked = py::call_guard<py::gil_scoped_release>;
-
-Dict dict_from(const std::string& json) { return parse_json(json).as_dict(); }
 
 Host host_from(const py::buffer& dense, const std::string& dtype) {
   const py::buffer_info given = dense.request();
@@ -35,34 +24,6 @@ fuzz::FunctionCall call_from(const Hosts& operands, const std::string& attribute
   return {{operands.begin(), operands.end()}, dict_from(attributes)};
 }
 
-Hosts operands_of(const fuzz::FunctionCall& call) {
-  return collect<Host>(call.operands,
-                       [](const auto& x) { return std::const_pointer_cast<HostTensor>(x); });
-}
-
-/// Carries Ctrl-C past the checker, which takes whatever a function throws for a finding.
-class Interpreter {
- public:
-  auto calling(auto action) {
-    const py::gil_scoped_acquire locked;
-    try {
-      if (!escaping_) return action();
-    } catch (const py::error_already_set&) {
-      escaping_ = std::current_exception();
-    }
-    throw Error("interrupted");
-  }
-
-  void poll() {
-    const py::gil_scoped_acquire locked;
-    if (escaping_) std::rethrow_exception(escaping_);
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  }
-
- private:
-  std::exception_ptr escaping_;
-};
-
 /// `call` gives a Host, or the text of an error. `takes` and `as_held` may be None.
 template <class Work>
 fuzz::FunctionVerdict with_function(const std::string& declaration, const py::function& call,
@@ -72,7 +33,7 @@ fuzz::FunctionVerdict with_function(const std::string& declaration, const py::fu
       fuzz::Declaration(parse_json(declaration)),
       [&](const fuzz::FunctionCall& given) {
         return interpreter.calling([&] {
-          const py::object result = call(operands_of(given), compact_json(given.attributes),
+          const py::object result = call(hosts_of(given.operands), compact_json(given.attributes),
                                          compact_json(given.settings));
           if (py::isinstance<py::str>(result)) throw Error(result.cast<std::string>());
           return result.cast<HostTensor>();
@@ -88,18 +49,12 @@ fuzz::FunctionVerdict with_function(const std::string& declaration, const py::fu
       [&](std::vector<fuzz::Listed> operands) {
         if (as_held.is_none()) return operands;
         const Hosts held =
-            interpreter.calling([&] { return py::cast<Hosts>(as_held(operands_of({operands}))); });
+            interpreter.calling([&] { return py::cast<Hosts>(as_held(hosts_of(operands))); });
         return std::vector<fuzz::Listed>(held.begin(), held.end());
       },
       [&] { interpreter.poll(); },
       cpu_engine_factory()};
-  try {
-    const py::gil_scoped_release unlocked;
-    return work(function);
-  } catch (const Error&) {
-    interpreter.poll();
-    throw;
-  }
+  return interpreter.run([&] { return work(function); });
 }
 
 /// DLPack's DLTensor.
@@ -240,14 +195,15 @@ void add_checker(py::module_& module) {
   py::class_<FunctionVerdict>(module, "Verdict")
       .def_readonly("fault", &FunctionVerdict::fault)
       .def_readonly("sensitivity", &FunctionVerdict::sensitivity)
+      .def_readonly("judged_share", &FunctionVerdict::judged_share)
       .def_readonly("unproven", &FunctionVerdict::unproven)
       .def_readonly("calls", &FunctionVerdict::calls)
       .def_readonly("cases", &FunctionVerdict::cases)
       .def_readonly("proved", &FunctionVerdict::proved)
       .def_property_readonly("case",
                              [](const FunctionVerdict& v) { return compact_json(v.failing_case); })
-      .def_property_readonly("operands",
-                             [](const FunctionVerdict& v) { return operands_of(v.failing_call); })
+      .def_property_readonly(
+          "operands", [](const FunctionVerdict& v) { return hosts_of(v.failing_call.operands); })
       .def_property_readonly(
           "settings",
           [](const FunctionVerdict& v) { return compact_json(v.failing_call.settings); })
@@ -299,4 +255,5 @@ PYBIND11_MODULE(_native, module) {
   lockstep::python::add_errors(module);
   lockstep::python::add_library(module);
   lockstep::python::add_checker(module);
+  lockstep::python::add_fused_checks(module);
 }

@@ -1,0 +1,48 @@
+"""A backend for `torch.compile` that checks another one."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .arrays import is_torch
+from .checks import Pass, assert_op
+
+
+class CheckingBackend:
+    """`passes` has an entry for each graph and each shape that has been checked."""
+
+    def __init__(self, backend: str | Callable[..., Any], keywords: dict[str, Any]) -> None:
+        self.backend, self.keywords = backend, keywords
+        self.passes: list[Pass] = []
+        self.__name__ = "lockstep"
+
+    def __call__(self, graph: Any, examples: Sequence[Any], **options: Any) -> Callable[..., Any]:
+        from torch._dynamo import lookup_backend
+
+        # A backend may rewrite the graph that it is given.
+        source = type(graph)(graph, copy.deepcopy(graph.graph))
+        compiled = lookup_backend(self.backend)(graph, examples, **options)
+        checked: set[str] = set()
+
+        def run(*arguments: Any) -> Any:
+            shapes = str([x.shape if is_torch(x) else type(x) for x in arguments])
+            if shapes in checked:
+                return compiled(*arguments)
+            before = [x.detach().clone() if is_torch(x) else x for x in arguments]
+            results = compiled(*arguments)
+            self.passes.append(assert_op(source.forward, *before, got=results, **self.keywords))
+            checked.add(shapes)
+            return results
+
+        return run
+
+
+def checking_backend(backend: str | Callable[..., Any] = "inductor",
+                     **keywords: Any) -> CheckingBackend:
+    """Holds each graph that `backend` compiles to its source graph, once for each shape.
+
+        model = torch.compile(model, backend=lockstep.checking_backend("inductor"))
+
+    A call of the model then raises what `assert_op` would. The keywords are that function's.
+    """
+    return CheckingBackend(backend, keywords)

@@ -1,0 +1,87 @@
+"""The parameters of a `torch.nn.Module`, as further operands of the reference and the kernel."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+
+DRAWN_BUFFERS = ("running_mean", "running_var")
+
+
+def module_of(function: object) -> Any:
+    """The module that it is, or is a method of; or None."""
+    torch, owner = sys.modules.get("torch"), getattr(function, "__self__", function)
+    return owner if torch and isinstance(owner, torch.nn.Module) else None
+
+
+def _state_of(module: Any) -> dict[str, Any]:
+    if module is None:
+        return {}
+    buffers = [(name, x) for name, x in module.named_buffers() if name.endswith(DRAWN_BUFFERS)]
+    return {name.replace("_orig_mod.", ""): x for name, x in (*module.named_parameters(), *buffers)
+            if x.is_floating_point()}
+
+
+def _pairs(own: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """The kernel's tensor for each name: the same one, one of that name, or one that is equal."""
+    rules: list[Callable[[str, str], bool]] = [
+        lambda name, other: own[name] is theirs[other],
+        lambda name, other: name == other,
+        lambda name, other: bool((own[name].cpu() == theirs[other].cpu()).all())]
+    paired: dict[str, Any] = {}
+    for rule in rules:
+        for name in own:
+            other = next((other for other in theirs if name not in paired
+                          and own[name].shape == theirs[other].shape and rule(name, other)), None)
+            if other is not None:
+                paired[name] = theirs.pop(other)
+    return {name: paired[name] for name in own if name in paired}
+
+
+class Parameters:
+    """Those that both sides have. Any other stays a constant of its side.
+
+    A kernel without parameters of its own is taken to read the reference's.
+    """
+
+    def __init__(self, reference: object, kernel: object, are_drawn: bool) -> None:
+        modules = [module_of(reference), module_of(kernel)]
+        own, theirs = (_state_of(module) if are_drawn else {} for module in modules)
+        of_kernel = _pairs(own, theirs) if theirs else own
+        self.names = list(of_kernel)
+        self.of_reference = [own[name] for name in self.names]
+        self.of_kernel = list(of_kernel.values())
+        # A module in training mode changes its buffers at each call.
+        buffers = [x for module in modules if module is not None for x in module.buffers()]
+        self._buffers = [(x, x.detach().clone()) for x in buffers]
+        self._saved = [(x, x.detach().clone())
+                       for x in {id(x): x for x in (*self.of_reference, *self.of_kernel)}.values()]
+
+    def load(self, values: Sequence[Array], into_kernel: bool) -> None:
+        for x, saved in self._buffers:
+            x.data.copy_(saved)
+        for tensors in (self.of_reference, self.of_kernel)[:1 + into_kernel]:
+            for x, each in zip(tensors, values, strict=True):
+                x.data.copy_(sys.modules["torch"].from_numpy(each))
+
+    def restore(self) -> None:
+        for x, saved in (*self._buffers, *self._saved):
+            x.data.copy_(saved)
+
+
+def with_gradients(results: Sequence[Any], wanted: Sequence[Any]) -> list[Any]:
+    """The results, and the gradient for each of `wanted` of a fixed random sum of them."""
+    torch = sys.modules["torch"]
+    outputs = [(position, y) for position, y in enumerate(results) if y.requires_grad]
+    if not outputs:
+        raise RuntimeError("no result needs a gradient, so it has no backward pass")
+    # Each weight has 8 significant bits at most, so that every float type holds the same ones.
+    weights = [torch.from_numpy(np.array(
+        np.random.default_rng(position).integers(-128, 129, tuple(y.shape)) / 64, "float32"))
+        .to(y.device, y.dtype) for position, y in outputs]
+    gradients = torch.autograd.grad([y for _, y in outputs], wanted, weights, allow_unused=True)
+    return [*results, *(torch.zeros_like(x) if gradient is None else gradient
+                        for x, gradient in zip(wanted, gradients, strict=True))]
