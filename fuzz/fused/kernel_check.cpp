@@ -117,12 +117,34 @@ bool agrees_with_own_run(const Graph& graph, const std::vector<TypedTensor>& own
 
 }  // namespace
 
+std::optional<TracedCall> KernelCheck::reused_trace(const std::vector<Listed>& operands,
+                                                    double most_work) const {
+  constexpr double dear = 128;
+  if (!latest_ || latest_->depends_on_values ||
+      work_for(*latest_, latest_->results[0]) < dear * most_work)
+    return std::nullopt;
+  TracedCall call = *latest_;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i]->spec() != call.values[i].values->spec()) return std::nullopt;
+    call.values[i].values = operands[i];
+  }
+  // The slices are then ranked by their size, and any NaN comes first.
+  for (TypedTensor& own : call.own_results)
+    own.values = std::make_shared<HostTensor>(own.values->spec());
+  return call;
+}
+
 Verdict KernelCheck::operator()(const Case& call, double most_work,
                                 const std::optional<std::vector<TypedTensor>>& given) {
   const std::vector<Listed> operands =
       given ? operands_of(call) : function_.as_held(operands_of(call), call.settings);
-  std::optional<TracedCall> traced = function_.trace(operands);
-  if (!traced) return {Verdict::Status::skipped, "the reference does not take these operands"};
+  Verdict refused{Verdict::Status::skipped, "the reference does not take these operands"};
+  std::optional<TracedCall> traced = reused_trace(operands, most_work);
+  const bool is_first = !latest_;
+  const bool is_reused = traced.has_value();
+  if (!traced) traced = function_.trace(operands);
+  if (!traced) return refused;
+  latest_ = traced;
 
   const auto call_kernel = [&](const std::vector<Listed>& values) {
     ++calls;
@@ -176,7 +198,12 @@ Verdict KernelCheck::operator()(const Case& call, double most_work,
   });
 
   // The reference's own result must pass what the kernel's is held to.
-  const bool is_first = !std::exchange(has_held_trace_, true);
+  if (is_reused && !verdict.findings.empty()) {
+    const std::optional<TracedCall> again = function_.trace(operands);
+    if (!again) return refused;
+    for (std::size_t k = 0; k < got.size(); ++k)
+      traced->own_results[k].values = samples[k].of(again->own_results[k].values);
+  }
   if ((is_first || !verdict.findings.empty()) &&
       !agrees_with_own_run(wanted.graph, traced->own_results)) {
     std::vector<Listed> own;

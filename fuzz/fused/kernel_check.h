@@ -42,8 +42,12 @@ class KernelCheck {
   double judged_share = 1;
 
  private:
+  /// The latest trace on new operands, if tracing again would take far longer than judging.
+  std::optional<TracedCall> reused_trace(const std::vector<Listed>& operands,
+                                         double most_work) const;
+
   const FusedFunction& function_;
-  bool has_held_trace_ = false;
+  std::optional<TracedCall> latest_;
 };
 
 }  // namespace lockstep::fuzz

@@ -13,33 +13,6 @@ namespace {
 /// Enough for both ends of an axis, and for the worst slice by each measure.
 constexpr std::int64_t fewest_slices = 5;
 
-double work_for(const TracedCall& call, std::int64_t result) {
-  const auto size_of_value = [&](std::int64_t i) {
-    return static_cast<double>(Shape(call.values[i].shape).elements());
-  };
-  const std::vector<bool> is_needed = call.needed_for({result});
-  double work = 0;
-  for (std::int64_t i = 0; i < std::ssize(call.values); ++i) {
-    const TracedValue& value = call.values[i];
-    if (!is_needed[i] || value.op.empty()) continue;
-    const Summands summands = builtin_entries().at(value.op).summands;
-    work += size_of_value(i);
-    if (summands == Summands::products) {
-      // The terms of a product go through vector code, but for those of a convolution's patches.
-      const auto columns =
-          static_cast<double>(value.shape[value.op == "conv2d" ? 1 : value.shape.size() - 1]);
-      const Shape right(call.values[value.operands[1]].shape);
-      const auto factors =
-          static_cast<double>(value.op == "conv2d" ? right.elements() : right[-1] * right[-2]);
-      work += size_of_value(i) * factors / std::max(columns, 1.0) / 128 +
-              (size_of_value(value.operands[0]) + size_of_value(value.operands[1])) / 4;
-    } else if (summands != Summands::none) {
-      work += (summands == Summands::elements ? 1 : 3) * size_of_value(value.operands[0]);
-    }
-  }
-  return work;
-}
-
 /// Adds the values that compute some slices of another, from as little as it can of its operands.
 class Slicer {
  public:
@@ -208,6 +181,33 @@ PlannedCut best_cut(const TracedCall& call, std::int64_t result, double whole, d
 }
 
 }  // namespace
+
+double work_for(const TracedCall& call, std::int64_t result) {
+  const auto size_of_value = [&](std::int64_t i) {
+    return static_cast<double>(Shape(call.values[i].shape).elements());
+  };
+  const std::vector<bool> is_needed = call.needed_for({result});
+  double work = 0;
+  for (std::int64_t i = 0; i < std::ssize(call.values); ++i) {
+    const TracedValue& value = call.values[i];
+    if (!is_needed[i] || value.op.empty()) continue;
+    const Summands summands = builtin_entries().at(value.op).summands;
+    work += size_of_value(i);
+    if (summands == Summands::products) {
+      // The terms of a product go through vector code, but for those of a convolution's patches.
+      const auto columns =
+          static_cast<double>(value.shape[value.op == "conv2d" ? 1 : value.shape.size() - 1]);
+      const Shape right(call.values[value.operands[1]].shape);
+      const auto factors =
+          static_cast<double>(value.op == "conv2d" ? right.elements() : right[-1] * right[-2]);
+      work += size_of_value(i) * factors / std::max(columns, 1.0) / 128 +
+              (size_of_value(value.operands[0]) + size_of_value(value.operands[1])) / 4;
+    } else if (summands != Summands::none) {
+      work += (summands == Summands::elements ? 1 : 3) * size_of_value(value.operands[0]);
+    }
+  }
+  return work;
+}
 
 Listed Sample::of(Listed whole) const {
   for (const auto& [axis, positions] : cuts) {

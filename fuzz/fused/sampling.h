@@ -21,8 +21,10 @@ struct Sample {
   std::vector<Cut> cuts;
 };
 
-/// Changes the call to compute only a sample of each result, if it is more than `most_work`. A
-/// unit of work is about one element of one step.
+/// What judging a value takes. A unit of work is about one element of one step.
+double work_for(const TracedCall& call, std::int64_t result);
+
+/// Changes the call to compute only a sample of each result, if that takes more than `most_work`.
 std::vector<Sample> take_samples(TracedCall& call, const std::vector<TypedTensor>& got,
                                  double most_work);
 

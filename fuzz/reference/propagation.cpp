@@ -32,18 +32,14 @@ bool is_lost(const Evaluation& step) {
   return step.entry.summands == Summands::products && (is_unknown(0) || is_unknown(1));
 }
 
-Operands without_ranges(const Operands& operands) {
-  std::vector<std::shared_ptr<const Operand>> plain(operands.size());
-  for (std::size_t i = 0; i < plain.size(); ++i) {
-    if (const Operand* x = operands.optional(i))
-      plain[i] = std::make_shared<Operand>(as_tensor(*x));
-  }
-  return Operands(std::move(plain));
-}
-
 /// To carry such ranges term by term would take a hundred times as long, and tell no more.
 std::shared_ptr<const Operand> anything_for(const Evaluation& step) {
-  const Operand truth = true_result(step.entry, without_ranges(step.operands), step.options);
+  std::vector<std::shared_ptr<const Operand>> plain(step.operands.size());
+  for (std::size_t i = 0; i < plain.size(); ++i) {
+    if (const Operand* x = step.operands.optional(i))
+      plain[i] = without_ranges({std::shared_ptr<void>(), x});
+  }
+  const Operand truth = true_result(step.entry, Operands(std::move(plain)), step.options);
   return std::make_shared<Operand>(truth.sizes, truth.dtype,
                                    collect<Allowed>(truth.values, Allowed::anything));
 }
@@ -195,6 +191,15 @@ std::shared_ptr<const Operand> Propagation::allowed_by(const Evaluation& exact,
 }
 
 void Propagation::carry(const Step& step) {
+  if (is_of_fused_kernel() && step.op == "reshape" &&
+      step.source.value().type == type_for(graph_.spec_of(step.result).dtype) &&
+      !unpromised.contains(step.operands[0])) {
+    auto same = std::make_shared<Operand>(*ranges_of(step.operands[0]));
+    const Shape& shape = graph_.spec_of(step.result).shape;
+    same->sizes = {shape.begin(), shape.end()};
+    unseen_[step.result] = std::move(same);
+    return;
+  }
   const Evaluation exact = evaluation_of(step);
   const ErrorModel model = model_of(step);
   // A change of layout within a node is our lowering's, and the engine rounds nothing in it.

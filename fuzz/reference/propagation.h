@@ -16,6 +16,10 @@ class Propagation {
               const std::optional<Rewriting>& rewriting, const OpEntries& entries);
 
   bool sees(Id value) const { return value == Graph::none || seen_[value]; }
+  /// Whether `ranges_of` has the value now.
+  bool holds(Id value) const {
+    return sees(value) || graph_.maker_of(value) == 0 || unseen_.contains(value);
+  }
   /// Whether the step is a region of its own.
   bool sees_all_of(const Step& step) const;
   Region region_of(const Step& last) const;

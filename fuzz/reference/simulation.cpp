@@ -215,18 +215,20 @@ Simulation::Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const
 }
 
 Operand true_result_of(const Graph& graph, const Region& region, Propagation& ranges) {
-  std::unordered_map<Id, std::shared_ptr<const Operand>> values{{Graph::none, nullptr}};
-  for (const std::int64_t number : region) {
+  // Ranges that have been carried to the last step have brought the true values along.
+  const Step& last = graph.steps()[region.back() - 1];
+  const bool is_carried =
+      std::ranges::all_of(last.operands, [&](Id id) { return ranges.holds(id); });
+  std::unordered_map<Id, std::shared_ptr<const Operand>> values;
+  for (const std::int64_t number : std::span(region).last(is_carried ? 1 : region.size())) {
     const Step& step = graph.steps()[number - 1];
     const Operands operands(collect<std::shared_ptr<const Operand>>(step.operands, [&](Id id) {
-      if (values.contains(id)) return values[id];
-      const std::shared_ptr<const Operand> x = ranges.ranges_of(id);
-      return values[id] = x->ranges.empty() ? x : std::make_shared<Operand>(as_tensor(*x));
+      return values.contains(id) ? values[id] : values[id] = without_ranges(ranges.ranges_of(id));
     }));
     values[step.result] = std::make_shared<Operand>(
         true_result(builtin_entries().at(step.op), operands, step.options));
   }
-  return *values[graph.steps()[region.back() - 1].result];
+  return *values[last.result];
 }
 
 }  // namespace lockstep::fuzz

@@ -11,6 +11,13 @@ Operand true_result(const OpEntry& entry, const Operands& operands, const std::a
   return result;
 }
 
+std::shared_ptr<const Operand> without_ranges(const std::shared_ptr<const Operand>& x) {
+  if (!x || x->ranges.empty()) return x;
+  auto plain = std::make_shared<Operand>(x->sizes, x->dtype, std::vector<Allowed>());
+  plain->values = x->values;
+  return plain;
+}
+
 HostTensor as_tensor(const Operand& truth) {
   HostTensor tensor({Dims(truth.sizes.begin(), truth.sizes.end()), truth.dtype});
   if (truth.dtype == DType::float32) {

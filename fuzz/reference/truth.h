@@ -11,6 +11,9 @@ using TrueValues = std::function<void(Graph::Id, const Operand&)>;
 /// One step, by the reference.
 Operand true_result(const OpEntry& entry, const Operands& operands, const std::any& options);
 
+/// Only its true values.
+std::shared_ptr<const Operand> without_ranges(const std::shared_ptr<const Operand>& x);
+
 /// Rounded to its dtype.
 HostTensor as_tensor(const Operand& truth);
 

@@ -13,6 +13,7 @@ from . import _native, rules
 from .arrays import Array, from_host, is_torch, to_json, to_numpy
 from .declaration import Promises
 from .failures import SavedCall, as_fused_test
+from .guards import poisoned_allocations
 from .kernel import layout_in, name_of
 from .layouts import LAYOUTS, memory_of
 from .modules import module_of
@@ -82,7 +83,8 @@ def check_results(subject: Subject, got: Any) -> _native.Verdict:
     results = results_in(got)
     typed = [to_numpy(x) for x in results]
     subject.result_dtypes = [dtype for _, dtype in typed]
-    with subject:
+    # Tracing frees memory that holds the right result, which the next kernel's `empty` might get.
+    with poisoned_allocations(), subject:
         verdict = _native.check_fused_results(subject, subject.examples, typed_hosts(typed),
                                               subject.options.work)
     trace = subject.first_trace
