@@ -109,7 +109,7 @@ class GraphWriter {
     const bool is_operand = position < call_.operand_count;
     Facts& facts = facts_[position];
     facts.id =
-        written_.graph.add_input({.name = is_operand ? KernelGraph::operand_name(position) : "",
+        written_.graph.add_input({.name = is_operand ? KernelGraph::operand_name(position) : "c" + std::to_string(position),
                                   .spec = value.values->spec(),
                                   .source = value.values,
                                   .is_constant = !is_operand});
@@ -127,7 +127,7 @@ class GraphWriter {
                            facts.is_computed_from && is_float(element_type_named(value.type)) &&
                            narrower(facts.held_in, intermediates_) != facts.held_in;
     if (facts.as_operand == Graph::none)
-      facts.as_operand = may_round ? copy_of(facts.id, intermediates_) : facts.id;
+      facts.as_operand = may_round ? copy_of(facts.id, intermediates_, "r" + std::to_string(position)) : facts.id;
     return facts.as_operand;
   }
 
@@ -173,10 +173,10 @@ class GraphWriter {
     });
   }
 
-  Id copy_of(Id value, ElementType type, const std::string& name = "") {
+  Id copy_of(Id value, ElementType type, const std::string& name) {
     const Dict same{{"shape", Value::list_of(written_.graph.spec_of(value).shape)}};
     Step step{"reshape", {value}, same, name};
-    step.source = {name.empty() ? written_.graph.name_of(value) : name, "reshape", type, true};
+    step.source = {name, "reshape", type, true};
     return written_.graph.add_step(std::move(step));
   }
 

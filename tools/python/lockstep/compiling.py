@@ -18,9 +18,10 @@ class CheckingBackend:
 
     def __call__(self, graph: Any, examples: Sequence[Any], **options: Any) -> Callable[..., Any]:
         from torch._dynamo import lookup_backend
+        from torch.fx import GraphModule
 
         # A backend may rewrite the graph that it is given.
-        source = type(graph)(graph, copy.deepcopy(graph.graph))
+        source = GraphModule(graph, copy.deepcopy(graph.graph))
         compiled = lookup_backend(self.backend)(graph, examples, **options)
         checked: set[str] = set()
 

@@ -33,7 +33,11 @@ def _file_for(folder: str | os.PathLike[str], name: str, what: Sequence[str]) ->
     return Path(folder, f"{name}-{hashlib.sha256(json.dumps(what).encode()).hexdigest()[:16]}")
 
 
-def _replace(file: Path, content: bytes) -> None:
+def replace_file(file: Path, content: bytes) -> None:
+    if file.exists() and not file.is_file():  # A pipe or a device is written as it is.
+        file.write_bytes(content)
+        return
+    file = file.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)
     # A run that is killed, or another beside it, must not leave half a file.
     draft = file.with_suffix(f".{secrets.token_hex(8)}.draft")
@@ -69,7 +73,7 @@ class Memory:
 
     def keep(self, case: str) -> None:
         self.recall()
-        _replace(self.file, case.encode())
+        replace_file(self.file, case.encode())
 
     def forget(self) -> None:
         if self.recall():
@@ -97,7 +101,7 @@ class SavedCall:
         stream = io.BytesIO()
         arrays: dict[str, Any] = {f"x{i}": x for i, x in enumerate(operands)}
         np.savez(stream, layout=layout, **arrays)
-        _replace(self.file, stream.getvalue())
+        replace_file(self.file, stream.getvalue())
 
     def forget(self) -> None:
         self.file.unlink(missing_ok=True)

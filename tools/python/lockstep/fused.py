@@ -20,6 +20,8 @@ from .modules import module_of
 from .outcomes import Unproven
 from .subject import Options, Subject, results_in, typed_hosts
 
+REDRAWN = "the module's parameters were drawn again"
+
 
 class KernelError(Exception):
     """The traceback of an exception in a kernel, which may have run in another process."""
@@ -57,8 +59,7 @@ def _failure(subject: Subject, verdict: _native.Verdict, ending: str = "") -> As
     count = len(subject.tensors)
     if any(not np.array_equal(from_host(x), from_host(y))
            for x, y in zip(hosts[count:], subject.examples[count:], strict=True)):
-        fault += ("\nthe module's parameters were drawn again. If the kernel holds copies of them, "
-                  "pass parameters=False")
+        fault += f"\n{REDRAWN}. If the kernel holds copies of them, pass parameters=False"
     if (layout := layout_in(verdict.settings)) in LAYOUTS:
         fault += f"\nits operands are {layout}; with contiguous=True they would all be dense"
     error = AssertionError(f"{call_text(subject, hosts)} is wrong: {fault}{ending}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, is_torch
 
 DRAWN_BUFFERS = ("running_mean", "running_var")
 
@@ -25,8 +25,18 @@ def _state_of(module: Any) -> dict[str, Any]:
             if x.is_floating_point()}
 
 
+def _other_tensors(module: Any) -> set[str]:
+    """The last names of its float buffers and plain attributes."""
+    return {name for part in (() if module is None else module.modules())
+            for name, x in (*vars(part).items(), *part.named_buffers(recurse=False))
+            if is_torch(x) and x.is_floating_point() and name not in DRAWN_BUFFERS}
+
+
 def _pairs(own: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
-    """The kernel's tensor for each name: the same one, one of that name, or one that is equal."""
+    """The kernel's tensor for each name: the same one, one of that name, or one that is equal.
+
+    Those that are paired leave `theirs`.
+    """
     rules: list[Callable[[str, str], bool]] = [
         lambda name, other: own[name] is theirs[other],
         lambda name, other: name == other,
@@ -42,15 +52,21 @@ def _pairs(own: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
 
 
 class Parameters:
-    """Those that both sides have. Any other stays a constant of its side.
+    """Those of the reference, each with the kernel's tensor for it.
 
-    A kernel without parameters of its own is taken to read the reference's.
+    One that the kernel lacks is `unpaired`, and stays a constant, if the kernel has other tensors
+    that may hold it. Otherwise the kernel is taken to read the reference's own.
     """
 
     def __init__(self, reference: object, kernel: object, are_drawn: bool) -> None:
         modules = [module_of(reference), module_of(kernel)]
         own, theirs = (_state_of(module) if are_drawn else {} for module in modules)
-        of_kernel = _pairs(own, theirs) if theirs else own
+        of_kernel = _pairs(own, theirs)
+        self.may_have_copies = bool(theirs or _other_tensors(modules[1]) - _other_tensors(modules[0]))
+        self.unpaired = {name: x for name, x in own.items()
+                         if name not in of_kernel and self.may_have_copies}
+        of_kernel = {name: of_kernel.get(name, x) for name, x in own.items()
+                     if name not in self.unpaired}
         self.names = list(of_kernel)
         self.of_reference = [own[name] for name in self.names]
         self.of_kernel = list(of_kernel.values())

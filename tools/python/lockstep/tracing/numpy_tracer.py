@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
+import dis
+import functools
+import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import ModuleType
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -37,9 +39,10 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __init__(self, graph: Graph, wide: Array, dtype: Any, base: Traced | None = None) -> None:
         self.graph, self.dtype = graph, np.dtype(dtype)
-        self.wide: Array = wide if base else np.array(wide, order="C")
-        self.memory: Array = base.memory if base else self.wide.reshape(-1)
-        self.storage: Storage = base.storage if base else Storage(self.memory.size, self._constant)
+        self.wide: Array = np.array(wide, order="C") if base is None else wide
+        self.memory: Array = self.wide.reshape(-1) if base is None else base.memory
+        self.storage: Storage = (Storage(self.memory.size, self._constant) if base is None else
+                                 base.storage)
 
     def _constant(self, layout: Layout) -> Value:
         return self.graph.constant(self.memory[layout.positions()][...], self.dtype.name)
@@ -251,41 +254,51 @@ def _wides(tree: Any) -> Any:
 
 
 @contextlib.contextmanager
+def _replacing(module: ModuleType, replacements: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
+    """For the user's code alone. Each replacement gets the original as its first argument."""
+    thread, plain = threading.get_ident(), type(module)
+
+    class Replaced(ModuleType):
+        def __getattribute__(self, name: str) -> Any:
+            original = super().__getattribute__(name)
+            if name not in replacements or threading.get_ident() != thread:
+                return original
+            # Compiled code has no frame, and looks a name up while its caller is at a call.
+            frame = sys._getframe(1)
+            is_named = dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("LOAD_ATTR", "LOAD_METHOD")
+            is_users = is_named and not is_in_library(frame.f_globals.get("__name__", ""))
+            return functools.partial(replacements[name], original) if is_users else original
+
+    module.__class__ = Replaced
+    try:
+        yield
+    finally:
+        module.__class__ = plain
+
+
+@contextlib.contextmanager
 def _tracing_constructors(graph: Graph) -> Iterator[None]:
     """The protocols do not reach `np.asarray(x)`, a result made by `np.zeros`, or `np.random`."""
-    thread = threading.get_ident()
-
-    def for_user(original: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            frame = inspect.currentframe()
-            caller = frame.f_back.f_globals.get("__name__", "") if frame and frame.f_back else ""
-            if threading.get_ident() != thread or is_in_library(caller):
-                return original(*args, **kwargs)
-            return replacement(original, *args, **kwargs)
-
-        return call
 
     def convert(original: Any, x: Any, dtype: Any = None, **kwargs: Any) -> Any:
         if not any(isinstance(each, Traced) for each in leaves_of(x)):
             return original(x, dtype, **kwargs)
         x = x if isinstance(x, Traced) else np.stack([convert(original, each) for each in x])
-        return x if original is not array and dtype in (None, x.dtype) else x.astype(dtype or x.dtype)
+        is_same = original is not np.array and (dtype is None or dtype == x.dtype)
+        return x if is_same else x.astype(dtype or x.dtype)
 
     def create(original: Any, *args: Any, **kwargs: Any) -> Traced:
-        made = (zeros if original is empty else original)(*args, **kwargs)
+        made = (np.zeros if original is np.empty else original)(*args, **kwargs)
         return Traced(graph, _wide(made), made.dtype)
 
     def refuse(original: Any, *_args: Any, **_kwargs: Any) -> None:
         raise random_op(f"numpy.random.{original.__name__}")
 
-    array, empty, zeros = np.array, np.empty, np.zeros
+    makers: dict[str, Callable[..., Any]] = {
+        **dict.fromkeys(("array", "asarray", "asanyarray", "ascontiguousarray"), convert),
+        **dict.fromkeys(("empty", "zeros", "ones", "full"), create)}
     draws = [name for name in np.random.__all__ if hasattr(np.random.RandomState, name)]
-    with contextlib.ExitStack() as patches:
-        for module, names, replacement in (
-                (np, ("array", "asarray", "asanyarray", "ascontiguousarray"), convert),
-                (np, ("empty", "zeros", "ones", "full"), create), (np.random, draws, refuse)):
-            patches.enter_context(mock.patch.multiple(
-                module, **{name: for_user(getattr(module, name), replacement) for name in names}))
+    with _replacing(np, makers), _replacing(np.random, dict.fromkeys(draws, refuse)):
         yield
 
 

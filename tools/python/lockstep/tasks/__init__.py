@@ -1,0 +1,1 @@
+"""Checks answers to tasks in KernelBench's file format: `python -m lockstep.tasks TASK ANSWER`."""
