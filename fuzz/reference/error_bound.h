@@ -52,6 +52,8 @@ struct ErrorModel {
   bool is_open_at_infinity = false;
   /// Whether a result may be rounded to its format only where it does not overflow that format.
   bool keeps_range = false;
+  /// The result may be rounded before a factor is applied, as online softmax does with its weights.
+  bool rounds_at_any_scale = false;
   /// Whether the engine promises nothing at all.
   bool excused = false;
 };

@@ -17,8 +17,14 @@ Allowed once_stored(const Allowed& x, const ErrorModel& model) {
   const FloatFormat format = model.arithmetic.results;
   if (format == FloatFormat::float32) return x;
   const bool is_beyond = model.keeps_range && std::max(-x.low, x.high) > largest_finite(format);
-  return is_beyond ? x.widened(epsilon_of(format) / epsilon)
-                   : x.stored_as(format, model.arithmetic.rounding);
+  if (is_beyond) return x.widened(epsilon_of(format) / epsilon);
+  Allowed stored = x.stored_as(format, model.arithmetic.rounding);
+  if (model.rounds_at_any_scale && x.low < x.high) {
+    const double unit = epsilon_of(format) / (model.arithmetic.rounding == RoundingRule::any ? 1 : 2);
+    stored.include(x.low - unit * std::abs(x.low));
+    stored.include(x.high + unit * std::abs(x.high));
+  }
+  return stored;
 }
 
 /// Whether it is a product of an operand that could mostly be anything.

@@ -58,6 +58,7 @@ ErrorModel model_in_kernel(const Graph::Step& step, const Promises& promises, bo
   const bool cancels = approximated_ops.contains(step.op) && !relative_ops.contains(step.op);
   model.atol = is_seen ? promises.atol : cancels ? cancelling_formula_error : 0;
   model.keeps_range = !is_seen && promises.special_values;
+  model.rounds_at_any_scale = !is_seen;
   // A reference's NaN, as for a row that is wholly masked, is seldom a demand.
   model.is_open_at_nan = true;
   // An 8-bit float that overflows becomes NaN, an infinity or the largest value.

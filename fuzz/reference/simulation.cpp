@@ -53,7 +53,7 @@ class StepSimulation {
     const Node result = noisy_.call(op, operands, options);
     const DType dtype = noisy_.plain(result).dtype();
     if (noisy_.is_noisy(result) && (is_staircase(op, dtype) || is_sawtooth(op))) {
-      if (!may_jump_ || is_sawtooth(op))
+      if (!may_jump_ || !is_staircase(op, dtype))
         throw Unsupported("near a jump, two far results are right");
       noisy_.mark_as_jump(result);
     }

@@ -12,6 +12,7 @@ from typing import Any
 import timm.layers as timm_layers
 import torch
 import transformers
+from timm.layers import cbam
 from timm.models import convnext, mlp_mixer, swin_transformer, vision_transformer
 from torch import nn
 from torchvision import models, ops
@@ -65,7 +66,7 @@ MODULES: dict[str, tuple[Make, Callable[[], list[torch.Tensor]]]] = {
     "GroupNorm": (lambda: nn.GroupNorm(4, 16), IMAGE),
     "BatchNorm2d": (lambda: nn.BatchNorm2d(16), IMAGE),
     "InstanceNorm2d": (lambda: nn.InstanceNorm2d(16, affine=True), IMAGE),
-    "LocalResponseNorm": (lambda: nn.LocalResponseNorm(3), IMAGE),
+    "LPPool2d": (lambda: nn.LPPool2d(2, 3), IMAGE),
     "MaxPool2d": (lambda: nn.MaxPool2d(3, 2, 1), IMAGE),
     "AvgPool2d": (lambda: nn.AvgPool2d(3, 2, 1, ceil_mode=True), IMAGE),
     "AdaptiveAvgPool2d": (lambda: nn.AdaptiveAvgPool2d(5), IMAGE),
@@ -93,7 +94,7 @@ MODULES: dict[str, tuple[Make, Callable[[], list[torch.Tensor]]]] = {
     "timm.SwiGLU": (lambda: timm_layers.SwiGLU(64, 96), TOKENS),
     "timm.PatchEmbed": (lambda: timm_layers.PatchEmbed(12, 4, 16, 32), IMAGE),
     "timm.EcaModule": (lambda: timm_layers.EcaModule(16), IMAGE),
-    "timm.CbamModule": (lambda: timm_layers.CbamModule(16, 0.5), IMAGE),
+    "timm.CbamModule": (lambda: cbam.CbamModule(16, 0.5), IMAGE),
     "timm.BlurPool2d": (lambda: timm_layers.BlurPool2d(16), IMAGE),
     "timm.Block": (lambda: vision_transformer.Block(64, 4), TOKENS),
     "timm.MixerBlock": (lambda: mlp_mixer.MixerBlock(64, 19), TOKENS),

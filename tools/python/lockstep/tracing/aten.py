@@ -260,6 +260,14 @@ def _addmm(_: Any, bias: Value, a: Value, b: Value, beta: float = 1, alpha: floa
     return product.beside(total).reshape(product.shape)
 
 
+@lowers("_trilinear")
+def _trilinear(_: Any, a: Value, b: Value, c: Value, *axes: Any) -> Value:
+    """`axes` has those that each operand lacks, and then those that the result does."""
+    rank = a.rank + len(axes[0])
+    names = ["".join(chr(97 + i) for i in range(rank) if i not in lacking) for lacking in axes[:4]]
+    return formulas.einsum(list(zip((a, b, c), names, strict=False)), names[3])
+
+
 def _for_each_axis(sizes: Sequence[int] | int, rank: int) -> list[int]:
     return np.broadcast_to(sizes, rank).tolist()  # type: ignore[no-any-return]
 
