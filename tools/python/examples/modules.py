@@ -128,6 +128,8 @@ def outcome_of(name: str, dtype: torch.dtype, compiles: bool, backward: bool) ->
         with torch.set_grad_enabled(backward):
             passed = lockstep.assert_kernel(module, kernel, *inputs, backward=backward,
                                             isolate=not compiles)
+    except lockstep.Unproven:
+        return "unproven"
     except (AssertionError, lockstep.Error) as error:
         return f"FAILED {type(error).__name__}: {error}"
     return passed.grade + (f" at {passed.sensitivity:.2g}" if passed.sensitivity else "")

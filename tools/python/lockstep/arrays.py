@@ -1,6 +1,7 @@
 """From anybody's arrays to lockstep's three dtypes, and back."""
 
 import json
+import sys
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,13 @@ def needs_dlpack(x: object) -> bool:
     return hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray | OwnTensor)
 
 
+def exportable(x: Any) -> Any:
+    """MLX exports `bfloat16` only as integers of that size."""
+    library = sys.modules.get("mlx.core")
+    is_refused = library and isinstance(x, library.array) and x.dtype == library.bfloat16
+    return x.view(library.uint16) if library and is_refused else x
+
+
 def is_dtype(x: object) -> bool:
     """Whether it is a type of NumPy's, PyTorch's or a library like those."""
     return isinstance(x, np.dtype | type) or type(x).__name__.lower() == "dtype"
@@ -79,11 +87,12 @@ def to_numpy(values: Any) -> tuple[Array, str]:
     if is_torch(values):  # PyTorch exports only plain tensors.
         values = values.detach().cpu().resolve_neg()
     if needs_dlpack(values):
+        values = exportable(values)
         on_cpu = values.__dlpack_device__()[0] == ON_CPU
         capsule = values.__dlpack__(**({} if on_cpu else {"dl_device": (ON_CPU, 0), "copy": True}))
         is_bfloat16 = _native.relabel_bfloat16(capsule)
         values = np.from_dlpack(_Exported(capsule))
-        if is_bfloat16:
+        if is_bfloat16 or dtype == "bfloat16":
             return _widened(values), "bfloat16"
     array = np.asarray(memoryview(values) if isinstance(values, bytes) else values)
     if array.dtype.name == "bfloat16":

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from . import _native, rules
-from .arrays import Array, from_host, is_torch, to_json, to_numpy
+from .arrays import Array, from_host, to_json, to_numpy
 from .declaration import Promises
 from .failures import SavedCall, as_fused_test
 from .guards import poisoned_allocations
 from .kernel import layout_in, name_of
-from .layouts import LAYOUTS, memory_of
+from .layouts import LAYOUTS, has_strides, memory_of
 from .modules import module_of
 from .outcomes import Unproven
 from .subject import Options, Subject, results_in, typed_hosts
@@ -43,7 +43,8 @@ def subject_for(reference: Callable[..., Any], kernel: Callable[..., Any] | None
 def call_text(subject: Subject, hosts: Sequence[_native.Host | None] = ()) -> str:
     specs = [f"{dtype}{x.shape}".replace(" ", "")
              for x, dtype in zip(hosts or subject.examples, subject.dtypes, strict=True) if x]
-    function = module_of(subject.reference) or subject.reference
+    module = module_of(subject.reference)
+    function = subject.reference if module is None else module
     name = name_of(function, name_of(getattr(function, "func", type(function)), "reference"))
     return f"{name.replace('function', 'reference')}({', '.join(specs[:len(subject.tensors)])})"
 
@@ -118,9 +119,9 @@ def fuzz_kernel(subject: Subject, campaign: Mapping[str, Any], axes: str | None,
     count = len(subject.tensors)
     shapes = [x.shape for x in subject.examples[:count]]
     module = module_of(subject.reference)
-    constant = {size for x in (module.parameters() if module else ()) for size in x.shape}
+    constant = {size for x in (() if module is None else module.parameters()) for size in x.shape}
     terms = rules.inferred_axes(shapes, constant) if axes is None else rules.parsed_axes(axes, shapes)
-    has_strides = all(is_torch(x) or isinstance(x, np.ndarray) for x in subject.tensors)
+    draws_layouts = not contiguous and all(map(has_strides, subject.tensors))
 
     test = os.environ.get("PYTEST_CURRENT_TEST", "")
     database = database or (".lockstep" if test or not subject.is_isolated else None)
@@ -134,7 +135,7 @@ def fuzz_kernel(subject: Subject, campaign: Mapping[str, Any], axes: str | None,
             None if subject.is_isolated else saved.keep(values, layout))
     with subject:
         space = _space(subject, terms, axes=rules.named_axes(terms, sizes), max_elements=max_elements,
-                       layouts=LAYOUTS if has_strides and not contiguous else ())
+                       layouts=LAYOUTS if draws_layouts else ())
         verdict = _native.fuzz_fused_kernel(
             subject, space, subject.examples, subject.options.work, to_json(campaign), first,
             lambda drawn: where is None or bool(where(*map(tuple, drawn[:count]))))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .arrays import Array, is_torch, needs_dlpack, to_numpy
+from .arrays import Array, exportable, is_torch, needs_dlpack, to_numpy
 from .tensors import Tensor, tensor
 
 # Vector code picks its path by an address, modulo at most so many bytes.
@@ -37,12 +37,17 @@ class _Region:
                 "strides": tuple(step * self.itemsize for step in strides) if strides else None}
 
 
+def has_strides(x: object) -> bool:
+    """Whether lockstep can give a tensor of its kind any layout."""
+    return is_torch(x) or isinstance(x, np.ndarray)
+
+
 def memory_of(x: Any) -> Array:
     """An array with the address and the strides of `x`. Its values must not be read."""
     if is_torch(x):
         region = _Region(x.data_ptr(), x.element_size(), tuple(x.shape), list(x.stride()), x)
     elif needs_dlpack(x):
-        capsule = x.__dlpack__()
+        capsule = exportable(x).__dlpack__()
         address, itemsize, shape, strides = _native.locate(capsule)
         region = _Region(address, itemsize, tuple(shape), strides, capsule)
     else:

@@ -16,7 +16,7 @@ from .arrays import Array, dtype_name, element_type, from_host, is_torch, to_hos
 from .declaration import Promises
 from .guards import Watch, poisoned_allocations
 from .kernel import layout_in, positions_in
-from .layouts import LAYOUTS, as_stored, like, unwritten
+from .layouts import LAYOUTS, as_stored, has_strides, like, memory_of, unwritten
 from .modules import Parameters, module_of, with_gradients
 from .rules import is_mask
 from .tracing import numpy_tracer
@@ -81,14 +81,14 @@ class Subject:
                  arguments: tuple[Sequence[Any], Mapping[str, Any]], promises: Promises,
                  options: Options, convert: Callable[[Array], Any] | None = None,
                  overwrites: Collection[int] = ()) -> None:
-        if not callable(reference) or not callable(kernel or reference):
+        if not callable(reference) or not (kernel is None or callable(kernel)):
             raise _native.InvalidArgument("the reference must be an op's name or a function, and "
                                           "the kernel a function")
         self.reference, self.kernel, self.convert = reference, kernel, convert
         self.arguments, self.options = (tuple(arguments[0]), dict(arguments[1])), options
         self.declared, self.promises = promises, promises.for_kernel(options.intermediates)
         self.tensors = [x for x in leaves_of(self.arguments) if is_tensor(x)]
-        self.parameters = Parameters(reference, kernel, bool(kernel and options.parameters))
+        self.parameters = Parameters(reference, kernel, kernel is not None and bool(options.parameters))
         if not self.tensors:
             raise _native.InvalidArgument("the reference has no tensor among its arguments")
         self.overwrites = positions_in("overwrites", overwrites, len(self.tensors))
@@ -117,7 +117,8 @@ class Subject:
         self._slowest: float | None = None
         self._latest: tuple[Sequence[Array], Sequence[Typed]] = (), ()
         self._stale: set[int] = set()
-        self._is_torch_code = module_of(reference) is not None or is_torch(self.tensors[0])
+        self._must_be_torch_code = module_of(reference) is not None or options.backward
+        self._is_torch_code = self._must_be_torch_code or is_torch(self.tensors[0])
         self._wanted = Wanted([], [])
 
     def __enter__(self) -> "Subject":
@@ -158,7 +159,7 @@ class Subject:
         try:
             trace = self._trace(self.examples)
         except Exception as error:
-            if module_of(self.reference) or self.options.backward or "torch" not in sys.modules:
+            if self._must_be_torch_code or "torch" not in sys.modules:
                 raise
             self._is_torch_code = not self._is_torch_code
             try:
@@ -180,7 +181,8 @@ class Subject:
             args, keywords = self.filled(operands)
             return self._results(lambda: self.reference(*args, **keywords), operands)
 
-        graph, values, count = Graph(), [from_host(x) for x in hosts], len(self.tensors)
+        graph, count = Graph(self.options.backward), len(self.tensors)
+        values = [from_host(x) for x in hosts]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             if not self._is_torch_code:
@@ -218,12 +220,10 @@ class Subject:
 
     def as_held(self, hosts: Hosts, settings: str) -> Hosts:
         def held(host: _native.Host, dtype: str, example: Any) -> _native.Host:
-            values = from_host(host)
-            if layout_in(settings) == "given" and example is not None and not self.convert and (
-                    0 in getattr(example, "strides", None) or () if not is_torch(example) else
-                    not example.is_contiguous()):
-                values = to_numpy(like(example, values))[0]
-            return to_host(to_numpy(as_stored(values, dtype))[0]) if "float" in dtype else to_host(values)
+            if layout_in(settings) == "given" and has_strides(example) and (
+                    not memory_of(example).flags.c_contiguous):
+                host = to_host(to_numpy(like(example, from_host(host)))[0])
+            return _native.held_as(element_type(dtype), host) if "float" in dtype else host
 
         if all(x is y for x, y in zip(hosts, self.examples, strict=True)):
             return hosts
@@ -315,7 +315,7 @@ class Subject:
                 args.insert(place if place >= 0 else len(args) + 1 + place, output)
 
         def run() -> Any:
-            assert self.kernel
+            assert self.kernel is not None
             returned = self.kernel(*args, **keywords)
             if outputs:
                 return outputs

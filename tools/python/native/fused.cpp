@@ -3,6 +3,7 @@
 #include <lockstep/lockstep.h>
 
 #include "fuzz/fused/checks.h"
+#include "fuzz/generate/values.h"
 #include "tools/python/native/bridge.h"
 
 namespace lockstep::python {
@@ -71,6 +72,9 @@ fuzz::CallSpace space_from(const std::string& json, const Hosts& examples) {
 
 void add_fused_checks(py::module_& module) {
   py::register_exception<fuzz::TracingError>(module, "TracingError", module.attr("Error"));
+  module.def("held_as", [](const std::string& type, const Host& values) {
+    return hosts_of({fuzz::held_as(fuzz::element_type_named(type), values)})[0];
+  });
   module.def("check_fused_results", [](const py::object& subject, const Hosts& operands,
                                        const TypedHosts& results, double most_work) {
     Interpreter interpreter;

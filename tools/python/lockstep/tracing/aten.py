@@ -74,7 +74,7 @@ LOWERINGS.update({name: _simply(function) for name, function in {
     "copy": lambda _, source, *_rest: source,
     "fill": lambda x, value: formulas.promoted(x, value)[1],
     "zero": lambda x: x.beside(0),
-    "_softmax": lambda x, axis, _: formulas.along_axis("softmax", x, axis),
+    "_softmax": lambda x, axis, _: formulas.softmax(x, axis),
     # Kernels add the maximum and the logarithm first, as this form does.
     "_log_softmax": lambda x, axis, _: x - x.reduce("logsumexp", axis),
     "cat": lambda parts, axis=0: formulas.concatenate(parts, axis),
@@ -162,7 +162,24 @@ def _softplus(_: Any, x: Value, beta: float = 1, threshold: float = 20) -> Value
 @lowers("_safe_softmax")
 def _safe_softmax(_: Any, x: Value, axis: int, *_dtype: Any) -> Value:
     is_masked = x.reduce("max", axis).each("is_inf", kind="b")
-    return is_masked.choose(0, formulas.along_axis("softmax", x, axis))
+    return is_masked.choose(0, formulas.softmax(x, axis))
+
+
+@lowers("_softmax_backward_data")
+def _softmax_backward(_: Any, dy: Value, y: Value, axis: int, _dtype: Any) -> Value:
+    product = dy
+    while product.op == "reshape":
+        product = product.source
+    if product.op != "matmul" or y.axis(axis) != y.rank - 1 or product.shape[-1] != y.shape[-1] or (
+            product.attributes["transpose_a"] or product.source.shape[:-1] != product.shape[:-1]):
+        return y * (dy - (dy * y).stored().reduce("sum", axis).stored()).stored()
+    # Attention takes this sum from its stored result, so its errors do not cancel those of `dy`.
+    left, right = product.source, product.operands[1]
+    assert right
+    result = y.reshape(product.shape).step("matmul", [right], left.shape, transpose_a=False,
+                                           transpose_b=not product.attributes["transpose_b"])
+    sums = (left * result.stored()).stored().reduce("sum", -1).stored()
+    return y * (dy - sums.reshape([*y.shape[:-1], 1])).stored()
 
 
 def _reduction(op: str) -> Lowering:

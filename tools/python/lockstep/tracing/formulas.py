@@ -178,6 +178,13 @@ def along_axis(op: str, x: Value, axis: int) -> Value:
     return x.reshape(x.shape or [1]).step(op, axis=x.axis(axis)).reshape(x.shape)
 
 
+def softmax(x: Value, axis: int) -> Value:
+    if x.graph.has_backward:
+        # A fused backward pass makes the weights again, from a logarithm that it has saved.
+        return (x - x.reduce("logsumexp", axis)).each("exp")
+    return along_axis("softmax", x, axis)
+
+
 def cumprod(x: Value, axis: int) -> Value:
     """By doubling, in which each result meets as many roundings as in any other order."""
     axis, reach = x.axis(axis), 1

@@ -267,7 +267,8 @@ class Result(NamedTuple):
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, has_backward: bool = False) -> None:
+        self.has_backward = has_backward
         self.values: list[Value] = []
         self.operands: list[Value] = []
         self.uses: dict[int, IntegerUse] = defaultdict(IntegerUse)

@@ -84,6 +84,9 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     T = property(np.transpose)
     mT = property(lambda self: np.swapaxes(self, -1, -2))
 
+    def __repr__(self) -> str:
+        return "<an array of a traced reference, which must be NumPy or PyTorch code>"
+
     def __len__(self) -> int:
         return len(self.wide)
 
