@@ -31,7 +31,8 @@ def write_png(name: str, pixels: Any, more: bytes = b"", surplus: int = 0) -> No
     colours = 2 if pixels.ndim == 3 else 0
     header = struct.pack(">IIBBBBB", width, height, 8 * pixels.itemsize, colours, 0, 0, 0)
     rows = b"".join(b"\0" + row.tobytes() for row in pixels) + bytes(surplus)
-    chunks = [chunk(b"IHDR", header), more, chunk(b"IDAT", zlib.compress(rows)), chunk(b"IEND", b"")]
+    chunks = [chunk(b"IHDR", header), more, chunk(b"IDAT", zlib.compress(rows)),
+              chunk(b"IEND", b"")]
     Path(name).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
 
 
@@ -41,7 +42,8 @@ def write_pictures() -> None:
     write_png("deep.png", np.array([[1000, 1004]], ">u2"))
     write_png("surplus.png", np.array([[7]], "u1"), surplus=1 << 25)
     for turn in range(1, 9):
-        write_png(f"turn{turn}.png", np.array([[1, 2, 3], [4, 5, 6]], "u1"), chunk(b"eXIf", exif(turn)))
+        write_png(f"turn{turn}.png", np.array([[1, 2, 3], [4, 5, 6]], "u1"),
+                  chunk(b"eXIf", exif(turn)))
     tag = b"Exif\0\0" + exif(6)
     marker = b"\xff\xe1" + struct.pack(">H", len(tag) + 2) + tag
     Path("turned.jpg").write_bytes(JPEG[:2] + marker + JPEG[2:])

@@ -67,7 +67,8 @@ def load(call: Call, provider: str) -> Run:
     options.intra_op_num_threads = call.settings.get("threads", 0 if call.is_benchmark else 1)
     if not call.optimise:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    for key, value in {**config_for(provider), **({} if may_corrupt(call) else UNSATURATED)}.items():
+    for key, value in {**config_for(provider),
+                       **({} if may_corrupt(call) else UNSATURATED)}.items():
         options.add_session_config_entry(key, value)
     try:
         session = ort.InferenceSession(call.model, options, [provider], enable_fallback=False)

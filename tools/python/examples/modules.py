@@ -35,7 +35,7 @@ VIT = transformers.ViTConfig(image_size=16, patch_size=4, **SIZES)
 BERT = transformers.BertConfig(**SIZES)
 
 
-class Decoder(nn.Module):
+class Decoder(nn.Module):  # type: ignore[misc]
     """A layer with the rotary angles and the causal mask that its model would give it."""
 
     def __init__(self, layer: nn.Module) -> None:
@@ -77,7 +77,8 @@ MODULES: dict[str, tuple[Make, Callable[[], list[torch.Tensor]]]] = {
     "Softmax": (lambda: nn.Softmax(-1), TOKENS),
     "CosineSimilarity": (lambda: nn.CosineSimilarity(-1), floats((9, 64), (9, 64))),
     "SmoothL1Loss": (nn.SmoothL1Loss, floats((9, 64), (9, 64))),
-    "CrossEntropyLoss": (nn.CrossEntropyLoss, lambda: [torch.randn(9, 70), torch.randint(70, (9,))]),
+    "CrossEntropyLoss": (nn.CrossEntropyLoss,
+                         lambda: [torch.randn(9, 70), torch.randint(70, (9,))]),
     "Embedding": (lambda: nn.Embedding(50, 16), lambda: [torch.randint(50, (3, 9))]),
     "LSTM": (lambda: nn.LSTM(16, 24), floats((4, 2, 16))),
     "GRU": (lambda: nn.GRU(16, 24), floats((4, 2, 16))),
@@ -85,7 +86,8 @@ MODULES: dict[str, tuple[Make, Callable[[], list[torch.Tensor]]]] = {
     "TransformerEncoderLayer": (lambda: nn.TransformerEncoderLayer(64, 4, 96), TOKENS),
     "torchvision.BasicBlock": (lambda: models.resnet.BasicBlock(16, 16), IMAGE),
     "torchvision.Bottleneck": (lambda: models.resnet.Bottleneck(16, 4), IMAGE),
-    "torchvision.InvertedResidual": (lambda: models.mobilenetv2.InvertedResidual(16, 16, 1, 2), IMAGE),
+    "torchvision.InvertedResidual": (lambda: models.mobilenetv2.InvertedResidual(16, 16, 1, 2),
+                                     IMAGE),
     "torchvision.Fire": (lambda: models.squeezenet.Fire(16, 4, 8, 8), IMAGE),
     "torchvision.ShuffleUnit": (lambda: models.shufflenetv2.InvertedResidual(16, 16, 1), IMAGE),
     "torchvision.SqueezeExcitation": (lambda: ops.SqueezeExcitation(16, 4), IMAGE),
@@ -98,7 +100,8 @@ MODULES: dict[str, tuple[Make, Callable[[], list[torch.Tensor]]]] = {
     "timm.BlurPool2d": (lambda: timm_layers.BlurPool2d(16), IMAGE),
     "timm.Block": (lambda: vision_transformer.Block(64, 4), TOKENS),
     "timm.MixerBlock": (lambda: mlp_mixer.MixerBlock(64, 19), TOKENS),
-    "timm.ConvNeXtBlock": (lambda: convnext.ConvNeXtBlock(16, use_grn=True, ls_init_value=None), IMAGE),
+    "timm.ConvNeXtBlock": (lambda: convnext.ConvNeXtBlock(16, use_grn=True, ls_init_value=None),
+                           IMAGE),
     "timm.SwinBlock": (lambda: swin_transformer.SwinTransformerBlock(
         32, (8, 8), 2, window_size=4, shift_size=2), floats((1, 8, 8, 32))),
     "LlamaRMSNorm": (lambda: llama.LlamaRMSNorm(64), TOKENS),
@@ -148,7 +151,8 @@ def main() -> None:
             start = time.monotonic()
             outcome = outcome_of(name, dtype, given.compiled, given.backward)
             failures += outcome.startswith("FAILED")
-            print(f"{name:30} {dtype!s:15} {time.monotonic() - start:5.1f} s  {outcome}", flush=True)
+            print(f"{name:30} {dtype!s:15} {time.monotonic() - start:5.1f} s  {outcome}",
+                  flush=True)
     print(f"{failures} of {2 * len(given.names)} failed")
     raise SystemExit(failures > 0)
 

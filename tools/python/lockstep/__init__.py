@@ -17,8 +17,8 @@ from ._native import (
     Unsupported,
 )
 from ._native import version as __version__
-from .compiling import checking_backend
 from .checks import FuzzResult, Pass, assert_kernel, assert_op, fuzz_op
+from .compiling import checking_backend
 from .layouts import with_layout
 from .models import Model, Report, check, precision, run
 from .outcomes import CommandWarning, Unproven, WeakBoundWarning
@@ -28,5 +28,6 @@ __all__ = [
     "CommandWarning", "DeviceError", "Engine", "Error", "FileError", "FuzzResult",
     "InvalidArgument", "LimitError", "Model", "Pass", "Report", "Tensor", "ThreadError",
     "TracingError", "Unproven", "Unsupported", "WeakBoundWarning", "__version__", "assert_kernel",
-    "assert_op", "check", "checking_backend", "fuzz_op", "ops", "precision", "run", "tensor", "with_layout",
+    "assert_op", "check", "checking_backend", "fuzz_op", "ops", "precision", "run", "tensor",
+    "with_layout",
 ]

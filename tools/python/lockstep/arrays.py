@@ -70,7 +70,7 @@ def kind_of(dtype: str) -> str:
 
 
 def significant_bits(dtype: str) -> int:
-    """No type counts as wider than `float32`, whose bounds are the tightest that the checker has."""
+    """No type counts as wider than `float32`, whose bounds are the checker's tightest."""
     return 4 if dtype.startswith("float8") else {"bfloat16": 8, "float16": 11}.get(dtype, 24)
 
 

@@ -12,13 +12,23 @@ from typing import Any
 import numpy as np
 
 from . import _native, fused
-from .arrays import Array, dtype_name, from_host, from_json, significant_bits, to_host, to_json, to_numpy
+from .arrays import (
+    Array,
+    dtype_name,
+    from_host,
+    from_json,
+    significant_bits,
+    to_host,
+    to_json,
+    to_numpy,
+)
 from .declaration import NARROW, Declaration, Hosts, Promises, narrowest
 from .failures import Memory, as_test
 from .integers import require_no_overflow, unwrapped
 from .kernel import Kernel, layout_in, name_of
 from .layouts import LAYOUTS, addresses_in, memory_of
 from .outcomes import Unproven, WeakBoundWarning
+from .subject import Subject
 from .tensors import OPS
 
 # A type's name, or a dtype object of NumPy's or PyTorch's.
@@ -114,7 +124,7 @@ def _conclude(call: str, unproven: str, doubt: str, allow_unproven: bool) -> Non
         warnings.warn(f"{call} passed, but {doubt}", WeakBoundWarning, stacklevel=3)
 
 
-def _conclude_fused(subject: fused.Subject, verdict: _native.Verdict, allow_unproven: bool) -> Pass:
+def _conclude_fused(subject: Subject, verdict: _native.Verdict, allow_unproven: bool) -> Pass:
     __tracebackhide__ = True
     doubts = [_float64_doubt(subject.declared.precision, subject.dtypes, dtype)
               for dtype in subject.result_dtypes]
@@ -183,8 +193,8 @@ def assert_op(op: Op, *operands: Any, got: Any, precision: DTypeLike = None,
             fault += "\nthe result shares memory with the operand, which is checked as it is now"
         elif not may_be_view or not _is_view(op, hosts, spelt, own, memory):
             raise Unproven(
-                f"{call} cannot be checked: the result shares memory with operand {position}, whose "
-                "values may be lost. Pass a copy of the operand from before the call, or use "
+                f"{call} cannot be checked: the result shares memory with operand {position}, "
+                "whose values may be lost. Pass a copy of the operand from before the call, or use "
                 f"assert_kernel with overwrites=[{position}]")
 
     if fault:
@@ -214,7 +224,8 @@ def assert_kernel(op: Op, function: Callable[..., Any], *operands: Any,
     __tracebackhide__ = True
     promises = Promises(precision, accumulator, atol, special_values, rounding, transform_error)
     if not isinstance(op, str):
-        subject = fused.subject_for(op, function, operands, attributes, promises, convert, overwrites)
+        subject = fused.subject_for(op, function, operands, attributes, promises, convert,
+                                    overwrites)
         return _conclude_fused(subject, fused.check_kernel(subject), allow_unproven)
     hosts, dtypes = _operands(operands)
     declaration = Declaration(op, promises, narrowest(filter(None, dtypes)),
@@ -300,7 +311,8 @@ def fuzz_op(op: Op, function: Callable[..., Any], seconds: float = 10,
             raise _native.InvalidArgument(
                 "a reference function needs like=, the arguments of one call, in the place of "
                 "ranks, shapes, dtypes, attributes and operands")
-        subject = fused.subject_for(op, function, like if isinstance(like, tuple | list) else [like],
+        subject = fused.subject_for(op, function, like
+                                    if isinstance(like, tuple | list) else [like],
                                     keywords, promises, convert, overwrites)
         verdict = fused.fuzz_kernel(subject, campaign, axes, sizes or {}, where, contiguous,
                                     max_elements, database)

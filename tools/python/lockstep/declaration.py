@@ -37,7 +37,8 @@ class Promises:
     def __post_init__(self) -> None:
         if self.precision is not None and dtype_name(self.precision) not in FORMATS:
             raise _native.InvalidArgument(
-                f"precision is float32, tf32, float16 or bfloat16, not {dtype_name(self.precision)!r}")
+                "precision is float32, tf32, float16 or bfloat16, "
+                f"not {dtype_name(self.precision)!r}")
 
     def keywords(self) -> dict[str, Any]:
         """Those that make the same promises."""

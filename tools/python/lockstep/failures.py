@@ -194,7 +194,8 @@ def as_fused_test(subject: Subject, operands: Sequence[Array], layout: str, fold
     imports, lines = {"lockstep", "numpy as np"}, []
     for position, (x, array, dtype) in enumerate(
             zip(subject.tensors, operands, subject.dtypes, strict=False)):
-        code = _source_of(array, repr(dtype if isinstance(x, np.ndarray) else array.dtype.name), folder)
+        code = _source_of(array, repr(dtype if isinstance(x, np.ndarray) else array.dtype.name),
+                          folder)
         if is_torch(x):
             imports.add("torch")
             code = f"torch.from_numpy({code}).to({str(x.device)!r}, torch.{dtype})"

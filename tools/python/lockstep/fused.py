@@ -120,7 +120,8 @@ def fuzz_kernel(subject: Subject, campaign: Mapping[str, Any], axes: str | None,
     shapes = [x.shape for x in subject.examples[:count]]
     module = module_of(subject.reference)
     constant = {size for x in (() if module is None else module.parameters()) for size in x.shape}
-    terms = rules.inferred_axes(shapes, constant) if axes is None else rules.parsed_axes(axes, shapes)
+    terms = (rules.inferred_axes(shapes, constant) if axes is None else
+             rules.parsed_axes(axes, shapes))
     draws_layouts = not contiguous and all(map(has_strides, subject.tensors))
 
     test = os.environ.get("PYTEST_CURRENT_TEST", "")
@@ -130,15 +131,14 @@ def fuzz_kernel(subject: Subject, campaign: Mapping[str, Any], axes: str | None,
         str([x.shape for x in subject.examples]), to_json(sizes))
     first = saved.recall() if saved else None
     if saved:
-        # A crash in this process leaves the call that caused it.
-        subject.before_call = lambda values, layout: (
-            None if subject.is_isolated else saved.keep(values, layout))
+        subject.before_unguarded_call = saved.keep
     with subject:
-        space = _space(subject, terms, axes=rules.named_axes(terms, sizes), max_elements=max_elements,
+        space = _space(subject, terms, axes=rules.named_axes(terms, sizes),
+                       max_elements=max_elements,
                        layouts=LAYOUTS if draws_layouts else ())
         verdict = _native.fuzz_fused_kernel(
             subject, space, subject.examples, subject.options.work, to_json(campaign), first,
-            lambda drawn: where is None or bool(where(*map(tuple, drawn[:count]))))
+            lambda drawn: where is None or bool(where(*(tuple(x) for x in drawn[:count]))))
     if not verdict.fault:
         if saved:
             saved.forget()

@@ -47,7 +47,7 @@ class Kernel:
         self.error: Exception | None = None
         self.result_dtype = ""  # That of the latest call.
         if kind == "bfloat16":
-            as_stored(np.zeros(0), kind)
+            as_stored(np.zeros(0), "bfloat16")
 
     def _make(self, position: int, host: _native.Host, layout: str = "") -> Any:
         values = from_host(host)

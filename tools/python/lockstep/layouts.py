@@ -134,7 +134,8 @@ def _torch_like(x: Any, values: Array, layout: str, may_shift: bool) -> Any:
     margin = MARGIN // x.element_size()
     offset += margin * may_shift
     reach = sum(max(size - 1, 0) * step for size, step in zip(values.shape, steps, strict=True))
-    flat = np.full(offset + reach + 1 + margin, np.nan if x.is_floating_point() else 127, values.dtype)
+    flat = np.full(offset + reach + 1 + margin, np.nan if x.is_floating_point() else 127,
+                   values.dtype)
     # PyTorch refuses to write elements that share memory, so NumPy lays them out.
     strides = [step * flat.itemsize for step in steps]
     np.lib.stride_tricks.as_strided(flat[offset:], values.shape, strides)[...] = values

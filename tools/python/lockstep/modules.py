@@ -62,7 +62,8 @@ class Parameters:
         modules = [module_of(reference), module_of(kernel)]
         own, theirs = (_state_of(module) if are_drawn else {} for module in modules)
         of_kernel = _pairs(own, theirs)
-        self.may_have_copies = bool(theirs or _other_tensors(modules[1]) - _other_tensors(modules[0]))
+        self.may_have_copies = bool(theirs
+                                    or _other_tensors(modules[1]) - _other_tensors(modules[0]))
         self.unpaired = {name: x for name, x in own.items()
                          if name not in of_kernel and self.may_have_copies}
         of_kernel = {name: of_kernel.get(name, x) for name, x in own.items()

@@ -12,7 +12,8 @@ from .arrays import Array, element_type
 from .tracing.graph import IntegerUse
 
 Json = dict[str, Any]
-TERM = re.compile(r"(?P<size>\d+)|(?:(?P<times>[1-9]\d*)\*)?(?P<name>[A-Za-z_]\w*)(?:/(?P<divisor>[1-9]\d*))?")
+TERM = re.compile(r"(?P<size>\d+)|"
+                  r"(?:(?P<times>[1-9]\d*)\*)?(?P<name>[A-Za-z_]\w*)(?:/(?P<divisor>[1-9]\d*))?")
 RULE_KEYS = ("min", "max", "multiple_of")
 
 
@@ -62,7 +63,8 @@ def named_axes(terms: Sequence[Sequence[Json]], sizes: Mapping[str, Any]) -> Jso
     names = {term["name"] for term in named}
     for_all = {key: rule for key, rule in sizes.items() if key in RULE_KEYS and key not in names}
     if unknown := sorted(sizes.keys() - names - for_all.keys()):
-        raise _native.InvalidArgument(f"sizes has a rule for {unknown[0]!r}, which axes does not name")
+        raise _native.InvalidArgument(
+            f"sizes has a rule for {unknown[0]!r}, which axes does not name")
     axes = {}
     for name in names:
         own = sizes.get(name, {})

@@ -88,7 +88,8 @@ class Subject:
         self.arguments, self.options = (tuple(arguments[0]), dict(arguments[1])), options
         self.declared, self.promises = promises, promises.for_kernel(options.intermediates)
         self.tensors = [x for x in leaves_of(self.arguments) if is_tensor(x)]
-        self.parameters = Parameters(reference, kernel, kernel is not None and bool(options.parameters))
+        self.parameters = Parameters(reference, kernel, kernel is not None
+                                     and bool(options.parameters))
         if not self.tensors:
             raise _native.InvalidArgument("the reference has no tensor among its arguments")
         self.overwrites = positions_in("overwrites", overwrites, len(self.tensors))
@@ -108,9 +109,11 @@ class Subject:
         self.examples = [to_host(values, exactly=kernel is None) for values, _ in typed]
         self.differentiated = self._differentiated(typed) if options.backward else []
 
-        is_on_cpu = all(isinstance(x, np.ndarray) or (is_torch(x) and x.is_cpu) for x in self.tensors)
+        is_on_cpu = all(isinstance(x, np.ndarray) or (is_torch(x) and x.is_cpu)
+                        for x in self.tensors)
         self.is_isolated = is_on_cpu and can_fork() if options.isolate is None else options.isolate
-        self.before_call: Callable[[Sequence[Array], str], None] = lambda _values, _layout: None
+        # It saves the operands and their layout, since a crash would end this process.
+        self.before_unguarded_call: Callable[[Sequence[Array], str], None] | None = None
         self.failure: Failure | None = None
         self.result_dtypes: list[str] = []
         self._worker = Worker(self._call_kernel)
@@ -172,7 +175,8 @@ class Subject:
         # NumPy's generators cannot be watched, so a second run must meet the same constants.
         again = trace if self._is_torch_code else self._trace(self.examples)
         for position, constant in trace.constants.items():
-            if position not in again.constants or bytes(again.constants[position]) != bytes(constant):  # type: ignore[call-overload]
+            second = again.constants.get(position)
+            if not second or from_host(second).tobytes() != from_host(constant).tobytes():
                 raise random_op("an array that differs from call to call", trace.lines[position])
         return trace
 
@@ -195,7 +199,8 @@ class Subject:
             self.parameters.load(values[count:], into_kernel=False)
             tensors = [torch.from_numpy(x).to(example.device if is_torch(example) else "cpu",
                                               getattr(torch, dtype), copy=True)
-                       for x, example, dtype in zip(values, self.tensors, self.dtypes, strict=False)]
+                       for x, example,
+                       dtype in zip(values, self.tensors, self.dtypes, strict=False)]
             with torch.no_grad():
                 return graph.finish(*torch_tracer.trace_call(
                     graph, call, [*tensors, *self.parameters.of_reference], count))
@@ -236,7 +241,8 @@ class Subject:
         is_shrinking = "is_shrinking" in settings
         outcome: list[Typed] | Failure = []
         if is_shrinking:
-            outcome = self._outcome([x / 2 if x.dtype.kind == "f" else x for x in values], layout, True)
+            outcome = self._outcome([x / 2 if x.dtype.kind == "f" else x for x in values], layout,
+                                    True)
         if not isinstance(outcome, Failure) or outcome.stack:
             outcome = self._outcome(values, layout, is_shrinking)
         if isinstance(outcome, Failure):
@@ -252,8 +258,10 @@ class Subject:
         """Whether the kernel gave the result of the call before, when it got these operands."""
         return hash(tuple(from_host(x).tobytes() for x in hosts)) in self._stale
 
-    def _outcome(self, values: list[Array], layout: str, is_shrinking: bool) -> list[Typed] | Failure:
-        self.before_call(values, layout)
+    def _outcome(self, values: list[Array], layout: str,
+                 is_shrinking: bool) -> list[Typed] | Failure:
+        if self.before_unguarded_call and not self.is_isolated:
+            self.before_unguarded_call(values, layout)
         start, is_first = time.monotonic(), self._slowest is None
         # The first call may compile. Once a call has hung, only a short wait is bearable.
         limit = (3 * self.options.timeout if self._slowest is None else
@@ -280,12 +288,14 @@ class Subject:
             return len(these) == len(those) and all(map(np.array_equal, these, those))
 
         earlier_values, earlier = self._latest
-        if same([x for x, _ in outcome], [x for x, _ in earlier]) and not same(values, earlier_values):
+        if same([x for x, _ in outcome], [x for x, _ in earlier]) and not same(values,
+                                                                               earlier_values):
             self._stale.add(hash(tuple(x.tobytes() for x in values)))
         self._latest = values, outcome
         return outcome
 
-    def _call_kernel(self, values: list[Array], layout: str, wanted: Wanted) -> list[Typed] | Failure:
+    def _call_kernel(self, values: list[Array], layout: str,
+                     wanted: Wanted) -> list[Typed] | Failure:
         """A kernel may refuse a drawn layout by raising an exception."""
         if layout in LAYOUTS:
             with warnings.catch_warnings():
@@ -320,7 +330,8 @@ class Subject:
             if outputs:
                 return outputs
             in_place = [given[i] for i in dict.fromkeys(written)]
-            return in_place[:len(wanted.specs) - len(wanted.changed)] if returned is None else returned
+            count = len(wanted.specs) - len(wanted.changed)
+            return in_place[:count] if returned is None else returned
 
         watch = Watch([*made, *outputs], [*given, *outputs])
         try:

@@ -37,7 +37,8 @@ def can_fork() -> bool:
 
 def _end_openmp_threads() -> None:
     """GNU's OpenMP would wait in the child for threads that only the parent has."""
-    mapped = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
+    mapped = {line.split(maxsplit=5)[-1]
+              for line in Path("/proc/self/maps").read_text().splitlines()}
     for library in (path for path in mapped if "/libgomp" in path):
         with contextlib.suppress(OSError, AttributeError):
             ctypes.CDLL(library).omp_pause_resource_all(OMP_PAUSE_HARD)
@@ -92,7 +93,8 @@ class Worker:
     def _runs_a_program(self) -> bool:
         """Whether it waits for a child of its own, such as a compiler."""
         with contextlib.suppress(OSError):
-            return any(file.read_text() for file in Path(f"/proc/{self.pid}/task").glob("*/children"))
+            return any(file.read_text()
+                       for file in Path(f"/proc/{self.pid}/task").glob("*/children"))
         return False
 
     def _place(self) -> str:

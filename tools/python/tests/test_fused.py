@@ -76,7 +76,8 @@ def test_other_values_find_what_the_given_ones_hide():
 
     x, w = normal(8, 64) * 4, normal(64)
     lockstep.assert_op(norm, x, w, got=late_epsilon(x, w))
-    assert "small values in operand 0" in failure_of(lockstep.assert_kernel, norm, late_epsilon, x, w)
+    assert "small values in operand 0" in failure_of(lockstep.assert_kernel, norm, late_epsilon, x,
+                                                     w)
 
 
 def test_a_failure_shrinks_to_a_test_that_runs():

@@ -51,7 +51,8 @@ def _is_answer_to(task: Path, answer: Path) -> bool:
     if not number or answer == task:
         return answer == task
     level = re.fullmatch(r"level_?(\d+)", task.parent.name)
-    return task.name.startswith(f"{int(number[2])}_") and (not level or number[1] in (None, level[1]))
+    return task.name.startswith(f"{int(number[2])}_") and (not level
+                                                           or number[1] in (None, level[1]))
 
 
 def _pairs(tasks: Path, answers: Path) -> Iterator[tuple[Path, Path | None]]:
@@ -87,7 +88,7 @@ def _outcome_of(task: Path, answer: Path | None, given: Any) -> "Outcome":
     settings = Settings(given.seed, given.max_elements, given.device, given.dtype, {
         "precision": given.precision, "accumulator": given.accumulator,
         "parameters": not given.keep_parameters})
-    worker = Worker(lambda: AnswerCheck(task, answer, settings).run())
+    worker = Worker(AnswerCheck(task, answer, settings).run)
     try:
         outcome: Outcome = worker(given.timeout)
     except Died as death:

@@ -58,7 +58,6 @@ class AnswerCheck:
     def __init__(self, task: Path, answer: Path, settings: Settings) -> None:
         self.task_file, self.answer_file, self.settings = task, answer, settings
         self.outcome = Outcome(str(task), str(answer))
-        self.device = settings.device or ("cuda" if torch.cuda.is_available() else "cpu")
 
     def run(self) -> Outcome:
         for stage, status, words in ((self._load_task, "error", "the task cannot run: "),
@@ -106,15 +105,17 @@ class AnswerCheck:
             return copy.deepcopy(self.model)(*self._inputs())
 
     def _load_task(self) -> None:
+        self.device = self.settings.device or ("cuda" if torch.cuda.is_available() else "cpu")
         sys.path.insert(0, str(self.task_file.parent))
         self.source = Source(self.task_file)
         self.sizes = fitting_sizes(self.source, self.settings.max_elements)
         if self.sizes:
-            self.outcome.notes.append(f"smaller sizes: {'; '.join(self.source.changes(self.sizes))}")
+            self.outcome.notes.append(
+                "smaller sizes: " + "; ".join(self.source.changes(self.sizes)))
         self.task = self.source.load(self.sizes)
         self.model = self._built(self.task.Model)
         self._inputs()
-        generator = getattr(torch, torch.device(self.device).type) if self.device != "cpu" else torch
+        generator = torch if self.device == "cpu" else torch.get_device_module(self.device)
         state = generator.get_rng_state()
         self.first_results = self._own_results()
         if not torch.equal(state, generator.get_rng_state()):
@@ -145,10 +146,10 @@ class AnswerCheck:
             assert_kernel(self.model, self.answer, *self._inputs(2), keep=kept, **keywords)
 
         fixed = Parameters(self.model, self.answer, True).unpaired
-        if keywords["parameters"] and (
-                blank := [name for name, x in fixed.items() if x.numel() > 1 and x.min() == x.max()]):
-            raise Unproven(f"{blank[0]} starts as a constant, and the answer has no such parameter, "
-                           "so leaving it out would not show. Give it one, or pass --keep-parameters")
+        blank = [name for name, x in fixed.items() if x.numel() > 1 and x.min() == x.max()]
+        if keywords["parameters"] and blank:
+            raise Unproven(f"{blank[0]} starts as a constant, and the answer lacks it, so leaving "
+                           "it out would not show. Add it, or pass --keep-parameters")
         self.outcome.grade, self.outcome.sensitivity = passed.grade, passed.sensitivity
 
     def _excuse_for(self, fault: str) -> str:

@@ -94,7 +94,7 @@ class Source:
                 yield f"{name.strip('()')}: {size.value} to {sizes[size]}"
 
 
-class _Counter(TorchDispatchMode):
+class _Counter(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.elements = 0
@@ -117,7 +117,7 @@ def _elements_of(task: Source, sizes: Mapping[Size, int], runs_model: bool) -> i
         model, inputs = module.Model(*module.get_init_inputs()), module.get_inputs()
         if runs_model:
             model(*inputs)
-    return counter.elements
+    return int(counter.elements)
 
 
 def fitting_sizes(task: Source, most_elements: int) -> dict[Size, int]:
@@ -148,5 +148,5 @@ def fitting_sizes(task: Source, most_elements: int) -> dict[Size, int]:
         else:
             break
     if elements > 16 * most_elements:
-        raise MemoryError(f"its tensors have {elements} elements at the smallest sizes that it takes")
+        raise MemoryError(f"its tensors have {elements} elements at its smallest sizes")
     return sizes

@@ -16,7 +16,8 @@ from .errors import missing_op
 from .formulas import ELEMENTWISE, Operand
 from .graph import Value
 
-Lowering = Callable[..., Value | Sequence[Value | None]]
+# It gives a value, or a sequence with a value or None for each result.
+Lowering = Callable[..., Any]
 LOWERINGS: dict[str, Lowering] = {}
 
 # Each of these only moves the elements of its first operand, and perhaps adds zeros.
@@ -56,7 +57,7 @@ def _as_result(result: Any, x: Value) -> Value:
 
 LOWERINGS.update({name: _simply(ELEMENTWISE[NUMPY_NAMES.get(name, name)])
                   for name in (*ELEMENTWISE, *NUMPY_NAMES)})
-LOWERINGS.update({name: _simply(function) for name, function in {
+_SIMPLE: dict[str, Lowering] = {
     "where": formulas.where,
     "masked_fill": lambda x, mask, value: formulas.where(mask, value, x),
     "clamp_min": formulas.clip,
@@ -67,7 +68,7 @@ LOWERINGS.update({name: _simply(function) for name, function in {
     "_prelu_kernel": lambda x, slope: x.each("prelu", slope),
     "silu": lambda x: x * x.each("sigmoid").stored(),
     "log_sigmoid_forward": lambda x: (x.each("neg").each("softplus").each("neg"),),
-    "fmod": lambda a, b: formulas.promoted(a, b)[0] - _divide(None, a, b, rounding_mode="trunc") * b,
+    "fmod": lambda a, b: formulas.promoted(a, b)[0] - _divide(None, a, b, "trunc") * b,
     "clone": lambda x: x,
     "_to_copy": lambda x: x,
     "lift_fresh_copy": lambda x: x,
@@ -90,7 +91,8 @@ LOWERINGS.update({name: _simply(function) for name, function in {
     **dict.fromkeys(
         ("index_put", "_index_put_impl", "_unsafe_index_put"),
         lambda x, indices, updates, adds=False, *_: formulas.index_put(x, indices, updates, adds)),
-}.items()})
+}
+LOWERINGS.update({name: _simply(function) for name, function in _SIMPLE.items()})
 
 
 def _scaled(x: Operand, factor: float) -> Operand:
@@ -289,12 +291,19 @@ def _for_each_axis(sizes: Sequence[int] | int, rank: int) -> list[int]:
     return np.broadcast_to(sizes, rank).tolist()  # type: ignore[no-any-return]
 
 
+def _geometry(x: Value, strides: Any, padding: Any, dilations: Any,
+              groups: int) -> tuple[list[int], list[int], list[int], int]:
+    rank = x.rank - 2
+    return (_for_each_axis(strides, rank), _for_each_axis(padding, rank),
+            _for_each_axis(dilations, rank), groups)
+
+
 @lowers("convolution")
 def _convolution(result: Any, x: Value, w: Value, bias: Value | None, strides: Any, padding: Any,
                  dilations: Any, is_transposed: bool, _extra: Any, groups: int) -> Value:
-    geometry = [_for_each_axis(each, x.rank - 2) for each in (strides, padding, dilations)]
-    sums = (windows.transposed_convolution(x, w, result.shape[2:], *geometry, groups)
-            if is_transposed else windows.convolution(x, w, *geometry, groups))
+    geometry = _geometry(x, strides, padding, dilations, groups)
+    sums = (windows.transposed_convolution(x, w, result.shape[2:], *geometry)
+            if is_transposed else windows.convolution(x, w, *geometry))
     return sums.stored() + bias.reshape([bias.size, *[1] * (x.rank - 2)]) if bias else sums
 
 
@@ -302,13 +311,13 @@ def _convolution(result: Any, x: Value, w: Value, bias: Value | None, strides: A
 def _convolution_backward(_: Any, dy: Value, x: Value, w: Value, _bias: Any, strides: Any,
                           padding: Any, dilations: Any, is_transposed: bool, _extra: Any,
                           groups: int, _wanted: Any) -> tuple[Value, Value, Value]:
-    geometry = [_for_each_axis(each, x.rank - 2) for each in (strides, padding, dilations)]
+    geometry = _geometry(x, strides, padding, dilations, groups)
     if is_transposed:
-        dx = windows.convolution(dy, w, *geometry, groups).part([0] * x.rank, x.shape)
+        dx = windows.convolution(dy, w, *geometry).part([0] * x.rank, x.shape)
     else:
-        dx = windows.transposed_convolution(dy, w, x.shape[2:], *geometry, groups)
+        dx = windows.transposed_convolution(dy, w, x.shape[2:], *geometry)
     image, gradient = (dy, x) if is_transposed else (x, dy)
-    return (dx, windows.filter_gradient(image, gradient, w.shape, *geometry, groups),
+    return (dx, windows.filter_gradient(image, gradient, w.shape, *geometry),
             dy.reduce("sum", [0, *range(2, dy.rank)], keep=False))
 
 
@@ -332,8 +341,10 @@ def _batch_norm_in_eval(result: Any, *arguments: Any) -> Any:
 
 def _taps(rank: int, result: Any, window: Any, strides: Any, padding: Any,
           dilations: Any = 1) -> list[Array]:
-    geometry = (_for_each_axis(each, rank) for each in (window, strides or window, padding, dilations))
-    return [windows.sliding_taps(*each) for each in zip(result.shape[-rank:], *geometry, strict=True)]
+    geometry = (_for_each_axis(each, rank)
+                for each in (window, strides or window, padding, dilations))
+    return [windows.sliding_taps(*each)
+            for each in zip(result.shape[-rank:], *geometry, strict=True)]
 
 
 def _add_pools(rank: int) -> None:

@@ -20,7 +20,8 @@ def promoted(*operands: Operand, least: str = "b") -> list[Value]:
     """All as values of one kind. A number may be rounded, as any other value on the way."""
     kind = min(common_kind(*operands), least, key="fib".index)
     graph = next(x for x in operands if isinstance(x, Value)).graph
-    return [x.to(kind) if isinstance(x, Value) else graph.scalar(x, kind).stored() for x in operands]
+    return [x.to(kind) if isinstance(x, Value) else graph.scalar(x, kind).stored()
+            for x in operands]
 
 
 def arithmetic(op: str, least: str = "i") -> Callable[..., Value]:
@@ -68,6 +69,22 @@ def truncated(x: Value) -> Value:
     return x.each("abs").each("floor") * x.each("sign") if x.kind == "f" else x
 
 
+def unchanged(x: Value) -> Value:
+    return x
+
+
+def exp2(x: Value) -> Value:
+    return (x.to("f") * math.log(2)).each("exp")
+
+
+def logarithm(base: float) -> Callable[[Value], Value]:
+    return lambda x: x.to("f").each("log") / math.log(base)
+
+
+def erfc(x: Value) -> Value:
+    return x.to("f").each("erf").each("neg") + 1
+
+
 def power(base: Operand, exponent: Operand) -> Value:
     if isinstance(exponent, Value) and exponent.constant is not None and exponent.rank == 0:
         exponent = exponent.constant.item()
@@ -87,7 +104,7 @@ def wrapped(x: Value, dtype: str) -> Value:
     """As an integer type of 8 or 16 bits holds it."""
     if x.kind != "i" or np.dtype(dtype).itemsize >= 4:
         return x
-    least, count = np.iinfo(dtype).min, 2**np.iinfo(dtype).bits
+    least, count = int(np.iinfo(dtype).min), 1 << np.iinfo(dtype).bits
     return (x - least) % count + least if least else x % count
 
 
@@ -147,7 +164,7 @@ def matmul(a: Value, b: Value) -> Value:
         rows, columns = product.shape[-2:]
         return product.reshape([*product.shape[:-2], *[rows][:a.rank - 1], *[columns][:b.rank - 1]])
     if common_kind(a, b) != "f":
-        # Sums of whole floats are exact below 2^24, so each half of a byte has a product of its own.
+        # Sums of whole floats are exact below 2^24, so each half of a byte has its own product.
         halves = [matmul(half.to("f"), b.to("f")).to("i")
                   for half in (a.to("i") // 16, a.to("i") % 16)]
         return halves[0] * 16 + halves[1]
@@ -269,7 +286,8 @@ def index_put(x: Value, indices: Sequence[Value | None], updates: Value, adds: b
     targets = indexed(x.graph.constant(numbered(x) - 1), indices)
     updates = updates.to(x.kind).reshape(updates.shape[max(updates.rank - targets.rank, 0):])
     return x.reshape([x.size]).put_along(
-        targets.reshape([targets.size]), updates.broadcast_to(targets.shape).reshape([targets.size]),
+        targets.reshape([targets.size]),
+        updates.broadcast_to(targets.shape).reshape([targets.size]),
         0, "add" if adds else "none").reshape(x.shape)
 
 
@@ -343,10 +361,7 @@ ELEMENTWISE: dict[str, Callable[..., Value]] = {
     "negative": arithmetic("neg"), "absolute": arithmetic("abs"), "fabs": arithmetic("abs", "f"),
     "expit": arithmetic("sigmoid", "f"), "rint": rounding("round"), "trunc": truncated,
     "power": power, "invert": inverted, "left_shift": shifted("mul"),
-    "right_shift": shifted("floor_div"), "positive": lambda x: x,
-    "exp2": lambda x: (x.to("f") * math.log(2)).each("exp"),
-    "log2": lambda x: x.to("f").each("log") / math.log(2),
-    "log10": lambda x: x.to("f").each("log") / math.log(10),
-    "erfc": lambda x: x.to("f").each("erf").each("neg") + 1,
+    "right_shift": shifted("floor_div"), "positive": unchanged,
+    "exp2": exp2, "log2": logarithm(2), "log10": logarithm(10), "erfc": erfc,
     "logaddexp": logaddexp,
 }

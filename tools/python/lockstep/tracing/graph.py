@@ -315,7 +315,8 @@ class Graph:
         for value in (value for value in values if value.rank > MAX_RANK):
             raise untraceable(f"needs a tensor with more than {MAX_RANK} axes",
                               self.lines.get(value, "its operands"))
-        positions = {None: -1, **{value: position for position, value in enumerate(values)}}
+        positions: dict[Value | None, int] = {value: i for i, value in enumerate(values)}
+        positions[None] = -1
         listed = [{"op": x.op, "operands": [positions[each] for each in x.operands],
                    "attributes": x.attributes, "shape": x.shape, "type": x.type, "kind": x.role}
                   for x in values]

@@ -95,12 +95,16 @@ def _pad(_: Any, x: Value, pad_width: Any, mode: str = "constant",
     pad: Any = np.pad
     numbers = pad(formulas.numbered(x), pad_width, mode)
     padded = formulas.rearranged(x, numbers)
-    return x.graph.constant(numbers > 0).choose(padded, constant_values) if constant_values else padded
+    if constant_values == 0:
+        return padded
+    return x.graph.constant(numbers > 0).choose(padded, constant_values)
 
 
 def _triangle(keep: Callable[[Array, int], Array]) -> Callable[..., Value]:
-    return lambda result, x, k=0: x.graph.constant(
-        keep(np.ones(result.shape[-2:], bool), k)).choose(x, 0)
+    def lower(result: Array, x: Value, k: int = 0) -> Value:
+        return x.graph.constant(keep(np.ones(result.shape[-2:], bool), k)).choose(x, 0)
+
+    return lower
 
 
 def _einsum(_: Any, equation: str, *operands: Value, optimize: Any = False) -> Value:
@@ -114,7 +118,8 @@ def _einsum(_: Any, equation: str, *operands: Value, optimize: Any = False) -> V
         if len(set(named[-1][1])) < x.rank:
             raise missing_op("numpy.einsum with a letter twice in one operand")
     once = sorted(letter for letter in inputs if letter.isalpha() and inputs.count(letter) == 1)
-    return formulas.einsum(named, (result if arrow else "..." + "".join(once)).replace("...", batch))
+    return formulas.einsum(named,
+                           (result if arrow else "..." + "".join(once)).replace("...", batch))
 
 
 def _tensordot(_: Any, a: Value, b: Value, axes: Any = 2) -> Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dis
 import functools
+import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,6 +26,8 @@ from .storage import Layout, Storage, results_among
 METHODS = ("sum", "mean", "prod", "max", "min", "var", "std", "any", "all", "argmax", "argmin",
            "cumsum", "cumprod", "clip", "round", "dot", "swapaxes", "squeeze", "ravel", "repeat",
            "take", "copy", "argsort", "nonzero", "diagonal")
+UFUNCS: dict[str, Callable[..., Value]] = {**ELEMENTWISE, "matmul": formulas.matmul}
+WRAPPING = ("add", "subtract", "multiply", "negative", "left_shift", "invert", "square")
 SHAPE_ONLY = ("shape", "ndim", "size")
 
 
@@ -187,14 +190,14 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         name, (out,) = ufunc.__name__.removeprefix("true_"), kwargs.pop("out", [None])
         if (name, method) in UFUNC_REDUCTIONS:
             result = getattr(np, UFUNC_REDUCTIONS[name, method])(*args, **{"axis": 0, **kwargs})
-        elif method != "__call__" or name not in (*ELEMENTWISE, "matmul") or kwargs.keys() - {"dtype"}:
+        elif method != "__call__" or name not in UFUNCS or kwargs.keys() - {"dtype"}:
             raise missing_op(f"numpy.{name}" + f".{method}".removesuffix(".__call__"))
         else:
             given = [self.lift(np.array(x) if isinstance(x, list | tuple) else x) for x in args]
             ones = [np.ones((1, 1), x.dtype) if isinstance(x, Traced) else x for x in given]
             dtype = ufunc(*ones, **kwargs).dtype
-            value = {**ELEMENTWISE, "matmul": formulas.matmul}[name](*_values(given))
-            if name in ("add", "subtract", "multiply", "negative", "left_shift", "invert", "square"):
+            value = UFUNCS[name](*_values(given))
+            if name in WRAPPING:
                 value = formulas.wrapped(value, dtype.name) if dtype.kind in "iu" else value
             result = self.made(ufunc(*_wides(given)), dtype, value)
         if out is None:
@@ -217,14 +220,15 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
             return self._rearranged(function, args, kwargs)
         if name not in FUNCTIONS or kwargs.get("out") is not None:
             raise missing_op(f"numpy.{name}")
-        args, kwargs = mapped(lambda x: x if isinstance(x, np.generic) else self.lift(x), (args, kwargs))
+        args, kwargs = mapped(lambda x: x if isinstance(x, np.generic) else self.lift(x),
+                              (args, kwargs))
         dtype = kwargs.pop("dtype", None)
         if dtype is not None:
             args = (args[0].astype(dtype), *args[1:]) if isinstance(args[0], Traced) else args
         wide = function(*_wides(args), **_wides(kwargs))
         floats = [x.dtype for x in leaves_of(args)
                   if isinstance(x, Traced) and kind_of(x.dtype.name) == "f"]
-        dtype = max(floats, key=lambda each: each.itemsize, default=np.float64)
+        dtype = max(floats, key=operator.attrgetter("itemsize"), default=np.float64)
         try:
             value = FUNCTIONS[name](wide, *_values(args), **_values(kwargs))
         except TypeError:
@@ -257,7 +261,8 @@ def _wides(tree: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _replacing(module: ModuleType, replacements: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
+def _replacing(module: ModuleType,
+               replacements: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
     """For the user's code alone. Each replacement gets the original as its first argument."""
     thread, plain = threading.get_ident(), type(module)
 
@@ -268,7 +273,8 @@ def _replacing(module: ModuleType, replacements: Mapping[str, Callable[..., Any]
                 return original
             # Compiled code has no frame, and looks a name up while its caller is at a call.
             frame = sys._getframe(1)
-            is_named = dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("LOAD_ATTR", "LOAD_METHOD")
+            instruction = dis.opname[frame.f_code.co_code[frame.f_lasti]]
+            is_named = instruction in ("LOAD_ATTR", "LOAD_METHOD")
             is_users = is_named and not is_in_library(frame.f_globals.get("__name__", ""))
             return functools.partial(replacements[name], original) if is_users else original
 

@@ -1,7 +1,7 @@
 """Traces PyTorch code through its dispatcher.
 
-Each op runs twice: as it is written, which gives dtypes and strides, and on `float64` shadows of its
-tensors. The shadows give the function's own result, which owes nothing to lockstep's graph.
+Each op runs twice: as it is written, which gives dtypes and strides, and on `float64` shadows of
+its tensors. The shadows give the function's own result, which owes nothing to lockstep's graph.
 """
 
 import contextlib
@@ -72,7 +72,7 @@ class _Shadowed(Storage):
         self.dtype, self.shadow = dtype, shadow
 
 
-class _Reads(TorchFunctionMode):
+class _Reads(TorchFunctionMode):  # type: ignore[misc]
     """Values can leave a tensor without passing the dispatcher."""
 
     def __init__(self, tracer: "TorchTracer") -> None:
@@ -89,7 +89,7 @@ class _Reads(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
-class TorchTracer(TorchDispatchMode):
+class TorchTracer(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         self.graph = graph
@@ -115,7 +115,8 @@ class TorchTracer(TorchDispatchMode):
         had_mkldnn = torch._C._get_mkldnn_enabled()
         torch._C._set_mkldnn_enabled(False)
         try:
-            with sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(False), _Reads(self), self:
+            with (sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(False), _Reads(self),
+                  self):
                 yield
         finally:
             torch._C._set_mkldnn_enabled(had_mkldnn)
@@ -176,7 +177,8 @@ class TorchTracer(TorchDispatchMode):
             mask = indices[0].reshape(*indices[0].shape, *[1] * (x.ndim - indices[0].ndim))
             return x.masked_fill_(mask, rest[0])
         positions = [each for index in indices for each in (
-            index.nonzero().unbind(1) if index is not None and index.dtype == torch.bool else [index])]
+            index.nonzero().unbind(1) if index is not None
+            and index.dtype == torch.bool else [index])]
         return op(x, positions, *rest, **kwargs)
 
     def _nested(self, op: Any, function: Callable[..., Any], args: Arguments,
@@ -229,7 +231,8 @@ class TorchTracer(TorchDispatchMode):
                       for _, x in tensors]
         elif name in REARRANGEMENTS:
             numbers = torch.from_numpy(formulas.numbered(operands[0])).double()
-            values = [formulas.rearranged(operands[0], op(numbers, *args[1:], **given).long().numpy())]
+            values = [formulas.rearranged(operands[0],
+                                          op(numbers, *args[1:], **given).long().numpy())]
         elif is_lowered:
             values = tree_leaves(LOWERINGS[name](tensors[0][1] if tensors else None, *operands,
                                                  **keywords))
@@ -259,7 +262,8 @@ class TorchTracer(TorchDispatchMode):
             shadow = shadow.double() if shadow.is_floating_point() else shadow
             if _layout_of(shadow) != _layout_of(x) or _elements_of(shadow).numel() != size:
                 shadow = shadow.new_zeros(size).as_strided(*_layout_of(x)).copy_(shadow)
-            self.storages[x.untyped_storage()] = _Shadowed(self.graph, x.dtype, _elements_of(shadow))
+            self.storages[x.untyped_storage()] = _Shadowed(self.graph, x.dtype,
+                                                           _elements_of(shadow))
         # Shapes may follow from integers, and must be those of the true values.
         if not x.is_floating_point():
             x.copy_(self._shadow_of(x))
