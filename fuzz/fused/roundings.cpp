@@ -108,11 +108,11 @@ class GraphWriter {
     const TracedValue& value = call_.values[position];
     const bool is_operand = position < call_.operand_count;
     Facts& facts = facts_[position];
-    facts.id =
-        written_.graph.add_input({.name = is_operand ? KernelGraph::operand_name(position) : "c" + std::to_string(position),
-                                  .spec = value.values->spec(),
-                                  .source = value.values,
-                                  .is_constant = !is_operand});
+    facts.id = written_.graph.add_input(
+        {.name = is_operand ? KernelGraph::operand_name(position) : "c" + std::to_string(position),
+         .spec = value.values->spec(),
+         .source = value.values,
+         .is_constant = !is_operand});
     if (value.values->dtype() != DType::float32) return;
     facts.is_table = !is_operand;
     const auto fits = [round = Rounder(intermediates_)](float x) { return round(x) == x; };
@@ -127,7 +127,8 @@ class GraphWriter {
                            facts.is_computed_from && is_float(element_type_named(value.type)) &&
                            narrower(facts.held_in, intermediates_) != facts.held_in;
     if (facts.as_operand == Graph::none)
-      facts.as_operand = may_round ? copy_of(facts.id, intermediates_, "r" + std::to_string(position)) : facts.id;
+      facts.as_operand =
+          may_round ? copy_of(facts.id, intermediates_, "r" + std::to_string(position)) : facts.id;
     return facts.as_operand;
   }
 

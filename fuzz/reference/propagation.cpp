@@ -20,7 +20,8 @@ Allowed once_stored(const Allowed& x, const ErrorModel& model) {
   if (is_beyond) return x.widened(epsilon_of(format) / epsilon);
   Allowed stored = x.stored_as(format, model.arithmetic.rounding);
   if (model.rounds_at_any_scale && x.low < x.high) {
-    const double unit = epsilon_of(format) / (model.arithmetic.rounding == RoundingRule::any ? 1 : 2);
+    const double unit =
+        epsilon_of(format) / (model.arithmetic.rounding == RoundingRule::any ? 1 : 2);
     stored.include(x.low - unit * std::abs(x.low));
     stored.include(x.high + unit * std::abs(x.high));
   }
