@@ -98,6 +98,12 @@ def test_gradients(factor):
         assert "in result 2" in failure_of(check)
 
 
+@pytest.mark.parametrize("pool", [nn.MaxPool2d(3, 2, 1), nn.AvgPool2d(3, 2, 1),
+                                  nn.AdaptiveAvgPool2d(4)])
+def test_gradients_of_pools(pool):
+    lockstep.assert_kernel(pool, pool, torch.randn(2, 3, 9, 7).round(), backward=True)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize(("make", "shape"), [
     (lambda: nn.Conv2d(4, 6, 3, 2, 1, groups=2), (2, 4, 9, 9)),

@@ -368,20 +368,26 @@ def _add_pools(rank: int) -> None:
         zeros = x.beside(0).broadcast_to(flat(x).shape)
         return zeros.put_along(flat(rest[-1]), flat(dy), x.rank - rank, "add").reshape(x.shape)
 
-    @lowers(f"avg_pool{rank}d")
-    def average(result: Any, x: Value, window: Any, strides: Any = (), padding: Any = 0,
-                _ceil: bool = False, counts_padding: bool = True,
-                divisor: int | None = None) -> Value:
+    def average_windows(result: Any, x: Value, window: Any, strides: Any = (), padding: Any = 0,
+                        _ceil: bool = False, counts_padding: bool = True,
+                        divisor: int | None = None) -> tuple[list[Array], list[Array]]:
         taps = _taps(rank, result, window, strides, padding)
         margins = _for_each_axis(padding if counts_padding else 0, rank)
         counts = [((each >= -margin) & (each < size + margin)).sum(1)
                   for each, margin, size in zip(taps, margins, x.shape[-rank:], strict=True)]
-        return windows.average_pool(x, taps, [np.array([divisor])] if divisor else counts)
+        return taps, [np.array([divisor])] if divisor else counts
 
-    @lowers(f"_adaptive_avg_pool{rank}d")
-    def adaptive_average(result: Any, x: Value, _size: Any) -> Value:
+    def adaptive_windows(result: Any, x: Value, *_size: Any) -> tuple[list[Array], list[Array]]:
         taps = adaptive_taps(result, x)
-        return windows.average_pool(x, taps, [(each >= 0).sum(1) for each in taps])
+        return taps, [(each >= 0).sum(1) for each in taps]
+
+    def add_average(name: str, find: Callable[..., tuple[list[Array], list[Array]]]) -> None:
+        LOWERINGS[name] = lambda result, x, *rest: windows.average_pool(x, *find(result, x, *rest))
+        LOWERINGS[f"{name}_backward"] = lambda _, dy, x, *rest: windows.average_pool_gradient(
+            dy, x.shape[-rank:], *find(dy, x, *rest))
+
+    add_average(f"avg_pool{rank}d", average_windows)
+    add_average(f"_adaptive_avg_pool{rank}d", adaptive_windows)
 
 
 _add_pools(2)

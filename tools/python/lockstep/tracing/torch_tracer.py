@@ -270,7 +270,7 @@ class TorchTracer(TorchDispatchMode):  # type: ignore[misc]
 
     def _is_exact(self, x: torch.Tensor) -> bool:
         shadow = self._shadow_of(x)
-        return not x.is_floating_point() or bool((shadow.float() == shadow).all())
+        return not x.is_floating_point() or bool((shadow.to(x.dtype).float() == shadow).all())
 
     def _assign(self, x: torch.Tensor, value: Value, name: str, args: Arguments,
                 operands: Arguments) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Array
+from .formulas import matmul
 from .graph import Value
 
 Sizes = Sequence[int]
@@ -95,15 +96,26 @@ def average_pool(x: Value, taps: Sequence[Array], counts: Sequence[Array]) -> Va
     return x / x.graph.constant(divisors)
 
 
+def average_pool_gradient(dy: Value, sizes: Sizes, taps: Sequence[Array],
+                          counts: Sequence[Array]) -> Value:
+    """`sizes` are those of the image's spatial axes."""
+    dx = (dy / dy.graph.constant(math.prod(np.ix_(*counts), start=np.ones(())))).stored()
+    for axis, (size, each) in enumerate(zip(sizes, taps, strict=True), dy.rank - len(taps)):
+        is_read = dy.graph.constant((each[:, :, None] == np.arange(size)).sum(1).astype(float))
+        dx = matmul(dx.move_axis(axis, -1), is_read).move_axis(dy.rank - 1, axis)
+    return dx
+
+
 def max_pool(x: Value, taps: Sequence[Array]) -> tuple[Value, Value]:
     """The maxima, and the position of the first of each among all spatial cells."""
     first = x.rank - len(taps)
     cells = np.arange(math.prod(x.shape[first:])).reshape(x.shape[first:])
     positions = x.graph.constant(cells).broadcast_to(x.shape)
     for axis, each in reversed(list(enumerate(taps, first))):
-        # A tap outside the image reads one that is inside again.
+        # A tap outside the image reads its neighbour again, so that the first maximum stays first.
         is_inside = (each >= 0) & (each < x.shape[axis])
-        inside = np.where(is_inside, each, np.where(is_inside, each, 0).max(1, keepdims=True))
+        least = np.where(is_inside, each, x.shape[axis] - 1).min(1, keepdims=True)
+        inside = np.maximum.accumulate(np.where(is_inside, each, least), 1)
         windows = x.take(inside, axis)
         best = windows.step("argmax", shape=windows.resized(axis + 1, 1), kind="i", axis=axis + 1,
                             keep_dims=True)
