@@ -5,15 +5,17 @@ namespace {
 
 std::vector<std::string_view> declarable_type_names() {
   std::vector<std::string_view> names;
-  for (std::size_t i = 0; i <= static_cast<std::size_t>(ElementType::boolean); ++i)
-    names.push_back(element_types[i].name);
+  for (const ElementTypeInfo& row : element_types) {
+    if (row.name != name_of(ElementType::tf32)) names.push_back(row.name);
+  }
   return names;
 }
 
 }  // namespace
 
 ElementType Codec<ElementType>::decode(const Value& value) {
-  return static_cast<ElementType>(index_of_name(value, declarable_type_names()));
+  const auto index = static_cast<int>(index_of_name(value, declarable_type_names()));
+  return static_cast<ElementType>(index < static_cast<int>(ElementType::tf32) ? index : index + 1);
 }
 
 std::string Codec<ElementType>::type() { return alternatives(declarable_type_names()); }

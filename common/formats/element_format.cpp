@@ -22,15 +22,6 @@ double small_float(std::uint32_t bits, ElementType type) {
   return bits < 0x80 ? size : -size;
 }
 
-std::uint64_t bits_for(double value, ElementType type) {
-  if (kind_of(type) != NumberKind::floating) return static_cast<std::int64_t>(value);
-  if (type == ElementType::float64) return std::bit_cast<std::uint64_t>(value);
-  const auto single = static_cast<float>(value);
-  if (type == ElementType::float16) return to_half(single);
-  // The other types have the exponent of a float32, and so are its upper bytes.
-  return std::bit_cast<std::uint32_t>(Rounder(type)(single)) >> (32 - 8 * size_of(type));
-}
-
 double value_of(std::uint64_t bits, ElementType type) {
   using enum ElementType;
   const auto word = static_cast<std::uint32_t>(bits);
@@ -46,12 +37,37 @@ double value_of(std::uint64_t bits, ElementType type) {
     case float8_e5m2fnuz: return word == 0x80 ? NAN : small_float(word, type);
     case float8_e8m0:
       return word == 0xff ? NAN : std::ldexp(smallest_normal(type), static_cast<int>(word));
+    case float4_e2m1: return small_float((word & 8) << 4 | (word & 7), type);
     case boolean: return bits != 0 ? 1 : 0;
     default: break;
   }
   if (kind_of(type) == NumberKind::unsigned_integer) return static_cast<double>(bits);
-  const int spare = 64 - 8 * size_of(type);
+  const int spare = 64 - bits_in(type);
   return static_cast<double>(static_cast<std::int64_t>(bits << spare) >> spare);
+}
+
+/// For a float of at most 8 bits.
+std::uint64_t nearest_code(double value, ElementType type) {
+  const auto distance = [&](std::uint64_t code) {
+    const double own = value_of(code, type);
+    const bool is_same = std::isnan(value) ? std::isnan(own) : own == value;
+    return std::pair(is_same ? 0 : std::fmin(std::abs(own - value), HUGE_VAL),
+                     std::signbit(own) != std::signbit(value));
+  };
+  std::uint64_t nearest = 0;
+  for (std::uint64_t code = 1; code < 1U << bits_in(type); ++code)
+    nearest = distance(code) < distance(nearest) ? code : nearest;
+  return nearest;
+}
+
+std::uint64_t bits_for(double value, ElementType type) {
+  if (kind_of(type) != NumberKind::floating) return static_cast<std::int64_t>(value);
+  if (is_storage_type(type)) return nearest_code(value, type);
+  if (type == ElementType::float64) return std::bit_cast<std::uint64_t>(value);
+  const auto single = static_cast<float>(value);
+  if (type == ElementType::float16) return to_half(single);
+  // The other types have the exponent of a float32, and so are its upper bytes.
+  return std::bit_cast<std::uint32_t>(Rounder(type)(single)) >> (32 - 8 * size_of(type));
 }
 
 }  // namespace
@@ -72,7 +88,6 @@ void ElementFormat::check_size(std::string_view bytes, const Shape& shape) const
 
 std::string ElementFormat::encode(const HostTensor& tensor) const {
   if (type == type_for(tensor.dtype())) return std::string(bytes_of(tensor));
-  require(dtype() != DType::float32 || size() > 1, "{} cannot be written", name_of(type));
   std::string bytes;
   bytes.reserve(tensor.elements() * size());
   for (std::int64_t i = 0; i < tensor.elements(); ++i)

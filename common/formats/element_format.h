@@ -14,8 +14,7 @@ struct ElementFormat {
   HostTensor decode(std::string_view bytes, const Shape& shape) const;
   /// Throws InvalidArgument unless `bytes` has one element for each of `shape`.
   void check_size(std::string_view bytes, const Shape& shape) const;
-  /// Floats are rounded to the nearest. An integer type must hold the values. Throws
-  /// InvalidArgument for an 8-bit float.
+  /// Floats are rounded to the nearest. An integer type must hold the values.
   std::string encode(const HostTensor& tensor) const;
   /// One element as it is stored.
   double element(std::string_view bytes, std::int64_t index) const;

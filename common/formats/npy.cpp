@@ -135,7 +135,7 @@ std::string encode_npy(const HostTensor& tensor) {
 }
 
 std::string encode_npy_as(const HostTensor& tensor, ElementType type) {
-  const ElementFormat format{numpy_code(type).empty() ? ElementType::float32 : type};
+  const ElementFormat format{!numpy_code(type).empty() ? type : type_for(dtype_for(type))};
   const std::string descr = (format.size() == 1 ? '|' : '<') + numpy_code(format.type);
   std::vector<std::string> sizes;
   for (const std::int64_t size : tensor.shape()) sizes.push_back(std::to_string(size));

@@ -38,6 +38,7 @@ class Names {
 
 TensorSpec Wire::spec() const {
   require(builder != nullptr, "an input that it needs is left out");
+  require(!items, "it needs a tensor, and gets a sequence or an absent value");
   return builder->graph_.spec_of(id);
 }
 
@@ -100,7 +101,7 @@ Wire Builder::add_step(std::string_view op, const Wires& operands, const std::an
   Note note{.is_constant = true, .node = node_names_.size() - 1};
   for (const Wire& operand : operands) {
     if (!operand) continue;
-    note.is_constant &= notes_[operand.id].is_constant;
+    note.is_constant &= is_constant(operand);
     if (note.owner() == note.node) note.origin = notes_[operand.id].owner();
   }
   const Graph::Id id = graph_.add_step({std::string(op), collect<Graph::Id>(operands, &Wire::id),
@@ -155,7 +156,7 @@ Graph::Listed Builder::compute(Graph::Id value) {
     const Graph::Input& input = graph_.inputs()[notes_[value].input];
     require(input.source.index() != 0 || read_,
             "the values of the input {} are needed to import it", quote(name));
-    return deciding_[name] = input.source.index() != 0 ? input.values() : read_(name);
+    return input.source.index() != 0 ? input.values() : read_(name);
   }
   count_known(graph_.spec_of(value).shape);
   const Graph::Step& step = step_of(value);
@@ -174,7 +175,33 @@ const Graph::Listed& Builder::evaluate(Graph::Id value) {
   return notes_[value].values;
 }
 
+const HostTensor& Builder::known(const Wire& wire) {
+  wire.spec();
+  const HostTensor& values = *evaluate(wire.id);
+  const auto is_settled = [&](Graph::Id id) {
+    return notes_[id].is_constant || notes_[id].decides;
+  };
+  for (const Graph::Id source : sources_of({wire.id}, is_settled)) {
+    notes_[source].decides = true;
+    if (input_names_.contains(source)) deciding_[input_names_[source]] = notes_[source].values;
+  }
+  return values;
+}
+
+std::int64_t Builder::measured(const Wire& count) {
+  require(count.shape().elements() == 1, "{} is not a scalar", to_string(count.spec()));
+  const double value = evaluate(count.id)->at(0);
+  if (!is_constant(count)) {
+    guard(apply("equal", {count, count.like(value)}, NoOptions{}),
+          "decides a shape, and this engine's rounding decides it otherwise than the CPU's");
+    size_guards_.insert(guards_.rbegin()->first);
+  }
+  return static_cast<std::int64_t>(value);
+}
+
 ReferenceGraph Builder::finish(const std::vector<std::string>& output_names, const Wires& outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    within("the output " + quote(output_names[i]), [&] { outputs[i].spec(); });
   for (std::size_t i = 0; i < outputs.size() && !is_literal(); ++i) {
     enter(node_names_[notes_[outputs[i].id].node]);
     within(fmt::format("the output {}, from the node {}", quote(output_names[i]),
@@ -231,6 +258,7 @@ ReferenceGraph Builder::finish(const std::vector<std::string>& output_names, con
     done.outputs.push_back({output_names[i], outputs[i].type, kept.at(outputs[i].id)});
   for (const auto& [guard, error] : guards_)
     done.guard_errors[done.guards.emplace_back(kept.at(guard))] = error;
+  for (const Graph::Id guard : size_guards_) done.size_guards.push_back(kept.at(guard));
   for (const ModelGraph::Output& output : done.outputs) done.graph.add_output(output.value);
   for (const Graph::Id guard : done.guards) done.graph.add_output(guard);
   done.deciding = deciding_;

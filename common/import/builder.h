@@ -34,6 +34,9 @@ struct Wire {
   Builder* builder = nullptr;
   Graph::Id id = Graph::none;
   ElementType type = ElementType::float32;
+  /// A sequence has these in the place of an id. So has an optional value that is absent.
+  std::shared_ptr<const std::vector<Wire>> items;
+  bool is_absent = false;
 };
 
 using Wires = std::vector<Wire>;
@@ -82,8 +85,16 @@ class Builder {
   Wire either(const Wire& usual, const Wire& other);
 
   /// Its values, now. The inputs that they come from become deciding ones.
-  const HostTensor& known(const Wire& wire) { return *evaluate(wire.id); }
-  bool is_constant(const Wire& wire) const { return notes_.at(wire.id).is_constant; }
+  const HostTensor& known(const Wire& wire);
+  /// The value of a scalar that decides a shape, now. The graph serves any inputs that give the
+  /// same value, and a guard fails for others.
+  std::int64_t measured(const Wire& count);
+  bool is_constant(const Wire& wire) const {
+    wire.spec();
+    return notes_[wire.id].is_constant;
+  }
+  /// The name of the present node.
+  const std::string& node() const { return node_names_.back(); }
   /// "" for an input.
   std::string op_behind(const Wire& wire) const {
     return graph_.maker_of(wire.id) == 0 ? "" : step_of(wire.id).op;
@@ -117,6 +128,8 @@ class Builder {
     /// For a step's result.
     ElementType type = ElementType::float32;
     bool is_result = false;
+    /// Whether the inputs that it comes from are deciding ones.
+    bool decides = false;
 
     std::size_t owner() const { return origin.value_or(node); }
   };
@@ -159,6 +172,7 @@ class Builder {
   std::map<std::string, Graph::Listed> deciding_;
   /// With the error message of each.
   std::map<Graph::Id, std::string> guards_;
+  std::set<Graph::Id> size_guards_;
   std::int64_t known_elements_ = 0;
 };
 

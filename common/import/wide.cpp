@@ -15,7 +15,7 @@ T floored_remainder(T a, T b) {
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-Wide value_count(ElementType type) { return std::ldexp(Wide{1}, 8 * size_of(type)); }
+Wide value_count(ElementType type) { return std::ldexp(Wide{1}, bits_in(type)); }
 
 }  // namespace
 

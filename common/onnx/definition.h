@@ -18,6 +18,9 @@ constexpr int max_depth = 64;
 /// Functions that call each other twice over make many nodes of a small file.
 constexpr std::int64_t max_nodes = 200'000;
 
+/// What the name of each of ONNX Runtime's own ops starts with.
+inline const std::string runtime_prefix = "com.microsoft.";
+
 struct Body;
 
 /// A single value is a list of one.
@@ -89,11 +92,16 @@ Definition read_definition(std::string_view bytes, const DataFolders& folders);
 /// By its number in ONNX's files. Nothing for one that we lack.
 std::optional<ElementType> type_numbered(std::int64_t number);
 std::int64_t number_of_type(ElementType type);
-/// `the type float8e4m3fn`
+/// `the type string`
 std::string lacking_type(std::int64_t number);
 /// ONNX stores every type with its low byte first.
 inline ElementFormat format_of(ElementType type) { return {type}; }
 
+inline std::int64_t stored_bytes(ElementType type, const Shape& shape) {
+  return bits_in(type) < 8 ? (shape.elements() * bits_in(type) + 7) / 8
+                           : shape.elements() * size_of(type);
+}
 Constant decode_constant(std::string_view bytes, ElementType type, const Shape& shape);
+std::string encode_constant(const HostTensor& values, ElementType type);
 
 }  // namespace lockstep::lowering

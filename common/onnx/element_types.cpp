@@ -1,4 +1,5 @@
 #include "common/base/files.h"
+#include "common/base/text.h"
 #include "common/formats/npy_header.h"
 #include "common/onnx/definition.h"
 
@@ -6,26 +7,29 @@ namespace lockstep {
 namespace lowering {
 namespace {
 
-/// ONNX's number for each type that a model may declare, in the order of ElementType.
-constexpr std::array<std::int64_t, 13> type_numbers{1, 10, 16, 11, 3, 2, 5, 4, 6, 12, 7, 13, 9};
+/// ONNX's number for each type, in the order of ElementType. It has no TF32.
+constexpr std::array<std::int64_t, element_types.size()> type_numbers{
+    1, 10, 16, 11, 3, 2, 5, 4, 6, 12, 7, 13, 9, -1, 17, 18, 19, 20, 24, 23, 22, 21, 26, 25};
+
+/// Each element in a byte of its own. The first of a byte has its low bits.
+std::string unpacked(std::string_view bytes, int bits, std::int64_t count) {
+  std::string elements(count, '\0');
+  for (std::int64_t i = 0; i < count; ++i)
+    elements[i] = static_cast<char>(bytes[i * bits / 8] >> i * bits % 8 & ((1 << bits) - 1));
+  return elements;
+}
 
 }  // namespace
 
 std::optional<ElementType> type_numbered(std::int64_t number) {
   const auto* row = std::ranges::find(type_numbers, number);
-  if (row == type_numbers.end()) return std::nullopt;
+  if (row == type_numbers.end() || number < 0) return std::nullopt;
   return static_cast<ElementType>(row - type_numbers.begin());
 }
 
 std::string lacking_type(std::int64_t number) {
   static const std::map<std::int64_t, std::string> names{
-      {0, "undefined"},     {8, "string"},
-      {14, "complex64"},    {15, "complex128"},
-      {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
-      {19, "float8e5m2"},   {20, "float8e5m2fnuz"},
-      {21, "uint4"},        {22, "int4"},
-      {23, "float4e2m1"},   {24, "float8e8m0"},
-      {25, "uint2"},        {26, "int2"}};
+      {0, "undefined"}, {8, "string"}, {14, "complex64"}, {15, "complex128"}};
   return "the type " + (names.contains(number) ? names.at(number) : std::to_string(number));
 }
 
@@ -33,6 +37,13 @@ std::int64_t number_of_type(ElementType type) { return type_numbers.at(static_ca
 
 Constant decode_constant(std::string_view bytes, ElementType type, const Shape& shape) {
   const ElementFormat format = format_of(type);
+  if (bits_in(type) < 8) {
+    const std::int64_t size = stored_bytes(type, shape);
+    require(std::ssize(bytes) == size, "the shape {} needs {} bytes of data, but the file has {}",
+            to_string(shape), size, bytes.size());
+    return {type, std::make_shared<HostTensor>(
+                      format.decode(unpacked(bytes, bits_in(type), shape.elements()), shape))};
+  }
   format.check_size(bytes, shape);
   if (dtype_for(type) != DType::int32 && type != ElementType::float64)
     return {type, std::make_shared<HostTensor>(format.decode(bytes, shape))};
@@ -42,6 +53,18 @@ Constant decode_constant(std::string_view bytes, ElementType type, const Shape& 
     return type == ElementType::uint64 ? Wide(bits) : Wide(static_cast<std::int64_t>(bits));
   };
   return constant_from(element, type, shape);
+}
+
+std::string encode_constant(const HostTensor& values, ElementType type) {
+  std::string elements = format_of(type).encode(values);
+  const int bits = bits_in(type);
+  if (bits >= 8) return elements;
+  std::string bytes(stored_bytes(type, values.shape()), '\0');
+  for (std::int64_t i = 0; i < values.elements(); ++i) {
+    char& byte = bytes[i * bits / 8];
+    byte = static_cast<char>(byte | (elements[i] & ((1 << bits) - 1)) << i * bits % 8);
+  }
+  return bytes;
 }
 
 }  // namespace lowering

@@ -83,10 +83,10 @@ void check_range(const Port& port, const HostTensor& values) {
 
 bool has_fixed_type(const std::string& op, const Wires& results) {
   // Rounding is what such a cast is there for.
-  if (op.starts_with("Cast"))
-    return results[0].type == ElementType::float16 || results[0].type == ElementType::bfloat16;
-  return op.ends_with("uantizeLinear") || op.starts_with("QLinear") || op == "Celu" ||
-         op == "IsInf" || op == "Range";
+  if (op.starts_with("Cast")) return results[0].is_float() && size_of(results[0].type) < 4;
+  const auto has = [&](const char* part) { return op.find(part) != std::string::npos; };
+  return has("uantize") || has("QLinear") || has(".QGemm") || has(".QAttention") || op == "Celu" ||
+         op == "IsInf" || op == "Range" || op == "NonMaxSuppression" || is_random(op);
 }
 
 class Importer {
@@ -138,7 +138,8 @@ class Importer {
   void add_inner_values(const Scope& scope, std::vector<Port>& ports, Wires& values) const {
     for (const Node* node : in_order_of_use(model_.body.nodes)) {
       for (const std::string& name : node->outputs) {
-        if (name.empty() || std::ranges::count(model_.body.outputs, name, &Port::name) > 0)
+        if (name.empty() || std::ranges::count(model_.body.outputs, name, &Port::name) > 0 ||
+            value_of(name, scope).items)
           continue;
         ports.push_back({name});
         values.push_back(value_of(name, scope));
@@ -176,7 +177,13 @@ class Importer {
       return within(fmt::format("the node {} ({})", quote(name), printable(node.op)), action);
     };
     builder_.enter(name, node.op);
-    const Site site = in_node([&] { return site_of(node, scope); });
+    Site site = in_node([&] { return site_of(node, scope); });
+    int runs = 0;
+    site.run_body = [&](const Wires& arguments) {
+      Wires given = run_body(site, arguments, fmt::format("{}/{}/", name, runs++), scope);
+      builder_.enter(name, node.op);
+      return given;
+    };
     Wires results;
     // An error inside names its own node.
     if (const auto called = model_.functions.find(node.op); called != model_.functions.end()) {
@@ -188,12 +195,14 @@ class Importer {
       results = lower(*branch, inner);
     } else {
       results = in_node([&] { return lowered(node.op, site); });
+      in_node([&] { require(!results.empty(), "it has no output"); });
       sources_[name] = {node.op, has_fixed_type(node.op, results),
                         node.op == "Pow" && builder_.op_behind(results[0]) == "square",
                         results[0].type};
       for (Wire& result : results) {
-        if (idle_ == IdleNodes::kept && result) result = builder_.as_own(result);
-        if (result) builder_.mark_result(result);
+        if (!result || result.items) continue;
+        if (idle_ == IdleNodes::kept) result = builder_.as_own(result);
+        builder_.mark_result(result);
       }
     }
     in_node([&] {
@@ -232,6 +241,19 @@ class Importer {
     return site.attribute(branch).body.get();
   }
 
+  Wires run_body(const Site& site, const Wires& arguments, const std::string& prefix,
+                 const Scope& outer) {
+    const Body* body = site.attribute("body").body.get();
+    require(body != nullptr, "it lacks the attribute body");
+    require(body->inputs.size() == arguments.size(), "its body has {} inputs, not {}",
+            body->inputs.size(), arguments.size());
+    require(++nodes_ <= max_nodes, "the model has over {} nodes", max_nodes);
+    Scope scope{outer.opset, prefix, outer.attributes, &outer, outer.depth + 1};
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      scope.define(body->inputs[i].name, arguments[i]);
+    return lower(*body, scope);
+  }
+
   Wires call(const Function& function, const Site& site, const std::string& name,
              const Scope& caller) {
     Scope scope{function.opset, name + "/", site.attributes, nullptr, caller.depth + 1};
@@ -264,6 +286,7 @@ std::set<std::string> uses_of(const Node& node) {
       for (const std::string& name : inner.outputs) outer.erase(name);
     }
     for (const auto& [name, constant] : branch.constants) outer.erase(name);
+    for (const Port& input : branch.inputs) outer.erase(input.name);
     uses.merge(outer);
   }
   return uses;

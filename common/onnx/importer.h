@@ -8,6 +8,10 @@ namespace lockstep::lowering {
 
 constexpr std::int64_t newest_opset = 27;
 
+bool is_random(std::string_view op);
+/// Whether its operands' values decide the shape of its result.
+bool selects(std::string_view op);
+
 /// The node's inputs, and the values that its branches take from outside.
 std::set<std::string> uses_of(const Node& node);
 /// The nodes that some output needs, in order of use. Any other node must not fail a run.

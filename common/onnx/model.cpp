@@ -5,6 +5,7 @@
 #include "common/base/files.h"
 #include "common/onnx/importer.h"
 #include "common/onnx/site.h"
+#include "common/onnx/stages.h"
 
 namespace lockstep {
 namespace {
@@ -137,42 +138,70 @@ ModelGraph Model::import(Place folder, const std::vector<Graph::Input>& inputs,
   return lowering::import_graph(*definition_, *exact, inputs, read, idle, lowering::Doubles::kept);
 }
 
-bool Model::is_ready_for(const NamedTensors& inputs) const {
-  if (!ready_ || ready_->specs.size() != inputs.size()) return false;
-  return std::ranges::all_of(inputs, [&ready = *ready_](const auto& named) {
-    const auto& [name, tensor] = named;
-    const auto& deciding = ready.imported.deciding;
-    return &tensor.engine() == ready.engine.get() && ready.specs.contains(name) &&
-           ready.specs.at(name) == tensor.spec() &&
-           (!deciding.contains(name) || *deciding.at(name) == tensor.read());
-  });
+bool Model::Stage::is_ready_for(const NamedTensors& inputs) const {
+  return specs.size() == inputs.size() && std::ranges::all_of(inputs, [&](const auto& named) {
+           const auto& [name, tensor] = named;
+           return &tensor.engine() == engine.get() && specs.contains(name) &&
+                  specs.at(name) == tensor.spec() &&
+                  (!imported.deciding.contains(name) ||
+                   *imported.deciding.at(name) == tensor.read());
+         });
 }
 
-NamedTensors Model::operator()(const NamedTensors& inputs) {
-  require(!inputs.empty(), "a model needs an input, to know its engine");
-  Engine& engine = inputs.begin()->second.engine();
-  if (!ready_ || !is_ready_for(inputs)) {
-    ready_.reset();
-    Ready fresh{.engine = engine.shared_from_this()};
+NamedTensors Model::Stage::run(const NamedTensors& inputs) {
+  const bool is_reused = is_ready_for(inputs);
+  if (!is_reused) {
+    Engine& place = inputs.begin()->second.engine();
+    *this = {definition};
     std::vector<Graph::Input> given;
     for (const auto& [name, tensor] : inputs) {
       given.push_back({name, tensor.spec()});
-      fresh.specs[name] = tensor.spec();
+      specs[name] = tensor.spec();
     }
-    fresh.imported = import(engine, given, [&](const std::string& name) {
+    imported = Model(definition).import(place, given, [&](const std::string& name) {
       return std::make_shared<HostTensor>(inputs.at(name).read());
     });
-    fresh.compiled = compile(fresh.imported.graph, engine);
-    ready_ = std::move(fresh);
+    compiled = compile(imported.graph, place);
+    engine = place.shared_from_this();
   }
-  const ModelGraph& imported = ready_->imported;
-  const NamedTensors results = ready_->compiled(inputs);
+  const NamedTensors results = compiled(inputs);
   const auto result = [&](Graph::Id id) { return results.at(imported.graph.name_of(id)); };
+  if (is_reused && std::ranges::any_of(imported.size_guards, [&](Graph::Id guard) {
+        return result(guard).read().at(0) == 0;
+      })) {
+    engine = nullptr;
+    return run(inputs);
+  }
   imported.check_guards([&](Graph::Id guard) { return result(guard).read(); });
   NamedTensors named;
   for (const ModelGraph::Output& output : imported.outputs)
     named[output.name] = result(output.value);
   return named;
+}
+
+NamedTensors Model::operator()(const NamedTensors& inputs) {
+  require(!inputs.empty(), "a model needs an input, to know its engine");
+  if (stages_.empty()) {
+    std::optional<lowering::Stages> parts =
+        lacks().empty() ? lowering::stages_of(*definition_) : std::nullopt;
+    stages_.push_back({parts ? std::make_shared<Definition>(std::move(parts->head)) : definition_});
+    if (parts) stages_.push_back({std::make_shared<Definition>(std::move(parts->tail))});
+  }
+  Stage& head = stages_[0];
+  NamedTensors values = head.run(inputs);
+  if (stages_.size() == 1) return values;
+
+  Stage& tail = stages_[1];
+  if (!tail.engine) {
+    auto typed = std::make_shared<Definition>(*tail.definition);
+    for (const ModelGraph::Output& output : head.imported.outputs)
+      std::ranges::find(typed->body.inputs, output.name, &Port::name)->type = output.type;
+    tail = {typed};
+  }
+  for (const Port& port : tail.definition->body.inputs) {
+    if (inputs.contains(port.name)) values[port.name] = inputs.at(port.name);
+  }
+  return tail.run(values);
 }
 
 Tensor Model::operator()(const Tensor& input) {

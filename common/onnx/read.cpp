@@ -68,6 +68,12 @@ class Reader {
       require(read.functions.emplace(op, function(each, read.opset)).second,
               "the function {} is defined twice", quote(op));
     }
+    for (const auto* ports : {&proto.graph().input(), &proto.graph().output()}) {
+      for (const onnx::ValueInfoProto& each : *ports) {
+        if (each.has_type() && each.type().value_case() > onnx::TypeProto::kTensorType)
+          lacking_.insert("inputs and outputs that are not tensors");
+      }
+    }
     read.lacking_types = lacking_;
     read.files = files_;
     return read;
@@ -84,7 +90,7 @@ class Reader {
       require((elements_ += shape.elements()) <= max_stored_elements,
               "the tensors so far have over 2^30 elements, which is the limit");
       if (proto.data_location() == onnx::TensorProto::EXTERNAL)
-        return decode_constant(external(proto, shape.elements() * size_of(*type)), *type, shape);
+        return decode_constant(external(proto, stored_bytes(*type, shape)), *type, shape);
       return proto.has_raw_data() ? decode_constant(proto.raw_data(), *type, shape)
                                   : listed(proto, *type, shape);
     });
@@ -135,6 +141,9 @@ class Reader {
       return decode_constant({reinterpret_cast<const char*>(bits.data()), 2 * bits.size()}, type,
                              shape);
     }
+    if (is_storage_type(type))
+      return decode_constant(std::string(proto.int32_data().begin(), proto.int32_data().end()),
+                             type, shape);
     std::vector<Wide> values;
     const auto add = [&](const auto&... lists) {
       (values.insert(values.end(), lists.begin(), lists.end()), ...);
@@ -150,10 +159,7 @@ class Reader {
   Port port(const onnx::ValueInfoProto& proto) {
     Port read{proto.name()};
     if (proto.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) return read;
-    if (!proto.type().has_tensor_type()) {
-      lacking_.insert("values that are not tensors");
-      return read;
-    }
+    if (!proto.type().has_tensor_type()) return read;
     const onnx::TypeProto::Tensor& type = proto.type().tensor_type();
     if (type.elem_type() != 0) read.type = type_of(type.elem_type()).value_or(read.type);
     if (!type.has_shape()) return read;
@@ -270,7 +276,7 @@ void take_in_external_data(onnx::TensorProto& tensor, const DataFolders& folders
   if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
   const Constant read = constant_of(tensor, folders);
   tensor.set_raw_data(
-      Reader(folders).external(tensor, read.values->elements() * size_of(read.type)));
+      Reader(folders).external(tensor, stored_bytes(read.type, read.values->shape())));
   tensor.clear_external_data();
   tensor.clear_data_location();
 }

@@ -70,10 +70,19 @@ std::optional<double> Site::number_from(std::string_view name, std::size_t posit
   return has(name) ? std::optional(number(name)) : std::nullopt;
 }
 
+Results Site::as(std::string_view op, Wires others, Attributes its_own) const {
+  const auto found = lowerings().find(op);
+  require(found != lowerings().end(), "lockstep lacks {}", quote(op));
+  return found->second({builder, std::move(others), std::move(its_own), newest_opset, 1});
+}
+
 const Lowerings& lowerings() {
   return table_of<Lowerings, add_arithmetic, add_attention, add_casts, add_constants,
                   add_convolutions, add_functions, add_indexing, add_movement, add_normalisation,
-                  add_pools, add_products, add_recurrent, add_reductions, add_resampling>();
+                  add_pools, add_products, add_recurrent, add_reductions, add_resampling,
+                  add_control_flow, add_losses, add_random, add_runtime_attention,
+                  add_runtime_fusions, add_runtime_quantised, add_sampling, add_selection,
+                  add_spectra>();
 }
 
 }  // namespace lockstep::lowering

@@ -6,6 +6,13 @@
 
 namespace lockstep::lowering {
 
+/// A lowering gives one wire, or several.
+struct Results : Wires {
+  Results(const Wire& only) : Wires{only} {}
+  Results(Wires all) : Wires(std::move(all)) {}
+  Results(std::initializer_list<Wire> all) : Wires(all) {}
+};
+
 /// One node that is being lowered, with its operands. Its members throw InvalidArgument.
 struct Site {
   /// An operand that must be there; and one that may be left out.
@@ -35,23 +42,24 @@ struct Site {
   std::optional<Dims> integers_from(std::string_view name, std::size_t position) const;
   std::optional<double> number_from(std::string_view name, std::size_t position) const;
 
+  /// Another op of ONNX's, in its newest form, as a part of this node.
+  Results as(std::string_view op, Wires others, Attributes its_own = {}) const;
+
   Builder& builder;
   Wires operands;
   Attributes attributes;
   std::int64_t opset;
   /// How many results the model takes.
   std::size_t results;
-};
-
-/// A lowering gives one wire, or several.
-struct Results : Wires {
-  Results(const Wire& only) : Wires{only} {}
-  Results(Wires all) : Wires(std::move(all)) {}
-  Results(std::initializer_list<Wire> all) : Wires(all) {}
+  /// Lowers the graph in the attribute `body` once more, on these arguments.
+  std::function<Wires(const Wires&)> run_body;
 };
 
 using Lowering = std::function<Results(const Site&)>;
 using Lowerings = std::map<std::string, Lowering, std::less<>>;
+
+inline Attribute integer_attribute(std::int64_t value) { return {.integers = {value}}; }
+inline Attribute number_attribute(double value) { return {.numbers = {value}}; }
 
 /// By ONNX's name for each op.
 const Lowerings& lowerings();

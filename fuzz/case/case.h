@@ -29,6 +29,7 @@ inline bool is_pass(std::string_view path) { return path.starts_with(pass_prefix
 
 /// ONNX's ops start with a capital, and ours never do.
 inline bool is_onnx_op(std::string_view name) {
+  name.remove_prefix(name.rfind('.') + 1);  // It may start with its domain.
   return !name.empty() && name[0] >= 'A' && name[0] <= 'Z';
 }
 

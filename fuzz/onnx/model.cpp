@@ -16,9 +16,12 @@ void type_branches(lowering::Body& body, const ReferenceGraph& reference) {
       if (!attribute.body) continue;
       lowering::Body branch = *attribute.body;
       // The branch that is not taken has no types of its own.
-      for (std::size_t i = 0; i < std::min(branch.outputs.size(), node.outputs.size()); ++i) {
+      const std::size_t first = node.op == "Loop" && !branch.outputs.empty() ? 1 : 0;
+      if (first > 0) branch.outputs[0].type = ElementType::boolean;
+      for (std::size_t i = 0; i < std::min(branch.outputs.size() - first, node.outputs.size());
+           ++i) {
         if (const auto type = reference.types.find(node.outputs[i]); type != reference.types.end())
-          branch.outputs[i].type = type->second;
+          branch.outputs[first + i].type = type->second;
       }
       type_branches(branch, reference);
       attribute.body = std::make_shared<lowering::Body>(std::move(branch));

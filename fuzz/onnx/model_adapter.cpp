@@ -148,6 +148,15 @@ std::string ModelAdapter::objection(const Case& test_case) {
     return fmt::format("it lacks opset {}", opset);
   for (const auto& [name, node] : reference.sources) {
     if (!support.has_op(node.op)) return "it lacks " + node.op;
+    if (lowering::is_random(node.op)) return fmt::format("the node {} is random", quote(name));
+  }
+  const lowering::Body& body = model.parts().definition.body;
+  for (const Port& port : body.inputs) {
+    if (is_storage_type(port.type)) return fmt::format("it cannot be given {}", name_of(port.type));
+  }
+  for (const Port& port : body.outputs) {
+    const ElementType type = model.value(port.name).type;
+    if (is_storage_type(type)) return fmt::format("it cannot give {}", name_of(type));
   }
   // Deep in a network, ranges are too wide to tell. Its guards have held on our own engine.
   const bool is_in_doubt =
@@ -162,20 +171,19 @@ Dict ModelAdapter::request_for(const Case& test_case, const ModelParts& parts,
     return {{"name", name}, {"dtype", name_of(type)}, {"shape", Value::list_of(shape)}};
   };
   const Value* optimises = test_case.settings.find(optimiser_setting);
-  return {
-      {"settings", adapter_->settings_for(test_case)},
-      {"optimise", optimises == nullptr || optimises->as_bool()},
-      {"inputs", collect<Value>(parts.inputs,
-                                [&](const Input& input) {
-                                  const Constant tensor = parts.tensor(input.name).value();
-                                  return head(input.name, tensor.type, input.spec.shape)
-                                      .overlaid({{"data", to_base64(lowering::format_of(tensor.type)
-                                                                        .encode(*tensor.values))}});
-                                })},
-      {"outputs", collect<Value>(outputs, [&](const std::string& name) {
-         const ModelValue& output = model_->value(name);
-         return head(name, output.type, model_->reference()->graph.spec_of(output.value).shape);
-       })}};
+  return {{"settings", adapter_->settings_for(test_case)},
+          {"optimise", optimises == nullptr || optimises->as_bool()},
+          {"inputs", collect<Value>(parts.inputs,
+                                    [&](const Input& input) {
+                                      const Constant tensor = parts.tensor(input.name).value();
+                                      return head(input.name, tensor.type, input.spec.shape)
+                                          .overlaid({{"data", to_base64(lowering::encode_constant(
+                                                                  *tensor.values, tensor.type))}});
+                                    })},
+          {"outputs", collect<Value>(outputs, [&](const std::string& name) {
+             const ModelValue& output = model_->value(name);
+             return head(name, output.type, model_->reference()->graph.spec_of(output.value).shape);
+           })}};
 }
 
 Dict ModelAdapter::whole_model(const Names& outputs) const {
@@ -263,7 +271,7 @@ Trace ModelAdapter::run(const Case& test_case, const StepObserver& observer) {
     const std::set<Id> kept(graph.outputs().begin(), graph.outputs().end());
     for (const Step& step : graph.steps()) {
       if (!varying.contains(step.name) || !used.contains(step.name) ||
-          test_case.outputs.contains(step.name))
+          test_case.outputs.contains(step.name) || is_storage_type(model_->value(step.name).type))
         continue;
       trace.exposable.push_back(step.result);
       if (kept.empty() || kept.contains(step.result)) wanted.push_back(step.name);

@@ -17,6 +17,14 @@ using TensorNamed = std::function<Constant(const std::string&)>;
 bool takes_floats(std::string_view attribute) {
   static const std::set<std::string_view> names{"activation_alpha",
                                                 "activation_beta",
+                                                "activation_gamma",
+                                                "activation_params",
+                                                "high",
+                                                "low",
+                                                "mask_filter_value",
+                                                "mean",
+                                                "seed",
+                                                "spatial_scale",
                                                 "alpha",
                                                 "beta",
                                                 "bias",
@@ -42,6 +50,8 @@ bool takes_floats(std::string_view attribute) {
 Body body_from(const JsonObject& json, const TensorNamed& tensor_named) {
   Body body{.outputs = collect<Port>(json.get("outputs", Names()),
                                      [](const auto& name) { return Port{name}; })};
+  for (const auto& [name, type] : json.get("inputs", Dict()))
+    body.inputs.push_back({name, decode<ElementType>(type)});
   for (const Dict& members : json.get("nodes", std::vector<Dict>())) {
     const Value whole = members;
     const JsonObject node = within("nodes", [&] {
@@ -63,8 +73,8 @@ Attribute attribute_from(const std::string& name, const Value& json,
   if (json.is<Dict>() && json.as_dict().find("tensor") != nullptr) {
     read.tensor = tensor_named(JsonObject(json, {"tensor"}).get<std::string>("tensor"));
   } else if (json.is<Dict>()) {
-    read.body =
-        std::make_shared<Body>(body_from(JsonObject(json, {"nodes", "outputs"}), tensor_named));
+    read.body = std::make_shared<Body>(
+        body_from(JsonObject(json, {"inputs", "nodes", "outputs"}), tensor_named));
   } else {
     for (const Value& item : read.is_list ? json.as_list() : List{json}) {
       if (takes_floats(name)) {
@@ -167,7 +177,11 @@ struct ModelWriter {
       hold(name, *attribute.tensor, true);
       return Dict{{"tensor", name}};
     }
-    if (attribute.body) return json_of(*attribute.body);
+    if (attribute.body) {
+      Dict inputs;
+      for (const Port& port : attribute.body->inputs) inputs.set(port.name, name_of(port.type));
+      return without_blanks({{"inputs", inputs}}).overlaid(json_of(*attribute.body));
+    }
     List items(attribute.integers.begin(), attribute.integers.end());
     items.insert(items.end(), attribute.numbers.begin(), attribute.numbers.end());
     items.insert(items.end(), attribute.texts.begin(), attribute.texts.end());

@@ -46,6 +46,11 @@ bool counts_in_floats(const Graph::Step& step) {
   return source_of(step).op.ends_with("Integer") || source_of(step).op.starts_with("QLinear");
 }
 
+bool adds_zero_point(const Graph::Source& source) {
+  return source.op.ends_with("QuantizeLinear") || source.op.find(".QLinear") != std::string::npos ||
+         source.op.ends_with(".QGemm") || source.op.ends_with(".DynamicQuantizeMatMul");
+}
+
 ErrorModel model_in_kernel(const Graph::Step& step, const Promises& promises, bool is_seen) {
   ErrorModel model(promises, step.op);
   Arithmetic& arithmetic = model.arithmetic;
@@ -72,7 +77,7 @@ bool Rewriting::may_regroup(const Graph::Step& step) const {
   if (kernel && kernel_composite_ops.contains(step.op)) return true;
   if (kernel && kind_of(source_of(step).type) != NumberKind::floating) return false;
   // A zero point is added to a whole number.
-  if (step.op == "add" && source_of(step).op.ends_with("QuantizeLinear")) return false;
+  if (step.op == "add" && adds_zero_point(source_of(step))) return false;
   return dtype_for(source_of(step).type) != DType::boolean && !counts_in_floats(step) &&
          (is_primitive(step) || composite_ops.contains(step.op));
 }

@@ -8,7 +8,6 @@ namespace lockstep {
 
 /// A number format. Engines hold each float as `float32`, and each integer as `int32`.
 enum class ElementType : std::uint8_t {
-  // A model or a case may declare these types.
   float32,
   float16,
   bfloat16,
@@ -22,14 +21,20 @@ enum class ElementType : std::uint8_t {
   int64,
   uint64,
   boolean,
-  // An engine may compute in this type.
+  // An engine may compute in this type, but no file declares it.
   tf32,
-  // A file of weights may hold these types. An `fnuz` type has NaN in the place of -0.
+  // An `fnuz` type has NaN in the place of -0.
   float8_e4m3,
   float8_e4m3fnuz,
   float8_e5m2,
   float8_e5m2fnuz,
-  float8_e8m0
+  float8_e8m0,
+  // A model packs several of these into a byte.
+  float4_e2m1,
+  int4,
+  uint4,
+  int2,
+  uint2
 };
 
 enum class NumberKind : std::uint8_t { floating, signed_integer, unsigned_integer, boolean };
@@ -69,16 +74,27 @@ inline constexpr auto element_types = std::to_array<ElementTypeInfo>({
     {"float8_e5m2", 1, NumberKind::floating, 3, 0x1p-14, 57344},
     {"float8_e5m2fnuz", 1, NumberKind::floating, 3, 0x1p-15, 57344},
     {"float8_e8m0", 1, NumberKind::floating, 1, 0x1p-127, 0x1p127},
+    {"float4_e2m1", 1, NumberKind::floating, 2, 1, 6},
+    {"int4", 1, NumberKind::signed_integer, 3, 1, 7, -8},
+    {"uint4", 1, NumberKind::unsigned_integer, 4, 1, 15},
+    {"int2", 1, NumberKind::signed_integer, 1, 1, 1, -2},
+    {"uint2", 1, NumberKind::unsigned_integer, 2, 1, 3},
 });
-static_assert(element_types.size() == static_cast<std::size_t>(ElementType::float8_e8m0) + 1);
+static_assert(element_types.size() == static_cast<std::size_t>(ElementType::uint2) + 1);
 
 constexpr const ElementTypeInfo& info_of(ElementType type) {
   return element_types[static_cast<std::size_t>(type)];
 }
 
 constexpr std::string_view name_of(ElementType type) { return info_of(type).name; }
-/// The bytes in one element.
+/// The bytes in one element that is not packed.
 constexpr int size_of(ElementType type) { return info_of(type).bytes; }
+constexpr int bits_in(ElementType type) {
+  return type >= ElementType::int2 ? 2 : type >= ElementType::float4_e2m1 ? 4 : 8 * size_of(type);
+}
+/// Whether NumPy lacks it, and models use it only to store values: a float of 8 bits, or any
+/// narrower type.
+constexpr bool is_storage_type(ElementType type) { return type > ElementType::tf32; }
 constexpr NumberKind kind_of(ElementType type) { return info_of(type).kind; }
 /// A float's leading one counts.
 constexpr int significant_bits(ElementType type) { return info_of(type).significant_bits; }

@@ -34,6 +34,9 @@ struct ModelGraph {
   std::vector<Output> outputs;
   /// Further outputs of the graph. The results are right only if each of these is true.
   std::vector<Graph::Id> guards;
+  /// Those among them that are false where other values give other shapes, as in `NonZero`. Such
+  /// values need an import of their own.
+  std::vector<Graph::Id> size_guards;
   /// The error message for each guard that is false.
   std::map<Graph::Id, std::string> guard_errors;
   /// The model's name for the node of each step, by the name of that step's result.

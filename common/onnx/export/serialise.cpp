@@ -11,8 +11,7 @@ void fill(onnx::TensorProto& proto, const std::string& name, const Constant& con
   proto.set_name(name);
   proto.set_data_type(static_cast<int>(number_of_type(constant.type)));
   for (const std::int64_t size : constant.values->shape()) proto.add_dims(size);
-  std::string& bytes = *proto.mutable_raw_data() =
-      format_of(constant.type).encode(*constant.values);
+  std::string& bytes = *proto.mutable_raw_data() = encode_constant(*constant.values, constant.type);
   if (!constant.true_values || constant.type != ElementType::int64) return;
   for (std::size_t i = 0; i < constant.true_values->size(); ++i) {
     const auto value = static_cast<std::int64_t>((*constant.true_values)[i]);
@@ -89,11 +88,21 @@ void write_graph(onnx::GraphProto& graph, const std::string& name, const lowerin
   for (const lowering::Node& node : body.nodes) {
     onnx::NodeProto& proto = *graph.add_node();
     proto.set_name(node.name);
-    proto.set_op_type(node.op);
+    const std::size_t dot = node.op.rfind('.');
+    if (dot != std::string::npos) proto.set_domain(node.op.substr(0, dot));
+    proto.set_op_type(node.op.substr(dot + 1));
     for (const std::string& input : node.inputs) proto.add_input(input);
     for (const std::string& output : node.outputs) proto.add_output(output);
     for (const auto& [key, attribute] : node.attributes)
       write_attribute(*proto.add_attribute(), key, attribute);
+  }
+}
+
+void add_domains(const onnx::GraphProto& graph, std::set<std::string>& domains) {
+  for (const onnx::NodeProto& node : graph.node()) {
+    if (node.has_domain()) domains.insert(node.domain());
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      add_domains(attribute.g(), domains);
   }
 }
 
@@ -105,6 +114,13 @@ std::string serialised(const lowering::Body& body, std::int64_t opset) {
   model.set_producer_name("lockstep");
   model.add_opset_import()->set_version(opset);
   write_graph(*model.mutable_graph(), "graph", body);
+  std::set<std::string> domains;
+  add_domains(model.graph(), domains);
+  for (const std::string& domain : domains) {
+    onnx::OperatorSetIdProto& imported = *model.add_opset_import();
+    imported.set_domain(domain);
+    imported.set_version(1);
+  }
   return lowering::bytes_of_model(model);
 }
 

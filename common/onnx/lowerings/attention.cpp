@@ -1,25 +1,7 @@
-#include "common/onnx/lowerings/lowerings.h"
+#include "common/onnx/lowerings/attention.h"
 
 namespace lockstep::lowering {
 namespace {
-
-/// As [batch, heads, time, width]. A tensor of rank 3 has its heads side by side in its last axis.
-Wire by_head(const Site& n, const Wire& x, const char* heads) {
-  if (x.rank() == 4) return x;
-  return permuted(reshaped(x, {x.size(0), x.size(1), n.integer(heads), -1}), {0, 2, 1, 3});
-}
-
-Wire with_rank_of(const Wire& like, const Wire& y) {
-  return like.rank() == 4 ? y : reshaped(permuted(y, {0, 2, 1, 3}), {y.size(0), y.size(2), -1});
-}
-
-/// Each head of keys or values serves several neighbouring heads of queries.
-Wire shared_among(const Wire& x, std::int64_t heads) {
-  if (x.size(1) == heads) return x;
-  require(x.size(1) > 0 && heads % x.size(1) == 0, "{} heads cannot share {}", heads, x.size(1));
-  const std::int64_t sharers = heads / x.size(1);
-  return op("gather", {x, binary("floor_div", iota(x, heads), sharers)}, AxisOptions{1});
-}
 
 Wire masked(const Site& n, Wire scores) {
   const std::int64_t keys = scores.size(3);
@@ -44,9 +26,9 @@ Wire masked(const Site& n, Wire scores) {
 }
 
 Results lower_attention(const Site& n) {
-  const Wire queries = by_head(n, n[0], "q_num_heads");
+  const Wire queries = by_head(n[0], n.integer("q_num_heads", 0));
   const auto with_past = [&](std::size_t now, std::size_t past) {
-    const Wire x = by_head(n, n[now], "kv_num_heads");
+    const Wire x = by_head(n[now], n.integer("kv_num_heads", 0));
     return n.optional(past) ? joined({n[past], x}, 2) : x;
   };
   const Wire keys = with_past(1, 4);
@@ -69,7 +51,7 @@ Results lower_attention(const Site& n) {
 }
 
 Wire lower_rotary_embedding(const Site& n) {
-  const Wire x = by_head(n, n[0], "num_heads");
+  const Wire x = by_head(n[0], n.integer("num_heads", 0));
   const std::int64_t given = n.integer("rotary_embedding_dim", 0);
   const std::int64_t half = (given == 0 ? x.size(3) : given) / 2;
   const auto at_positions = [&](const Wire& cache) {
@@ -90,9 +72,57 @@ Wire lower_rotary_embedding(const Site& n) {
   return with_rank_of(n[0], rest.size(3) == 0 ? front : joined({front, rest}, 3));
 }
 
+/// The recurrence, token by token.
+Results lower_linear_attention(const Site& n) {
+  const std::int64_t heads = n.integer("kv_num_heads");
+  const Wire queries = by_head(n[0], n.integer("q_num_heads"));
+  const Wire keys = by_head(n[1], heads);
+  const Wire values = by_head(n[2], heads);
+  const std::string_view rule =
+      n.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  const Wire decays = rule.starts_with("gated") ? by_head(n[4], heads)("exp") : Wire();
+  const Wire rates = rule.ends_with("delta") ? by_head(n[5], n[5].size(-1)) : Wire();
+  const Dims shape{keys.size(0), heads, keys.size(3), values.size(3)};
+  Wire state = n.optional(3) ? n[3].as(keys.type) : expanded(keys.like(0), shape);
+  Wires results{part(shared_among(values, queries.size(1)), 2, 0, 0)};
+  for (std::int64_t time = 0; time < keys.size(2); ++time) {
+    const auto row = [&](const Wire& x) { return part(x, 2, time, 1); };
+    const auto column = [&](const Wire& x) { return permuted(row(x), {0, 1, 3, 2}); };
+    if (decays) state = state * column(decays);
+    const Wire news =
+        rates ? row(rates) * (row(values) - matrix_product(row(keys), state)) : row(values);
+    state = state + column(keys) * news;
+    results.push_back(matrix_product(row(queries), shared_among(state, queries.size(1))));
+  }
+  const double scale = n.number("scale", 0);
+  return {
+      with_rank_of(n[0], joined(results, 2) * (scale == 0 ? 1 / std::sqrt(keys.size(3)) : scale)),
+      n.optional(3) ? state.as(n[3].type) : state};
+}
+
 }  // namespace
 
+Wire by_head(const Wire& x, std::int64_t heads) {
+  if (x.rank() == 4) return x;
+  require(heads > 0 && x.size(2) % heads == 0, "{} cannot have {} heads", to_string(x.spec()),
+          heads);
+  return permuted(reshaped(x, {x.size(0), x.size(1), heads, x.size(2) / heads}), {0, 2, 1, 3});
+}
+
+Wire with_rank_of(const Wire& like, const Wire& y) {
+  if (like.rank() == 4) return y;
+  return reshaped(permuted(y, {0, 2, 1, 3}), {y.size(0), y.size(2), y.size(1) * y.size(3)});
+}
+
+Wire shared_among(const Wire& x, std::int64_t heads) {
+  if (x.size(1) == heads) return x;
+  require(x.size(1) > 0 && heads % x.size(1) == 0, "{} heads cannot share {}", heads, x.size(1));
+  const std::int64_t sharers = heads / x.size(1);
+  return op("gather", {x, binary("floor_div", iota(x, heads), sharers)}, AxisOptions{1});
+}
+
 void add_attention(Lowerings& table) {
+  table["LinearAttention"] = lower_linear_attention;
   table["Attention"] = lower_attention;
   table["RotaryEmbedding"] = lower_rotary_embedding;
 }

@@ -34,6 +34,54 @@ Wire rounded_to_brain_float(const Wire& x) {
   return unless_far(rounded_to(x * scale, 8), x * scale) / scale;
 }
 
+/// The largest power of two that is at most `size`, but at least `least`. It is found by bisection.
+Wire binade_of(const Wire& size, double least, int doublings) {
+  Wire binade = size.like(least);
+  for (int step = 64; doublings > 0; doublings -= step) {
+    step = std::min(step, (doublings + 1) / 2);
+    const Wire larger = binade * std::ldexp(1.0, step);
+    binade = where(size < larger, binade, larger);
+  }
+  return binade;
+}
+
+/// To a signed float of at most 8 bits. Without `saturates`, an overflow is infinite or NaN.
+Wire rounded_to_small_float(const Wire& wide, ElementType type, bool saturates) {
+  const Wire x = held_as(wide, ElementType::float32);
+  const double largest = largest_finite(type);
+  saturates |= type == ElementType::float4_e2m1;
+  const Wire kept = saturates ? x("clip", ClipOptions{-largest, largest}) : x;
+  const Wire step =
+      binade_of(kept("abs"), smallest_normal(type), std::ilogb(largest / smallest_normal(type))) *
+      epsilon_of(type);
+  const Wire rounded = (kept / step)("round") * step;
+  if (saturates) return rounded.as(type);
+  const Wire beyond = type == ElementType::float8_e5m2 ? x * infinity : x.like(NAN);
+  return where(rounded("abs") > largest, beyond, rounded).as(type);
+}
+
+Wire rounded_to_power_of_two(const Wire& wide, std::string_view mode, bool saturates) {
+  const ElementType type = ElementType::float8_e8m0;
+  const Wire x = held_as(wide, ElementType::float32)("abs");
+  const Wire below = binary("minimum", binade_of(x, 0x1p-126, 253), largest_finite(type));
+  const Wire goes_up = mode == "nearest" ? binary("greater_equal", x, below * 1.5) : x > below;
+  const Wire rounded = mode == "down" ? below : where(goes_up, below * 2, below);
+  const Wire beyond = x.like(saturates ? largest_finite(type) : NAN);
+  const Wire held = where(x > 0, where(rounded("is_inf"), beyond, rounded),
+                          x.like(saturates ? smallest_normal(type) : NAN));
+  return where(x("is_nan"), x, held).as(type);
+}
+
+Wire cast_by(const Site& n, const Wire& x, ElementType type) {
+  if (x.type == type || !is_storage_type(type) || dtype_for(type) != DType::float32)
+    return converted(x, type);
+  const bool saturates = n.flag("saturate", true);
+  return type == ElementType::float8_e8m0
+             ? rounded_to_power_of_two(x, n.choice("round_mode", {"up", "down", "nearest"}),
+                                       saturates)
+             : rounded_to_small_float(x, type, saturates);
+}
+
 /// Of a constant, from its true values.
 Wire converted_in_64_bits(const Wire& x, ElementType type) {
   const std::vector<Wide> values = x.builder->true_values(x);
@@ -85,17 +133,24 @@ Wire lower_quantize(const Site& n) {
   const Wire zero = lined_up(n, n.optional(2));
   const ElementType type = zero ? zero.type : n.type("output_dtype", ElementType::uint8);
   // An integer scale still divides as a float does.
-  const Wire scale = lined_up(n, n[1].is_float() ? n[1] : as_float(n[1]));
-  const Wire y = quantised(held_as(n[0], scale.type) / scale, zero, type);
+  const Wire scale =
+      lined_up(n, is_storage_type(n[1].type) || !n[1].is_float() ? as_float(n[1]) : n[1]);
+  const Wire steps = held_as(n[0], scale.type) / scale;
+  if (dtype_for(type) == DType::float32) {
+    require(is_storage_type(type), "it cannot quantise to {}", name_of(type));
+    return cast_by(n, plus(steps, zero), type);
+  }
+  const Wire y = quantised(steps, zero, type);
   if (!n[0].is_float() || (zero && size_of(type) > 1)) guard_against_halves(y);
   return y;
 }
 
 Wire lower_dequantize(const Site& n) {
   const Wire zero = lined_up(n, n.optional(2));
-  const Wire scale = lined_up(n, n[1]).as(n.type("output_dtype", n[1].type));
+  const ElementType usual = is_storage_type(n[1].type) ? ElementType::float32 : n[1].type;
+  const Wire scale = lined_up(n, n[1]).as(n.type("output_dtype", usual));
   // An engine may scale both terms first.
-  if (zero && n.builder.is_literal())
+  if (zero && (n.builder.is_literal() || zero.is_float()))
     return (held_as(n[0], scale.type) - held_as(zero, scale.type)) * scale;
   const Wire steps = held_as(zero ? n[0] - zero : n[0], scale.type);
   if (size_of(n[0].type) > 1 && !n.builder.is_literal())
@@ -157,10 +212,12 @@ Wire integer_product(const Wire& a, const Wire& b, std::int64_t depth,
 }
 
 void add_casts(Lowerings& table) {
-  table["Cast"] = [](const Site& n) { return converted(n[0], n.type("to")); };
-  table["CastLike"] = [](const Site& n) { return converted(n[0], n[1].type); };
+  table["Cast"] = [](const Site& n) { return cast_by(n, n[0], n.type("to")); };
+  table["CastLike"] = [](const Site& n) { return cast_by(n, n[0], n[1].type); };
   table["QuantizeLinear"] = lower_quantize;
   table["DequantizeLinear"] = lower_dequantize;
+  for (const char* op : {"QuantizeLinear", "DequantizeLinear"})
+    table[runtime_prefix + op] = table[op];
   table["DynamicQuantizeLinear"] = lower_dynamic_quantize;
 }
 

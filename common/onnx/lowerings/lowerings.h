@@ -11,16 +11,25 @@ void add_arithmetic(Lowerings& table);
 void add_attention(Lowerings& table);
 void add_casts(Lowerings& table);
 void add_constants(Lowerings& table);
+void add_control_flow(Lowerings& table);
 void add_convolutions(Lowerings& table);
 void add_functions(Lowerings& table);
 void add_indexing(Lowerings& table);
+void add_losses(Lowerings& table);
 void add_movement(Lowerings& table);
 void add_normalisation(Lowerings& table);
 void add_pools(Lowerings& table);
 void add_products(Lowerings& table);
+void add_random(Lowerings& table);
 void add_recurrent(Lowerings& table);
 void add_reductions(Lowerings& table);
 void add_resampling(Lowerings& table);
+void add_runtime_attention(Lowerings& table);
+void add_runtime_fusions(Lowerings& table);
+void add_runtime_quantised(Lowerings& table);
+void add_sampling(Lowerings& table);
+void add_selection(Lowerings& table);
+void add_spectra(Lowerings& table);
 
 /// ONNX's Div, which truncates integers.
 Wire quotient(const Wire& a, const Wire& b);

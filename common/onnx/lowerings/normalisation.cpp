@@ -74,10 +74,10 @@ Results lower_layer_norm(const Site& n) {
           (variance + epsilon_of(n))("rsqrt")};
 }
 
-Wire lower_rms_norm(const Site& n) {
+Results lower_rms_norm(const Site& n) {
   const Dims axes = last_axes(n[0], n[0].resolved(n.integer("axis", -1)));
   const Wire factor = (reduced("mean", n[0]("square"), axes) + epsilon_of(n))("rsqrt");
-  return (n[0] * factor * n[1]).as(n[1].type);
+  return {(n[0] * factor * n[1]).as(n[1].type), factor.as(ElementType::float32)};
 }
 
 Wire lower_lp_norm(const Site& n) {
@@ -122,7 +122,7 @@ void add_normalisation(Lowerings& table) {
   table["InstanceNormalization"] = lower_instance_norm;
   table["GroupNormalization"] = lower_group_norm;
   table["LayerNormalization"] = lower_layer_norm;
-  table["RMSNormalization"] = lower_rms_norm;
+  table["RMSNormalization"] = table["SimplifiedLayerNormalization"] = lower_rms_norm;
   table["LpNormalization"] = lower_lp_norm;
   table["MeanVarianceNormalization"] = lower_mean_variance_norm;
   table["LRN"] = lower_lrn;

@@ -50,21 +50,39 @@ Wire pooled(std::string_view name, const Wire& whole, std::vector<Reach> axes, O
   return reshaped(y, {in[0], in[1], y.size(2), planes.size(2), planes.size(3)});
 }
 
-/// The place in all of x of each window's first maximum.
-Wire places_of_maxima(const Site& n, const Wire& x, const std::vector<Reach>& axes) {
-  require(axes.size() <= 2, "lockstep lacks the indices of a pool of three axes");
+/// For each axis of the window, the coordinate of each window's first maximum.
+Wires coordinates_of_maxima(const Wire& x, const std::vector<Reach>& axes) {
+  if (axes.size() == 3) {
+    const Shape in = x.shape();
+    const Wire planes = reshaped(x, {in[0], in[1] * in[2], in[3], in[4]});
+    const Wire maxima = pooled("max_pool", planes, {axes[1], axes[2]}, PoolOptions{});
+    const Dims by_depth{in[0], in[1], in[2], maxima.size(2) * maxima.size(3)};
+    Wires found{coordinates_of_maxima(reshaped(maxima, by_depth), {axes[0], {}})[0]};
+    for (const Wire& each : coordinates_of_maxima(planes, {axes[1], axes[2]}))
+      found.push_back(op("gather_elements", {reshaped(each, by_depth), found[0]}, AxisOptions{2}));
+    for (Wire& each : found)
+      each = reshaped(each, {in[0], in[1], each.size(2), maxima.size(2), maxima.size(3)});
+    return found;
+  }
   const Wire taps = pooled("max_pool_positions", x, axes, PoolOptions{});
   const auto coordinate = [&](const Reach& axis, int at, const Wire& tap) {
     return iota(x, taps.size(at), at, x.rank()) * axis.stride + tap * axis.dilation - axis.before;
   };
   const Reach& across = axes.back();
-  Wire place = coordinate(across, x.rank() - 1, binary("mod", taps, across.taps));
-  if (axes.size() == 2) {
-    const Wire row = coordinate(axes[0], 2, binary("floor_div", taps, across.taps));
-    place = n.flag("storage_order") ? place * axes[0].size + row : row * across.size + place;
+  const Wire column = coordinate(across, x.rank() - 1, binary("mod", taps, across.taps));
+  if (axes.size() == 1) return {column};
+  return {coordinate(axes[0], 2, binary("floor_div", taps, across.taps)), column};
+}
+
+/// The place in all of x of each window's first maximum.
+Wire places_of_maxima(const Site& n, const Wire& x, const std::vector<Reach>& axes) {
+  const Wires coordinates = coordinates_of_maxima(x, axes);
+  Wire place = iota(x, x.size(0), 0, x.rank()) * x.size(1) + iota(x, x.size(1), 1, x.rank());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::size_t axis = n.flag("storage_order") ? axes.size() - 1 - i : i;
+    place = place * axes[axis].size + coordinates[axis];
   }
-  const Wire image = iota(x, x.size(0), 0, x.rank()) * x.size(1) + iota(x, x.size(1), 1, x.rank());
-  return image * x.shape().elements(2, x.rank()) + place;
+  return place;
 }
 
 Results lower_max_pool(const Site& n) {

@@ -45,12 +45,21 @@ struct ModelSupport {
   /// Whether it can run a model without its optimiser.
   bool optimiser = false;
 
-  bool has_op(const std::string& op) const { return !ops || std::ranges::count(*ops, op) > 0; }
+  /// Those that it has beside ONNX's own.
+  Names domains;
+
+  bool has_op(const std::string& op) const {
+    if (ops) return std::ranges::count(*ops, op) > 0;
+    // ONNX Runtime has put one op of its own into ONNX's domain.
+    if (op == "SimplifiedLayerNormalization") return has_op("com.microsoft." + op);
+    const std::size_t dot = op.rfind('.');
+    return dot == std::string::npos || std::ranges::count(domains, op.substr(0, dot)) > 0;
+  }
   bool has_type(std::string_view type) const {
     return !types || std::ranges::count(*types, type) > 0;
   }
 
-  LOCKSTEP_FIELDS(opsets, ops, types, rtol, optimiser)
+  LOCKSTEP_FIELDS(opsets, ops, types, rtol, optimiser, domains)
 };
 
 struct OpSupport {

@@ -125,6 +125,7 @@ def main() -> None:
             "opsets": [7, max(last for since, last in LAST_OPSETS.items() if since <= minor)],
             "rtol": 2**-18,
             "optimiser": True,
+            "domains": ["com.microsoft"],
         },
         "atol": 2**-20,
         "arithmetic": arithmetic_of(short_name),

@@ -67,7 +67,8 @@ class Model {
                     const InputReader& read = {}, IdleNodes idle = IdleNodes::dropped) const;
 
   /// Runs it on the engine of its inputs. It stays there, compiled, until a call has
-  /// another engine, other shapes or other deciding values. Throws InvalidArgument.
+  /// another engine, other shapes or other deciding values. Where values decide a shape, as in
+  /// `NonZero`, a new size compiles only the nodes from there on. Throws InvalidArgument.
   NamedTensors operator()(const NamedTensors& inputs);
   /// For a model with one input and one output.
   Tensor operator()(const Tensor& input);
@@ -76,17 +77,23 @@ class Model {
   explicit Model(std::shared_ptr<const lowering::Definition> definition)
       : definition_(std::move(definition)) {}
 
-  bool is_ready_for(const NamedTensors& inputs) const;
+  /// A part of the model, as it was last imported and compiled.
+  struct Stage {
+    /// Imports and compiles the part if it must.
+    NamedTensors run(const NamedTensors& inputs);
+    bool is_ready_for(const NamedTensors& inputs) const;
 
-  struct Ready {
+    std::shared_ptr<const lowering::Definition> definition;
     ModelGraph imported;
+    /// Null until it is compiled.
     std::shared_ptr<Engine> engine;
     std::map<std::string, TensorSpec> specs;
     Compiled compiled;
   };
 
   std::shared_ptr<const lowering::Definition> definition_;
-  std::optional<Ready> ready_;
+  /// From the first call on: the whole model, or its head and its tail.
+  std::vector<Stage> stages_;
 };
 
 /// A graph as a model of opset 20. Inputs that have a source become its weights. Throws
