@@ -1,7 +1,8 @@
 lockstep_library(common
   base/element_type.cpp base/fields.cpp base/files.cpp base/process_owner.cpp base/text.cpp
   base/value.cpp
-  tensor/host_tensor.cpp tensor/printing.cpp tensor/rounding.cpp tensor/shape.cpp
+  tensor/host_tensor.cpp tensor/printing.cpp tensor/read_only.cpp tensor/rounding.cpp
+  tensor/shape.cpp
   ops/axes.cpp ops/convolution.cpp ops/elementwise.cpp ops/indexing.cpp ops/matmul.cpp
   ops/movement.cpp ops/normalisation.cpp ops/op.cpp ops/pooling.cpp ops/reduction.cpp
   ops/resize.cpp ops/window.cpp
@@ -10,6 +11,7 @@ lockstep_library(common
   graph/executor.cpp graph/graph.cpp graph/recorder.cpp graph/sources.cpp
   compile/arena.cpp compile/compile.cpp compile/folding.cpp compile/fusion.cpp compile/layout.cpp
   compile/moves.cpp compile/plan.cpp compile/rewriter.cpp
+  formats/other_models.cpp
   formats/element_format.cpp formats/graph_read.cpp formats/graph_write.cpp formats/json_parse.cpp
   formats/json_print.cpp formats/npy.cpp formats/safetensors.cpp formats/stored_tensor.cpp
   import/builder.cpp import/constant.cpp import/model_graph.cpp import/overflow.cpp

@@ -33,4 +33,12 @@ std::shared_ptr<Memory> BufferPool::acquire(std::int64_t bytes) {
   });
 }
 
+std::shared_ptr<Memory> BufferPool::borrow(const std::shared_ptr<const std::byte>& shared,
+                                           std::int64_t bytes) {
+  constexpr std::int64_t size_of_no_free_buffer = -1;
+  return lease<Buffer>(size_of_no_free_buffer, [&](std::list<Allocation>& into) {
+    into.push_back({nullptr, bytes, shared});
+  });
+}
+
 }  // namespace lockstep::cpu

@@ -7,7 +7,7 @@
 
 namespace lockstep::cpu {
 
-/// Aligned, uninitialised memory.
+/// Aligned, uninitialised memory; or a host tensor's shared bytes, which kernels only read.
 struct Allocation {
   struct Free {
     void operator()(void* memory) const { std::free(memory); }
@@ -15,13 +15,18 @@ struct Allocation {
 
   std::int64_t spec() const { return size; }
   std::int64_t bytes() const { return size; }
+  bool is_reusable() const { return !borrowed; }
 
   std::unique_ptr<void, Free> memory;
   std::int64_t size;
+  std::shared_ptr<const std::byte> borrowed;
 };
 
 /// Where an array lies.
 struct Memory : Storage {
+  /// Null unless these are a host tensor's shared bytes.
+  virtual std::shared_ptr<const std::byte> borrowed() const { return nullptr; }
+
   std::byte* address = nullptr;
 };
 
@@ -32,8 +37,11 @@ class Buffer final : public Pooled<Allocation, Memory> {
  public:
   Buffer(BlockPool<Allocation>& pool, std::list<Allocation> allocation)
       : Pooled(pool, std::move(allocation)) {
-    address = static_cast<std::byte*>(block().memory.get());
+    address = block().borrowed ? const_cast<std::byte*>(block().borrowed.get())
+                               : static_cast<std::byte*>(block().memory.get());
   }
+
+  std::shared_ptr<const std::byte> borrowed() const override { return block().borrowed; }
 };
 
 /// Keeps large buffers only: touching new pages takes longer than most ops do, but the C library
@@ -44,6 +52,9 @@ class BufferPool final : public BlockPool<Allocation> {
 
   /// Throws OutOfMemory.
   std::shared_ptr<Memory> acquire(std::int64_t bytes);
+  /// It counts as live like any other buffer.
+  std::shared_ptr<Memory> borrow(const std::shared_ptr<const std::byte>& shared,
+                                 std::int64_t bytes);
 };
 
 }  // namespace lockstep::cpu

@@ -44,6 +44,10 @@ class CpuEngine final : public Engine {
 
  private:
   Tensor store(const HostTensor& values) override {
+    if (const auto shared = values.shared_bytes()) {
+      return handle({values.shape(), values.dtype(),
+                     workspace_.pool().borrow(shared, values.spec().bytes())});
+    }
     const Array array = workspace_.allocate(values.spec());
     std::ranges::copy(values.bytes(), data<std::byte>(array));
     return handle(array);
@@ -70,6 +74,8 @@ class CpuEngine final : public Engine {
   }
 
   HostTensor download(const Tensor& tensor) override {
+    const std::shared_ptr<Memory> memory = Array::of(tensor).storage;
+    if (memory && memory->borrowed()) return HostTensor::sharing(tensor.spec(), memory->borrowed());
     HostTensor values(tensor.spec());
     std::copy_n(data<std::byte>(Array::of(tensor)), values.bytes().size(), values.bytes().data());
     return values;

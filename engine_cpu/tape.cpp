@@ -23,6 +23,14 @@ std::optional<Array> Tape::part_of(const Array& x, std::int64_t first, const Sha
   return part;
 }
 
+bool Tape::keeps_packed(const Array& weight) {
+  const std::int64_t bytes = weight.storage->bytes();
+  if (bytes > plan_->options.packed_bytes - packed_bytes_) return false;
+  packed_bytes_ += bytes;
+  ++plan_->passes["pack_weights"];
+  return true;
+}
+
 /// A result that is not all of a slot of its own is copied to one.
 Array Tape::as_output(const Array& x) {
   Slot* slot = slot_of(x);

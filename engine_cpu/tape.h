@@ -23,7 +23,8 @@ class Tape final : public Replay {
   bool is_weight(const Array& x) const {
     return x.storage && slot_of(x) == nullptr && plan_->options.pack_weights;
   }
-  void count_packing() { ++plan_->passes["pack_weights"]; }
+  /// Whether there is room to keep the weight packed. If so, this takes that room.
+  bool keeps_packed(const Array& weight);
 
  private:
   /// Memory that gets its address later.
@@ -51,6 +52,7 @@ class Tape final : public Replay {
   /// While it records.
   GraphPlan* plan_ = nullptr;
   int step_ = 0;
+  std::int64_t packed_bytes_ = 0;
 
   std::vector<std::shared_ptr<Slot>> slots_;
   std::vector<Array> inputs_;

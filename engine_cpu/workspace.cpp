@@ -36,8 +36,7 @@ int Workspace::shares_of(std::int64_t count, std::int64_t cost) const {
 }
 
 Array Workspace::ahead(const Array& source, const std::function<Array()>& derive) {
-  if (!is_weight(source)) return derive();
-  tape_->count_packing();
+  if (!is_weight(source) || !tape_->keeps_packed(source)) return derive();
   Array derived;
   record(nullptr, [&] { derived = derive(); });
   return derived;

@@ -88,7 +88,7 @@ class Workspace {
 
   /// Whether it is a constant of a compiled graph, which packs those.
   bool is_weight(const Array& x) const { return tape_ != nullptr && tape_->is_weight(x); }
-  /// What `derive` makes from `source` alone. From a weight, it does so once.
+  /// What `derive` makes from `source` alone. From a weight, it does so once, if there is room.
   Array ahead(const Array& source, const std::function<Array()>& derive);
   /// Some of `x` where it lies, in a compiled graph. Elsewhere it would keep all of `x` alive.
   std::optional<Array> part_of(const Array& x, std::int64_t first, const Shape& shape);

@@ -10,12 +10,16 @@ namespace lockstep {
 
 constexpr int case_format = 1;
 
+/// A case that another process has admitted may have more elements than a file may, as mapped
+/// weights do not count.
+enum class SizeLimits : std::uint8_t { checked, waived };
+
 /// The members of a case. Throws InvalidArgument for another format or an unknown key.
 JsonObject case_members(const Value& json);
 /// An invalid step is kept. A `file` is relative to `folder`. Throws InvalidArgument with the key
 /// and the cause.
 Graph graph_from_json(const JsonObject& members, const std::string& folder,
-                      bool needs_inputs = true);
+                      bool needs_inputs = true, SizeLimits limits = SizeLimits::checked);
 
 /// The values of a tensor's `data` or `file`, in float64.
 struct StatedValues {

@@ -7,6 +7,7 @@
 #include "common/formats/graph_json.h"
 #include "common/formats/json.h"
 #include "common/formats/npy_header.h"
+#include "common/tensor/read_only.h"
 
 namespace lockstep {
 namespace {
@@ -143,7 +144,8 @@ JsonObject case_members(const Value& json) {
            "expect_error", "expect_memory", "expect_paths"}};
 }
 
-Graph graph_from_json(const JsonObject& members, const std::string& folder, bool needs_inputs) {
+Graph graph_from_json(const JsonObject& members, const std::string& folder, bool needs_inputs,
+                      SizeLimits limits) {
   Graph graph;
   check_file_sizes(members, "inputs", folder);
   members.for_each_named("inputs", [&](const std::string& name, const Value& input) {
@@ -156,7 +158,7 @@ Graph graph_from_json(const JsonObject& members, const std::string& folder, bool
     within(fmt::format("step {}", graph.steps().size() + 1), [&] { add_step_from(step, graph); });
   for (const std::string& name : members.get("outputs", std::vector<std::string>()))
     within("outputs", [&] { graph.add_output(graph.id_of(name)); });
-  check_size(graph);
+  if (limits == SizeLimits::checked) check_size(graph);
   return graph;
 }
 
@@ -192,7 +194,12 @@ void check_size(const Graph& graph) {
   check_count(graph.steps().size(), "steps");
   check_count(graph.inputs().size(), "inputs");
   std::int64_t total = 0;
-  for (const Graph::Input& input : graph.inputs()) add_elements(total, input.spec);
+  for (const Graph::Input& input : graph.inputs()) {
+    add_elements(total, input.spec);
+    // What stays in its file takes none of the checker's memory.
+    const auto* listed = std::get_if<Graph::Listed>(&input.source);
+    if (listed != nullptr && file_place_of(**listed)) total -= input.spec.shape.elements();
+  }
   for (const Graph::Step& step : graph.steps()) {
     if (step.options.has_value())
       within(fmt::format("step {}", graph.maker_of(step.result)),

@@ -10,6 +10,7 @@
 
 #include "common/base/files.h"
 #include "common/formats/json.h"
+#include "common/formats/other_models.h"
 
 namespace lockstep {
 namespace {
@@ -129,7 +130,10 @@ std::string decode_text(std::string bytes) {
   return bytes;
 }
 
-std::string read_text(const std::string& path) { return decode_text(read_file(path, max_bytes)); }
+std::string read_text(const std::string& path) {
+  refuse_other_model_formats(path);
+  return decode_text(read_file(path, max_bytes));
+}
 
 Value parse_json(std::string_view json) {
   Text text(json.data(), json.size());

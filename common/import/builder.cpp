@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/ops/axes.h"
+#include "common/tensor/read_only.h"
 
 namespace lockstep::lowering {
 namespace {
@@ -162,7 +163,8 @@ Graph::Listed Builder::compute(Graph::Id value) {
   const auto operands = collect<Tensor>(step.operands, [&](Graph::Id id) {
     return id == Graph::none ? Tensor() : folder_.upload_exactly(*notes_[id].values);
   });
-  return std::make_shared<HostTensor>(folder_.run(*step.row, operands, step.options).read());
+  return read_only(
+      std::make_shared<HostTensor>(folder_.run(*step.row, operands, step.options).read()));
 }
 
 const Graph::Listed& Builder::evaluate(Graph::Id value) {

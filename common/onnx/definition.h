@@ -85,6 +85,8 @@ struct DataFolders {
 
 /// Throws InvalidArgument, or FileError for external data.
 Definition read_definition(std::string_view bytes, const DataFolders& folders);
+/// Throws FileError.
+Definition load_definition(const std::string& path);
 
 /// By its number in ONNX's files. Nothing for one that we lack.
 std::optional<ElementType> type_numbered(std::int64_t number);

@@ -56,11 +56,6 @@ void for_each_reachable_node(const Definition& model,
   }
 }
 
-std::shared_ptr<const Definition> shared_definition(std::string_view bytes,
-                                                    const lowering::DataFolders& folders) {
-  return std::make_shared<Definition>(lowering::read_definition(bytes, folders));
-}
-
 }  // namespace
 
 std::optional<Shape> Port::fixed_shape() const {
@@ -78,15 +73,10 @@ std::string to_string(const Port& port) {
 }
 
 Model::Model(const std::string& path)
-    : Model(decode_file(
-          path,
-          [&](std::string_view bytes) {
-            return shared_definition(bytes, lowering::DataFolders::of(path));
-          },
-          INT32_MAX)) {}
+    : Model(std::make_shared<Definition>(lowering::load_definition(path))) {}
 
 Model Model::from_bytes(std::string_view bytes, const std::string& folder) {
-  return Model(shared_definition(bytes, {folder}));
+  return Model(std::make_shared<Definition>(lowering::read_definition(bytes, {folder})));
 }
 
 std::vector<Port> Model::inputs() const {

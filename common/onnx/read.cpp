@@ -5,7 +5,9 @@
 #include <fstream>
 
 #include "common/base/files.h"
+#include "common/formats/other_models.h"
 #include "common/onnx/protos.h"
+#include "common/tensor/read_only.h"
 
 namespace lockstep {
 namespace lowering {
@@ -13,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Of all of a model's tensors, since external data may be named many times over.
+/// Of all the tensors that are not mapped, since external data may be named many times over.
 constexpr std::int64_t max_stored_elements = std::int64_t{1} << 30;
 
 // Fields that are newer than these classes.
@@ -58,10 +60,18 @@ class Reader {
  public:
   explicit Reader(DataFolders folders) : folders_(std::move(folders)) {}
 
-  Definition model(const onnx::ModelProto& proto) {
+  Definition model(onnx::ModelProto proto) {
     require(proto.has_graph() && proto.graph().output_size() > 0,
             "this is not an ONNX model: it has no graph with outputs");
+    // Each weight is freed as soon as it is decoded, so that the model is not held twice.
+    std::map<std::string, Constant> weights;
+    for (onnx::TensorProto& each : *proto.mutable_graph()->mutable_initializer()) {
+      add_constant(weights, each);
+      each = onnx::TensorProto();
+    }
+    proto.mutable_graph()->clear_initializer();
     Definition read{body(proto.graph()), opset_among(proto.opset_import(), 0)};
+    read.body.constants = std::move(weights);
     require(proto.opset_import_size() > 0, "it states no opset, and may be cut short");
     for (const onnx::FunctionProto& each : proto.functions()) {
       const std::string op = op_of(each);
@@ -81,16 +91,43 @@ class Reader {
     if (!type) return {};
     return within("the tensor " + quote(proto.name()), [&] {
       const Shape shape = Dims(proto.dims().begin(), proto.dims().end());
+      if (auto values = mapped(proto, *type, shape))
+        return Constant{*type, std::make_shared<HostTensor>(std::move(*values))};
       require((elements_ += shape.elements()) <= max_stored_elements,
               "the tensors so far have over 2^30 elements, which is the limit");
-      if (proto.data_location() == onnx::TensorProto::EXTERNAL)
-        return decode_constant(external(proto, shape.elements() * size_of(*type)), *type, shape);
-      return proto.has_raw_data() ? decode_constant(proto.raw_data(), *type, shape)
-                                  : listed(proto, *type, shape);
+      Constant read = decoded(proto, *type, shape);
+      read.values = read_only(std::move(read.values));
+      return read;
     });
   }
 
   std::string external(const onnx::TensorProto& proto, std::int64_t bytes) const {
+    const auto [path, offset] = place_of(proto, bytes);
+    std::string data(bytes, '\0');
+    require(std::ifstream(path, std::ios::binary).seekg(offset).read(data.data(), bytes).good(),
+            "cannot read its data from {}", quote(path));
+    return data;
+  }
+
+ private:
+  Constant decoded(const onnx::TensorProto& proto, ElementType type, const Shape& shape) const {
+    if (proto.data_location() == onnx::TensorProto::EXTERNAL)
+      return decode_constant(external(proto, shape.elements() * size_of(type)), type, shape);
+    return proto.has_raw_data() ? decode_constant(proto.raw_data(), type, shape)
+                                : listed(proto, type, shape);
+  }
+
+  /// External data can stay in its file if engines hold that type just as it is stored.
+  std::optional<HostTensor> mapped(const onnx::TensorProto& proto, ElementType type,
+                                   const Shape& shape) const {
+    if (proto.data_location() != onnx::TensorProto::EXTERNAL ||
+        (type != ElementType::float32 && type != ElementType::int32))
+      return std::nullopt;
+    const TensorSpec spec{shape, dtype_for(type)};
+    return map_tensor(spec, place_of(proto, spec.bytes()));
+  }
+
+  FilePlace place_of(const onnx::TensorProto& proto, std::int64_t bytes) const {
     std::map<std::string, std::string> where{{"offset", "0"}, {"length", std::to_string(bytes)}};
     for (const auto& entry : proto.external_data()) where[entry.key()] = entry.value();
     const std::string& location = where["location"];
@@ -116,13 +153,9 @@ class Reader {
             quote(where["length"]));
     require(offset >= 0 && offset <= size - bytes, "{} has {} bytes, too few for {} from {} on",
             quote(location), size, bytes, quote(digits));
-    std::string data(bytes, '\0');
-    require(std::ifstream(path, std::ios::binary).seekg(offset).read(data.data(), bytes).good(),
-            "cannot read its data from {}", quote(location));
-    return data;
+    return {path, offset};
   }
 
- private:
   std::optional<ElementType> type_of(std::int64_t number) {
     const std::optional<ElementType> type = type_numbered(number);
     if (!type) lacking_.insert(lacking_type(number));
@@ -194,13 +227,15 @@ class Reader {
     });
   }
 
+  void add_constant(std::map<std::string, Constant>& constants, const onnx::TensorProto& proto) {
+    require(constants.emplace(proto.name(), tensor(proto)).second, "the tensor {} is defined twice",
+            quote(proto.name()));
+  }
+
   Body body(const onnx::GraphProto& proto) {
     const auto as_port = [&](const onnx::ValueInfoProto& value) { return port(value); };
     Body read{collect<Port>(proto.input(), as_port), collect<Port>(proto.output(), as_port)};
-    for (const onnx::TensorProto& each : proto.initializer()) {
-      require(read.constants.emplace(each.name(), tensor(each)).second,
-              "the tensor {} is defined twice", quote(each.name()));
-    }
+    for (const onnx::TensorProto& each : proto.initializer()) add_constant(read.constants, each);
     if (proto.sparse_initializer_size() > 0) lacking_.insert("sparse tensors");
     read.nodes = nodes(proto.node());
     return read;
@@ -277,6 +312,19 @@ void take_in_external_data(onnx::TensorProto& tensor, const DataFolders& folders
 
 Definition read_definition(std::string_view bytes, const DataFolders& folders) {
   return Reader(folders).model(parse_model(bytes));
+}
+
+Definition load_definition(const std::string& path) {
+  try {
+    onnx::ModelProto proto = decode_file(path, parse_model, INT32_MAX);
+    return Reader(DataFolders::of(path)).model(std::move(proto));
+  } catch (const FileError&) {
+    refuse_other_model_formats(path);
+    throw;
+  } catch (const InvalidArgument& error) {
+    refuse_other_model_formats(path);
+    throw FileError(printable(path) + ": " + error.what());
+  }
 }
 
 }  // namespace lowering

@@ -91,6 +91,9 @@ class BlockPool : public Pool {
     const std::scoped_lock lock(mutex_);
     stats_.live -= {1, bytes};
     if (bytes < least_bytes_ || bytes > max_bytes_) return;
+    if constexpr (requires { &Block::is_reusable; }) {
+      if (!block.front().is_reusable()) return;
+    }
     stats_.pooled += {1, bytes};
     free_.splice(free_.begin(), block);
     shrink_to(max_bytes_);

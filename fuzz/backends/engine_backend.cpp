@@ -7,6 +7,9 @@
 namespace lockstep::fuzz {
 namespace {
 
+/// A check calls a compiled graph three times, which is not worth a copy of all of a large model.
+constexpr std::int64_t most_packed_bytes = std::int64_t{512} << 20;
+
 void call_compiled(const Graph& graph, Engine& engine, const CompileOptions& options,
                    const std::function<void()>& beat, Trace& trace) {
   const Compiled compiled = compile(graph, engine, options);
@@ -151,7 +154,9 @@ class EngineBackend final : public Backend {
 
  private:
   CompileSettings settings_for(const Case& test_case) const {
-    return parse_fields<CompileSettings>(settings_.overlaid(test_case.settings));
+    auto settings = parse_fields<CompileSettings>(settings_.overlaid(test_case.settings));
+    settings.packed_bytes = most_packed_bytes;
+    return settings;
   }
 
   EngineFactory factory_;

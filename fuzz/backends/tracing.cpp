@@ -8,6 +8,9 @@
 namespace lockstep::fuzz {
 namespace {
 
+/// When a run ends with more than this, each value is released as soon as it has been read.
+constexpr std::int64_t most_bytes_held_twice = 128 << 20;
+
 /// Passes all on to another machine. It looks at a value only as that goes, so that reading does
 /// not disturb the state under test; and not even then, in a graph that keeps only its outputs.
 struct Watcher final : Machine {
@@ -17,6 +20,7 @@ struct Watcher final : Machine {
   void load(const Input& input) override {
     machine.load(input);
     live.insert(input.id);
+    if (const auto* listed = std::get_if<Listed>(&input.source)) given[input.id] = *listed;
   }
   void compute(const Step& step) override {
     machine.compute(step);
@@ -29,7 +33,12 @@ struct Watcher final : Machine {
     machine.release(value);
   }
   const HostTensor& look_at(Id value) {
-    return *(trace.values[value] = std::make_shared<HostTensor>(machine.read(value)));
+    HostTensor held = machine.read(value);
+    // A weight that has come back unchanged needs no second copy.
+    const auto input = given.find(value);
+    const bool is_unchanged = input != given.end() && *input->second == held;
+    return *(trace.values[value] =
+                 is_unchanged ? input->second : std::make_shared<HostTensor>(std::move(held)));
   }
 
   bool sees_all;
@@ -37,6 +46,7 @@ struct Watcher final : Machine {
   Trace& trace;
   /// In the order of their making, since the first that is spoilt may have spoilt the others.
   std::set<Id> live;
+  std::unordered_map<Id, Listed> given;
 };
 
 /// An engine is to blame for a lack of memory only if there is far more than the graph can need.
@@ -109,7 +119,14 @@ void trace_run(const Graph& graph, Machine& machine, const Measure& measure,
   trace.steps.back().refusal = refusal;
   measure(trace.steps.back());
   trace.ending.refusal = attempt(graph, [&] {
-    for (const Id value : watcher.live) watcher.look_at(value);
+    std::int64_t bytes = 0;
+    for (const Id value : watcher.live) bytes += graph.spec_of(value).bytes();
+    const bool releases_early = bytes > most_bytes_held_twice;
+    for (const Id value : watcher.live) {
+      watcher.look_at(value);
+      if (releases_early) machine.release(value);
+    }
+    if (releases_early) return;
     for (const Id value : watcher.live) machine.release(value);
   });
   measure(trace.ending);

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/formats/json.h"
+#include "common/tensor/read_only.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -151,7 +152,9 @@ std::string digest_of(const Case& test_case) {
   for (const Input& input : graph.inputs()) inputs[input.name] = &input;
   for (const auto& [name, input] : inputs) {
     digest.add(name + to_string(input->spec));
-    digest.add(input->values()->bytes());
+    const Listed values = input->values();
+    digest.add(values->bytes());
+    drop_pages(*values);
   }
   for (const Step& step : graph.steps()) {
     digest.add(fmt::format("{}={}({})", step.name, step.op, names_of(step.operands)));

@@ -6,7 +6,8 @@
 namespace lockstep::fuzz {
 
 /// A `file` is relative to `folder`. Throws InvalidArgument with the key and the cause.
-Case case_from_json(const Value& json, const std::string& folder = ".");
+Case case_from_json(const Value& json, const std::string& folder = ".",
+                    SizeLimits limits = SizeLimits::checked);
 Value case_to_json(const Case& test_case, const InputFiler& filer = {});
 /// Its known answers, under the names that its file uses. For a model, those are its outputs'.
 ByName<KnownAnswer> stated_answers(const Case& test_case);

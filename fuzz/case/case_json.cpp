@@ -23,11 +23,12 @@ Value answer_json(const KnownAnswer& answer) {
   return json;
 }
 
-Case graph_case_from(const Value& json, const std::string& folder, bool has_steps) {
+Case graph_case_from(const Value& json, const std::string& folder, bool has_steps,
+                     SizeLimits limits) {
   const JsonObject members = case_members(json);
   check_file_sizes(members, "expect", folder);
   Case read{members.get("name", std::string()), members.get("note", std::string()),
-            members.get("config", Dict()), graph_from_json(members, folder, has_steps)};
+            members.get("config", Dict()), graph_from_json(members, folder, has_steps, limits)};
   Expectations& expect = read.expect;
   expect.error = members.get("expect_error", false);
   members.for_each_named("expect", [&](const std::string& name, const Value& answer) {
@@ -47,9 +48,9 @@ Case graph_case_from(const Value& json, const std::string& folder, bool has_step
 
 }  // namespace
 
-Case case_from_json(const Value& json, const std::string& folder) {
+Case case_from_json(const Value& json, const std::string& folder, SizeLimits limits) {
   const Value* onnx = json.is<Dict>() ? json.as_dict().find("onnx") : nullptr;
-  if (onnx == nullptr) return graph_case_from(json, folder, true);
+  if (onnx == nullptr) return graph_case_from(json, folder, true, limits);
 
   Dict model = within("onnx", [&] { return onnx->as_dict(); });
   if (const Value* file = model.find("file"))
@@ -59,7 +60,7 @@ Case case_from_json(const Value& json, const std::string& folder) {
           "a case with ONNX nodes has no steps or outputs beside them");
   rest.erase("onnx");
   rest.set("steps", List());
-  Case read = graph_case_from(rest, folder, false);
+  Case read = graph_case_from(rest, folder, false, limits);
   read.model = std::make_shared<StatedModel>(StatedModel{std::move(model), read.graph.inputs()});
   return read;
 }

@@ -116,7 +116,7 @@ class Diagnosis {
       if (probe_.operands.optional(i) == nullptr) continue;
       Operand changed = probe_.operands[i];
       for (std::int64_t flat = 0; i < factors_ && flat < std::ssize(changed.values); ++flat)
-        changed.values[flat] = change(i, flat, changed.values[flat]);
+        changed.values.to_edit()[flat] = change(i, flat, changed.values[flat]);
       operands[i] = std::make_shared<Operand>(std::move(changed));
     }
     Operands in(std::move(operands));

@@ -90,7 +90,8 @@ OnnxModel::OnnxModel(const StatedModel& stated)
 
 ModelParts OnnxModel::without_functions() const {
   if (parts_.definition.functions.empty()) return parts_;
-  return {lowering::read_definition(exporting::without_functions(file_), {folder_of(file_)}),
+  return {lowering::read_definition(exporting::without_functions(file_),
+                                    lowering::DataFolders::of(file_)),
           parts_.inputs};
 }
 

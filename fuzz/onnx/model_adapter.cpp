@@ -15,6 +15,18 @@ constexpr std::string_view optimiser_setting = "optimiser";
 /// A script has its inputs in it.
 constexpr std::int64_t most_bytes_in_a_script = 1 << 16;
 
+/// From this size on, base64 and the copies that JSON makes take longer than the run.
+constexpr std::size_t least_raw_bytes = 1 << 20;
+
+std::uintmax_t external_bytes_of(const Definition& model) {
+  std::uintmax_t bytes = 0;
+  for (const std::string& file : model.files) {
+    std::error_code error;
+    if (const auto size = std::filesystem::file_size(file, error); !error) bytes += size;
+  }
+  return bytes;
+}
+
 Names outputs_of(const ModelParts& model) {
   return collect<std::string>(model.definition.body.outputs, &Port::name);
 }
@@ -178,14 +190,22 @@ Dict ModelAdapter::request_for(const Case& test_case, const ModelParts& parts,
        })}};
 }
 
-Dict ModelAdapter::whole_model(const Names& outputs) const {
+ModelAdapter::SentModel ModelAdapter::whole_model(const Names& outputs) const {
   const std::string& file = model_->file();
-  if (file.empty()) return {{"model", to_base64(model_->serialised(model_->parts()))}};
+  if (file.empty()) return {model_->serialised(model_->parts())};
   const auto more = std::span(outputs).subspan(model_->parts().definition.body.outputs.size());
-  if (more.empty()) return {{"file", std::filesystem::absolute(file).string()}};
+  if (more.empty()) return {.members = {{"file", std::filesystem::absolute(file).string()}}};
   const auto ports =
       collect<Port>(more, [&](const std::string& name) { return model_->port_for(name); });
-  return {{"model", to_base64(exporting::with_outputs(file, ports))}};
+  using enum exporting::ExternalData;
+  const bool finds_data = model_support()->external_data;
+  if (!finds_data && external_bytes_of(model_->parts().definition) > INT32_MAX) {
+    throw Refused(Refusal::Reason::unsupported,
+                  "the model is above 2 GiB, and its adapter does not declare external_data");
+  }
+  auto [bytes, folder] =
+      exporting::with_outputs(file, ports, finds_data ? left_in_files : taken_in);
+  return {std::move(bytes), folder.empty() ? Dict() : Dict{{"folder", folder}}};
 }
 
 ModelParts ModelAdapter::cut_for(const Case& part) {
@@ -203,16 +223,23 @@ ModelParts ModelAdapter::cut_for(const Case& part) {
 }
 
 ModelAdapter::Reply ModelAdapter::send(const Case& test_case, const ModelParts& parts,
-                                       const Names& outputs, const Dict& more) {
+                                       const Names& outputs, const SentModel& model) {
   Adapter& adapter = adapter_->running();
   Reply reply;
   reply.refusal = attempt([&] {
-    const Dict request = Dict{{"call", "model"}, {"seconds", 0}}.overlaid(more).overlaid(
-        request_for(test_case, parts, outputs));
+    Dict request = Dict{{"call", "model"}, {"seconds", 0}}
+                       .overlaid(model.members)
+                       .overlaid(request_for(test_case, parts, outputs));
+    const bool is_raw = model_support()->raw_bytes && model.bytes.size() >= least_raw_bytes;
+    if (is_raw) {
+      request.set("model_bytes", model.bytes.size());
+    } else if (!model.bytes.empty()) {
+      request.set("model", to_base64(model.bytes));
+    }
     std::int64_t bytes = 0;
     for (const std::string& name : outputs)
       bytes += 2 * model_->reference()->graph.spec_of(model_->value(name).value).bytes();
-    const Dict json = adapter.ask(request, 4 * bytes);
+    const Dict json = adapter.ask(request, 4 * bytes, is_raw ? model.bytes : std::string_view());
     adapter.read_reply(request, [&] {
       if (const Value* error = json.find("error")) {
         const auto [reason, message] = refusal_from(error->as_dict());
@@ -236,9 +263,9 @@ ModelAdapter::Reply ModelAdapter::send(const Case& test_case, const ModelParts& 
 ModelAdapter::Reply ModelAdapter::run_model(const Case& test_case, double seconds,
                                             const std::string& bytes) {
   const ModelParts& parts = model_of(test_case).parts();
-  const Dict model =
-      bytes.empty() ? whole_model(outputs_of(parts)) : Dict{{"model", to_base64(bytes)}};
-  return send(test_case, parts, outputs_of(parts), model.overlaid({{"seconds", seconds}}));
+  SentModel model = bytes.empty() ? whole_model(outputs_of(parts)) : SentModel{bytes};
+  model.members.set("seconds", seconds);
+  return send(test_case, parts, outputs_of(parts), model);
 }
 
 Trace ModelAdapter::run(const Case& test_case, const StepObserver& observer) {
@@ -269,8 +296,13 @@ Trace ModelAdapter::run(const Case& test_case, const StepObserver& observer) {
       if (kept.empty() || kept.contains(step.result)) wanted.push_back(step.name);
     }
   }
-  const Dict model =
-      is_part ? Dict{{"model", to_base64(model_->serialised(parts))}} : whole_model(wanted);
+  SentModel model;
+  try {
+    model = is_part ? SentModel{model_->serialised(parts)} : whole_model(wanted);
+  } catch (const Refused& error) {
+    trace.steps[0].refusal = {error.reason, error.what()};
+    return trace;
+  }
   observer(0);
   Reply reply = send(test_case, parts, wanted, model);
 

@@ -28,18 +28,24 @@ class ModelAdapter final : public AdapterBackend {
   Reply run_model(const Case& test_case, double seconds = 0, const std::string& bytes = "");
 
  private:
+  /// The bytes of a model, if it is not given by its path, and the members of its request.
+  struct SentModel {
+    std::string bytes;
+    Dict members;
+  };
+
   const OnnxModel& model_of(const Case& test_case);
   /// Why the engine is not to be given the model, or "".
   std::string objection(const Case& test_case);
   /// The members that every request has. `parts` has the inputs to send.
   Dict request_for(const Case& test_case, const ModelParts& parts, const Names& outputs);
-  /// The model with these outputs, as the member of a request.
-  Dict whole_model(const Names& outputs) const;
+  /// The model with these outputs. Throws Refused if that is too large to send.
+  SentModel whole_model(const Names& outputs) const;
   /// Only what the part's last step needs, with the part's inputs in the place of the model's
   /// values.
   ModelParts cut_for(const Case& part);
   Reply send(const Case& test_case, const ModelParts& parts, const Names& outputs,
-             const Dict& more);
+             const SentModel& model);
 
   /// The latest case's model, since a check runs one model many times.
   std::shared_ptr<const StatedModel> stated_;

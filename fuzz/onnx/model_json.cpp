@@ -145,12 +145,7 @@ Definition definition_from(const JsonObject& json, const Graph& tensors) {
 Definition definition_in(const std::string& path) {
   std::error_code unreadable;  // A pipe could keep the reader waiting for ever.
   require(!std::filesystem::is_other(path, unreadable), "{} is not a regular file", quote(path));
-  return decode_file(
-      path,
-      [&](std::string_view bytes) {
-        return lowering::read_definition(bytes, lowering::DataFolders::of(path));
-      },
-      INT32_MAX);
+  return lowering::load_definition(path);
 }
 
 /// Writes a model's bodies as JSON, and gathers their tensors.

@@ -18,12 +18,13 @@ std::array<double, 2> largest_sum_and_term(const Evaluation& step) {
   weights.ranges.clear();
   const auto largest_of = [](Operand& operand) {
     double largest = 0;
-    for (double& value : operand.values) largest = std::max(largest, value = std::abs(value));
+    for (double& value : operand.values.to_edit())
+      largest = std::max(largest, value = std::abs(value));
     return largest;
   };
   const double weight = largest_of(weights);
   const double term = largest_of(x) * weight;
-  std::ranges::fill(weights.values, weight);
+  std::ranges::fill(weights.values.to_edit(), weight);
   const Operands in({std::make_shared<Operand>(x), std::make_shared<Operand>(weights)});
   const Expected sums = step.entry.reference(in, step.options);
   double largest = term;

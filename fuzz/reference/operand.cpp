@@ -1,12 +1,15 @@
 #include <lockstep/operand.h>
 
+#include <mutex>
+
+#include "common/base/collect.h"
 #include "common/tensor/rounding.h"
 
 namespace lockstep::fuzz {
 namespace {
 
 void flush(Operand& operand, double below) {
-  for (double& value : operand.values) {
+  for (double& value : operand.values.to_edit()) {
     if (std::abs(value) < below) value = std::copysign(0.0, value);
   }
   for (Allowed& range : operand.ranges) {
@@ -26,17 +29,43 @@ bool holds_exactly(FloatFormat format, const Operand& x) {
 
 }  // namespace
 
-Operand::Operand(const HostTensor& tensor, double flush_below)
-    : sizes(tensor.shape().begin(), tensor.shape().end()), dtype(tensor.dtype()) {
-  with_element_type(dtype, [&]<class T>(T) {
-    values.assign(tensor.values<T>().begin(), tensor.values<T>().end());
+struct Float64s::Shared {
+  std::shared_ptr<const std::byte> bytes;
+  std::once_flag once;
+  std::vector<double> widened;
+};
+
+Float64s::Float64s(const HostTensor& tensor) {
+  if (tensor.dtype() == DType::float32 && tensor.shared_bytes()) {
+    shared_ = std::make_shared<Shared>();
+    shared_->bytes = tensor.shared_bytes();
+    floats_ = tensor.values<float>();
+    return;
+  }
+  with_element_type(tensor.dtype(), [&]<class T>(T) {
+    own_.assign(tensor.values<T>().begin(), tensor.values<T>().end());
   });
+}
+
+Float64s::operator const std::vector<double>&() const {
+  if (!shared_) return own_;
+  std::call_once(shared_->once, [&] { shared_->widened.assign(floats_.begin(), floats_.end()); });
+  return shared_->widened;
+}
+
+std::vector<double>& Float64s::to_edit() {
+  if (shared_) own_.assign(floats_.begin(), floats_.end());
+  shared_.reset();
+  return own_;
+}
+
+Operand::Operand(const HostTensor& tensor, double flush_below)
+    : sizes(tensor.shape().begin(), tensor.shape().end()), dtype(tensor.dtype()), values(tensor) {
   if (flush_below > 0) flush(*this, flush_below);
 }
 
 Operand::Operand(const Index& extent, DType type, std::vector<Allowed> elements)
-    : sizes(extent), dtype(type), values(elements.size()) {
-  std::ranges::transform(elements, values.begin(), &Allowed::value);
+    : sizes(extent), dtype(type), values(collect<double>(elements, &Allowed::value)) {
   if (!std::ranges::all_of(elements, &Allowed::is_exact)) ranges = std::move(elements);
 }
 

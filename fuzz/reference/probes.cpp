@@ -2,6 +2,7 @@
 
 #include "common/base/numeric.h"
 #include "common/base/split_mix.h"
+#include "common/tensor/read_only.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -112,9 +113,16 @@ Probe probe_of(std::string_view words, const OperandSpecs& specs, const Values& 
             std::vector<Graph::Listed> operands(specs.size());
             for (std::size_t i = 0; i < specs.size(); ++i) {
               if (!specs[i]) continue;
-              HostTensor operand(*specs[i]);
-              for (float& value : operand.values<float>()) value = (i == 0 ? values : others)(rng);
-              if (i == 0) shaping(operand, rng);
+              const auto fill = [&](std::byte* into) {
+                std::generate_n(reinterpret_cast<float*>(into), specs[i]->shape.elements(),
+                                [&] { return (i == 0 ? values : others)(rng); });
+              };
+              HostTensor operand =
+                  i == 0 ? HostTensor(*specs[i]) : read_only_tensor(*specs[i], fill);
+              if (i == 0) {
+                fill(operand.bytes().data());
+                shaping(operand, rng);
+              }
               operands[i] = std::make_shared<const HostTensor>(std::move(operand));
             }
             return operands;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <future>
 
@@ -18,19 +19,27 @@ class ProductTable {
   };
   /// Writes the elements of one row of a matrix over zeros, from an array laid out as its operand.
   using RowReader = std::function<void(const double* from, std::int64_t row, double* into)>;
+  /// Where the elements of the right matrix lie in its operand.
+  struct Places {
+    std::int64_t first;
+    std::int64_t row_step;
+    std::int64_t column_step;
+  };
   struct Factor {
     explicit Factor(const Operand& x);
 
-    const double* values;
+    const Float64s* values;
     /// The largest magnitude that each element may have. Empty if the values are exact.
-    std::vector<double> reaches;
+    Float64s reaches;
   };
 
   /// The factors must outlive this.
   ProductTable(const Sizes& sizes, const std::array<Factor, 2>& factors, RowReader left,
-               const RowReader& right);
+               const Places& right);
   ~ProductTable() { is_abandoned_ = true; }
 
+  /// Computes all the sums now, and frees its copies of the right matrix.
+  void complete();
   /// Nothing where only the terms themselves can tell whether the sum is exact.
   std::optional<Sum> at(std::int64_t row, std::int64_t column);
 
@@ -56,7 +65,9 @@ class ProductTable {
 
   Sizes sizes_;
   std::int64_t width_;
-  const Factor* left_factor_;
+  const double* left_values_;
+  /// Null if the values are exact.
+  const double* left_reaches_;
   RowReader left_;
   Parts right_;
   bool right_is_whole_ = true;
@@ -67,26 +78,33 @@ class ProductTable {
   std::future<void> runner_ahead_;
 };
 
-/// Of a batch of products, the table that was last asked for.
+/// Of a batch of products, the sums of the one that was last asked for. A table needs several
+/// float64 copies of its right matrix, so a large matrix gets a table for each panel of its columns
+/// in turn.
 class ProductTables {
  public:
-  ProductTables(const ProductTable::Sizes& sizes, const Operands& in)
-      : sizes_(sizes), factors_{ProductTable::Factor(in[0]), ProductTable::Factor(in[1])} {}
+  struct Matrices {
+    ProductTable::RowReader left;
+    ProductTable::Places right;
+  };
 
-  /// `readers()` gives those of the left and the right matrix.
-  ProductTable& get(std::int64_t number, auto readers) {
-    if (!table_ || number != number_) {
-      const std::array<ProductTable::RowReader, 2> both = readers();
-      table_.emplace(sizes_, factors_, both[0], both[1]);
-    }
+  ProductTables(const ProductTable::Sizes& sizes, const Operands& in);
+
+  /// As `ProductTable::at`, in the product of that number. `matrices()` gives its Matrices.
+  std::optional<Sum> at(std::int64_t number, std::int64_t row, std::int64_t column, auto matrices) {
+    if (panels_.empty() || number != number_) start(matrices());
     number_ = number;
-    return *table_;
+    if (panel_columns_ == sizes_.columns) return panels_.front().at(row, column);
+    return panels_[column / panel_columns_].at(row, column % panel_columns_);
   }
 
  private:
+  void start(const Matrices& matrices);
+
   ProductTable::Sizes sizes_;
+  std::int64_t panel_columns_;
   std::array<ProductTable::Factor, 2> factors_;
-  std::optional<ProductTable> table_;
+  std::deque<ProductTable> panels_;
   std::int64_t number_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #include "fuzz/reference/propagation.h"
 
+#include <cfloat>
+
 #include "fuzz/reference/truth.h"
 
 namespace lockstep::fuzz {
@@ -26,6 +28,17 @@ Allowed once_stored(const Allowed& x, const ErrorModel& model) {
     stored.include(x.high + unit * std::abs(x.high));
   }
   return stored;
+}
+
+/// Whether an engine must hold each element of an input just as it is given. Ranges would then say
+/// no more than the values do, and take ten times their memory.
+bool is_held_exactly(const Evaluation& copy, const ErrorModel& model) {
+  const auto is_ordinary = [](double x) {
+    return x == 0 || (std::abs(x) >= FLT_MIN && std::abs(x) <= FLT_MAX);
+  };
+  return model.arithmetic.operands == FloatFormat::float32 &&
+         model.arithmetic.results == FloatFormat::float32 && ErrorBound(model, copy).is_strict() &&
+         std::ranges::all_of(copy.operands[0].values, is_ordinary);
 }
 
 /// Whether it is a product of an operand that could mostly be anything.
@@ -151,7 +164,10 @@ std::shared_ptr<const Operand> Propagation::ranges_of(Id value) {
   }
   // An engine that rewrites a model has no such constant, as it belongs to our lowering.
   if (rewriting_) return ranges = std::make_shared<Operand>(*input.values());
-  return ranges = allowed_by(copy_of(*input.values()), {promises_, ""}, value);
+  const Evaluation copy = copy_of(*input.values());
+  const ErrorModel model(promises_, "");
+  return ranges = is_held_exactly(copy, model) ? std::make_shared<Operand>(copy.operands[0])
+                                               : allowed_by(copy, model, value);
 }
 
 Evaluation Propagation::evaluation_of(const Step& step) {

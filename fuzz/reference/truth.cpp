@@ -5,9 +5,9 @@ namespace lockstep::fuzz {
 Operand true_result(const OpEntry& entry, const Operands& operands, const std::any& options) {
   const Expected expected = entry.reference(operands, options);
   Operand result(expected.sizes, expected.dtype, {});
-  result.values.reserve(expected.sizes.product());
-  for_each_index(expected.sizes,
-                 [&](const Index& at) { result.values.push_back(expected.at(at).value); });
+  std::vector<double>& values = result.values.to_edit();
+  values.reserve(expected.sizes.product());
+  for_each_index(expected.sizes, [&](const Index& at) { values.push_back(expected.at(at).value); });
   return result;
 }
 

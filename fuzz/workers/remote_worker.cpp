@@ -15,6 +15,7 @@
 
 #include "common/base/text.h"
 #include "common/formats/json.h"
+#include "common/tensor/read_only.h"
 #include "fuzz/backends/process.h"
 #include "fuzz/backends/tracing.h"
 #include "fuzz/case/case_files.h"
@@ -48,21 +49,28 @@ struct Heartbeat {
   std::atomic<std::uint64_t> beats;
 };
 
-/// Sends a line of JSON, and then each listed input as a .npy file, which keeps every bit.
+/// Sends a line of JSON, and then each listed input as a .npy file, which keeps every bit. The
+/// other end maps a mapped input from its file.
 bool send(Channel& channel, const Message& message) {
   Dict head{{"body", message.body}};
   std::string files;
   std::vector<Dict::Entry> lengths;
+  ByName<FilePlace> places;
   const InputFiler filer = [&](const std::string& name, const HostTensor& values) {
-    const std::string file = encode_npy(values);
-    files += file;
-    lengths.emplace_back(name, file.size());
+    if (const std::optional<FilePlace> place = file_place_of(values)) {
+      places[name] = *place;
+    } else {
+      const std::string file = encode_npy(values);
+      files += file;
+      lengths.emplace_back(name, file.size());
+    }
     return Dict{{"fill", 0}};
   };
   if (const std::optional<Case>& test_case = message.test_case) {
     head.set("case", case_to_json(*test_case, filer));
     head.set("is_network", test_case->is_network);
   }
+  head.set("places", encode(places));
   head.set("lengths", Dict(std::move(lengths)));
   return channel.send(compact_json(head) + "\n") && channel.send(files);
 }
@@ -75,13 +83,21 @@ std::optional<Message> receive(Channel& channel, const Channel::Idle& idle = {})
   Message message{head.at("body").as_dict()};
   if (head.find("case") == nullptr) return message;
 
-  Graph& graph = message.test_case.emplace(case_from_json(head.at("case"))).graph;
+  Graph& graph =
+      message.test_case.emplace(case_from_json(head.at("case"), ".", SizeLimits::waived)).graph;
   message.test_case->is_network = head.at("is_network").as_bool();
   std::vector<Input> inputs = graph.inputs();
   for (const auto& [name, length] : head.at("lengths").as_dict()) {
     const std::optional<std::string> file = channel.receive(length.as_integer(), idle);
     if (!file) return std::nullopt;
-    inputs.at(graph.id_of(name)).source = std::make_shared<const HostTensor>(decode_npy(*file));
+    inputs.at(graph.id_of(name)).source =
+        read_only(std::make_shared<const HostTensor>(decode_npy(*file)));
+  }
+  for (const auto& [name, place] : decode<ByName<FilePlace>>(head.at("places"))) {
+    Input& input = inputs.at(graph.id_of(name));
+    std::optional<HostTensor> values = map_tensor(input.spec, place);
+    require(values.has_value(), "cannot map {} from {} again", quote(name), quote(place.path));
+    input.source = std::make_shared<const HostTensor>(std::move(*values));
   }
   graph = {inputs, graph.steps(), graph.outputs()};
   if (auto& model = message.test_case->model)

@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "common/formats/other_models.h"
 #include "fuzz/backends/engine_backend.h"
 #include "tools/bench/measure.h"
 #include "tools/cli/commands.h"
@@ -31,6 +32,7 @@ std::vector<bench::Workload> chosen_workloads(const std::vector<std::string>& na
     if (is_model(name)) return workload_of(name, options);
     const auto found = std::ranges::find(all, name, &bench::Workload::name);
     if (found != all.end()) return *found;
+    refuse_other_model_formats(name);
     throw InvalidArgument(unknown_name("workload", name, all, &bench::Workload::name));
   });
 }

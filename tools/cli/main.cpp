@@ -56,7 +56,8 @@ void add_model_inputs(CLI::App& line, ModelOptions& model) {
   const std::vector<CLI::Option*> options{
       add_list(line, "--input", model.files,
                "An input of a model, as NAME=FILE: .npy, .npz, .safetensors, .pb, .png or .jpg"),
-      add_list(line, "--shape", model.shapes, "The shape of a random input, as NAME=1,3,224,224"),
+      add_list(line, "--shape", model.shapes,
+               "The shape of a random input, as NAME=1,3,224,224; or a named axis, as batch=1"),
       line.add_option("--seed", model.seed, "The seed of random inputs (default: 1)"),
       line.add_option("--resize", model.resize,
                       "A picture's size, as HEIGHT,WIDTH (default: the model's)")

@@ -5,6 +5,7 @@
 #include <lockstep/npy.h>
 
 #include "common/base/files.h"
+#include "common/tensor/read_only.h"
 #include "fuzz/onnx/model.h"
 #include "tools/cli/engines.h"
 #include "tools/cli/models.h"
@@ -37,6 +38,10 @@ fuzz::LoadedCase case_of(ImportedModel model, std::string name, const std::strin
   if (const auto& overflow = model.dry_run().overflow) {
     loaded.unchecked.push_back("in float16 the outputs are lost, as " + *overflow +
                                ": keep that node in float32, or give other inputs");
+  }
+  // A worker maps the weights for itself.
+  for (const Graph::Input& input : model.graph.inputs()) {
+    if (input.is_constant) drop_pages(*input.values());
   }
   return loaded;
 }

@@ -148,6 +148,87 @@ std::string shape_option_for(const Port& port) {
   return "--shape " + shell_word(port.name + "=" + sizes);
 }
 
+/// The names of the inputs' dynamic axes.
+std::set<std::string> axis_names_in(const std::vector<Port>& ports) {
+  std::set<std::string> names;
+  for (const Port& port : ports) {
+    for (const Port::Axis& axis : port.axes.value_or(std::vector<Port::Axis>())) {
+      if (!axis.size && !axis.name.empty()) names.insert(axis.name);
+    }
+  }
+  return names;
+}
+
+/// What the --shape options say.
+struct StatedShapes {
+  StatedShapes(const std::vector<std::string>& words, const std::vector<Port>& ports) {
+    const std::set<std::string> axis_names = axis_names_in(ports);
+    for (const std::string& word : words) {
+      const std::size_t equals = word.rfind('=');
+      const std::string name = word.substr(0, equals);
+      if (equals == std::string::npos || std::ranges::count(ports, name, &Port::name) > 0) {
+        const Assignment shape(word, ports);
+        of_inputs[shape.port_among(ports).name] = shape_from(shape.value);
+        continue;
+      }
+      if (!axis_names.contains(name)) {
+        throw InvalidArgument(
+            unknown_name("input", name, ports, &Port::name) +
+            (axis_names.empty() ? "" : "; the named axes are " + printable(join(axis_names))));
+      }
+      const Shape size = shape_from(word.substr(equals + 1));
+      require(size.rank() == 1, "{} is an axis, so --shape gives it one size, not {}", quote(name),
+              quote(word.substr(equals + 1)));
+      require(of_axes.try_emplace(name, size[0]).first->second == size[0],
+              "--shape gives the axis {} two sizes", quote(name));
+    }
+  }
+
+  /// The port with the stated size on each of its named axes.
+  Port bound(Port port) const {
+    for (std::size_t i = 0; port.axes && i < port.axes->size(); ++i) {
+      Port::Axis& axis = (*port.axes)[i];
+      if (!axis.size && of_axes.contains(axis.name)) axis.size = of_axes.at(axis.name);
+    }
+    return port;
+  }
+
+  /// Throws InvalidArgument if an input's own shape has another size on a named axis.
+  void check_axes(const Port& port, const Shape& shape) const {
+    if (!port.axes || std::ssize(*port.axes) != shape.rank()) return;  // The import refuses that.
+    for (int i = 0; const Port::Axis& axis : *port.axes) {
+      const std::int64_t size = shape[i++];
+      if (axis.size || !of_axes.contains(axis.name)) continue;
+      require(size == of_axes.at(axis.name),
+              "--shape gives the axis {} the size {}, but the input {} has {} there",
+              quote(axis.name), of_axes.at(axis.name), quote(port.name), size);
+    }
+  }
+
+  std::map<std::string, Shape> of_inputs;
+  std::map<std::string, std::int64_t> of_axes;
+};
+
+/// The options that would give these inputs their shapes. Several inputs mostly share a few axes.
+std::string shape_options_for(const std::vector<Port>& open, const std::vector<Port>& all) {
+  const auto can_be_bound = [&](const Port::Axis& axis) {
+    return axis.size ||
+           (!axis.name.empty() && std::ranges::count(all, axis.name, &Port::name) == 0);
+  };
+  std::vector<Port> by_axes;
+  std::vector<std::string> options;
+  for (const Port& port : open) {
+    if (open.size() > 1 && port.axes && std::ranges::all_of(*port.axes, can_be_bound)) {
+      by_axes.push_back(port);
+    } else {
+      options.push_back(shape_option_for(port));
+    }
+  }
+  for (const std::string& name : axis_names_in(by_axes))
+    options.push_back("--shape " + shell_word(name + "=1"));
+  return join(options, " ");
+}
+
 /// Integers are 0 or 1, which suits an index, a mask and a token alike.
 Graph::Input random_input(const Port& port, const Shape& shape, std::int64_t seed) {
   const DType dtype = dtype_for(port.type);
@@ -204,30 +285,34 @@ std::vector<Graph::Input> ModelOptions::inputs_for(const Model& model) const {
           "--resize, --pixel-mean, --pixel-scale, --layout and --bgr are for a picture, and no "
           "--input is one");
 
-  std::map<std::string, Shape> stated;
-  for (const std::string& word : shapes) {
-    const Assignment shape(word, ports);
-    const std::string& name = shape.port_among(ports).name;
+  const StatedShapes stated(shapes, ports);
+  for (const auto& [name, shape] : stated.of_inputs) {
     require(!is_given(name), "the input {} has its shape from its file, so it takes no --shape",
             quote(name));
-    stated[name] = shape_from(shape.value);
   }
 
   std::vector<std::string> random;
-  std::vector<std::string> open;
-  std::vector<std::string> advice;
+  std::vector<Port> open;
   for (const Port& port : ports) {
-    if (is_given(port.name)) continue;
-    if (const auto shape = stated.contains(port.name) ? stated[port.name] : port.fixed_shape()) {
+    if (!is_given(port.name)) {
+      const std::optional<Shape> shape = stated.of_inputs.contains(port.name)
+                                             ? stated.of_inputs.at(port.name)
+                                             : stated.bound(port).fixed_shape();
+      if (!shape) {
+        open.push_back(stated.bound(port));
+        continue;
+      }
       inputs.push_back(random_input(port, *shape, seed + std::ssize(random)));
       random.push_back(quote(port.name));
-    } else {
-      open.push_back(quote(port.name) + " is " + to_string(port));
-      advice.push_back(shape_option_for(port));
     }
+    stated.check_axes(port, std::ranges::find(inputs, port.name, &Graph::Input::name)->spec.shape);
   }
+  const auto describe = [](const Port& port) {
+    return quote(port.name) + " is " + to_string(port);
+  };
   require(open.empty(), "the input {}; give --input, or the sizes that you want, as in: {}",
-          printable(join(open, ", and ")), printable(join(advice, " ")));
+          printable(join(collect<std::string>(open, describe), ", and ")),
+          printable(shape_options_for(open, ports)));
   if (!random.empty())
     complain(std::array{fmt::format("note: with no --input, {} gets random values of --seed {}",
                                     join(random), seed)});

@@ -25,7 +25,7 @@ lockstep_tests(library
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
 lockstep_tests(model END_TO_END
-  SOURCES inconclusive_test.cpp input_files_test.cpp model_command_test.cpp
+  SOURCES inconclusive_test.cpp input_files_test.cpp large_models_test.cpp model_command_test.cpp
   model_export_test.cpp model_files_test.cpp model_numbers_test.cpp model_test.cpp
   output_files_test.cpp precision_test.cpp
   LIBRARIES lockstep_campaigns lockstep::cpu lockstep::gl lockstep::onnx onnx_proto protobuf)

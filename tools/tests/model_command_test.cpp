@@ -76,6 +76,51 @@ TEST_F(ModelCli, SaysWhatToTypeForADynamicAxisAndAllThatItLacks) {
   EXPECT_THAT(out, HasSubstr("NonZero"));
 }
 
+TEST_F(ModelCli, BindsANamedAxisInAllInputs) {
+  folder.write("m.onnx",
+               model_bytes(port("input", "a", FLOAT, {-1, 2}) + port("input", "b", FLOAT, {-1, 1}) +
+                           port("output", "y", FLOAT, {-1, 2}) + node("Add", {"a", "b"}, "y")));
+  const std::string run = "run m.onnx --engine cpu --out o ";
+  ASSERT_EQ(lockstep(run + "--shape N=5"), 0) << err;
+  EXPECT_EQ(load_npy(folder / "o/output_0.npy").shape(), (Shape{5, 2}));
+  save_npy(folder / "a.npy", counting({3, 2}));
+  EXPECT_EQ(lockstep(run + "--shape N=3 --input a=a.npy"), 0) << err;
+
+  for (const auto& [options, message] : std::map<std::string, std::string>{
+           {"", "as in: --shape N=1"},
+           {"--shape N=4 --input a=a.npy", R"(the axis "N" the size 4, but the input "a" has 3)"},
+           {"--shape N=4 --shape b=1,1", R"(the input "b" has 1)"},
+           {"--shape N=4 --shape N=5", "two sizes"},
+           {"--shape N=4,2", "gives it one size"},
+           {"--shape N=-1", "-1"},
+           {"--shape batch=1", "the named axes are N"}}) {
+    EXPECT_EQ(lockstep(run + options), 2) << options;
+    EXPECT_THAT(err, HasSubstr(message));
+  }
+}
+
+TEST_F(ModelCli, SaysWhatAModelInAnotherFormatIs) {
+  using namespace std::string_literals;
+  const std::string tflite = "\x1c\0\0\0TFL3\0\0\x12\0"s;
+  folder.write("m.tflite", tflite);
+  for (const char* command : {"check", "info", "bench", "run --engine cpu --out o", "precision",
+                              "shrink --out s.json", "diff m.tflite"}) {
+    EXPECT_EQ(lockstep(command + " m.tflite"s), 2) << command;
+    EXPECT_THAT(err, HasSubstr("m.tflite: this is a TensorFlow Lite model")) << command;
+  }
+  for (const auto& [file, bytes, message] : std::vector<std::array<std::string, 3>>{
+           {"renamed.onnx", tflite, "this is a TensorFlow Lite model"},
+           {"m.ort", "\x14\0\0\0ORTM\0\0"s, "this is a model in ONNX Runtime's own ORT format"},
+           {"m.bin", "PK\3\4\0\0m/data.pkl"s, "this is a PyTorch file"},
+           {"m.pt", "\x80\x04\0\0"s, "by its name this is a PyTorch file"}}) {
+    folder.write(file, bytes);
+    EXPECT_EQ(lockstep("check --engines cpu " + file), 2);
+    EXPECT_THAT(err, HasSubstr(message));
+  }
+  write_case("case.pt");
+  EXPECT_EQ(lockstep("check case.pt --engines cpu"), 0) << err;
+}
+
 TEST_F(ModelCli, WritesOutputsInTheirDeclaredTypes) {
   folder.write("m.onnx",
                model_bytes(port("input", "x", HALF, {2}) + port("output", "at", INT64, {1}) +

@@ -68,6 +68,19 @@ class WholeModels(unittest.TestCase):
         self.assertEqual((finding["op"], finding["kind"]), ("MatMul", "value"))
         return finding["message"]
 
+    def test_external_data_and_large_probes_reach_any_adapter(self):
+        weights = np.random.default_rng(1).normal(size=(512, 600)).astype("float32") / 20
+        nodes = [helper.make_node("MatMul", "xw", "a"), helper.make_node("Tanh", "a", "y")]
+        x = helper.make_tensor_value_info("x", 1, [2, 512])
+        y = helper.make_tensor_value_info("y", 1, [2, 600])
+        graph = helper.make_graph(nodes, "g", [x], [y], [numpy_helper.from_array(weights, "w")])
+        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+        (self.folder / "sub").mkdir()
+        onnx.save(model, self.folder / "sub/m.onnx", save_as_external_data=True, location="w.data")
+        # Only the first of these declares `external_data` and `raw_bytes`.
+        for engine in ("onnxruntime", planted("none")):
+            self.lockstep(0, "check", "sub/m.onnx", "--strict", "--engines", engine)
+
     def only_finding(self, fault, *more):
         self.write_network()
         (finding,) = self.lockstep(1, "check", "net.onnx", *more, "--engines", planted(fault))[

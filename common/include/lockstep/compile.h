@@ -23,6 +23,10 @@ struct CompileOptions {
   /// Values that are never live together share memory.
   bool plan_memory = true;
 
+  /// The most bytes of constants that the CPU engine keeps packed. It packs the others anew in each
+  /// call, which takes longer and gives the same bits. This is no pass, and `--set` lacks it.
+  std::int64_t packed_bytes = INT64_MAX;
+
   LOCKSTEP_FIELDS(fold_batch_norms, change_layout, merge_moves, fold_constants, fuse_chains,
                   fuse_products, pack_weights, plan_memory)
 };

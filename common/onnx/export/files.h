@@ -8,11 +8,20 @@ namespace lockstep::exporting {
 
 std::string serialised(const lowering::Body& body, std::int64_t opset);
 
-// These two read the model at `path`, take its external data in, and may throw FileError too.
+struct EditedModel {
+  std::string bytes;
+  /// The absolute path that the locations of its external data start from, or "" if it has none.
+  std::string data_folder;
+};
 
-/// With these outputs after its own, and nothing else changed.
-std::string with_outputs(const std::string& path, const std::vector<Port>& outputs);
-/// With its functions' nodes in the place of their calls.
+enum class ExternalData : std::uint8_t { taken_in, left_in_files };
+
+// These two read the model at `path`, and may throw FileError too.
+
+/// With these outputs after its own.
+EditedModel with_outputs(const std::string& path, const std::vector<Port>& outputs,
+                         ExternalData data);
+/// With its functions' nodes in the place of their calls. Its external data stays where it is.
 std::string without_functions(const std::string& path);
 
 }  // namespace lockstep::exporting

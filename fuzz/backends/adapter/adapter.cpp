@@ -87,10 +87,10 @@ Dict Adapter::settings_for(const Case& test_case) const {
   }
 }
 
-Dict Adapter::ask(const Dict& request, std::int64_t data_bytes) {
+Dict Adapter::ask(const Dict& request, std::int64_t data_bytes, std::string_view raw) {
   // Before and after: to take no stray line for a reply, and to blame the call that caused it.
   expect_silence();
-  Dict reply = exchange(request, data_bytes);
+  Dict reply = exchange(request, data_bytes, raw);
   expect_silence();
   return reply;
 }
@@ -111,9 +111,10 @@ void Adapter::expect_silence() {
             quote(surplus.substr(0, surplus.find('\n'))));
 }
 
-Dict Adapter::exchange(const Dict& request, std::int64_t data_bytes) {
+Dict Adapter::exchange(const Dict& request, std::int64_t data_bytes, std::string_view raw) {
   Channel& channel = process_->channel();
   channel.send(compact_json(request) + "\n");
+  channel.send(raw);
   // A child of it may keep its output open.
   const auto watch = [&] {
     if (process_->has_ended()) give_up("the adapter died: " + process_->end());

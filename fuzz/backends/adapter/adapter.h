@@ -22,14 +22,15 @@ class Adapter {
   bool is_running() const { return process_.has_value(); }
   /// Starts the process again, if it has died.
   Adapter& running();
-  /// A reply may be as long as a tensor of `data_bytes` needs, and a good deal more.
-  Dict ask(const Dict& request, std::int64_t data_bytes = 0);
+  /// A reply may be as long as a tensor of `data_bytes` needs, and a good deal more. `raw` follows
+  /// the request's line.
+  Dict ask(const Dict& request, std::int64_t data_bytes = 0, std::string_view raw = {});
   /// Calls `read`, and gives up on the reply to `request` if that throws InvalidArgument.
   void read_reply(const Dict& request, const std::function<void()>& read);
 
  private:
   Declaration start();
-  Dict exchange(const Dict& request, std::int64_t data_bytes);
+  Dict exchange(const Dict& request, std::int64_t data_bytes, std::string_view raw = {});
   void expect_silence();
   /// Ends the process, and throws.
   [[noreturn]] void give_up(const std::string& cause);

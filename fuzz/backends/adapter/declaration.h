@@ -44,13 +44,17 @@ struct ModelSupport {
   double rtol = 0;
   /// Whether it can run a model without its optimiser.
   bool optimiser = false;
+  /// Whether a large model may follow its request as raw bytes, and not within it as base64.
+  bool raw_bytes = false;
+  /// Whether a model that comes as bytes may leave its external data in a folder.
+  bool external_data = false;
 
   bool has_op(const std::string& op) const { return !ops || std::ranges::count(*ops, op) > 0; }
   bool has_type(std::string_view type) const {
     return !types || std::ranges::count(*types, type) > 0;
   }
 
-  LOCKSTEP_FIELDS(opsets, ops, types, rtol, optimiser)
+  LOCKSTEP_FIELDS(opsets, ops, types, rtol, optimiser, raw_bytes, external_data)
 };
 
 struct OpSupport {

@@ -86,6 +86,63 @@ inline Index broadcast_sizes(const Index& a, const Index& b) {
   return sizes;
 }
 
+/// Reads as a `std::vector<double>`. The floats of a tensor with shared bytes stay where they are,
+/// and each is widened as it is read, so a large weight needs no copy of twice its size.
+class Float64s {
+ public:
+  using value_type = double;
+
+  class Iterator {
+   public:
+    using iterator_category = std::forward_iterator_tag;
+    using value_type = double;
+    using difference_type = std::ptrdiff_t;
+    using pointer = const double*;
+    using reference = double;
+
+    Iterator() = default;
+    Iterator(const Float64s& all, std::size_t position) : all_(&all), position_(position) {}
+
+    double operator*() const { return (*all_)[position_]; }
+    Iterator& operator++() {
+      ++position_;
+      return *this;
+    }
+    Iterator operator++(int) { return {*all_, position_++}; }
+    bool operator==(const Iterator& other) const { return position_ == other.position_; }
+
+   private:
+    const Float64s* all_ = nullptr;
+    std::size_t position_ = 0;
+  };
+
+  Float64s(std::vector<double> values = {}) : own_(std::move(values)) {}
+  explicit Float64s(const HostTensor& tensor);
+
+  std::size_t size() const { return shared_ ? floats_.size() : own_.size(); }
+  bool empty() const { return size() == 0; }
+  double operator[](std::size_t flat) const { return shared_ ? floats_[flat] : own_[flat]; }
+  /// Throws std::out_of_range beyond the last.
+  double at(std::size_t flat) const {
+    return shared_ && flat < floats_.size() ? floats_[flat] : own_.at(flat);
+  }
+  Iterator begin() const { return {*this, 0}; }
+  Iterator end() const { return {*this, size()}; }
+
+  // Each of these widens all the values.
+
+  operator const std::vector<double>&() const;
+  const double* data() const { return static_cast<const std::vector<double>&>(*this).data(); }
+  std::vector<double>& to_edit();
+
+ private:
+  struct Shared;
+
+  std::vector<double> own_;
+  std::shared_ptr<Shared> shared_;
+  std::span<const float> floats_;
+};
+
 /// An operand's values in float64.
 struct Operand {
   /// Floats smaller than `flush_below` become zeros.
@@ -116,7 +173,7 @@ struct Operand {
   Index sizes;
   DType dtype;
   /// The true ones.
-  std::vector<double> values;
+  Float64s values;
   /// Empty if the engine had just those.
   std::vector<Allowed> ranges;
 };

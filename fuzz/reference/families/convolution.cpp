@@ -41,21 +41,19 @@ Expected conv2d(const Operands& in, const Conv2dOptions& options) {
   const Index sizes = sliding.output_sizes(w.sizes[3]);
   const Pixel outputs = sliding.order.pixel(sizes, 1);
   const ProductTable::Sizes extent{outputs.h * outputs.w, w.sizes.part(0, 3).product(), outputs.c};
-  const auto readers_for = [=](std::int64_t image) -> std::array<ProductTable::RowReader, 2> {
+  const auto matrices_for = [=](std::int64_t image) -> ProductTables::Matrices {
     return {[=](const double* from, std::int64_t pixel, double* into) {
               read_patch(from, sliding, {image, pixel / outputs.w, pixel % outputs.w, 0}, into);
             },
-            [=](const double* from, std::int64_t k, double* into) {
-              std::copy_n(from + k * outputs.c, outputs.c, into);
-            }};
+            {0, outputs.c, 1}};
   };
   const auto tables = options.groups == 1 ? tables_if_they_pay(extent, in) : nullptr;
 
   return fused(sizes, in, options, [=, &in, &w](const Index& at) {
     const Pixel out = sliding.order.pixel(at);
     if (tables) {
-      ProductTable& table = tables->get(out.n, [&] { return readers_for(out.n); });
-      if (const auto total = table.at(out.h * outputs.w + out.w, out.c))
+      if (const auto total = tables->at(out.n, out.h * outputs.w + out.w, out.c,
+                                        [&] { return matrices_for(out.n); }))
         return Products{*total, out.c};
     }
     const std::int64_t group = out.c / (w.sizes[3] / options.groups);

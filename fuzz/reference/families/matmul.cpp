@@ -19,17 +19,18 @@ Expected matmul(const Operands& in, const MatmulOptions& options) {
 
   const ProductTable::Sizes extent{a.rank() > 1 ? sizes[batch.rank()] : 1, a.sizes[a_inner],
                                    b.rank() > 1 ? sizes[-1] : 1};
-  const auto rows_of = [](const Operand& x, const Index& matrix, std::int64_t length,
-                          std::int64_t rows, bool transposed) {
-    const std::int64_t first = x.place_for(matrix.followed_by({0, 0}));
-    return ProductTable::RowReader([=](const double* from, std::int64_t row, double* into) {
-      for (std::int64_t i = 0; i < length; ++i)
-        into[i] = from[first + (transposed ? i * rows + row : row * length + i)];
-    });
+  const auto places_in = [](const Operand& x, const Index& matrix, std::int64_t rows,
+                            std::int64_t columns, bool transposed) -> ProductTable::Places {
+    return {x.place_for(matrix.followed_by({0, 0})), transposed ? 1 : columns,
+            transposed ? rows : 1};
   };
-  const auto readers_for = [=, &a, &b](const Index& matrix) {
-    return std::array{rows_of(a, matrix, extent.depth, extent.rows, options.transpose_a),
-                      rows_of(b, matrix, extent.columns, extent.depth, options.transpose_b)};
+  const auto matrices_for = [=, &a, &b](const Index& matrix) -> ProductTables::Matrices {
+    const auto left = places_in(a, matrix, extent.rows, extent.depth, options.transpose_a);
+    return {[=](const double* from, std::int64_t row, double* into) {
+              for (std::int64_t k = 0; k < extent.depth; ++k)
+                into[k] = from[left.first + row * left.row_step + k * left.column_step];
+            },
+            places_in(b, matrix, extent.depth, extent.columns, options.transpose_b)};
   };
 
   return fused(sizes, in, options,
@@ -39,9 +40,8 @@ Expected matmul(const Operands& in, const MatmulOptions& options) {
                  const std::int64_t column = b.rank() > 1 ? at[-1] : 0;
                  if (tables) {
                    const Index matrix = at.part(0, batch.rank());
-                   ProductTable& table =
-                       tables->get(flat_index(matrix, batch), [&] { return readers_for(matrix); });
-                   if (const auto total = table.at(row, column))
+                   if (const auto total = tables->at(flat_index(matrix, batch), row, column,
+                                                     [&] { return matrices_for(matrix); }))
                      return Products{*total, std::nullopt};
                  }
                  Index left = at.part(0, batch.rank()).followed_by({row, row});

@@ -27,6 +27,8 @@ LAST_OPSETS = {0: 15, 12: 17, 14: 18, 15: 19, 17: 20, 18: 21, 21: 22, 23: 23, 24
 EXACT = {"session.qdq_matmulnbits_accuracy_level": "1"}
 #: By default, sums of products of `uint8` and `int8` saturate on a processor without VNNI.
 UNSATURATED = {"session.x64quantprecision": "1"}
+#: Where a model that is given as bytes has its external data.
+DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 def provider_named(name: str) -> str:
@@ -70,6 +72,8 @@ def load(call: Call, provider: str) -> Run:
     for key, value in {**config_for(provider),
                        **({} if may_corrupt(call) else UNSATURATED)}.items():
         options.add_session_config_entry(key, value)
+    if call.folder:
+        options.add_session_config_entry(DATA_FOLDER, call.folder)
     try:
         session = ort.InferenceSession(call.model, options, [provider], enable_fallback=False)
     except NoKernel as error:
@@ -125,6 +129,8 @@ def main() -> None:
             "opsets": [7, max(last for since, last in LAST_OPSETS.items() if since <= minor)],
             "rtol": 2**-18,
             "optimiser": True,
+            "raw_bytes": True,
+            "external_data": minor >= 22,
         },
         "atol": 2**-20,
         "arithmetic": arithmetic_of(short_name),

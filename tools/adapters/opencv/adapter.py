@@ -100,7 +100,7 @@ def main() -> None:
         "name": ":".join(["opencv", *variant]),
         "device": f"OpenCV {cv2.__version__}, {which}",
         "model": f"OpenCV, {which}",
-        "models": {"opsets": [7, 24], "rtol": 2**-18, **classic},
+        "models": {"opsets": [7, 24], "rtol": 2**-18, "raw_bytes": True, **classic},
         "atol": 2**-20,
         # It has Winograd's F(6, 3).
         "arithmetic": {"transform_error": 2**-16},

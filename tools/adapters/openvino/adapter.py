@@ -75,7 +75,7 @@ def main() -> None:
         "name": "openvino" if device == "CPU" else f"openvino:{device.lower()}",
         "model": f"OpenVINO, {device}",
         "hardware": device.startswith(("GPU", "NPU")),
-        "models": {"opsets": [7, 24], "rtol": 2**-18},
+        "models": {"opsets": [7, 24], "rtol": 2**-18, "raw_bytes": True},
         "atol": 2**-20,
     }
     program = f"""{Path(c_api.__file__).read_text()}

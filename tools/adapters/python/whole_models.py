@@ -36,6 +36,8 @@ class Call:
     settings: Json
     optimise: bool
     is_benchmark: bool
+    #: The folder of the model's external data, for an adapter that declares `external_data`.
+    folder: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -67,7 +69,7 @@ def missing(what: str, remedy: str) -> NoReturn:
 
 def call_from(request: Json) -> Call:
     return Call(
-        request.get("file") or base64.b64decode(request.get("model", "")),
+        request.get("file") or request.get("raw") or base64.b64decode(request.get("model", "")),
         {
             each["name"]: np.frombuffer(base64.b64decode(each["data"]), each["dtype"])
             .reshape(each["shape"])
@@ -78,6 +80,7 @@ def call_from(request: Json) -> Call:
         request["settings"],
         request["optimise"],
         request.get("seconds", 0) > 0,
+        request.get("folder"),
     )
 
 
@@ -152,6 +155,9 @@ def serve(adapter: Adapter) -> None:
             sys.exit(os.waitstatus_to_exitcode(status))
         crash = {"kind": "crash", "message": signal.strsignal(os.WTERMSIG(status))}
         print(json.dumps({"error": crash}), file=replies, flush=True)
-    for line in sys.stdin:
-        print(json.dumps(answer(adapter, json.loads(line))), file=replies, flush=True)
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        if "model_bytes" in request:
+            request["raw"] = sys.stdin.buffer.read(request["model_bytes"])
+        print(json.dumps(answer(adapter, request)), file=replies, flush=True)
     os._exit(0)  # A broken engine may crash once more as it is unloaded.
