@@ -44,6 +44,10 @@ struct ModelSupport {
   double rtol = 0;
   /// Whether it can run a model without its optimiser.
   bool optimiser = false;
+  /// Whether a large model may follow its request as raw bytes, and not within it as base64.
+  bool raw_bytes = false;
+  /// Whether a model that comes as bytes may leave its external data in a folder.
+  bool external_data = false;
 
   /// Those that it has beside ONNX's own.
   Names domains;
@@ -59,7 +63,7 @@ struct ModelSupport {
     return !types || std::ranges::count(*types, type) > 0;
   }
 
-  LOCKSTEP_FIELDS(opsets, ops, types, rtol, optimiser, domains)
+  LOCKSTEP_FIELDS(opsets, ops, types, rtol, optimiser, raw_bytes, external_data, domains)
 };
 
 struct OpSupport {
