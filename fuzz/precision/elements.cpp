@@ -184,22 +184,30 @@ void round_all(std::span<float> values, const Rounding& rounding) {
   round_to(rounder_for(rounding), values);
 }
 
+std::optional<ValueRange> finite_range(const HostTensor& tensor) {
+  ValueRange seen{infinity, -infinity};
+  with_element_type(tensor.dtype(), [&]<class T>(T) {
+    for (const T element : tensor.values<T>()) {
+      const auto value = static_cast<double>(element);
+      if (std::isfinite(value)) seen = {std::min(seen.low, value), std::max(seen.high, value)};
+    }
+  });
+  return seen.low <= seen.high ? std::optional(seen) : std::nullopt;
+}
+
 RangeStats::RangeStats(const HostTensor& tensor, FloatFormat format) : smallest(infinity) {
   if (tensor.dtype() != DType::float32) return;
+  range = finite_range(tensor);
   const std::span<const float> values = tensor.values<float>();
   std::vector<float> held(values.begin(), values.end());
   round_all(held, {format});
-  ValueRange seen{infinity, -infinity};
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double value = values[i];
-    if (!std::isfinite(value)) continue;
-    seen = {std::min(seen.low, value), std::max(seen.high, value)};
-    if (value == 0) continue;
+    if (!std::isfinite(value) || value == 0) continue;
     smallest = std::min(smallest, std::abs(value));
     overflows += std::isinf(held[i]) ? 1 : 0;
     zeroed += held[i] == 0 ? 1 : 0;
   }
-  if (seen.low <= seen.high) range = seen;
 }
 
 std::optional<Tensor> with_narrow_sums(const Graph::Step& step, const std::vector<Tensor>& operands,

@@ -23,6 +23,9 @@ struct Rounding {
 void round_all(std::span<float> values, const Rounding& rounding);
 Tensor rounded(const Tensor& x, const Rounding& rounding);
 
+/// Of any dtype. Nothing if no element is finite.
+std::optional<ValueRange> finite_range(const HostTensor& tensor);
+
 /// What a format would make of some floats.
 struct RangeStats {
   RangeStats(const HostTensor& tensor, FloatFormat format);

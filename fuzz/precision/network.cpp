@@ -16,6 +16,15 @@ Network Network::of(const Graph& graph) {
   return network;
 }
 
+Network Network::with_graph(Graph edited, std::vector<Node> edited_nodes) const {
+  Network network{std::move(edited), std::move(edited_nodes)};
+  const auto renumbered = [&](Id id) { return network.graph.id_of(graph.name_of(id)); };
+  for (const auto& [id, name] : weights) network.weights[renumbered(id)] = name;
+  for (const auto& [id, name] : inputs) network.inputs[renumbered(id)] = name;
+  network.guards = collect<Id>(guards, renumbered);
+  return network;
+}
+
 Wiring::Wiring(const Network& sample, std::vector<NodePrecision>& nodes)
     : network(sample), maker(graph().value_count(), no_node), is_stored(graph().value_count()) {
   std::unordered_map<std::string, int> numbers;

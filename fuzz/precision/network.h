@@ -17,6 +17,8 @@ struct Network {
 
   /// Each step is a node, and each input a weight. Throws InvalidArgument for an invalid step.
   static Network of(const Graph& graph);
+  /// With an edited copy of its graph, in which each value still has its name.
+  Network with_graph(Graph edited, std::vector<Node> edited_nodes) const;
 
   /// It has outputs, and only steps that compute.
   Graph graph;
@@ -26,6 +28,8 @@ struct Network {
   /// and are never rounded.
   std::map<Id, std::string> weights;
   std::map<Id, std::string> inputs;
+  /// The outputs that are false where the inputs are invalid, as for an index out of range.
+  std::vector<Id> guards;
 };
 
 /// By node.

@@ -37,7 +37,8 @@ struct NodeStats : Symptoms {
 
 class Study {
  public:
-  Study(const std::vector<Network>& networks, const StudyOptions& options)
+  Study(const std::vector<Network>& networks, const std::vector<VariedSample>& variations,
+        const StudyOptions& options)
       : options_(options),
         mode_{{options.format},
               options.narrow_sums ? RoundingMode::Rounds::everywhere
@@ -50,10 +51,16 @@ class Study {
     // Twice, since a later sample may bring new nodes.
     for (const Network& network : networks) const Wiring numbering(network, nodes());
     for (const Network& network : networks) samples_.push_back({{network, nodes()}});
+    for (const VariedSample& varied : variations) {
+      Sample& sample = waiting_.emplace_back(Sample{{varied.network, nodes()}, &varied});
+      sample.outputs = runner_.run(sample.wiring, NodeSet(nodes().size()), {});
+      variations_.push_back(&sample);
+    }
     stats_.resize(nodes().size());
   }
 
   PrecisionRecord run() {
+    note_inputs();
     for (Sample& sample : samples_) survey(sample);
     const NodeSet narrow = verified_cure();
     NodeSet kept = free_nodes();
@@ -66,6 +73,7 @@ class Study {
       follow_errors(sample, narrow);
       try_wider_range(sample, kept);
     }
+    note_variations(narrow);
     explain(kept);
     count_bytes(samples_.front().wiring, narrow);
     return record_;
@@ -74,6 +82,7 @@ class Study {
  private:
   struct Sample {
     Wiring wiring;
+    const VariedSample* varied = nullptr;
     /// In `float32`.
     std::vector<HostTensor> outputs;
 
@@ -81,7 +90,7 @@ class Study {
       double error = 0;
       for (std::size_t i = 0; i < got.size(); ++i)
         keep_larger(error, relative_error(got[i], outputs[i]));
-      return error;
+      return varied != nullptr ? varied->counted(error) : error;
     }
   };
 
@@ -162,10 +171,14 @@ class Study {
     }
   }
 
+  /// An engine that rounds at every node, and one that fuses.
+  std::array<RoundingMode, 2> engine_models() const {
+    return {mode_, RoundingMode{mode_.rounding, RoundingMode::Rounds::at_borders}};
+  }
+
   bool holds(const NodeSet& narrow) {
     options_.on_progress(fmt::format("trying {} narrow nodes", std::ranges::count(narrow, true)));
-    for (const RoundingMode& mode :
-         {mode_, RoundingMode{mode_.rounding, RoundingMode::Rounds::at_borders}}) {
+    for (const RoundingMode& mode : engine_models()) {
       for (auto sample = samples_.begin(); sample != samples_.end(); ++sample) {
         if (sample->error_of(runner_.run(sample->wiring, narrow, mode)) <= options_.tolerance)
           continue;
@@ -193,23 +206,43 @@ class Study {
     return record_.verified_error <= options_.tolerance;
   }
 
-  NodeSet verified_cure() {
-    const double tolerance = options_.tolerance;
+  /// Makes a sample of the variation on which the cure fails worst. False if it fails on none.
+  bool adopt_counterexample(const NodeSet& narrow) {
+    options_.on_progress("trying the cure on other inputs");
+    auto worst = waiting_.end();
+    double worst_error = options_.tolerance;
+    for (auto sample = waiting_.begin(); sample != waiting_.end(); ++sample) {
+      for (const RoundingMode& mode : engine_models()) {
+        const double error = sample->error_of(runner_.run(sample->wiring, narrow, mode));
+        if (error > worst_error) std::tie(worst, worst_error) = std::tie(sample, error);
+      }
+    }
+    if (worst == waiting_.end()) return false;
+    survey(*worst);
+    samples_.splice(samples_.begin(), waiting_, worst);
+    return true;
+  }
+
+  /// With an `aim`, the expected error must be within that too.
+  NodeSet cure_for_samples(std::optional<double>& aim) {
     const std::vector<int> ranked = ranked_by_effect(free_nodes());
     NodeSet mild = free_nodes();
-    for (const int node : ranked) mild[node] = !(nodes()[node].effect > tolerance);
-    const auto cure_by = [&](const Holds& test) { return find_cure(ranked, nodes().size(), test); };
-
-    if (holds(free_nodes()) || holds(mild)) {
-      NodeSet narrow = cure_by([&](const NodeSet& tried) { return holds(tried); });
-      if (passes_verifier(narrow)) return narrow;
-    }
+    for (const int node : ranked) mild[node] = !(nodes()[node].effect > options_.tolerance);
     // Many small errors add up. Of the sets that are tried, some would hold by luck alone, and
     // not on an engine whose roundings fall differently.
-    for (double aim = tolerance;; aim /= 2) {
-      NodeSet narrow = cure_by(
-          [&](const NodeSet& tried) { return expected_error(tried) <= aim && holds(tried); });
-      if (passes_verifier(narrow) || aim < tolerance / 4) return narrow;
+    if (!aim && !holds(free_nodes()) && !holds(mild)) aim = options_.tolerance;
+    return find_cure(ranked, nodes().size(), [&](const NodeSet& tried) {
+      return (!aim || expected_error(tried) <= *aim) && holds(tried);
+    });
+  }
+
+  NodeSet verified_cure() {
+    const double tolerance = options_.tolerance;
+    for (std::optional<double> aim;;) {
+      NodeSet narrow = cure_for_samples(aim);
+      if (adopt_counterexample(narrow)) continue;
+      if (passes_verifier(narrow) || (aim && *aim < tolerance / 4)) return narrow;
+      aim = aim ? *aim / 2 : tolerance;
     }
   }
 
@@ -218,12 +251,45 @@ class Study {
     MixedRunner runner(options_.verifier);
     const RoundingMode for_real{mode_.rounding, RoundingMode::Rounds::in_storage};
     double error = 0;
-    for (const Sample& sample : samples_) {
-      const Sample there{sample.wiring,
-                         runner.run(sample.wiring, NodeSet(narrow.size()), for_real)};
-      keep_larger(error, there.error_of(runner.run(sample.wiring, narrow, for_real)));
+    for (const std::list<Sample>* list : {&samples_, &waiting_}) {
+      for (const Sample& sample : *list) {
+        const Sample there{sample.wiring, sample.varied,
+                           runner.run(sample.wiring, NodeSet(narrow.size()), for_real)};
+        keep_larger(error, there.error_of(runner.run(sample.wiring, narrow, for_real)));
+      }
     }
     return error;
+  }
+
+  void note_inputs() {
+    std::map<std::string, Listed> first_values;
+    for (const std::list<Sample>* list : {&samples_, &waiting_}) {
+      for (const Sample& sample : *list) {
+        for (const Input& input : sample.wiring.graph().inputs()) {
+          if (!sample.wiring.network.inputs.contains(input.id)) continue;
+          const Listed values = input.values();
+          const auto [first, is_new] = first_values.emplace(input.name, values);
+          if (is_new) record_.inputs.push_back({input.name, input.spec.dtype == DType::float32});
+          TriedInput& tried = *std::ranges::find(record_.inputs, input.name, &TriedInput::name);
+          tried.is_varied |= *values != *first->second;
+          widen(tried.values, finite_range(*values));
+        }
+      }
+    }
+  }
+
+  void note_variations(const NodeSet& narrow) {
+    for (const Sample* sample : variations_) {
+      const auto error_with = [&](const NodeSet& set) {
+        return sample->error_of(runner_.run(sample->wiring, set, mode_));
+      };
+      const double error = error_with(free_nodes());
+      const double when_mixed = narrow == free_nodes() ? error : error_with(narrow);
+      record_.variations.push_back(
+          {sample->varied->change, sample->varied->must_only_be_finite, error, when_mixed});
+      keep_larger(record_.error, error);
+      keep_larger(record_.error_when_mixed, when_mixed);
+    }
   }
 
   void follow_errors(const Sample& sample, const NodeSet& narrow) {
@@ -315,17 +381,23 @@ class Study {
   RoundingMode mode_;
   MixedRunner runner_;
   PrecisionRecord record_;
+  /// Those that are surveyed and searched on, and the variations that no cure has failed yet.
   std::list<Sample> samples_;
+  std::list<Sample> waiting_;
+  /// In either list.
+  std::vector<const Sample*> variations_;
   std::vector<NodeStats> stats_;
 };
 
 }  // namespace
 
-PrecisionRecord study_precision(const std::vector<Network>& samples, const StudyOptions& options) {
+PrecisionRecord study_precision(const std::vector<Network>& samples,
+                                const std::vector<VariedSample>& variations,
+                                const StudyOptions& options) {
   require(!samples.empty(), "there is no sample to study");
   require(options.tolerance > 0 && std::isfinite(options.tolerance),
           "the tolerance must be a number above 0");
-  return Study(samples, options).run();
+  return Study(samples, variations, options).run();
 }
 
 }  // namespace lockstep::fuzz

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/precision/network.h"
+#include "fuzz/precision/variations.h"
 
 namespace lockstep::fuzz {
 
@@ -17,8 +17,11 @@ struct StudyOptions {
   std::function<void(const std::string& stage)> on_progress = [](const std::string&) {};
 };
 
-/// Measures what the format does to each node, and finds the nodes to keep in `float32`.
-PrecisionRecord study_precision(const std::vector<Network>& samples, const StudyOptions& options);
+/// Measures what the format does to each node, and finds the nodes to keep in `float32` so that
+/// every sample and every variation holds.
+PrecisionRecord study_precision(const std::vector<Network>& samples,
+                                const std::vector<VariedSample>& variations,
+                                const StudyOptions& options);
 
 /// The most runs that one stage of a study spends on single nodes. A run takes as long as the
 /// network is large, so without this limit the time would grow with the square of that.

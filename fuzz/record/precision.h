@@ -17,7 +17,7 @@ struct ValueRange {
 };
 
 /// Each error is the largest in a tensor, as a share of its largest value, and the worst of all
-/// samples.
+/// samples, and of the variations that the cure had to be changed for.
 struct NodePrecision {
   std::string name;
   std::string op;
@@ -51,26 +51,67 @@ struct Footprint {
   LOCKSTEP_FIELDS(float32, mixed)
 };
 
+/// The values that one input had, in the samples and their variations.
+struct TriedInput {
+  std::string name;
+  bool is_float = false;
+  /// False if it had the same values throughout.
+  bool is_varied = false;
+  std::optional<ValueRange> values;
+
+  LOCKSTEP_FIELDS(name, is_float, is_varied, values)
+};
+
+struct TriedVariation {
+  /// What was done to the sample.
+  std::string change;
+  /// Its errors are then 0 or infinite.
+  bool must_only_be_finite = false;
+  double error = 0;
+  double error_when_mixed = 0;
+
+  LOCKSTEP_FIELDS(change, must_only_be_finite, error, error_when_mixed)
+};
+
+/// A run of the cure on an engine that computes more exactly than the study asked for.
+struct UnverifiedRun {
+  std::string device;
+  /// What it does, in words that follow its name.
+  std::string reason;
+  double error = 0;
+
+  LOCKSTEP_FIELDS(device, reason, error)
+};
+
 struct PrecisionRecord {
+  /// Whether no engine that ran the cure was beyond the tolerance.
+  bool holds_on_engine() const {
+    return (unverified ? unverified->error : verified_error.value_or(0)) <= tolerance;
+  }
+
   std::string name;
   FloatFormat format = FloatFormat::float16;
   bool narrow_sums = false;
   double tolerance = 0;
   std::int64_t samples = 0;
-  /// Of the outputs, against `float32`: with every node narrow, and with the cure.
+  std::vector<TriedInput> inputs;
+  std::vector<TriedVariation> variations;
+  /// Of the outputs, against `float32`, on all of those: with every node narrow, and with the cure.
   double error = 0;
   double error_when_mixed = 0;
   /// The same, from a run on an engine that really holds each value so.
   std::optional<double> verified_error;
   std::string verified_on;
+  std::optional<UnverifiedRun> unverified;
   Footprint weight_bytes;
   /// Of all the nodes' results together.
   Footprint value_bytes;
   std::vector<std::string> keep_float32;
   std::vector<NodePrecision> nodes;
 
-  LOCKSTEP_FIELDS(name, format, narrow_sums, tolerance, samples, error, error_when_mixed,
-                  verified_error, verified_on, weight_bytes, value_bytes, keep_float32, nodes)
+  LOCKSTEP_FIELDS(name, format, narrow_sums, tolerance, samples, inputs, variations, error,
+                  error_when_mixed, verified_error, verified_on, unverified, weight_bytes,
+                  value_bytes, keep_float32, nodes)
 };
 
 }  // namespace lockstep::fuzz

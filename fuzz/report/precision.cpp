@@ -1,8 +1,7 @@
 #include <cmath>
 #include <set>
 
-#include "common/base/codecs.h"
-#include "common/formats/json.h"
+#include "common/base/text.h"
 #include "fuzz/report/html_parts.h"
 
 namespace lockstep::fuzz {
@@ -25,19 +24,59 @@ std::string verdict_of(const PrecisionRecord& record) {
                    : fmt::format("keep {} of {} nodes in float32", kept, all);
 }
 
+std::string range_text(const std::optional<ValueRange>& range) {
+  return range ? rough_number(range->low) + " to " + rough_number(range->high) : "";
+}
+
+std::string count_text(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+/// Every integer input is listed, since its range is the likeliest to fall short of the real one.
+void add_what_was_tried(Facts& facts, const PrecisionRecord& record) {
+  constexpr int most_floats = 3;
+  facts.emplace_back(
+      "tried on", fmt::format("{} and {}, at no other shapes", count_text(record.samples, "sample"),
+                              count_text(std::ssize(record.variations), "variation")));
+  int floats = 0;
+  for (const TriedInput& input : record.inputs) {
+    if (!input.values || (input.is_float && ++floats > most_floats)) continue;
+    facts.emplace_back("", fmt::format("{} from {}{}", quote(input.name), range_text(input.values),
+                                       input.is_varied ? "" : ", only as given"));
+  }
+  if (floats > most_floats)
+    facts.emplace_back("", fmt::format("and {}, which --json lists",
+                                       count_text(floats - most_floats, "more float input")));
+}
+
+void add_worst_variations(Facts& facts, const PrecisionRecord& record) {
+  constexpr std::size_t most = 6;
+  std::vector<TriedVariation> failed = record.variations;
+  std::erase_if(failed, [&](const TriedVariation& each) { return each.error <= record.tolerance; });
+  std::ranges::stable_sort(failed, std::greater{}, &TriedVariation::error);
+  for (const TriedVariation& tried : std::span(failed).first(std::min(failed.size(), most)))
+    facts.emplace_back("", fmt::format("{} with {}", error_text(tried.error), tried.change));
+}
+
 Facts facts_of(const PrecisionRecord& record) {
   const std::string format(name_of(record.format));
-  Facts facts{
-      {"tolerance", fmt::format("{} of each output's largest value, on {} sample{}",
-                                record.tolerance, record.samples, record.samples == 1 ? "" : "s")},
-      {"all narrow", fmt::format("the error is {}, with {} {}", error_text(record.error),
-                                 record.narrow_sums ? "values and sums in" : "values in", format)}};
+  Facts facts{{"tolerance", fmt::format("{} of each output's largest value", record.tolerance)}};
+  add_what_was_tried(facts, record);
+  facts.emplace_back("all narrow",
+                     fmt::format("the error is {}, with {} {}", error_text(record.error),
+                                 record.narrow_sums ? "values and sums in" : "values in", format));
+  add_worst_variations(facts, record);
   if (!record.keep_float32.empty())
     facts.emplace_back("mixed", "the error is " + error_text(record.error_when_mixed));
   if (record.verified_error) {
-    facts.emplace_back(*record.verified_error <= record.tolerance ? "verified" : "NOT HELD",
+    facts.emplace_back(record.holds_on_engine() ? "verified" : "NOT HELD",
                        fmt::format("the error is {} on {}", error_text(*record.verified_error),
                                    record.verified_on));
+  }
+  if (const auto& run = record.unverified) {
+    facts.emplace_back(record.holds_on_engine() ? "no proof" : "NOT HELD",
+                       fmt::format("the error is {} on {}, which {}", error_text(run->error),
+                                   run->device, run->reason));
   }
   facts.emplace_back("memory",
                      fmt::format("weights of {}; results of {}", saving_text(record.weight_bytes),
@@ -48,17 +87,24 @@ Facts facts_of(const PrecisionRecord& record) {
       fixed.push_back(node.op);
   }
   if (!fixed.empty()) facts.emplace_back("left alone", join(fixed) + ", whose types are fixed");
-  if (!record.keep_float32.empty())
-    facts.emplace_back("converter", "node_block_list=" + compact_json(encode(record.keep_float32)));
   return facts;
-}
-
-std::string range_text(const std::optional<ValueRange>& range) {
-  return range ? rough_number(range->low) + " to " + rough_number(range->high) : "";
 }
 
 std::string cause_text(const NodePrecision& node) {
   return node.cause ? std::string(name_of(*node.cause)) : "harmless";
+}
+
+std::string variation_rows(const PrecisionRecord& record) {
+  if (record.variations.empty()) return "";
+  std::string rows = tag("tr", tag("th", "inputs") + tag("th", "all narrow") + tag("th", "mixed"));
+  for (const TriedVariation& tried : record.variations) {
+    std::string cells = tag("td", escaped(tried.change), "name");
+    for (const double error : {tried.error, tried.error_when_mixed})
+      cells += tag("td", tried.must_only_be_finite && error == 0 ? "finite" : error_text(error),
+                   "number");
+    rows += tag("tr", cells) + "\n";
+  }
+  return rows;
 }
 
 std::string node_rows(const PrecisionRecord& record) {
@@ -226,7 +272,9 @@ std::string html_page(const PrecisionRecord& record) {
       tag("h1", "lockstep precision: " +
                     tag("span", verdict_of(record), record.keep_float32.empty() ? "good" : "bad")) +
       tag("table", facts) + section("Along the network", precision_plots(record)) +
-      section("What goes wrong", culprits, "table") + section("Nodes", node_rows(record), "table"));
+      section("What goes wrong", culprits, "table") +
+      section("Variations", variation_rows(record), "table") +
+      section("Nodes", node_rows(record), "table"));
 }
 
 }  // namespace lockstep::fuzz

@@ -113,6 +113,9 @@ struct PrecisionCommand final : Command {
   std::string format = "float16";
   bool narrow_sums = false;
   bool unverified = false;
+  /// Each is `NAME=LOW,HIGH`.
+  std::vector<std::string> ranges;
+  bool only_given = false;
 };
 
 struct BenchCommand final : Command {

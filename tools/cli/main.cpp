@@ -180,7 +180,10 @@ void add_options(CLI::App& line, PrecisionCommand& command) {
   line.add_option("--format", command.format, "The narrow format (default: float16)")
       ->check(CLI::IsMember({"float16", "bfloat16"}));
   line.add_flag("--narrow-sums", command.narrow_sums, "Model an engine that also adds in it");
+  add_list(line, "--range", command.ranges, "All that an input can hold, as NAME=LOW,HIGH");
+  line.add_flag("--only-given", command.only_given, "Try no variations of the samples");
   line.add_flag("--no-verify", command.unverified, "Do not run the cure on the GL engine");
+  add_allow_unproven(line, command.outputs);
   add_file(line, "--out", command.out, "The file for the mixed model");
   add_file(line, "--html", command.outputs.html, "Also write the report as one HTML page");
 }

@@ -126,6 +126,8 @@ fuzz::Network ImportedModel::network() const {
   for (const auto& [value, name] : weights) network.weights[network.graph.id_of(value)] = name;
   for (const Graph::Input& input : inputs_)
     network.inputs[network.graph.id_of(input.name)] = input.name;
+  for (const Graph::Id guard : guards)
+    network.guards.push_back(network.graph.id_of(graph.name_of(guard)));
   return network;
 }
 

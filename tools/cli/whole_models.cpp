@@ -1,6 +1,7 @@
 #include "tools/cli/whole_models.h"
 
 #include "common/base/text.h"
+#include "common/formats/json.h"
 #include "fuzz/check/compare.h"
 
 namespace lockstep::cli {
@@ -46,6 +47,32 @@ double error_of_mixed(fuzz::ModelAdapter& adapter, const fuzz::Case& model,
                                 ? fuzz::relative_error(*got[i], *wanted[i])
                                 : fuzz::infinity);
   return error;
+}
+
+NarrowArithmetic narrow_arithmetic_of(fuzz::ModelAdapter& adapter, FloatFormat format) {
+  // This is (x a) b. All three are inputs, so that no optimiser can regroup them.
+  const auto is_inexact = [&](std::string_view x, std::string_view a, std::string_view b,
+                              double exact) {
+    const fuzz::Case probe = fuzz::case_from_json(parse_json(fmt::format(
+        R"({{"lockstep": 1, "inputs": {{"x": {{"shape": [1, 2], "data": [{0}]}},
+            "a": {{"shape": [2, 2], "data": [{1}]}}, "b": {{"shape": [2, 1], "data": [{2}]}}}},
+          "onnx": {{"opset": 13, "outputs": ["y"], "nodes": [
+            {{"op": "Cast", "in": ["x"], "out": ["nx"], "attrs": {{"to": {3}}}}},
+            {{"op": "Cast", "in": ["a"], "out": ["na"], "attrs": {{"to": {3}}}}},
+            {{"op": "Cast", "in": ["b"], "out": ["nb"], "attrs": {{"to": {3}}}}},
+            {{"op": "MatMul", "in": ["nx", "na"], "out": ["xa"]}},
+            {{"op": "MatMul", "in": ["xa", "nb"], "out": ["ny"]}},
+            {{"op": "Cast", "in": ["ny"], "out": ["y"], "attrs": {{"to": 1}}}}]}}}})",
+        x, a, b, lowering::number_of_type(format))));
+    const fuzz::ModelAdapter::Reply reply = adapter.run_model(probe);
+    return !reply.refusal && reply.outputs.at(0)->elements() == 1 &&
+           reply.outputs[0]->at(0) != exact;
+  };
+  // A stored result or a running sum of 262,144 overflows `float16`, and `bfloat16` rounds 4,097.
+  const bool is_half = format == FloatFormat::float16;
+  return {.values = is_half ? is_inexact("512, 0", "512, 0, 0, 0", "0.00390625, 0", 1024)
+                            : is_inexact("4096, 1", "1, 1, 1, 0", "1, -1", 1),
+          .sums = is_half && is_inexact("512, 512", "512, 0, -512, 0", "1, 0", 0)};
 }
 
 }  // namespace lockstep::cli

@@ -23,4 +23,12 @@ bench::Measurement measure_model(const std::shared_ptr<fuzz::ModelAdapter>& adap
 double error_of_mixed(fuzz::ModelAdapter& adapter, const fuzz::Case& model,
                       const std::string& mixed);
 
+/// Whether the engine holds the values between narrow nodes in that format, and whether it also
+/// adds in it. Many compute such nodes in `float32`, and so hide what the format does.
+struct NarrowArithmetic {
+  bool values = false;
+  bool sums = false;
+};
+NarrowArithmetic narrow_arithmetic_of(fuzz::ModelAdapter& adapter, FloatFormat format);
+
 }  // namespace lockstep::cli

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+from onnx.reference import ReferenceEvaluator
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "adapters/python"))
 from whole_models import Adapter, serve  # noqa: E402
@@ -62,7 +63,9 @@ def load(call):
         onnx.load(call.model) if isinstance(call.model, str) else onnx.load_from_string(call.model)
     )
     plant(model.graph, call.optimise)
-    session = onnxruntime.InferenceSession(model.SerializeToString())
+    # This is no fault: ONNX's reference really holds each value in its own type.
+    session = (ReferenceEvaluator(model) if FAULT == "true-types"
+               else onnxruntime.InferenceSession(model.SerializeToString()))
 
     def run():
         inputs = {name: BEFORE.get(FAULT, np.asarray)(x) for name, x in call.inputs.items()}

@@ -154,7 +154,7 @@ TEST_F(HalfPrecision, HoldsEverySampleOfAFolderAndWritesTheMixedModel) {
                     {"<b>_node/s_node", Cause::overflow},
                     {"<b>_node/r_node", Cause::overflow}}));
   EXPECT_EQ(record.samples, 2);
-  EXPECT_THAT(out, HasSubstr(R"(node_block_list=["<b>_node/q_node", )"));
+  EXPECT_THAT(out, HasSubstr("tried on     2 samples and "));
   EXPECT_THAT(read_file(folder / "p.html"),
               testing::AllOf(HasSubstr("class=\"culprit\""), testing::Not(HasSubstr("<b>_node"))));
 
@@ -169,6 +169,151 @@ TEST_F(HalfPrecision, HoldsEverySampleOfAFolderAndWritesTheMixedModel) {
   EXPECT_EQ(lockstep("precision m.onnx --input in --tolerance 0"), 2);
   EXPECT_EQ(lockstep("precision m.onnx --input in --format bfloat16 --out b.onnx"), 2);
   EXPECT_THAT(err, HasSubstr("needs opset 22"));
+}
+
+std::string floats(const std::string& name, const Dims& shape, const std::string& values) {
+  std::string dims;
+  for (const std::int64_t size : shape) dims += fmt::format("dims: {} ", size);
+  return fmt::format("initializer {{name: '{}' data_type: 1 {} float_data: [{}]}} ", name, dims,
+                     values);
+}
+
+std::string cast(const std::string& input, const std::string& output, int type = FLOAT) {
+  return node("Cast", {input}, output, attribute("to", fmt::format("type: INT i: {}", type)));
+}
+
+/// Models whose one sample is harmless, but whose other inputs may not be.
+class OtherInputs : public HalfPrecision {
+ protected:
+  /// It takes the vector x, and gives the vector y.
+  void write(int type, const std::string& nodes, const HostTensor& sample) {
+    folder.write("m.onnx", model_bytes(port("input", "x", type, {-1}) +
+                                       port("output", "y", FLOAT, {-1}) + nodes));
+    save_npy(folder / "x.npy", sample,
+             type == UINT8 ? ElementType::uint8 : type_for(sample.dtype()));
+  }
+
+  std::vector<std::string> kept(const std::string& options = "") {
+    study("m.onnx --input x.npy --no-verify " + options);
+    return record.keep_float32;
+  }
+  double highest_tried() const { return record.inputs.at(0).values->high; }
+
+  /// Adds the value `bias` to some scores.
+  const std::string softmax = floats("scores", {4}, "0.5, -1, 2, 0.25") +
+                              node("Add", {"scores", "bias"}, "sum") +
+                              node("Softmax", {"sum"}, "y");
+  const HostTensor ones{{4}, {1, 1, 1, 1}};
+  const HostTensor ramp{{4}, {2, 3, 4, 5}};
+};
+
+TEST_F(OtherInputs, AMaskMayHideAWholeRow) {
+  const auto hiding = [&](const std::string& test, const char* constant) {
+    return test + floats("low", {}, constant) + floats("zero", {}, "0") +
+           node("Where", {"hidden", "low", "zero"}, "bias") + softmax;
+  };
+  const std::string by_mask = cast("x", "shown", BOOL) + node("Not", {"shown"}, "hidden");
+  const std::string by_token = int64s("pad", "77") + node("Equal", {"x", "pad"}, "hidden");
+  const std::string by_length =
+      "initializer {name: 'places' data_type: 7 dims: 4 int64_data: [0, 1, 2, 3]} " +
+      node("GreaterOrEqual", {"places", "x"}, "hidden");
+  const std::string by_blank = floats("blank", {}, "0") + node("Equal", {"x", "blank"}, "hidden");
+  for (const auto& [type, test, sample] :
+       {std::tuple{INT64, by_mask, ones},
+        {INT64, by_token, ramp},
+        {INT64, by_length, HostTensor({1}, {3})},
+        {BOOL, node("Identity", {"x"}, "hidden"), HostTensor({4}, {false, false, false, true})},
+        {FLOAT, by_blank, HostTensor({4}, {0.5F, 2.0F, 1.5F, 0.0F})}}) {
+    write(type, hiding(test, "-3.4e38"), sample);
+    EXPECT_THAT(kept("--only-given"), ElementsAre()) << test;
+    EXPECT_THAT(kept(), ElementsAre("bias_node", "sum_node", "y_node")) << test << out;
+    // This constant ruins the digits of such a row, but those mean nothing.
+    write(type, hiding(test, "-1e4"), sample);
+    EXPECT_THAT(kept(), ElementsAre()) << test << out;
+  }
+  write(FLOAT,
+        floats("scores", {4}, "1, 2, 3, 4") + node("Add", {"scores", "x"}, "sum") +
+            node("Softmax", {"sum"}, "y"),
+        HostTensor({4}, {0.0F, 0.0F, 0.0F, -1e9F}));
+  EXPECT_THAT(kept(), ElementsAre("sum_node", "y_node"));
+}
+
+TEST_F(OtherInputs, AnAngleKeepsItsSineAndItsCosine) {
+  const std::string waves = floats("rates", {4}, "1, 0.31, 0.1, 0.031") + cast("x", "t") +
+                            node("Mul", {"t", "rates"}, "angle") + node("Sin", {"angle"}, "sin") +
+                            node("Cos", {"angle"}, "cos") + node("Add", {"sin", "cos"}, "y");
+  for (const auto& [type, sample] :
+       {std::pair{INT64, ramp}, {FLOAT, HostTensor({1}, {2.0F})}, {INT64, ones}}) {
+    write(type, waves, sample);
+    EXPECT_THAT(kept("--only-given"), ElementsAre());
+    EXPECT_THAT(out, HasSubstr("only as given"));
+    EXPECT_THAT(kept(), ElementsAre("t_node", "angle_node", "sin_node", "cos_node")) << out;
+  }
+  EXPECT_THAT(out, HasSubstr(R"("x" from 1 to 100,003)"));
+  study("m.onnx --input x.npy --out mixed.onnx");
+  EXPECT_LE(record.verified_error.value(), 0.01);
+  const Tensor far = tensor(make_cpu_engine(), HostTensor({4}, {2049, 5003, 7777, 70001}));
+  EXPECT_LT(fuzz::relative_error(Model(folder / "mixed.onnx")(far).read(),
+                                 Model(folder / "m.onnx")(far).read()),
+            0.01);
+
+  EXPECT_THAT(kept("--range x=0,5"), ElementsAre());
+  EXPECT_EQ(highest_tried(), 5);
+  // Each of these whole numbers is a half.
+  EXPECT_THAT(kept("--range x=0,999"), ElementsAre("angle_node", "sin_node", "cos_node"));
+  for (const std::string range :
+       {"x=5", "x=5,1", "x=0,inf", "x=0,1,2", "0,1", "z=0,1", "x=0,1 --only-given"})
+    EXPECT_EQ(lockstep("precision m.onnx --input x.npy --range " + range), 2) << range;
+}
+
+TEST_F(OtherInputs, AnIndexReachesEachEndOfItsTableAndNoFurther) {
+  const auto with_row = [&](const std::string& value) {
+    std::vector<std::string> rows(500, "2");
+    rows[321] = value;
+    write(INT64,
+          floats("table", {500}, join(rows)) + node("Gather", {"table", "x"}, "row") +
+              node("Log", {"row"}, "y"),
+          ramp);
+    return kept();
+  };
+  EXPECT_THAT(with_row("3"), ElementsAre());
+  EXPECT_EQ(highest_tried(), 499);
+  EXPECT_THAT(with_row("7e4"), ElementsAre("row_node", "y_node"));
+}
+
+TEST_F(OtherInputs, DataSpansItsTypeOnlyIfThatIsShort) {
+  const std::string power =
+      cast("x", "f") + node("Mul", {"f", "f"}, "s") + node("Add", {"s", "s"}, "y");
+  const HostTensor dark({10}, {3, 9, 0, 4, 20, 1, 7, 7, 2, 5});
+  write(UINT8, power, dark);
+  EXPECT_THAT(kept(), ElementsAre("y_node"));
+  EXPECT_EQ(highest_tried(), 255);
+  write(INT64, power, dark);
+  EXPECT_THAT(kept(), ElementsAre());
+  EXPECT_THAT(kept("--range x=0,255"), ElementsAre("y_node"));
+}
+
+TEST_F(OtherInputs, PositionsThatAreCountedFromAMaskGrowWithItsLength) {
+  write(INT64,
+        "initializer {name: 'axis' data_type: 7 int64_data: 0} " + floats("slope", {}, "0.35") +
+            node("CumSum", {"x", "axis"}, "place") + cast("place", "f") +
+            node("Mul", {"f", "slope"}, "bias") + softmax,
+        ones);
+  EXPECT_THAT(kept("--only-given"), ElementsAre());
+  EXPECT_THAT(kept(), ElementsAre("f_node", "bias_node", "sum_node", "y_node")) << out;
+}
+
+TEST_F(OtherInputs, FloatsThatHappenToBeExactProveNothing) {
+  write(FLOAT, node("Sin", {"x"}, "y"), HostTensor({4}, {300.25F, 411.5F, 502.75F, 288.0F}));
+  EXPECT_THAT(kept("--only-given"), ElementsAre());
+  EXPECT_THAT(kept(), ElementsAre("y_node"));
+}
+
+TEST_F(HalfPrecision, TheGlEngineCannotVerifyNarrowSums) {
+  write(classifier({}));
+  study("net.json --narrow-sums");
+  EXPECT_FALSE(record.verified_error.has_value());
+  EXPECT_THAT(out, HasSubstr("which was not seen to add in float16"));
 }
 
 TEST_F(HalfPrecision, CheckSaysWhereValuesAreLostAndShrinkKeepsThat) {

@@ -253,7 +253,7 @@ class WholeModels(unittest.TestCase):
         )
         self.assertIn("array(", subprocess.check_output([sys.executable, script], text=True))
 
-    def test_run_bench_and_precision_use_the_engine(self):
+    def test_run_and_bench_use_the_engine(self):
         self.write_network()
         for engine in ("cpu", "onnxruntime"):
             self.lockstep(0, "run", "net.onnx", "--engine", engine, "--out", engine)
@@ -264,9 +264,18 @@ class WholeModels(unittest.TestCase):
         bench = ["bench", "net.onnx", "--seconds", 0.05, "--engines"]
         self.assertGreater(self.lockstep(0, *bench, "onnxruntime")["workloads"][0]["median_ms"], 0)
         self.assertIn("Tanh", self.lockstep(1, *bench, planted("kernel"))["workloads"][0]["fault"])
-        report = self.lockstep(0, "precision", "net.onnx", "--engines", "onnxruntime")["precision"]
-        self.assertIn("ONNX Runtime", report["verified_on"])
+
+    def test_only_an_engine_that_computes_in_halves_verifies_a_cure(self):
+        self.write_network()
+        precision = ["precision", "net.onnx", "--engines"]
+        report = self.lockstep(0, *precision, planted("true-types"))["precision"]
+        self.assertEqual(report["verified_on"], "true-types")
         self.assertTrue(0 < report["verified_error"] < 0.01)
+        report = self.lockstep(4, *precision, "onnxruntime")["precision"]
+        self.assertIsNone(report["verified_error"])
+        self.assertIn("ONNX Runtime", report["unverified"]["device"])
+        self.assertTrue(0 < report["unverified"]["error"] < 0.01)
+        self.lockstep(0, *precision, "onnxruntime", "--allow-unproven")
 
     def test_each_kept_fault_shows(self):
         report = self.lockstep(
