@@ -151,17 +151,17 @@ class Variations {
 
   void vary_float(const Subject& subject) {
     const HostTensor& values = subject.values;
-    const bool is_blank = subject.seen.largest() == 0;
     if (subject.seen.low < -largest_finite(format_)) {
       // It is a mask to be added, and brings its own constant.
       pad(subject, values, subject.seen.low, Demand::finite);
     } else if (has_huge_constant_ && subject.is_binary()) {
+      // Only such a constant can turn a row of padded floats into infinities.
       pad_mask(subject, Demand::finite);
     } else if (has_huge_constant_ && subject.uses.is_compared) {
       pad_with_markers(subject, Demand::finite);
-    } else if (is_blank && has_in_name(subject.free.name, {"mask"})) {
-      pad(subject, values, -largest_finite(ElementType::float32), Demand::finite);
     }
+    if (subject.seen.largest() == 0 && has_in_name(subject.free.name, {"mask"}))
+      pad(subject, values, -largest_finite(ElementType::float32), Demand::finite);
     if (subject.free.range && subject.seen.low < subject.seen.high) {
       stretch(subject);
     } else if (subject.free.range ||
