@@ -40,9 +40,10 @@ void note_table(InputUses& uses, const HostTensor& table, std::int64_t axis) {
 std::vector<bool> needed_for(const Graph& graph, std::span<const Id> values) {
   std::vector<bool> needed(graph.value_count());
   for (const Id value : values) needed[value] = true;
-  for (auto step = graph.steps().rbegin(); step != graph.steps().rend(); ++step) {
-    for (const Id operand : step->operands) {
-      if (operand != Graph::none && needed[step->result]) needed[operand] = true;
+  for (std::size_t i = graph.steps().size(); i-- > 0;) {
+    const Step& step = graph.steps()[i];
+    for (const Id operand : step.operands) {
+      if (operand != Graph::none && needed[step.result]) needed[operand] = true;
     }
   }
   return needed;

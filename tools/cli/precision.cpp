@@ -112,7 +112,7 @@ Samples samples_of_model(const Model& model, const ModelOptions& options) {
   ModelGraph& met = samples.met;
   std::optional<ImportedModel> latest;
   for (const ModelOptions& sample : options.samples(model.all_inputs())) {
-    const std::vector<Graph::Input> inputs = sample.inputs_for(model);
+    std::vector<Graph::Input> inputs = sample.inputs_for(model);
     within(Samples::name_of(sample), [&] {
       if (!latest || !latest->take_inputs(inputs) || latest->dry_run().without_numbers) {
         latest = import_model(
