@@ -90,6 +90,12 @@ HostTensor resampled(Rng& rng, const HostTensor& example, const Shape& shape, bo
     const std::span<const T> choices = example.values<T>();
     for (T& value : tensor.values<T>()) value = choices[numbers.next() % choices.size()];
   });
+  // A mask that hides nothing would not show whether a kernel reads it.
+  if (tensor.dtype() == DType::boolean && example.elements() > 1 &&
+      std::ranges::count(example.bytes(), example.bytes()[0]) == example.elements()) {
+    for (std::int64_t i = 0; i < tensor.elements(); ++i)
+      tensor.set(i, numbers.unit() < 0.25 ? 1 - example.at(0) : example.at(0));
+  }
   if (stays) return tensor;
   // Zeros, as a new bias has them, would hide whether a kernel reads the operand at all.
   const bool is_blank =
@@ -143,7 +149,11 @@ std::string_view vary(Rng& rng, HostTensor& tensor, Variant variant) {
     case Variant::negative: rescale(1, rng.pick({-12.0F, -120.0F})); return "a negative offset";
     case Variant::outliers: in_rows(RowPattern::outliers, 200); return "outlier columns";
     case Variant::heavy_ends: weigh_ends(rng, tensor, 64); return "a large last row or column";
-    case Variant::flat_rows: in_rows(RowPattern::flat_rows, 0); return "constant rows";
+    case Variant::flat_rows:
+      in_rows(RowPattern::flat_rows, 0);
+      if (tensor.shape().rank() > 1 && tensor.elements() > tensor.shape()[-1])
+        std::ranges::fill(all.first(tensor.shape()[-1]), 0);
+      return "constant rows";
     case Variant::same_rows: in_rows(RowPattern::same_rows, 0); return "equal rows";
     case Variant::masked: in_rows(RowPattern::masks, -100 * size); return "very negative stretches";
     case Variant::both_signs: {
@@ -285,8 +295,8 @@ Case CallSpace::draw_call(Rng& rng, const AxisSizes& sizes, Variant variant,
     if (example.elements() == 0 || tensor.elements() == 0) {
       // Nothing is known of its values, or none is needed.
     } else if (rule.role == Role::kept ||
-               (rule.order == OperandRule::Order::sorted && shapes[i] == example.shape() &&
-                sizes == sizes_of(examples))) {
+               (rule.order == OperandRule::Order::sorted && rule.high == INT32_MAX &&
+                shapes[i] == example.shape() && sizes == sizes_of(examples))) {
       tensor = repeated(example, shapes[i]);
     } else if (is_float || rule.role == Role::choices) {
       tensor = resampled(rng, example, shapes[i], rule.role == Role::choices);
@@ -298,7 +308,8 @@ Case CallSpace::draw_call(Rng& rng, const AxisSizes& sizes, Variant variant,
         note = fmt::format("{} in operand {}", vary(rng, tensor, variant), i);
       } else if (variant == Variant::heavy_ends) {
         weigh_ends(rng, tensor, 4);
-      } else if (variant == Variant::both_signs && example.shape().rank() > 1) {
+      } else if ((variant == Variant::both_signs && example.shape().rank() > 1) ||
+                 (variant == Variant::small && shapes[i] == shapes[subject])) {
         vary(rng, tensor, variant);
       }
     }

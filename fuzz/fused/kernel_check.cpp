@@ -5,6 +5,7 @@
 #include "fuzz/check/checker.h"
 #include "fuzz/check/compare.h"
 #include "fuzz/fused/calls.h"
+#include "fuzz/fused/rankings.h"
 #include "fuzz/fused/sampling.h"
 #include "fuzz/generate/values.h"
 #include "fuzz/reference/truth.h"
@@ -20,6 +21,28 @@ Verdict failure(Fault kind, std::string message) {
   return verdict;
 }
 
+Promises promises_of(const KernelPromises& declared) {
+  Promises promises;
+  promises.atol = declared.atol;
+  promises.special_values = declared.special_values;
+  promises.memory = {false, false, false};
+  promises.arithmetic = declared.arithmetic;
+  // Each step's source says what it is rounded to.
+  promises.arithmetic.results = FloatFormat::float32;
+  return promises;
+}
+
+/// Whether moderate operands give results so large that another order of work may overflow.
+bool blows_up(const std::vector<Listed>& operands, const std::vector<TypedTensor>& results) {
+  const auto is_huge = [](const Listed& x) {
+    return x->dtype() == DType::float32 && std::ranges::any_of(x->values<float>(), [](float each) {
+             return std::isfinite(each) && std::abs(each) > 0x1p64F;
+           });
+  };
+  return std::ranges::any_of(results, is_huge, &TypedTensor::values) &&
+         std::ranges::none_of(operands, is_huge);
+}
+
 /// Shows only the operands and the results of a graph.
 class KernelBackend final : public Backend {
  public:
@@ -31,14 +54,10 @@ class KernelBackend final : public Backend {
   using Recall = std::function<Call(const std::vector<Listed>&)>;
 
   KernelBackend(const KernelPromises& declared, FusedKernel kernel, Call first, Recall recall)
-      : kernel_(std::move(kernel)), first_(std::move(first)), recall_(std::move(recall)) {
-    promises_.atol = declared.atol;
-    promises_.special_values = declared.special_values;
-    promises_.memory = {false, false, false};
-    promises_.arithmetic = declared.arithmetic;
-    // Each step's source says what it is rounded to.
-    promises_.arithmetic.results = FloatFormat::float32;
-  }
+      : promises_(promises_of(declared)),
+        kernel_(std::move(kernel)),
+        first_(std::move(first)),
+        recall_(std::move(recall)) {}
 
   const std::string& name() const override { return kernel_name; }
   EngineInfo describe(const Dict& /*settings*/) override {
@@ -143,7 +162,7 @@ Verdict KernelCheck::operator()(const Case& call, double most_work,
   const bool is_first = !latest_;
   const bool is_reused = traced.has_value();
   if (!traced) traced = function_.trace(operands);
-  if (!traced) return refused;
+  if (!traced || (!is_first && blows_up(operands, traced->own_results))) return refused;
   latest_ = traced;
 
   const auto call_kernel = [&](const std::vector<Listed>& values) {
@@ -221,6 +240,13 @@ Verdict KernelCheck::operator()(const Case& call, double most_work,
     const std::size_t k = finding.step - (wanted.graph.steps().size() - got.size()) - 1;
     finding.message = of_result(k, got.size()) + samples.at(k).relocated(text_of(finding));
     finding.pattern.clear();
+  }
+  for (std::size_t k = 0; k < got.size() && verdict.passed(); ++k) {
+    const std::string fault =
+        ranking_fault(wanted.graph, wanted.graph.id_of(KernelGraph::result_name(k)), *judged[k],
+                      promises_of(function_.declared), wanted.kernel);
+    if (!fault.empty())
+      return failure(Fault::value, of_result(k, got.size()) + samples[k].relocated(fault));
   }
   return verdict;
 }

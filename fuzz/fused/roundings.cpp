@@ -195,7 +195,10 @@ class GraphWriter {
 std::string type_fault(const TracedCall& call, std::size_t result, ElementType type,
                        const KernelPromises& declared) {
   const ElementType own = call.own_results[result].type;
-  if (dtype_for(type) != dtype_for(own))
+  // Libraries differ in their usual integer, and a 16-bit kernel may keep a result in `float32`.
+  const bool may_differ = is_float(own) ? is_arithmetic_type(own) && type != ElementType::float64
+                                        : size_of(own) >= 4 && size_of(type) >= 4;
+  if (dtype_for(type) != dtype_for(own) || (type != own && !may_differ))
     return fmt::format("the result is {}, where the reference gives {}", name_of(type),
                        name_of(own));
   if (!is_float(type)) return "";

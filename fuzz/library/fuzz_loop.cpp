@@ -34,6 +34,9 @@ OpCampaignResult fuzz_cases(const Check& check, const CaseSource& source,
   }
   if (result.proved == 0) {
     result.shortfall = fmt::format("no case proved anything, of {} that ran", ran);
+  } else if (result.proved == ran && ran < needed) {
+    result.shortfall =
+        fmt::format("only {} cases ran in the time, and a pass needs {}", ran, needed);
   } else if (result.proved < needed) {
     result.shortfall = fmt::format("only {} of {} cases proved anything, and a pass needs {}",
                                    result.proved, ran, needed);

@@ -127,8 +127,11 @@ std::vector<Allowed> ranked_positions(const Line& line, bool largest) {
       const std::size_t rank = is_forward ? count : order.size() - 1 - count;
       const Allowed x = mapped(line[order[rank]], direction, times);
       const double high = x.plus_infinity ? infinity : x.high;
-      if (has_nan || (count > 0 && high >= least_so_far))
-        positions[rank] = Allowed::anything(positions[rank].value);
+      if (has_nan || (count > 0 && high >= least_so_far)) {
+        positions[rank].include(0);
+        positions[rank].include(static_cast<double>(line.size() - 1));
+        positions[rank].weak = true;
+      }
       least_so_far = std::min(least_so_far, x.minus_infinity ? -infinity : x.low);
     }
   }

@@ -23,11 +23,13 @@ from .layouts import with_layout
 from .models import Model, Report, check, precision, run
 from .outcomes import CommandWarning, Unproven, WeakBoundWarning
 from .tensors import Engine, Tensor, tensor
+from .tracing.errors import Untraceable
 
 __all__ = [
     "CommandWarning", "DeviceError", "Engine", "Error", "FileError", "FuzzResult",
     "InvalidArgument", "LimitError", "Model", "Pass", "Report", "Tensor", "ThreadError",
-    "TracingError", "Unproven", "Unsupported", "WeakBoundWarning", "__version__", "assert_kernel",
+    "TracingError", "Unproven", "Unsupported", "Untraceable",
+    "WeakBoundWarning", "__version__", "assert_kernel",
     "assert_op", "check", "checking_backend", "fuzz_op", "ops", "precision", "run", "tensor",
     "with_layout",
 ]

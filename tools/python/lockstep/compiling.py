@@ -6,6 +6,25 @@ from typing import Any
 
 from .arrays import is_torch
 from .checks import Pass, assert_op
+from .guards import state_of
+
+
+def _copies(arguments: Sequence[Any]) -> list[Any]:
+    return [x.detach().clone() if is_torch(x) else x for x in arguments]
+
+
+def _check(source: Callable[..., Any], before: Sequence[Any], after: Sequence[Any], results: Any,
+           keywords: dict[str, Any]) -> Pass:
+    """An argument that either side has changed counts as a result."""
+    own = _copies(before)
+    source(*own)
+    changed = [i for i, x in enumerate(before)
+               if is_torch(x) and not state_of(x) == state_of(own[i]) == state_of(after[i])]
+
+    def graph(*arguments: Any) -> Any:
+        return source(*arguments), [arguments[i].clone() for i in changed]
+
+    return assert_op(graph, *before, got=(results, [after[i] for i in changed]), **keywords)
 
 
 class CheckingBackend:
@@ -29,9 +48,9 @@ class CheckingBackend:
             shapes = str([x.shape if is_torch(x) else type(x) for x in arguments])
             if shapes in checked:
                 return compiled(*arguments)
-            before = [x.detach().clone() if is_torch(x) else x for x in arguments]
+            before = _copies(arguments)
             results = compiled(*arguments)
-            self.passes.append(assert_op(source.forward, *before, got=results, **self.keywords))
+            self.passes.append(_check(source.forward, before, arguments, results, self.keywords))
             checked.add(shapes)
             return results
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -53,17 +54,22 @@ def _failure(subject: Subject, verdict: _native.Verdict, ending: str = "") -> As
     fault, hosts = verdict.fault, [x for x in verdict.operands if x]
     if subject.is_stale(hosts):
         fault += "\nit gave the result of the call before, which had other values"
-    if subject.differentiated and "in result" in fault:
-        names = [f"operand {i}" for i in range(len(subject.tensors))] + subject.parameters.names
-        fault += "\nthe last results are the gradients for " + ", ".join(
-            names[i] for i in subject.differentiated)
+    names = [f"operand {i}" for i in range(len(subject.tensors))] + subject.parameters.names
+    trace = subject.first_trace
+    first = len(trace.results) - len(trace.changed) - len(subject.differentiated)
+    words = [*(f"the gradient for {names[i]}" for i in subject.differentiated),
+             *(f"{names[i]} after the call" for i in trace.changed)]
+    for position, each in enumerate(words, first):
+        fault = fault.replace(f"in result {position},", f"in {each},")
     count = len(subject.tensors)
     if any(not np.array_equal(from_host(x), from_host(y))
            for x, y in zip(hosts[count:], subject.examples[count:], strict=True)):
         fault += f"\n{REDRAWN}. If the kernel holds copies of them, pass parameters=False"
+    if re.match(r"with .* in operand \d", fault):
+        fault += "\nif the kernel need not take such values, state its ranges="
     if (layout := layout_in(verdict.settings)) in LAYOUTS:
         fault += f"\nits operands are {layout}; with contiguous=True they would all be dense"
-    error = AssertionError(f"{call_text(subject, hosts)} is wrong: {fault}{ending}")
+    error = AssertionError(f"the kernel for {call_text(subject, hosts)} is wrong: {fault}{ending}")
     if "it raised " in fault and subject.failure:
         error.__cause__ = KernelError(f"\n{subject.failure.stack}")
     return error

@@ -12,6 +12,10 @@ M_PERTURB = -6
 _mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda _option, _value: 0)
 
 
+class Misconduct(Exception):
+    """A kernel has broken one of these rules."""
+
+
 @contextlib.contextmanager
 def poisoned_allocations() -> Iterator[None]:
     """Memory from malloc holds only ones meanwhile, which is NaN in every float type.

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, is_torch
+from .arrays import Array, is_torch, to_numpy
+from .guards import Misconduct, Watch
+from .layouts import like
 
 DRAWN_BUFFERS = ("running_mean", "running_var")
 
@@ -89,8 +91,11 @@ class Parameters:
             x.data.copy_(saved)
 
 
-def with_gradients(results: Sequence[Any], wanted: Sequence[Any]) -> list[Any]:
-    """The results, and the gradient for each of `wanted` of a fixed random sum of them."""
+def with_gradients(results: Sequence[Any], wanted: Sequence[Any], layout: str = "") -> list[Any]:
+    """The results, and the gradient for each of `wanted` of a fixed random sum of them.
+
+    For a kernel, the incoming gradients get that `layout`, and are watched as operands are.
+    """
     torch = sys.modules["torch"]
     outputs = [(position, y) for position, y in enumerate(results) if y.requires_grad]
     if not outputs:
@@ -99,6 +104,12 @@ def with_gradients(results: Sequence[Any], wanted: Sequence[Any]) -> list[Any]:
     weights = [torch.from_numpy(np.array(
         np.random.default_rng(position).integers(-128, 129, tuple(y.shape)) / 64, "float32"))
         .to(y.device, y.dtype) for position, y in outputs]
+    watch = None
+    if layout:
+        weights = [like(x, to_numpy(x)[0], layout, True) for x in weights]
+        watch = Watch(weights, weights)
     gradients = torch.autograd.grad([y for _, y in outputs], wanted, weights, allow_unused=True)
+    if watch and watch.fault(()):
+        raise Misconduct("its backward pass wrote to the gradient that it was given, or beside it")
     return [*results, *(torch.zeros_like(x) if gradient is None else gradient
                         for x, gradient in zip(wanted, gradients, strict=True))]

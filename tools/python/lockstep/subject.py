@@ -14,7 +14,7 @@ import numpy as np
 from . import _native
 from .arrays import Array, dtype_name, element_type, from_host, is_torch, to_host, to_numpy
 from .declaration import Promises
-from .guards import Watch, poisoned_allocations
+from .guards import Misconduct, Watch, poisoned_allocations
 from .kernel import layout_in, positions_in
 from .layouts import LAYOUTS, as_stored, has_strides, like, memory_of, unwritten
 from .modules import Parameters, module_of, with_gradients
@@ -150,12 +150,13 @@ class Subject:
         args, keywords = mapped(lambda x: next(rest) if is_tensor(x) else x, self.arguments)
         return list(args), keywords
 
-    def _results(self, run: Callable[[], Any], operands: Sequence[Any]) -> list[Any]:
+    def _results(self, run: Callable[[], Any], operands: Sequence[Any],
+                 layout: str = "") -> list[Any]:
         if not self.options.backward:
             return results_in(run())
         wanted = [operands[i].requires_grad_() for i in self.differentiated]
         with sys.modules["torch"].enable_grad():
-            return with_gradients(results_in(run()), wanted)
+            return with_gradients(results_in(run()), wanted, layout)
 
     def _first_trace(self) -> Trace:
         """Operands do not always tell which library the reference is written for."""
@@ -336,9 +337,11 @@ class Subject:
         watch = Watch([*made, *outputs], [*given, *outputs])
         try:
             with np.errstate(all="ignore"), poisoned_allocations():
-                results = self._results(run, [*given, *self.parameters.of_kernel])
+                results = self._results(run, [*given, *self.parameters.of_kernel], layout)
                 # A lazy framework raises its errors only when a result is read.
                 typed = [to_numpy(x) for x in (*results, *(given[i] for i in wanted.changed))]
+        except Misconduct as error:
+            return Failure(str(error))
         except Exception as error:
             with contextlib.suppress(AttributeError):
                 error = error.with_traceback(error.__traceback__.tb_next)  # type: ignore[union-attr]

@@ -163,6 +163,18 @@ def test_packed_operands_reach_every_code():
     failure_of(lockstep.assert_kernel, product, lambda x, p: x @ unpacked(p, 14).T, x, packed)
 
 
+@pytest.mark.parametrize(("reference", "kernel", "second"), [
+    (lambda x, r: norm(x + r, 1), lambda x, r: (x + r) / np.sqrt(
+        ((x + r)**2).mean(-1, keepdims=True) + 1.1e-6), normal(8, 8) * 2),
+    (lambda x, at: x[at], lambda x, at: x.copy(), np.arange(8)),
+    (lambda x, mask: x * mask, lambda x, mask: x.copy(), np.ones((8, 8), bool)),
+    (lambda x, w: x / np.maximum(abs(x).max(-1, keepdims=True), 1e-30) * w,
+     lambda x, w: x / abs(x).max(-1, keepdims=True) * w, normal(8))])
+def test_a_bland_example_hides_nothing(reference, kernel, second):
+    lockstep.assert_kernel(reference, reference, normal(8, 8), second)
+    failure_of(lockstep.assert_kernel, reference, kernel, normal(8, 8), second)
+
+
 def _changes_operand(x):
     x *= 2
     return x + 1

@@ -43,13 +43,64 @@ def test_attention_in_bfloat16():
     names["test_kernel_as_shrunk"]()
 
 
-def test_an_ignored_label_is_drawn():
+@pytest.mark.parametrize("backward", [False, True])
+def test_an_ignored_label_is_drawn(backward):
     def loss(x, labels):
         return F.cross_entropy(x, labels, reduction="none")
 
     operands = torch.randn(16, 50), torch.randint(50, (16,))
-    lockstep.assert_kernel(loss, loss, *operands)
-    failure_of(lockstep.assert_kernel, loss, lambda x, y: loss(x, y.clamp(min=0)), *operands)
+    lockstep.assert_kernel(loss, loss, *operands, backward=backward)
+    failure_of(lockstep.assert_kernel, loss, lambda x, y: loss(x, y.clamp(min=0)), *operands,
+               backward=backward)
+
+
+def test_tied_positions_must_still_be_a_ranking():
+    def route(x):
+        return x.softmax(-1).topk(2).indices
+
+    x = torch.tensor([[5.0, 1, 5, 5], *torch.eye(4) * 3 + torch.arange(4) / 4])
+    got = route(x)
+    for row, words in (([3, 0], ""), ([2, 2], "twice"), ([0, 1], "too high"), ([0, 9], "got 9")):
+        got[0] = torch.tensor(row)
+        if words:
+            assert words in failure_of(lockstep.assert_op, route, x, got=got)
+        else:
+            lockstep.assert_op(route, x, got=got)
+
+
+@pytest.mark.parametrize(("wanted", "given"), [
+    (torch.float8_e4m3fn, torch.float32), (torch.float32, torch.float64),
+    (torch.int8, torch.int64)])
+def test_a_wider_dtype_is_wrong(wanted, given):
+    x = torch.randn(8, 8)
+    assert "where the reference gives" in failure_of(
+        lockstep.assert_op, lambda x: (x * 2).to(wanted), x, got=(x * 2).to(given))
+
+
+@pytest.mark.parametrize(("backward", "words"), [
+    (lambda dy: dy.mul_(2), "wrote to the gradient"),
+    (lambda dy: dy.as_strided(dy.shape, (dy.shape[1], 1)) * 2, "gradient for operand 0")])
+def test_the_incoming_gradient_is_guarded(backward, words):
+    class Double(torch.autograd.Function):
+        forward = staticmethod(lambda _, x: x * 2)
+
+    Double.backward = staticmethod(lambda _, dy: backward(dy))
+    assert words in failure_of(lockstep.fuzz_op, lambda x: x * 2, Double.apply,
+                               like=[torch.randn(4, 6)], backward=True, seed=1)
+
+
+def test_a_compiler_must_keep_work_in_place():
+    def model(x, cache):
+        cache.add_(x)
+        return x * 2
+
+    def forgetful(graph, _examples):
+        return lambda *arguments: graph(*(x.clone() for x in arguments))
+
+    torch.compile(model, backend=lockstep.checking_backend("eager"))(torch.randn(9), torch.randn(9))
+    torch.compiler.reset()
+    failure_of(torch.compile(model, backend=lockstep.checking_backend(forgetful)),
+               torch.randn(9), torch.randn(9))
 
 
 def test_8_bit_floats():
@@ -95,7 +146,7 @@ def test_gradients(factor):
     if factor == 1:
         check()
     else:
-        assert "in result 2" in failure_of(check)
+        assert "in the gradient for operand 1" in failure_of(check)
 
 
 @pytest.mark.parametrize("pool", [nn.MaxPool2d(3, 2, 1), nn.AvgPool2d(3, 2, 1),

@@ -1,6 +1,7 @@
 """One answer, held to its task."""
 
 import copy
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -74,7 +75,10 @@ class AnswerCheck:
             return self._ended("unproven", str(doubt))
         except AssertionError as fault:
             excuse = self._excuse_for(str(fault))
-            return self._ended("unproven" if excuse else "failed", f"{fault}{excuse}")
+            # The advice on keywords is for callers of assert_kernel.
+            text = re.sub(r"(\. |\n)[Ii]f (that is meant|the kernel|it cannot run).*", "",
+                          str(fault))
+            return self._ended("unproven" if excuse else "failed", text + excuse)
         except _native.Error as error:
             return self._ended("unproven", str(error))
         return self.outcome
@@ -145,6 +149,12 @@ class AnswerCheck:
         if kept:
             assert_kernel(self.model, self.answer, *self._inputs(2), keep=kept, **keywords)
 
+        with torch.no_grad():
+            got, wanted = ([x.dtype for x in leaves_of(each) if is_torch(x)]
+                           for each in (self.answer(*self._inputs()), self.first_results))
+        if got != wanted:
+            raise AssertionError(f"its results are {got}, where the task's are {wanted}")
+
         fixed = Parameters(self.model, self.answer, True).unpaired
         blank = [name for name, x in fixed.items() if x.numel() > 1 and x.min() == x.max()]
         if keywords["parameters"] and blank:
@@ -158,5 +168,5 @@ class AnswerCheck:
         if self.sizes and any(f"is wrong: it raised {name}" in fault for name in refusals):
             return "\nit may take only the task's own sizes. Raise --max-elements"
         if REDRAWN in fault and Parameters(self.model, self.answer, True).may_have_copies:
-            return "\nthe answer has tensors that the task lacks, so here that is --keep-parameters"
+            return "\nthe answer may hold copies of them. If it does, pass --keep-parameters"
         return ""

@@ -281,7 +281,7 @@ def indexed(x: Value, indices: Sequence[Value | None]) -> Value:
 
 def index_put(x: Value, indices: Sequence[Value | None], updates: Value, adds: bool) -> Value:
     for index in indices:
-        if index and index.origin is not None:
+        if index and index.origin is not None and not adds:
             x.graph.uses[index.origin].is_scattered_by = True
     targets = indexed(x.graph.constant(numbered(x) - 1), indices)
     updates = updates.to(x.kind).reshape(updates.shape[max(updates.rank - targets.rank, 0):])

@@ -203,7 +203,7 @@ class Value:
 
     def put_along(self, indices: Value, updates: Value, axis: int,
                   reduction: str = "none") -> Value:
-        if indices.origin is not None:
+        if indices.origin is not None and reduction == "none" and indices.shape[axis] > 1:
             self.graph.uses[indices.origin].is_scattered_by = True
         return self.step("scatter_elements", [indices.indexing(self.shape[axis]), updates],
                          axis=axis, reduction=reduction)
@@ -224,6 +224,7 @@ class IntegerUse:
     below: set[int] = field(default_factory=set)
     up_to: set[int] = field(default_factory=set)
     specials: set[int] = field(default_factory=set)
+    # Whether it says where to write, so that a repeated value has no one right result.
     is_scattered_by: bool = False
 
     def note_comparison(self, op: str, constant: Array) -> None:

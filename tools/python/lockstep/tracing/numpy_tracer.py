@@ -28,6 +28,7 @@ METHODS = ("sum", "mean", "prod", "max", "min", "var", "std", "any", "all", "arg
            "take", "copy", "argsort", "nonzero", "diagonal")
 UFUNCS: dict[str, Callable[..., Value]] = {**ELEMENTWISE, "matmul": formulas.matmul}
 WRAPPING = ("add", "subtract", "multiply", "negative", "left_shift", "invert", "square")
+PROMOTING = ("dot", "einsum", "tensordot", "outer", "concatenate", "stack", "hstack", "vstack")
 SHAPE_ONLY = ("shape", "ndim", "size")
 
 
@@ -229,6 +230,8 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         floats = [x.dtype for x in leaves_of(args)
                   if isinstance(x, Traced) and kind_of(x.dtype.name) == "f"]
         dtype = max(floats, key=operator.attrgetter("itemsize"), default=np.float64)
+        if name in PROMOTING:
+            dtype = np.result_type(*(x.dtype for x in leaves_of(args) if isinstance(x, Traced)))
         try:
             value = FUNCTIONS[name](wide, *_values(args), **_values(kwargs))
         except TypeError:
