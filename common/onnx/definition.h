@@ -69,6 +69,8 @@ struct Definition {
   /// By the op that calls each.
   std::map<std::string, Function> functions;
   std::set<std::string> lacking_types;
+  /// What another engine gave for the results of the body's nodes whose ops we lack.
+  std::map<std::string, Constant> given;
   /// A case file gives its outputs only names.
   bool declares_outputs = true;
   /// The paths of its external data.

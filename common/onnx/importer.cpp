@@ -194,7 +194,11 @@ class Importer {
       if (!builder_.is_constant(site[0])) untaken_.push_back(name);
       results = lower(*branch, inner);
     } else {
-      results = in_node([&] { return lowered(node.op, site); });
+      results = in_node([&]() -> Wires {
+        if (scope.depth == 0 && !is_known(model_, node.op) && !model_.given.empty())
+          return as_given(node);
+        return lowered(node.op, site);
+      });
       in_node([&] { require(!results.empty(), "it has no output"); });
       sources_[name] = {node.op, has_fixed_type(node.op, results),
                         node.op == "Pow" && builder_.op_behind(results[0]) == "square",
@@ -241,6 +245,19 @@ class Importer {
     return site.attribute(branch).body.get();
   }
 
+  /// In a reference graph, each may as well be anything else.
+  Wires as_given(const Node& node) {
+    return collect<Wire>(node.outputs, [&](const std::string& name) -> Wire {
+      if (name.empty()) return {};
+      require(model_.given.contains(name), "lockstep lacks this op");
+      const Wire given = builder_.constant(model_.given.at(name));
+      if (!builder_.is_literal()) return given;
+      const Wire floats = held_as(given, ElementType::float32);
+      const Wire any = builder_.either(floats, floats.like(NAN));
+      return held_as(any("reshape", ShapeOptions{given.shape()}), given.type);
+    });
+  }
+
   Wires run_body(const Site& site, const Wires& arguments, const std::string& prefix,
                  const Scope& outer) {
     const Body* body = site.attribute("body").body.get();
@@ -273,6 +290,20 @@ class Importer {
 };
 
 }  // namespace
+
+bool is_known(const Definition& model, const std::string& op) {
+  return op == "If" || lowerings().contains(op) || model.functions.contains(op);
+}
+
+std::vector<std::string> unknown_results(const Definition& model) {
+  std::vector<std::string> results;
+  for (const Node& node : model.body.nodes) {
+    if (!is_known(model, node.op))
+      results.insert(results.end(), node.outputs.begin(), node.outputs.end());
+  }
+  std::erase(results, "");
+  return results;
+}
 
 std::set<std::string> uses_of(const Node& node) {
   std::set<std::string> uses(node.inputs.begin(), node.inputs.end());

@@ -8,6 +8,10 @@ namespace lockstep::lowering {
 
 constexpr std::int64_t newest_opset = 27;
 
+/// Whether the op has a lowering, or is one of the model's functions.
+bool is_known(const Definition& model, const std::string& op);
+/// The results of the body's own nodes whose ops are not known.
+std::vector<std::string> unknown_results(const Definition& model);
 bool is_random(std::string_view op);
 /// Whether its operands' values decide the shape of its result.
 bool selects(std::string_view op);

@@ -3,8 +3,8 @@
 #include <lockstep/cpu.h>
 
 #include "common/base/files.h"
+#include "common/base/text.h"
 #include "common/onnx/importer.h"
-#include "common/onnx/site.h"
 #include "common/onnx/stages.h"
 
 namespace lockstep {
@@ -101,8 +101,10 @@ std::set<std::string> Model::lacks() const {
   std::set<std::string> lacking = definition_->lacking_types;
   if (opset() > lowering::newest_opset) lacking.insert(fmt::format("opset {}", opset()));
   for_each_reachable_node(*definition_, [&](const Node& node) {
-    if (node.op != "If" && !lowering::lowerings().contains(node.op) &&
-        !definition_->functions.contains(node.op))
+    const auto is_given = [&](const std::string& name) {
+      return definition_->given.contains(name);
+    };
+    if (!lowering::is_known(*definition_, node.op) && std::ranges::none_of(node.outputs, is_given))
       lacking.insert(node.op);
     if (node.op != "Cast" || !node.attributes.contains("to")) return;
     const lowering::Attribute& to = node.attributes.at("to");

@@ -78,7 +78,8 @@ std::set<std::string> ModelParts::varying_values() const {
   for (const Input& input : inputs) varying.insert(input.name);
   for (const Node* node : lowering::needed_nodes(definition.body)) {
     const auto varies = [&](const std::string& name) { return varying.contains(name); };
-    if (node->op != "Shape" && std::ranges::any_of(lowering::uses_of(*node), varies))
+    if (!lowering::is_known(definition, node->op) ||
+        (node->op != "Shape" && std::ranges::any_of(lowering::uses_of(*node), varies)))
       varying.insert(node->outputs.begin(), node->outputs.end());
     varying.erase("");
   }
@@ -233,10 +234,18 @@ Case with_graph(Case test_case) {
   return with_graph(std::move(test_case), imported);
 }
 
-Case case_for_file(const std::string& path, std::vector<Input> inputs) {
+Case case_for_file(const std::string& path, std::vector<Input> inputs,
+                   const ByName<Constant>& given) {
+  Dict types;
+  for (const auto& [name, result] : given) {
+    inputs.push_back({name, result.values->spec(), result.values});
+    types.set(name, name_of(result.type));
+  }
+  Dict json{{"file", path}};
+  if (!given.empty()) json.set("given", types);
   for (Id id = 0; Input & input : inputs) input.id = id++;
   return {.is_network = true,
-          .model = std::make_shared<StatedModel>(StatedModel{{{"file", path}}, std::move(inputs)})};
+          .model = std::make_shared<StatedModel>(StatedModel{json, std::move(inputs)})};
 }
 
 void check_model(const Case& test_case) {

@@ -101,8 +101,9 @@ class OnnxModel {
 Case with_graph(Case test_case);
 /// The same for a graph that has been imported already.
 Case with_graph(Case test_case, const ModelGraph& imported);
-/// A case for the model in a file, as yet without its graph.
-Case case_for_file(const std::string& path, std::vector<Input> inputs);
+/// A case for the model in a file, as yet without its graph. `given` is as in Definition.
+Case case_for_file(const std::string& path, std::vector<Input> inputs,
+                   const ByName<Constant>& given = {});
 /// Throws InvalidArgument or FileError unless every engine could be given the case's model.
 void check_model(const Case& test_case);
 

@@ -159,7 +159,8 @@ std::string ModelAdapter::objection(const Case& test_case) {
   if (opset < support.opsets[0] || opset > support.opsets[1])
     return fmt::format("it lacks opset {}", opset);
   for (const auto& [name, node] : reference.sources) {
-    if (!support.has_op(node.op)) return "it lacks " + node.op;
+    if (lowering::is_known(model.parts().definition, node.op) && !support.has_op(node.op))
+      return "it lacks " + node.op;
     if (lowering::is_random(node.op)) return fmt::format("the node {} is random", quote(name));
   }
   const lowering::Body& body = model.parts().definition.body;
@@ -266,6 +267,39 @@ ModelAdapter::Reply ModelAdapter::send(const Case& test_case, const ModelParts& 
     });
   });
   return reply;
+}
+
+ByName<Constant> ModelAdapter::unknown_results(const std::string& path, const ModelParts& parts) {
+  const Names names = lowering::unknown_results(parts.definition);
+  Dict request = request_for({}, parts, {})
+                     .overlaid({{"call", "model"},
+                                {"seconds", 0},
+                                {"model", to_base64(exporting::with_only_outputs(path, names))}});
+  request.set("outputs", collect<Value>(names, [](const std::string& name) {
+                return Dict{{"name", name}};
+              }));
+  Adapter& adapter = adapter_->running();
+  ByName<Constant> results;
+  const std::optional<Refusal> refusal = attempt([&] {
+    const Dict reply = adapter.ask(request, INT32_MAX);
+    adapter.read_reply(request, [&] {
+      if (const Value* error = reply.find("error")) {
+        const auto [reason, message] = refusal_from(error->as_dict());
+        throw Refused(reason, message);
+      }
+      const List& given = reply.at("outputs").as_list();
+      require(given.size() == names.size(), "it has {} outputs, not {}", given.size(),
+              names.size());
+      for (std::size_t i = 0; i < names.size(); ++i) {
+        const auto type = decode<ElementType>(given[i].as_dict().at("dtype"));
+        results[names[i]] = {type, tensor_in(given[i].as_dict(), type)};
+      }
+    });
+  });
+  if (refusal)
+    throw InvalidArgument(
+        fmt::format("{} cannot run it either: {}", printable(name()), printable(refusal->message)));
+  return results;
 }
 
 ModelAdapter::Reply ModelAdapter::run_model(const Case& test_case, double seconds,

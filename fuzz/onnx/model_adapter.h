@@ -27,6 +27,10 @@ class ModelAdapter final : public AdapterBackend {
   /// place of the model's own, if they are given.
   Reply run_model(const Case& test_case, double seconds = 0, const std::string& bytes = "");
 
+  /// What the engine gives for the results of the nodes whose ops we lack. Throws InvalidArgument
+  /// if it refuses the model.
+  ByName<Constant> unknown_results(const std::string& path, const ModelParts& parts);
+
  private:
   /// The bytes of a model, if it is not given by its path, and the members of its request.
   struct SentModel {

@@ -226,13 +226,17 @@ lowering::Attributes attributes_from(const Dict& attrs, const TensorNamed& tenso
 
 ModelParts read_model(const StatedModel& stated) {
   const Value whole = stated.json;
-  const JsonObject json(whole,
-                        {"file", "opset", "nodes", "outputs", "constants", "types", "dynamic"});
-  ModelParts model{json.has("file")
-                       ? definition_in(JsonObject(whole, {"file"}).get<std::string>("file"))
-                       : definition_from(json, Graph(stated.tensors, {}))};
+  const JsonObject json(
+      whole, {"file", "given", "opset", "nodes", "outputs", "constants", "types", "dynamic"});
+  ModelParts model{
+      json.has("file")
+          ? definition_in(JsonObject(whole, {"file", "given"}).get<std::string>("file"))
+          : definition_from(json, Graph(stated.tensors, {}))};
   const std::vector<Port>& ports = model.definition.body.inputs;
+  const auto given = json.get("given", ByName<ElementType>());
   for (Input input : stated.tensors) {
+    if (given.contains(input.name))
+      model.definition.given[input.name] = {given.at(input.name), input.values()};
     const auto port = std::ranges::find(ports, input.name, &Port::name);
     if (port == ports.end()) continue;
     input.source = held_as(port->type, input.values());

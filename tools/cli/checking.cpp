@@ -8,7 +8,7 @@ ExitStatus CheckCommand::run() const {
   const auto is_selected = [&](const std::string& name) { return matches_filter(name, filter); };
   const auto load = [&] {
     fuzz::LoadedCases loaded =
-        load_cases_and_models(paths.empty() ? std::vector{suite_folder()} : paths, model);
+        load_cases_and_models(paths.empty() ? std::vector{suite_folder()} : paths, model, &engines);
     const std::size_t unselected = std::erase_if(loaded.cases, [&](const fuzz::LoadedCase& each) {
       return !is_selected(each.test_case.name);
     });

@@ -7,8 +7,7 @@
 #include "common/base/files.h"
 #include "common/tensor/read_only.h"
 #include "fuzz/onnx/model.h"
-#include "tools/cli/engines.h"
-#include "tools/cli/models.h"
+#include "tools/cli/whole_models.h"
 
 namespace lockstep::cli {
 namespace {
@@ -24,8 +23,9 @@ void admit_as_case(const Graph& graph) {
 
 /// `answers` are by the names of the model's outputs.
 fuzz::LoadedCase case_of(ImportedModel model, std::string name, const std::string& model_file,
-                         fuzz::ByName<fuzz::KnownAnswer> answers = {}) {
-  fuzz::Case stated = fuzz::case_for_file(model_file, model.inputs());
+                         fuzz::ByName<fuzz::KnownAnswer> answers = {},
+                         const fuzz::ByName<fuzz::Constant>& given = {}) {
+  fuzz::Case stated = fuzz::case_for_file(model_file, model.inputs(), given);
   std::tie(stated.name, stated.expect.answers) = std::pair(std::move(name), std::move(answers));
   fuzz::LoadedCase loaded{.test_case = fuzz::with_graph(std::move(stated), model),
                           .file = model_file,
@@ -79,6 +79,9 @@ fuzz::LoadedCase test_data_case(const fs::path& model_file, const fs::path& data
         return inputs;
       },
       admit_as_case);
+  for (const auto& [name, node] : imported.sources)
+    require(!lowering::is_random(node.op),
+            "the node {} is random, so no stored output can be expected", quote(name));
   fuzz::ByName<fuzz::KnownAnswer> answers;
   for (std::size_t i = 0; const ModelGraph::Output& output : imported.outputs)
     answers[output.name] = answer_from(load_onnx_tensor(file_of("output", i++)), output.type);
@@ -89,6 +92,39 @@ fuzz::LoadedCase test_data_case(const fs::path& model_file, const fs::path& data
               std::move(answers));
   loaded.file = folder;
   return loaded;
+}
+
+/// Nothing unless only outside engines are chosen, and the model has ops that we lack.
+std::optional<fuzz::LoadedCase> case_with_unknown_ops(const std::string& path,
+                                                      const ModelOptions& options,
+                                                      const EngineOptions* engines) {
+  if (engines == nullptr || !std::ranges::all_of(engines->names(), is_outside)) return std::nullopt;
+  const Model model(path);
+  const std::set<std::string> lacking = model.lacks();
+  if (lacking.empty()) return std::nullopt;
+  return within(
+      printable(path) + ", which needs " + printable(join(lacking)),
+      [&]() -> std::optional<fuzz::LoadedCase> {
+        const std::vector<Graph::Input> inputs = options.inputs_for(model);
+        fuzz::ModelParts parts = fuzz::read_model(*fuzz::case_for_file(path, inputs).model);
+        if (!parts.definition.lacking_types.empty() ||
+            lowering::unknown_results(parts.definition).empty())
+          return std::nullopt;
+        const auto given =
+            open_for_models(*engines, engines->names()[0])->unknown_results(path, parts);
+        parts.definition.given = {given.begin(), given.end()};
+        ImportedModel imported(Model(std::make_shared<fuzz::Definition>(parts.definition)),
+                               [&] { return inputs; });
+        admit_as_case(imported.graph);
+        std::ranges::copy(options.paths(model.all_inputs()), std::back_inserter(imported.files));
+        fuzz::LoadedCase loaded =
+            case_of(std::move(imported), fs::path(path).stem(), path, {}, given);
+        loaded.replay_options = options.words;
+        loaded.unchecked.push_back(fmt::format(
+            "lockstep lacks {}, whose results are taken as given: check those nodes in another way",
+            printable(join(lacking))));
+        return loaded;
+      });
 }
 
 std::set<fs::path> entries_of(const fs::path& folder, auto is_wanted) {
@@ -153,12 +189,14 @@ struct ModelLoader {
     attempt([&] {
       if (is_in_folder && is_copy_of_a_case(file)) return;
       has_used_options = true;
-      into.cases.push_back(load_model_case(file, options));
+      std::optional<fuzz::LoadedCase> partly = case_with_unknown_ops(file, options, engines);
+      into.cases.push_back(partly ? std::move(*partly) : load_model_case(file, options));
     });
     return true;
   }
 
   const ModelOptions& options;
+  const EngineOptions* engines;
   bool& has_used_options;
 };
 
@@ -184,9 +222,9 @@ void save_as_model(const std::string& path, const fuzz::Case& test_case) {
 }
 
 fuzz::LoadedCases load_cases_and_models(const std::vector<std::string>& paths,
-                                        const ModelOptions& options) {
+                                        const ModelOptions& options, const EngineOptions* engines) {
   bool has_used_options = false;
-  fuzz::LoadedCases loaded = load_cases(paths, ModelLoader{options, has_used_options});
+  fuzz::LoadedCases loaded = load_cases(paths, ModelLoader{options, engines, has_used_options});
   require(options.empty() || has_used_options, "only a .onnx file takes{}",
           printable(options.words));
   return loaded;

@@ -8,6 +8,8 @@
 
 namespace lockstep::cli {
 
+struct EngineOptions;
+
 bool is_model(const std::string& path);
 
 /// The options that give a model its inputs. docs/models.md says what they mean.
@@ -87,9 +89,11 @@ fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& op
 /// InvalidArgument for an op that ONNX lacks.
 void save_as_model(const std::string& path, const fuzz::Case& test_case);
 
-/// Case files, models, and the folders that hold either, with ONNX's test data or without.
+/// Case files, models, and the folders that hold either, with ONNX's test data or without. The
+/// `engines`, if they are outside ones, give the results of any op that we lack.
 fuzz::LoadedCases load_cases_and_models(const std::vector<std::string>& paths,
-                                        const ModelOptions& options);
+                                        const ModelOptions& options,
+                                        const EngineOptions* engines = nullptr);
 
 /// Throws FileError or InvalidArgument unless the path holds just one sound case, or a model.
 fuzz::LoadedCase load_one_case(const std::string& path, const ModelOptions& options);

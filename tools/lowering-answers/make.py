@@ -17,6 +17,7 @@ from definitions import DEFINITIONS
 from nodes import Array, Json, Node, listed
 from onnx import version_converter
 from onnx.reference import ReferenceEvaluator
+from runtime_table import runtime
 from table import FILES
 
 RTOL, ATOL = 1e-5, 2e-6
@@ -85,6 +86,10 @@ def agree(answers: list[Array], others: list[Array]) -> bool:
 def answered(node: Node) -> tuple[str, list[Array]]:
     """Who gives the answers, and those. Raises if they are in doubt."""
     confirmation = by_runtime(node)
+    if node.is_of_runtime:
+        if confirmation is None:
+            raise ValueError("ONNX Runtime refuses it")
+        return "ONNX Runtime, whose own op it is", confirmation
     if confirmation is None:
         offered = dict(offers(node))
         offered.pop(CONVERTED, None)
@@ -110,7 +115,7 @@ def with_oldest_forms(nodes: Iterator[Node]) -> Iterator[Node]:
     seen = set()
     for node in nodes:
         yield node
-        if node.op in seen:
+        if node.op in seen or node.is_of_runtime:
             continue
         seen.add(node.op)
         for opset in range(7, onnx.defs.get_schema(node.op, node.opset).since_version):
@@ -131,7 +136,7 @@ def main() -> int:
     folder = Path(__file__).resolve().parents[2] / "cases/lowerings"
     notes: Counter[str] = Counter()
     numbers: Counter[str] = Counter()
-    for file, nodes in FILES.items():
+    for file, nodes in {**FILES, "runtime": runtime}.items():
         lines = []
         for node in with_oldest_forms(nodes()):
             numbers[node.op] += 1

@@ -91,7 +91,7 @@ class Node:
 
     @property
     def inputs(self) -> list[str]:
-        return ["abcdefghi"[i] if each else "" for i, each in enumerate(self.operands)]
+        return ["abcdefghijklmn"[i] if each else "" for i, each in enumerate(self.operands)]
 
     @property
     def own_inputs(self) -> list[str]:
@@ -110,6 +110,11 @@ class Node:
             for name, each in zip(self.inputs, self.operands, strict=True)
             if each
         }
+
+    @property
+    def is_of_runtime(self) -> bool:
+        """Whether it is one of ONNX Runtime's own ops, which ONNX's checker does not know."""
+        return self.op.startswith("com.microsoft.") or self.op == "SimplifiedLayerNormalization"
 
     @property
     def is_deprecated(self) -> bool:
@@ -133,7 +138,8 @@ class Node:
             return numpy_helper.from_array(value.values()) if isinstance(value, Tensor) else value
 
         attributes = {name: attribute(name, value) for name, value in self.attributes.items()}
-        node = helper.make_node(self.op, self.own_inputs, self.outputs, **attributes)
+        domain, _, op = self.op.rpartition(".")
+        node = helper.make_node(op, self.own_inputs, self.outputs, domain=domain, **attributes)
         ports = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in self.feeds.items()
@@ -148,9 +154,11 @@ class Node:
             opset_imports=[helper.make_opsetid("", self.opset)],
             ir_version=10,
         )
+        if domain:
+            model.opset_import.append(helper.make_opsetid(domain, 1))
         # Inference fails in the body of this function where its attribute is left out.
         is_inferable = self.op != "MeanVarianceNormalization" or bool(self.attributes)
-        if not self.is_deprecated:
+        if not (self.is_deprecated or self.is_of_runtime):
             onnx.checker.check_model(model, full_check=is_inferable)
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self.outputs)
         return onnx.shape_inference.infer_shapes(model)

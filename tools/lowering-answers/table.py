@@ -599,6 +599,10 @@ def attention() -> Nodes:
     yield node("Attention", q, k, v, None, *past, results=4, qk_matmul_output_mode=1)
     for mode in (2, 3):
         yield node("Attention", q, k, v, floats(2, 4), *past, results=4, qk_matmul_output_mode=mode)
+    tokens = floats(1, 3, 4, low=-1, high=1), floats(1, 3, 2, low=-1, high=1), floats(1, 3, 3)
+    gates = floats(1, 1, 2, 3), floats(1, 3, 2, high=0), floats(1, 3, 1, low=0, high=1)
+    yield node("LinearAttention", *tokens, *gates, opset=27, results=2, q_num_heads=2,
+               kv_num_heads=1)
     x, positions = floats(1, 2, 2, 4), given([[3, 1]], "int64")
     yield node("RotaryEmbedding", x, floats(4, 2), floats(4, 2), positions)
     yield node("RotaryEmbedding", x, floats(1, 2, 2), floats(1, 2, 2), interleaved=1)
@@ -609,10 +613,77 @@ def attention() -> Nodes:
         )
 
 
+def sampling() -> Nodes:
+    image, grid = floats(2, 2, 3, 4), floats(2, 2, 3, 2, low=-1.7, high=1.7)
+    yield node("GridSample", image, grid)
+    for mode, padding, aligns in product(
+        ("linear", "nearest", "cubic"), ("zeros", "border", "reflection"), (0, 1)
+    ):
+        # The reference and ONNX Runtime differ on a cubic sample beyond a border.
+        if (mode, padding) != ("cubic", "border"):
+            how: Json = {"mode": mode, "padding_mode": padding, "align_corners": aligns}
+            yield node("GridSample", image, grid, **how)
+    yield node("GridSample", floats(1, 2, 2, 3, 4), floats(1, 2, 1, 3, 3, low=-1, high=1))
+    for aligns in (0, 1):
+        yield node("AffineGrid", floats(2, 2, 3), [2, 1, 2, 3], align_corners=aligns)
+        yield node("AffineGrid", floats(1, 3, 4), [1, 1, 2, 3, 2], align_corners=aligns)
+    regions = given([[0.2, 1.1, 5.3, 3.6], [2.4, -0.7, 3.1, 6.9]]), given([1, 0], "int64")
+    bins: Json = {"output_height": 2, "output_width": 3}
+    for how in (
+        {},
+        {"mode": "max", "sampling_ratio": 2},
+        {"spatial_scale": 0.5, "coordinate_transformation_mode": "output_half_pixel"},
+    ):
+        yield node("RoiAlign", floats(2, 2, 5, 6), *regions, **{**bins, **how})
+    yield node("DeformConv", floats(1, 2, 3, 4), floats(3, 2, 2, 2), floats(1, 8, 2, 3))
+    window: Json = {"pads": [1, 0, 0, 1], "strides": [2, 1], "group": 2, "offset_group": 2}
+    operands = floats(2, 4, 3, 3), floats(2, 2, 2, 2), floats(2, 16, 2, 3), floats(2)
+    yield node("DeformConv", *operands, positive(2, 8, 2, 3), **window)
+    yield node("Col2Im", floats(2, 8, 6), [3, 4], [2, 2])
+    window = {"pads": [1, 0, 0, 1], "strides": [2, 1], "dilations": [1, 2]}
+    yield node("Col2Im", floats(1, 4, 6), [3, 4], [2, 2], **window)
+
+
+def selection() -> Nodes:
+    yield node("NonZero", integers(2, 3, 2, low=-1, high=1))
+    yield node("NonZero", given([0, 0.0]))
+    yield node("Compress", CUBE, given([1, 0, 1], "bool"), axis=-2)
+    yield node("Compress", CUBE, bools(9))
+    ties = integers(5, 2, low=0, high=1, type="int64")
+    yield node("Unique", ties, results=4)
+    yield node("Unique", ties, results=4, axis=0)
+    yield node("Unique", given([3, 1.5, 3, -2, 1.5]), results=4, sorted=0)
+    boxes, scores = positive(2, 9, 4), floats(2, 2, 9)
+    yield node("NonMaxSuppression", boxes, scores, [3], [0.1])
+    yield node("NonMaxSuppression", boxes, scores, [9], [0.2], [0.5], center_point_box=1)
+    yield node("NonMaxSuppression", boxes, scores, [9], [0.2], [5.0])
+
+
+def spectra() -> Nodes:
+    small: Json = {"low": -0.5, "high": 0.5}
+    real, both = floats(2, 5, 1, **small), floats(1, 4, 3, 2, **small)
+    yield node("DFT", real, None, 1)
+    yield node("DFT", real, 8, 1, onesided=1)
+    yield node("DFT", both, 2, -2, inverse=1)
+    yield node("DFT", both, opset=17)
+    yield node("STFT", floats(1, 11, 1, **small), 3, positive(4), 4)
+    yield node("STFT", floats(2, 8, 1, **small), 2, None, 5, onesided=0)
+    yield node("MelWeightMatrix", 4, 32, 8000, 50.0, 3900.0)
+
+
+def losses() -> Nodes:
+    labels = given([[2, 0], [1, 1]], "int64")
+    for op in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"):
+        yield node(op, floats(2, 3, 2), labels)
+        for how in ("mean", "sum", "none"):
+            yield node(op, floats(2, 3, 2), labels, positive(3), reduction=how, ignore_index=0)
+
+
 FILES: dict[str, Callable[[], Nodes]] = {
     each.__name__: each
     for each in (
         *(arithmetic, attention, casts, constants, convolutions, functions, indexing, movement),
         *(normalisation, pools, products, recurrent, reductions, resampling),
+        *(losses, sampling, selection, spectra),
     )
 }

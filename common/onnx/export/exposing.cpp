@@ -73,6 +73,14 @@ EditedModel with_outputs(const std::string& path, const std::vector<Port>& outpu
   return result;
 }
 
+std::string with_only_outputs(const std::string& path, const std::vector<std::string>& names) {
+  onnx::ModelProto model =
+      lowering::parse_model(with_outputs(path, {}, ExternalData::taken_in).bytes);
+  model.mutable_graph()->clear_output();
+  for (const std::string& name : names) model.mutable_graph()->add_output()->set_name(name);
+  return lowering::bytes_of_model(model);
+}
+
 std::string without_functions(const std::string& path) {
   return edited(path, lowering::inline_functions);
 }

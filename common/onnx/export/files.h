@@ -21,6 +21,8 @@ enum class ExternalData : std::uint8_t { taken_in, left_in_files };
 /// With these outputs after its own.
 EditedModel with_outputs(const std::string& path, const std::vector<Port>& outputs,
                          ExternalData data);
+/// With these values as its outputs. Their types are left for an engine to infer.
+std::string with_only_outputs(const std::string& path, const std::vector<std::string>& names);
 /// With its functions' nodes in the place of their calls. Its external data stays where it is.
 std::string without_functions(const std::string& path);
 

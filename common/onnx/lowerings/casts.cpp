@@ -55,6 +55,7 @@ Wire rounded_to_small_float(const Wire& wide, ElementType type, bool saturates) 
       binade_of(kept("abs"), smallest_normal(type), std::ilogb(largest / smallest_normal(type))) *
       epsilon_of(type);
   const Wire rounded = (kept / step)("round") * step;
+  if (type == ElementType::float4_e2m1) return where(x("is_nan"), x.like(-0.0), rounded).as(type);
   if (saturates) return rounded.as(type);
   const Wire beyond = type == ElementType::float8_e5m2 ? x * infinity : x.like(NAN);
   return where(rounded("abs") > largest, beyond, rounded).as(type);

@@ -9,7 +9,7 @@ namespace {
 
 const Recipes& recipes() {
   return table_of<Recipes, add_elementwise_recipes, add_movement_recipes, add_indexing_recipes,
-                  add_layer_recipes, add_window_recipes, add_quantised_recipes,
+                  add_layer_recipes, add_window_recipes, add_quantised_recipes, add_runtime_recipes,
                   add_sequence_recipes, add_idioms>();
 }
 

@@ -1,3 +1,4 @@
+#include "common/base/numeric.h"
 #include "fuzz/onnx/generate/recipes.h"
 
 namespace lockstep::fuzz::onnx_models {
@@ -134,6 +135,95 @@ Var between_grids(ModelBuilder& d, const std::string& /*op*/, const Var& x) {
   return snapped(d, result, d.coin() ? grid : Grid(d, d.chance(0.8) ? type : byte_type(d)));
 }
 
+// ONNX Runtime's own ops.
+
+Var on_runtime_grids(ModelBuilder& d, const std::string& op, const Var& x) {
+  const auto with_grid = [&](Vars& inputs, const Var& tensor) {
+    const Grid grid(d, x.type);
+    inputs.insert(inputs.end(), {tensor, grid.scale, grid.zero});
+  };
+  const bool joins = op.ends_with("Concat");
+  Vars inputs;
+  if (op.ends_with("Where"))
+    inputs.push_back(d.data(ElementType::boolean, d.shape_within(x.dims())));
+  with_grid(inputs, x);
+  if (joins || op.ends_with("Add") || op.ends_with("Mul") || op.ends_with("Where"))
+    with_grid(inputs, any_bytes(d, x.type, joins ? x.dims() : d.shape_within(x.dims())));
+  const Grid result(d, x.type, {},
+                    op.ends_with("Sigmoid") || op.ends_with("Softmax") ? 1.0 / 16 : 1);
+  inputs.insert(joins ? inputs.begin() : inputs.end(), {result.scale, result.zero});
+  NodeBuilder node = d.node(op, inputs);
+  if (joins) node.with("axis", d.axis(x.rank()));
+  if (op.ends_with("LeakyRelu")) node.maybe("alpha", {0.25, 1.5});
+  if (op.ends_with("Softmax")) node.with("axis", d.axis(x.rank())).with("opset", d.pick({11, 13}));
+  if (op.ends_with("Pool")) {
+    require(x.rank() == 4 && std::ranges::min(x.dims()) >= 2, "it is no image");
+    node.flag("channels_last");
+  }
+  if (op.ends_with("QLinearAveragePool"))
+    node.with("kernel_shape", Dims{2, 2})
+        .with("pads", Dims{d.between(0, 1), 0, 0, d.between(0, 1)})
+        .flag("count_include_pad");
+  return node.add();
+}
+
+Var runtime_integer_product(ModelBuilder& d, const std::string& op, const Var& x) {
+  const bool is_gemm = op.ends_with("QGemm");
+  require(!is_gemm || x.rank() == 2, "it takes matrices");
+  const std::int64_t columns = d.channels();
+  const bool is_flipped = is_gemm && d.coin();
+  const ElementType type = x.type == ElementType::int8 ? x.type : byte_type(d);
+  const Var weights =
+      any_bytes(d, type, is_flipped ? Dims{columns, x.size(-1)} : Dims{x.size(-1), columns});
+  const Grid others(d, type, d.chance(0.4) ? Dims{columns} : Dims());
+  const Var bias = d.coin()  ? Var()
+                   : is_gemm ? d.weights(ElementType::int32, {columns}, {-500, 500})
+                             : d.weights(ElementType::float32, {columns});
+  if (x.is_float()) return d.apply(op, {x, weights, others.scale, others.zero, bias});
+  const Grid own(d, x.type);
+  if (!is_gemm)
+    return d.apply(op, {x, weights, own.scale, others.scale, own.zero, others.zero, bias});
+  NodeBuilder node = d.node(op, {x, own.scale, own.zero, weights, others.scale, others.zero, bias});
+  if (d.coin()) {
+    const Grid result(d, x.type, {}, 16);
+    node.input(7, result.scale).input(8, result.zero);
+  }
+  return node.with("transB", is_flipped ? 1 : 0).maybe("alpha", {0.5, 2}).add();
+}
+
+Var product_with_packed_weights(ModelBuilder& d, const std::string& op, const Var& x) {
+  const std::int64_t bits = d.pick({4, 4, 4, 8, 2});
+  const std::int64_t block = d.pick({16, 32, 32, 64, 128});
+  const std::int64_t columns = d.channels();
+  const std::int64_t blocks = ceil_div(x.size(-1), block);
+  limit_work(x.shape().elements(), columns);
+  NodeBuilder node =
+      d.node(op, {x, any_bytes(d, ElementType::uint8, {columns, blocks, block * bits / 8}),
+                  d.weights(x.type, {columns, blocks}, {-0.25, 0.25})});
+  if (d.coin())
+    node.input(3, any_bytes(d, ElementType::uint8, {columns, ceil_div(blocks * bits, 8)}));
+  if (d.chance(0.3)) node.input(5, d.weights(x.type, {columns}));
+  return node.with("K", x.size(-1))
+      .with("N", columns)
+      .with("bits", bits)
+      .with("block_size", block)
+      .maybe("accuracy_level", {0, 1, 4})
+      .add();
+}
+
+/// x gives only the shape of the indices.
+Var rows_of_packed_table(ModelBuilder& d, const std::string& op, const Var& x) {
+  const std::int64_t bits = d.pick({4, 8});
+  const std::int64_t rows = d.between(1, 9);
+  const std::int64_t blocks = d.between(1, 3);
+  NodeBuilder node =
+      d.node(op, {any_bytes(d, ElementType::uint8, {rows, blocks * 2 * bits}),
+                  d.data(ElementType::int64, x.dims(), {0, static_cast<double>(rows - 1)}),
+                  d.weights(x.type, {rows, blocks})});
+  if (d.coin()) node.input(3, any_bytes(d, ElementType::uint8, {rows, ceil_div(blocks * bits, 8)}));
+  return node.with("bits", bits).with("block_size", 16).add();
+}
+
 }  // namespace
 
 void add_quantised_recipes(Recipes& all) {
@@ -144,6 +234,21 @@ void add_quantised_recipes(Recipes& all) {
       .since(11);
   all.add({"MatMulInteger", "QLinearMatMul"}, product, integer_product, bytes, {2, 4}).since(10);
   all.add({"ConvInteger", "QLinearConv"}, convolution, integer_product, bytes, {3, 4}).since(10);
+  all.add(of_runtime({"QLinearAdd", "QLinearMul", "QLinearSigmoid", "QLinearLeakyRelu",
+                      "QLinearSoftmax", "QLinearConcat", "QLinearWhere", "QLinearAveragePool",
+                      "QLinearGlobalAveragePool"}),
+          cast, on_runtime_grids, bytes, {1, 4})
+      .since(10);
+  all.add(of_runtime({"QGemm", "MatMulIntegerToFloat"}), product, runtime_integer_product, bytes,
+          {2, 3}, 0.4)
+      .since(10);
+  all.add(of_runtime({"DynamicQuantizeMatMul"}), product, runtime_integer_product, only_float32,
+          {2, 3}, 0.2)
+      .since(10);
+  all.add(of_runtime({"MatMulNBits"}), product, product_with_packed_weights, only_float32, {2, 3},
+          0.4);
+  all.add(of_runtime({"GatherBlockQuantized"}), other, rows_of_packed_table, only_float32, {1, 2},
+          0.1);
   all.add({}, cast, between_grids, only_float32, {1, 4}, 3).since(10);
 }
 

@@ -83,12 +83,19 @@ struct Recipes : std::vector<Recipe> {
   }
 };
 
+/// The full names of some of ONNX Runtime's own ops.
+inline Names of_runtime(Names ops) {
+  for (std::string& op : ops) op.insert(0, lowering::runtime_prefix);
+  return ops;
+}
+
 void add_elementwise_recipes(Recipes& all);
 void add_movement_recipes(Recipes& all);
 void add_indexing_recipes(Recipes& all);
 void add_layer_recipes(Recipes& all);
 void add_window_recipes(Recipes& all);
 void add_quantised_recipes(Recipes& all);
+void add_runtime_recipes(Recipes& all);
 void add_sequence_recipes(Recipes& all);
 void add_idioms(Recipes& all);
 

@@ -131,7 +131,7 @@ def hello(adapter: Adapter) -> Json:
 def answer(adapter: Adapter, request: Json) -> Json:
     if request["call"] == "hello":
         return hello(adapter)
-    if any(each["dtype"] == "bfloat16" for each in request["inputs"] + request["outputs"]):
+    if any(each.get("dtype") == "bfloat16" for each in request["inputs"] + request["outputs"]):
         return {"error": {"kind": "unsupported", "message": "NumPy has no bfloat16"}}
     call = call_from(request)
     if request["call"] == "script":

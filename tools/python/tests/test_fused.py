@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import lockstep
-from lockstep.tracing import formulas
+from lockstep.tracing.numpy_tracer import UFUNCS
 
 pytestmark = pytest.mark.usefixtures("own_folder")
 
@@ -253,7 +253,7 @@ def test_what_cannot_be_traced_names_its_line(reference, words):
 
 
 def test_a_fault_in_tracing_blames_no_kernel(monkeypatch):
-    monkeypatch.setitem(formulas.ELEMENTWISE, "tanh", formulas.ELEMENTWISE["arctan"])
+    monkeypatch.setitem(UFUNCS, "tanh", UFUNCS["arctan"])
     with pytest.raises(lockstep.TracingError):
         lockstep.assert_kernel(lambda x: np.tanh(x), np.tanh, normal(9))
 

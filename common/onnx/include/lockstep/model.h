@@ -47,6 +47,10 @@ class Model {
   /// From memory, with external data in `folder`. Throws InvalidArgument or FileError.
   static Model from_bytes(std::string_view bytes, const std::string& folder = ".");
 
+  /// For lockstep's own tools.
+  explicit Model(std::shared_ptr<const lowering::Definition> definition)
+      : definition_(std::move(definition)) {}
+
   /// Without those that have a default value.
   std::vector<Port> inputs() const;
   /// With them, as these may be given too.
@@ -74,9 +78,6 @@ class Model {
   Tensor operator()(const Tensor& input);
 
  private:
-  explicit Model(std::shared_ptr<const lowering::Definition> definition)
-      : definition_(std::move(definition)) {}
-
   /// A part of the model, as it was last imported and compiled.
   struct Stage {
     /// Imports and compiles the part if it must.
