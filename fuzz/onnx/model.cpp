@@ -18,6 +18,9 @@ void type_branches(lowering::Body& body, const ReferenceGraph& reference) {
       // The branch that is not taken has no types of its own.
       const std::size_t first = node.op == "Loop" && !branch.outputs.empty() ? 1 : 0;
       if (first > 0) branch.outputs[0].type = ElementType::boolean;
+      // A loop's counter and its condition are scalars.
+      for (std::size_t i = 0; first > 0 && i < std::min<std::size_t>(branch.inputs.size(), 2); ++i)
+        branch.inputs[i].axes = branch.inputs[i].axes.value_or(std::vector<Port::Axis>());
       for (std::size_t i = 0; i < std::min(branch.outputs.size() - first, node.outputs.size());
            ++i) {
         if (const auto type = reference.types.find(node.outputs[i]); type != reference.types.end())

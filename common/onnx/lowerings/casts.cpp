@@ -215,10 +215,8 @@ Wire integer_product(const Wire& a, const Wire& b, std::int64_t depth,
 void add_casts(Lowerings& table) {
   table["Cast"] = [](const Site& n) { return cast_by(n, n[0], n.type("to")); };
   table["CastLike"] = [](const Site& n) { return cast_by(n, n[0], n[1].type); };
-  table["QuantizeLinear"] = lower_quantize;
-  table["DequantizeLinear"] = lower_dequantize;
-  for (const char* op : {"QuantizeLinear", "DequantizeLinear"})
-    table[runtime_prefix + op] = table[op];
+  table["QuantizeLinear"] = table[runtime_prefix + "QuantizeLinear"] = lower_quantize;
+  table["DequantizeLinear"] = table[runtime_prefix + "DequantizeLinear"] = lower_dequantize;
   table["DynamicQuantizeLinear"] = lower_dynamic_quantize;
 }
 

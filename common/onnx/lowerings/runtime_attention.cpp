@@ -19,7 +19,10 @@ Wire scores_of(const Site& n, const Wire& queries, const Wire& keys) {
 }
 
 Wire hidden_unless(const Wire& is_seen, const Wire& scores) {
-  return where(is_seen, scores, scores.like(-infinity));
+  const Wire hidden = scores.like(-infinity);
+  // An engine may add its mask, and so give NaN for a hidden score that is infinite.
+  return scores.builder->is_literal() ? scores + where(is_seen, scores.like(0), hidden)
+                                      : where(is_seen, scores, hidden);
 }
 
 /// A mask has a flag for each key, or for each query and key; or the end of each sequence, and

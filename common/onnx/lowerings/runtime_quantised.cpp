@@ -152,8 +152,11 @@ Wire lower_gather_blocks(const Site& n) {
 }  // namespace
 
 void add_runtime_quantised(Lowerings& table) {
-  for (const char* op : {"Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool"})
-    table[runtime_prefix + "QLinear" + op] = on_one_grid(op);
+  table[runtime_prefix + "QLinearSigmoid"] = on_one_grid("Sigmoid");
+  table[runtime_prefix + "QLinearLeakyRelu"] = on_one_grid("LeakyRelu");
+  table[runtime_prefix + "QLinearSoftmax"] = on_one_grid("Softmax");
+  table[runtime_prefix + "QLinearAveragePool"] = on_one_grid("AveragePool");
+  table[runtime_prefix + "QLinearGlobalAveragePool"] = on_one_grid("GlobalAveragePool");
   table[runtime_prefix + "QLinearAdd"] = on_two_grids("add");
   table[runtime_prefix + "QLinearMul"] = on_two_grids("mul");
   table[runtime_prefix + "QLinearConcat"] = lower_quantised_concat;

@@ -35,8 +35,15 @@ struct Transform {
     Dims shape = x.shape();
     shape.pop_back();
     shape.back() = terms * parts;
-    const Wire y = matrix_product(reshaped(part(x, -2, 0, terms), shape),
-                                  constant(x, x.type, {terms * parts, results * width}, weight));
+    const Wire signal = reshaped(part(x, -2, 0, terms), shape);
+    Wire y = matrix_product(signal, constant(x, x.type, {terms * parts, results * width}, weight));
+    if (x.builder->is_literal()) {
+      // In each of its stages, a fast transform rounds sums as large as the whole signal's.
+      const double stages = std::bit_width<std::uint64_t>(length);
+      const Wire size = reduced("sum", signal("abs"), {-1}) *
+                        (is_inverse ? stages / static_cast<double>(length) : stages);
+      y = y + size - size;
+    }
     shape.back() = results;
     shape.push_back(width);
     return reshaped(y, shape);
