@@ -130,6 +130,38 @@ void attention_shapes(const Site& n) {
   require(!n.optional(3) || n[3].size(-1) == keys || n.opset >= 24, "its mask does not fit");
 }
 
+/// Those operands that are given each have one element for each column of the operand `of`.
+Rule along_columns(std::size_t of, const std::vector<std::size_t>& positions) {
+  return [=](const Site& n) {
+    for (const std::size_t i : positions)
+      require(!n.optional(i) || n[i].shape() == Shape{n[of].size(-1)}, "its input {} does not fit",
+              i);
+  };
+}
+
+Rule skip_norm_shapes(const std::vector<std::size_t>& vectors) {
+  return [=](const Site& n) {
+    require(n[0].rank() == 3 &&
+                (n[1].shape() == n[0].shape() || n[1].shape() == n[0].shape().with(0, 1)),
+            "its skip does not fit");
+    along_columns(0, vectors)(n);
+  };
+}
+
+void embedding_shapes(const Site& n) {
+  along_columns(2, {5, 6})(n);
+  for (const std::size_t i : {1, 7, 8})
+    require(!n.optional(i) || n[i].shape() == n[0].shape(), "its input {} does not fit", i);
+  for (const std::size_t i : {3, 4})
+    require(!n.optional(i) || n[i].size(-1) == n[2].size(-1), "its input {} does not fit", i);
+}
+
+void grouped_caches(const Site& n) {
+  require(static_cast<bool>(n.optional(3)) == static_cast<bool>(n.optional(4)) &&
+              (!n.optional(3) || n[3].shape() == n[4].shape()),
+          "its caches do not fit");
+}
+
 void pool_window(const Site& n) {
   const Dims taps = n.integers("kernel_shape");
   const Dims pads = n.integers("pads", Dims());
@@ -212,6 +244,15 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"LSTM", recurrent_shapes(4)},
       {"RotaryEmbedding", rotary_caches},
       {"Attention", attention_shapes},
+      {"SimplifiedLayerNormalization", along_columns(0, {1})},
+      {runtime_prefix + "BiasGelu", along_columns(0, {1})},
+      {runtime_prefix + "FastGelu", along_columns(0, {1})},
+      {runtime_prefix + "FusedGemm", gemm_shapes},
+      {runtime_prefix + "FusedConv", convolution_shapes},
+      {runtime_prefix + "SkipLayerNormalization", skip_norm_shapes({2, 3, 4})},
+      {runtime_prefix + "SkipSimplifiedLayerNormalization", skip_norm_shapes({2, 3})},
+      {runtime_prefix + "EmbedLayerNormalization", embedding_shapes},
+      {runtime_prefix + "GroupQueryAttention", grouped_caches},
       {"MaxPool", pool_window},
       {"AveragePool", pool_window},
       {"LpPool", pool_window},
