@@ -145,10 +145,13 @@ double Rewriting::regrouping_error(const Graph::Step& step, const OperandSpecs& 
 std::shared_ptr<const Operand> Rewriting::before_rounding(const Operand& shown, ElementType type) {
   const double ulps = std::max(epsilon_of(type) / epsilon / 2, 1.0);
   const double subnormal_step = smallest_normal(type) * epsilon_of(type);
+  // A `float16` zero may have been a normal `float32`.
+  const auto may_be_subnormal = [&](double x) {
+    return std::abs(x) < smallest_normal(type) && (x != 0 || type == ElementType::float16);
+  };
   return std::make_shared<Operand>(
       shown.sizes, shown.dtype, collect<Allowed>(shown.values, [&](double x) {
-        Allowed before = Allowed(x).widened(
-            ulps, x != 0 && std::abs(x) < smallest_normal(type) ? subnormal_step : 0);
+        Allowed before = Allowed(x).widened(ulps, may_be_subnormal(x) ? subnormal_step : 0);
         if (std::isinf(x) && type == ElementType::float16) {
           for (const ElementType end : {type, ElementType::float32})
             before.include(std::copysign(largest_finite(end), x));
@@ -167,15 +170,18 @@ std::shared_ptr<const Operand> Rewriting::widened(std::shared_ptr<const Operand>
   const auto is_open = [&](double x) {
     return std::isnan(x) ? !step.op.starts_with("is_") : is_gated && x == -infinity;
   };
-  if (!is_regrouped && std::ranges::none_of(operand->values, is_open)) return operand;
+  const bool may_overflow =
+      is_gated && std::ranges::any_of(operand->ranges, &Allowed::minus_infinity);
+  if (!is_regrouped && !may_overflow && std::ranges::none_of(operand->values, is_open))
+    return operand;
   const double ulps = regrouping_ulps * regrouping_error / epsilon;
   std::vector<Allowed> ranges;
   ranges.reserve(operand->values.size());
   for (std::int64_t i = 0; i < std::ssize(operand->values); ++i) {
     const Allowed x = (*operand)[i];
-    ranges.push_back(is_open(x.value) ? Allowed::anything(x.value)
-                     : is_regrouped   ? without_overflow(x, ulps)
-                                      : x);
+    ranges.push_back(is_open(x.value) || (is_gated && x.minus_infinity) ? Allowed::anything(x.value)
+                     : is_regrouped                                     ? without_overflow(x, ulps)
+                                                                        : x);
   }
   return std::make_shared<Operand>(operand->sizes, operand->dtype, std::move(ranges));
 }

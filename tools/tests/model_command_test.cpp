@@ -21,8 +21,9 @@ TEST_F(ModelCli, PassesOnnxsOwnTestsOnBothEngines) {
   EXPECT_THAT(report.at("failures").as_list(), testing::IsEmpty()) << out;
   // This version's files for bfloat16 hold uint16.
   for (const Value& error : report.at("errors").as_list())
-    EXPECT_THAT(error.as_string(),
-                testing::ContainsRegex("lockstep lacks|needs float64|rank 7|must be bfloat16"));
+    EXPECT_THAT(
+        error.as_string(),
+        testing::ContainsRegex("lockstep lacks|needs float64|rank 7|must be bfloat16|is random"));
 }
 
 TEST_F(ModelCli, HoldsAModelToTheOutputsBesideIt) {
@@ -68,12 +69,12 @@ TEST_F(ModelCli, SaysWhatToTypeForADynamicAxisAndAllThatItLacks) {
   EXPECT_THAT(err, HasSubstr("random values of --seed 1"));
   EXPECT_EQ(lockstep("check m.onnx --shape x=3 --engines cpu --baseline b.json"), 0);
 
-  folder.write("odd.onnx",
-               model_bytes(on_vectors(node("Loop", {"x"}, "a") + node("NonZero", {"a"}, "y"), 8)));
+  folder.write("odd.onnx", model_bytes(on_vectors(
+                               node("Det", {"x"}, "a") + node("RegexFullMatch", {"a"}, "y"), 8)));
   EXPECT_EQ(lockstep("run odd.onnx --engine cpu --out o"), 2);
-  EXPECT_THAT(err, HasSubstr("lacks: Loop, NonZero, the type string"));
+  EXPECT_THAT(err, HasSubstr("lacks: Det, RegexFullMatch, the type string"));
   EXPECT_EQ(lockstep("info odd.onnx"), 0);
-  EXPECT_THAT(out, HasSubstr("NonZero"));
+  EXPECT_THAT(out, HasSubstr("RegexFullMatch"));
 }
 
 TEST_F(ModelCli, BindsANamedAxisInAllInputs) {

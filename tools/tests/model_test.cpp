@@ -41,6 +41,54 @@ TEST_F(Models, FollowTheirInputsShapesDecidingValuesAndEngines) {
   EXPECT_THAT(call(make_gl_engine(), true, 3), ElementsAre(-1, -2, -3));
 }
 
+TEST_F(Models, ServeAnyValuesThatDecideAShape) {
+  const std::string graph =
+      on_vectors(node("Neg", {"x"}, "a") + node("Sign", {"a"}, "s") + node("Relu", {"s"}, "r") +
+                 node("Cast", {"r"}, "is_kept", attribute("to", "i: 9")) +
+                 node("Compress", {"a", "is_kept"}, "b") + node("Add", {"b", "b"}, "y"));
+  Model model = Model::from_bytes(model_bytes(graph));
+  for (const auto& engine : {cpu, make_gl_engine()}) {
+    const auto call = [&](float a, float b, float c) {
+      return numbers_of(model(engine->upload(HostTensor({3}, {a, b, c}))));
+    };
+    EXPECT_THAT(call(-1, 2, -3), ElementsAre(2, 6));
+    EXPECT_THAT(call(4, -5, -6), ElementsAre(10, 12));
+    EXPECT_THAT(call(1, 2, 3), testing::IsEmpty());
+    EXPECT_THAT(call(-1, 2, 3), ElementsAre(2));
+  }
+  const ModelGraph imported = model.import(cpu, {Graph::Input::holding("x", counting({3}))});
+  EXPECT_THAT(imported.deciding, testing::IsEmpty());
+  EXPECT_EQ(imported.size_guards.size(), 1);
+}
+
+TEST_F(Models, UnpackTheirNarrowestTypes) {
+  const auto decoded = [&](int type, const char* data) {
+    return run(
+        on_vectors(fmt::format("initializer {{name: 'w' data_type: {} dims: 3 {}}}", type, data) +
+                   node("Cast", {"w"}, "f", attribute("to", "i: 1")) +
+                   node("Mul", {"f", "x"}, "y")),
+        filled({3}, 1), 25);
+  };
+  EXPECT_THAT(decoded(22, R"(raw_data: '\x8f\x07')"), ElementsAre(-1, -8, 7));
+  EXPECT_THAT(decoded(21, "int32_data: [143, 7]"), ElementsAre(15, 8, 7));
+  EXPECT_THAT(decoded(26, R"(raw_data: '\x1e')"), ElementsAre(-2, -1, 1));
+  EXPECT_THAT(decoded(23, R"(raw_data: '\xf1\x03')"), ElementsAre(0.5, -6, 1.5));
+  EXPECT_THAT(decoded(17, R"(raw_data: '\x7e\x01\xb8')"), ElementsAre(448, 0x1p-9, -1));
+  EXPECT_THAT(message_of([&] { decoded(22, R"(raw_data: '\x8f')"); }), HasSubstr("needs 2 bytes"));
+}
+
+TEST_F(Models, RoundToTheNearestEightBitFloat) {
+  const auto rounded = [&](int saturates) {
+    return run(on_vectors(node("Cast", {"x"}, "n",
+                               attribute("to", "i: 19") +
+                                   attribute("saturate", fmt::format("i: {}", saturates))) +
+                          node("Cast", {"n"}, "y", attribute("to", "i: 1"))),
+               HostTensor({5}, {1.125F, 1.375F, -0x1.8p-16F, 61439.0F, 61440.0F}), 21);
+  };
+  EXPECT_THAT(rounded(1), ElementsAre(1, 1.5, -0x1p-15, 57344, 57344));
+  EXPECT_THAT(rounded(0), ElementsAre(1, 1.5, -0x1p-15, 57344, INFINITY));
+}
+
 TEST_F(Models, FoldTheirShapeArithmeticAway) {
   const Model model = Model::from_bytes(model_bytes(on_vectors(
       int64s("two", "2") + node("Shape", {"x"}, "size") + node("Div", {"size", "two"}, "half") +

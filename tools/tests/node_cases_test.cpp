@@ -61,7 +61,7 @@ TEST_F(NodeCases, BadOnesAreRefusedWithTheirCause) {
            {node + R"(, "opset": 13, "outputs": ["y"], "dynamic": {"x": ["n"]})", "has 3 axes"},
            {node + R"(, "opset": 13, "outputs": ["y"], "constants": ["w"])", R"("w")"},
            {node + R"(, "opset": 13, "output": ["y"])", R"(did you mean "outputs")"},
-           {R"("opset": 13, "outputs": ["y"], "nodes": [{"op": "Loop", "out": ["y"]}])",
+           {R"("opset": 13, "outputs": ["y"], "nodes": [{"op": "Det", "out": ["y"]}])",
             "lacks this op"},
            {R"("opset": 13, "outputs": ["y"], "nodes": [{"op": "Neg", "in": ["y"], "out": ["y"]}])",
             "cycle"}}) {

@@ -144,6 +144,20 @@ class WholeModels(unittest.TestCase):
         np.savez(self.folder / "in.npz", **inputs)
         self.lockstep(0, "check", "m.onnx", "--input", "in.npz", "--engines", "onnxruntime")
 
+    def test_an_unknown_op_is_unproven_and_the_rest_is_judged(self):
+        nodes = [helper.make_node("Det", ["x"], ["d"], "det"),
+                 helper.make_node("Tanh", ["d"], ["y"], "after")]
+        ports = [[helper.make_tensor_value_info(name, 1, shape)]
+                 for name, shape in (("x", [40, 3, 3]), ("y", [40]))]
+        model = helper.make_model(helper.make_graph(nodes, "g", *ports), ir_version=8,
+                                  opset_imports=[helper.make_opsetid("", 17)])
+        onnx.save(model, self.folder / "m.onnx")
+        report = self.lockstep(4, "check", "m.onnx", "--engines", "onnxruntime")
+        self.assertEqual(report["summary"]["unproven"], 1)
+        report = self.lockstep(1, "check", "m.onnx", "--engines", planted("kernel"))
+        self.assertEqual([each["node"] for each in report["failures"]], ["after"])
+        self.lockstep(2, "check", "m.onnx", "--engines", "cpu")
+
     def test_the_arithmetic_of_a_mask_is_proved(self):
         for dtype, kind in ((np.float16, 10), (np.float32, 1)):
             nodes = [("Cast", "mask", {"to": kind}), ("Sub", "one v0", {}), ("Mul", "v1 low", {}),
