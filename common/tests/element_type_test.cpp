@@ -18,8 +18,8 @@ TEST(ElementTypes, AreLimitedToThoseThatAFileMayName) {
     EXPECT_THAT(message_of([&] { arithmetic(name); }), HasSubstr("operands: unknown value"));
 
   EXPECT_EQ(decode<ElementType>("bool"), ElementType::boolean);
-  for (const char* name : {"tf32", "float8_e5m2"})
-    EXPECT_THROW(decode<ElementType>(name), InvalidArgument);
+  EXPECT_EQ(decode<ElementType>("float8_e5m2"), ElementType::float8_e5m2);
+  EXPECT_THROW(decode<ElementType>("tf32"), InvalidArgument);
 }
 
 TEST(ElementTypes, Bfloat16IsWrittenAsARoundedFloat) {

@@ -67,5 +67,5 @@ def test_a_function_that_stays_slow_is_unproven() -> None:
         time.sleep(10 * (calls == 20))
         return -x
 
-    with pytest.raises(lockstep.Unproven, match=r"only \d of \d+ cases .* a pass needs 50"):
+    with pytest.raises(lockstep.Unproven, match=r"only \d cases ran .* a pass needs 50"):
         lockstep.fuzz_op("neg", neg, seconds=1, seed=1)
