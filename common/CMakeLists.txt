@@ -14,7 +14,8 @@ lockstep_library(common
   formats/other_models.cpp
   formats/element_format.cpp formats/graph_read.cpp formats/graph_write.cpp formats/json_parse.cpp
   formats/json_print.cpp formats/npy.cpp formats/safetensors.cpp formats/stored_tensor.cpp
-  import/builder.cpp import/constant.cpp import/model_graph.cpp import/overflow.cpp
+  import/builder.cpp import/constant.cpp import/host_steps.cpp import/model_graph.cpp
+  import/overflow.cpp
   import/stand_ins.cpp import/wide.cpp import/words.cpp)
 target_include_directories(lockstep_common SYSTEM PRIVATE ${LOCKSTEP_RAPIDJSON_INCLUDE})
 lockstep_unit(lockstep_common per_call FOLDERS base tensor ops engine graph)

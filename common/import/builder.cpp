@@ -70,7 +70,11 @@ Wire Builder::add_input(Graph::Input input, ElementType type, Note note) {
 Wire Builder::input(const Graph::Input& given, ElementType type) {
   const Wire wire = add_input(given, type, {});
   input_names_[wire.id] = given.name;
-  return wire;
+  if (!given.true_values) return wire;
+  require(computes_on_host(), "the input {} has values that engines hold only in 32 bits",
+          quote(given.name));
+  known(wire);
+  return constant({type, given.values(), given.true_values});
 }
 
 Wire Builder::constant(const Constant& given) {
@@ -204,7 +208,9 @@ std::int64_t Builder::measured(const Wire& count) {
 ReferenceGraph Builder::finish(const std::vector<std::string>& output_names, const Wires& outputs) {
   for (std::size_t i = 0; i < outputs.size(); ++i)
     within("the output " + quote(output_names[i]), [&] { outputs[i].spec(); });
+  if (doubles_ == Doubles::kept) check_for_overflow();
   for (std::size_t i = 0; i < outputs.size() && !is_literal(); ++i) {
+    if (computes_on_host() && has_true_values(outputs[i])) continue;
     enter(node_names_[notes_[outputs[i].id].node]);
     within(fmt::format("the output {}, from the node {}", quote(output_names[i]),
                        quote(node_names_.back())),
@@ -257,13 +263,17 @@ ReferenceGraph Builder::finish(const std::vector<std::string>& output_names, con
   }
 
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    done.outputs.push_back({output_names[i], outputs[i].type, kept.at(outputs[i].id)});
+    done.outputs.push_back({output_names[i], outputs[i].type, kept.at(outputs[i].id),
+                            computes_on_host() && stands_in(outputs[i])
+                                ? notes_[outputs[i].id].true_values
+                                : nullptr});
   for (const auto& [guard, error] : guards_)
     done.guard_errors[done.guards.emplace_back(kept.at(guard))] = error;
   for (const Graph::Id guard : size_guards_) done.size_guards.push_back(kept.at(guard));
   for (const ModelGraph::Output& output : done.outputs) done.graph.add_output(output.value);
   for (const Graph::Id guard : done.guards) done.graph.add_output(guard);
   done.deciding = deciding_;
+  done.has_host_steps = has_host_steps_;
   done.met = met_;
   if (kept.contains(undecided_.id)) done.undecided = kept[undecided_.id];
   return done;

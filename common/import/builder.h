@@ -41,6 +41,13 @@ struct Wire {
 
 using Wires = std::vector<Wire>;
 
+constexpr std::string_view beyond_int32 =
+    "gives an integer that does not fit the int32 in which engines hold it";
+/// Whether the error is one that an import with `Doubles::on_host` may not have.
+inline bool needs_64_bits(std::string_view error) {
+  return error.find("engines hold") != std::string_view::npos;
+}
+
 /// Notes every step that lowering asks for, works out values where lowering needs them, and at the
 /// end keeps what is neither constant nor unused. Its members throw InvalidArgument.
 class Builder {
@@ -71,9 +78,7 @@ class Builder {
   Wire as_own(const Wire& wire);
   /// Has a run fail unless all of `holds` is true. The error says that the present node does
   /// `fault`.
-  void guard(const Wire& holds,
-             std::string_view fault =
-                 "gives an integer that does not fit the int32 in which engines hold it");
+  void guard(const Wire& holds, std::string_view fault = beyond_int32);
 
   /// Whether it makes a reference graph.
   bool is_literal() const { return interpretation_.has_value(); }
@@ -102,7 +107,8 @@ class Builder {
 
   // An engine's 32-bit value may only stand in for a 64-bit one, as wide.h says.
 
-  bool keeps_doubles() const { return doubles_ == Doubles::kept; }
+  bool keeps_doubles() const { return doubles_ != Doubles::as_floats; }
+  bool computes_on_host() const { return doubles_ == Doubles::on_host; }
   bool stands_in(const Wire& wire) const;
   /// Whether it is a constant whose true values are known.
   bool has_true_values(const Wire& wire) const;
@@ -142,6 +148,13 @@ class Builder {
   Wire settled(const Wire& result, const Wires& operands);
   /// Whether `op` is a `minimum` or a `maximum` that never picks a stand-in from `bound`.
   bool is_open_bound(std::string_view op, const Wire& bound);
+  /// A move or an elementwise op on constants, by their true values. It is left out for other ops.
+  Wire fold(const Graph::Step& step, const Wire& result, const Wires& operands);
+  /// The step's true result, from the present values of its operands. It is left out for an op that
+  /// the host cannot compute.
+  Wire on_host(const Wire& result, Wires operands);
+  /// Throws if integers that come straight from the inputs are too large already.
+  void check_for_overflow();
   Wire fold_move(const Wire& result, Wires operands);
   Wire fold_elementwise(const WideOp& op, const Wire& result, const Wires& operands);
   /// The values that `wanted` are made from, themselves too, in order. It looks no further back
@@ -173,6 +186,7 @@ class Builder {
   /// With the error message of each.
   std::map<Graph::Id, std::string> guards_;
   std::set<Graph::Id> size_guards_;
+  bool has_host_steps_ = false;
   std::int64_t known_elements_ = 0;
 };
 

@@ -1,5 +1,6 @@
 // Integer arithmetic in 32 bits, for types that are narrower or wider.
 
+#include "common/import/wide.h"
 #include "common/import/words.h"
 
 namespace lockstep::lowering {
@@ -98,7 +99,8 @@ Wire checked(std::string_view name, const Wires& operands, const std::any& optio
 
   const bool is_folded_wide =
       builder.is_constant(result) &&
-      std::ranges::any_of(operands, [&](const Wire& x) { return builder.stands_in(x); });
+      ((builder.computes_on_host() && result.type != ElementType::int32 && may_grow(name)) ||
+       std::ranges::any_of(operands, [&](const Wire& x) { return builder.stands_in(x); }));
   const Calculation step{name, operands, options, result};
   // The checker of a reference graph carries ranges only through floats.
   if (!is_folded_wide) builder.guard(builder.is_literal() ? agrees_with_floats(step) : fits(step));

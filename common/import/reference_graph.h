@@ -6,10 +6,12 @@
 
 namespace lockstep::lowering {
 
-/// What becomes of `float64`.
+/// What becomes of `float64`, and of integers beyond 32 bits.
 enum class Doubles : std::uint8_t {
   /// A node is refused if `float32` would not give its true result.
   kept,
+  /// The import computes such a node, and each on 64-bit integers, from the values of the inputs.
+  on_host,
   /// It is taken for `float32`. This is for checking, never for a result that a user is given.
   as_floats
 };

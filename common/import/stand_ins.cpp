@@ -45,12 +45,19 @@ Wire Builder::settled(const Wire& result, const Wires& operands) {
   const std::string op = step_of(result.id).op;
   const bool rounds = keeps_doubles() && result.is_float() && !never_rounds(op) &&
                       std::ranges::any_of(operands, is_double);
-  if (!rounds && std::ranges::none_of(operands, [&](const Wire& x) { return stands_in(x); }))
-    return result;
+  const bool has_stand_in =
+      std::ranges::any_of(operands, [&](const Wire& x) { return stands_in(x); });
+  const bool may_overflow = !result.is_float() && size_of(result.type) >= 4 &&
+                            result.type != ElementType::int32 && may_grow(op);
+  // Another engine's floats are not the host's, so a reference graph cannot build on those.
+  if (computes_on_host() && (rounds || has_stand_in || may_overflow) &&
+      !(is_literal() && std::ranges::any_of(operands, is_double))) {
+    if (const Wire computed = on_host(result, operands)) return computed;
+  }
+  if (!rounds && !has_stand_in) return result;
 
   if (std::ranges::all_of(operands, [&](const Wire& x) { return !x || has_true_values(x); })) {
-    if (moves(op, 0) || op == "where") return fold_move(result, operands);
-    if (const WideOp* wide = wide_op(op)) return fold_elementwise(*wide, result, operands);
+    if (const Wire folded = fold(Graph::Step(step_of(result.id)), result, operands)) return folded;
   }
   // One elementwise op only rounds its result. Any other may cancel what it has rounded.
   require(!rounds || builtin_ops().at(op).is_elementwise, "{}", needs_doubles);
@@ -65,6 +72,32 @@ Wire Builder::settled(const Wire& result, const Wires& operands) {
   return result;
 }
 
+Wire Builder::fold(const Graph::Step& step, const Wire& result, const Wires& operands) {
+  if (moves(step.op, 0) || step.op == "where" || step.op == "pad")
+    return fold_move(result, operands);
+  const WideOp* wide = wide_op(step.op);
+  return wide != nullptr ? fold_elementwise(*wide, result, operands) : Wire();
+}
+
+void Builder::check_for_overflow() {
+  const auto is_leaf = [&](Graph::Id id) { return notes_[id].is_constant; };
+  const auto is_out_of_reach = [&](Graph::Id id) {
+    if (is_leaf(id)) return false;
+    const bool lacks_values =
+        graph_.maker_of(id) == 0 && !read_ && graph_.inputs()[notes_[id].input].source.index() == 0;
+    return lacks_values || (graph_.maker_of(id) > 0 && !step_of(id).row->is_elementwise &&
+                            graph_.spec_of(id).dtype == DType::float32 &&
+                            step_of(id).op != "cumsum" && step_of(id).op != "sum");
+  };
+  for (const auto& [guard, error] : guards_) {
+    if (!error.ends_with(beyond_int32) ||
+        std::ranges::any_of(sources_of({guard}, is_leaf), is_out_of_reach))
+      continue;
+    require(evaluate(guard)->at(0) != 0, "{}", error);
+    if (!is_leaf(guard)) size_guards_.insert(guard);
+  }
+}
+
 bool Builder::is_open_bound(std::string_view op, const Wire& bound) {
   if (bound.is_float() || !is_constant(bound)) return false;
   const auto [least, greatest] = std::ranges::minmax(true_values(bound));
@@ -73,10 +106,12 @@ bool Builder::is_open_bound(std::string_view op, const Wire& bound) {
 
 /// The engine moves the positions of the elements.
 Wire Builder::fold_move(const Wire& result, Wires operands) {
-  const Graph::Step step = step_of(result.id);
+  Graph::Step step = step_of(result.id);
   std::vector<Wide> values;
+  if (auto* pad = std::any_cast<PadOptions>(&step.options))
+    values.push_back(std::exchange(pad->value, 0));
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (!moves(step.op, i)) {
+    if (!moves(step.op, i) && step.op != "pad") {
       require_exact(operands[i]);
       continue;
     }

@@ -36,6 +36,10 @@ bool never_rounds(std::string_view op) {
                        "clip", "min", "max", "max_pool"});
 }
 
+bool may_grow(std::string_view op) {
+  return is_among(op, {"add", "sub", "mul", "square", "neg", "abs", "sum", "prod", "cumsum"});
+}
+
 const WideOp* wide_op(std::string_view op) {
   static const std::map<std::string_view, WideOp> ops{
       {"abs", []<class T>(T x, T) { return std::abs(x); }},
@@ -50,6 +54,25 @@ const WideOp* wide_op(std::string_view op) {
       {"log", []<class T>(T x, T) { return std::log(x); }},
       {"sin", []<class T>(T x, T) { return std::sin(x); }},
       {"cos", []<class T>(T x, T) { return std::cos(x); }},
+      {"tan", []<class T>(T x, T) { return std::tan(x); }},
+      {"asin", []<class T>(T x, T) { return std::asin(x); }},
+      {"acos", []<class T>(T x, T) { return std::acos(x); }},
+      {"atan", []<class T>(T x, T) { return std::atan(x); }},
+      {"sinh", []<class T>(T x, T) { return std::sinh(x); }},
+      {"cosh", []<class T>(T x, T) { return std::cosh(x); }},
+      {"tanh", []<class T>(T x, T) { return std::tanh(x); }},
+      {"asinh", []<class T>(T x, T) { return std::asinh(x); }},
+      {"acosh", []<class T>(T x, T) { return std::acosh(x); }},
+      {"atanh", []<class T>(T x, T) { return std::atanh(x); }},
+      {"erf", []<class T>(T x, T) { return std::erf(x); }},
+      {"expm1", []<class T>(T x, T) { return std::expm1(x); }},
+      {"log1p", []<class T>(T x, T) { return std::log1p(x); }},
+      {"rsqrt", []<class T>(T x, T) { return 1 / std::sqrt(x); }},
+      {"sigmoid", []<class T>(T x, T) { return 1 / (1 + std::exp(-x)); }},
+      {"relu", []<class T>(T x, T) -> T { return x < 0 ? 0 : x; }},
+      {"sign", []<class T>(T x, T) -> T { return x > 0   ? 1
+                                                 : x < 0 ? -1
+                                                         : x; }},
       {"add", []<class T>(T a, T b) { return a + b; }},
       {"sub", []<class T>(T a, T b) { return a - b; }},
       {"mul", []<class T>(T a, T b) { return a * b; }},

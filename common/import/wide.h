@@ -14,6 +14,9 @@ bool passes_stand_in(std::string_view op, std::size_t position);
 /// Whether the op's `float32` result is the one that `float64` gives for the same operands.
 bool never_rounds(std::string_view op);
 
+/// Whether the op's integer result may be larger than any of its operands.
+bool may_grow(std::string_view op);
+
 /// An elementwise op on true values. One of a single operand ignores the second.
 struct WideOp {
   template <class Function>

@@ -106,6 +106,8 @@ inline std::int64_t stored_bytes(ElementType type, const Shape& shape) {
                            : shape.elements() * size_of(type);
 }
 Constant decode_constant(std::string_view bytes, ElementType type, const Shape& shape);
-std::string encode_constant(const HostTensor& values, ElementType type);
+std::string encode_constant(const Constant& constant);
+/// As a `.npy` file of its own type, or else of the dtype that holds it.
+std::string encode_as_npy(const Constant& constant);
 
 }  // namespace lockstep::lowering

@@ -55,8 +55,19 @@ Constant decode_constant(std::string_view bytes, ElementType type, const Shape& 
   return constant_from(element, type, shape);
 }
 
-std::string encode_constant(const HostTensor& values, ElementType type) {
+std::string encode_constant(const Constant& constant) {
+  const ElementType type = constant.type;
+  const HostTensor& values = *constant.values;
   std::string elements = format_of(type).encode(values);
+  for (std::size_t i = 0; constant.true_values && i < constant.true_values->size(); ++i) {
+    const Wide value = (*constant.true_values)[i];
+    const std::uint64_t word =
+        type == ElementType::float64 ? std::bit_cast<std::uint64_t>(static_cast<double>(value))
+        : value < 0                  ? static_cast<std::int64_t>(value)
+                    : static_cast<std::uint64_t>(std::min(value, Wide{UINT64_MAX}));
+    elements.replace(i * size_of(type), size_of(type),
+                     std::bit_cast<std::array<char, 8>>(word).data(), size_of(type));
+  }
   const int bits = bits_in(type);
   if (bits >= 8) return elements;
   std::string bytes(stored_bytes(type, values.shape()), '\0');
@@ -65,6 +76,13 @@ std::string encode_constant(const HostTensor& values, ElementType type) {
     byte = static_cast<char>(byte | (elements[i] & ((1 << bits) - 1)) << i * bits % 8);
   }
   return bytes;
+}
+
+std::string encode_as_npy(const Constant& constant) {
+  std::string file = encode_npy_as(*constant.values, constant.type);
+  if (!constant.true_values) return file;
+  const std::string data = encode_constant(constant);
+  return file.replace(file.size() - data.size(), data.size(), data);
 }
 
 }  // namespace lowering

@@ -103,7 +103,8 @@ class Importer {
       if (port == body.inputs.end())
         throw InvalidArgument(unknown_name("input", input.name, body.inputs, &Port::name));
       check_fit(*port, input.spec);
-      if (const auto* listed = std::get_if<Graph::Listed>(&input.source))
+      if (const auto* listed = std::get_if<Graph::Listed>(&input.source);
+          listed && !input.true_values)
         check_range(*port, **listed);
       scope.define(input.name, builder_.input(input, port->type));
     }
@@ -289,6 +290,17 @@ class Importer {
   std::int64_t nodes_ = 0;
 };
 
+/// Host steps tie a graph to the values of its inputs, so they are the second choice.
+ReferenceGraph on_host_if_needed(Doubles doubles,
+                                 const std::function<ReferenceGraph(Doubles)>& import) {
+  try {
+    return import(doubles);
+  } catch (const InvalidArgument& error) {
+    if (doubles != Doubles::kept || !needs_64_bits(error.what())) throw;
+  }
+  return import(Doubles::on_host);
+}
+
 }  // namespace
 
 bool is_known(const Definition& model, const std::string& op) {
@@ -342,13 +354,16 @@ std::vector<const Node*> needed_nodes(const Body& body) {
 ModelGraph import_graph(const Definition& model, Engine& folder,
                         const std::vector<Graph::Input>& inputs, const Model::InputReader& read,
                         IdleNodes idle, Doubles doubles) {
-  return static_cast<ModelGraph&&>(Importer(model, folder, read, idle, doubles).run(inputs));
+  return static_cast<ModelGraph&&>(on_host_if_needed(
+      doubles, [&](Doubles how) { return Importer(model, folder, read, idle, how).run(inputs); }));
 }
 
 ReferenceGraph import_reference(const Definition& model, Engine& folder,
                                 const std::vector<Graph::Input>& inputs, Doubles doubles,
                                 const Interpretation& interpretation) {
-  return Importer(model, folder, {}, IdleNodes::kept, doubles, interpretation).run(inputs);
+  return on_host_if_needed(doubles, [&](Doubles how) {
+    return Importer(model, folder, {}, IdleNodes::kept, how, interpretation).run(inputs);
+  });
 }
 
 }  // namespace lockstep::lowering

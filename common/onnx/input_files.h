@@ -15,8 +15,9 @@ Archive open_npz(const std::string& path);
 void check_input(const Port& port, const TensorSpec& spec);
 
 /// Refuses a wrong shape before it reads any data. A `float64` is rounded only for an input that is
-/// declared as narrower, and never to infinity. Throws InvalidArgument.
-HostTensor read_input(const StoredTensor& stored, const Port& port);
+/// declared as narrower, and never to infinity. A 64-bit input keeps its true values. Throws
+/// InvalidArgument.
+Graph::Input read_input(const StoredTensor& stored, const Port& port);
 
 /// The result of `read`, with an InvalidArgument from it as a FileError that has the path.
 auto in_file(const std::string& path, auto read) {

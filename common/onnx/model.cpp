@@ -166,8 +166,11 @@ NamedTensors Model::Stage::run(const NamedTensors& inputs) {
   }
   imported.check_guards([&](Graph::Id guard) { return result(guard).read(); });
   NamedTensors named;
-  for (const ModelGraph::Output& output : imported.outputs)
+  for (const ModelGraph::Output& output : imported.outputs) {
+    require(!output.true_values, "the output {} needs {}, and a tensor holds only 32 bits",
+            quote(output.name), name_of(output.type));
     named[output.name] = result(output.value);
+  }
   return named;
 }
 

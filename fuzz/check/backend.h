@@ -8,7 +8,16 @@ namespace lockstep::fuzz {
 
 struct Refusal {
   /// With `malformed`, the engine gave a result, but not of the type that the step has.
-  enum class Reason : std::uint8_t { invalid, limit, unsupported, failure, crash, malformed };
+  enum class Reason : std::uint8_t {
+    invalid,
+    limit,
+    unsupported,
+    failure,
+    crash,
+    malformed,
+    /// A result is wrong in bits that a trace cannot hold.
+    wrong_value
+  };
 
   Reason reason;
   std::string message;

@@ -100,9 +100,10 @@ void EngineRun::name_nodes(Finding& finding, int number) const {
 }
 
 void EngineRun::blame(int number, const Refusal& refusal, const std::string& context) {
-  const Fault kind = refusal.reason == Reason::crash       ? Fault::crash
-                     : refusal.reason == Reason::malformed ? Fault::shape
-                                                           : Fault::error;
+  const Fault kind = refusal.reason == Reason::crash         ? Fault::crash
+                     : refusal.reason == Reason::wrong_value ? Fault::value
+                     : refusal.reason == Reason::malformed   ? Fault::shape
+                                                             : Fault::error;
   blame(number, Finding{kind, refusal.message}, context);
 }
 

@@ -72,7 +72,8 @@ void ModelParts::set_tensor(const std::string& name, const Constant& tensor, boo
 std::optional<Constant> ModelParts::tensor(const std::string& name) const {
   const lowering::Body& body = definition.body;
   if (const auto input = std::ranges::find(inputs, name, &Input::name); input != inputs.end())
-    return Constant{std::ranges::find(body.inputs, name, &Port::name)->type, input->values()};
+    return Constant{std::ranges::find(body.inputs, name, &Port::name)->type, input->values(),
+                    input->true_values};
   return is_constant(name) ? std::optional(body.constants.at(name)) : std::nullopt;
 }
 
@@ -246,6 +247,15 @@ Case case_for_file(const std::string& path, std::vector<Input> inputs,
   }
   Dict json{{"file", path}};
   if (!given.empty()) json.set("given", types);
+  Dict wide;
+  for (const Input& input : inputs) {
+    // Decimal text holds each of these exactly, where a JSON number may not.
+    if (input.true_values)
+      wide.set(input.name, collect<Value>(*input.true_values, [](lowering::Wide x) {
+                 return fmt::format("{:.21g}", x);
+               }));
+  }
+  if (!wide.empty()) json.set("wide", wide);
   for (Id id = 0; Input & input : inputs) input.id = id++;
   return {.is_network = true,
           .model = std::make_shared<StatedModel>(StatedModel{json, std::move(inputs)})};

@@ -51,7 +51,8 @@ Graph named_graph(const ReferenceGraph& reference, const ModelParts& model,
                                                    : inner_name(input.id);
   }
   for (Step& step : steps) step.name.clear();
-  for (Id spare = graph.value_count(); const auto& [name, type, value] : reference.outputs) {
+  for (Id spare = graph.value_count();
+       const auto& [name, type, value, true_values] : reference.outputs) {
     if (model.tensor(name)) continue;
     const int maker = graph.maker_of(value);
     if (maker > 0 && steps[maker - 1].name.empty()) {
@@ -98,15 +99,29 @@ bool is_defined(const Graph& guarded, const Trace& trace) {
 }
 
 /// Throws Refused for a tensor that is not of that type, or has too few or too many bytes.
-Listed tensor_in(const Dict& json, ElementType type) {
+Constant tensor_in(const Dict& json, ElementType type) {
   const std::string& stated = json.at("dtype").as_string();
   const auto shape = decode<Dims>(json.at("shape"));
   const std::string bytes = from_base64(json.at("data").as_string());
   try {
     require(stated == name_of(type), "got {}, wanted {}", printable(stated), name_of(type));
-    return lowering::decode_constant(bytes, type, shape).values;
+    return lowering::decode_constant(bytes, type, shape);
   } catch (const InvalidArgument& error) {
     throw Refused(Refusal::Reason::malformed, error.what());
+  }
+}
+
+/// The checker sees only the nearest `int32` of each. Throws Refused for a difference.
+void compare_wide_integers(const Constant& got, const ModelValue& wanted) {
+  if (!wanted.true_values || got.values->dtype() != DType::int32 ||
+      got.values->elements() != std::ssize(*wanted.true_values))
+    return;
+  for (std::int64_t i = 0; i < got.values->elements(); ++i) {
+    const lowering::Wide value = got.true_values ? (*got.true_values)[i] : got.values->at(i);
+    if (value != (*wanted.true_values)[i])
+      throw Refused(Refusal::Reason::wrong_value,
+                    fmt::format("at element {} got {:.0f}, wanted {:.0f}", i, value,
+                                (*wanted.true_values)[i]));
   }
 }
 
@@ -186,13 +201,13 @@ Dict ModelAdapter::request_for(const Case& test_case, const ModelParts& parts,
   const Value* optimises = test_case.settings.find(optimiser_setting);
   return {{"settings", adapter_->settings_for(test_case)},
           {"optimise", optimises == nullptr || optimises->as_bool()},
-          {"inputs", collect<Value>(parts.inputs,
-                                    [&](const Input& input) {
-                                      const Constant tensor = parts.tensor(input.name).value();
-                                      return head(input.name, tensor.type, input.spec.shape)
-                                          .overlaid({{"data", to_base64(lowering::encode_constant(
-                                                                  *tensor.values, tensor.type))}});
-                                    })},
+          {"inputs",
+           collect<Value>(parts.inputs,
+                          [&](const Input& input) {
+                            const Constant tensor = parts.tensor(input.name).value();
+                            return head(input.name, tensor.type, input.spec.shape)
+                                .overlaid({{"data", to_base64(lowering::encode_constant(tensor))}});
+                          })},
           {"outputs", collect<Value>(outputs, [&](const std::string& name) {
              const ModelValue& output = model_->value(name);
              return head(name, output.type, model_->reference()->graph.spec_of(output.value).shape);
@@ -259,8 +274,12 @@ ModelAdapter::Reply ModelAdapter::send(const Case& test_case, const ModelParts& 
       const List& given = json.at("outputs").as_list();
       require(given.size() == outputs.size(), "it has {} outputs, not {}", given.size(),
               outputs.size());
-      for (std::size_t i = 0; i < given.size(); ++i)
-        reply.outputs.push_back(tensor_in(given[i].as_dict(), model_->value(outputs[i]).type));
+      for (std::size_t i = 0; i < given.size(); ++i) {
+        const ModelValue& wanted = model_->value(outputs[i]);
+        const Constant got = tensor_in(given[i].as_dict(), wanted.type);
+        compare_wide_integers(got, wanted);
+        reply.outputs.push_back(got.values);
+      }
       if (request.at("seconds") == Value(0)) return;
       reply.milliseconds = decode<std::vector<double>>(json.at("milliseconds"));
       require(reply.milliseconds.size() >= 2, "it has fewer than two times");
@@ -292,7 +311,7 @@ ByName<Constant> ModelAdapter::unknown_results(const std::string& path, const Mo
               names.size());
       for (std::size_t i = 0; i < names.size(); ++i) {
         const auto type = decode<ElementType>(given[i].as_dict().at("dtype"));
-        results[names[i]] = {type, tensor_in(given[i].as_dict(), type)};
+        results[names[i]] = tensor_in(given[i].as_dict(), type);
       }
     });
   });
@@ -357,7 +376,7 @@ Trace ModelAdapter::run(const Case& test_case, const StepObserver& observer) {
     trace.values[graph.id_of(wanted[i])] = reply.outputs[i];
   if (!reply.refusal) {
     trace.steps.resize(graph.steps().size() + 1);
-  } else if (reply.refusal->reason == Refusal::Reason::malformed) {
+  } else if (reply.refusal->reason >= Refusal::Reason::malformed) {
     trace.steps.resize(graph.maker_of(graph.id_of(wanted[reply.outputs.size()])) + 1);
   } else if (is_part || (wanted.size() > own_outputs && !run_model(test_case).refusal)) {
     reply.refusal = {Refusal::Reason::unsupported,

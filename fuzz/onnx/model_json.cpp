@@ -4,6 +4,7 @@
 
 #include "common/base/files.h"
 #include "common/formats/json_object.h"
+#include "common/import/wide.h"
 #include "fuzz/onnx/model.h"
 
 namespace lockstep::fuzz {
@@ -152,6 +153,22 @@ Definition definition_from(const JsonObject& json, const Graph& tensors) {
   return {.body = std::move(body), .opset = opset, .declares_outputs = false};
 }
 
+auto true_values_from(const Names& texts, ElementType type, const Shape& shape) {
+  require(std::ssize(texts) == shape.elements(), "wide: {} values do not fit {}", texts.size(),
+          to_string(shape));
+  return lowering::constant_from(
+             [&](std::int64_t i) {
+               char* end = nullptr;
+               const lowering::Wide value = std::strtold(texts[i].c_str(), &end);
+               require(!texts[i].empty() && *end == '\0' &&
+                           (type == ElementType::float64 || lowering::holds(type, value)),
+                       "wide: {} is no {}", quote(texts[i]), name_of(type));
+               return value;
+             },
+             type, shape)
+      .true_values;
+}
+
 Definition definition_in(const std::string& path) {
   std::error_code unreadable;  // A pipe could keep the reader waiting for ever.
   require(!std::filesystem::is_other(path, unreadable), "{} is not a regular file", quote(path));
@@ -226,13 +243,14 @@ lowering::Attributes attributes_from(const Dict& attrs, const TensorNamed& tenso
 
 ModelParts read_model(const StatedModel& stated) {
   const Value whole = stated.json;
-  const JsonObject json(
-      whole, {"file", "given", "opset", "nodes", "outputs", "constants", "types", "dynamic"});
+  const JsonObject json(whole, {"file", "given", "wide", "opset", "nodes", "outputs", "constants",
+                                "types", "dynamic"});
   ModelParts model{
       json.has("file")
-          ? definition_in(JsonObject(whole, {"file", "given"}).get<std::string>("file"))
+          ? definition_in(JsonObject(whole, {"file", "given", "wide"}).get<std::string>("file"))
           : definition_from(json, Graph(stated.tensors, {}))};
   const std::vector<Port>& ports = model.definition.body.inputs;
+  const auto wide = json.get("wide", ByName<Names>());
   const auto given = json.get("given", ByName<ElementType>());
   for (Input input : stated.tensors) {
     if (given.contains(input.name))
@@ -240,6 +258,8 @@ ModelParts read_model(const StatedModel& stated) {
     const auto port = std::ranges::find(ports, input.name, &Port::name);
     if (port == ports.end()) continue;
     input.source = held_as(port->type, input.values());
+    if (wide.contains(input.name))
+      input.true_values = true_values_from(wide.at(input.name), port->type, input.spec.shape);
     model.inputs.push_back(std::move(input));
   }
   return model;

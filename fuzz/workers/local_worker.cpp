@@ -63,7 +63,7 @@ class LocalWorker final : public Worker {
     if (const ModelSupport* models = backend.model_support()) {
       std::tie(summary.takes_models, summary.edges, summary.lacks) =
           std::tuple(true, Names(), onnx_models::generated_ops());
-      std::erase_if(summary.lacks, [&](const std::string& op) { return models->has_op(op); });
+      std::erase_if(summary.lacks, [&](const std::string& op) { return models->claims(op); });
       supports_.push_back(*models);
     } else {
       for (const std::string& op : builtin_ops().names()) {

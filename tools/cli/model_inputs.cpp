@@ -88,10 +88,11 @@ HostTensor picture_for(const Port& port, const std::string& path, const ModelOpt
 
 /// By the names of the inputs that they are for. An archive's other tensors, such as outputs and
 /// labels, are never read.
-std::map<std::string, HostTensor> tensors_in_archive(const Archive& archive, const Assignment& file,
-                                                     const std::vector<Port>& all,
-                                                     const std::vector<Port>& needed) {
-  std::map<std::string, HostTensor> tensors;
+std::map<std::string, Graph::Input> tensors_in_archive(const Archive& archive,
+                                                       const Assignment& file,
+                                                       const std::vector<Port>& all,
+                                                       const std::vector<Port>& needed) {
+  std::map<std::string, Graph::Input> tensors;
   const auto take = [&](const Port& port, const std::string& name) {
     tensors[port.name] = within(quote(name), [&] { return read_input(archive.at(name)(), port); });
   };
@@ -110,9 +111,10 @@ bool is_picture(const std::string& path) {
   return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
 }
 
-std::map<std::string, HostTensor> tensors_in(const std::string& word, const std::vector<Port>& all,
-                                             const std::vector<Port>& needed,
-                                             const ModelOptions& options) {
+std::map<std::string, Graph::Input> tensors_in(const std::string& word,
+                                               const std::vector<Port>& all,
+                                               const std::vector<Port>& needed,
+                                               const ModelOptions& options) {
   const Assignment file(word, all);
   const std::string& path = file.value;
   const std::string extension = extension_of(path);
@@ -123,8 +125,10 @@ std::map<std::string, HostTensor> tensors_in(const std::string& word, const std:
     });
   }
   const Port& port = file.port_among(needed);
-  if (is_picture(path)) return {{port.name, picture_for(port, path, options)}};
-  if (extension == ".pb") return {{port.name, load_onnx_tensor(path)}};
+  if (is_picture(path))
+    return {{port.name, Graph::Input::holding(port.name, picture_for(port, path, options))}};
+  if (extension == ".pb")
+    return {{port.name, Graph::Input::holding(port.name, load_onnx_tensor(path))}};
   return {
       {port.name, in_file(path, [&] { return read_input(open_npy(stream_of_file(path)), port); })}};
 }
@@ -244,7 +248,7 @@ std::vector<Graph::Input> ModelOptions::inputs_in_files(const std::vector<Port>&
     for (auto& [name, values] : tensors_in(word, all, needed, *this)) {
       require(std::ranges::count(inputs, name, &Graph::Input::name) == 0,
               "the input {} is given twice", quote(name));
-      inputs.push_back(Graph::Input::holding(name, std::move(values)));
+      inputs.push_back(std::move(values));
     }
   }
   return inputs;

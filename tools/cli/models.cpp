@@ -107,7 +107,8 @@ bool ImportedModel::take_inputs(const Inputs& others) {
   const bool fit = std::ranges::all_of(others, [&](const Graph::Input& input) {
     const auto own = std::ranges::find(inputs_, input.name, &Graph::Input::name);
     const auto decided = deciding.find(input.name);
-    return own != inputs_.end() && own->spec == input.spec &&
+    return own != inputs_.end() && !own->true_values && !input.true_values &&
+           own->spec == input.spec &&
            (decided == deciding.end() || *decided->second == *input.values());
   });
   if (!fit || others.size() != inputs_.size()) return false;
@@ -180,6 +181,10 @@ ImportedModel import_model(const std::string& path, const ModelOptions& options,
 
 std::vector<std::string> remarks_on(const ModelGraph& model) {
   std::vector<std::string> remarks = model.misdeclared;
+  if (model.has_host_steps)
+    remarks.emplace_back(
+        "its nodes on 64-bit values, and those before them, run on the host, and not on our "
+        "engines");
   for (const std::string& node : model.untaken) {
     remarks.push_back(fmt::format(
         "these inputs take only one branch of the If node {}; other inputs must test the other",

@@ -58,9 +58,10 @@ std::string file_for_output(const std::string& folder, std::size_t number) {
   return fmt::format("{}/output_{}.npy", folder, number);
 }
 
-Value saved(const std::string& name, const HostTensor& result, ElementType type,
-            const std::string& path) {
-  save_npy(path, result, type);
+Value saved(const std::string& name, const fuzz::Constant& tensor, const std::string& path) {
+  write_file(path, lowering::encode_as_npy(tensor));
+  const ElementType type = tensor.type;
+  const HostTensor& result = *tensor.values;
   fmt::print("{}  {}{}\n", printable(path), name_of(type), to_string(result.shape()));
   return Dict{{"name", name},
               {"dtype", name_of(type)},
@@ -76,8 +77,9 @@ List save_results(const fuzz::Case& test_case, const fuzz::Trace& trace,
     const std::string& name = as_far_as_it_ran.name_of(kept);
     const Graph::Id id = test_case.graph.id_of(name);
     if (id >= std::ssize(trace.values) || !trace.values[id]) continue;
-    const HostTensor& result = *trace.values[id];
-    results.push_back(saved(name, result, type_for(result.dtype()), file_for_result(folder, name)));
+    const Graph::Listed& result = trace.values[id];
+    results.push_back(
+        saved(name, {type_for(result->dtype()), result}, file_for_result(folder, name)));
   }
   return results;
 }
@@ -90,8 +92,8 @@ List save_outputs(const ModelGraph& model, const fuzz::Case& ran, const fuzz::Tr
   List results;
   for (const ModelGraph::Output& output : model.outputs) {
     const Graph::Listed& values = trace.values.at(ran.graph.id_of(ran.outputs.at(output.name)));
-    results.push_back(
-        saved(output.name, *values, output.type, file_for_output(folder, results.size())));
+    results.push_back(saved(output.name, {output.type, values, output.true_values},
+                            file_for_output(folder, results.size())));
   }
   return results;
 }

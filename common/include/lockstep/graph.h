@@ -56,6 +56,8 @@ class Graph {
     Id id = none;
     /// Whether its values are always its source's, so that `compile` may fold and pack them.
     bool is_constant = false;
+    /// For a model's input of 64 bits: its values, if the source has only the nearest ones.
+    std::shared_ptr<const std::vector<long double>> true_values;
   };
 
   /// The node of a model that a step was imported from.

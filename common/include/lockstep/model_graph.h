@@ -13,6 +13,8 @@ struct ModelGraph {
     std::string name;
     ElementType type;
     Graph::Id value;
+    /// For an output of 64 bits: its values, if the graph gives only the nearest ones.
+    std::shared_ptr<const std::vector<long double>> true_values;
   };
 
   struct Node {
@@ -48,6 +50,8 @@ struct ModelGraph {
   std::map<std::string, ElementType> types;
   /// The inputs whose values decided a shape or a branch. The graph is only for those values.
   std::map<std::string, Graph::Listed> deciding;
+  /// Whether the import has computed steps on 64-bit values itself.
+  bool has_host_steps = false;
   /// The `If` nodes that left a branch out because of the values of an input.
   std::vector<std::string> untaken;
   /// A sentence for each output whose declared shape or type is not the computed one.

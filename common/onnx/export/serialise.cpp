@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "common/base/numeric.h"
 #include "common/base/text.h"
 #include "common/onnx/export/files.h"
@@ -11,12 +9,7 @@ void fill(onnx::TensorProto& proto, const std::string& name, const Constant& con
   proto.set_name(name);
   proto.set_data_type(static_cast<int>(number_of_type(constant.type)));
   for (const std::int64_t size : constant.values->shape()) proto.add_dims(size);
-  std::string& bytes = *proto.mutable_raw_data() = encode_constant(*constant.values, constant.type);
-  if (!constant.true_values || constant.type != ElementType::int64) return;
-  for (std::size_t i = 0; i < constant.true_values->size(); ++i) {
-    const auto value = static_cast<std::int64_t>((*constant.true_values)[i]);
-    std::memcpy(&bytes[i * sizeof value], &value, sizeof value);
-  }
+  proto.set_raw_data(encode_constant(constant));
 }
 
 void fill(onnx::ValueInfoProto& proto, const Port& port) {

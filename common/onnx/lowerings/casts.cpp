@@ -174,6 +174,13 @@ Wire converted(const Wire& x, ElementType type) {
   Builder& builder = *x.builder;
   const bool is_integer = dtype_for(x.type) == DType::int32;
   const bool widens = is_integer && type == ElementType::float64;
+  if (builder.computes_on_host() && !builder.is_constant(x) &&
+      (widens || (x.is_float() && !builder.is_literal() && dtype_for(type) == DType::int32 &&
+                  size_of(type) == 8))) {
+    const HostTensor& values = builder.known(x);
+    return converted_in_64_bits(
+        constant(x, x.type, x.shape(), [&](std::int64_t i) { return values.at(i); }), type);
+  }
   if (builder.has_true_values(x) && (builder.stands_in(x) || (widens && builder.keeps_doubles())))
     return converted_in_64_bits(x, type);
   if (dtype_for(type) == DType::int32 && x.type != ElementType::boolean)

@@ -52,10 +52,12 @@ struct ModelSupport {
   /// Those that it has beside ONNX's own.
   Names domains;
 
-  bool has_op(const std::string& op) const {
-    if (ops) return std::ranges::count(*ops, op) > 0;
+  bool has_op(const std::string& op) const { return !ops || std::ranges::count(*ops, op) > 0; }
+  /// Whether a campaign may draw the op.
+  bool claims(const std::string& op) const {
+    if (ops) return has_op(op);
     // ONNX Runtime has put one op of its own into ONNX's domain.
-    if (op == "SimplifiedLayerNormalization") return has_op("com.microsoft." + op);
+    if (op == "SimplifiedLayerNormalization") return claims("com.microsoft." + op);
     const std::size_t dot = op.rfind('.');
     return dot == std::string::npos || std::ranges::count(domains, op.substr(0, dot)) > 0;
   }

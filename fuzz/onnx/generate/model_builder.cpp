@@ -81,7 +81,7 @@ ModelBuilder::ModelBuilder(const ModelConfig& config, const rc::Random& random)
 
 bool ModelBuilder::may_use(const std::string& op) const {
   return std::ranges::all_of(config_.supports,
-                             [&](const auto& support) { return support.has_op(op); });
+                             [&](const auto& support) { return support.claims(op); });
 }
 
 bool ModelBuilder::may_use(ElementType type) const {
