@@ -22,13 +22,15 @@ if(NOT LOCKSTEP_PROGRAM)
 endif()
 
 # What only the command needs. Its time goes to the engines and the reference.
-sources_in(campaigns onnx workers campaign baseline precision)
+sources_in(campaigns onnx workers campaign baseline precision conversion)
 add_library(lockstep_campaigns STATIC ${campaigns})
 lockstep_configure(lockstep_campaigns)
 lockstep_unit(lockstep_campaigns models OPTIMISE -Og FOLDERS onnx)
 lockstep_unit(lockstep_campaigns runs OPTIMISE -Og FOLDERS workers campaign baseline precision)
 # At -O2, GCC 12 leaves these loops scalar.
 lockstep_unit(lockstep_campaigns elements OPTIMISE -O3 FOLDERS precision/elements.cpp)
+lockstep_unit(lockstep_campaigns conversions OPTIMISE -Og FOLDERS conversion)
+lockstep_unit(lockstep_campaigns distances OPTIMISE -O2 FOLDERS conversion/elements.cpp)
 target_link_libraries(lockstep_campaigns PUBLIC lockstep::harness lockstep::onnx PRIVATE Threads::Threads)
 
 lockstep_tests(harness

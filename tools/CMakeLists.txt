@@ -1,6 +1,7 @@
 add_executable(lockstep
   bench/measure.cpp bench/workloads.cpp
-  cli/accuracy.cpp cli/bench.cpp cli/checking.cpp cli/driver_probe.cpp cli/engines.cpp
+  cli/accuracy.cpp cli/bench.cpp cli/checking.cpp cli/diff_models.cpp cli/driver_probe.cpp
+  cli/engines.cpp
   cli/fuzzing.cpp cli/listing.cpp cli/main.cpp cli/model_inputs.cpp cli/models.cpp
   cli/model_cases.cpp cli/output.cpp cli/output_files.cpp cli/precision.cpp cli/run.cpp
   cli/whole_models.cpp cli/worker_commands.cpp)

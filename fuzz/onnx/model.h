@@ -61,6 +61,10 @@ class OnnxModel {
   /// The graph that other engines are held to, by each interpretation of ONNX's text that makes a
   /// difference to the model. The first is the one that our engines follow. Null after the last.
   const ReferenceGraph* reference(std::size_t number = 0) const;
+  /// The first of those, for an edited copy of its parts.
+  ReferenceGraph reference_of(const ModelParts& parts) const {
+    return import_reference(parts.definition, *folder_, parts.inputs, doubles_);
+  }
   /// Whether the model also keeps the rules of ONNX that our lowerings could do without.
   bool is_strictly_valid() const { return interpreted({.is_strict = true}) != nullptr; }
   /// Whether another interpretation makes it break a rule of ONNX that it keeps by the first.

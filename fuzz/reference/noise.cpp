@@ -45,6 +45,13 @@ LOCKSTEP_WIDEST_LANES void add_errors(std::span<float> values, const float* patt
     values[i] += sizes[i] * (random * hashed(pattern[i], key) + signed_as(pattern[i], systematic));
 }
 
+LOCKSTEP_WIDEST_LANES void add_independent_errors(std::span<float> values, const float* sizes,
+                                                  std::uint32_t key, float scale) {
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] +=
+        sizes[i] * scale * hashed(std::bit_cast<float>(static_cast<std::uint32_t>(i)), key);
+}
+
 /// How one draw rounds. Its values lie `phase` of a ULP beside the format's own, so that the errors
 /// differ from draw to draw, and are tied to each other just as real ones are.
 struct Grid {
@@ -87,7 +94,11 @@ void add_noise(const Noise& noise, std::span<float> values, std::span<const floa
   SplitMix numbers(seed);
   const auto uniform = [&] { return static_cast<float>(2 * numbers.unit() - 1); };
   const auto key = static_cast<std::uint32_t>(numbers.next());
-  if (!noise.random.empty()) add_errors(values, pattern.data(), noise.random.data(), key, scale, 0);
+  if (!noise.random.empty() && noise.is_independent) {
+    add_independent_errors(values, noise.random.data(), key, scale);
+  } else if (!noise.random.empty()) {
+    add_errors(values, pattern.data(), noise.random.data(), key, scale, 0);
+  }
   if (!noise.systematic.empty())
     add_errors(values, pattern.data(), noise.systematic.data(), key, 0, scale * uniform());
   if (noise.format == FloatFormat::float32) return;

@@ -19,6 +19,8 @@ struct Noise {
   RoundingRule mode = RoundingRule::any;
   /// As `ErrorModel::keeps_range`.
   bool keeps_range = false;
+  /// Whether equal values get random errors of their own, as the levels of quantised weights do.
+  bool is_independent = false;
 };
 
 /// Adds one draw of the errors, times `scale`. They follow from the seed and from `pattern`, so

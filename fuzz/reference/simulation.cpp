@@ -184,7 +184,8 @@ Held operand_from(const Operand& x, const Arithmetic& arithmetic, NoisyGraph& no
 }  // namespace
 
 Simulation::Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const Region& region,
-                       Propagation& ranges, std::optional<FloatFormat> accumulator)
+                       Propagation& ranges, std::optional<FloatFormat> accumulator,
+                       const std::map<Id, Noise>& doubts)
     : noisy(std::move(engine)) {
   std::unordered_map<Id, Held> values{{Graph::none, {}}};
   for (const std::int64_t number : region) {
@@ -199,7 +200,10 @@ Simulation::Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const
     bool is_rounded = builtin_entries().at(step.op).bound == exact;
     Nodes operands;
     for (const Id id : step.operands) {
-      if (!values.contains(id)) values[id] = operand_from(*ranges.ranges_of(id), arithmetic, noisy);
+      if (!values.contains(id)) {
+        Held& fresh = values[id] = operand_from(*ranges.ranges_of(id), arithmetic, noisy);
+        if (doubts.contains(id)) fresh.node = noisy.with(fresh.node, doubts.at(id));
+      }
       const Held x = rounded_to({.format = arithmetic.operands}, noisy, values[id]);
       is_rounded &= x.format == format;
       operands.push_back(regrouped(noisy, x.node, ranges.regrouping_error(step, operands.size())));

@@ -8,9 +8,11 @@ namespace lockstep::fuzz {
 /// A region, as engines with the declared arithmetic might compute it.
 struct Simulation {
   /// Throws Unsupported for a region whose errors have no model. Only a fused kernel's may have a
-  /// jump. `accumulator` takes the place of the declared one.
+  /// jump. `accumulator` takes the place of the declared one. `doubts` has the errors that some
+  /// operands came with.
   Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const Region& region,
-             Propagation& ranges, std::optional<FloatFormat> accumulator = {});
+             Propagation& ranges, std::optional<FloatFormat> accumulator = {},
+             const std::map<Id, Noise>& doubts = {});
 
   HostTensor sample(std::uint64_t seed, float scale, bool takes_jumps = false) const {
     return noisy.sample(result, seed, scale, takes_jumps);

@@ -1,5 +1,6 @@
 // The commands that hold case files against a baseline: check and diff.
 
+#include "common/base/text.h"
 #include "tools/cli/commands.h"
 
 namespace lockstep::cli {
@@ -23,6 +24,10 @@ ExitStatus CheckCommand::run() const {
 }
 
 ExitStatus DiffCommand::run() const {
+  if (is_model(files[0]) || is_model(files[1])) return diff_models();
+  require(
+      model.empty() && engines.lists.empty() && !tolerance && out.empty() && outputs.html.empty(),
+      "--input, --engines, --tolerance, --out and --html are for two .onnx files");
   using Kind = fuzz::Change::Kind;
   const fuzz::Comparison comparison = fuzz::diff_files(files[0], files[1], margins);
   const fuzz::Changes& changes = comparison.changes;

@@ -77,9 +77,14 @@ struct AccuracyCommand final : BaselineCommand {
 
 struct DiffCommand final : Command {
   ExitStatus run() const override;
+  ExitStatus diff_models() const;
 
   std::vector<std::string> files;
+  /// For reports.
   fuzz::Margins margins;
+  // For models.
+  std::optional<double> tolerance;
+  std::string out;
 };
 
 struct ShrinkCommand final : CheckingCommand {

@@ -143,10 +143,20 @@ void add_options(CLI::App& line, CheckCommand& command) {
 }
 
 void add_options(CLI::App& line, DiffCommand& command) {
-  line.add_option("FILE", command.files, "The earlier file, and the later one")
+  line.add_option("FILE", command.files,
+                  "Two reports or baselines, the earlier first; or a model, and its conversion")
       ->required()
       ->expected(2);
   add_margins(line, command.margins);
+  add_model_inputs(line, command.model);
+  add_list(
+      line, "--engines", command.engines.lists,
+      "The engine that runs both models: cpu, gl, or one that takes whole models (default: cpu)");
+  line.add_option("--tolerance", command.tolerance,
+                  "Of each output's error, as a share of its largest value (default: 0.01)");
+  add_file(line, "--out", command.out,
+           "The folder for two small models that show the first finding");
+  add_file(line, "--html", command.outputs.html, "Also write the report as one HTML page");
   add_allow_unproven(line, command.outputs);
 }
 
@@ -261,7 +271,7 @@ ExitStatus run(int count, char** words) {
   add("accuracy", AccuracyCommand(),
       "Measure the error of each op, and of the driver's own functions");
   add("precision", PrecisionCommand(), "Find the nodes that cannot be half precision, and why");
-  add("diff", DiffCommand(), "Compare two baselines or reports");
+  add("diff", DiffCommand(), "Find where a converted model went wrong, or compare two reports");
   add("shrink", ShrinkCommand(), "Reduce a failing case");
   add("merge", MergeCommand(), "Join the JSON reports of a campaign's shards");
   add("run", RunCommand(), "Run one case on one engine, and save its results");

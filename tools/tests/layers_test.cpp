@@ -21,7 +21,7 @@ const Ranks fuzz_layers{{"case"},
                         {"backends", "record"},
                         {"onnx", "report"},
                         {"workers", "library"},
-                        {"campaign", "baseline", "precision", "fused"}};
+                        {"campaign", "baseline", "precision", "fused", "conversion"}};
 const std::map<std::string, Ranks> layers{{"common", common_layers}, {"fuzz", fuzz_layers}};
 
 /// The public headers of a part share a folder.

@@ -20,7 +20,7 @@ from ._native import version as __version__
 from .checks import FuzzResult, Pass, assert_kernel, assert_op, fuzz_op
 from .compiling import checking_backend
 from .layouts import with_layout
-from .models import Model, Report, check, precision, run
+from .models import Model, Report, check, diff, precision, run
 from .outcomes import CommandWarning, Unproven, WeakBoundWarning
 from .tensors import Engine, Tensor, tensor
 from .tracing.errors import Untraceable
@@ -28,8 +28,7 @@ from .tracing.errors import Untraceable
 __all__ = [
     "CommandWarning", "DeviceError", "Engine", "Error", "FileError", "FuzzResult",
     "InvalidArgument", "LimitError", "Model", "Pass", "Report", "Tensor", "ThreadError",
-    "TracingError", "Unproven", "Unsupported", "Untraceable",
-    "WeakBoundWarning", "__version__", "assert_kernel",
-    "assert_op", "check", "checking_backend", "fuzz_op", "ops", "precision", "run", "tensor",
-    "with_layout",
+    "TracingError", "Unproven", "Unsupported", "Untraceable", "WeakBoundWarning", "__version__",
+    "assert_kernel", "assert_op", "check", "checking_backend", "diff", "fuzz_op", "ops",
+    "precision", "run", "tensor", "with_layout",
 ]

@@ -108,13 +108,14 @@ def _spelt(value: Any) -> str:
     return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
-def _command(name: str, model: File, folder: Path, inputs: Inputs, *, may_draw: bool,
+def _command(name: str, models: Sequence[File], folder: Path, inputs: Inputs, *, may_draw: bool,
              **options: Any) -> Report:
     """`may_draw` says whether an input that is left out may be random, with no `seed` to ask."""
     report, page = folder / "report.json", folder / "report.html"
     options.update(json=report, html=None if name == "run" else page)
+    paths = [os.path.abspath(model) for model in models]
     done = subprocess.run(
-        [PROGRAM, name, os.path.abspath(model), *_flags(folder, inputs, options)],
+        [PROGRAM, name, *paths, *_flags(folder, inputs, options)],
         capture_output=True, text=True, errors="replace", env=program_environment())
 
     # Only the command knows which inputs its files and archives have left out.
@@ -146,7 +147,7 @@ def check(model: File, inputs: Inputs = None, *, engines: str | Sequence[str] | 
     are options of `lockstep check`: `strict=True`, `set={"storage": "f16"}`, `shape={"x": (1, 3)}`.
     """
     with tempfile.TemporaryDirectory() as folder:
-        return _command("check", model, Path(folder), inputs, may_draw=True, engines=engines,
+        return _command("check", [model], Path(folder), inputs, may_draw=True, engines=engines,
                         allow_unproven=allow_unproven, **options)
 
 
@@ -160,8 +161,22 @@ def precision(model: File, inputs: Inputs = None, *, tolerance: float | None = N
     """
     has_values = bool(inputs or options.get("input"))
     with tempfile.TemporaryDirectory() as folder:
-        return _command("precision", model, Path(folder), inputs, may_draw=not has_values,
+        return _command("precision", [model], Path(folder), inputs, may_draw=not has_values,
                         tolerance=tolerance, out=out, **options)
+
+
+def diff(original: File, converted: File, inputs: Inputs = None, *, tolerance: float | None = None,
+         out: File | None = None, **options: Any) -> Report:
+    """Finds where a conversion went wrong: `report.failures[0].node`.
+
+    `report.conversion.error` is how far apart the outputs are, and `tolerance` bounds that. The
+    folder `out` gets two small models that show the first failure. `inputs` go by the original's
+    names, and must be all or none, as for `precision`. The rest is as for `check`.
+    """
+    has_values = bool(inputs or options.get("input"))
+    with tempfile.TemporaryDirectory() as folder:
+        return _command("diff", [original, converted], Path(folder), inputs,
+                        may_draw=not has_values, tolerance=tolerance, out=out, **options)
 
 
 def run(model: File, inputs: Inputs = None, *, engine: str = "cpu",
@@ -171,7 +186,7 @@ def run(model: File, inputs: Inputs = None, *, engine: str = "cpu",
     Every input needs a value, unless the model has a default or `seed` asks for random ones.
     """
     with tempfile.TemporaryDirectory() as folder:
-        report = _command("run", model, Path(folder), inputs, may_draw=False, engine=engine,
+        report = _command("run", [model], Path(folder), inputs, may_draw=False, engine=engine,
                           out=Path(folder, "results"), **options)
         return {result.name: np.load(result.file) for result in report.results}
 

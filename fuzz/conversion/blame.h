@@ -1,0 +1,20 @@
+#pragma once
+
+#include "fuzz/conversion/alignment.h"
+
+namespace lockstep::fuzz {
+
+struct Blame {
+  /// Null if the stretch only hands on an input or a constant.
+  const Node* node = nullptr;
+  /// How that node is unlike the original's, or "".
+  std::string evidence;
+};
+
+/// The nodes that give these values, in order, but for constants and the arithmetic of shapes.
+std::vector<const Node*> nodes_of(const ModelRun& run, const std::set<Id>& values);
+
+/// The node of the converted model that is most likely to be why the stretch differs.
+Blame blame_for(const ModelPair& models, const Alignment& alignment, const JudgedStretch& slip);
+
+}  // namespace lockstep::fuzz

@@ -1,0 +1,135 @@
+#include "fuzz/report/conversion.h"
+
+#include "fuzz/report/plot.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+std::string distance_text(double error) {
+  return std::isfinite(error) ? rough_number(error) : "not finite";
+}
+
+std::string outputs_text(const ConversionRecord& record) {
+  if (record.outputs.empty()) return "the models share none";
+  const auto worst = std::ranges::max_element(record.outputs, {}, &OutputDistance::error);
+  return fmt::format(
+      "the error is {}{}, on {}; the tolerance is {}", distance_text(record.error),
+      record.outputs.size() > 1 && record.error > 0 ? " in " + quote(worst->name) : "",
+      record.engine, record.tolerance);
+}
+
+std::string culprit_text(const Culprit& culprit) {
+  const std::string effect = culprit.cause == ConversionCause::engine
+                                 ? ""
+                                 : ", with an effect of " + distance_text(culprit.effect);
+  return fmt::format("{} ({}){}: {}", culprit.node, culprit.op, effect, culprit.message);
+}
+
+/// A long stretch is told by its ends.
+std::string nodes_text(const Names& nodes) {
+  return nodes.empty() ? "no node"
+         : nodes.size() <= 4
+             ? join(nodes)
+             : fmt::format("{} nodes from {} to {}", nodes.size(), nodes.front(), nodes.back());
+}
+
+std::string stretch_text(const Culprit& culprit) {
+  return fmt::format("{}, for the original's {}", nodes_text(culprit.nodes),
+                     nodes_text(culprit.original_nodes));
+}
+
+std::string conversion_verdict(const ConversionRecord& record) {
+  const auto count = [&](ConversionCause cause) {
+    return std::ranges::count(record.failures, cause, &Culprit::cause);
+  };
+  if (const auto slips = count(ConversionCause::slip))
+    return fmt::format("{} slip{}", slips, slips == 1 ? "" : "s");
+  return count(ConversionCause::engine) > 0 ? "no slip, but the engine is wrong"
+         : !record.failures.empty()         ? "no slip, but beyond the tolerance"
+         : record.gaps.empty()              ? "no slip, and within the tolerance"
+                                            : "inconclusive";
+}
+
+std::string conversion_plot(const ConversionRecord& record) {
+  const std::vector<MatchedValue>& values = record.values;
+  if (values.empty()) return "";
+  Plot plot(values.size(), -8, 1);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i].is_slip) plot.mark(i, values[i].node);
+  }
+  return plot
+      .line("warn", "added by the stretch", collect<double>(values, &MatchedValue::added_error))
+      .line("bar", "so far", collect<double>(values, &MatchedValue::error_so_far))
+      .html("Root mean square of the error, as a share of the value's", "slip");
+}
+
+std::string value_rows(const ConversionRecord& record) {
+  std::string rows;
+  for (const char* title : {"node", "op", "the original's value", "adds", "so far"})
+    rows += tag("th", title);
+  rows = tag("tr", rows);
+  for (const MatchedValue& value : record.values) {
+    rows += tag("tr", tag("td", escaped(value.node), value.is_slip ? "name bad" : "name") +
+                          tag("td", escaped(value.op), "tight") +
+                          tag("td", escaped(value.original_value), "name") +
+                          tag("td", distance_text(value.added_error), "number") +
+                          tag("td", distance_text(value.error_so_far), "number")) +
+            "\n";
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string summarise(const ConversionRecord& record, Paint paint) {
+  constexpr std::size_t most_losses = 5;
+  const auto line = [](const std::string& label, const std::string& text) {
+    return fmt::format("{} {}\n", label, printable(text));
+  };
+  const auto padded = [](std::string_view label) { return fmt::format("{:<12}", label); };
+  std::string text = line(padded("outputs"), outputs_text(record));
+  for (const Culprit& failure : record.failures) {
+    text += line(paint.bad(padded(name_of(failure.cause))), culprit_text(failure));
+    if (failure.cause == ConversionCause::slip)
+      text += line(padded("  stretch"), stretch_text(failure));
+  }
+  const std::size_t listed = std::min(record.losses.size(), most_losses);
+  for (const Culprit& loss : std::span(record.losses).first(listed)) {
+    if (record.failures.empty() || loss.node != record.failures.back().node)
+      text += line(paint.notable(padded(name_of(loss.cause))), culprit_text(loss));
+  }
+  if (listed < record.losses.size())
+    text += line(padded("losses"), fmt::format("and {} more, which --html and --json list",
+                                               record.losses.size() - listed));
+  text += line(padded("matched"), fmt::format("{} values", record.values.size()));
+  const std::string verdict = conversion_verdict(record);
+  if (record.failures.empty() && !record.gaps.empty()) return text;
+  return text + (record.failures.empty() ? paint.good(verdict) : paint.bad(verdict)) + "\n";
+}
+
+std::string html_page(const ConversionRecord& record) {
+  std::string facts = labelled("original", record.original) +
+                      labelled("converted", record.converted) +
+                      labelled("outputs", outputs_text(record));
+  for (const Gap& gap : record.gaps) facts += labelled("not checked", gap.text);
+  std::string outputs;
+  for (const OutputDistance& output : record.outputs)
+    outputs += labelled(output.name, distance_text(output.error));
+  std::string failures;
+  for (const Culprit& failure : record.failures) {
+    failures += labelled(name_of(failure.cause), culprit_text(failure));
+    if (failure.cause == ConversionCause::slip)
+      failures += labelled("stretch", stretch_text(failure));
+  }
+  std::string losses;
+  for (const Culprit& loss : record.losses)
+    losses += labelled(name_of(loss.cause), culprit_text(loss));
+  const char* style = !record.failures.empty() ? "bad" : record.gaps.empty() ? "good" : "missing";
+  return page(tag("h1", "lockstep diff: " + tag("span", conversion_verdict(record), style)) +
+              tag("table", facts) + section("Findings", failures, "table") +
+              section("Along the network", conversion_plot(record)) +
+              section("Outputs", outputs, "table") + section("Expected losses", losses, "table") +
+              section("Matched values", value_rows(record), "table"));
+}
+
+}  // namespace lockstep::fuzz
