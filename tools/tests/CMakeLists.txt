@@ -34,6 +34,12 @@ target_compile_definitions(model_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx
   LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(model_tests lockstep)
 
+lockstep_tests(conversion END_TO_END
+  SOURCES conversion_test.cpp LIBRARIES lockstep::cpu lockstep::onnx onnx_proto protobuf)
+target_compile_definitions(conversion_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx
+  LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>")
+add_dependencies(conversion_tests lockstep)
+
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions
   ${PROJECT_SOURCE_DIR}/cases/tfjs ${PROJECT_SOURCE_DIR}/cases/engines ${PROJECT_SOURCE_DIR}/cases/torch
   ${PROJECT_SOURCE_DIR}/cases/lowerings)

@@ -68,6 +68,20 @@ class WholeModels(unittest.TestCase):
         self.assertEqual((finding["op"], finding["kind"]), ("MatMul", "value"))
         return finding["message"]
 
+    def test_diff_tells_a_slip_from_a_wrong_engine(self):
+        self.write_network(("Tanh", "Abs", "Relu"))
+        (self.folder / "net.onnx").rename(self.folder / "slipped.onnx")
+        self.write_network()
+
+        def culprits(status, converted, fault):
+            report = self.lockstep(status, "diff", "net.onnx", converted,
+                                   "--engines", planted(fault))
+            return {(each["cause"], each["node"]) for each in report["failures"]}
+
+        self.assertEqual(culprits(0, "net.onnx", "none"), set())
+        self.assertEqual(culprits(1, "slipped.onnx", "none"), {("slip", "n19")})
+        self.assertEqual(culprits(1, "net.onnx", "kernel"), {("engine", "n18")})
+
     def test_external_data_and_large_probes_reach_any_adapter(self):
         weights = np.random.default_rng(1).normal(size=(512, 600)).astype("float32") / 20
         nodes = [helper.make_node("MatMul", "xw", "a"), helper.make_node("Tanh", "a", "y")]

@@ -43,6 +43,17 @@ def test_no_input_is_invented(model: Path) -> None:
         lockstep.Model(model)({"a": A})
 
 
+def test_diff_names_the_slip(model: Path) -> None:
+    wrong = model.with_name("sub.onnx")
+    wrong.write_bytes(model.read_bytes().replace(b"Add", b"Sub"))
+    assert lockstep.diff(model, model, {"a": A, "b": B}).conversion.error == 0
+    report = lockstep.diff(model, wrong, {"a": A, "b": B})
+    assert not report
+    assert [(each.op, each.cause) for each in report.failures] == [("Sub", "slip")]
+    with pytest.raises(lockstep.InvalidArgument, match='no value is given for the input "b"'):
+        lockstep.diff(model, wrong, {"a": A})
+
+
 def test_a_float64_input_is_not_rounded(model: Path) -> None:
     model.write_bytes(model.read_bytes().replace(b"\x08\x01", b"\x08\x0b"))
     with pytest.raises(lockstep.InvalidArgument, match='the input "a": .* not float32'):
