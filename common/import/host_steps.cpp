@@ -96,6 +96,19 @@ std::vector<Wide> running_totals(const Graph::Step& step, const Wire& x, std::ve
   return values;
 }
 
+/// Floats in the same order, which `float32` holds exactly.
+Wire ranks_of(const Wire& x) {
+  require(x.shape().elements() <= 1 << 24, "it ranks over 2^24 values of 64 bits");
+  const std::vector<Wide> values = x.builder->true_values(x);
+  std::vector<Wide> sorted = values;
+  std::erase_if(sorted, [](Wide value) { return std::isnan(value); });
+  std::ranges::sort(sorted);
+  return constant(x, ElementType::float32, x.shape(), [&](std::int64_t i) -> Wide {
+    if (std::isnan(values[i])) return NAN;
+    return std::ranges::lower_bound(sorted, values[i]) - sorted.begin();
+  });
+}
+
 }  // namespace
 
 Wire Builder::on_host(const Wire& result, Wires operands) {
@@ -110,6 +123,8 @@ Wire Builder::on_host(const Wire& result, Wires operands) {
   if (const Wire parts = composed(step, operands, result.shape())) return parts;
 
   const Wire& x = operands[0];
+  if (step.op == "argmax" || step.op == "argmin" || step.op == "top_k_positions")
+    return add_step(step.op, {ranks_of(x)}, step.options);
   const bool reduces =
       step.op == "sum" || step.op == "prod" || step.op == "min" || step.op == "max";
   if (!reduces && step.op != "cumsum") return {};

@@ -59,7 +59,19 @@ fuzz::KnownAnswer answer_from(const HostTensor& wanted, ElementType type) {
   return answer;
 }
 
-fuzz::LoadedCase test_data_case(const fs::path& model_file, const fs::path& data_set) {
+/// Host steps test none of our engines, and leave another engine's `float64` without a reference.
+void note_host_steps(fuzz::LoadedCase& loaded, const EngineOptions* engines) {
+  if (engines == nullptr) return;
+  const fuzz::Case& test_case = loaded.test_case;
+  if (std::ranges::any_of(engines->names(), is_outside)) {
+    within(printable(loaded.file), [&] { fuzz::OnnxModel(*test_case.model).reference(); });
+  } else if (test_case.graph.steps().empty() && test_case.expect.answers.empty()) {
+    loaded.unchecked.emplace_back("all of it runs on the host: check it on an outside engine");
+  }
+}
+
+fuzz::LoadedCase test_data_case(const fs::path& model_file, const fs::path& data_set,
+                                const EngineOptions* engines) {
   const auto file_of = [&](const char* role, std::size_t number) {
     return data_set / fmt::format("{}_{}.pb", role, number);
   };
@@ -91,6 +103,7 @@ fuzz::LoadedCase test_data_case(const fs::path& model_file, const fs::path& data
       case_of(imported, fs::canonical(folder).filename() / data_set.filename(), model_file,
               std::move(answers));
   loaded.file = folder;
+  if (imported.has_host_steps) note_host_steps(loaded, engines);
   return loaded;
 }
 
@@ -181,7 +194,7 @@ struct ModelLoader {
       for (const fs::path& set : sets) {
         attempt([&] {
           into.cases.push_back(
-              within(printable(set.string()), [&] { return test_data_case(file, set); }));
+              within(printable(set.string()), [&] { return test_data_case(file, set, engines); }));
         });
       }
       if (!sets.empty()) return true;
@@ -190,7 +203,7 @@ struct ModelLoader {
       if (is_in_folder && is_copy_of_a_case(file)) return;
       has_used_options = true;
       std::optional<fuzz::LoadedCase> partly = case_with_unknown_ops(file, options, engines);
-      into.cases.push_back(partly ? std::move(*partly) : load_model_case(file, options));
+      into.cases.push_back(partly ? std::move(*partly) : load_model_case(file, options, engines));
     });
     return true;
   }
@@ -202,11 +215,14 @@ struct ModelLoader {
 
 }  // namespace
 
-fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& options) {
+fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& options,
+                                 const EngineOptions* engines) {
   ImportedModel model = import_model(path, options, admit_as_case);
+  const bool has_host_steps = model.has_host_steps;
   fuzz::LoadedCase loaded = within(
       printable(path), [&] { return case_of(std::move(model), fs::path(path).stem(), path); });
   loaded.replay_options = options.words;
+  if (has_host_steps) note_host_steps(loaded, engines);
   return loaded;
 }
 

@@ -83,7 +83,8 @@ ImportedModel import_model(const std::string& path, const ModelOptions& options,
 std::vector<std::string> remarks_on(const ModelGraph& model);
 
 /// A model as a case in which every value is seen. Throws as `import_model`.
-fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& options);
+fuzz::LoadedCase load_model_case(const std::string& path, const ModelOptions& options,
+                                 const EngineOptions* engines = nullptr);
 
 /// Writes the case as a model, and each of its inputs as `PATH.inputs/K.npy`. Throws FileError, or
 /// InvalidArgument for an op that ONNX lacks.

@@ -113,11 +113,16 @@ TEST_F(GivenInputs, AWrongShapeIsRefusedFromTheHeader) {
 TEST_F(GivenInputs, SixtyFourBitsAreNeverNarrowedUnasked) {
   write_identity(float64, {1});
   EXPECT_THAT(result("exact.npy"), ElementsAre(1700000000));
-  EXPECT_THAT(refusal("inexact.npy"), HasSubstr("\"x\" is float64"));
+  const auto comes_back = [&](const std::string& name) {
+    return run(name) == 0 && read_file(folder / "o/output_0.npy") == read_file(file(name));
+  };
+  EXPECT_TRUE(comes_back("inexact.npy")) << err;
   write_identity(FLOAT, {1});
   EXPECT_THAT(result("inexact.npy"), ElementsAre(1700000000));
   EXPECT_THAT(refusal("huge.npy"), HasSubstr("beyond float32"));
   write_identity(INT64, {1});
+  EXPECT_TRUE(comes_back("wide.npy")) << err;
+  write_identity(INT32, {1});
   EXPECT_THAT(refusal("wide.npy"), HasSubstr("4294967297 is not an int32"));
 }
 

@@ -23,7 +23,7 @@ TEST(Export, OfEachOpImportsAsTheSameFunction) {
     const ModelGraph again = Model::from_bytes(bytes).import(cpu, {});
     const NamedTensors wanted = graph.run(cpu);
     const NamedTensors got = again.graph.run(cpu);
-    for (const auto& [name, type, value] : again.outputs) {
+    for (const auto& [name, type, value, true_values] : again.outputs) {
       SCOPED_TRACE(loaded.test_case.name);
       const Tensor& result = got.at(again.graph.name_of(value));
       ASSERT_EQ(result.spec(), wanted.at(name).spec());

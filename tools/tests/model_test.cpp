@@ -61,6 +61,23 @@ TEST_F(Models, ServeAnyValuesThatDecideAShape) {
   EXPECT_EQ(imported.size_guards.size(), 1);
 }
 
+TEST_F(Models, ComputeOnTheHostWhatNeedsSixtyFourBits) {
+  Model hash = Model::from_bytes(model_bytes(
+      on_vectors(int64s("factor", "1000003") + int64s("prime", "999983") +
+                     node("Mul", {"x", "factor"}, "a") + node("Mod", {"a", "prime"}, "y"),
+                 INT64)));
+  for (const std::int32_t x : {7, 123456789, 5, -2000000000})
+    EXPECT_THAT(numbers_of(hash(cpu->upload(HostTensor({1}, {x})))),
+                ElementsAre((x * std::int64_t{1000003} % 999983 + 999983) % 999983));
+
+  const std::string total = node("Cast", {"x"}, "wide", attribute("to", "i: 11")) +
+                            node("ReduceSum", {"wide"}, "sum") +
+                            node("Cast", {"sum"}, "y", attribute("to", "i: 1"));
+  EXPECT_THAT(run(on_vectors(total), HostTensor({3}, {0x1p40F, 1.0F, -0x1p40F})), ElementsAre(1));
+  EXPECT_THAT(refusal(on_vectors(node("Mul", {"x", "x"}, "y"), INT64), HostTensor({1}, {1 << 20})),
+              HasSubstr("holds only 32 bits"));
+}
+
 TEST_F(Models, UnpackTheirNarrowestTypes) {
   const auto decoded = [&](int type, const char* data) {
     return run(

@@ -22,6 +22,7 @@ BEFORE = {
     "lost-term": lambda x: np.where(np.arange(x.shape[-1]) == 8191, 0, x),
 }
 AFTER = {
+    "through-doubles": lambda y: y.astype(float).astype(y.dtype),
     "type": lambda y: y.astype("float64"),
     "slight": lambda y: y * y.dtype.type(1 + 2e-5),
     "last-digits": lambda y: y * y.dtype.type(1 + 1e-6),

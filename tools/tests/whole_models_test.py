@@ -172,6 +172,18 @@ class WholeModels(unittest.TestCase):
         self.assertEqual([each["node"] for each in report["failures"]], ["after"])
         self.lockstep(2, "check", "m.onnx", "--engines", "cpu")
 
+    def test_integers_beyond_32_bits_are_judged_to_the_last_bit(self):
+        ports = [[helper.make_tensor_value_info(name, 7, [2])] for name in "xy"]
+        graph = helper.make_graph([helper.make_node("Mul", ["x", "x"], ["y"])], "g", *ports)
+        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+        onnx.save(model, self.folder / "m.onnx")
+        np.save(self.folder / "x.npy", np.int64([3, 2**31 + 1]))
+        arguments = "check", "m.onnx", "--input", "x.npy", "--engines"
+        self.lockstep(0, *arguments, "onnxruntime")
+        (finding,) = self.lockstep(1, *arguments, planted("through-doubles"))["failures"]
+        self.assertEqual(finding["kind"], "value")
+        self.lockstep(4, *arguments, "cpu")
+
     def test_the_arithmetic_of_a_mask_is_proved(self):
         for dtype, kind in ((np.float16, 10), (np.float32, 1)):
             nodes = [("Cast", "mask", {"to": kind}), ("Sub", "one v0", {}), ("Mul", "v1 low", {}),
