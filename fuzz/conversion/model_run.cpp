@@ -123,7 +123,7 @@ void ModelRun::name_values() {
   for (const Node& node : body.nodes) {
     for (const std::string& name : node.outputs) makers[name] = &node;
   }
-  for (const auto& [name, type, value] : reference_.outputs)
+  for (const auto& [name, type, value, true_values] : reference_.outputs)
     give_name(value, name, type, makers[name]);
 }
 
