@@ -68,11 +68,14 @@ Wire Builder::add_input(Graph::Input input, ElementType type, Note note) {
 }
 
 Wire Builder::input(const Graph::Input& given, ElementType type) {
-  const Wire wire = add_input(given, type, {});
+  Wire wire = add_input(given, type, {});
   input_names_[wire.id] = given.name;
   if (!given.true_values) return wire;
   require(computes_on_host(), "the input {} has values that engines hold only in 32 bits",
           quote(given.name));
+  require(!is_literal() || type != ElementType::float64,
+          "the input {} has float64 values that the checker would round", quote(given.name));
+  has_host_steps_ = true;
   known(wire);
   return constant({type, given.values(), given.true_values});
 }

@@ -119,8 +119,8 @@ Wire Builder::on_host(const Wire& result, Wires operands) {
     x = constant(x.type, x.shape(), [&](std::int64_t i) { return values.at(i); });
   }
   has_host_steps_ = true;
-  if (const Wire folded = fold(step, result, operands)) return folded;
-  if (const Wire parts = composed(step, operands, result.shape())) return parts;
+  if (Wire folded = fold(step, result, operands)) return folded;
+  if (Wire parts = composed(step, operands, result.shape())) return parts;
 
   const Wire& x = operands[0];
   if (step.op == "argmax" || step.op == "argmin" || step.op == "top_k_positions")

@@ -89,7 +89,7 @@ Wire within_range(const Wire& x) {
 }
 
 Wire checked(std::string_view name, const Wires& operands, const std::any& options) {
-  const Wire result = op(name, operands, options);
+  Wire result = op(name, operands, options);
   if (dtype_for(result.type) != DType::int32) return result;
   Builder& builder = *result.builder;
   // A file format may leave open whether integers wrap or saturate.
@@ -110,7 +110,7 @@ Wire checked(std::string_view name, const Wires& operands, const std::any& optio
 
 Wire exact(std::string_view name, const Wires& operands, const std::any& options) {
   const bool picks = name == "minimum" || name == "maximum";
-  const Wire result = picks ? op(name, operands, options) : checked(name, operands, options);
+  Wire result = picks ? op(name, operands, options) : checked(name, operands, options);
   for (const Wire& operand : operands) {
     require(result.is_float() || operand.type == result.type, "its inputs are {} and {}",
             name_of(result.type), name_of(operand.type));

@@ -52,12 +52,12 @@ Wire Builder::settled(const Wire& result, const Wires& operands) {
   // Another engine's floats are not the host's, so a reference graph cannot build on those.
   if (computes_on_host() && (rounds || has_stand_in || may_overflow) &&
       !(is_literal() && std::ranges::any_of(operands, is_double))) {
-    if (const Wire computed = on_host(result, operands)) return computed;
+    if (Wire computed = on_host(result, operands)) return computed;
   }
   if (!rounds && !has_stand_in) return result;
 
   if (std::ranges::all_of(operands, [&](const Wire& x) { return !x || has_true_values(x); })) {
-    if (const Wire folded = fold(Graph::Step(step_of(result.id)), result, operands)) return folded;
+    if (Wire folded = fold(Graph::Step(step_of(result.id)), result, operands)) return folded;
   }
   // One elementwise op only rounds its result. Any other may cancel what it has rounded.
   require(!rounds || builtin_ops().at(op).is_elementwise, "{}", needs_doubles);

@@ -251,7 +251,7 @@ class Importer {
     return collect<Wire>(node.outputs, [&](const std::string& name) -> Wire {
       if (name.empty()) return {};
       require(model_.given.contains(name), "lockstep lacks this op");
-      const Wire given = builder_.constant(model_.given.at(name));
+      Wire given = builder_.constant(model_.given.at(name));
       if (!builder_.is_literal()) return given;
       const Wire floats = held_as(given, ElementType::float32);
       const Wire any = builder_.either(floats, floats.like(NAN));
@@ -340,11 +340,11 @@ std::vector<const Node*> needed_nodes(const Body& body) {
   for (const Port& output : body.outputs) needed.insert(output.name);
   const auto is_needed = [&](const auto& name) { return !name.empty() && needed.contains(name); };
   std::vector<const Node*> nodes = in_order_of_use(body.nodes);
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (std::ranges::any_of((*node)->outputs, is_needed)) {
-      needed.merge(uses_of(**node));
+  for (std::size_t i = nodes.size(); i-- > 0;) {
+    if (std::ranges::any_of(nodes[i]->outputs, is_needed)) {
+      needed.merge(uses_of(*nodes[i]));
     } else {
-      *node = nullptr;
+      nodes[i] = nullptr;
     }
   }
   std::erase(nodes, nullptr);

@@ -122,7 +122,8 @@ std::vector<EngineRun*> run_probe(const Case& part, const Region& region, std::s
       const std::string cause =
           is_plain ? diagnose(probe, got, candidates[i].model.arithmetic) : "";
       if (region.size() > 1) finding->region = region;
-      traces[i].first->blame(number, finding, cause.empty() ? context : cause + "; " + context);
+      traces[i].first->blame(number, finding,
+                             cause.empty() ? context : fmt::format("{}; {}", cause, context));
     } else if (results[i].weak || std::ranges::all_of(got.values<float>(), is_saturated)) {
       showing_nothing.push_back(traces[i].first);
     }

@@ -216,7 +216,7 @@ bool CallSpace::allows(const AxisSizes& sizes) const {
 }
 
 AxisSizes CallSpace::draw_sizes(ShapeRng& rng) const {
-  const AxisSizes usual = sizes_of(examples);
+  AxisSizes usual = sizes_of(examples);
   for (int attempt = 0; attempt < 1000 && !axes.empty(); ++attempt) {
     const std::string long_axis = rng.chance(0.7) ? rng.pick(usual).first : "";
     AxisSizes sizes;

@@ -56,7 +56,7 @@ class Slicer {
     if (value.op.empty()) return {};
     const std::string& op = value.op;
     const int rank = static_cast<int>(value.shape.size());
-    const auto aligned = collect<int>(value.operands, [&](std::int64_t operand) {
+    auto aligned = collect<int>(value.operands, [&](std::int64_t operand) {
       if (operand < 0) return whole;
       const Dims& shape = values_[operand].shape;
       const int own = axis + static_cast<int>(shape.size()) - rank;

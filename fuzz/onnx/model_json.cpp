@@ -51,8 +51,12 @@ bool takes_floats(std::string_view attribute) {
 Body body_from(const JsonObject& json, const TensorNamed& tensor_named) {
   Body body{.outputs = collect<Port>(json.get("outputs", Names()),
                                      [](const auto& name) { return Port{name}; })};
-  for (const auto& [name, type] : json.get("inputs", Dict()))
-    body.inputs.push_back({name, decode<ElementType>(type)});
+  for (const Dict& members : json.get("inputs", std::vector<Dict>())) {
+    const Value whole = members;
+    const JsonObject input(whole, {"name", "type"});
+    body.inputs.push_back(
+        {input.get<std::string>("name"), input.get("type", ElementType::float32)});
+  }
   for (const Dict& members : json.get("nodes", std::vector<Dict>())) {
     const Value whole = members;
     const JsonObject node = within("nodes", [&] {
@@ -190,8 +194,9 @@ struct ModelWriter {
       return Dict{{"tensor", name}};
     }
     if (attribute.body) {
-      Dict inputs;
-      for (const Port& port : attribute.body->inputs) inputs.set(port.name, name_of(port.type));
+      const auto inputs = collect<Value>(attribute.body->inputs, [](const Port& port) {
+        return Dict{{"name", port.name}, {"type", name_of(port.type)}};
+      });
       return without_blanks({{"inputs", inputs}}).overlaid(json_of(*attribute.body));
     }
     List items(attribute.integers.begin(), attribute.integers.end());

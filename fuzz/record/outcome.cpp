@@ -140,7 +140,7 @@ std::vector<Gap> Record::gaps() const {
 
 std::string Record::shortfall() const {
   if (!findings.empty() || !errors.empty()) return "";
-  const std::string text = no_pass_text(gaps(), proof);
+  std::string text = no_pass_text(gaps(), proof);
   if (!text.empty() || !fails_strictness(*this)) return text;
   return tally.statistical.empty()
              ? "not a pass: narrow storage loses values of a model, which --strict forbids"

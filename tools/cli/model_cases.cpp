@@ -118,7 +118,7 @@ std::optional<fuzz::LoadedCase> case_with_unknown_ops(const std::string& path,
   return within(
       printable(path) + ", which needs " + printable(join(lacking)),
       [&]() -> std::optional<fuzz::LoadedCase> {
-        const std::vector<Graph::Input> inputs = options.inputs_for(model);
+        std::vector<Graph::Input> inputs = options.inputs_for(model);
         fuzz::ModelParts parts = fuzz::read_model(*fuzz::case_for_file(path, inputs).model);
         if (!parts.definition.lacking_types.empty() ||
             lowering::unknown_results(parts.definition).empty())

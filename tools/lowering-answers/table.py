@@ -629,11 +629,12 @@ def sampling() -> Nodes:
         yield node("AffineGrid", floats(1, 3, 4), [1, 1, 2, 3, 2], align_corners=aligns)
     regions = given([[0.2, 1.1, 5.3, 3.6], [2.4, -0.7, 3.1, 6.9]]), given([1, 0], "int64")
     bins: Json = {"output_height": 2, "output_width": 3}
-    for how in (
+    ways: list[Json] = [
         {},
         {"mode": "max", "sampling_ratio": 2},
         {"spatial_scale": 0.5, "coordinate_transformation_mode": "output_half_pixel"},
-    ):
+    ]
+    for how in ways:
         yield node("RoiAlign", floats(2, 2, 5, 6), *regions, **{**bins, **how})
     yield node("DeformConv", floats(1, 2, 3, 4), floats(3, 2, 2, 2), floats(1, 8, 2, 3))
     window: Json = {"pads": [1, 0, 0, 1], "strides": [2, 1], "group": 2, "offset_group": 2}

@@ -71,12 +71,12 @@ def case(draw: random.Random, number: int) -> Json:
               "v": [columns, 8], "one": [1]}
     steps = [{"out": out, "op": op, "in": operands, "attrs": ATTRIBUTES.get(op, {})}
              for out, op, *operands in map(str.split, lines)]
-    inputs = {}
+    inputs: Json = {}
     for key in sorted({each for line in lines for each in line.split()[2:]} & shapes.keys()):
         scale = depth**-0.5 * draw.choice([1, 10]) if key == "w" else draw.choice([0.1, 1, 1, 3])
         elements = shapes[key][0] * (shapes[key][1:] or [1])[0]
-        inputs[key] = {"shape": shapes[key],
-                       **({"fill": 0.001} if key == "one" else values(draw, elements, scale))}
+        source: Json = {"fill": 0.001} if key == "one" else values(draw, elements, scale)
+        inputs[key] = {"shape": shapes[key], **source}
     return {"lockstep": 1, "name": f"{name} {number}", "inputs": inputs, "steps": steps,
             "outputs": ["y"]}
 

@@ -61,7 +61,7 @@ bool is_constant_with(const Wire& x, const std::function<bool(Wide)>& holds_for_
 
 /// A large exponent loses its parity as a float, so the sign is worked out apart.
 Wire float_to_integer_power(const Wire& x, const Wire& exponent) {
-  const Wire power = binary("pow", as_float(x), converted(exponent, as_float(x).type));
+  Wire power = binary("pow", as_float(x), converted(exponent, as_float(x).type));
   if (is_constant_with(exponent, [](Wide e) { return std::abs(e) <= 2048; })) return power;
   const Wire is_odd = binary("equal", binary("mod", exponent, 2), 1);
   return where(binary("logical_and", is_odd, as_float(x) < 0), power("abs")("neg"), power);
@@ -71,7 +71,7 @@ Wire float_to_integer_power(const Wire& x, const Wire& exponent) {
 Wire integer_to_float_power(const Wire& x, const Wire& exponent) {
   const Wire is_whole = binary("equal", exponent, exponent("round"));
   const Wire whole = where(is_whole, exponent, exponent.like(1));
-  const Wire by_integers = converted(
+  Wire by_integers = converted(
       integer_power(x.as(ElementType::int64), converted(whole, ElementType::int64)), x.type);
   if (is_constant_with(exponent, [](Wide e) { return e == std::round(e); })) return by_integers;
 

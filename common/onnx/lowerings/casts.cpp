@@ -95,7 +95,7 @@ Wire converted_in_64_bits(const Wire& x, ElementType type) {
 Wire converted_to_integer(const Wire& x, ElementType type) {
   Builder& builder = *x.builder;
   builder.require_exact(x);
-  const Wire held = held_as(x, type);
+  Wire held = held_as(x, type);
   if (x.is_float()) {
     // Under storage=f16 the bounds are infinite.
     const Wire fits = builder.is_literal()
@@ -141,7 +141,7 @@ Wire lower_quantize(const Site& n) {
     require(is_storage_type(type), "it cannot quantise to {}", name_of(type));
     return cast_by(n, plus(steps, zero), type);
   }
-  const Wire y = quantised(steps, zero, type);
+  Wire y = quantised(steps, zero, type);
   if (!n[0].is_float() || (zero && size_of(type) > 1)) guard_against_halves(y);
   return y;
 }

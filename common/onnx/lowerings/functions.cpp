@@ -35,7 +35,7 @@ Wire clipped_to_operands(const Site& n, double open) {
 
 Wire lower_clip(const Site& n) {
   if (n.opset < 11) return clipped(n[0], n.number("min", -FLT_MAX), n.number("max", FLT_MAX));
-  const Wire y = clipped_to_operands(n, default_clip_limit(n[0].type));
+  Wire y = clipped_to_operands(n, default_clip_limit(n[0].type));
   if (!y.is_float() || (n.optional(1) && n.optional(2))) return y;
   // ONNX's text clips an infinity by default, and its own code does not.
   return n.builder.either(y, clipped_to_operands(n, infinity));

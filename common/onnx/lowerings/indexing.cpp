@@ -50,13 +50,13 @@ Wire lower_gather(const Site& n) {
 
 Wire lower_gather_nd(const Site& n) {
   const GatherNdOptions options{n.integer("batch_dims", 0)};
-  const Wire result = op("gather_nd", {n[0], n[1]}, options);
+  Wire result = op("gather_nd", {n[0], n[1]}, options);
   guard_tuples(n, options.batch_dims);
   return result;
 }
 
 Wire lower_scatter_nd(const Site& n) {
-  const Wire result = scattered(n, "scatter_nd", ScatterNdOptions{reduction_of(n)});
+  Wire result = scattered(n, "scatter_nd", ScatterNdOptions{reduction_of(n)});
   guard_tuples(n, 0);
   return result;
 }

@@ -14,7 +14,7 @@ Wire negative_log_likelihood(const Site& n, const Wire& logs) {
   const Wire weights = n.optional(2) ? op("gather", {n[2], labels}, AxisOptions{}) : logs.like(1);
   const Wire picked =
       without_axis(op("gather_elements", {logs, with_axis(labels, 1)}, AxisOptions{1}), 1);
-  const Wire losses = counted(picked("neg") * weights);
+  Wire losses = counted(picked("neg") * weights);
   const std::string_view reduction = n.choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return losses;
   const Wire total = losses("sum", ReduceOptions{});

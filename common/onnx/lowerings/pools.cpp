@@ -130,7 +130,7 @@ Wire lower_max_unpool(const Site& n) {
   n.builder.guard(is_between(n[1], 0, static_cast<double>(Shape(shape).elements() - 1)),
                   "has an index out of range for " + to_string(Shape(shape)));
   const Wire zeros = expanded(n[0].like(0), {Shape(shape).elements()});
-  const Wire y = reshaped(
+  Wire y = reshaped(
       op("scatter_elements", {zeros, reshaped(n[1], {-1}), reshaped(n[0], {-1})}, ScatterOptions{}),
       shape);
   if (!n.optional(2)) return y;

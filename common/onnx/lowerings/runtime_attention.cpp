@@ -32,7 +32,7 @@ Wire keys_shown_by(const Wire& mask, const Wire& scores) {
   require(mask.rank() >= 1 && mask.rank() <= 3, "lockstep lacks a mask of {} axes", mask.rank());
   if (mask.rank() > 1) return with_axis(mask.rank() == 2 ? with_axis(mask, 1) : mask, 1) > 0;
   const Wire key = iota(scores, scores.size(3));
-  const Wire is_before_end = key < along(part(mask, 0, 0, batch), 0, 4);
+  Wire is_before_end = key < along(part(mask, 0, 0, batch), 0, 4);
   if (mask.size(0) == batch) return is_before_end;
   require(mask.size(0) == 2 * batch, "lockstep lacks a mask of {} for {} sequences", mask.size(0),
           batch);

@@ -101,11 +101,11 @@ void add_idioms(Recipes& all);
 
 // Each of these is also part of some other recipe.
 
-Var add_activation(ModelBuilder& model, const Var& x);
-Var add_reduction(ModelBuilder& model, const std::string& op, const Var& x, const Dims& axes,
+Var add_activation(ModelBuilder& d, const Var& x);
+Var add_reduction(ModelBuilder& d, const std::string& op, const Var& x, const Dims& axes,
                   bool keeps_axes);
-Var add_matmul(ModelBuilder& model, const std::string& op, const Var& x);
-Var add_pool(ModelBuilder& model, const std::string& op, const Var& x);
+Var add_matmul(ModelBuilder& d, const std::string& op, const Var& x);
+Var add_pool(ModelBuilder& d, const std::string& op, const Var& x);
 
 /// A convolution's filter, and all its attributes.
 struct Filter {
