@@ -253,6 +253,13 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {runtime_prefix + "SkipSimplifiedLayerNormalization", skip_norm_shapes({2, 3})},
       {runtime_prefix + "EmbedLayerNormalization", embedding_shapes},
       {runtime_prefix + "GroupQueryAttention", grouped_caches},
+      {runtime_prefix + "Attention", along_columns(1, {2})},
+      {runtime_prefix + "DynamicQuantizeMatMul", along_columns(1, {4})},
+      {runtime_prefix + "MatMulIntegerToFloat", along_columns(1, {6})},
+      {runtime_prefix + "MatMulNBits",
+       [](const Site& n) {
+         require(!n.optional(5) || n[5].shape() == Shape{n.integer("N")}, "its bias does not fit");
+       }},
       {"MaxPool", pool_window},
       {"AveragePool", pool_window},
       {"LpPool", pool_window},

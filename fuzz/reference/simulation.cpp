@@ -63,8 +63,12 @@ class StepSimulation {
     const auto given = collect<Tensor>(
         operands, [&](Node x) { return x == Graph::none ? Tensor() : noisy_.plain(x); });
     if (entry.summands != Summands::none) {
-      return noisy_.with(result, noise_of_sums(noisy_.engine(), {op, given, options},
-                                               noisy_.plain(result), model.arithmetic));
+      Noise noise = noise_of_sums(noisy_.engine(), {op, given, options}, noisy_.plain(result),
+                                  model.arithmetic);
+      // Equal sums mostly err alike, but the one in a partial tile is added in another order.
+      Noise by_place{.random = collect<float>(noise.random, [](float size) { return size / 4; }),
+                     .is_independent = true};
+      return noisy_.with(noisy_.with(result, std::move(noise)), std::move(by_place));
     }
     Operands in(collect<std::shared_ptr<const Operand>>(given, [](const Tensor& x) {
       return x.has_value() ? std::make_shared<Operand>(x.read()) : nullptr;

@@ -103,6 +103,28 @@ TEST(Rounding, PassesConstantRepeatedAndSortedData) {
   }
 }
 
+TEST(Rounding, EqualSumsMayErrDifferentlyInAPartialTile) {
+  const Case test_case = parse_case(
+      R"("inputs": {"q": {"shape": [3, 583], "random": {"seed": 1, "low": 0.785, "high": 0.793}},
+    "k": {"shape": [583, 33], "fill": -0.166}, "v": {"shape": [33, 8], "ramp": {"start": 0.7, "step": -0.0053}}},
+    "steps": [{"out": "s", "op": "matmul", "in": ["q", "k"]}, {"out": "p", "op": "softmax", "in": ["s"]},
+              {"out": "y", "op": "matmul", "in": ["p", "v"]}])");
+  // Another order of adding moves the last score by a few ULP.
+  const Tampering last_column = [](const Call& call, const Tensor& y) {
+    if (call.op.name != "matmul" || y.shape()[-1] != 33) return y;
+    return changed(y, [](std::span<float> all) {
+      for (std::size_t i = 32; i < all.size(); i += 33) all[i] *= all[i] < -70 ? 1 + 0x1p-21F : 1;
+    });
+  };
+  const auto engine = make_engine_backend(
+      [&](const Dict&) { return std::make_shared<TamperedEngine>(last_column, Promises()); });
+  Tally tally;
+  const Verdict verdict =
+      Checker({std::make_shared<LastValueBackend>(engine)}, simulating).check(test_case, tally);
+  EXPECT_TRUE(verdict.findings.empty()) << verdict.findings[0].message;
+  EXPECT_EQ(tally.engines["tampered"].simulations, 1);
+}
+
 TEST(Rounding, AFaultThatDoesNotRecurOnFreshValuesLeavesTheStepUnproven) {
   bool is_first = true;
   const Tampering too_large = at_the_end([](float y, auto) { return y * 1.02F; });
