@@ -81,13 +81,20 @@ bool EngineRun::has_failed(int number) const {
 void EngineRun::name_nodes(Finding& finding, int number) const {
   Names ops;
   Names hidden;
+  std::string unshown;
   for (const std::int64_t step :
        finding.region.empty() ? Region{number} : std::exchange(finding.region, {})) {
     if (step != number) {
-      // What cannot be exposed is constant, or lies within a node.
       const Step& inner = test_case.graph.steps()[step - 1];
-      if (std::ranges::count(trace.exposable, inner.result) == 0) continue;
-      hidden.push_back(quote(inner.name));
+      const auto& source = inner.source;
+      if (std::ranges::count(trace.exposable, inner.result) > 0) {
+        hidden.push_back(quote(inner.name));
+      } else if (source && source->is_result && is_storage_type(source->type)) {
+        unshown = name_of(source->type);
+      } else {
+        // Any other value that cannot be exposed is constant, or lies within a node.
+        continue;
+      }
     }
     const Label label = test_case.label_of(step);
     if (std::ranges::count(finding.nodes, label.node) > 0) continue;
@@ -97,6 +104,9 @@ void EngineRun::name_nodes(Finding& finding, int number) const {
   finding.op = join(ops, "+");
   if (!hidden.empty())
     finding.message += "; exposing " + join(hidden, " and ") + " hides the fault";
+  if (!unshown.empty())
+    finding.message +=
+        fmt::format("; the {} values between these nodes cannot be exposed", unshown);
 }
 
 void EngineRun::blame(int number, const Refusal& refusal, const std::string& context) {

@@ -25,7 +25,11 @@ double limit_for(double probability) {
 /// For a test that is to describe the fault only if no test of a higher rank has failed.
 double last_resort(double excess, int rank = 1) { return std::min(excess, 1 + 1e-6 * rank); }
 
-std::string percent(double share) { return fmt::format("{:.2g}%", 100 * std::abs(share)); }
+/// A share of 100% or more is clearer as a factor, which also shows a wrong sign.
+std::string gain_text(double share) {
+  if (std::abs(share) >= 0.995) return rough_number(1 + share) + " times the wanted value";
+  return fmt::format("{:.2g}% too {}", 100 * std::abs(share), share < 0 ? "small" : "large");
+}
 
 /// What the samples give for one group.
 struct GroupSpread {
@@ -279,14 +283,12 @@ class Tester {
     consider(is_most_of_error ? excess : last_resort(excess, group == 0 ? 2 : 1), false, [&] {
       const double share = gain / strength;
       const double ulps = share / epsilon_of(simulation_.format);
-      const char* way = share < 0 ? "small" : "large";
       if (group > 0)
-        return fmt::format("results are {} too {} in {}", percent(share), way,
-                           groups_.describe(group));
+        return fmt::format("results are {} in {}", gain_text(share), groups_.describe(group));
       // A ULP is from half an epsilon to one, and cutting bits off loses half a ULP.
-      return fmt::format("{}every result is {} too {}, on average",
+      return fmt::format("{}every result is {}, on average",
                          ulps < -0.25 && ulps > -0.5 ? "it rounds toward zero: " : "",
-                         percent(share), way);
+                         gain_text(share));
     });
     return (most + std::abs(gain)) / strength;
   }

@@ -3,6 +3,7 @@
 #include <lockstep/allowed.h>
 
 #include "common/base/collect.h"
+#include "fuzz/conversion/blame.h"
 #include "fuzz/conversion/candidates.h"
 
 namespace lockstep::fuzz {
@@ -153,11 +154,18 @@ class Aligner {
     return open;
   }
 
+  /// An index or a comparison may agree although the floats behind it do not.
+  bool is_discrete(const JudgedStretch& judged) const {
+    return models_.original[judged.stretch.result.original].tensor.dtype() != DType::float32;
+  }
+
   void accept(Item& item, JudgedStretch found) {
     found.is_output = item.output.has_value();
     if (!item.output) matches_.add(found.stretch.result);
-    if (found.judgement.agrees())
-      explained_.insert(found.stretch.own.begin(), found.stretch.own.end());
+    for (const Id id : found.stretch.own) {
+      const bool is_float = converted_[id].tensor.dtype() == DType::float32;
+      if (found.judgement.agrees() && !(is_float && is_discrete(found))) explained_.insert(id);
+    }
     item.judged = std::move(found);
   }
 
@@ -244,10 +252,11 @@ class Aligner {
   /// given.
   std::optional<std::size_t> find_hidden_slip(std::size_t position, const JudgedStretch& whole) {
     const double distance = whole.judgement.distance;
-    if (distance == 0) return std::nullopt;
+    const bool is_blunt = is_discrete(whole);
+    if (distance == 0 && !is_blunt) return std::nullopt;
     for (const std::size_t at : open_items_before(position)) {
       // The errors of rounded weights may even hide a large slip, which has no near candidate.
-      std::vector<Match> suppositions = whole.judgement.has_doubts
+      std::vector<Match> suppositions = whole.judgement.has_doubts || is_blunt
                                             ? suppositions_for(items_[at], farthest_hidden_slip)
                                             : items_[at].rivals;
       suppositions.resize(std::min(suppositions.size(), judged_candidates));
@@ -256,17 +265,19 @@ class Aligner {
             (!whole.judgement.has_quantised_weights &&
              !whole.stretch.original.contains(supposed.original)))
           continue;
-        const Judgement own = judged(supposed).judgement;
+        const JudgedStretch first = judged(supposed);
+        const Judgement& own = first.judgement;
         // A large difference of which only rounding is left, as of a shift before a softmax, is
         // none.
-        const bool has_vanished =
-            distance <= function_ulps * epsilon && own.distance > function_ulps * distance;
+        const bool has_vanished = !is_blunt && distance <= function_ulps * epsilon &&
+                                  own.distance > function_ulps * distance;
         if (own.status != Judgement::Status::differs || has_vanished) continue;
         supposed.is_slip = true;
         matches_.add(supposed);
         const std::optional<JudgedStretch> rest = find_match(items_[position]);
         matches_.remove(supposed.converted);
-        if (rest && rest->judgement.distance < distance)
+        // Among the errors of rounded weights, a slip may even bring the result nearer.
+        if (rest && (rest->judgement.distance < distance || are_twin_nodes(models_, first.stretch)))
           return accept_slip(at, best_supposition(at).value_or(supposed));
       }
     }

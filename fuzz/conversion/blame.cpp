@@ -52,6 +52,12 @@ std::string constant_difference(const HostTensor& got, ElementType type, HostTen
   return "differs from the original's";
 }
 
+/// Null unless that operand of the node is a constant.
+const ModelRun::Value* constant_at(const ModelRun& run, const Node& node, std::size_t position) {
+  const Id id = position < node.inputs.size() ? run.id_of(node.inputs[position]) : Graph::none;
+  return id == Graph::none || run[id].varies ? nullptr : &run[id];
+}
+
 class Blamer {
  public:
   Blamer(const ModelPair& models, const Alignment& alignment, const JudgedStretch& slip)
@@ -109,13 +115,6 @@ class Blamer {
     return std::ranges::any_of(slip_.stretch.own, [&](Id id) {
       return converted_.is_product(id) && converted_.step_of(id)->source->node == node.name;
     });
-  }
-
-  /// Null unless that operand of the node is a constant.
-  static const ModelRun::Value* constant_at(const ModelRun& run, const Node& node,
-                                            std::size_t position) {
-    const Id id = position < node.inputs.size() ? run.id_of(node.inputs[position]) : Graph::none;
-    return id == Graph::none || run[id].varies ? nullptr : &run[id];
   }
 
   /// Blames the node if `difference` finds one to each of the original's nodes with its op. It
@@ -210,7 +209,10 @@ class Blamer {
   Blame by_constants(const Node& node) const {
     if (only_moves(node)) return {};
     return unless_twinned(node, [&](const Node& other) -> std::optional<std::string> {
-      if (!has_same_size(node, other)) return std::nullopt;
+      // Where the fault is a shape, the twin's result may have another size.
+      const bool is_only_twin =
+          !slip_.judgement.got && std::ranges::count(originals_, node.op, &Node::op) == 1;
+      if (!has_same_size(node, other) && !is_only_twin) return std::nullopt;
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
         const ModelRun::Value* own = constant_at(converted_, node, i);
         const ModelRun::Value* others = constant_at(models_.original, other, i);
@@ -314,6 +316,25 @@ std::vector<const Node*> nodes_of(const ModelRun& run, const std::set<Id>& value
       nodes.push_back(node);
   }
   return nodes;
+}
+
+bool are_twin_nodes(const ModelPair& models, const Stretch& stretch) {
+  const auto computing = [](const ModelRun& run, std::set<Id> values) {
+    std::erase_if(values, [&](Id id) { return !run[id].varies || run[id].root != id; });
+    return nodes_of(run, values);
+  };
+  const Nodes own = computing(models.converted, stretch.converted);
+  const Nodes others = computing(models.original, stretch.original);
+  if (own.size() != 1 || others.size() != 1 || own[0]->op != others[0]->op) return false;
+  for (std::size_t i = 0; i < std::max(own[0]->inputs.size(), others[0]->inputs.size()); ++i) {
+    const ModelRun::Value* got = constant_at(models.converted, *own[0], i);
+    const ModelRun::Value* wanted = constant_at(models.original, *others[0], i);
+    if (got == nullptr && wanted == nullptr) continue;
+    if (got == nullptr || wanted == nullptr ||
+        !constant_difference(got->tensor.read(), got->type, wanted->tensor.read()).empty())
+      return false;
+  }
+  return true;
 }
 
 Blame blame_for(const ModelPair& models, const Alignment& alignment, const JudgedStretch& slip) {

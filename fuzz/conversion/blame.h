@@ -17,4 +17,8 @@ std::vector<const Node*> nodes_of(const ModelRun& run, const std::set<Id>& value
 /// The node of the converted model that is most likely to be why the stretch differs.
 Blame blame_for(const ModelPair& models, const Alignment& alignment, const JudgedStretch& slip);
 
+/// Whether each part is one node, with the same op and the same constants. If they differ, it is by
+/// an attribute, which no other node can make up for.
+bool are_twin_nodes(const ModelPair& models, const Stretch& stretch);
+
 }  // namespace lockstep::fuzz

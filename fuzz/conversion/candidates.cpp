@@ -139,11 +139,14 @@ std::vector<Proposed> candidates_for(const ModelPair& models, const Matches& mat
         spec.shape.elements() != real.elements() || (spec.dtype != real.dtype() && !is_quantised))
       continue;
     const HostTensor wanted = driven(id).read();
+    // Levels whose range takes in a mask keep little else, so only the mask can tell them.
+    const double least_mask = is_quantised ? mask_size : least_mask_in(wanted);
     for (const ElementOrder& order : orders_between(models, id, value)) {
       const Match match{value, id, order, is_quantised};
-      found.push_back(
-          {match, rms_distance(is_quantised ? *as_floats : real, wanted, order, sampled_elements),
-           likeness_of(models, matches, match)});
+      found.push_back({match,
+                       rms_distance(is_quantised ? *as_floats : real, wanted, order,
+                                    sampled_elements, least_mask),
+                       likeness_of(models, matches, match)});
     }
   }
   std::ranges::stable_sort(

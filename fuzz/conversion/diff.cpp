@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "common/tensor/rounding.h"
 #include "fuzz/check/compare.h"
-#include "fuzz/conversion/blame.h"
+#include "fuzz/conversion/host_values.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -33,6 +33,11 @@ std::vector<Listed> real_outputs(const OnnxModel& model, const ModelRun& run) {
     return collect<Listed>(usual.outputs, [&](const ModelValue& output) {
       return std::make_shared<HostTensor>(results.at(usual.graph.name_of(output.value)).read());
     });
+  }
+  for (const Input& input : model.parts().inputs) {
+    require(!input.true_values || input.spec.dtype != DType::float32,
+            "the input {} has float64 values, which a model with narrow floats is not run on",
+            quote(input.name));
   }
   if (!has_value(run, &ModelRun::Value::overflows)) return outputs_of(run);
   return outputs_of(ModelRun(model, run.engine().shared_from_this(), Overflow::infinite));
@@ -103,6 +108,8 @@ class Differ {
     const Names own = collect<std::string>(converted_.outputs(), &ModelValue::name);
     const ByName<std::string> pairs = counterparts(own, originals);
     std::set<std::string> unpaired(originals.begin(), originals.end());
+    const std::vector<TrueValues> true_wanted = true_outputs(original_);
+    const std::vector<TrueValues> true_got = true_outputs(converted_);
     bool has_evidence = false;
     for (std::size_t i = 0; i < own.size(); ++i) {
       if (!pairs.contains(own[i])) {
@@ -112,8 +119,15 @@ class Differ {
       const std::size_t k = std::ranges::find(originals, pairs.at(own[i])) - originals.begin();
       unpaired.erase(originals[k]);
       outputs_.push_back({converted_.outputs()[i].value, original_.outputs()[k].value});
-      const double error =
-          got[i]->spec() == wanted[k]->spec() ? relative_error(*got[i], *wanted[k]) : infinity;
+      const bool has_same_spec = got[i]->spec() == wanted[k]->spec();
+      double error = has_same_spec ? output_error(*got[i], *wanted[k]) : infinity;
+      if (has_same_spec && (true_got[i] || true_wanted[k])) {
+        const ExactDistance exact(exact_values(*got[i], true_got[i]),
+                                  exact_values(*wanted[k], true_wanted[k]));
+        const bool is_integer = got[i]->dtype() == DType::int32;
+        error = is_integer ? exact.error : std::max(error, exact.error);
+        if (is_integer && error > 0) wide_errors_.emplace(outputs_.back().converted, exact);
+      }
       record_.outputs.push_back({own[i], error});
       record_.error = std::max(record_.error, error);
       has_evidence |= has_finite_value(*wanted[k]);
@@ -152,7 +166,7 @@ class Differ {
   static double error_between(const std::vector<HostTensor>& got, const ModelRun& run) {
     double error = 0;
     for (std::size_t i = 0; i < got.size(); ++i)
-      error = std::max(error, relative_error(got[i], run[run.outputs()[i].value].tensor.read()));
+      error = std::max(error, output_error(got[i], run[run.outputs()[i].value].tensor.read()));
     return error;
   }
 
@@ -173,11 +187,24 @@ class Differ {
             .original_nodes = names_of(nodes_of(original_, stretch.original))};
   }
 
-  Culprit slip_in(const JudgedStretch& judged) const {
+  /// Null unless the stretch gives an output whose integers differ, and do not fit 32 bits.
+  const ExactDistance* wide_error_of(const JudgedStretch& judged) const {
+    const auto found = wide_errors_.find(judged.stretch.result.converted);
+    return judged.is_output && found != wide_errors_.end() ? &found->second : nullptr;
+  }
+
+  Culprit slip_in(const JudgedStretch& judged, const Blame& blame) const {
     const auto& [stretch, judgement, is_output] = judged;
-    const Blame blame = blame_for(models_, alignment_, judged);
     Culprit slip = culprit_in(stretch, blame.node);
     slip.message = blame.evidence.empty() ? "" : blame.evidence + "; ";
+    // A host step lies before the stretch that takes its result.
+    if (blame.node != nullptr && std::ranges::count(slip.nodes, slip.node) == 0)
+      slip.nodes.insert(slip.nodes.begin(), slip.node);
+    if (const ExactDistance* exact = wide_error_of(judged)) {
+      slip.message += exact->message;
+      slip.error = slip.effect = exact->error;
+      return slip;
+    }
     if (judgement.got) {
       slip.message += judgement.message;
       slip.error = judgement.distance;
@@ -187,17 +214,34 @@ class Differ {
     const ModelRun::Value& own = converted_[stretch.result.converted];
     slip.kind = Fault::shape;
     slip.error = slip.effect = infinity;
+    const auto text_of = [](const ModelRun::Value& value) {
+      return fmt::format("{}{}", name_of(value.type), to_string(value.tensor.shape()));
+    };
     slip.message += fmt::format("the output {} is {}, where the original's is {}", quote(own.name),
-                                to_string(own.tensor.spec()),
-                                to_string(original_[stretch.result.original].tensor.spec()));
+                                text_of(own), text_of(original_[stretch.result.original]));
     return slip;
+  }
+
+  /// Whether its result has a wrong shape, and is computed from another output that has one.
+  bool inherits_its_shape(const JudgedStretch& judged) const {
+    const auto is_source = [&](const JudgedStretch& other) {
+      const Match& source = other.stretch.result;
+      const Stretch& stretch = judged.stretch;
+      return !other.judgement.got && source.converted != stretch.result.converted &&
+             (stretch.own.contains(source.converted) ||
+              (source.original < stretch.result.original &&
+               stretch.original.contains(source.original)));
+    };
+    return !judged.judgement.got && std::ranges::any_of(alignment_.stretches, is_source);
   }
 
   /// A converter may scale channels in one layer and undo that many layers later. Each such layer
   /// differs, but the model as a whole agrees, and is far nearer than any one of them would leave
   /// it.
   bool do_slips_cancel(const std::vector<Placed>& slips) const {
-    if (slips.size() < 2 || !(2 * record_.error < slips.back().culprit.effect)) return false;
+    if (slips.size() < 2 || !wide_errors_.empty() ||
+        !(2 * record_.error < slips.back().culprit.effect))
+      return false;
     Matches only_inputs;
     for (const Match& input : inputs_) only_inputs.add(input);
     return std::ranges::all_of(outputs_, [&](const Match& output) {
@@ -208,8 +252,18 @@ class Differ {
   std::vector<Placed> find_slips() {
     std::vector<Placed> slips;
     for (const JudgedStretch& judged : alignment_.stretches) {
-      if (judged.judgement.agrees()) continue;
-      if (judged.judgement.status == Judgement::Status::unknown) {
+      const bool is_wide = wide_error_of(judged) != nullptr;
+      if (!is_wide && (judged.judgement.agrees() || inherits_its_shape(judged))) continue;
+      const std::optional<HostParting> parting =
+          is_wide ? parting_before(models_, judged.stretch.result.converted)
+                  : host_parting_in(models_, judged.stretch);
+      if (parting && parting->follows_floats && judged.judgement.got) {
+        record_.gaps.push_back({fmt::format(
+            "the node {} could not be judged, as it computes in 64 bits from floats that differ",
+            quote(parting->blame.node->name))});
+        continue;
+      }
+      if (!is_wide && judged.judgement.status == Judgement::Status::unknown) {
         const std::vector<const Node*> nodes = nodes_of(converted_, judged.stretch.own);
         record_.gaps.push_back(
             {fmt::format("{} node{} up to the value {} could not be judged, as rounding might "
@@ -218,8 +272,9 @@ class Differ {
                          quote(converted_[judged.stretch.result.converted].name))});
         continue;
       }
+      const Blame blame = parting ? parting->blame : blame_for(models_, alignment_, judged);
       // A mask may have any size that is large enough, and so differ to no effect.
-      if (Culprit slip = slip_in(judged); slip.effect > 0 || !is_mask(judged))
+      if (Culprit slip = slip_in(judged, blame); slip.effect > 0 || !is_mask(judged))
         slips.push_back({std::move(slip), &judged.stretch});
     }
     sort_by_effect(slips);
@@ -332,6 +387,8 @@ class Differ {
   const DiffOptions& options_;
   std::vector<Match> inputs_;
   std::vector<Match> outputs_;
+  /// By the converted model's output.
+  std::map<Id, ExactDistance> wide_errors_;
   Alignment alignment_;
   ConversionRecord record_;
 };

@@ -118,14 +118,15 @@ Id IdealGraph::without_rounding(Part& part, const Step& step, const std::vector<
   const DType result = part.run.graph().spec_of(step.result).dtype;
   if (is_float && was_integer && step.op == "cast" && result != DType::boolean) return x;
   const std::string& node_op = step.source.value().op;
+  const bool quantises = is_quantised_op(node_op) || part.run[step.result].mixes_levels;
   // A cast to a float of 8 bits rounds and clips too.
-  if (!is_float || !(is_quantised_op(node_op) || node_op.starts_with("Cast"))) return Graph::none;
+  if (!is_float || !(quantises || node_op.starts_with("Cast"))) return Graph::none;
   if (step.op == "round") return x;
   if (step.op == "clip" && !part.clips) {
     part.has_skipped_clip = true;
     return x;
   }
-  if (!is_quantised_op(node_op)) return Graph::none;
+  if (!quantises) return Graph::none;
   if (step.op == "cast" && result == DType::int32) return x;
   // A long integer product takes its operand digit by digit. As a float, one digit has it all.
   if (was_integer && step.op == "mod") return x;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "common/base/text.h"
+#include "common/tensor/rounding.h"
 #include "fuzz/check/compare.h"
 #include "fuzz/check/error_test.h"
 #include "fuzz/conversion/ideal_graph.h"
@@ -69,12 +70,33 @@ bool differ_only_in_a_number(const ModelPair& models, const Stretch& stretch) {
   return numbers == 1;
 }
 
+/// A stretch's results, without the masks that they share.
+struct Unmasked {
+  Unmasked(const Judgement& judgement, double least, ElementType type)
+      : least_mask(least),
+        // A converter clamps a mask that its narrow type cannot hold.
+        masks(std::make_shared<HostTensor>(
+            shared_masks(*judgement.got, *judgement.wanted, least,
+                         is_narrow_float(type) ? largest_finite(type) : infinity))),
+        got(blanked(*judgement.got, *masks)),
+        wanted(blanked(*judgement.wanted, *masks)) {}
+
+  double least_mask;
+  Listed masks;
+  HostTensor got;
+  HostTensor wanted;
+};
+
 /// Holds the difference between the parts against the simulated errors of both.
-void test_rounding(IdealGraph& ideal, const Listed& converted, Engine& engine, bool explains,
-                   Judgement& judgement) {
-  const HostTensor& wanted = *judgement.wanted;
+void test_rounding(IdealGraph& ideal, const Listed& converted, const Unmasked& results,
+                   Engine& engine, bool explains, Judgement& judgement) {
+  const auto& [least_mask, masks, got, wanted] = results;
   const Id errors = ideal.add("sub", {ideal.converted, ideal.constant(converted)});
-  ideal.add("add", {ideal.original, errors});
+  const Id sum = ideal.add("add", {ideal.original, errors});
+  if (wanted != *judgement.wanted) {
+    const Id zero = ideal.constant(std::make_shared<HostTensor>(HostTensor({}, {0.0F})));
+    ideal.add("where", {ideal.constant(masks), zero, sum});
+  }
 
   const Graph& graph = ideal.graph;
   std::vector<Listed> seen(graph.value_count());
@@ -95,7 +117,7 @@ void test_rounding(IdealGraph& ideal, const Listed& converted, Engine& engine, b
       if (!std::isfinite(value)) value = plain.values<float>()[i];
       ++i;
     }
-    spread = std::max(spread, rms_distance(sample, plain));
+    spread = std::max(spread, rms_distance(sample, plain, {}, INT64_MAX, least_mask));
   }
   if (!explains && spread > 0 && judgement.distance > plain_excess * spread) {
     judgement.status = Status::differs;
@@ -107,11 +129,11 @@ void test_rounding(IdealGraph& ideal, const Listed& converted, Engine& engine, b
     judgement.status = spread < widest_useful_spread ? Status::agrees : Status::unknown;
     return;
   }
-  const ErrorTest test = test_errors(*judgement.got, Operand(wanted), simulation);
+  const ErrorTest test = test_errors(got, Operand(wanted), simulation);
   const bool is_sharp = is_quantised ? std::max(spread, judgement.distance) < widest_useful_spread
                                      : test.sensitivity < widest_useful_share;
   // A result that is this near needs no model of its errors.
-  const bool is_near = relative_error(*judgement.got, wanted) <= function_ulps * epsilon;
+  const bool is_near = relative_error(got, wanted) <= function_ulps * epsilon;
   judgement.status = test.finding          ? Status::differs
                      : is_sharp || is_near ? Status::agrees
                                            : Status::unknown;
@@ -149,7 +171,11 @@ Judgement judge(const ModelPair& models, const Stretch& stretch, bool explains) 
     judgement.clipping = rms_distance(*clipped, *judgement.got);
   }
   const HostTensor& got = *judgement.got;
-  judgement.distance = rms_distance(got, wanted);
+  // Levels whose range takes in a mask keep little else. That is a loss, unless the stretch also
+  // has weights, whose slips the mask would hide.
+  const bool counts_masks = stretch.result.is_quantised && !judgement.has_quantised_weights;
+  const double least_mask = counts_masks ? mask_size : least_mask_in(wanted);
+  judgement.distance = rms_distance(got, wanted, {}, INT64_MAX, least_mask);
   if (is_within_an_ulp(got, wanted)) {
     judgement.status = Status::agrees;
     return judgement;
@@ -164,8 +190,13 @@ Judgement judge(const ModelPair& models, const Stretch& stretch, bool explains) 
                                     is_float ? "are NaN or infinite in only one model" : "differ");
     return judgement;
   }
+  const Unmasked rest(judgement, least_mask, models.converted[stretch.result.converted].type);
+  if (is_within_an_ulp(rest.got, rest.wanted)) {
+    judgement.status = Status::agrees;
+    return judgement;
+  }
   try {
-    test_rounding(ideal, converted, engine, explains, judgement);
+    test_rounding(ideal, converted, rest, engine, explains, judgement);
   } catch (const Unsupported&) {
     // Its errors have no model, so its status stays unknown.
   } catch (const OpError&) {

@@ -41,6 +41,10 @@ ModelRun::ModelRun(const OnnxModel& model, std::shared_ptr<Engine> engine, Overf
       engine_(std::move(engine)),
       overflow_(overflow) {
   parts_.prune();
+  // Stretches are judged in `float32`. Only the outputs are compared in `float64`.
+  for (Input& input : parts_.inputs) {
+    if (input.spec.dtype == DType::float32) input.true_values = nullptr;
+  }
   reference_ = model.reference_of(parts_);
   name_values();
   run(shown);
@@ -112,6 +116,8 @@ void ModelRun::name_values() {
     if (input.is_constant && own == constants.end()) continue;
     const std::string& name = input.is_constant ? own->second : input.name;
     give_name(input.id, name, reference_.types.at(name), nullptr);
+    if (const std::optional<Constant> given = parts_.tensor(name))
+      values_[input.id].true_values = given->true_values;
   }
   for (const Step& step : graph().steps()) {
     values_[step.result] = {.type = step.source.value().type,
@@ -123,8 +129,14 @@ void ModelRun::name_values() {
   for (const Node& node : body.nodes) {
     for (const std::string& name : node.outputs) makers[name] = &node;
   }
-  for (const auto& [name, type, value, true_values] : reference_.outputs)
-    give_name(value, name, type, makers[name]);
+  const auto varying =
+      reference_.has_host_steps ? parts_.varying_values() : std::set<std::string>();
+  for (const auto& [name, type, id, true_values] : reference_.outputs) {
+    give_name(id, name, type, makers[name]);
+    Value& value = values_[id];
+    value.is_from_host |= !value.varies && value.node != nullptr && varying.contains(name);
+    if (true_values) value.true_values = true_values;
+  }
 }
 
 Tensor ModelRun::rounded(Id value, const Tensor& exact, bool& overflows) const {
@@ -236,6 +248,11 @@ void ModelRun::find_quantisations() {
       const Id from = id_of(node.inputs[0]);
       if (from != Graph::none && values_[from].type == value.type)
         value.quantisation = values_[from].quantisation;
+      if (!value.quantisation || (node.op != "Resize" && node.op != "Upsample")) continue;
+      for (const Step& step : graph().steps()) {
+        Value& inner = values_[step.result];
+        inner.mixes_levels |= inner.varies && step.source.value().node == node.name;
+      }
       continue;
     }
     // The result's scale is the last one, but for an op with any number of operands.

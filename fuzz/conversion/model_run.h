@@ -20,6 +20,8 @@ bool is_narrow_integer(ElementType type);
 /// What becomes of a value that its type cannot hold.
 enum class Overflow : std::uint8_t { kept_finite, infinite };
 
+using TrueValues = std::shared_ptr<const std::vector<lowering::Wide>>;
+
 /// One run of a model, with every value kept. Each node's result is rounded to its declared type.
 class ModelRun {
  public:
@@ -36,8 +38,14 @@ class ModelRun {
     std::optional<Quantisation> quantisation;
     /// Whether it holds the levels of quantised weights, as floats.
     bool holds_levels = false;
+    /// Whether a `Resize` computes it on the way from levels to levels.
+    bool mixes_levels = false;
     bool overflows = false;
+    /// Whether a host step computes it from the inputs. The graph then has it as a constant.
+    bool is_from_host = false;
     Tensor tensor;
+    /// Null unless `tensor` holds only the nearest values of 32 bits.
+    TrueValues true_values;
   };
 
   /// The values that another engine has `shown`, by name, take the place of those of `engine`.

@@ -58,7 +58,8 @@ Graph named_graph(const ReferenceGraph& reference, const ModelParts& model,
     if (maker > 0 && steps[maker - 1].name.empty()) {
       Step& step = steps[maker - 1];
       step.name = name;
-      if (dtype_for(type) == DType::float32 && type != ElementType::float32)
+      if ((dtype_for(type) == DType::float32 && type != ElementType::float32) ||
+          is_storage_type(type))
         step.source.value().type = type;
     } else {
       // A branch or a function may hand on a value that has a name already.

@@ -6,7 +6,7 @@ namespace lockstep::fuzz {
 namespace {
 
 std::string distance_text(double error) {
-  return std::isfinite(error) ? rough_number(error) : "not finite";
+  return std::isfinite(error) ? rough_number(error) : "infinite";
 }
 
 std::string outputs_text(const ConversionRecord& record) {
@@ -19,9 +19,10 @@ std::string outputs_text(const ConversionRecord& record) {
 }
 
 std::string culprit_text(const Culprit& culprit) {
-  const std::string effect = culprit.cause == ConversionCause::engine
-                                 ? ""
-                                 : ", with an effect of " + distance_text(culprit.effect);
+  const std::string effect =
+      culprit.cause == ConversionCause::engine || culprit.kind == Fault::shape ? ""
+      : std::isfinite(culprit.effect) ? ", with an effect of " + rough_number(culprit.effect)
+                                      : ", with an infinite effect";
   return fmt::format("{} ({}){}: {}", culprit.node, culprit.op, effect, culprit.message);
 }
 

@@ -30,8 +30,18 @@ std::vector<Graph::Input> inputs_for_conversion(const Model& converted,
     require(pairs.contains(port.name), "the original has no input like {}", quote(port.name));
     const Graph::Input& input = *std::ranges::find(given, pairs.at(port.name), &Graph::Input::name);
     const bool rounds = input.spec.dtype == DType::float32 && fuzz::is_narrow_float(port.type);
-    return Graph::Input{port.name, input.spec,
-                        rounds ? fuzz::held_as(port.type, input.values()) : input.values()};
+    Graph::Input own{port.name, input.spec,
+                     rounds ? fuzz::held_as(port.type, input.values()) : input.values()};
+    if (!input.true_values) return own;
+    if (input.spec.dtype == DType::int32) {
+      const auto [least, greatest] = lowering::range_of(port.type);
+      const auto [low, high] = std::ranges::minmax(*input.true_values);
+      require(low >= least && high <= greatest, "the input {} has values that do not fit {}",
+              quote(port.name), name_of(port.type));
+    }
+    if (input.spec.dtype == DType::int32 || port.type == ElementType::float64)
+      own.true_values = input.true_values;
+    return own;
   });
 }
 

@@ -1,6 +1,7 @@
 // `diff` on small models, with planted slips.
 
 #include "common/base/split_mix.h"
+#include "common/onnx/definition.h"
 #include "tools/tests/models.h"
 
 namespace lockstep::test {
@@ -292,6 +293,199 @@ TEST_F(Conversions, AreNoPassIfSomethingCouldNotBeCompared) {
   EXPECT_EQ(diff(model_bytes(more), model_bytes(relu)), 4) << out << err;
   EXPECT_THAT(out, HasSubstr("the converted model has no output like \"z\""));
   EXPECT_THAT(failures(), IsEmpty());
+}
+
+/// Stands for the weights `w` in 8 bits.
+std::string quantised_weights(const Floats& weights, float zero = 0) {
+  constexpr float step = 0.3F / 127;
+  Floats levels = times(weights, 1 / step);
+  for (float& level : levels) level = std::round(level);
+  return tensor("levels", {width, width}, levels, INT8) + tensor("step", {}, {step}) +
+         tensor("zero", {}, {zero}, INT8) +
+         node("DequantizeLinear", {"levels", "step", "zero"}, "w");
+}
+
+/// A causal attention whose keys have the weights `w`.
+struct Attention {
+  std::string bytes(const std::string& weights) const {
+    Floats is_later(rows * rows);
+    for (std::int64_t i = 0; i < rows * rows; ++i) is_later[i] = i % rows > i / rows ? 1 : 0;
+    const std::string masking = adds ? tensor("mask", {rows, rows}, times(is_later, mask)) +
+                                           node("Add", {"scores", "mask"}, "masked")
+                                     : tensor("later", {rows, rows}, is_later, BOOL) +
+                                           tensor("mask", {}, {mask}) + cast("mask", "fill", type) +
+                                           cast("scores", "held", type) +
+                                           node("Where", {"later", "fill", "held"}, "masked");
+    const std::string rest =
+        gives_scores ? cast("masked", "y", FLOAT)
+                     : node("Softmax", {"masked"}, "shares", integer("axis", axis)) +
+                           cast("shares", "wide", FLOAT) + node("MatMul", {"wide", "x"}, "y");
+    return model_bytes(port("input", "x", FLOAT, {rows, width}) +
+                       port("output", "y", FLOAT, {rows, gives_scores ? rows : width}) + weights +
+                       node("MatMul", {"x", "w"}, "k") + transpose("k", "keys") +
+                       node("MatMul", {"x", "keys"}, "scores") + masking + rest);
+  }
+
+  float mask = -1e9F;
+  bool adds = false;
+  bool gives_scores = false;
+  int type = FLOAT;
+  int axis = 1;
+};
+
+TEST_F(Conversions, ShowSlipsBehindAMaskOfAnySize) {
+  const Floats weights = drawn(width * width, 1);
+  for (const Attention& form :
+       {Attention{}, Attention{.adds = true}, Attention{.gives_scores = true},
+        Attention{.mask = -1e6F, .adds = true}, Attention{.mask = -1e20F}}) {
+    const std::string original = form.bytes(tensor("w", {width, width}, weights));
+    EXPECT_EQ(diff(original, form.bytes(quantised_weights(weights)), "--tolerance 0.1"), 0) << out;
+    for (const std::string& wrong :
+         {quantised_weights(transposed(weights)), quantised_weights(weights, 3)}) {
+      EXPECT_EQ(diff(original, form.bytes(wrong), "--tolerance 10"), 1) << out << err;
+      EXPECT_THAT(failures(), ElementsAre("slip w_node")) << out;
+      EXPECT_GT(conversion().at("error").as_number(), 0.005);
+    }
+  }
+}
+
+TEST_F(Conversions, MayClampAMaskAndAreNotBlamedForIt) {
+  const std::string weights = tensor("w", {width, width}, drawn(width * width, 1));
+  const std::string original = Attention().bytes(weights);
+  EXPECT_EQ(diff(original, Attention{.mask = -1e4F, .type = HALF}.bytes(weights)), 0) << out << err;
+  EXPECT_EQ(diff(original, Attention{.mask = -1e4F, .type = HALF, .axis = 0}.bytes(weights)), 1);
+  EXPECT_THAT(failures(), ElementsAre("slip shares_node")) << out;
+  EXPECT_EQ(diff(original, Attention{.mask = -2, .type = HALF}.bytes(weights)), 1);
+  EXPECT_THAT(failures(), ElementsAre("slip masked_node")) << out;
+}
+
+TEST_F(Conversions, CompareIntegersInAll64Bits) {
+  const auto model = [](const char* factor, const std::string& rest, int type) {
+    return model_bytes(port("input", "x", INT64, {2}) + port("output", "y", type, {2}) +
+                       int64s("factor", factor) + node("Mul", {"x", "factor"}, "product") + rest);
+  };
+  const lowering::Constant ids =
+      lowering::constant_from(std::array{1e12, 1e12 + 5}, ElementType::int64, {2});
+  folder.write("x.npy", lowering::encode_as_npy(ids));
+  const std::string kept = node("Neg", {"product"}, "y");
+  const std::string hashed = int64s("size", "97") + node("Mod", {"product", "size"}, "rest") +
+                             cast("rest", "real", FLOAT) + node("Sin", {"real"}, "y");
+  for (const auto& [rest, type] : {std::pair(kept, INT64), std::pair(hashed, FLOAT)}) {
+    const std::string original = model("7000", rest, type);
+    EXPECT_EQ(diff(original, original, "--input x=x.npy"), 0) << out << err;
+    EXPECT_EQ(diff(original, model("7001", rest, type), "--input x=x.npy"), 1) << out << err;
+    EXPECT_THAT(failures(), ElementsAre("slip product_node")) << out;
+    EXPECT_THAT(out, HasSubstr("its operand 1 is 7001, where the original's is 7000"));
+    EXPECT_GT(conversion().at("error").as_number(), 1e-4);
+  }
+
+  const std::string narrow = model_bytes(port("input", "x", INT32, {2}) +
+                                         port("output", "y", INT64, {2}) + cast("x", "y", INT64));
+  EXPECT_EQ(diff(model("1", kept, INT64), narrow, "--input x=x.npy"), 2) << out;
+  EXPECT_THAT(err, HasSubstr("has values that do not fit int32"));
+}
+
+TEST_F(Conversions, CompareOutputsInFloat64) {
+  const auto model = [](const char* shift) {
+    return model_bytes(
+        port("input", "x", DOUBLE, {2}) + port("output", "y", DOUBLE, {2}) +
+        fmt::format("initializer {{name: 'shift' data_type: 11 double_data: {}}} ", shift) +
+        node("Sub", {"x", "shift"}, "y"));
+  };
+  folder.write("x.npy", lowering::encode_as_npy(lowering::constant_from(
+                            std::array{1e9 + 0.1, 1e9 + 0.3}, ElementType::float64, {2})));
+  EXPECT_EQ(diff(model("1e9"), model("1e9"), "--input x=x.npy"), 0) << out << err;
+  EXPECT_EQ(diff(model("1e9"), model("1000000000.15"), "--input x=x.npy"), 1) << out << err;
+  EXPECT_NEAR(conversion().at("error").as_number(), 0.5, 1e-4);
+}
+
+TEST_F(Conversions, AreNoPassIfAHostStepTakesRoundedFloats) {
+  const auto model = [](int type) {
+    return model_bytes(port("input", "x", FLOAT, {width}) + port("output", "y", INT64, {width}) +
+                       tensor("big", {}, {1e6F}) + int64s("start", "1000000000000") +
+                       cast("x", "held", type) + cast("held", "real", FLOAT) +
+                       node("Mul", {"real", "big"}, "large") + cast("large", "whole", INT64) +
+                       node("Add", {"whole", "start"}, "y"));
+  };
+  EXPECT_EQ(diff(model(FLOAT), model(FLOAT)), 0) << out << err;
+  EXPECT_EQ(diff(model(FLOAT), model(HALF)), 4) << out << err;
+  EXPECT_THAT(out, HasSubstr("computes in 64 bits from floats that differ"));
+}
+
+TEST_F(Conversions, MayQuantiseMaskedScores) {
+  const auto model = [](const std::string& nodes) {
+    Floats mask(width);
+    mask[0] = mask[1] = -1e9F;
+    return model_bytes(with_ports(tensor("mask", {width}, mask) +
+                                  node("Add", {"x", "mask"}, "masked") + nodes +
+                                  node("Softmax", {"real"}, "y")));
+  };
+  const std::string levels = tensor("step", {}, {1e9F / 255}) + tensor("zero", {}, {255}, UINT8) +
+                             node("QuantizeLinear", {"masked", "step", "zero"}, "q") +
+                             node("DequantizeLinear", {"q", "step", "zero"}, "real");
+  EXPECT_EQ(diff(model(node("Identity", {"masked"}, "real")), model(levels)), 1) << out << err;
+  EXPECT_THAT(failures(), ElementsAre("rounding q_node")) << out;
+}
+
+TEST_F(Conversions, MayResizeLevels) {
+  const auto model = [](const std::string& nodes) {
+    return model_bytes(port("input", "x", FLOAT, {1, 2, 8, 8}) +
+                       port("output", "y", FLOAT, {1, 2, 16, 16}) +
+                       tensor("scales", {4}, {1, 1, 2, 2}) + nodes);
+  };
+  const auto resize = [](const char* from, const char* to, const std::string& mode) {
+    return node("Resize", {from, "", "scales"}, to,
+                attribute("mode", "type: STRING s: '" + mode + "'"));
+  };
+  const auto on_levels = [&](const std::string& mode) {
+    return model(tensor("step", {}, {0.03F}) + tensor("zero", {}, {128}, UINT8) +
+                 node("QuantizeLinear", {"x", "step", "zero"}, "q") + resize("q", "large", mode) +
+                 node("DequantizeLinear", {"large", "step", "zero"}, "y"));
+  };
+  const std::string original = model(resize("x", "y", "linear"));
+  EXPECT_EQ(diff(original, on_levels("linear"), "--tolerance 0.1"), 0) << out << err;
+  EXPECT_EQ(diff(original, on_levels("cubic"), "--tolerance 10"), 1) << out << err;
+  EXPECT_THAT(failures(), ElementsAre("slip large_node")) << out;
+}
+
+TEST_F(Conversions, NameAnAttributeThatClassesOrRoundedWeightsHide) {
+  const Floats weights = drawn(width * width, 1);
+  const std::string exact = tensor("w", {width, width}, weights);
+  const auto model = [](const char* alpha, const std::string& stored, bool gives_scores) {
+    return model_bytes(
+        port("input", "x", FLOAT, {rows, width}) + port("output", "class", INT64, {rows, 1}) +
+        (gives_scores ? port("output", "y", FLOAT, {rows, width}) : "") + stored +
+        node("LeakyRelu", {"x"}, "a", attribute("alpha", fmt::format("type: FLOAT f: {}", alpha))) +
+        node("Neg", {"a"}, "b") + node("MatMul", {"b", "w"}, "y") +
+        node("ArgMax", {"y"}, "class", integer("axis", 1)));
+  };
+  for (const bool gives_scores : {true, false}) {
+    for (const std::string& stored : {exact, quantised_weights(weights)}) {
+      diff(model("0.1", exact, gives_scores), model("0.1001", stored, gives_scores));
+      EXPECT_THAT(failures(), ElementsAre("slip a_node")) << out << err;
+    }
+  }
+}
+
+TEST_F(Conversions, BlameOnlyTheFirstNodeWithAWrongShape) {
+  const auto model = [](float overlap) {
+    return model_bytes(port("input", "x", FLOAT, {1, 1, 2}) + port("output", "y", INT64, {-1, 3}) +
+                       port("output", "z", INT64, {-1, 3}) + int64s("most", "5") +
+                       tensor("boxes", {1, 2, 4}, {0, 0, 1, 1, 0, 0, 1, 2}) +
+                       tensor("overlap", {1}, {overlap}) +
+                       node("NonMaxSuppression", {"boxes", "x", "most", "overlap"}, "y") +
+                       node("Neg", {"y"}, "z"));
+  };
+  EXPECT_EQ(diff(model(0.25F), model(0.75F)), 1) << out << err;
+  EXPECT_THAT(failures(), ElementsAre("slip y_node")) << out;
+  EXPECT_THAT(out, HasSubstr("(NonMaxSuppression): its operand 3 is 0.75"));
+  EXPECT_THAT(out, HasSubstr("is int64[2,3], where the original's is int64[1,3]"));
+}
+
+TEST_F(Conversions, TellALargeGainAsAFactor) {
+  const auto model = [](const char* op) { return model_bytes(with_ports(node(op, {"x"}, "y"))); };
+  EXPECT_EQ(diff(model("Identity"), model("Neg")), 1) << err;
+  EXPECT_THAT(out, HasSubstr("every result is -1 times the wanted value"));
 }
 
 TEST_F(Conversions, RunOnGl) {

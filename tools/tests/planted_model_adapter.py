@@ -39,6 +39,9 @@ def plant(graph, optimises):
         is_fused = optimises and source is not None and node.input[0] not in outputs
         if FAULT == "kernel" and node.op_type == "Tanh":
             node.op_type = "Softsign"
+        if FAULT == "quantiser" and node.op_type == "QuantizeLinear":
+            node.input[1] += ".wrong"
+            graph.initializer.append(onnx.numpy_helper.from_array(np.float32(0.4), node.input[1]))
         if FAULT == "fusion" and is_fused and (source.op_type, node.op_type) == ("Neg", "Relu"):
             node.op_type = "Identity"
         is_product = is_fused and (source.op_type, node.op_type) == ("MatMul", "Sin")

@@ -210,6 +210,19 @@ class WholeModels(unittest.TestCase):
     def test_a_wrong_kernel_is_named_by_its_node(self):
         self.assertEqual(self.only_finding("kernel")["nodes"], ["n18"])
 
+    def test_a_quantiser_whose_levels_cannot_be_exposed_is_named(self):
+        nodes = [helper.make_node("QuantizeLinear", "xs", "q", "writer", output_dtype=22),
+                 helper.make_node("DequantizeLinear", "qs", "y", "reader")]
+        x, y = (helper.make_tensor_value_info(name, 1, [4, 32]) for name in "xy")
+        scale = numpy_helper.from_array(np.float32(0.2), "s")
+        graph = helper.make_graph(nodes, "g", [x], [y], [scale])
+        model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+        onnx.save(model, self.folder / "m.onnx")
+        report = self.lockstep(1, "check", "m.onnx", "--engines", planted("quantiser"))
+        (finding,) = report["failures"]
+        self.assertEqual(finding["nodes"], ["writer", "reader"])
+        self.assertIn("the int4 values between these nodes cannot be exposed", finding["message"])
+
     def test_a_wrong_fusion_is_named_with_the_value_that_hides_it(self):
         finding = self.only_finding("fusion")
         self.assertEqual((finding["nodes"], finding["needs_optimiser"]), (["n19", "n20"], True))
