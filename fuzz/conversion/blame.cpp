@@ -58,6 +58,47 @@ const ModelRun::Value* constant_at(const ModelRun& run, const Node& node, std::s
   return id == Graph::none || run[id].varies ? nullptr : &run[id];
 }
 
+/// The constant factors of these products, each with a product that takes it.
+std::map<Id, Id> weights_in(const ModelRun& run, const std::set<Id>& values) {
+  std::map<Id, Id> weights;
+  for (const Id id : values) {
+    if (!run.is_product(id)) continue;
+    for (const Id operand : std::span(run.step_of(id)->operands).first(2)) {
+      if (!run[operand].varies && run[operand].tensor.dtype() == DType::float32)
+        weights[operand] = id;
+    }
+  }
+  return weights;
+}
+
+/// The offset of the line that fits the weights to the original's, in the original's units. It is 0
+/// if no line fits, or if rounding may explain the offset.
+double shift_of(const HostTensor& got, const HostTensor& wanted, const ElementOrder& order) {
+  constexpr std::int64_t fewest = 64;
+  constexpr std::int64_t sampled = 4096;
+  if (got.elements() < fewest) return 0;
+  std::vector<std::array<double, 2>> points;
+  for (std::int64_t i = 0; i < got.elements(); i += (got.elements() / sampled) | 1)
+    points.push_back({wanted.at(order.is_same() ? i : order.source_of(i)), got.at(i)});
+  const auto mean_of = [&](const auto& term) {
+    double sum = 0;
+    for (const auto& [x, y] : points) sum += term(x, y);
+    return sum / static_cast<double>(points.size());
+  };
+  const double x0 = mean_of([](double x, double) { return x; });
+  const double y0 = mean_of([](double, double y) { return y; });
+  const double xx = mean_of([&](double x, double) { return (x - x0) * (x - x0); });
+  const double yy = mean_of([&](double, double y) { return (y - y0) * (y - y0); });
+  const double slope = mean_of([&](double x, double y) { return (x - x0) * (y - y0); }) / xx;
+  const double rest = std::sqrt(std::max(yy - slope * slope * xx, 0.0));
+  const double offset = y0 - slope * x0;
+  // A whole step is 3.5 deviations of rounding, and is at least 1/512 of one of weights in 8 bits.
+  // Weights far from 0 leave the offset uncertain.
+  const bool is_shift = rest < std::sqrt(yy) / 4 && x0 * x0 < xx &&
+                        std::abs(offset) > std::max(2.5 * rest, std::sqrt(yy) / 512);
+  return is_shift ? offset / slope : 0;
+}
+
 class Blamer {
  public:
   Blamer(const ModelPair& models, const Alignment& alignment, const JudgedStretch& slip)
@@ -316,6 +357,28 @@ std::vector<const Node*> nodes_of(const ModelRun& run, const std::set<Id>& value
       nodes.push_back(node);
   }
   return nodes;
+}
+
+std::optional<Blame> shifted_weights_in(const ModelPair& models, const Stretch& stretch) {
+  const ModelRun& run = models.converted;
+  const std::map<Id, Id> own = weights_in(run, stretch.own);
+  const std::map<Id, Id> others = weights_in(models.original, stretch.original);
+  if (own.size() != 1 || others.size() != 1) return std::nullopt;
+  const auto [weights, product] = *own.begin();
+  const HostTensor got = run[weights].tensor.read();
+  const HostTensor wanted = models.original[others.begin()->first].tensor.read();
+  if (got.elements() != wanted.elements()) return std::nullopt;
+  double shift = shift_of(got, wanted, {});
+  if (shift == 0 && wanted.shape().rank() == 2)
+    shift = shift_of(got, wanted, {wanted.shape(), {1, 0}});
+  const Nodes nodes = nodes_of(run, stretch.own);
+  const auto user = std::ranges::find(nodes, run.step_of(product)->source->node, &Node::name);
+  if (shift == 0 || user == nodes.end()) return std::nullopt;
+  const Node* maker = run[run[weights].root].node;
+  return Blame{
+      maker != nullptr && is_quantised_op(maker->op) ? maker : *user,
+      fmt::format("its weights are all {:.2g} {} the original's, as from a wrong zero point",
+                  std::abs(shift), shift < 0 ? "below" : "above")};
 }
 
 bool are_twin_nodes(const ModelPair& models, const Stretch& stretch) {

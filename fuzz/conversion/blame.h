@@ -17,6 +17,10 @@ std::vector<const Node*> nodes_of(const ModelRun& run, const std::set<Id>& value
 /// The node of the converted model that is most likely to be why the stretch differs.
 Blame blame_for(const ModelPair& models, const Alignment& alignment, const JudgedStretch& slip);
 
+/// For a stretch that agrees: the node whose quantised weights are all shifted, if there is one. A
+/// result does not show that where its operand's rows sum to 0, as after a layer norm.
+std::optional<Blame> shifted_weights_in(const ModelPair& models, const Stretch& stretch);
+
 /// Whether each part is one node, with the same op and the same constants. If they differ, it is by
 /// an attribute, which no other node can make up for.
 bool are_twin_nodes(const ModelPair& models, const Stretch& stretch);

@@ -249,6 +249,18 @@ class Differ {
     });
   }
 
+  void add_shifted_weights(std::vector<Placed>& slips) const {
+    for (const JudgedStretch& judged : alignment_.stretches) {
+      const Judgement& judgement = judged.judgement;
+      if (!judgement.agrees() || !judgement.has_quantised_weights) continue;
+      const std::optional<Blame> blame = shifted_weights_in(models_, judged.stretch);
+      if (!blame) continue;
+      Culprit slip = slip_in(judged, *blame);
+      slip.message += "these inputs hardly show it";
+      slips.push_back({std::move(slip), &judged.stretch});
+    }
+  }
+
   std::vector<Placed> find_slips() {
     std::vector<Placed> slips;
     for (const JudgedStretch& judged : alignment_.stretches) {
@@ -277,6 +289,7 @@ class Differ {
       if (Culprit slip = slip_in(judged, blame); slip.effect > 0 || !is_mask(judged))
         slips.push_back({std::move(slip), &judged.stretch});
     }
+    add_shifted_weights(slips);
     sort_by_effect(slips);
     std::set<std::string> named;
     std::erase_if(slips,

@@ -386,17 +386,30 @@ TEST_F(Conversions, CompareIntegersInAll64Bits) {
 }
 
 TEST_F(Conversions, CompareOutputsInFloat64) {
-  const auto model = [](const char* shift) {
-    return model_bytes(
-        port("input", "x", DOUBLE, {2}) + port("output", "y", DOUBLE, {2}) +
-        fmt::format("initializer {{name: 'shift' data_type: 11 double_data: {}}} ", shift) +
-        node("Sub", {"x", "shift"}, "y"));
+  const auto model = [](int type) {
+    return model_bytes(on_vectors(cast("x", "held", type) + cast("held", "y", DOUBLE), DOUBLE));
   };
   folder.write("x.npy", lowering::encode_as_npy(lowering::constant_from(
                             std::array{1e9 + 0.1, 1e9 + 0.3}, ElementType::float64, {2})));
-  EXPECT_EQ(diff(model("1e9"), model("1e9"), "--input x=x.npy"), 0) << out << err;
-  EXPECT_EQ(diff(model("1e9"), model("1000000000.15"), "--input x=x.npy"), 1) << out << err;
-  EXPECT_NEAR(conversion().at("error").as_number(), 0.5, 1e-4);
+  const std::string options = "--input x=x.npy --tolerance 1e-12";
+  EXPECT_EQ(diff(model(DOUBLE), model(DOUBLE), options), 0) << out << err;
+  EXPECT_EQ(diff(model(DOUBLE), model(FLOAT), options), 1) << out << err;
+  EXPECT_NEAR(conversion().at("error").as_number(), 3e-10, 1e-12);
+}
+
+TEST_F(Conversions, NameAZeroPointThatTheInputsHide) {
+  const Floats weights = drawn(width * width, 1);
+  // Each row sums to 0, so a shift of all weights changes no result.
+  const auto model = [](const std::string& stored) {
+    return model_bytes(with_ports(stored + tensor("gain", {width}, Floats(width, 1)) +
+                                  node("LayerNormalization", {"x", "gain"}, "centred") +
+                                  node("MatMul", {"centred", "w"}, "y")));
+  };
+  const std::string original = model(tensor("w", {width, width}, weights));
+  EXPECT_EQ(diff(original, model(quantised_weights(weights))), 0) << out << err;
+  EXPECT_EQ(diff(original, model(quantised_weights(weights, 1))), 1) << out << err;
+  EXPECT_THAT(failures(), ElementsAre("slip w_node")) << out;
+  EXPECT_THAT(out, HasSubstr("below the original's, as from a wrong zero point"));
 }
 
 TEST_F(Conversions, AreNoPassIfAHostStepTakesRoundedFloats) {
