@@ -14,7 +14,7 @@ import numpy as np
 from . import _native
 from .arrays import Array, dtype_name, element_type, from_host, is_torch, to_host, to_numpy
 from .declaration import Promises
-from .guards import Misconduct, Watch, poisoned_allocations
+from .guards import Misconduct, Watch, poisoned_allocations, state_of
 from .kernel import layout_in, positions_in
 from .layouts import LAYOUTS, as_stored, has_strides, like, memory_of, unwritten
 from .modules import Parameters, module_of, with_gradients
@@ -119,6 +119,7 @@ class Subject:
         self._worker = Worker(self._call_kernel)
         self._slowest: float | None = None
         self._latest: tuple[Sequence[Array], Sequence[Typed]] = (), ()
+        self._earlier_results: list[Any] = []
         self._stale: set[int] = set()
         self._must_be_torch_code = module_of(reference) is not None or options.backward
         self._is_torch_code = self._must_be_torch_code or is_torch(self.tensors[0])
@@ -335,6 +336,7 @@ class Subject:
             return in_place[:count] if returned is None else returned
 
         watch = Watch([*made, *outputs], [*given, *outputs])
+        earlier = [(x, state_of(x)) for x in self._earlier_results]
         try:
             with np.errstate(all="ignore"), poisoned_allocations():
                 results = self._results(run, [*given, *self.parameters.of_kernel], layout)
@@ -347,5 +349,8 @@ class Subject:
                 error = error.with_traceback(error.__traceback__.tb_next)  # type: ignore[union-attr]
             return Failure(f"it raised {type(error).__name__}: {error}",
                            "".join(traceback.format_exception(error)))
+        self._earlier_results = results
+        if any(state and state_of(x) not in (state, None) for x, state in earlier):
+            return Failure("it overwrote the result of the call before")
         fault = watch.fault(written, ["its output"] * len(outputs))
         return Failure(fault) if fault else [(x.copy(), dtype) for x, dtype in typed]

@@ -184,6 +184,10 @@ def _caches(x, results={}):  # noqa: B006
     return results.setdefault(x.shape, scaled(x)).copy()
 
 
+def _reuses_its_buffer(x, buffers={}):  # noqa: B006
+    return np.add(x * 2, 1, out=buffers.setdefault(x.shape, np.empty_like(x)))
+
+
 def _skips_the_end(x):
     scaled(x)  # Memory that held the right result is free again.
     y = np.empty_like(x)
@@ -203,6 +207,7 @@ def _writes_beyond(x):
 @pytest.mark.parametrize(("kernel", "words"), [
     (_changes_operand, "it changed its operand 0"),
     (_caches, "it gave the result of the call before"),
+    (_reuses_its_buffer, "it overwrote the result of the call before"),
     (_skips_the_end, "NaN|nan"),
     (_reads_beyond, "NaN|nan"),
     (_writes_beyond, "it wrote outside its operand 0"),
