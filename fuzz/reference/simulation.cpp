@@ -48,6 +48,11 @@ class StepSimulation {
   }
 
  private:
+  bool holds_nan(Node x) const {
+    return x != Graph::none && noisy_.plain(x).dtype() == DType::float32 &&
+           std::ranges::any_of(noisy_.plain(x).to_vector(), [](float y) { return std::isnan(y); });
+  }
+
   Node apply(const Op& op, const Nodes& operands, const std::any& options,
              const ErrorModel& model) {
     const Node result = noisy_.call(op, operands, options);
@@ -57,6 +62,9 @@ class StepSimulation {
         throw Unsupported("near a jump, two far results are right");
       noisy_.mark_as_jump(result);
     }
+    if (dtype != DType::float32 && model.is_open_at_nan &&
+        std::ranges::any_of(operands, [&](Node x) { return holds_nan(x); }))
+      throw Unsupported("what a NaN decides is left open");
     const OpEntry& entry = builtin_entries().at(op.name);
     if (dtype != DType::float32 || (entry.bound == exact && model.atol == 0 && !entry.glsl))
       return result;

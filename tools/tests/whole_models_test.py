@@ -207,6 +207,14 @@ class WholeModels(unittest.TestCase):
         self.passes_whole([("InstanceNormalization", "x one zero", {})], {"x": x},
                           {"one": np.float32([1]), "zero": np.float32([0])}, 1)
 
+    def test_an_index_that_a_nan_decides_raises_no_alarm(self):
+        inputs = {"x": {"shape": [2, 1], "data": [1, "NaN"]}}
+        nodes = [{"op": "Hardmax", "in": ["x"], "out": ["y"]}]
+        case = {"lockstep": 1, "inputs": inputs,
+                "onnx": {"opset": 13, "nodes": nodes, "outputs": ["y"]}}
+        (self.folder / "case.json").write_text(json.dumps(case))
+        self.lockstep(4, "check", "case.json", "--engines", "onnxruntime")
+
     def test_a_wrong_kernel_is_named_by_its_node(self):
         self.assertEqual(self.only_finding("kernel")["nodes"], ["n18"])
 
