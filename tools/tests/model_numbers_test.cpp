@@ -47,7 +47,7 @@ TEST_P(ModelNumbers, DoublesAreFoldedInFullOrRefused) {
                   counting({1})),
               ElementsAre(60));
   EXPECT_THAT(refusal(DOUBLE, DOUBLE, times + node("Sub", {"end", "x"}, "y"), counting({1})),
-              testing::AllOf(HasSubstr("y_node"), HasSubstr("float64")));
+              HasSubstr("the output \"y\" needs float64"));
   EXPECT_THAT(refusal(INT64, INT64, cast("x", "d", DOUBLE) + cast("d", "y", INT64),
                       HostTensor({1}, {(1 << 24) + 1})),
               HasSubstr("d_node"));

@@ -141,16 +141,16 @@ TEST_F(Models, KeepEachOpsetsOwnRules) {
 TEST_F(Models, NeverWrapAWideInteger) {
   const HostTensor large({1}, {100'000});
   EXPECT_THAT(refusal(on_vectors(node("Mul", {"x", "x"}, "y"), INT64), large),
-              HasSubstr("the node \"y_node\" gives an integer that does not fit"));
+              HasSubstr("the output \"y\" needs int64"));
   EXPECT_THAT(run(on_vectors(node("Mul", {"x", "x"}, "y"), INT32), large),
               ElementsAre(1'410'065'408));
   EXPECT_THAT(run(on_vectors(node("Mul", {"x", "x"}, "y"), INT8), HostTensor({1}, {12})),
               ElementsAre(-112));
   const std::string huge = int64s("one", "1") + int64s("huge", "9223372036854775807");
   EXPECT_THAT(refusal(on_vectors(huge + node("Add", {"x", "huge"}, "y"), INT64), large),
-              HasSubstr("does not fit"));
+              HasSubstr("\"y_node\" (Add): it overflows int64"));
   EXPECT_THAT(refusal(on_vectors(huge + node("Identity", {"huge"}, "y"), INT64), large),
-              HasSubstr("does not fit"));
+              HasSubstr("the output \"y\" needs int64"));
   EXPECT_THAT(run(on_vectors(huge + node("Slice", {"x", "one", "huge"}, "y")), counting({3})),
               ElementsAre(2, 3));
 }
