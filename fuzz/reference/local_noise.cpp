@@ -25,6 +25,10 @@ void make_positive(std::span<float> values, std::size_t /*operand*/) {
   for (float& value : values) value = std::abs(value);
 }
 
+void keep_finite_sizes(std::span<float> values, std::size_t /*operand*/) {
+  for (float& value : values) value = std::isfinite(value) ? std::abs(value) : 0;
+}
+
 /// As `Arithmetic::transform_error` has it: with every weight as large as the largest.
 double largest_sum(Engine& engine, const Call& call) {
   return std::ranges::max(
@@ -74,6 +78,10 @@ Noise noise_of_sums(Engine& engine, const Call& call, const Tensor& result,
   const double half_ulp = epsilon_of(format) / 2;
 
   const std::vector<float> magnitudes = summed(engine, call, factors, true, make_positive);
+  const auto is_finite = [](float x) { return std::isfinite(x); };
+  if (!std::ranges::all_of(magnitudes, is_finite) &&
+      !std::ranges::all_of(summed(engine, call, factors, true, keep_finite_sizes), is_finite))
+    throw Unsupported("a sum may overflow in one order, and not in another");
   // Terms round alike if they are equal, or within one ULP of their sum. That includes those that
   // are too small to count. Give each class of terms an error of its own, and see how they add up.
   const bool has_classes = is_nearest && factors == 1;

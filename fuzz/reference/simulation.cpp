@@ -181,6 +181,13 @@ Node regrouped(NoisyGraph& noisy, Node x, double error) {
                     })});
 }
 
+bool holds_numbers(FloatFormat format, const Dict& attributes) {
+  return std::ranges::all_of(attributes, [round = Rounder(format)](const Dict::Entry& entry) {
+    const float number = entry.second.is<double>() ? to_float(entry.second.as_number()) : 0;
+    return round(number) == number;
+  });
+}
+
 double flushed_below(const Arithmetic& arithmetic) {
   return arithmetic.rounding == RoundingRule::nearest ? FLT_MIN
                                                       : smallest_normal(arithmetic.results);
@@ -208,8 +215,9 @@ Simulation::Simulation(std::shared_ptr<Engine> engine, const Graph& graph, const
     format = arithmetic.results;
     smallest = flushed_below(arithmetic);
     tolerance = {model.rtol - model.formula_error, std::min(model.atol, model.promises->atol)};
-    // A step that only moves values has nothing to round that they did not have.
-    bool is_rounded = builtin_entries().at(step.op).bound == exact;
+    // A step that only moves values has nothing to round but its own, such as a `clip`'s bounds.
+    bool is_rounded =
+        builtin_entries().at(step.op).bound == exact && holds_numbers(format, step.attributes);
     Nodes operands;
     for (const Id id : step.operands) {
       if (!values.contains(id)) {

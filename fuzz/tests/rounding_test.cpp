@@ -61,6 +61,13 @@ Tampering at_the_end(const std::function<float(float, std::int64_t column)>& cha
   };
 }
 
+TEST(Rounding, RoundsTheNumbersOfAStepThatOnlyMovesValues) {
+  const Case clipped = parse_case(R"("inputs": {"x": {"shape": [1, 1, 3], "data": [-2, 1, 1]}},
+    "steps": [{"out": "p", "op": "avg_pool", "in": ["x"], "attrs": {"window": [1, 1]}},
+              {"out": "y", "op": "clip", "in": ["p"], "attrs": {"min": 0.1}}])");
+  EXPECT_EQ(message_in_bfloat16(clipped, unchanged), "no finding");
+}
+
 TEST(Rounding, GradesAWideRegionAsStatisticalWithItsSensitivity) {
   Tally tally;
   const Verdict verdict = check_in_bfloat16(attention(), unchanged, tally);

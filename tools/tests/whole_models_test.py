@@ -215,6 +215,17 @@ class WholeModels(unittest.TestCase):
         (self.folder / "case.json").write_text(json.dumps(case))
         self.lockstep(4, "check", "case.json", "--engines", "onnxruntime")
 
+    def test_a_sum_that_overflows_in_some_order_raises_no_alarm(self):
+        least = float(np.finfo("float32").min)
+        x = {"shape": [1, 3, 2], "data": [3, least, -3, 2, least, 1]}
+        w = {"shape": [1, 3, 2], "data": [1.5, 1, -1.5, 1, -2, 0.5]}
+        nodes = [{"op": "com.microsoft.FusedConv", "in": ["x", "w"], "out": ["y"],
+                  "attrs": {"activation": "Sigmoid"}}]
+        case = {"lockstep": 1, "inputs": {"x": x, "w": w},
+                "onnx": {"opset": 21, "nodes": nodes, "outputs": ["y"], "constants": ["w"]}}
+        (self.folder / "case.json").write_text(json.dumps(case))
+        self.lockstep(0, "check", "case.json", "--engines", "onnxruntime", "--allow-unproven")
+
     def test_a_wrong_kernel_is_named_by_its_node(self):
         self.assertEqual(self.only_finding("kernel")["nodes"], ["n18"])
 

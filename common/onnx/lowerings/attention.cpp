@@ -37,8 +37,7 @@ Results lower_attention(const Site& n) {
   const double scale = n.number("scale", 1 / std::sqrt(queries.size(3)));
   const double cap = n.number("softcap", 0);
 
-  Wires stages{op("matmul", {queries * scale, shared_among(keys, heads)},
-                  MatmulOptions{.transpose_b = true})};
+  Wires stages{scaled_products(queries, keys, scale)};
   const auto capped = [&](const Wire& x) { return cap == 0 ? x : (x / cap)("tanh") * cap; };
   const bool masks_first = cap != 0 && n.builder.reads_otherwise(Ambiguity::cap_after_mask);
   stages.push_back(masks_first ? masked(n, stages.back()) : capped(stages.back()));
@@ -112,6 +111,15 @@ Wire by_head(const Wire& x, std::int64_t heads) {
 Wire with_rank_of(const Wire& like, const Wire& y) {
   if (like.rank() == 4) return y;
   return reshaped(permuted(y, {0, 2, 1, 3}), {y.size(0), y.size(2), y.size(1) * y.size(3)});
+}
+
+Wire scaled_products(const Wire& queries, const Wire& keys, double scale) {
+  const auto times_keys = [&](const Wire& x) {
+    return op("matmul", {x, shared_among(keys, x.size(1))}, MatmulOptions{.transpose_b = true});
+  };
+  // An engine may scale last, and so overflow where the scaled product would not.
+  return queries.builder->is_literal() && scale < 1 ? times_keys(queries) * scale
+                                                    : times_keys(queries * scale);
 }
 
 Wire shared_among(const Wire& x, std::int64_t heads) {

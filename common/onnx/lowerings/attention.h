@@ -10,5 +10,7 @@ Wire by_head(const Wire& x, std::int64_t heads);
 Wire with_rank_of(const Wire& like, const Wire& y);
 /// Each head of keys or values serves several neighbouring heads of queries.
 Wire shared_among(const Wire& x, std::int64_t heads);
+/// The scores of each head, before any mask.
+Wire scaled_products(const Wire& queries, const Wire& keys, double scale);
 
 }  // namespace lockstep::lowering

@@ -12,10 +12,7 @@ void refuse_operands(const Site& n, std::initializer_list<std::size_t> positions
 
 Wire scores_of(const Site& n, const Wire& queries, const Wire& keys) {
   const double scale = n.number("scale", 0);
-  return op("matmul",
-            {queries * (scale == 0 ? 1 / std::sqrt(queries.size(3)) : scale),
-             shared_among(keys, queries.size(1))},
-            MatmulOptions{.transpose_b = true});
+  return scaled_products(queries, keys, scale == 0 ? 1 / std::sqrt(queries.size(3)) : scale);
 }
 
 Wire hidden_unless(const Wire& is_seen, const Wire& scores) {
