@@ -56,10 +56,12 @@ std::string lane_function(const Chain& chain, std::string_view parameters, Numbe
       passed.push_back(std::move(value));
     };
     for (const Source& source : link.sources) {
+      const bool may_repeat = declared.size() == 1 && source.dtype == DType::float32;
       pass(std::array{"x", "y", "z"}.at(declared.size()), source.dtype,
            source.kind == Source::Kind::number
                ? numbers.add(source.number, source.dtype)
-               : fmt::format("{}{}", source.kind == Source::Kind::link ? "v" : "in", source.index));
+               : fmt::format("{}({}{})", may_repeat ? "apart" : "",
+                             source.kind == Source::Kind::link ? "v" : "in", source.index));
     }
     for (const int i : {0, 1}) {
       const char* name = i == 0 ? "u_first" : "u_second";
@@ -69,7 +71,7 @@ std::string lane_function(const Chain& chain, std::string_view parameters, Numbe
     const std::string_view type = scalar_type(link.dtype);
     functions +=
         fmt::format("{} link{}({}) {{ return {}; }}\n", type, number, join(declared), expression);
-    // Each is rounded where it stands: a compiler would make x - x zero, and (1 + y) - y one.
+    // Each is rounded where it stands: a compiler would make (1 + y) - y one.
     body += fmt::format("  {0} v{1} = {2}(link{1}({3}));\n", type, number,
                         link.dtype == DType::float32 ? "pinned" : "", join(passed));
   }

@@ -24,6 +24,9 @@ float keep_nan(float x, float result) { return is_nan(x) ? x : result; }
 
 // x, hidden from the optimiser, which would otherwise regroup the arithmetic around it.
 float pinned(float x) { return uintBitsToFloat(floatBitsToUint(x) ^ u_zero); }
+// The same in another way, so that the optimiser cannot tell it from any other value: it would make
+// x - x zero, and x / x one.
+float apart(float x) { return uintBitsToFloat(floatBitsToUint(x) | u_zero); }
 
 // For n from -126 to 127.
 float power_of_two(int n) { return intBitsToFloat((n + 127) << 23); }
