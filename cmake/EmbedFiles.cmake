@@ -1,16 +1,16 @@
-# cmake -DROOT=folder -DOUTPUT=file -P EmbedFiles.cmake
-# Writes a C++ initialiser {"name", R"(text)"}, for each .glsl file under ROOT.
+# cmake -DROOT=folder -DEXTENSION=glsl -DOUTPUT=file -P EmbedFiles.cmake
+# Writes a C++ initialiser {"name", R"(text)"}, for each file with that extension under ROOT.
 
-file(GLOB_RECURSE names RELATIVE ${ROOT} ${ROOT}/*.glsl)
+file(GLOB_RECURSE names RELATIVE ${ROOT} ${ROOT}/*.${EXTENSION})
 set(entries "")
 foreach(name IN LISTS names)
   file(READ ${ROOT}/${name} text)
-  string(APPEND entries "{\"${name}\", R\"glsl(${text})glsl\"},\n")
+  string(APPEND entries "{\"${name}\", R\"file(${text})file\"},\n")
 endforeach()
 file(WRITE ${OUTPUT} "${entries}")
 
 # The folders are dependencies too, since a new file changes the time of its folder.
-file(GLOB_RECURSE sources LIST_DIRECTORIES true ${ROOT}/*.glsl)
+file(GLOB_RECURSE sources LIST_DIRECTORIES true ${ROOT}/*.${EXTENSION})
 set(rule ${OUTPUT}: ${ROOT} ${sources})
 list(TRANSFORM rule REPLACE "([ #])" "\\\\\\1")
 list(JOIN rule " " rule)

@@ -90,6 +90,19 @@ function(lockstep_library name)
   endif()
 endfunction()
 
+# lockstep_embed(VARIABLE NAME FOLDER EXTENSION) writes the folder's files as C++ initialisers to NAME
+# in the current binary directory, and sets VARIABLE to that path.
+function(lockstep_embed variable name folder extension)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  set(script ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${folder} -DEXTENSION=${extension} -DOUTPUT=${output} -P ${script}
+    DEPENDS ${script} DEPFILE ${output}.d
+    COMMENT "Embedding ${name}")
+  set(${variable} ${output} PARENT_SCOPE)
+endfunction()
+
 # lockstep_quick_test(TEST TARGET) adds a test, and the target that it runs, to the few that
 # `tools/test --sanitize` builds and runs.
 function(lockstep_quick_test test target)

@@ -1,10 +1,4 @@
-set(embedded ${CMAKE_CURRENT_BINARY_DIR}/glsl_files.inc)
-set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake)
-add_custom_command(
-  OUTPUT ${embedded}
-  COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/glsl -DOUTPUT=${embedded} -P ${embed}
-  DEPENDS ${embed} DEPFILE ${embedded}.d
-  COMMENT "Embedding GLSL")
+lockstep_embed(embedded glsl_files.inc ${CMAKE_CURRENT_SOURCE_DIR}/glsl glsl)
 
 lockstep_library(gl
   draw.cpp gl_engine.cpp interop.cpp launch.cpp tape.cpp workspace.cpp

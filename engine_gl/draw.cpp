@@ -8,7 +8,7 @@ namespace lockstep::gl {
 namespace {
 
 std::array<std::int32_t, 4> layout_of(const Packed& tensor) {
-  // What has no elements is read as the device's one-texel placeholder.
+  // What has no elements is read as the first texel of the device's placeholder.
   if (!tensor.storage) return {1, 1, 0};
   const Packing packing(tensor.shape);
   return {static_cast<std::int32_t>(packing.rows), static_cast<std::int32_t>(packing.columns),

@@ -24,6 +24,9 @@ struct Draw {
   Draw& set(std::string_view name, const std::array<std::int32_t, 4>& bits);
   /// Once they have textures: sets the uniforms that tell where tensors lie, and the regions.
   void lay_out(std::int64_t work_budget);
+  bool reads_halves(std::size_t input) const {
+    return is_half(inputs[input]) || spec.inputs[input].lane == Lane::float16;
+  }
   /// In loop steps, for all its blocks.
   std::int64_t size() const {
     return invocations * std::max<std::int64_t>(steps, 1) * spec.tile.value_or(Tile()).blocks();

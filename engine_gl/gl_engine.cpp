@@ -99,6 +99,7 @@ Tensor GlEngine::compute(const Call& call) {
         call.operands, [&](const Tensor& x) { return is_too_narrow(x) ? store_again(x) : x; });
     return compute({call.op, widened, call.any_options, call.result});
   }
+  workspace_.begin_call();
   return handle(run_kernel(workspace_, {call}));
 }
 

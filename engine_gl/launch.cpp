@@ -41,6 +41,15 @@ Launch& Launch::define(std::string_view name, std::string_view text) {
   return *this;
 }
 
+Launch& Launch::choose(std::string_view name, std::span<const std::string_view> expressions,
+                       std::string_view chosen) {
+  std::string text;
+  for (std::size_t i = 0; i + 1 < expressions.size(); ++i)
+    text += fmt::format("u_choice == {} ? ({}) : ", i, expressions[i]);
+  return define(name, text.append(expressions.back()))
+      .uniform("u_choice", std::ranges::find(expressions, chosen) - expressions.begin());
+}
+
 Launch& Launch::tiled(Tile tile) {
   draw_.spec.tile = tile;
   return uniform("u_tile_blocks", tile.blocks());
@@ -81,10 +90,14 @@ Launch& Launch::uniform4(std::string_view name, std::span<const std::int64_t> co
 
 Draw Launch::aimed_at(const Packed& target, Lane lane, bool compute) {
   uniform4("out_outer", outer_axes(target.shape));
-  Draw aimed = draw_;
+  Draw aimed{.spec = draw_.spec, .inputs = draw_.inputs};
+  // With room for those of the layout.
+  aimed.uniforms.reserve(draw_.uniforms.size() + draw_.inputs.size() + 2);
+  aimed.uniforms = draw_.uniforms;
   aimed.target = target;
   aimed.spec.output = lane;
   aimed.spec.compute = compute;
+  aimed.spec.may_discard = !compute && workspace_.settings().is_llvmpipe;
   aimed.spec.half_target = compute && is_half(target);
   return aimed;
 }

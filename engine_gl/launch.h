@@ -24,6 +24,9 @@ class Launch {
   Launch& chain(std::string text);
   /// A macro for the body. Each distinct text is a program of its own.
   Launch& define(std::string_view name, std::string_view text);
+  /// A macro that is one of several expressions. They all share a program until it is baked.
+  Launch& choose(std::string_view name, std::span<const std::string_view> expressions,
+                 std::string_view chosen);
 
   /// For a body that defines `tile`. With several blocks, `run` makes it a compute shader.
   Launch& tiled(Tile tile);

@@ -1,6 +1,7 @@
 #include "engine_gl/tape.h"
 
 #include <ranges>
+#include <unordered_set>
 
 #include "common/base/at_exit.h"
 #include "engine_gl/gl_engine.h"
@@ -93,7 +94,7 @@ void Tape::make_weights(GraphPlan& plan) {
   for (Take& take : takes_) {
     Slot& slot = *slot_of(take.draw.target);
     if (slot.kind != Slot::Kind::weight) continue;
-    if (!slot.held) slot.hold(workspace_.snug_texture(slot.texels, slot.is_half));
+    if (!slot.held) slot.hold(workspace_.texture_for(slot.texels, slot.is_half));
     workspace_.submit(std::exchange(take.draw, {}), Recurs::never);
   }
   std::erase_if(takes_, [](const Take& take) { return !take.draw.target.storage; });
@@ -130,7 +131,7 @@ void Tape::share_textures(GraphPlan& plan) {
       }));
   for (std::size_t i = 0; i < passing.size(); ++i) {
     Slot& host = *passing[hosts[i]];
-    if (!host.held) host.hold(workspace_.snug_texture(host.texels, host.is_half));
+    if (!host.held) host.hold(workspace_.texture_for(host.texels, host.is_half));
     passing[i]->hold(host.held);
     if (hosts[i] != i) ++plan.passes["plan_memory"];
   }

@@ -16,8 +16,16 @@ const Texture* texture_of(const Packed& tensor) {
   return tensor.storage ? &tensor.storage->texture() : nullptr;
 }
 
-std::vector<Texel> staging_for(const Packed& tensor) {
-  return std::vector<Texel>(texels_to_move(tensor));
+/// Calls `move(texels, first)` for each band of whole rows, so that a large tensor needs no second
+/// copy on the host. The texels start as zeros.
+void for_each_band(const Packed& tensor, auto move) {
+  constexpr std::size_t band_texels = 1 << 18;
+  const std::size_t all = texels_to_move(tensor);
+  std::vector<Texel> band;
+  for (std::size_t first = 0; first < all; first += band_texels) {
+    band.assign(std::min(band_texels, all - first), {});
+    move(std::span(band), static_cast<std::int64_t>(first));
+  }
 }
 
 class BufferedRead final : public Transfer {
@@ -38,7 +46,9 @@ class BufferedRead final : public Transfer {
     const Context::Visit visit(device_.context());
     std::vector<Texel> texels(texels_);
     device_.finish_read(pending_, texels);
-    return unpack(texels, half_, spec_);
+    HostTensor values(spec_);
+    unpack(texels, half_, values);
+    return values;
   }
 
  private:
@@ -71,10 +81,7 @@ Packed Workspace::allocate_as_is(const TensorSpec& spec, bool half) {
                                  to_string(spec), texels, settings_.max_texels(),
                                  settings_.max_texture_size, settings_.max_texture_size));
   }
-  tensor.storage =
-      tape_ != nullptr
-          ? tape_->allocate(texels, half)
-          : pool_.acquire(TextureSpec::holding(texels, settings_.max_texture_size, half));
+  tensor.storage = tape_ != nullptr ? tape_->allocate(texels, half) : texture_for(texels, half);
   return tensor;
 }
 
@@ -89,30 +96,32 @@ void Workspace::poison(const Packed& tensor) {
     submit({.target = tensor, .filling = next_poison(tensor.dtype, is_half(tensor))});
 }
 
-std::shared_ptr<Backing> Workspace::snug_texture(std::int64_t texels, bool half) {
-  return pool_.acquire(TextureSpec::snug(texels, settings_.max_texture_size, half));
+std::shared_ptr<Backing> Workspace::texture_for(std::int64_t texels, bool half) {
+  return pool_.acquire(TextureSpec::holding(texels, settings_.max_texture_size, half));
 }
 
 Packed Workspace::upload(const HostTensor& values, Role role) {
+  // What is uploaded for a compiled graph is a constant, and is written only now.
+  const AtExit resume([this, tape = std::exchange(tape_, nullptr)] { tape_ = tape; });
   Packed tensor = allocate_as_is(values.spec(), wants_half(values.dtype(), role));
   if (!tensor.storage) return tensor;
-  // What is uploaded for a compiled graph is a constant, and is written only now.
-  if (tape_ != nullptr)
-    tensor.storage = snug_texture(Packing(tensor.shape).texels(), is_half(tensor));
-  const AtExit resume([this, tape = std::exchange(tape_, nullptr)] { tape_ = tape; });
   poison(tensor);
-  std::vector<Texel> texels = staging_for(tensor);
-  pack(values, is_half(tensor), texels);
-  device_->write(tensor.storage->texture(), texels);
+  for_each_band(tensor, [&](std::span<Texel> texels, std::int64_t first) {
+    pack(values, is_half(tensor), texels, first);
+    device_->write(tensor.storage->texture(), texels, first);
+  });
   written(tensor);
   return tensor;
 }
 
 HostTensor Workspace::download(const Packed& tensor) {
-  if (!tensor.storage) return HostTensor(tensor.spec());
-  std::vector<Texel> texels = staging_for(tensor);
-  device_->read(tensor.storage->texture(), texels);
-  return unpack(texels, is_half(tensor), tensor.spec());
+  HostTensor values(tensor.spec());
+  if (!tensor.storage) return values;
+  for_each_band(tensor, [&](std::span<Texel> texels, std::int64_t first) {
+    device_->read(tensor.storage->texture(), texels, first);
+    unpack(texels, is_half(tensor), values, first);
+  });
+  return values;
 }
 
 std::unique_ptr<Transfer> Workspace::start_download(const Packed& tensor) {
@@ -178,9 +187,10 @@ void Workspace::specialise(Draw& draw) {
   if (seen_.size() > ProgramCache::default_capacity / 2) seen_.clear();
   ShaderSpec special = draw.spec;
   special.baked = draw.uniforms;
-  // Baking costs a compile, so the shapes must have come up before.
-  if (!seen_.insert(ShaderSpecHash()(special)).second || settings_.bake_work == 0)
-    return bake(draw, std::move(special.baked));
+  // Baking costs a compile, so the shapes must have come up in an earlier call.
+  const std::int64_t first_call =
+      seen_.try_emplace(ShaderSpecHash()(special), calls_).first->second;
+  if (first_call < calls_ || settings_.bake_work == 0) return bake(draw, std::move(special.baked));
   // Images take another program, which only a long draw of tiles repays at once.
   if (draw.spec.compute && draw.spec.tile && draw.size() / 64 >= settings_.bake_work)
     avoid_fetches(draw);
@@ -189,13 +199,17 @@ void Workspace::specialise(Draw& draw) {
 void Workspace::bake(Draw& draw, std::vector<Uniform> constants) {
   paths_.took("draw.baked");
   draw.spec.baked = std::move(constants);
+  draw.spec.may_discard = false;
   avoid_fetches(draw);
 }
 
+// llvmpipe calls a function for each texelFetch, and saves every live register around it. An
+// imageLoad is inlined, which doubles the speed of most kernels. For textureLod the function is
+// half as long, since all lanes share a level.
 void Workspace::avoid_fetches(Draw& draw) const {
-  for (std::size_t i = 0; settings_.avoids_fetches && i < draw.inputs.size(); ++i) {
+  for (std::size_t i = 0; settings_.is_llvmpipe && i < draw.inputs.size(); ++i) {
     if (settings_.device.has_compute) {
-      draw.spec.inputs[i].half_image = is_half(draw.inputs[i]);
+      draw.spec.inputs[i].half_image = draw.reads_halves(i);
     } else {
       draw.spec.inputs[i].is_sampled = true;
     }
@@ -213,7 +227,10 @@ std::shared_ptr<const Program> Workspace::program_for(const Draw& draw) {
 void Workspace::use(const Draw& draw, const Program& program, const Program::Values& values) {
   program.use(values);
   std::array<const Texture*, max_inputs> textures{};
-  std::ranges::transform(draw.inputs, textures.begin(), texture_of);
+  for (std::size_t i = 0; i < draw.inputs.size(); ++i) {
+    const Texture* own = texture_of(draw.inputs[i]);
+    textures[i] = own != nullptr ? own : &device_->placeholder(draw.reads_halves(i));
+  }
   device_->bind_inputs(std::span(textures).first(draw.inputs.size()), draw.spec.loads_images());
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <unordered_set>
+#include <unordered_map>
 
 #include "engine_gl/draw.h"
 #include "engine_gl/planning/paths.h"
@@ -36,7 +36,7 @@ class Workspace {
   Packed allocate(const TensorSpec& spec, bool half);
   /// The same, but never poisoned.
   Packed allocate_as_is(const TensorSpec& spec, bool half);
-  std::shared_ptr<Backing> snug_texture(std::int64_t texels, bool half);
+  std::shared_ptr<Backing> texture_for(std::int64_t texels, bool half);
   Packed upload(const HostTensor& values, Role role);
   HostTensor download(const Packed& tensor);
   /// For a tensor with elements.
@@ -45,6 +45,8 @@ class Workspace {
   /// Call it when a tensor has been written. Under `poison`, it spoils the padding lanes.
   void written(const Packed& tensor);
 
+  /// Says that the draws from here on are for another call of an op.
+  void begin_call() { ++calls_; }
   /// Runs the draw; or, while a graph is compiled, puts it on the tape.
   void submit(Draw draw, Recurs recurs = Recurs::perhaps);
   void record(Tape* tape, const std::function<void()>& kernels);
@@ -76,8 +78,9 @@ class Workspace {
   Settings settings_;
   TexturePool pool_;
   PathLog<path_names> paths_;
-  /// Hashes of baked specs. A collision only bakes one early.
-  std::unordered_set<std::size_t> seen_;
+  std::int64_t calls_ = 0;
+  /// For the hash of each baked spec, the call that first had it. A collision only bakes one early.
+  std::unordered_map<std::size_t, std::int64_t> seen_;
   std::int64_t submitted_work_ = 0;
   Tape* tape_ = nullptr;
   std::uint32_t poisonings_ = 0;

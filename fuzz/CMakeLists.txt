@@ -9,11 +9,11 @@ endfunction()
 sources_in(harness case reference check generate shrink backends record report library fused)
 lockstep_library(harness ${harness})
 lockstep_unit(lockstep_harness reference OPTIMISE -O2 FOLDERS reference)
-lockstep_unit(lockstep_harness cases OPTIMISE -O1 FOLDERS check generate backends)
+lockstep_unit(lockstep_harness cases OPTIMISE -O2 FOLDERS check generate backends case/case.cpp)
 lockstep_unit(lockstep_harness elements OPTIMISE -O2 FOLDERS check/compare.cpp check/error_test.cpp)
 # At -O2, GCC 12 leaves these loops scalar.
 lockstep_unit(lockstep_harness samples OPTIMISE -O3 FOLDERS reference/noise.cpp check/group_sums.cpp)
-lockstep_unit(lockstep_harness records OPTIMISE -Og FOLDERS case shrink backends/adapter record report library)
+lockstep_unit(lockstep_harness records OPTIMISE -Og FOLDERS case/case_files.cpp case/case_json.cpp shrink backends/adapter record report library)
 lockstep_unit(lockstep_harness fused OPTIMISE -O1 FOLDERS fused)
 target_link_libraries(lockstep_harness PUBLIC lockstep::common rapidcheck PRIVATE Threads::Threads)
 

@@ -1,4 +1,5 @@
-add_executable(lockstep
+lockstep_embed(examples path_examples.inc ${PROJECT_SOURCE_DIR}/cases/paths jsonl)
+add_executable(lockstep ${examples}
   bench/measure.cpp bench/workloads.cpp
   cli/accuracy.cpp cli/bench.cpp cli/checking.cpp cli/diff_models.cpp cli/driver_probe.cpp
   cli/engines.cpp
@@ -6,6 +7,7 @@ add_executable(lockstep
   cli/model_cases.cpp cli/output.cpp cli/output_files.cpp cli/precision.cpp cli/run.cpp
   cli/whole_models.cpp cli/worker_commands.cpp)
 lockstep_configure(lockstep)
+target_include_directories(lockstep PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(lockstep PRIVATE
   lockstep::cpu lockstep::gl lockstep::onnx lockstep_campaigns CLI11::CLI11)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -29,6 +29,11 @@ std::optional<FilePlace> file_place_of(const HostTensor& tensor);
 /// Takes a mapped tensor out of this process's resident memory, until it is next read.
 void drop_pages(const HostTensor& tensor);
 
+/// The same bytes under another spec of the same size, with no copy.
+inline HostTensor view_of(const std::shared_ptr<const HostTensor>& tensor, const TensorSpec& spec) {
+  return HostTensor::sharing(spec, {tensor, tensor->bytes().data()});
+}
+
 /// The tensor that `fill` writes over zeros. A small one stays in ordinary memory.
 HostTensor read_only_tensor(const TensorSpec& spec, const std::function<void(std::byte*)>& fill);
 /// The same values, which are copied only if the tensor is large and has bytes of its own.

@@ -163,6 +163,7 @@ std::string shader_source(const ShaderSpec& spec) {
     shader.define("TARGET_FORMAT", image_format(spec.half_target));
     shader.define("WORK_GROUP_SIDE", std::to_string(work_group_side));
   }
+  if (spec.may_discard) shader.define("MAY_DISCARD", "1");
   const Tile tile = spec.tile.value_or(Tile());
   shader.define("TILE_ROWS", std::to_string(tile.rows));
   shader.define("TILE_COLUMNS", std::to_string(tile.columns));
@@ -207,6 +208,9 @@ std::size_t ShaderSpecHash::operator()(const ShaderSpec& spec) const {
   const std::hash<std::string_view> hash_text;
   std::size_t hash = hash_text(spec.kernel) + (spec.compute ? 1 : 0) + (spec.half_target ? 2 : 0);
   hash += hash_text(spec.chain);
+  for (const ShaderInput& input : spec.inputs)
+    hash = hash * 31 + static_cast<std::size_t>(input.lane);
+  hash = hash * 31 + static_cast<std::size_t>(spec.output);
   for (const Define& define : spec.defines) hash = hash * 31 + hash_text(define.text);
   for (const Uniform& uniform : spec.baked) {
     for (const std::int32_t bits : uniform.bits) hash = hash * 31 + static_cast<std::size_t>(bits);

@@ -62,6 +62,9 @@ struct ShaderSpec {
   Lane output = Lane::float32;
   bool half_target = false;
   bool compute = false;
+  /// Adds a `discard` that no fragment reaches. llvmpipe then compiles the fragment shader once,
+  /// and not also for squares that it covers whole.
+  bool may_discard = false;
   /// Set for a body that defines `tile`, and not `block`. A fragment shader has one, or else
   /// `target_tile`.
   std::optional<Tile> tile;

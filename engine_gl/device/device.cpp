@@ -57,14 +57,15 @@ GlDevice::GlDevice(const gl::Origin& origin, int index, bool is_hostile)
       receipts_(context_, info_.has_compute),
       framebuffer_(context_, gl::Object::Kind::framebuffer),
       vertex_array_(context_, gl::Object::Kind::vertex_array),
-      placeholder_(context_, {1, 1}) {
+      placeholder_(context_, gl::TextureSpec::holding(1, info_.max_texture_size, false)),
+      half_placeholder_(context_, gl::TextureSpec::holding(1, info_.max_texture_size, true)) {
   context_.use().Disable(GL_DITHER);
   context_.keep_bound([this] {
     context_.use().BindFramebuffer(GL_FRAMEBUFFER, framebuffer_.id());
     context_.use().BindVertexArray(vertex_array_.id());
     receipts_.bind();
   });
-  fill(placeholder_, {});
+  for (const bool half : {false, true}) fill(placeholder(half), {});
   context_.check("setting up the device");
   opening_.reset();
 }
@@ -81,7 +82,8 @@ const GlApi& GlDevice::draw_to(GLuint target) {
   return gl;
 }
 
-void GlDevice::write(const gl::Texture& texture, std::span<const gl::Texel> texels) {
+void GlDevice::write(const gl::Texture& texture, std::span<const gl::Texel> texels,
+                     std::int64_t first) {
   const GlApi& gl = context_.use();
   const bool half = texture.spec().half;
   std::vector<std::uint16_t> narrow;
@@ -90,17 +92,18 @@ void GlDevice::write(const gl::Texture& texture, std::span<const gl::Texel> texe
     for (const gl::Texel& texel : texels) narrow.insert(narrow.end(), texel.begin(), texel.end());
   }
   gl.BindTexture(GL_TEXTURE_2D, texture.id());
-  gl.TexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, texture.spec().width, rows_in(texels.size(), texture),
-                   GL_RGBA_INTEGER, half ? GL_UNSIGNED_SHORT : GL_UNSIGNED_INT,
+  gl.TexSubImage2D(GL_TEXTURE_2D, 0, 0, rows_in(first, texture), texture.spec().width,
+                   rows_in(texels.size(), texture), GL_RGBA_INTEGER,
+                   half ? GL_UNSIGNED_SHORT : GL_UNSIGNED_INT,
                    half ? static_cast<const void*>(narrow.data()) : texels.data());
   needs_barrier_ = true;
   context_.check("writing a texture");
 }
 
-void GlDevice::read(const gl::Texture& texture, std::span<gl::Texel> texels) {
+void GlDevice::read(const gl::Texture& texture, std::span<gl::Texel> texels, std::int64_t first) {
   draw_to(texture.id())
-      .ReadPixels(0, 0, texture.spec().width, rows_in(texels.size(), texture), GL_RGBA_INTEGER,
-                  GL_UNSIGNED_INT, texels.data());
+      .ReadPixels(0, rows_in(first, texture), texture.spec().width, rows_in(texels.size(), texture),
+                  GL_RGBA_INTEGER, GL_UNSIGNED_INT, texels.data());
   context_.check("reading a texture");
   receipts_.verify();
 }
@@ -138,7 +141,7 @@ void GlDevice::fill(const gl::Texture& texture, const gl::Texel& value) {
 void GlDevice::bind_inputs(std::span<const gl::Texture* const> inputs, bool as_images) {
   const GlApi& gl = context_.use();
   for (std::size_t unit = 0; unit < inputs.size(); ++unit) {
-    const gl::Texture& texture = inputs[unit] == nullptr ? placeholder_ : *inputs[unit];
+    const gl::Texture& texture = *inputs[unit];
     if (as_images) {
       gl.BindImageTexture(unit + 1, texture.id(), 0, GL_FALSE, 0, GL_READ_ONLY,
                           texture.internal_format());

@@ -26,9 +26,9 @@ class GlDevice {
   gl::ProgramCache& programs() { return programs_; }
 
   /// `texels` holds whole rows, from the first on.
-  void write(const gl::Texture& texture, std::span<const gl::Texel> texels);
+  void write(const gl::Texture& texture, std::span<const gl::Texel> texels, std::int64_t first = 0);
   /// Waits for the GPU, and throws DeviceError rather than return what may be stale.
-  void read(const gl::Texture& texture, std::span<gl::Texel> texels);
+  void read(const gl::Texture& texture, std::span<gl::Texel> texels, std::int64_t first = 0);
   /// A read into a buffer, which the CPU need not wait for.
   struct PendingRead {
     gl::Object buffer;
@@ -39,8 +39,12 @@ class GlDevice {
   void finish_read(const PendingRead& pending, std::span<gl::Texel> texels);
   void fill(const gl::Texture& texture, const gl::Texel& value);
 
-  /// An input that is left out, or has no elements, is null.
   void bind_inputs(std::span<const gl::Texture* const> inputs, bool as_images);
+  /// Zeros, in the place of an input that has no elements. It has the format that the input would
+  /// have had, since llvmpipe compiles a program again for each mix of formats.
+  const gl::Texture& placeholder(bool half) const {
+    return half ? half_placeholder_ : placeholder_;
+  }
   /// Runs `program`, which is in use, on a region. Only a fragment shader can spare lanes.
   void run(const gl::Program& program, const gl::Texture& target, const gl::Region& region,
            const Lanes& lanes = all_lanes);
@@ -71,6 +75,7 @@ class GlDevice {
   /// Whether a texture has been drawn with, read or written since the last barrier.
   bool needs_barrier_ = false;
   gl::Texture placeholder_;
+  gl::Texture half_placeholder_;
 };
 
 /// A renderer's name without what a driver update changes: `llvmpipe (LLVM 15.0.6, 256 bits)` is

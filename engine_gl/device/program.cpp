@@ -111,11 +111,17 @@ void Program::find_slots() {
 }
 
 Program::Values Program::values_of(std::span<const Uniform> uniforms) const {
-  return collect<Values::value_type>(slots_, [&](const ActiveUniform& slot) {
-    const auto uniform = std::ranges::find(uniforms, slot.name, &Uniform::name);
-    if (uniform == uniforms.end()) throw Error("the uniform " + slot.name + " has no value");
-    return uniform->bits;
-  });
+  Values values(slots_.size());
+  places_.resize(slots_.size());
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const std::string& name = slots_[i].name;
+    std::size_t& place = places_[i];
+    if (place >= uniforms.size() || uniforms[place].name != name)
+      place = std::ranges::find(uniforms, name, &Uniform::name) - uniforms.begin();
+    if (place == uniforms.size()) throw Error("the uniform " + name + " has no value");
+    values[i] = uniforms[place].bits;
+  }
+  return values;
 }
 
 void Program::use(const Values& values) const {

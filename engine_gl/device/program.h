@@ -61,6 +61,8 @@ class Program {
   bool compute_;
   GLint region_location_ = -1;
   std::vector<ActiveUniform> slots_;
+  /// Where each slot's uniform stood in the last draw, as it mostly does in the next.
+  mutable std::vector<std::size_t> places_;
 };
 
 }  // namespace lockstep::gl

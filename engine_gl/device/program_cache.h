@@ -10,8 +10,8 @@ namespace lockstep::gl {
 /// Programs by the spec of their source. When full, it drops the one used longest ago.
 class ProgramCache {
  public:
-  /// A program holds 1 to 2 MB on llvmpipe; this many cover all that the fuzzer generates.
-  static constexpr std::size_t default_capacity = 768;
+  /// A program holds 1 to 2 MB on llvmpipe; and takes a millisecond to load from the disk.
+  static constexpr std::size_t default_capacity = 280;
 
   ProgramCache(Context& context, ProgramStore store, std::size_t capacity = default_capacity)
       : context_(context), store_(std::move(store)), capacity_(capacity) {}

@@ -76,6 +76,42 @@ const std::map<std::string_view, Expression>& expressions() {
   return all;
 }
 
+std::string_view expression_for(std::string_view op, DType dtype) {
+  const Expression& expression = expressions().at(op);
+  return dtype == DType::float32 || expression.on_others.empty() ? expression.on_floats
+                                                                 : expression.on_others;
+}
+
+/// The expressions that share a program with this one. A program takes a driver far longer to build
+/// than light ops take to run, so those with the same operands and result share one.
+std::vector<std::string_view> family_of(std::string_view expression, DType dtype) {
+  using enum DType;
+  using Family = std::vector<std::string_view>;
+  static const auto& families = *new std::multimap<DType, Family>([] {
+    const Family comparisons{"equal",      "not_equal", "less",
+                             "less_equal", "greater",   "greater_equal"};
+    std::multimap<DType, Family> all{
+        {float32, {"abs", "neg", "sign", "square", "ceil", "floor", "round", "reciprocal"}},
+        {float32, {"relu", "relu6", "leaky_relu", "hard_swish", "clip"}},
+        {float32,
+         {"add", "sub", "mul", "div", "minimum", "maximum", "squared_difference", "prelu"}},
+        {float32, {"is_nan", "is_inf", "is_finite"}},
+        {float32, comparisons},
+        {int32, {"abs", "neg", "sign", "square", "clip"}},
+        {int32, {"add", "sub", "mul", "minimum", "maximum", "squared_difference"}},
+        {int32, comparisons},
+        {boolean, {"equal", "not_equal", "logical_and", "logical_or", "logical_xor"}}};
+    for (auto& [type, family] : all) {
+      for (std::string_view& member : family) member = expression_for(member, type);
+    }
+    return all;
+  }());
+  for (auto [each, end] = families.equal_range(dtype); each != end; ++each) {
+    if (std::ranges::count(each->second, expression) > 0) return each->second;
+  }
+  return {expression};
+}
+
 Packed elementwise(Workspace& workspace, const Args& args) {
   const std::vector<Packed> operands = args.all();
   if (args.op.name == "cast" && operands[0].dtype == args.result.dtype) return operands[0];
@@ -103,7 +139,7 @@ Elementwise::Elementwise(Workspace& workspace, std::string_view expression,
     return operand.shape.elements() == shape_.elements();
   });
   workspace.paths().took(aligned ? Path("elementwise.aligned") : Path("elementwise.broadcast"));
-  define("EXPRESSION", expression).uniform("u_aligned", aligned);
+  choose("EXPRESSION", family_of(expression, dtype_), expression).uniform("u_aligned", aligned);
 }
 
 Elementwise& Elementwise::with(double first, double second) {
@@ -113,12 +149,9 @@ Elementwise& Elementwise::with(double first, double second) {
 }
 
 std::string expression_of(const Chain::Link& link) {
-  const bool on_floats = link.sources.back().dtype == DType::float32;
-  if (link.op->name != "cast") {
-    const Expression& expression = expressions().at(link.op->name);
-    return std::string(on_floats || expression.on_others.empty() ? expression.on_floats
-                                                                 : expression.on_others);
-  }
+  const DType given = link.sources.back().dtype;
+  if (link.op->name != "cast") return std::string(expression_for(link.op->name, given));
+  const bool on_floats = given == DType::float32;
   if (link.dtype == DType::float32) return "float(x)";
   if (link.dtype == DType::int32) return on_floats ? "saturated_int(x)" : "int(x)";
   return on_floats ? "magnitude_bits(x) != 0u" : "bool(x)";

@@ -107,7 +107,10 @@ Packed top_k_positions(Workspace& workspace, const Args& args) {
 /// where they share one, and each element of the result then looks for its own.
 Packed scatter(Workspace& workspace, const Args& args, const Addresses& addresses,
                ScatterReduction reduction) {
-  constexpr std::array combinations{"y", "x + y", "x * y", "minimum(x, y)", "maximum(x, y)"};
+  constexpr std::array<std::string_view, 5> combinations{"y", "x + y", "x * y", "minimum(x, y)",
+                                                         "maximum(x, y)"};
+  const auto choices =
+      std::span(combinations).first(args.result.dtype == DType::boolean ? 1 : combinations.size());
   const Shape entries = addresses.slices.shape;
   const std::int64_t count = entries.elements();
   const Packed order = sorted_positions(workspace, addresses.slices, {{count}, 0}, count,
@@ -116,7 +119,7 @@ Packed scatter(Workspace& workspace, const Args& args, const Addresses& addresse
   Packed updates = take(workspace, args[2], count, addresses.width, order, args[2].shape);
   const auto launch = [&](std::string_view kernel) {
     Launch begun(workspace, kernel);
-    begun.define("COMBINE", combinations.at(static_cast<int>(reduction)))
+    begun.choose("COMBINE", choices, combinations.at(static_cast<int>(reduction)))
         .input("addresses", sorted)
         .input("updates", updates)
         .uniform("u_width", addresses.width);

@@ -8,17 +8,25 @@
 namespace lockstep::gl {
 namespace {
 
-/// Calls `visit(element, lane)` for each element, in row-major order.
-void for_each_lane(const Shape& shape, auto elements, auto texels, auto visit) {
+/// Calls `visit(element, lane)` for each element in `texels`, which start at the texel `first`.
+void for_each_lane(const Shape& shape, auto elements, auto texels, std::int64_t first, auto visit) {
   const Packing packing(shape);
-  auto element = elements.begin();
-  for (std::int64_t matrix = 0; matrix < packing.batch; ++matrix) {
-    for (std::int64_t row = 0; row < packing.rows; ++row) {
-      const std::int64_t first = packing.slot(matrix, row, 0);
-      for (std::int64_t column = 0; column < packing.columns; ++column) {
-        visit(*element++, texels[first / 4 + column / 2][first % 4 + column % 2]);
-      }
+  const std::int64_t across = packing.block_columns();
+  const std::int64_t end = std::min(first + std::ssize(texels), packing.texels());
+  for (std::int64_t texel = first; texel < end;) {
+    const std::int64_t line = texel / across;
+    const std::int64_t matrix = line / packing.block_rows();
+    const std::int64_t top = 2 * (line % packing.block_rows());
+    const std::int64_t left = 2 * (texel % across);
+    const std::int64_t blocks = std::min(across - left / 2, end - texel);
+    const std::int64_t columns = std::min(2 * blocks, packing.columns - left);
+    const auto lanes = texels.subspan(texel - first, blocks);
+    for (std::int64_t row = top; row < std::min(top + 2, packing.rows); ++row) {
+      const auto part = elements.subspan((matrix * packing.rows + row) * packing.columns + left);
+      for (std::int64_t i = 0; i < columns; ++i)
+        visit(part[i], lanes[i >> 1][2 * (row & 1) + (i & 1)]);
     }
+    texel += blocks;
   }
 }
 
@@ -47,41 +55,30 @@ bool same_packing(const Shape& a, const Shape& b) {
 TextureSpec TextureSpec::holding(std::int64_t texels, std::int64_t max_side, bool half) {
   const int bits = std::bit_width(static_cast<std::uint64_t>(texels - 1));
   const std::int64_t width = std::min(std::int64_t{1} << ((bits + 1) / 2), max_side);
-  auto height = static_cast<std::uint64_t>(ceil_div(texels, width));
-  // llvmpipe compiles a program again for each mix of power-of-two and other sizes. For small
-  // textures that costs more than the spare rows do, and fewer sizes help the pool too.
-  constexpr std::int64_t small_texels = 1 << 14;
-  if (texels <= small_texels) height = std::bit_ceil(height);
-  return {static_cast<int>(width), static_cast<int>(height), half};
-}
-
-TextureSpec TextureSpec::snug(std::int64_t texels, std::int64_t max_side, bool half) {
-  TextureSpec spec = holding(texels, max_side, half);
-  spec.height = static_cast<int>(ceil_div(texels, spec.width));
-  // Here no height is a power of two, so that llvmpipe compiles each program once.
-  while (std::has_single_bit<unsigned>(spec.height) && spec.height < max_side) ++spec.height;
+  TextureSpec spec{static_cast<int>(width), static_cast<int>(ceil_div(texels, width)), half};
+  while (std::has_single_bit<unsigned>(spec.all_rows()) && spec.all_rows() < max_side)
+    ++spec.spare_rows;
   return spec;
 }
 
-void pack(const HostTensor& values, bool half, std::span<Texel> texels) {
+void pack(const HostTensor& values, bool half, std::span<Texel> texels, std::int64_t first) {
   with_element_type(values.dtype(), [&]<class T>(T) {
-    for_each_lane(values.shape(), values.values<T>(), texels,
+    for_each_lane(values.shape(), values.values<T>(), texels, first,
                   [&](T element, std::uint32_t& lane) { lane = encode(element, half); });
   });
 }
 
-HostTensor unpack(std::span<const Texel> texels, bool half, const TensorSpec& spec) {
-  HostTensor values(spec);
-  with_element_type(spec.dtype, [&]<class T>(T) {
-    for_each_lane(spec.shape, values.values<T>(), texels, [&](T& element, std::uint32_t lane) {
-      if constexpr (std::same_as<T, float>) {
-        element = half ? from_half(lane) : std::bit_cast<float>(lane);
-      } else {
-        element = static_cast<T>(lane);
-      }
-    });
+void unpack(std::span<const Texel> texels, bool half, HostTensor& values, std::int64_t first) {
+  with_element_type(values.dtype(), [&]<class T>(T) {
+    for_each_lane(values.shape(), values.values<T>(), texels, first,
+                  [&](T& element, std::uint32_t lane) {
+                    if constexpr (std::same_as<T, float>) {
+                      element = half ? from_half(lane) : std::bit_cast<float>(lane);
+                    } else {
+                      element = static_cast<T>(lane);
+                    }
+                  });
   });
-  return values;
 }
 
 std::uint32_t lane_bits(double value, DType dtype, bool half) {

@@ -19,11 +19,6 @@ struct Packing {
   std::int64_t block_rows() const { return (rows + 1) / 2; }
   std::int64_t block_columns() const { return (columns + 1) / 2; }
   std::int64_t texels() const { return batch * block_rows() * block_columns(); }
-  /// The texel, times 4, plus the lane.
-  std::int64_t slot(std::int64_t matrix, std::int64_t row, std::int64_t column) const {
-    const std::int64_t texel = (matrix * block_rows() + row / 2) * block_columns() + column / 2;
-    return 4 * texel + 2 * (row % 2) + column % 2;
-  }
 
   bool operator==(const Packing&) const = default;
 
@@ -38,10 +33,9 @@ bool same_packing(const Shape& a, const Shape& b);
 struct TextureSpec {
   /// The texture for `texels`, with sides of at most `max_side`, a power of two.
   static TextureSpec holding(std::int64_t texels, std::int64_t max_side, bool half);
-  /// The same with few spare rows, for a compiled graph.
-  static TextureSpec snug(std::int64_t texels, std::int64_t max_side, bool half);
 
   std::int64_t bytes() const { return std::int64_t{width} * height * (half ? 8 : 16); }
+  int all_rows() const { return height + spare_rows; }
   /// `texels`, rounded up to whole rows.
   std::int64_t whole_rows(std::int64_t texels) const {
     return (texels + width - 1) / width * width;
@@ -52,10 +46,14 @@ struct TextureSpec {
   int width = 0;
   int height = 0;
   bool half = false;
+  /// llvmpipe compiles a program again for each mix of power-of-two and other heights, so a row or
+  /// two keep the height from being one. Like a driver's own alignment, they count as no bytes.
+  int spare_rows = 0;
 };
 
-void pack(const HostTensor& values, bool half, std::span<Texel> texels);
-HostTensor unpack(std::span<const Texel> texels, bool half, const TensorSpec& spec);
+// Each moves the elements that lie in `texels`, which start at the tensor's texel `first`.
+void pack(const HostTensor& values, bool half, std::span<Texel> texels, std::int64_t first = 0);
+void unpack(std::span<const Texel> texels, bool half, HostTensor& values, std::int64_t first = 0);
 
 /// The bits that a lane holds for `value`.
 std::uint32_t lane_bits(double value, DType dtype, bool half);

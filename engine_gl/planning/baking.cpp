@@ -12,7 +12,7 @@ namespace {
 bool gives_structure(const Uniform& uniform) {
   constexpr std::array names{"u_taps",    "u_strides",    "u_dilations", "u_border",
                              "u_aligned", "u_transposed", "u_has_bias",  "u_activation",
-                             "u_resumes", "u_is_ragged",  "u_length"};
+                             "u_resumes", "u_is_ragged",  "u_length",    "u_choice"};
   return std::ranges::count(names, uniform.name) > 0;
 }
 

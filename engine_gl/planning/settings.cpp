@@ -63,10 +63,7 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
                                           : Tile{4, 4};
   // On llvmpipe, a store from a compute shader costs more than the fetches that a line would share.
   if (computes_single_blocks()) line_tile = {2, 1};
-  // llvmpipe calls a function for each texelFetch, and saves every live register around it. An
-  // imageLoad is inlined, which doubles the speed of most kernels.
-  // For textureLod the function is half as long, since all lanes share a level.
-  avoids_fetches = device.renderer.starts_with("llvmpipe");
+  is_llvmpipe = device.renderer.starts_with("llvmpipe");
 }
 
 std::int64_t Settings::sum_depth() const {
@@ -98,15 +95,15 @@ std::vector<Threshold> Settings::thresholds() const {
 }
 
 std::vector<Variation> Settings::variations() const {
-  return {{"poison", {true}, 0.5},
+  return {{"poison", {true}, 0.5, true},
           {"stage", device.has_compute ? List{"fragment", "compute"} : List{"fragment"}, 0.3},
           {"storage", {"f16"}, 0.1},
           {"max_texture_size", {4, 8, 11, 16, 32}},
           {"matmul_threshold", {0, 1, 2, 3, 4, 7, 8}, 0.3},
           {"loop_budget", {2, 3, 4, 7}, 0.2},
-          {"work_budget", {16, 100, 1000}, 0.05},
+          {"work_budget", {16, 100, 1000}, 0.05, true},
           {"reduce_window", {2, 3, 4}, 0.2},
-          {"pool_bytes", {0, 256}, 0.05},
+          {"pool_bytes", {0, 256}, 0.05, true},
           {"reshape_path", {"repack"}, 0.05},
           {"matmul_path", {"packed", "vector", "tiled"}, 0.2},
           {"tile_work", {0, 100}, 0.15},

@@ -45,8 +45,8 @@ struct Settings : GlOptions {
   /// the second is a single block.
   Tile product_tile;
   Tile line_tile;
-  /// Whether baked programs read their inputs as images, or without ES 3.1 sample them.
-  bool avoids_fetches = false;
+  /// Shaders are shaped for that driver's compiler.
+  bool is_llvmpipe = false;
 };
 
 }  // namespace lockstep::gl

@@ -24,8 +24,10 @@ std::int64_t cycles_of(std::string_view expression) {
 }
 
 Weight elementwise_weight(const ShaderSpec& shader) {
-  // Several inputs may broadcast, and then need coordinates.
-  return {(shader.inputs.size() == 1 ? 8 : 23) + cycles_of(shader.defines.front().text)};
+  const std::string& expression = shader.defines.front().text;
+  // Several inputs may broadcast, and then need coordinates. A compiler may work out each choice.
+  return {(shader.inputs.size() == 1 ? 8 : 23) + cycles_of(expression) +
+          (shader.baked.empty() ? 4 * std::ranges::count(expression, '?') : 0)};
 }
 
 /// Each of its lines is a link, a call of one, or a fetch.
@@ -75,8 +77,8 @@ Weight weight_of(const ShaderSpec& shader) {
                                                           {"repack", {17}},
                                                           {"resize", {23}},
                                                           {"scan", {5, 19}},
-                                                          {"scatter", {17, 62}},
-                                                          {"scatter_scan", {64}},
+                                                          {"scatter", {33, 62}},
+                                                          {"scatter_scan", {80}},
                                                           {"strided", {16}},
                                                           {"to_texture", {6}},
                                                           {"transpose", {6}},

@@ -14,7 +14,10 @@ std::vector<std::int64_t> slots_of(const Shape& shape) {
   std::vector<std::int64_t> slots(shape.elements());
   for (std::int64_t i = 0; i < shape.elements(); ++i) {
     const std::int64_t row = i / packing.columns;
-    slots[i] = packing.slot(row / packing.rows, row % packing.rows, i % packing.columns);
+    const std::int64_t line = row / packing.rows * packing.block_rows() + row % packing.rows / 2;
+    const std::int64_t column = i % packing.columns;
+    slots[i] =
+        4 * (line * packing.block_columns() + column / 2) + row % packing.rows % 2 * 2 + column % 2;
   }
   return slots;
 }
@@ -24,7 +27,27 @@ TEST(Layout, PutsTwoByTwoBlocksInTexelsThatNeverSpanBatches) {
   std::vector<Texel> texels(Packing(values.shape()).texels());
   gl::pack(values, false, texels);
   EXPECT_THAT(texels, ElementsAre(Texel{1, 2}, Texel{3}, Texel{4, 5}, Texel{6}));
-  EXPECT_EQ(gl::unpack(texels, false, values.spec()), values);
+  HostTensor back(values.spec());
+  gl::unpack(texels, false, back);
+  EXPECT_EQ(back, values);
+}
+
+TEST(Layout, PacksTheSameInBandsOfAnyLength) {
+  const HostTensor values = counting({2, 3, 5}, DType::int32);
+  std::vector<Texel> whole(Packing(values.shape()).texels());
+  gl::pack(values, false, whole);
+  for (std::int64_t length = 1; length <= std::ssize(whole); ++length) {
+    std::vector<Texel> banded(whole.size());
+    HostTensor back(values.spec());
+    for (std::int64_t first = 0; first < std::ssize(whole); first += length) {
+      const auto band =
+          std::span(banded).subspan(first, std::min(length, std::ssize(whole) - first));
+      gl::pack(values, false, band, first);
+      gl::unpack(band, false, back, first);
+    }
+    EXPECT_EQ(banded, whole) << length;
+    EXPECT_EQ(back, values) << length;
+  }
 }
 
 TEST(Layout, CallsAReshapeFreeExactlyWhenNoElementMoves) {
@@ -49,7 +72,8 @@ TEST(Layout, FitsAnyLengthInATextureOfPowerOfTwoWidth) {
   for (const std::int64_t texels : {1, 2, 3, 17, 255, 256, 20011, 65536}) {
     const auto spec = gl::TextureSpec::holding(texels, 256, false);
     EXPECT_TRUE(std::has_single_bit<unsigned>(spec.width));
-    EXPECT_LE(std::max(spec.width, spec.height), 256);
+    EXPECT_LE(std::max(spec.width, spec.all_rows()), 256);
+    EXPECT_EQ(std::has_single_bit<unsigned>(spec.all_rows()), spec.height == 256);
     EXPECT_GE(spec.width * spec.height, texels);
     EXPECT_LT(spec.width * spec.height, 2 * texels + 1);
   }

@@ -75,7 +75,7 @@ TEST_F(Limits, ALargeDrawIsSplitUnderTheWorkBudget) {
 TEST_F(Limits, AHeavyKernelIsSplitSoonerThanALightOne) {
   configure({.work_budget = 512});
   const Tensor x = ones({32, 32});
-  neg(x);
+  cast(x, DType::int32);
   EXPECT_FALSE(engine->take_paths().contains("draw.split"));
   tan(x);
   EXPECT_TRUE(engine->take_paths().contains("draw.split"));

@@ -133,6 +133,23 @@ TEST_F(Paths, OnlyLargeWorkThatRepeatsIsBaked) {
               ElementsAre(false, false, false, false, true));
 }
 
+TEST_F(Paths, ADrawThatRecursWithinOneCallIsNotBaked) {
+  const Tensor x = count({600, 600});
+  layer_norm(x);
+  EXPECT_FALSE(engine->take_paths().contains("draw.baked"));
+  layer_norm(x);
+  EXPECT_TRUE(engine->take_paths().contains("draw.baked"));
+}
+
+TEST_F(Paths, LightOpsOfOneKindShareAProgram) {
+  const Tensor x = count({3});
+  add(x, x);
+  const std::int64_t built = engine->compiled_programs();
+  EXPECT_THAT(numbers_of(mul(x, x)), ElementsAre(1, 4, 9));
+  EXPECT_THAT(numbers_of(sub(x, x)), ElementsAre(0, 0, 0));
+  EXPECT_EQ(engine->compiled_programs(), built);
+}
+
 TEST_F(Paths, LongLoopsRunInPasses) {
   EXPECT_THAT(numbers_of(sum(ones({7, 5}))), ElementsAre(35));
   EXPECT_THAT(paths(), Contains("reduce.passes"));

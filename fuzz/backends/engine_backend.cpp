@@ -2,7 +2,9 @@
 
 #include "common/base/stopwatch.h"
 #include "common/base/text.h"
+#include "common/formats/json.h"
 #include "fuzz/backends/tracing.h"
+#include "fuzz/case/case_files.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -96,9 +98,10 @@ class CountingMachine final : public EngineMachine {
 
 class EngineBackend final : public Backend {
  public:
-  EngineBackend(EngineFactory factory, Dict settings)
+  EngineBackend(EngineFactory factory, Dict settings, std::string_view examples)
       : factory_(std::move(factory)),
         settings_(std::move(settings)),
+        examples_(examples),
         usual_(factory_({})->info()) {}
 
   const std::string& name() const override { return usual_.name; }
@@ -111,6 +114,11 @@ class EngineBackend final : public Backend {
     const auto choice = settings_for(test_case).compile;
     return usual_.compiles && test_case.graph.invalid_step() == 0 &&
            (choice ? choice->holds_for(name()) : test_case.is_network);
+  }
+
+  std::vector<Case> examples() const override {
+    return collect<Case>(lines_of(examples_),
+                         [](std::string_view line) { return case_from_json(parse_json(line)); });
   }
 
   void explain(Finding& finding, const Case& /*test_case*/, const Recurs& recurs) override {
@@ -161,6 +169,7 @@ class EngineBackend final : public Backend {
 
   EngineFactory factory_;
   Dict settings_;
+  std::string_view examples_;
   EngineInfo usual_;
 };
 
@@ -172,8 +181,9 @@ std::vector<std::string> pass_paths() {
   });
 }
 
-std::shared_ptr<Backend> make_engine_backend(const EngineFactory& factory, const Dict& settings) {
-  return std::make_shared<EngineBackend>(factory, settings);
+std::shared_ptr<Backend> make_engine_backend(const EngineFactory& factory, const Dict& settings,
+                                             std::string_view examples) {
+  return std::make_shared<EngineBackend>(factory, settings, examples);
 }
 
 }  // namespace lockstep::fuzz

@@ -31,9 +31,11 @@ struct CompileSettings : CompileOptions {
 std::vector<std::string> pass_paths();
 
 /// A backend for an engine in this process. It makes one engine at once, and throws what that
-/// throws. `settings` are those for compiling, where a case has none of its own.
+/// throws. `settings` are those for compiling, where a case has none of its own. `examples` has
+/// the lines of a case file, and must outlive the backend.
 std::shared_ptr<Backend> make_engine_backend(const EngineFactory& factory,
-                                             const Dict& settings = {});
+                                             const Dict& settings = {},
+                                             std::string_view examples = {});
 
 }  // namespace lockstep::fuzz
 

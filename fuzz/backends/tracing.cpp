@@ -5,6 +5,8 @@
 #include <set>
 #include <system_error>
 
+#include "common/tensor/read_only.h"
+
 namespace lockstep::fuzz {
 namespace {
 
@@ -24,6 +26,7 @@ struct Watcher final : Machine {
   }
   void compute(const Step& step) override {
     machine.compute(step);
+    if (step.op == "reshape") reshaped[step.result] = step.operands[0];
     live.insert(step.result);
   }
   HostTensor read(Id value) override { return *(trace.steps.back().read = look_at(value)); }
@@ -33,12 +36,18 @@ struct Watcher final : Machine {
     machine.release(value);
   }
   const HostTensor& look_at(Id value) {
-    HostTensor held = machine.read(value);
-    // A weight that has come back unchanged needs no second copy.
+    return *(trace.values[value] = without_copy(value, machine.read(value)));
+  }
+  /// An input or a reshape whose bytes have come back unchanged needs no second copy.
+  Listed without_copy(Id value, HostTensor held) {
     const auto input = given.find(value);
-    const bool is_unchanged = input != given.end() && *input->second == held;
-    return *(trace.values[value] =
-                 is_unchanged ? input->second : std::make_shared<HostTensor>(std::move(held)));
+    if (input != given.end() && *input->second == held) return input->second;
+    const auto source = reshaped.find(value);
+    const Listed earlier = source == reshaped.end() ? nullptr : trace.values[source->second];
+    if (earlier && earlier->spec().bytes() == held.spec().bytes()) {
+      if (HostTensor view = view_of(earlier, held.spec()); view == held) held = std::move(view);
+    }
+    return std::make_shared<HostTensor>(std::move(held));
   }
 
   bool sees_all;
@@ -47,6 +56,7 @@ struct Watcher final : Machine {
   /// In the order of their making, since the first that is spoilt may have spoilt the others.
   std::set<Id> live;
   std::unordered_map<Id, Listed> given;
+  std::unordered_map<Id, Id> reshaped;
 };
 
 /// An engine is to blame for a lack of memory only if there is far more than the graph can need.

@@ -8,11 +8,11 @@
 namespace lockstep::fuzz {
 namespace {
 
-constexpr std::size_t batch_size = 200;
+constexpr std::size_t batch_size = 400;
 /// A finding that does not recur alone may need what came before it.
 constexpr std::ptrdiff_t cases_of_history = 4096;
 /// For overtime: what compiling must leave room for, and how long to wait for a new op or path.
-constexpr std::int64_t fewest_cases = 5000;
+constexpr std::int64_t fewest_cases = 2000;
 constexpr double patience_seconds = 25;
 
 /// Whether a shrunk case fails in the same way with `cause`'s op in the place of its own, or else

@@ -106,6 +106,8 @@ class Backend {
 
   // The rest is for the generators.
 
+  /// Cases that between them take each of its kernel paths.
+  virtual std::vector<Case> examples() const { return {}; }
   /// What it declares of ONNX, if it takes whole models.
   virtual const ModelSupport* model_support() const { return nullptr; }
   /// False for an op, or a valid call of one, that its declaration rules out.

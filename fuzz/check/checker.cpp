@@ -29,6 +29,24 @@ void count_grades(Verdict& verdict, Tally& tally) {
   }
 }
 
+/// Whether each value that the trace shows, also in a `read`, has just the bits of that in `known`.
+bool has_only(const ByName<Listed>& known, const Graph& graph, const Trace& trace) {
+  const auto is_known = [&](Id value, const HostTensor& bits) {
+    const auto same = known.find(graph.name_of(value));
+    return same != known.end() && same->second && *same->second == bits;
+  };
+  for (Id value = 0; value < std::ssize(trace.values); ++value) {
+    if (trace.values[value] && !is_known(value, *trace.values[value])) return false;
+  }
+  for (std::size_t number = 1; number < trace.steps.size(); ++number) {
+    const std::optional<HostTensor>& read = trace.steps[number].read;
+    if (read && !is_known(graph.steps()[number - 1].operands[0], *read)) return false;
+  }
+  return !trace.any_refusal() && std::ranges::all_of(graph.results(), [&](Id result) {
+    return trace.values[result] != nullptr;
+  });
+}
+
 /// Checks one case on some backends that are all held to the same graph.
 class GroupCheck {
  public:
@@ -100,7 +118,10 @@ class GroupCheck {
     Verdict verdict;
     std::deque<EngineRun> runs;
     runs.emplace_back(backend, widest.test_case, std::move(widest.trace), context_for(verdict));
-    check_runs(widest.test_case, runs, Stage::fused);
+    // Results that have passed bit for bit, step by step, need no second reference.
+    const bool is_repeat =
+        !runs[0].trace.rewriting && has_only(seen, widest.test_case.graph, runs[0].trace);
+    check_runs(widest.test_case, runs, is_repeat ? std::nullopt : std::optional(Stage::fused));
     if (verdict.passed() && widest.change)
       runs[0].blame(static_cast<int>(widest.change->step), widest.change);
     if (verdict.findings.empty() && !shipped.is_network)
@@ -109,7 +130,8 @@ class GroupCheck {
     return verdict;
   }
 
-  void check_runs(const Case& form, std::deque<EngineRun>& runs, Stage stage) {
+  /// Without a stage, it checks refusals and memory, and no values.
+  void check_runs(const Case& form, std::deque<EngineRun>& runs, std::optional<Stage> stage) {
     const auto for_each_active = [&](auto&& check, auto&&... arguments) {
       for (EngineRun& each : runs) {
         if (each.active) std::invoke(check, each, arguments...);
@@ -117,7 +139,8 @@ class GroupCheck {
     };
     const Graph& graph = form.graph;
     const auto releases = releases_of(graph);
-    ValueCheck values(form, runs, stage, prober_);
+    std::optional<ValueCheck> values;
+    if (stage) values.emplace(form, runs, *stage, prober_);
     Usage implied;
     const auto usage_of = [&](Id value) { return Usage{1, graph.spec_of(value).bytes()}; };
     for (const Input& input : graph.inputs()) implied += usage_of(input.id);
@@ -126,13 +149,13 @@ class GroupCheck {
       for_each_active(&EngineRun::check_refusal, number, implied);
       if (std::ranges::none_of(runs, &EngineRun::active)) break;
       observer_(nullptr, number);
-      values.check(number);
+      if (values) values->check(number);
       if (number > 0 && graph.steps()[number - 1].computes())
         implied += usage_of(graph.steps()[number - 1].result);
       for (const Id value : releases[number]) implied -= usage_of(value);
       for_each_active(&EngineRun::check_memory, number, implied);
     }
-    values.finish();
+    if (values) values->finish();
     for (EngineRun& each : runs) each.check_ending();
   }
 
@@ -149,6 +172,21 @@ std::int64_t steps_in(const Case& test_case) {
   std::int64_t nodes = 0;
   for (const auto& [value, label] : *test_case.labels) nodes = std::max(nodes, label.number);
   return nodes;
+}
+
+/// Every engine, each of its runs and the reference then share one copy of a random input.
+Case with_inputs_drawn(Case test_case) {
+  const auto is_worth_it = [](const Input& input) {
+    return std::holds_alternative<Random>(input.source) && input.spec.shape.elements() > 1000;
+  };
+  const Graph& graph = test_case.graph;
+  if (std::ranges::none_of(graph.inputs(), is_worth_it)) return test_case;
+  std::vector<Input> inputs = graph.inputs();
+  for (Input& input : inputs) {
+    if (is_worth_it(input)) input.source = input.values();
+  }
+  test_case.graph = {std::move(inputs), graph.steps(), graph.outputs(), graph.ops()};
+  return test_case;
 }
 
 Verdict check_on(const Backends& backends, const Case& test_case, const Rules& rules, Tally& tally,
@@ -196,7 +234,7 @@ const Tolerance* Rules::tolerance_for(const std::string& op) const {
 
 Verdict Checker::check(const Case& test_case, Tally& tally, const Observer& observer) const {
   check_work(test_case.graph, *rules_.entries);
-  Verdict verdict = check_on(backends_, test_case, rules_, tally, observer);
+  Verdict verdict = check_on(backends_, with_inputs_drawn(test_case), rules_, tally, observer);
   count_grades(verdict, tally);
 
   for (const auto& backend : backends_) {

@@ -171,12 +171,22 @@ class Comparator {
     }
   }
 
+  /// Whether the other has the very same bits, under the very same rules.
+  bool repeats(const Comparator& other) const {
+    const auto rules = [](const Comparator& each) {
+      return std::tuple(&each.shared_step_, each.storage_, each.coarser_, each.rounding_);
+    };
+    return bound_.is_strict() && other.bound_.is_strict() && rules(*this) == rules(other) &&
+           got_ == other.got_;
+  }
+
   CheckResult finish() {
     result_.finding = mistakes_.finding("the reference");
     if (result_.finding && only_truncates_)
       result_.finding->message.insert(0, "it rounds toward zero: ");
+    result_.accuracy.error.share = result_.error.share;
     result_.weak = 2 * weak_elements_ > got_.elements();
-    result_.is_blunt = blunt_elements_ > sharp_elements_;
+    result_.is_blunt = 2 * blunt_elements_ > nonzero_elements_;
     return result_;
   }
 
@@ -201,29 +211,31 @@ class Comparator {
     const double radius = allowed.radius();
     const double distance = std::abs(got - allowed.value);
     only_truncates_ &= !(std::abs(got) > size + radius);
-    if (size > 0) ++(radius > sharpness_ * size ? blunt_elements_ : sharp_elements_);
-    const auto rounding = [&](FloatFormat format) {
-      return format == FloatFormat::float32 ? 0 : ulp(size) / epsilon * epsilon_of(format);
-    };
+    nonzero_elements_ += size > 0 ? 1 : 0;
+    blunt_elements_ += size > 0 && radius > sharpness_ * size ? 1 : 0;
+    const double unit = ulp(size);
     if (std::isfinite(distance)) {
       note_tolerance(distance, size, radius);
-      result_.furthest = std::max(result_.furthest, distance / (radius + ulp(size)));
+      keep_ratio(result_.furthest, distance, radius + unit);
     }
     // Results that may flush or overflow say nothing about accuracy.
-    const bool is_normal = std::max(size, radius) >= smallest_normal(coarser_) &&
-                           size < largest_finite(coarser_) && std::isfinite(got);
-    if (is_normal && std::isfinite(rival) &&
+    const bool is_normal =
+        std::max(size, radius) >= least_normal_ && size < most_normal_ && std::isfinite(got);
+    const double to_rival = radius + std::max(radius, for_rival.radius()) + unit * coarser_ulps_;
+    if (is_normal && exceeds(result_.difference, got, rival, to_rival) && std::isfinite(rival) &&
         (allowed.accepts(rival) || for_rival.stored_as(coarser_).accepts(rival)))
-      note(result_.difference, got, rival,
-           radius + std::max(radius, for_rival.radius()) + rounding(coarser_));
+      result_.difference = {std::abs(got - rival) / to_rival, "", got, rival};
     if (allowed.weak || (radius > widest_useful_share * size && radius > negligible_)) {
       ++weak_elements_;
       return;
     }
-    if (!is_normal || size < smallest_normal(coarser_) || got == 0) return;
-    note(result_.error, got, allowed.value, radius + rounding(format_));
-    if (radius < rounding(format_)) result_.bias += {(std::abs(got) - size) / rounding(format_), 1};
-    result_.accuracy.error.keep_larger({distance / ulp(size), distance, result_.error.share});
+    if (!is_normal || size < least_normal_ || got == 0) return;
+    const double rounding = unit * format_ulps_;
+    if (exceeds(result_.error, got, allowed.value, radius + rounding))
+      result_.error = {distance / (radius + rounding), "", got, allowed.value};
+    if (radius < rounding) result_.bias += {(std::abs(got) - size) / rounding, 1};
+    keep_ratio(result_.accuracy.error.ulps, distance, unit);
+    result_.accuracy.error.absolute = std::max(result_.accuracy.error.absolute, distance);
   }
 
   /// An engine may also take a denormal for zero in a comparison, and then hand it on as it is.
@@ -243,16 +255,25 @@ class Comparator {
     Tolerance& needed = result_.accuracy.needed;
     // No function's bound reaches this, so a wider one comes from cancellation or underflow.
     constexpr double relative_bound = 256 * epsilon;
-    if (size >= 1 || (size >= smallest_normal(format_) && radius <= relative_bound * size)) {
-      needed.rtol = std::max(needed.rtol, distance / size);
+    if (size >= 1 || (size >= least_held_ && radius <= relative_bound * size)) {
+      keep_ratio(needed.rtol, distance, size);
     } else {
       needed.atol = std::max(needed.atol, distance);
     }
   }
 
-  static void note(Extreme& extreme, double got, double other, double bound) {
-    const double distance = std::abs(got - other);
-    if (bound > 0 && distance > extreme.share * bound) extreme = {distance / bound, "", got, other};
+  // Few elements set a record, so these two divide only for those that do.
+
+  static void keep_ratio(double& largest, double distance, double scale) {
+    if (distance > largest * scale) largest = distance / scale;
+  }
+  static bool exceeds(const Extreme& extreme, double got, double other, double bound) {
+    return bound > 0 && std::abs(got - other) > extreme.share * bound;
+  }
+
+  /// How many ULP of a float one of the format has, or 0 if it is not narrower.
+  static double ulps_in(FloatFormat format) {
+    return format == FloatFormat::float32 ? 0 : epsilon_of(format) / epsilon;
   }
 
   const HostTensor& got_;
@@ -263,6 +284,11 @@ class Comparator {
   FloatFormat storage_;
   FloatFormat format_;
   FloatFormat coarser_;
+  double format_ulps_ = ulps_in(format_);
+  double coarser_ulps_ = ulps_in(coarser_);
+  double least_held_ = smallest_normal(format_);
+  double least_normal_ = smallest_normal(coarser_);
+  double most_normal_ = largest_finite(coarser_);
   /// A bound within this is tight, even around 0.
   double negligible_;
   RoundingRule rounding_;
@@ -277,9 +303,25 @@ class Comparator {
   double sharpness_ = std::max(0x1p-13, epsilon_of(format_) / 2);
   std::int64_t weak_elements_ = 0;
   std::int64_t blunt_elements_ = 0;
-  std::int64_t sharp_elements_ = 0;
+  std::int64_t nonzero_elements_ = 0;
   CheckResult result_;
 };
+
+/// Calls `visit` with each element's index and row-major position, in the order that takes the
+/// reference the least memory.
+void for_each_element(const Expected& expected, auto visit) {
+  const Index& sizes = expected.sizes;
+  if (sizes.rank() == 0) return visit(sizes, 0);
+  const int axis = expected.line_axis.value_or(sizes.rank() - 1);
+  const std::int64_t length = sizes[axis];
+  const std::int64_t stride = sizes.part(axis + 1, sizes.rank()).product();
+  if (length == 0) return;
+  for_each_index(sizes.with(axis, 1), [&](Index at) {
+    std::int64_t flat = flat_index(at, sizes);
+    for (std::int64_t& i = at[axis]; i < length; ++i, flat += stride)
+      visit(std::as_const(at), flat);
+  });
+}
 
 template <class T>
 double relative_error_of(std::span<const T> got, std::span<const T> wanted) {
@@ -331,6 +373,7 @@ std::vector<CheckResult> compare_with_reference(const Evaluation& step,
 
   std::vector<CheckResult> results(candidates.size());
   std::vector<std::pair<std::size_t, Comparator>> comparators;
+  std::vector<std::size_t> twins;
   const Candidate* first = nullptr;
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const Candidate& candidate = candidates[i];
@@ -352,21 +395,27 @@ std::vector<CheckResult> compare_with_reference(const Evaluation& step,
       continue;
     }
     if (first == nullptr) first = &candidate;
-    comparators.emplace_back(i, Comparator(candidate, shared_step, format_of(*first)));
+    Comparator comparator(candidate, shared_step, format_of(*first));
+    if (!comparators.empty() && !results[comparators.front().first].finding &&
+        comparators.front().second.repeats(comparator)) {
+      twins.push_back(i);
+    } else {
+      comparators.emplace_back(i, std::move(comparator));
+    }
   }
   if (first == nullptr) return results;
 
   const Elements rivals(*first->result);
-  std::int64_t flat = 0;
-  for_each_index(shared_steps.front().step.expected().sizes, [&](const Index& at) {
+  for_each_element(shared_steps.front().step.expected(), [&](const Index& at, std::int64_t flat) {
+    // Built in its place: a copy would wait for each member's store.
     for (SharedStep& shared_step : shared_steps)
-      shared_step.allowed = shared_step.step.expected().at(at);
+      ::new (&shared_step.allowed) Allowed(shared_step.step.expected().at(at));
     const double rival = rivals[flat];
     for (auto& [i, comparator] : comparators)
       comparator.compare(at, flat, rival, shared_steps.front().allowed);
-    ++flat;
   });
   for (auto& [i, comparator] : comparators) results[i] = comparator.finish();
+  for (const std::size_t twin : twins) results[twin] = results[comparators.front().first];
   return results;
 }
 

@@ -1,5 +1,7 @@
 #include "fuzz/check/edges.h"
 
+#include <set>
+
 #include "common/base/collect.h"
 
 namespace lockstep::fuzz {
@@ -42,6 +44,20 @@ std::string name_beside(const Threshold& threshold, int offset) {
 }
 
 }  // namespace
+
+std::vector<Shape> shapes_at_edges(const std::vector<Threshold>& thresholds) {
+  std::vector<Shape> shapes{
+      {},     {2, 1, 2, 3, 2, 2}, {2, 0},     {1, 5},      {5, 1}, {2, 3}, {3, 2},
+      {3, 3}, {33, 128},          {3, 21847}, {1025, 1027}};
+  std::set<std::int64_t> sizes;
+  for (const Threshold& threshold : thresholds)
+    sizes.insert(
+        {std::max<std::int64_t>(threshold.size - 1, 0), threshold.size, threshold.size + 1});
+  for (const std::int64_t size : sizes) {
+    if (size <= 1 << 20) shapes.push_back({size});
+  }
+  return shapes;
+}
 
 std::vector<std::string> edge_names(const std::vector<Threshold>& thresholds) {
   auto names = collect<std::string>(common_edges, &ShapeEdge::name);

@@ -26,11 +26,21 @@ struct GeneratorConfig {
   /// Whether any engine may compile, and whether the user has had every case compiled.
   bool has_compiler = false;
   bool compiles_all = false;
+  /// Whether any engine builds programs for the shapes and chains that it meets.
+  bool builds_programs = false;
+  /// Whether the first cases reach every op, kernel path and edge by plan.
+  bool has_opening = false;
+  /// As `Backend::examples`, of them all.
+  std::span<const Case> examples;
 };
 
 /// Case `index` of the campaign `seed`, which `build` makes from RapidCheck's random numbers.
 Case draw_case(std::int64_t seed, std::int64_t index,
                const std::function<Case(const rc::Random&)>& build);
+
+/// Whether the case at this index has more elements than a float can count. It takes most of the
+/// memory that a worker should have.
+constexpr bool is_huge_case(std::int64_t index) { return index % 39'989 == 3'000; }
 
 /// A case with steps. It depends on nothing but the arguments.
 Case generate_case(const GeneratorConfig& config, std::int64_t seed, std::int64_t index);

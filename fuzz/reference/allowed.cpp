@@ -9,18 +9,15 @@
 namespace lockstep::fuzz {
 namespace {
 
-/// The largest power of two that is at most abs(value).
-double binade(double value) {
-  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & 0x7ff0000000000000);
-}
-
 /// The furthest that rounding takes a value down, for a `direction` of -1, or up.
 double rounded_to(FloatFormat format, RoundingRule mode, double value, double direction) {
   const double spacing = spacing_at(value, format);
   const double steps = direction * value / spacing;
+  // There are at most 2^24 steps, so this is `ceil`, without its call.
+  const auto whole = static_cast<double>(static_cast<std::int32_t>(steps));
+  const double above = std::copysign(whole + static_cast<double>(whole < steps), steps);
   return direction * spacing *
-         (mode == RoundingRule::nearest ? std::min(std::ceil(steps), steps + 0.5)
-                                        : std::ceil(steps));
+         (mode == RoundingRule::nearest ? std::min(above, steps + 0.5) : above);
 }
 
 /// Calls `visit` with each value at which a function of `x` can have an extreme or be special.
@@ -47,7 +44,9 @@ void include_corner(Allowed& result, double corner, bool ends_a_range) {
   if (ends_a_range && std::isinf(corner)) result.include(std::copysign(2.0 * FLT_MAX, corner));
 }
 
-Allowed combined(const Allowed& a, const Allowed& b, auto operation) {
+bool is_just_a_range(const Allowed& x) { return x.is_finite() && x.has_range(); }
+
+[[gnu::noinline]] Allowed combined(const Allowed& a, const Allowed& b, auto operation) {
   if (a.is_exact() && b.is_exact() && !a.weak && !b.weak) return operation(a.value, b.value);
   Allowed result = nothing_but(operation(a.value, b.value));
   const bool ranged = a.low < a.high || b.low < b.high;
@@ -60,51 +59,39 @@ Allowed combined(const Allowed& a, const Allowed& b, auto operation) {
   return result;
 }
 
-}  // namespace
-
-double spacing_at(double value, FloatFormat format) {
-  return std::max(binade(value), smallest_normal(format)) * epsilon_of(format);
+/// The same as `combined`, for arithmetic that has no pole within the ranges. Where the result is
+/// finite and ends on no zero, whose sign would matter, the ends of the ranges alone decide it.
+Allowed at_ends(const Allowed& a, const Allowed& b, auto operation) {
+  if (!is_just_a_range(a) || !is_just_a_range(b)) return combined(a, b, operation);
+  const std::array ends{operation(a.low, b.low), operation(a.low, b.high), operation(a.high, b.low),
+                        operation(a.high, b.high)};
+  Allowed result = 0;
+  result.value = operation(a.value, b.value);
+  result.low = std::min(std::min(ends[0], ends[1]), std::min(ends[2], ends[3]));
+  result.high = std::max(std::max(ends[0], ends[1]), std::max(ends[2], ends[3]));
+  result.weak = a.weak || b.weak;
+  const bool is_decided =
+      result.low != 0 && result.high != 0 && std::isfinite(result.high - result.low);
+  return is_decided ? result : combined(a, b, operation);
 }
 
-double ulp(double value) { return std::max<double>(binade(value), FLT_MIN) * epsilon; }
-
-Allowed Allowed::anything(double value) {
-  Allowed all = value;
-  for (const double end : {-infinity, infinity, not_a_number}) include_corner(all, end, true);
-  all.weak = true;
-  return all;
-}
-
-bool Allowed::accepts(double result) const {
-  if (std::isnan(result)) return nan;
-  if (std::isinf(result)) return result > 0 ? plus_infinity : minus_infinity;
-  return result >= low && result <= high;
-}
-
-double Allowed::radius() const {
-  return has_range() && std::isfinite(value) ? std::max(high - value, value - low) : 0;
-}
-
-void Allowed::include(const Allowed& other) {
-  for_each_corner(other, [&](double corner) { include(corner); });
-}
-
-Allowed Allowed::widened(double ulps, double absolute) const {
-  Allowed wide = *this;
-  if (!has_range()) return wide;
+/// `Allowed::widened`, for any range.
+[[gnu::noinline]] Allowed widened_anywhere(const Allowed& x, double ulps, double absolute) {
+  Allowed wide = x;
+  if (!x.has_range()) return wide;
   // A relative error cannot change a sign.
   const auto moved = [&](double end, double direction) {
     const double further = end + direction * ulps * ulp(end);
     return end == 0 ? end : std::signbit(further) == std::signbit(end) ? further : 0 * end;
   };
-  wide.low = moved(low, -1);
-  wide.high = moved(high, 1);
+  wide.low = moved(x.low, -1);
+  wide.high = moved(x.high, 1);
   // From the next power of two on, ULPs are twice as large.
-  if (low > 0 && high >= 2 * binade(low)) wide.include(moved(2 * binade(low), -1));
-  if (high < 0 && -low >= 2 * binade(high)) wide.include(moved(-2 * binade(high), 1));
+  if (x.low > 0 && x.high >= 2 * binade(x.low)) wide.include(moved(2 * binade(x.low), -1));
+  if (x.high < 0 && -x.low >= 2 * binade(x.high)) wide.include(moved(-2 * binade(x.high), 1));
   if (absolute > 0) {
-    wide.include(low - absolute);
-    wide.include(high + absolute);
+    wide.include(x.low - absolute);
+    wide.include(x.high + absolute);
   }
   if (wide.low > 0 && wide.low < FLT_MIN) wide.low = 0;
   if (wide.high < 0 && wide.high > -FLT_MIN) wide.high = -0.0;
@@ -113,10 +100,36 @@ Allowed Allowed::widened(double ulps, double absolute) const {
   return wide;
 }
 
+}  // namespace
+
+Allowed Allowed::anything(double value) {
+  Allowed all = value;
+  for (const double end : {-infinity, infinity, not_a_number}) include_corner(all, end, true);
+  all.weak = true;
+  return all;
+}
+
+void Allowed::include(const Allowed& other) {
+  for_each_corner(other, [&](double corner) { include(corner); });
+}
+
+Allowed Allowed::widened(double ulps, double absolute) const {
+  // Most ranges lie within one binade, far from overflow and underflow, and need no test of sign.
+  const auto sign_and_exponent = [](double x) { return std::bit_cast<std::uint64_t>(x) >> 52; };
+  const double scale = binade(low);
+  if (sign_and_exponent(low) != sign_and_exponent(high) || !has_range() || absolute > 0 ||
+      !(scale >= 0x1p-120 && scale <= 0x1p120 && ulps <= 0x1p20))
+    return widened_anywhere(*this, ulps, absolute);
+  Allowed wide = *this;
+  wide.low -= ulps * (scale * epsilon);
+  wide.high += ulps * (scale * epsilon);
+  return wide;
+}
+
 Allowed Allowed::rounded() const {
   const double size = std::abs(low);
-  const bool is_float =
-      low == high && size >= FLT_MIN && size <= FLT_MAX && static_cast<float>(low) == low;
+  const bool is_float = low == high && (size >= FLT_MIN || size == 0) && size <= FLT_MAX &&
+                        static_cast<float>(low) == low;
   return is_float ? *this : widened(1);
 }
 
@@ -152,17 +165,19 @@ Allowed mapped(const Allowed& a, const Allowed& b, double (*function)(double, do
   return combined(a, b, function);
 }
 
-Allowed operator+(const Allowed& a, const Allowed& b) {
-  return combined(a, b, std::plus{}).rounded();
+[[gnu::flatten]] Allowed operator+(const Allowed& a, const Allowed& b) {
+  return at_ends(a, b, std::plus{}).rounded();
 }
-Allowed operator-(const Allowed& a, const Allowed& b) {
-  return combined(a, b, std::minus{}).rounded();
+[[gnu::flatten]] Allowed operator-(const Allowed& a, const Allowed& b) {
+  return at_ends(a, b, std::minus{}).rounded();
 }
-Allowed operator*(const Allowed& a, const Allowed& b) {
-  return combined(a, b, std::multiplies{}).rounded();
+[[gnu::flatten]] Allowed operator*(const Allowed& a, const Allowed& b) {
+  return at_ends(a, b, std::multiplies{}).rounded();
 }
-Allowed operator/(const Allowed& a, const Allowed& b) {
-  return combined(a, b, std::divides{}).widened(division_ulps);
+[[gnu::flatten]] Allowed operator/(const Allowed& a, const Allowed& b) {
+  const bool has_pole = b.low <= 0 && b.high >= 0;
+  return (has_pole ? combined(a, b, std::divides{}) : at_ends(a, b, std::divides{}))
+      .widened(division_ulps);
 }
 
 Sum Sum::of(double value, double magnitude, double count, bool are_whole, double doubt) {
@@ -210,8 +225,10 @@ Allowed Sum::total(const Summing& summing) const {
   const bool exact = whole_ && magnitude * epsilon_of(format) < 2;
   // Each term meets at most K roundings, and each term or partial sum may be flushed to zero.
   const double growth = std::min(std::min(count_, summing.depth) * epsilon_of(format), 100.0);
-  const double error =
-      exact ? 0 : std::expm1(growth) * magnitude + 2 * count_ * smallest_normal(format);
+  // Below 2^-18, this series is `expm1` to the last bit.
+  const double share =
+      growth < 0x1p-18 ? growth + growth * growth * (0.5 + growth / 6) : std::expm1(growth);
+  const double error = exact ? 0 : share * magnitude + 2 * count_ * smallest_normal(format);
   const bool above = may_be_plus_infinity_ || positive_ + error > largest_finite(format);
   const bool below = may_be_minus_infinity_ || negative_ - error < -largest_finite(format);
 

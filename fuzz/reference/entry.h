@@ -19,6 +19,9 @@ struct Expected {
   std::function<Allowed(const Index&, double error)> with_sum_off_by;
   /// The same op's true sum of products.
   std::function<double(const Index&)> before_activation;
+  /// Set if the elements along this axis are worked out together. To ask for them line after line
+  /// then takes the least memory.
+  std::optional<int> line_axis;
 };
 
 /// What else an element may be on an engine that is only as accurate as GLSL ES demands.

@@ -9,48 +9,38 @@
 namespace lockstep::fuzz {
 
 struct ElementFrom {
-  Allowed operator()(std::int64_t offset) const { return (*x)[start + offset]; }
+  Allowed operator()(std::int64_t i) const {
+    return (*x)[start + (offsets == nullptr ? i * stride : offsets[i])];
+  }
 
   const Operand* x;
   std::int64_t start;
+  std::int64_t stride;
+  /// Only for a line that is not evenly spaced.
+  const std::int64_t* offsets;
 };
-using Line = std::ranges::transform_view<std::span<const std::int64_t>, ElementFrom>;
+using Line = std::ranges::transform_view<std::ranges::iota_view<int, int>, ElementFrom>;
 
 class Lines {
  public:
   /// `span` has the sizes of `x` on the axes of a line, and 1 on the others.
-  Lines(const Operand& x, const Index& span) : x_(&x) {
-    if (x.values.empty()) return;
-    for_each_index(span, [&](const Index& at) { offsets_.push_back(flat_index(at, x.sizes)); });
-  }
+  Lines(const Operand& x, const Index& span);
 
-  Line from(const Index& start) const { return {offsets_, {x_, flat_index(start, x_->sizes)}}; }
+  Line from(const Index& start) const {
+    return {
+        std::views::iota(0, length_),
+        {x_, flat_index(start, x_->sizes), stride_, offsets_.empty() ? nullptr : offsets_.data()}};
+  }
 
  private:
   const Operand* x_;
+  int length_ = 0;
+  std::int64_t stride_ = 1;
   Dims offsets_;
 };
 
-/// For an op that maps each line along the axes from `first` to `last` to results. `function` sees
-/// each line once.
-inline std::function<Allowed(const Index&)> by_line(
-    const Operand& x, std::int64_t first, std::int64_t last,
-    const std::function<std::vector<Allowed>(const Line&)>& function) {
-  const int begin = static_cast<int>(first < 0 ? first + x.rank() : first);
-  const int end = static_cast<int>(last < 0 ? last + x.rank() : last) + 1;
-  Index span = x.sizes;
-  for (int axis = 0; axis < x.rank(); ++axis)
-    span[axis] = axis >= begin && axis < end ? span[axis] : 1;
-  return [=, &x, lines = Lines(x, span),
-          known = std::map<std::int64_t, std::vector<Allowed>>()](const Index& at) mutable {
-    Index start = at;
-    for (int axis = begin; axis < end; ++axis) start[axis] = 0;
-    // In row-major order, the lines of an earlier slab are finished.
-    if (flat_index(at.part(begin, at.rank()), x.sizes.part(begin, at.rank())) == 0) known.clear();
-    std::vector<Allowed>& results = known[flat_index(start, x.sizes)];
-    if (results.empty()) results = function(lines.from(start));
-    return results.at(flat_index(at.part(begin, end), span.part(begin, end)));
-  };
-}
+/// For an op that maps each line of `x` along `axis` to a line of the result, which has `sizes`.
+Expected by_line(const Operand& x, std::int64_t axis, const Index& sizes, DType dtype,
+                 const std::function<std::vector<Allowed>(const Line&)>& function);
 
 }  // namespace lockstep::fuzz

@@ -2,6 +2,7 @@
 
 #include <cfloat>
 
+#include "common/tensor/read_only.h"
 #include "fuzz/reference/truth.h"
 
 namespace lockstep::fuzz {
@@ -146,7 +147,7 @@ Allowed Propagation::once_read(Allowed x) const {
 std::shared_ptr<const Operand> Propagation::ranges_of(Id value) {
   if (value == Graph::none) return nullptr;
   if (sees(value)) {
-    auto seen = std::make_shared<Operand>(*seen_[value]);
+    auto seen = std::make_shared<Operand>(view_of(seen_[value], seen_[value]->spec()));
     const int maker = rewriting_ && !unrounded.contains(value) ? graph_.maker_of(value) : 0;
     const ElementType type =
         maker == 0 ? ElementType::float32 : graph_.steps()[maker - 1].source.value().type;

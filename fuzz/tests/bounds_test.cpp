@@ -22,6 +22,38 @@ TEST(Bounds, EveryOpHasAnEntry) {
   EXPECT_EQ(builtin_entries().size(), builtin_ops().all().size());
 }
 
+TEST(Bounds, TheShortcutsOfArithmeticGiveWhatEveryCornerDoes) {
+  const Numbers ends{-FLT_MAX, -3, -2, -1.5, -FLT_MIN, -0.0, 0.0, 1e-30, 1.5, 1.75, 2, 1e30};
+  std::vector<Allowed> ranges{infinity, not_a_number, Allowed::anything(1)};
+  for (std::size_t low = 0; low < ends.size(); ++low) {
+    for (std::size_t high = low; high < ends.size(); ++high)
+      ranges.emplace_back(ends[low]).high = ends[high];
+  }
+  const auto parts = [](const Allowed& x) {
+    return std::tuple(std::bit_cast<std::uint64_t>(x.low), std::bit_cast<std::uint64_t>(x.high),
+                      x.nan, x.plus_infinity, x.minus_infinity, x.weak);
+  };
+  for (const Allowed& a : ranges) {
+    // An absolute error too small to matter takes the general way.
+    if (a.low * a.high > 0) {
+      ASSERT_EQ(parts(a.widened(3)), parts(a.widened(3, 1e-300)));
+    }
+    for (const Allowed& b : ranges) {
+      const auto at_corners = [&](double (*function)(double, double)) {
+        return mapped(a, b, function);
+      };
+      ASSERT_EQ(parts(a + b),
+                parts(at_corners([](double x, double y) { return x + y; }).rounded()));
+      ASSERT_EQ(parts(a - b),
+                parts(at_corners([](double x, double y) { return x - y; }).rounded()));
+      ASSERT_EQ(parts(a * b),
+                parts(at_corners([](double x, double y) { return x * y; }).rounded()));
+      ASSERT_EQ(parts(a / b),
+                parts(at_corners([](double x, double y) { return x / y; }).widened(division_ulps)));
+    }
+  }
+}
+
 TEST(Bounds, ASumOfSmallIntegersIsExact) {
   EXPECT_EQ(sum_of(Numbers(100'000, 3)).radius(), 0);
   EXPECT_GT(sum_of({0x1p24, 1}).radius(), 0);

@@ -246,7 +246,7 @@ TEST_F(Campaigns, GoIntoOvertimeUntilEveryOpIsReached) {
   campaign.overtime = 600;
   const Record record = run_campaign(campaign, {without_paths, 1});
   EXPECT_TRUE(coverage_of(record, record.engines[0])[0].never_reached().empty());
-  EXPECT_LE(record.tally.cases(), 200);
+  EXPECT_LE(record.tally.cases(), 400);
 }
 
 TEST_F(Campaigns, ReplaceAWorkerThatHasGrown) {
@@ -275,7 +275,7 @@ TEST_F(Campaigns, GoIntoOvertimeWhileCompilingLeavesThemFewCases) {
         std::chrono::steady_clock::now() + std::chrono::milliseconds(600);
   };
   const CampaignOptions campaign{.plan = {1}, .seconds = 0.5, .overtime = 600};
-  EXPECT_EQ(run_campaign(campaign, {std::make_unique<Compiling>, 1}).tally.cases(), 5000);
+  EXPECT_EQ(run_campaign(campaign, {std::make_unique<Compiling>, 1}).tally.cases(), 2000);
 }
 
 TEST_F(Campaigns, SaveAndAnnounceAFindingAndThenTellHowShrinkingGoes) {

@@ -69,6 +69,22 @@ TEST(Generator, SchedulesCasesPastFarThresholdsAndWhatAFloatCounts) {
   EXPECT_GT(large.back(), 1 << 24);
 }
 
+TEST(Generator, GivesOneDesignToSeveralCasesThatNeedProgramsOfTheirOwn) {
+  GeneratorConfig config = aim_at();
+  config.has_compiler = config.builds_programs = true;
+  const auto parts = [&](int seed, int index) {
+    const Dict json = case_to_json(generate_case(config, seed, index)).as_dict();
+    return std::pair(compact_json(json.at("steps")), compact_json(json.at("inputs")));
+  };
+  // A network, and a call that comes again.
+  for (const auto& [first, period] : {std::pair{100, 499}, {402, 403}}) {
+    EXPECT_EQ(parts(1, first).first, parts(1, first + 7 * period).first);
+    EXPECT_NE(parts(1, first).second, parts(1, first + 7 * period).second);
+    EXPECT_NE(parts(1, first).first, parts(1, first + 8 * period).first);
+    EXPECT_NE(parts(1, first).first, parts(2, first).first);
+  }
+}
+
 TEST(Generator, MakesSeveralAxesLargeAtOnceWithNothingDeclared) {
   const GeneratorConfig config{
       {"matmul"}, {}, [](const Dict&) { return std::vector<EngineInfo>(1); }};

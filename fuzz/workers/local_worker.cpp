@@ -9,7 +9,7 @@ namespace lockstep::fuzz {
 namespace {
 
 /// Long enough to hide the cost of a reply, and short enough for a live progress line.
-constexpr double batch_seconds = 0.25;
+constexpr double batch_seconds = 0.5;
 constexpr Seconds time_to_shrink_a_model(20);
 
 class LocalWorker final : public Worker {
@@ -30,8 +30,10 @@ class LocalWorker final : public Worker {
     const auto generate_case = generator_for(plan);
     Batch batch;
     for (const std::int64_t index : indices) {
-      if (!batch.findings.empty() ||
-          (batch.tally.cases() > 0 && stopwatch.seconds() > batch_seconds)) {
+      // A huge case starts a batch, so that it can be given a fresh process.
+      if (!batch.findings.empty() || !batch.left.empty() ||
+          (batch.tally.cases() > 0 &&
+           (stopwatch.seconds() > batch_seconds || is_huge_case(index)))) {
         batch.left.push_back(index);
         continue;
       }
@@ -52,6 +54,7 @@ class LocalWorker final : public Worker {
  private:
   void add_engine(Backend& backend) {
     const EngineInfo engine = backend.describe({});
+    builds_programs_ |= engine.builds_programs;
     EngineSummary summary{engine.name,
                           engine.device,
                           engine.hardware,
@@ -74,7 +77,7 @@ class LocalWorker final : public Worker {
     engines_.push_back(summary);
   }
 
-  std::function<Case(std::int64_t)> generator_for(const Plan& plan) const {
+  std::function<Case(std::int64_t)> generator_for(const Plan& plan) {
     if (!plan.is_of_models()) return std::bind_front(generate_case, config_for(plan), plan.seed);
     return std::bind_front(onnx_models::generate_model,
                            onnx_models::ModelConfig{plan.ops, supports_}, plan.seed);
@@ -112,7 +115,11 @@ class LocalWorker final : public Worker {
                                [&](const auto& each) { return each->describe(settings); });
   }
 
-  GeneratorConfig config_for(const Plan& plan) const {
+  GeneratorConfig config_for(const Plan& plan) {
+    if (examples_.empty()) {
+      for (const auto& backend : backends_)
+        std::ranges::move(backend->examples(), std::back_inserter(examples_));
+    }
     GeneratorConfig config{plan.ops, plan.settings,
                            [this, &plan, usual = describe(plan.settings)](const Dict& settings) {
                              return settings == plan.settings ? usual : describe(settings);
@@ -123,6 +130,9 @@ class LocalWorker final : public Worker {
       config.has_compiler |= backend->compiles({.settings = config.settings, .is_network = true});
       config.compiles_all |= backend->compiles({.settings = config.settings});
     }
+    config.builds_programs = builds_programs_;
+    config.has_opening = true;
+    config.examples = examples_;
     // Small cases are dear there too, so it takes more real ones for the same share of the time.
     if (std::ranges::any_of(backends_, &Backend::is_slow)) config.real_period = 11;
     if (config.targets.empty()) config.targets = plan.ops;  // They will all count as skipped.
@@ -153,6 +163,8 @@ class LocalWorker final : public Worker {
   /// What the engines that take whole models declare, and the names of the others.
   std::vector<ModelSupport> supports_;
   Names step_engines_;
+  bool builds_programs_ = false;
+  std::vector<Case> examples_;
   std::vector<Finding> shrunk_so_far_;
 };
 

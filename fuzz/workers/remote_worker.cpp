@@ -19,6 +19,7 @@
 #include "fuzz/backends/process.h"
 #include "fuzz/backends/tracing.h"
 #include "fuzz/case/case_files.h"
+#include "fuzz/generate/generator.h"
 #include "fuzz/workers/worker.h"
 
 namespace lockstep::fuzz {
@@ -136,8 +137,11 @@ class RemoteWorker final : public Worker {
 
   Batch fuzz(const Plan& plan, const std::vector<std::int64_t>& indices) override {
     try {
-      return decode<Batch>(
-          ask({{{"plan", encode(plan)}, {"fuzz", encode(indices)}}}).body.at("batch"));
+      const Message request{{{"plan", encode(plan)}, {"fuzz", encode(indices)}}};
+      Message reply = ask(request);
+      // The process has retired to make room.
+      if (reply.body.find("batch") == nullptr) reply = ask(request);
+      return decode<Batch>(reply.body.at("batch"));
     } catch (const WorkerLost& lost) {
       const std::int64_t index = std::max<std::int64_t>(heartbeat_->index, indices.front());
       // What the batch had counted is lost with the process, so its other cases run again.
@@ -255,8 +259,7 @@ std::int64_t resident_bytes() {
 
 /// The driver's programs add up to more than a small board has. A new process loads those that it
 /// needs from the disk's cache.
-bool has_outgrown(std::int64_t bytes_at_start) {
-  constexpr std::int64_t most_growth = std::int64_t{480} << 20;
+bool has_grown(std::int64_t bytes_at_start, std::int64_t most_growth) {
   if (resident_bytes() - bytes_at_start < most_growth) return false;
   malloc_trim(0);  // Large cases leave holes all over the heap.
   return resident_bytes() - bytes_at_start > most_growth * 19 / 20;
@@ -288,10 +291,13 @@ Message answer(Worker& worker, const Message& request, std::int64_t bytes_at_sta
   const auto plan = decode<Plan>(request.body.at("plan"));
   if (const Value* index = request.body.find("generate"))
     return {{}, worker.generate(plan, index->as_integer())};
-  const Batch batch = worker.fuzz(plan, decode<Dims>(request.body.at("fuzz")));
+  const auto indices = decode<Dims>(request.body.at("fuzz"));
+  if (!plan.is_of_models() && is_huge_case(indices.front()) && has_grown(bytes_at_start, 40 << 20))
+    return {{{"retire", true}}};
+  const Batch batch = worker.fuzz(plan, indices);
   Dict reply{{"batch", encode(batch)}};
   // A finding may need what earlier cases have left in this process.
-  if (batch.findings.empty() && has_outgrown(bytes_at_start)) reply.set("retire", true);
+  if (batch.findings.empty() && has_grown(bytes_at_start, 340 << 20)) reply.set("retire", true);
   return retiring_if_broken(worker, !batch.findings.empty(), std::move(reply));
 }
 

@@ -41,6 +41,14 @@ std::string command_of(const std::string& engine) {
   return shell_word(installed_folder("adapters") + "/start") + " " + shell_word(engine);
 }
 
+/// The text of cases/paths/ENGINE.jsonl.
+std::string_view examples_of(const std::string& engine) {
+  const std::map<std::string_view, std::string_view> files{
+#include "path_examples.inc"
+  };
+  return files.at(engine + ".jsonl");
+}
+
 Value value_from(const std::string& text) {
   if (text == "true" || text == "false") return text == "true";
   double number = 0;
@@ -187,7 +195,8 @@ EngineFactory EngineOptions::factory(const std::string& name) const {
 
 std::shared_ptr<fuzz::Backend> EngineOptions::open_backend(const std::string& name,
                                                            const fuzz::Backends& others) const {
-  if (!is_outside(name)) return fuzz::make_engine_backend(factory(name), settings());
+  if (!is_outside(name))
+    return fuzz::make_engine_backend(factory(name), settings(), examples_of(name));
   auto adapter = std::make_unique<fuzz::Adapter>(command_of(name), settings(), others);
   if (const EngineInfo& engine = adapter->declared().info;
       device.require_hardware && !engine.hardware)

@@ -42,7 +42,7 @@ add_dependencies(conversion_tests lockstep)
 
 add_test(NAME cases COMMAND lockstep check ${PROJECT_SOURCE_DIR}/cases/regressions
   ${PROJECT_SOURCE_DIR}/cases/tfjs ${PROJECT_SOURCE_DIR}/cases/engines ${PROJECT_SOURCE_DIR}/cases/torch
-  ${PROJECT_SOURCE_DIR}/cases/lowerings)
+  ${PROJECT_SOURCE_DIR}/cases/lowerings ${PROJECT_SOURCE_DIR}/cases/paths)
 add_test(NAME cases.lowerings COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/each-lowering-has-a-case)
 foreach(driver llvmpipe softpipe)
   add_test(NAME qualify.${driver} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/qualify

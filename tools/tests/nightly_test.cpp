@@ -37,6 +37,16 @@ class Nightly : public Cli {
   const std::string slight = "if x.size > 2: y.flat[-1] *= np.float32(0.9999)";
 };
 
+TEST_F(Nightly, TheOpeningReachesEveryOpPathAndEdgeButTheLargest) {
+  ASSERT_EQ(lockstep("fuzz --seed 12 --cases 520 --json r.json"), 0) << out;
+  for (const auto& [engine, coverage] : Dict(json("r.json").at("coverage").as_dict())) {
+    const Dict& missed = coverage.as_dict().at("never_reached").as_dict();
+    EXPECT_EQ(missed.at("ops"), Value(List())) << engine;
+    EXPECT_EQ(missed.at("paths"), Value(List())) << engine;
+    EXPECT_EQ(missed.at("edges"), Value(List{"above 2^24 elements"})) << engine;
+  }
+}
+
 TEST_F(Nightly, EachReportServesAsTheNextNightsKnownFaultsUntilTheFix) {
   ASSERT_EQ(night(1, slight), 1) << out << err;
   for (const int seed : {2, 3}) {

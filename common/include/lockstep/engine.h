@@ -29,6 +29,8 @@ struct Variation {
   List values;
   /// The share of cases that should set it.
   double share = 0.15;
+  /// Whether the engine runs the same programs whatever its value.
+  bool keeps_programs = false;
 };
 
 /// What an engine can be held to about its memory.

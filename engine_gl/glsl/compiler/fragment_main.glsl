@@ -1,1 +1,7 @@
-void main() { tile(out_position(ivec2(gl_FragCoord.xy))); }
+void main() {
+#ifdef MAY_DISCARD
+#undef discard  // A user's kernel has it as a macro.
+  if (out_grid.y < 0) discard;
+#endif
+  tile(out_position(ivec2(gl_FragCoord.xy)));
+}

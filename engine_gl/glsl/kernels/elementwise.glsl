@@ -5,6 +5,7 @@
 // An op's attributes, for the expression.
 uniform x_scalar u_first;
 uniform x_scalar u_second;
+uniform int u_choice;
 
 // Whether every input has the output's shape. Then no coordinates are needed at all.
 uniform bool u_aligned;

@@ -2,6 +2,7 @@
 
 #include "math/compare.glsl"
 
+uniform int u_choice;
 uniform int u_width;
 uniform int u_spacing;
 

@@ -3,7 +3,10 @@
 // Interval arithmetic for float32 computations. Every bound in the reference is derived here from
 // the rounding of single operations; none is tuned to an engine.
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <limits>
 
@@ -20,15 +23,26 @@ constexpr double division_ulps = 2.5;
 /// What lockstep promises of any other function.
 constexpr double function_ulps = 16;
 
-/// The distance between floats near `value`.
-double ulp(double value);
-/// The same in another format.
-double spacing_at(double value, FloatFormat format);
+/// The largest power of two that is at most abs(value).
+inline double binade(double value) {
+  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & 0x7ff0000000000000);
+}
+/// The distance between the values of a format near `value`.
+inline double spacing_at(double value, FloatFormat format) {
+  return std::max(binade(value), smallest_normal(format)) * epsilon_of(format);
+}
+/// The same between floats.
+inline double ulp(double value) { return spacing_at(value, FloatFormat::float32); }
 
 /// The results that a correct engine may give for one element: a range, and special values.
 struct Allowed {
   /// Just this value.
-  Allowed(double exact) : value(exact) { include(exact); }
+  Allowed(double exact) : value(exact), low(exact), high(exact) {
+    if (std::isfinite(exact)) return;
+    low = infinity;
+    high = -infinity;
+    include(exact);
+  }
 
   /// For what cannot be told: every value, beside the true one.
   static Allowed anything(double value);
@@ -43,9 +57,15 @@ struct Allowed {
   /// Whether any finite result is allowed.
   bool has_range() const { return low <= high; }
   /// Whether an engine may give this.
-  bool accepts(double result) const;
+  bool accepts(double result) const {
+    if (std::isnan(result)) return nan;
+    if (std::isinf(result)) return result > 0 ? plus_infinity : minus_infinity;
+    return result >= low && result <= high;
+  }
   /// The furthest that a finite result may lie from `value`.
-  double radius() const;
+  double radius() const {
+    return has_range() && std::isfinite(value) ? std::max(high - value, value - low) : 0;
+  }
 
   /// Also allows `result`.
   void include(double result) {
@@ -68,8 +88,8 @@ struct Allowed {
 
   /// The true result.
   double value;
-  double low = infinity;
-  double high = -infinity;
+  double low;
+  double high;
   bool nan = false;
   bool plus_infinity = false;
   bool minus_infinity = false;

@@ -73,7 +73,8 @@ void for_each_index(const Index& sizes, auto visit) {
 /// The row-major position of an element.
 inline std::int64_t flat_index(const Index& at, const Index& sizes) {
   std::int64_t flat = 0;
-  for (int axis = 0; axis < sizes.rank(); ++axis) flat = flat * sizes[axis] + at[axis];
+  for (const std::int64_t* coordinate = at.begin(); const std::int64_t size : sizes)
+    flat = flat * size + *coordinate++;
   return flat;
 }
 
@@ -158,9 +159,11 @@ struct Operand {
   /// Its row-major position.
   std::int64_t place_for(const Index& index) const {
     std::int64_t flat = 0;
-    for (int axis = -rank(); axis < 0; ++axis) {
-      if (sizes[axis] != 1) flat = flat * sizes[axis] + index[axis];
-    }
+    // An axis beyond those of the index has size 1.
+    const int shared = std::min(rank(), index.rank());
+    const std::int64_t* coordinate = index.end() - shared;
+    for (const std::int64_t* size = sizes.end() - shared; size != sizes.end(); ++size, ++coordinate)
+      flat = flat * *size + (*size == 1 ? 0 : *coordinate);
     return flat;
   }
 

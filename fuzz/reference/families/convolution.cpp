@@ -59,9 +59,10 @@ Expected conv2d(const Operands& in, const Conv2dOptions& options) {
     const std::int64_t group = out.c / (w.sizes[3] / options.groups);
     Sum total;
     sliding.for_each_tap([&](std::int64_t i, std::int64_t j) {
+      std::optional<Pixel> source = sliding.source(out, i, j);
       for (std::int64_t c = 0; c < w.sizes[2]; ++c) {
-        const Pixel reader{out.n, out.h, out.w, group * w.sizes[2] + c};
-        add_tap(total, in[0], sliding.image, sliding, sliding.source(reader, i, j), w,
+        if (source) source->c = group * w.sizes[2] + c;
+        add_tap(total, in[0], sliding.image, sliding, source, w,
                 place_in_filter(w, i, j, c, out.c));
       }
     });

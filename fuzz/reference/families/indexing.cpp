@@ -157,9 +157,9 @@ std::vector<Allowed> ranked_values(const Line& line, bool largest) {
 
 auto top(std::vector<Allowed> (*ranked)(const Line&, bool), std::optional<DType> dtype = {}) {
   return [=](const Operands& in, const TopKOptions& options) -> Expected {
-    return {in[0].sizes.with(options.axis, options.k), dtype.value_or(in[0].dtype),
-            by_line(in[0], options.axis, options.axis,
-                    [=](const Line& line) { return ranked(line, options.largest); })};
+    return by_line(in[0], options.axis, in[0].sizes.with(options.axis, options.k),
+                   dtype.value_or(in[0].dtype),
+                   [=](const Line& line) { return ranked(line, options.largest); });
   };
 }
 

@@ -141,7 +141,16 @@ Proposal propose_slice(ShapeRng& draw) {
   SliceOptions options;
   SliceBounds steps;
   const bool stepped = draw.coin();
+  // Networks cut along one axis, and engines then leave the slice in its place if they can.
+  const std::int64_t only_axis =
+      draw.chance(0.4) ? draw.between(0, draw.between(0, std::max(x.shape.rank() - 1, 0))) : -1;
   for (const std::int64_t size : x.shape) {
+    if (only_axis >= 0 && only_axis != std::ssize(steps)) {
+      steps.emplace_back(1);
+      options.begin.emplace_back();
+      options.end.emplace_back();
+      continue;
+    }
     steps.emplace_back(stepped ? draw.pick({1, 1, 2, 3, -1, -1, -2, 100}) : 1);
     // Mostly a stretch with something in it.
     std::int64_t begin = draw.between(0, size / 2);

@@ -1,3 +1,4 @@
+#include "common/base/collect.h"
 #include "common/ops/axes.h"
 #include "fuzz/reference/families/glsl.h"
 
@@ -7,29 +8,34 @@ namespace {
 using LineResults = std::vector<Allowed>;
 
 struct Exponentials {
-  Exponentials(const Line& line, const Operands& in) : peak(folded(line, -infinity, larger)) {
+  /// `terms`, if given, gets each exponential.
+  Exponentials(const Line& line, const Operands& in, LineResults* terms = nullptr)
+      : peak(folded(line, -infinity, larger)) {
     Sum sum;
-    for (const Allowed& x : line) sum.add(terms.emplace_back(exponential(x - peak)));
+    for (const Allowed& x : line) {
+      const Allowed term = exponential(x - peak);
+      sum.add(term);
+      if (terms != nullptr) terms->push_back(term);
+    }
     total = sum.total(in.summing);
   }
 
   Allowed peak;
-  LineResults terms;
   Allowed total = 0;
 };
 
 LineResults softmax(const Line& line, const Operands& in) {
-  Exponentials pieces(line, in);
-  for (Allowed& term : pieces.terms) term = term / pieces.total;
-  return pieces.terms;
+  LineResults terms;
+  terms.reserve(line.size());
+  const Exponentials pieces(line, in, &terms);
+  for (Allowed& term : terms) term = term / pieces.total;
+  return terms;
 }
 
 LineResults log_softmax(const Line& line, const Operands& in) {
   const Exponentials pieces(line, in);
   const Allowed log_of_total = logarithm(pieces.total);
-  LineResults results;
-  for (const Allowed& x : line) results.push_back(x - pieces.peak - log_of_total);
-  return results;
+  return collect<Allowed>(line, [&](const Allowed& x) { return x - pieces.peak - log_of_total; });
 }
 
 Proposal propose_softmax(ShapeRng& draw) {
@@ -39,9 +45,8 @@ Proposal propose_softmax(ShapeRng& draw) {
 
 OpEntry along_axis(const char* bound, LineResults (*function)(const Line&, const Operands&)) {
   const auto reference = [=](const Operands& in, const SoftmaxOptions& options) -> Expected {
-    return {in[0].sizes, DType::float32,
-            by_line(in[0], options.axis, options.axis,
-                    [=, &in](const Line& line) { return function(line, in); })};
+    return by_line(in[0], options.axis, in[0].sizes, DType::float32,
+                   [=, &in](const Line& line) { return function(line, in); });
   };
   return {.bound = bound,
           .reference = reference,
@@ -68,38 +73,72 @@ Allowed scaled_and_shifted(Allowed value, const Operands& in, int first, const I
 }
 
 Expected batch_norm(const Operands& in, const BatchNormOptions& options) {
-  return {in[0].sizes, DType::float32, [=, &in](const Index& at) {
-            const Allowed distance = in[0](at) - in[1](at);
-            return scaled_and_shifted(distance * inverse_deviation(in[2](at), options.epsilon), in,
-                                      3, at);
+  const Operand& variance = in[2];
+  // Mostly, many elements share each factor.
+  std::vector<Allowed> factors;
+  if (8 * variance.values.size() <= in[0].values.size()) {
+    for (std::int64_t i = 0; i < std::ssize(variance.values); ++i)
+      factors.push_back(inverse_deviation(variance[i], options.epsilon));
+  }
+  return {in[0].sizes, DType::float32, [=, &in, &variance](const Index& at) {
+            const Allowed factor = factors.empty()
+                                       ? inverse_deviation(variance(at), options.epsilon)
+                                       : factors.at(variance.place_for(at));
+            return scaled_and_shifted((in[0](at) - in[1](at)) * factor, in, 3, at);
           }};
 }
 
 /// By Welford's method, which rounds the mean so far at each element, even among whole numbers.
 Allowed running_mean(const Line& line, const Allowed& mean, const Summing& summing) {
+  double low = 0;
+  double high = 0;
   double magnitude = 0;
-  for (const Allowed& x : line) magnitude += std::abs(x.value);
-  const double roundings = 1 + 3 / static_cast<double>(line.size());
-  return Allowed(mean.value).widened(0, roundings * epsilon_of(summing.accumulator) * magnitude);
+  for (const Allowed& x : line) {
+    if (!x.has_range()) return mean.value;
+    low += x.low;
+    high += x.high;
+    magnitude += std::max(-x.low, x.high);
+  }
+  const auto count = static_cast<double>(line.size());
+  Allowed unrounded = low / count;
+  unrounded.include(high / count);
+  return unrounded.widened(0, (1 + 3 / count) * epsilon_of(summing.accumulator) * magnitude);
+}
+
+/// What standardises one line.
+struct Moments {
+  std::int64_t line = -1;
+  Allowed mean = 0;
+  Allowed factor = 0;
+};
+
+Moments moments_of(std::int64_t number, const Line& line, const Operands& in, double added) {
+  const auto count = static_cast<double>(line.size());
+  Sum total;
+  total.add_all(line);
+  Allowed mean = total.mean(count, in.summing);
+  if (count > 1 && in.summing.depth == infinity) mean.include(running_mean(line, mean, in.summing));
+  Sum squares;
+  for (const Allowed& x : line) squares.add(squared(x - mean));
+  return {number, mean, inverse_deviation(squares.mean(count, in.summing), added)};
 }
 
 Expected layer_norm(const Operands& in, const LayerNormOptions& options) {
-  const auto standardised = by_line(in[0], options.axis, -1, [=, &in](const Line& line) {
-    const auto count = static_cast<double>(line.size());
-    Sum total;
-    total.add_all(line);
-    Allowed mean = total.mean(count, in.summing);
-    if (count > 1 && in.summing.depth == infinity)
-      mean.include(running_mean(line, mean, in.summing));
-    LineResults distances;
-    Sum squares;
-    for (const Allowed& x : line) squares.add(squared(distances.emplace_back(x - mean)));
-    const Allowed factor = inverse_deviation(squares.mean(count, in.summing), options.epsilon);
-    for (Allowed& distance : distances) distance = distance * factor;
-    return distances;
-  });
-  return {in[0].sizes, DType::float32,
-          [=, &in](const Index& at) { return scaled_and_shifted(standardised(at), in, 1, at); }};
+  const Operand& x = in[0];
+  const int first = static_cast<int>(options.axis < 0 ? options.axis + x.rank() : options.axis);
+  Index span = x.sizes;
+  for (int axis = 0; axis < first; ++axis) span[axis] = 1;
+  return {x.sizes, DType::float32,
+          [=, &in, &x, lines = Lines(x, span), length = span.product(),
+           now = Moments()](const Index& at) mutable {
+            const std::int64_t flat = flat_index(at, x.sizes);
+            if (now.line != flat / length) {
+              Index start = at;
+              for (int axis = first; axis < x.rank(); ++axis) start[axis] = 0;
+              now = moments_of(flat / length, lines.from(start), in, options.epsilon);
+            }
+            return scaled_and_shifted((x[flat] - now.mean) * now.factor, in, 1, at);
+          }};
 }
 
 /// In GLSL, as x * factor - mean * factor, with the scale in the factor.

@@ -179,7 +179,7 @@ Expected cumsum(const Operands& in, const CumsumOptions& options) {
     }
     return sums;
   };
-  return {in[0].sizes, in[0].dtype, by_line(in[0], options.axis, options.axis, running_sums)};
+  return by_line(in[0], options.axis, in[0].sizes, in[0].dtype, running_sums);
 }
 
 Proposal propose_cumsum(ShapeRng& draw) {
