@@ -52,7 +52,7 @@ add_test(NAME fuzz COMMAND lockstep fuzz --seed 1 --cases 1000)
 add_test(NAME fuzz.short COMMAND lockstep fuzz --seed 11 --cases 200)
 lockstep_quick_test(fuzz.short lockstep)
 add_test(NAME fuzz.onnx COMMAND lockstep fuzz --seed 6 --cases 1000 --engines cpu --filter [A-Z]*)
-add_test(NAME fuzz.compiled COMMAND lockstep fuzz --seed 7 --cases 15 --set compile=true)
+add_test(NAME fuzz.compiled COMMAND lockstep fuzz --seed 7 --cases 50 --set compile=true)
 add_test(NAME fuzz.passes COMMAND lockstep fuzz --seed 8 --cases 290 --engines cpu --set compile=true)
 add_test(NAME fuzz.baked
   COMMAND lockstep fuzz --seed 4 --cases 60 --set bake_work=0 --set tile_work=0)
