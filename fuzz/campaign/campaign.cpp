@@ -8,7 +8,7 @@
 namespace lockstep::fuzz {
 namespace {
 
-constexpr std::size_t batch_size = 400;
+constexpr std::int64_t largest_batch = 400;
 /// A finding that does not recur alone may need what came before it.
 constexpr std::ptrdiff_t cases_of_history = 4096;
 /// For overtime: what compiling must leave room for, and how long to wait for a new op or path.
@@ -380,10 +380,11 @@ class Campaign {
     if (is_late() || causes_.are_enough()) return {};
     std::vector<std::int64_t> indices = std::exchange(returned_, {});
     std::ranges::sort(indices);
-    for (; indices.size() < batch_size && next_ < campaign_.cases.value_or(INT64_MAX);
-         next_ += campaign_.shard.count) {
+    const std::int64_t end = campaign_.cases.value_or(INT64_MAX);
+    // A short campaign still has work for several workers.
+    const auto size = std::clamp<std::int64_t>(end / campaign_.shard.count / 8, 1, largest_batch);
+    for (; std::ssize(indices) < size && next_ < end; next_ += campaign_.shard.count)
       indices.push_back(next_);
-    }
     return indices;
   }
 
