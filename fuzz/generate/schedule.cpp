@@ -42,6 +42,7 @@ bool is_usable(const Case& example, const GeneratorConfig& config, std::int64_t 
 
 std::vector<Slot> opening_of(const GeneratorConfig& config) {
   std::vector<Slot> slots;
+  slots.reserve(config.targets.size() + config.examples.size());
   for (const std::string& op : config.targets) slots.push_back({.aim = &config.ops->at(op)});
   std::vector<Threshold> thresholds;
   std::int64_t most_elements = Shape::max_size;
