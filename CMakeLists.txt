@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(lockstep VERSION 0.2.0 LANGUAGES CXX
+project(lockstep VERSION 0.3.0 LANGUAGES CXX
   DESCRIPTION "Tensor engines on OpenGL ES 3 and Eigen, and a differential fuzzer for them")
 
 include(CMakeDependentOption)
@@ -42,6 +42,7 @@ option(LOCKSTEP_INSTALL "Add the rules to install and package" ${PROJECT_IS_TOP_
 option(LOCKSTEP_NATIVE "Build the CPU engine for this machine alone" OFF)
 option(LOCKSTEP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(LOCKSTEP_LIBFUZZER "Link the file readers with libFuzzer; needs Clang" OFF)
+set(LOCKSTEP_LICENCES "" CACHE PATH "The licences of the libraries that are linked statically")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -30,13 +30,20 @@ configure_file(cmake/lockstepConfig.cmake.in lockstepConfig.cmake @ONLY)
 write_basic_package_version_file(lockstepConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/lockstepConfig.cmake
   ${PROJECT_BINARY_DIR}/lockstepConfigVersion.cmake DESTINATION ${config_folder})
-install(FILES LICENSE README.md TYPE DOC)
+
+# The component `command` is what a release's archive holds.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME command)
+install(FILES LICENSE README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
+if(LOCKSTEP_LICENCES)
+  install(DIRECTORY ${LOCKSTEP_LICENCES}/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences)
+endif()
 
 if(LOCKSTEP_PROGRAM)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_target_properties(lockstep PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
   install(TARGETS lockstep)
+  install(PROGRAMS tools/lab TYPE BIN RENAME lockstep-lab)
   install(DIRECTORY cases/qualification cases/baselines DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep)
   install(DIRECTORY tools/adapters cases/known DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep
     USE_SOURCE_PERMISSIONS PATTERN node_modules EXCLUDE PATTERN __pycache__ EXCLUDE)

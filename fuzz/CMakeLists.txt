@@ -15,6 +15,7 @@ lockstep_unit(lockstep_harness elements OPTIMISE -O2 FOLDERS check/compare.cpp c
 lockstep_unit(lockstep_harness samples OPTIMISE -O3 FOLDERS reference/noise.cpp check/group_sums.cpp)
 lockstep_unit(lockstep_harness records OPTIMISE -Og FOLDERS case/case_files.cpp case/case_json.cpp shrink backends/adapter record report library)
 lockstep_unit(lockstep_harness fused OPTIMISE -O1 FOLDERS fused)
+target_compile_definitions(lockstep_harness PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lockstep_harness PUBLIC lockstep::common rapidcheck PRIVATE Threads::Threads)
 
 if(NOT LOCKSTEP_PROGRAM)

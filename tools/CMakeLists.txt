@@ -2,16 +2,15 @@ lockstep_embed(examples path_examples.inc ${PROJECT_SOURCE_DIR}/cases/paths json
 add_executable(lockstep ${examples}
   bench/measure.cpp bench/workloads.cpp
   cli/accuracy.cpp cli/bench.cpp cli/checking.cpp cli/diff_models.cpp cli/driver_probe.cpp
-  cli/engines.cpp
-  cli/fuzzing.cpp cli/listing.cpp cli/main.cpp cli/model_inputs.cpp cli/models.cpp
-  cli/model_cases.cpp cli/output.cpp cli/output_files.cpp cli/precision.cpp cli/run.cpp
-  cli/whole_models.cpp cli/worker_commands.cpp)
+  cli/engines.cpp cli/fuzzing.cpp cli/joining.cpp
+  cli/listing.cpp cli/main.cpp cli/model_inputs.cpp cli/models.cpp
+  cli/model_cases.cpp cli/output.cpp cli/output_files.cpp cli/precision.cpp cli/qualify.cpp
+  cli/run.cpp cli/whole_models.cpp cli/worker_commands.cpp)
 lockstep_configure(lockstep)
 target_include_directories(lockstep PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(lockstep PRIVATE
   lockstep::cpu lockstep::gl lockstep::onnx lockstep_campaigns CLI11::CLI11)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 # The commands spend their time in the libraries.
 lockstep_unit(lockstep commands OPTIMISE -Og FOLDERS .)
 

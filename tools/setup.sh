@@ -13,6 +13,11 @@ build_packages=(
 # shellcheck disable=SC2034
 python_packages=(python3-dev pybind11-dev)
 
+refuse() {
+  echo "lockstep: $*" >&2
+  exit 2
+}
+
 # Without dpkg, a package is recognised by a program or header that it provides.
 is_installed() {
   if command -v dpkg-query >/dev/null; then
@@ -38,6 +43,10 @@ is_installed() {
     libjpeg-dev) has_header jpeglib.h ;;
     libpng-dev) has_header png.h ;;
     libzip-dev) has_header zip.h ;;
+    openssh-client) command -v ssh >/dev/null ;;
+    dropbear-bin) command -v dropbearkey >/dev/null ;;
+    libnss-wrapper) compgen -G '/usr/lib*/libnss_wrapper.so' >/dev/null ;;
+    procps) command -v pkill >/dev/null ;;
     libonnx-testdata) [[ -d /usr/share/libonnx-testdata ]] ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;

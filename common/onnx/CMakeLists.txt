@@ -16,4 +16,4 @@ target_compile_definitions(lockstep_onnx PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)
 target_compile_options(lockstep_onnx PRIVATE -Og)
 lockstep_unit(lockstep_onnx all FOLDERS .)
 target_link_libraries(lockstep_onnx PUBLIC lockstep::common lockstep::cpu
-  PRIVATE onnx_proto protobuf exif jpeg png zip)
+  PRIVATE onnx_proto protobuf exif jpeg png zip z)

@@ -95,22 +95,28 @@ std::vector<Threshold> Settings::thresholds() const {
 }
 
 std::vector<Variation> Settings::variations() const {
+  const std::vector<std::string> products{"matmul"};
+  const std::vector<std::string> convolutions{"conv2d"};
   return {{"poison", {true}, 0.5, true},
           {"stage", device.has_compute ? List{"fragment", "compute"} : List{"fragment"}, 0.3},
           {"storage", {"f16"}, 0.1},
           {"max_texture_size", {4, 8, 11, 16, 32}},
-          {"matmul_threshold", {0, 1, 2, 3, 4, 7, 8}, 0.3},
+          {"matmul_threshold", {0, 1, 2, 3, 4, 7, 8}, 0.3, false, products},
           {"loop_budget", {2, 3, 4, 7}, 0.2},
           {"work_budget", {16, 100, 1000}, 0.05, true},
           {"reduce_window", {2, 3, 4}, 0.2},
           {"pool_bytes", {0, 256}, 0.05, true},
           {"reshape_path", {"repack"}, 0.05},
-          {"matmul_path", {"packed", "vector", "tiled"}, 0.2},
+          {"matmul_path", {"packed", "vector", "tiled"}, 0.2, false, products},
           {"tile_work", {0, 100}, 0.15},
           {"panel_columns", {2, 4, 8}, 0.3},
           // Each baked draw costs as much as a hundred cases.
           {"bake_work", {0}, 0.0001},
-          {"conv_path", {"pointwise", "pointwise_odd", "im2col", "direct", "tiled"}, 0.3}};
+          {"conv_path",
+           {"pointwise", "pointwise_odd", "im2col", "direct", "tiled"},
+           0.3,
+           false,
+           convolutions}};
 }
 
 }  // namespace gl

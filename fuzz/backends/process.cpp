@@ -117,6 +117,10 @@ bool Process::has_ended() const noexcept {
   return ending.si_pid != 0;
 }
 
+void Process::interrupt() const {
+  if (id_ != 0) kill(id_, SIGINT);
+}
+
 std::string Process::end(std::chrono::milliseconds grace) noexcept {
   if (id_ == 0) return "";
   channel_.reset();

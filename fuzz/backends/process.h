@@ -77,6 +77,8 @@ class Process {
 
   Channel& channel() { return *channel_; }
   bool has_ended() const noexcept;
+  /// As Ctrl-C would.
+  void interrupt() const;
   /// Closes the channel, kills it if it has not left within `grace`, and says how it ended:
   /// `Segmentation fault`, `exit status 1`.
   std::string end(std::chrono::milliseconds grace = std::chrono::milliseconds(200)) noexcept;

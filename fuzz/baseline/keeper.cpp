@@ -110,7 +110,7 @@ void BaselineKeeper::settle(Record& record, const KnownFaults& known,
                             ": the baseline has none of the cases that passed");
   // Where every case has a known failure, there is nothing to hold against a baseline.
   if (passed_in(record) + comparison.count(Kind::uncompared) > 0) {
-    record.baseline_gaps =
+    record.other_gaps =
         comparison.gaps("review the changes listed above, and record them with --update-baseline");
   }
   for (const Change& change : record.changes) {

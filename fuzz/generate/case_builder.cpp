@@ -5,6 +5,8 @@ namespace {
 
 /// The share of cases that keep only their final results, as applications do.
 constexpr double hiding_share = 0.1;
+/// The share of cases that start with an op that their settings matter to, if there is one.
+constexpr double aimed_share = 0.35;
 
 /// Nothing, if the call is invalid.
 std::optional<TensorSpec> result_of(const Op& op, const OperandSpecs& operands,
@@ -36,7 +38,11 @@ Case CaseBuilder::build(const Slot& slot) {
   const bool invalid = promised_.refuses_invalid && draw_.chance(0.02);
   if (invalid) --length_;
 
-  if (const auto* op = std::get_if<const Op*>(&slot.aim)) add_call(**op);
+  if (const auto* op = std::get_if<const Op*>(&slot.aim)) {
+    add_call(**op);
+  } else if (room() > 0 && !affected_ops_.empty() && draw_.chance(aimed_share)) {
+    add_call(config_.ops->at(draw_.pick(affected_ops_)));
+  }
   while (room() > 0) {
     switch (calls_.empty() ? 0 : draw_.weighted({64, 18, 6, 12})) {
       case 0: add_call(pick_op()); break;
@@ -72,8 +78,12 @@ void CaseBuilder::choose_settings(std::optional<Scale> scale) {
         const bool is_free = is_pooled && (!engine.builds_programs || variation.keeps_programs);
         // Tiny limits and budgets would refuse a large case, or spread it over a million draws.
         if (is_free == of_design || (is_large && variation.values.front().is<double>())) continue;
-        if (rng.chance(variation.share) && case_.settings.find(variation.setting) == nullptr)
-          case_.settings.set(variation.setting, rng.pick(variation.values));
+        if (!rng.chance(variation.share) || case_.settings.find(variation.setting) != nullptr)
+          continue;
+        case_.settings.set(variation.setting, rng.pick(variation.values));
+        std::ranges::copy_if(variation.ops, std::back_inserter(affected_ops_), [&](const auto& op) {
+          return std::ranges::count(config_.targets, op) > 0;
+        });
       }
     }
   };

@@ -100,6 +100,8 @@ class CaseBuilder {
   int length_ = 1;
   ValueMode mode_ = ValueMode::integers;
   std::vector<Threshold> thresholds_;
+  /// The ops under test that the case's varied settings matter to.
+  std::vector<std::string> affected_ops_;
   /// What every engine promises, so that no time goes on what would not be checked.
   Promises promised_;
   /// What this case can afford.

@@ -29,14 +29,16 @@ bool CaseBuilder::add_long_call() {
   std::erase_if(far,
                 [](const Threshold& threshold) { return threshold.size <= usual_max_elements; });
   if (far.empty()) return false;
-  Threshold chosen = draw_.pick(far);
+  // A loop that is well past the farthest limit is past all the others too.
+  const bool past_all = draw_.chance(0.4);
+  Threshold chosen = past_all ? std::ranges::max(far, {}, &Threshold::size) : draw_.pick(far);
   // A limit that is passed by one step may lose so little that it does not show.
-  if (draw_.coin()) chosen.size += draw_.between(2, chosen.size);
+  if (past_all || draw_.coin()) chosen.size += draw_.between(2, chosen.size);
   draw_.aim_at({chosen});
   limit_to(3 * chosen.size + 3, 4 * chosen.size);
 
-  // Half of them want a long loop, and not just a long axis.
-  const bool long_loop = draw_.coin();
+  // The others need only a long axis.
+  const bool long_loop = past_all || draw_.chance(0.3);
   for (int attempt = 0; attempt < large_attempts; ++attempt) {
     const std::optional<Call> call = draw_call(pick_op(), std::nullopt);
     const auto is_long = [&](const std::optional<TensorSpec>& operand) {

@@ -90,6 +90,8 @@ struct Gap {
   std::string text;
   /// Whether it leaves the run with no evidence at all. `--allow-unproven` accepts only the others.
   bool is_total = false;
+
+  LOCKSTEP_FIELDS(text, is_total)
 };
 
 }  // namespace lockstep::fuzz

@@ -126,7 +126,7 @@ std::string no_pass_text(const std::vector<Gap>& gaps, Proof proof) {
 std::vector<Gap> Record::gaps() const {
   Gaps all;
   add_case_gaps(*this, all);
-  all.insert(all.end(), baseline_gaps.begin(), baseline_gaps.end());
+  all.insert(all.end(), other_gaps.begin(), other_gaps.end());
   for (const Verdict& verdict : verdicts) add_model_gaps(verdict, all);
   for (const EngineSummary& engine : engines) {
     if (plan) add_op_gaps(*this, engine, all);

@@ -23,35 +23,9 @@ Value coverage_json(const Record& record, const EngineSummary& engine) {
   return json;
 }
 
-void add_engines(std::vector<EngineSummary>& engines, const std::vector<EngineSummary>& more) {
-  require(std::ranges::equal(engines, more, {}, &EngineSummary::name, &EngineSummary::name),
-          "the reports are of different engines");
-  for (std::size_t i = 0; i < engines.size(); ++i) {
-    if (engines[i].device.find(more[i].device) == std::string::npos)
-      engines[i].device += "; " + more[i].device;
-  }
-}
-
-void add_cause(std::vector<Finding>& causes, const Finding& finding) {
-  const auto same = std::ranges::find_if(causes, [&](const Finding& earlier) {
-    return earlier.explains(finding) || finding.explains(earlier);
-  });
-  if (same == causes.end()) return causes.push_back(finding);
-  same->absorb(finding);
-  std::erase_if(same->paths, [&](const std::string& path) { return !finding.took_all({path}); });
-}
-
-/// Each shard has a copy of the same entry, which must not grow by being merged with itself.
-void add_accepted(std::vector<Finding>& accepted, const Finding& finding) {
-  const auto same = std::ranges::find_if(accepted, [&](const Finding& earlier) {
-    return earlier.name == finding.name && earlier.same_fault(finding) &&
-           earlier.message == finding.message;
-  });
-  if (same == accepted.end()) return accepted.push_back(finding);
-  same->count += finding.count;
-}
-
 }  // namespace
+
+std::string lockstep_version() { return LOCKSTEP_VERSION; }
 
 std::vector<std::string> Coverage::never_reached() const {
   std::vector<std::string> names;
@@ -95,8 +69,9 @@ Value record_to_json(const Record& record) {
                      {"statistical", total_of(tally.statistical)},
                      {"unproven", total_of(tally.unproven)},
                      {"seconds", std::round(record.seconds * 1000) / 1000}};
-  Dict json = Dict{{"lockstep_report", report_format}, {"summary", summary}}.overlaid(
-      encode(record).as_dict());
+  Dict json =
+      Dict{{"lockstep_report", report_format}, {"version", ""}, {"summary", summary}}.overlaid(
+          encode(record).as_dict());
   json.set("unchecked", collect<Value>(record.gaps(), &Gap::text));
   json.set("warnings", encode(record.warnings()));
   Dict coverage;
@@ -111,47 +86,13 @@ Record record_from_json(const Value& json) {
   const Dict& contents = json.as_dict();
   // Its other members are derived from these, or are a command's own.
   auto record = parse_fields<Record>(contents);
+  if (contents.find("version") == nullptr) record.version = "";
   record.seconds = contents.at("summary").as_dict().at("seconds").as_number();
   return record;
 }
 
 Record load_record(const std::string& path) {
   return within(printable(path), [&] { return record_from_json(parse_json(read_text(path))); });
-}
-
-Record merge_records(const std::vector<Record>& records) {
-  require(!records.empty(), "there is no report to merge");
-  Record all{.engines = records[0].engines,
-             .plan = records[0].plan,
-             .has_named_ops = records[0].has_named_ops,
-             .now_passing = records[0].now_passing};
-  for (const Record& record : records) {
-    require(record.plan && !record.shards.empty(), "a report is not that of a campaign");
-    require(record.plan == all.plan, "the reports differ in their seed, ops or settings");
-    for (const Shard& shard : record.shards) {
-      require(shard.count == records[0].shards[0].count,
-              "the reports split the campaign differently");
-      require(std::ranges::count(all.shards, shard) == 0, "shard {}/{} is there twice", shard.index,
-              shard.count);
-      all.shards.push_back(shard);
-    }
-    add_engines(all.engines, record.engines);
-    all.seconds = std::max(all.seconds, record.seconds);
-    all.interrupted |= record.interrupted;
-    all.terminated |= record.terminated;
-    all.tally += record.tally;
-    all.errors.insert(all.errors.end(), record.errors.begin(), record.errors.end());
-    for (const Finding& finding : record.accepted) add_accepted(all.accepted, finding);
-    std::erase_if(all.now_passing, [&](const std::string& entry) {
-      return std::ranges::count(record.now_passing, entry) == 0;
-    });
-    for (const Finding& finding : record.findings) add_cause(all.findings, finding);
-  }
-  if (std::ssize(all.shards) < all.shards[0].count) {
-    all.errors.push_back(
-        fmt::format("only {} of the {} shards are there", all.shards.size(), all.shards[0].count));
-  }
-  return all;
 }
 
 }  // namespace lockstep::fuzz

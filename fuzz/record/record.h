@@ -5,6 +5,9 @@
 
 namespace lockstep::fuzz {
 
+/// Such as `1.2.3`.
+std::string lockstep_version();
+
 /// What a record keeps of an engine: who it is, and what a campaign could reach in it.
 struct EngineSummary {
   std::string name;
@@ -60,6 +63,10 @@ enum class Proof : std::uint8_t {
 
 enum class Outcome : std::uint8_t { passed, failed, inconclusive };
 
+constexpr std::array<std::string_view, 3> enum_names(Outcome /*tag*/) {
+  return {"passed", "failed", "inconclusive"};
+}
+
 /// `not a pass: ...`, as one line, for the gaps that `proof` does not waive. Empty if there is
 /// none.
 std::string no_pass_text(const std::vector<Gap>& gaps, Proof proof);
@@ -86,13 +93,16 @@ struct Record {
   /// Findings that the user has accepted, and entries of that list which no longer have any.
   std::vector<Finding> accepted;
   std::vector<std::string> now_passing;
-  /// These four are not for a campaign.
+  /// These three are not for a campaign.
   std::vector<Verdict> verdicts;
   Baseline measured;
   Changes changes;
-  std::vector<Gap> baseline_gaps;
+  /// What could not be checked, where the rest of the record does not tell, as with a baseline.
+  std::vector<Gap> other_gaps;
   /// Faults of input files, and whatever else kept the run from doing its work.
   std::vector<std::string> errors;
+  /// Of the lockstep that ran it. It is empty for one before 0.3.0.
+  std::string version = lockstep_version();
 
   Outcome outcome() const;
   bool held() const { return outcome() == Outcome::passed; }
@@ -119,6 +129,8 @@ struct Record {
     field("tally", self.tally, required);
     field("outcomes", self.verdicts);
     field("measured", self.measured);
+    field("other_gaps", self.other_gaps);
+    field("version", self.version);
   }
 };
 
@@ -140,9 +152,5 @@ Value record_to_json(const Record& record);
 Record record_from_json(const Value& json);
 /// Throws FileError or InvalidArgument, with the path.
 Record load_record(const std::string& path);
-
-/// Joins the shards of one campaign. Throws InvalidArgument for reports of different campaigns, or
-/// a shard that is there twice. A shard that is missing is an error in the result.
-Record merge_records(const std::vector<Record>& records);
 
 }  // namespace lockstep::fuzz

@@ -1,7 +1,6 @@
 #include "common/base/text.h"
 #include "common/formats/json.h"
-#include "fuzz/report/html_parts.h"
-#include "fuzz/report/render.h"
+#include "fuzz/report/record_sections.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -32,38 +31,14 @@ std::string summary_of(const Record& record) {
     if (!verdict.unproven.empty())
       facts += labelled("", verdict.name + ": " + unproven_text(verdict));
   }
-  const Outcome outcome = record.outcome();
   return tag("h1", std::string(record.plan ? "lockstep fuzz: " : "lockstep check: ") +
-                       (outcome == Outcome::passed   ? tag("span", "passed", "good")
-                        : outcome == Outcome::failed ? tag("span", "failed", "bad")
-                                                     : tag("span", "inconclusive", "missing"))) +
+                       outcome_html(record.outcome())) +
          tag("div",
              count(tally.passed, "passed", "good") + count(tally.failed, "failed", "bad") +
                  count(tally.skipped, "skipped", "missing") +
                  count(tally.known, "known", "missing"),
              "counts") +
          tag("table", facts);
-}
-
-std::string failures_html(const Record& record) {
-  std::string html;
-  for (const Finding& finding : record.findings) {
-    if (finding.kind == Fault::drift) continue;
-    const auto engine = std::ranges::find(record.engines, finding.engine, &EngineSummary::name);
-    const bool packed = engine != record.engines.end() && engine->packed;
-    const std::string facts =
-        labelled(name_of(finding.kind), finding.message) + labelled("pattern", finding.pattern) +
-        labelled("needs", settings_text(finding.needs.value_or(Dict()))) +
-        labelled("compiled", passes_text(finding)) + labelled("note", finding.note) +
-        labelled("also in", join(finding.other_ops)) + labelled("replay", finding.replay, "code");
-    html += tag("article",
-                tag("h3", escaped(finding.name)) + tag("p", escaped(headline(finding))) +
-                    tag("table", facts) +
-                    (finding.snippet.empty() ? "" : tag("pre", escaped_lines(finding.snippet))) +
-                    (finding.heat_map ? heat_map_html(*finding.heat_map, packed) : "") +
-                    (finding.histogram ? histogram_html(*finding.histogram) : ""));
-  }
-  return html;
 }
 
 std::string changes_of(const Record& record) {
@@ -131,7 +106,35 @@ std::string layers_html(const Record& record) {
   return html;
 }
 
-std::string errors_of(const Record& record) {
+}  // namespace
+
+std::string outcome_html(Outcome outcome) {
+  constexpr std::array styles{"good", "bad", "missing"};
+  return tag("span", std::string(name_of(outcome)), styles.at(static_cast<int>(outcome)));
+}
+
+std::string failures_html(const Record& record) {
+  std::string html;
+  for (const Finding& finding : record.findings) {
+    if (finding.kind == Fault::drift) continue;
+    const auto engine = std::ranges::find(record.engines, finding.engine, &EngineSummary::name);
+    const bool packed = engine != record.engines.end() && engine->packed;
+    const std::string facts =
+        labelled(name_of(finding.kind), finding.message) + labelled("pattern", finding.pattern) +
+        labelled("needs", settings_text(finding.needs.value_or(Dict()))) +
+        labelled("compiled", passes_text(finding)) + labelled("note", finding.note) +
+        labelled("also in", join(finding.other_ops)) + labelled("replay", finding.replay, "code");
+    html += tag("article",
+                tag("h3", escaped(finding.name)) + tag("p", escaped(headline(finding))) +
+                    tag("table", facts) +
+                    (finding.snippet.empty() ? "" : tag("pre", escaped_lines(finding.snippet))) +
+                    (finding.heat_map ? heat_map_html(*finding.heat_map, packed) : "") +
+                    (finding.histogram ? histogram_html(*finding.histogram) : ""));
+  }
+  return html;
+}
+
+std::string errors_html(const Record& record) {
   ByName<double> worst;
   std::string head = tag("th", "op");
   for (const EngineSummary& engine : record.engines) {
@@ -184,14 +187,12 @@ std::string coverage_html(const Record& record) {
   return html;
 }
 
-}  // namespace
-
 std::string html_page(const Record& record) {
   return page(summary_of(record) + section("Failures", failures_html(record)) +
               section("Drift and other changes", changes_of(record), "table") +
               section("Remarks", remarks_of(record), "table") +
               section("Layers", layers_html(record)) +
-              section("Error against bound", errors_of(record)) +
+              section("Error against bound", errors_html(record)) +
               section("Coverage", coverage_html(record)));
 }
 

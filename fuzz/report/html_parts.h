@@ -49,6 +49,8 @@ svg .series { fill: none; stroke-width: 2; stroke-linecap: round; stroke-linejoi
 .bar div { height: 100%; background: var(--bar); }
 .chip { display: inline-block; background: var(--card); border-radius: 4px; padding: 0 .5em;
   margin: .12em 0; font-size: .9em; }
+.wide { overflow-x: auto; }
+footer { margin-top: 3em; }
 summary { cursor: pointer; }
 )css";
 
@@ -85,7 +87,7 @@ inline std::string page(const std::string& html) {
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>lockstep report</title>
 )" + tag("style", std::string(html_style)) +
-         html + "</html>\n";
+         html + tag("footer", "lockstep " + lockstep_version(), "faint") + "</html>\n";
 }
 
 }  // namespace lockstep::fuzz

@@ -40,9 +40,10 @@ class Suite {
         fmt::format(R"(name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}")",
                     name, tests_, failures_, errors_, skipped_, seconds);
     return fmt::format(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n<testsuite {0}>\n{1}"
-        "</testsuite>\n</testsuites>\n",
-        totals, cases_);
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n<testsuite {0}>\n"
+        "<properties><property name=\"lockstep.version\" value=\"{2}\"/></properties>\n"
+        "{1}</testsuite>\n</testsuites>\n",
+        totals, cases_, lockstep_version());
   }
 
  private:

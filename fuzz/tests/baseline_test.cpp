@@ -75,7 +75,7 @@ TEST_F(Keeper, LetsNoImprovementHideALaterStepsDrift) {
   }));
   EXPECT_THAT(changes_in(record),
               testing::IsSupersetOf({"improved one exp", "uncompared one log"}));
-  EXPECT_THAT(record.baseline_gaps, testing::Not(IsEmpty()));
+  EXPECT_THAT(record.other_gaps, testing::Not(IsEmpty()));
 }
 
 TEST(Drift, FromNoErrorIsNotPassedOverWhenTheRevisionChanges) {

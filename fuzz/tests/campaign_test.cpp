@@ -1,4 +1,5 @@
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/record/merge.h"
 
 #include <thread>
 
@@ -46,6 +47,12 @@ class Campaigns : public testing::Test {
 
   TemporaryFolder folder;
 };
+
+Record merged_from(const std::vector<Record>& shards) {
+  ShardMerger merger;
+  for (const Record& shard : shards) merger.add(shard);
+  return merger.result();
+}
 
 TEST_F(Campaigns, WriteOneShrunkCaseForAFaultThatRecurs) {
   const RunOptions faulty = in_process(spoiling({"relu"}));
@@ -102,15 +109,32 @@ TEST_F(Campaigns, CountTheSameWhateverTheJobsAndShards) {
     shards.push_back(load_record(folder.write(
         "report.txt", pretty_json(record_to_json(run_campaign(campaign, in_process(fault)))))));
   }
-  const Record merged = merge_records(shards);
+  const Record merged = merged_from(shards);
   EXPECT_EQ(encode(merged.tally), encode(whole.tally));
   ASSERT_EQ(merged.findings.size(), 1);
   EXPECT_EQ(merged.findings[0].count, whole.findings.at(0).count);
 
-  EXPECT_THAT(merge_records({shards[0]}).errors, ElementsAre("only 1 of the 3 shards are there"));
-  EXPECT_THAT(message_of([&] { merge_records({shards[1], shards[1]}); }), HasSubstr("twice"));
+  EXPECT_THAT(merged_from({shards[0]}).errors,
+              ElementsAre("only 1 of the 3 shards are there; the first that is missing is 1"));
+  EXPECT_THAT(message_of([&] { merged_from({shards[1], shards[1]}); }), HasSubstr("twice"));
+  shards[2].version = "0.1.0";
+  EXPECT_THAT(message_of([&] { merged_from(shards); }), HasSubstr("different versions"));
   shards[1].plan->seed = 2;
-  EXPECT_THAT(message_of([&] { merge_records(shards); }), HasSubstr("differ in their seed"));
+  EXPECT_THAT(message_of([&] { merged_from(shards); }), HasSubstr("differ in their seed"));
+}
+
+TEST(Shards, ThatMeetOneFaultInDifferentOpsGiveOneFinding) {
+  const auto shard = [](std::int64_t index, const std::string& op,
+                        const Names& other_ops) -> Record {
+    return {.plan = Plan(),
+            .shards = {{index, 4}},
+            .findings = {{.engine = "gl", .op = op, .paths = {"reduce"}, .other_ops = other_ops}}};
+  };
+  const Record all = merged_from(
+      {shard(0, "sum", {}), shard(1, "max", {}), shard(2, "min", {}), shard(3, "max", {"sum"})});
+  ASSERT_EQ(all.findings.size(), 2);
+  EXPECT_EQ(all.findings[0].count, 3);
+  EXPECT_EQ(all.findings[1].op, "min");
 }
 
 TEST_F(Campaigns, NameWhatTheyNeverReached) {

@@ -7,21 +7,6 @@ namespace {
 /// The name under which a baseline has the driver's own functions.
 constexpr const char* driver_name = "gl driver";
 
-/// A sweep of each function, and the suite's typical cases of every other op.
-fuzz::LoadedCases cases_to_measure(const std::vector<std::string>& ops) {
-  fuzz::LoadedCases loaded = load_cases({suite_folder() + "/typical.jsonl"});
-  if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
-  std::erase_if(loaded.cases, [&](const fuzz::LoadedCase& each) {
-    const Op& op = *each.test_case.graph.steps().back().row;
-    return fuzz::can_be_swept(op) || std::ranges::count(ops, op.name) == 0;
-  });
-  for (const std::string& name : ops) {
-    const Op& op = builtin_ops().at(name);
-    if (fuzz::can_be_swept(op)) loaded.cases.push_back({fuzz::sweep_case(op)});
-  }
-  return loaded;
-}
-
 /// Up to two digits, so that the printed tolerance still passes.
 double rounded_up(double value) {
   if (value == 0) return 0;
@@ -91,6 +76,20 @@ fuzz::EngineRecord record_of(const DriverFacts& facts, const fuzz::EngineSummary
 
 }  // namespace
 
+fuzz::LoadedCases cases_to_measure(const std::vector<std::string>& ops) {
+  fuzz::LoadedCases loaded = load_cases({suite_folder() + "/typical.jsonl"});
+  if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
+  std::erase_if(loaded.cases, [&](const fuzz::LoadedCase& each) {
+    const Op& op = *each.test_case.graph.steps().back().row;
+    return fuzz::can_be_swept(op) || std::ranges::count(ops, op.name) == 0;
+  });
+  for (const std::string& name : ops) {
+    const Op& op = builtin_ops().at(name);
+    if (fuzz::can_be_swept(op)) loaded.cases.push_back({fuzz::sweep_case(op)});
+  }
+  return loaded;
+}
+
 ExitStatus AccuracyCommand::run() const {
   const std::vector<std::string> ops = ops_among(builtin_ops().names());
   Dict json;
@@ -100,7 +99,7 @@ ExitStatus AccuracyCommand::run() const {
     for (const RegisteredEngine& known : engine_registry()) {
       const auto engine = std::ranges::find(record.engines, known.name, &fuzz::EngineSummary::name);
       if (!known.is_on_driver || engine == record.engines.end() || record.interrupted) continue;
-      const DriverFacts facts = probe_driver(engines.device.name);
+      const DriverFacts facts = probe_driver(engines.device.name, timeout);
       show_driver(facts);
       json.set("builtins", encode(facts.builtins));
       json.set("traps", encode(facts.traps));

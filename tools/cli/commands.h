@@ -75,6 +75,16 @@ struct AccuracyCommand final : BaselineCommand {
   ExitStatus run() const override;
 };
 
+struct QualifyCommand final : Command {
+  ExitStatus run() const override;
+
+  std::string out = "qualification";
+  double seconds = 600;
+  double timeout = 120;
+  std::optional<int> jobs;
+  std::optional<std::int64_t> seed;
+};
+
 struct DiffCommand final : Command {
   ExitStatus run() const override;
   ExitStatus diff_models() const;
@@ -96,6 +106,12 @@ struct ShrinkCommand final : CheckingCommand {
 };
 
 struct MergeCommand final : Command {
+  ExitStatus run() const override;
+
+  std::vector<std::string> reports;
+};
+
+struct CompareCommand final : Command {
   ExitStatus run() const override;
 
   std::vector<std::string> reports;
@@ -159,7 +175,11 @@ struct DriverFacts {
   std::vector<gl::TrapResult> traps;
 };
 
-/// Probes the GL driver in other processes, since a trap may be a crash. Throws DeviceError.
-DriverFacts probe_driver(const std::string& device);
+/// Probes the GL driver in other processes, since a trap may be a crash or a hang. Throws
+/// DeviceError.
+DriverFacts probe_driver(const std::string& device, double timeout);
+
+/// What `accuracy` checks: a sweep of each function, and the suite's typical cases of other ops.
+fuzz::LoadedCases cases_to_measure(const std::vector<std::string>& ops);
 
 }  // namespace lockstep::cli

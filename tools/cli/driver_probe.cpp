@@ -19,21 +19,27 @@ ExitStatus ProbeCommand::run() const {
   return held;
 }
 
-DriverFacts probe_driver(const std::string& device) {
+DriverFacts probe_driver(const std::string& device, double timeout) {
   DriverFacts facts{.traps = gl::known_traps()};
   for (std::size_t next = 0; next < facts.traps.size();) {
     std::vector<std::string> command = own_command({"probe", fmt::format("--first={}", next)});
     if (!device.empty()) command.push_back("--device=" + device);
     fuzz::Process process({.command = command});
+    const auto receive = [&] {
+      return process.channel().receive_line([&, waited = Stopwatch()] {
+        if (waited.seconds() > timeout) process.interrupt();
+      });
+    };
 
-    std::optional<std::string> line = process.channel().receive_line();
+    std::optional<std::string> line = receive();
     if (!line) throw DeviceError("the driver's probe died: " + process.end());
     if (next == 0) facts.builtins = decode<std::vector<gl::BuiltinError>>(parse_json(*line));
     while (line && next < facts.traps.size()) {
       gl::TrapResult& trap = facts.traps[next++];
-      line = process.channel().receive_line();
+      line = receive();
       trap = line ? decode<gl::TrapResult>(parse_json(*line))
-                  : gl::TrapResult{trap.name, "a crash: " + process.end(), trap.wanted, true};
+                  : gl::TrapResult{trap.name, "a crash or a hang: " + process.end(), trap.wanted,
+                                   true};
     }
   }
   return facts;

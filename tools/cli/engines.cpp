@@ -212,6 +212,15 @@ fuzz::Backends EngineOptions::open_backends() const {
   return backends;
 }
 
+std::vector<std::string> EngineOptions::words() const {
+  std::vector<std::string> all;
+  for (const std::string& list : lists) all.push_back("--engines=" + list);
+  for (const std::string& assignment : assignments) all.push_back("--set=" + assignment);
+  if (!device.name.empty()) all.push_back("--device=" + device.name);
+  if (device.require_hardware) all.emplace_back("--require-hardware");
+  return all;
+}
+
 std::vector<std::string> own_command(const std::vector<std::string>& arguments) {
   std::vector<std::string> command{own_program};
   if (const char* launcher = std::getenv("LOCKSTEP_LAUNCHER");

@@ -17,6 +17,8 @@ struct EngineOptions {
   /// A warning for each setting that none of these engines has. With outside engines alone, whose
   /// settings have a prefix, that is an error.
   std::vector<std::string> idle_settings() const;
+  /// The options that give these to another process.
+  std::vector<std::string> words() const;
   /// Makes engines under `--set`, wherever a case's settings do not say otherwise.
   EngineFactory factory(const std::string& name) const;
   /// An outside engine gets a name that none of the `others` has.

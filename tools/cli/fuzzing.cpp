@@ -1,4 +1,4 @@
-// The commands of a campaign: fuzz, shrink and merge.
+// The commands of a campaign: fuzz and shrink.
 
 #include <charconv>
 #include <random>
@@ -152,13 +152,6 @@ ExitStatus ShrinkCommand::run() const {
   if (needs_export)
     show(fmt::format("and as a model in {0}, with its inputs in {0}.inputs\n", printable(out)));
   return outputs.write_reports(record) ? found_fault : bad_input;
-}
-
-ExitStatus MergeCommand::run() const {
-  const fuzz::Record all = merge_records(collect<fuzz::Record>(reports, fuzz::load_record));
-  for (const fuzz::Finding& finding : all.findings) show(describe(finding, paint()));
-  complain(all.errors);
-  return outputs.conclude(all);
 }
 
 }  // namespace lockstep::cli

@@ -27,13 +27,22 @@ CLI::Option* add_allow_unproven(CLI::App& line, Outputs& outputs) {
       "Pass even if some of what was asked for could not be checked");
 }
 
-void add_reports(CLI::App& line, Outputs& outputs) {
-  add_file(line, "--junit", outputs.junit, "Also write the report as JUnit XML");
+void add_page(CLI::App& line, Outputs& outputs) {
   add_file(line, "--html", outputs.html, "Also write the report as one HTML page");
   line.add_flag_callback(
           "--strict", [&outputs] { outputs.proof = fuzz::Proof::demanded; },
           "Fail if a step is only statistical, or unproven")
       ->excludes(add_allow_unproven(line, outputs));
+}
+
+void add_reports(CLI::App& line, Outputs& outputs) {
+  add_file(line, "--junit", outputs.junit, "Also write the report as JUnit XML");
+  add_page(line, outputs);
+}
+
+void add_jobs(CLI::App& line, std::optional<int>& jobs) {
+  line.add_option("--jobs", jobs,
+                  "Worker processes (default: one for each core, or one on a real GPU)");
 }
 
 void add_timeout(CLI::App& line, double& seconds) {
@@ -98,8 +107,7 @@ void add_options(CLI::App& line, CheckingCommand& command) {
 
 void add_options(CLI::App& line, WorkerPoolCommand& command) {
   add_options(line, static_cast<CheckingCommand&>(command));
-  line.add_option("--jobs", command.jobs,
-                  "Worker processes (default: one for each core, or one on a real GPU)");
+  add_jobs(line, command.jobs);
   add_file(line, "--known", command.known, "A list of accepted findings, or an earlier report");
   line.add_option(
       "--filter", command.filter,
@@ -169,8 +177,25 @@ void add_options(CLI::App& line, ShrinkCommand& command) {
 }
 
 void add_options(CLI::App& line, MergeCommand& command) {
-  line.add_option("REPORT", command.reports, "A file from fuzz --json")->required();
+  line.add_option("REPORT", command.reports, "A file from fuzz --json, or a folder of them")
+      ->required();
   add_reports(line, command.outputs);
+}
+
+void add_options(CLI::App& line, CompareCommand& command) {
+  line.add_option("REPORT", command.reports, "A device's file from check, accuracy or fuzz --json")
+      ->required();
+  add_page(line, command.outputs);
+}
+
+void add_options(CLI::App& line, QualifyCommand& command) {
+  add_list(line, "--engines", command.engines.lists, "The engines to qualify (default: cpu,gl)");
+  add_file(line, "--out", command.out, "A new folder for the results (default: qualification)");
+  line.add_option("--seconds", command.seconds, "End within this time (default: 600)");
+  line.add_option("--seed", command.seed, "The campaign's seed (default: a new one)");
+  add_jobs(line, command.jobs);
+  add_timeout(line, command.timeout);
+  add_allow_unproven(line, command.outputs);
 }
 
 void add_options(CLI::App& line, RunCommand& command) {
@@ -248,7 +273,7 @@ ExitStatus run(const CLI::App& line, const Command& command) {
 
 ExitStatus run(int count, char** words) {
   CLI::App app("Differential testing of tensor engines, with a float64 referee", "lockstep");
-  app.set_version_flag("--version", "lockstep " LOCKSTEP_VERSION);
+  app.set_version_flag("--version", "lockstep " + fuzz::lockstep_version());
   app.require_subcommand(0, 1);
   std::map<const CLI::App*, std::unique_ptr<Command>> commands;
   const auto add = [&]<class Kind>(const char* name, Kind command, const char* help) -> CLI::App& {
@@ -270,10 +295,12 @@ ExitStatus run(int count, char** words) {
   add("check", CheckCommand(), "Check case files, and folders of them");
   add("accuracy", AccuracyCommand(),
       "Measure the error of each op, and of the driver's own functions");
+  add("qualify", QualifyCommand(), "Test, measure and time a new device, into one folder");
   add("precision", PrecisionCommand(), "Find the nodes that cannot be half precision, and why");
   add("diff", DiffCommand(), "Find where a converted model went wrong, or compare two reports");
   add("shrink", ShrinkCommand(), "Reduce a failing case");
   add("merge", MergeCommand(), "Join the JSON reports of a campaign's shards");
+  add("compare", CompareCommand(), "Show the reports of several devices side by side");
   add("run", RunCommand(), "Run one case on one engine, and save its results");
   add("bench", BenchCommand(), "Time the standard workloads");
   add("info", InfoCommand(), "Show the devices, their limits and the settings, or a model");

@@ -26,6 +26,10 @@ bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && variable("T
 
 fs::path normal(const std::string& path) { return fs::absolute(path).lexically_normal(); }
 
+ExitStatus exit_status_of(fuzz::Outcome outcome) {
+  return std::array{held, found_fault, inconclusive}.at(static_cast<int>(outcome));
+}
+
 /// The summary has said it. A script may keep only the errors, but a person need not read it twice.
 void repeat_as_error(const std::string& shortfall) {
   if (!shortfall.empty() && !is_terminal(STDOUT_FILENO)) complain(std::array{shortfall});
@@ -90,7 +94,9 @@ void show_step(const std::string& engine, int step) {
 
 void Outputs::write_json(const Dict& result) const {
   if (!json.empty())
-    write_file(json, pretty_json(Dict{{"lockstep_result", command}}.overlaid(result)));
+    write_file(json,
+               pretty_json(Dict{{"lockstep_result", command}, {"version", fuzz::lockstep_version()}}
+                               .overlaid(result)));
 }
 
 bool Outputs::write_reports(fuzz::Record record, const Dict& more) const {
@@ -157,7 +163,27 @@ ExitStatus Outputs::conclude(fuzz::Record record, const Dict& more) const {
   if (record.engine_down) return engine_down;
   if (!is_written || !record.errors.empty()) return bad_input;
   repeat_as_error(record.shortfall());
-  return std::array{held, found_fault, inconclusive}.at(static_cast<int>(record.outcome()));
+  return exit_status_of(record.outcome());
+}
+
+ExitStatus exit_status_of(std::span<const fuzz::NamedRecord> runs) {
+  const auto any = [&](auto is_so) {
+    return std::ranges::any_of(runs, is_so, &fuzz::NamedRecord::record);
+  };
+  if (any([](const fuzz::Record& record) { return !record.findings.empty(); })) return found_fault;
+  if (any([](const fuzz::Record& record) { return record.engine_down; })) return engine_down;
+  if (any([](const fuzz::Record& record) { return !record.errors.empty(); })) return bad_input;
+  return exit_status_of(outcome_of(runs));
+}
+
+List encode_runs(std::span<const fuzz::NamedRecord> runs) {
+  return collect<Value>(runs, [](const fuzz::NamedRecord& run) {
+    const Dict report = record_to_json(run.record).as_dict();
+    Dict json{{"name", run.name}, {"outcome", encode(run.record.outcome())}};
+    for (const char* key : {"summary", "failures", "unchecked", "errors"})
+      json.set(key, report.at(key));
+    return json;
+  });
 }
 
 ExitStatus Outputs::conclude_with(const std::vector<fuzz::Gap>& gaps) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/record/devices.h"
 #include "fuzz/report/render.h"
 #include "tools/cli/output_files.h"
 
@@ -37,6 +38,10 @@ struct Outputs {
   std::string html;
   fuzz::Proof proof = fuzz::Proof::wanted;
 };
+
+/// For a command whose result is several runs: the exit status, and a list for its JSON.
+ExitStatus exit_status_of(std::span<const fuzz::NamedRecord> runs);
+List encode_runs(std::span<const fuzz::NamedRecord> runs);
 
 /// To standard output, at once. It never throws, so that a full disk there loses no report.
 void show(std::string_view text);

@@ -99,12 +99,9 @@ fuzz::RunOptions CheckingCommand::run_options(const EngineOptions& chosen) const
     for (const std::string& value : values)
       options.replay_options += " " + shell_word(remote.command.emplace_back(option + value));
   };
-  pass_on("--engines=", chosen.lists);
-  pass_on("--set=", chosen.assignments);
+  pass_on("", chosen.words());
   pass_on("--rtol=", rtol);
   pass_on("--atol=", atol);
-  if (!chosen.device.name.empty()) pass_on("--device=", {chosen.device.name});
-  if (chosen.device.require_hardware) pass_on("--require-hardware", {""});
   options.make_worker = [remote] { return fuzz::make_remote_worker(remote); };
   report_to_terminal(options);
   return options;

@@ -9,15 +9,16 @@ debian_mirror() {
   apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p | grep .
 }
 
-# unpack FOLDER ARCHITECTURE SUITE PACKAGE... unpacks those, and all that they need, in FOLDER/root.
-unpack() {
-  local folder=$1 architecture=$2 suite=$3 mirror package
+# set_up_apt FOLDER ARCHITECTURE [TYPE] gives apt a state of its own, which FOLDER/apt.conf selects.
+# TYPE is deb, or deb-src for source packages.
+set_up_apt() {
+  local folder=$1 architecture=$2 type=${3:-deb} mirror
   if ! mirror=$(debian_mirror); then
     echo "lockstep: apt knows no Debian mirror; this needs Debian, after an \`apt-get update\`" >&2
     return 1
   fi
-  mkdir -p "$folder"/{lists,archives}/partial "$folder/root" || return
-  printf "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror %s main\n" \
+  mkdir -p "$folder"/{lists,archives}/partial || return
+  printf "$type [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror %s main\n" \
     bookworm bookworm-backports >"$folder/sources.list"
   # This is read after the system's settings, so it keeps their proxy and can drop their hooks.
   cat >"$folder/apt.conf" <<END
@@ -28,7 +29,13 @@ Dir::Etc { Preferences "/dev/null"; PreferencesParts "/dev/null"; };
 #clear APT::Architectures;
 APT { Architecture "$architecture"; Install-Recommends "false"; Sandbox::User "$(id -un)"; };
 END
-  apt-get -qq -c "$folder/apt.conf" update --error-on=any || return
+  apt-get -qq -c "$folder/apt.conf" update --error-on=any
+}
+
+# unpack FOLDER ARCHITECTURE SUITE PACKAGE... unpacks those, and all that they need, in FOLDER/root.
+unpack() {
+  local folder=$1 suite=$3 package
+  set_up_apt "$folder" "$2" && mkdir "$folder/root" || return
   apt-get -qq -c "$folder/apt.conf" install --download-only -t "$suite" "${@:4}" || return
   for package in "$folder"/archives/*.deb; do
     dpkg -x "$package" "$folder/root" && dpkg-deb -W "$package" >>"$folder/root/versions" || return

@@ -16,7 +16,6 @@ Python_add_library(lockstep_python MODULE WITH_SOABI native/fused.cpp native/mod
 lockstep_configure(lockstep_python)
 target_link_libraries(lockstep_python PRIVATE
   pybind11::headers lockstep::cpu lockstep::gl lockstep::onnx lockstep::harness)
-target_compile_definitions(lockstep_python PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 # Another module in the process may have its own Eigen, protobuf messages or lockstep.
 target_link_options(lockstep_python PRIVATE LINKER:--exclude-libs,ALL)
 set(package ${PROJECT_BINARY_DIR}/python/lockstep)
@@ -29,6 +28,9 @@ if(SKBUILD)
   install(DIRECTORY ../adapters ${PROJECT_SOURCE_DIR}/cases/qualification
     DESTINATION lockstep/bin/data
     USE_SOURCE_PERMISSIONS PATTERN node_modules EXCLUDE PATTERN __pycache__ EXCLUDE)
+  if(LOCKSTEP_LICENCES)
+    install(DIRECTORY ${LOCKSTEP_LICENCES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+  endif()
   return()
 endif()
 

@@ -11,7 +11,7 @@ if(NOT LOCKSTEP_PYTHON)
 endif()
 
 lockstep_tests(cli END_TO_END
-  SOURCES baseline_test.cpp cli_test.cpp docs_test.cpp layers_test.cpp
+  SOURCES baseline_test.cpp cli_test.cpp devices_test.cpp docs_test.cpp layers_test.cpp
           nightly_test.cpp node_cases_test.cpp outside_test.cpp
   LIBRARIES lockstep_campaigns)
 target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}"
@@ -97,4 +97,7 @@ lockstep_configure(examples)
 target_link_libraries(examples PRIVATE lockstep::harness lockstep::cpu lockstep::gl lockstep::onnx)
 if(LOCKSTEP_INSTALL AND NOT LOCKSTEP_SANITIZE)
   add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/try-package ${PROJECT_BINARY_DIR})
+  add_test(NAME lab COMMAND ${LOCKSTEP_PYTHON} -B -m pytest -q -p no:cacheprovider
+    ${CMAKE_CURRENT_SOURCE_DIR}/lab_test.py)
+  set_tests_properties(lab PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR})
 endif()

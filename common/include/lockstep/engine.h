@@ -31,6 +31,8 @@ struct Variation {
   double share = 0.15;
   /// Whether the engine runs the same programs whatever its value.
   bool keeps_programs = false;
+  /// The ops that it matters to, if those are few. A case that sets it is likelier to have one.
+  std::vector<std::string> ops = {};
 };
 
 /// What an engine can be held to about its memory.

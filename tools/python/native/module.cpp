@@ -6,6 +6,7 @@
 #include "common/base/codecs.h"
 #include "common/base/text.h"
 #include "fuzz/library/function.h"
+#include "fuzz/record/record.h"
 #include "tools/python/native/bridge.h"
 
 namespace lockstep::python {
@@ -251,7 +252,7 @@ void add_checker(py::module_& module) {
 }  // namespace lockstep::python
 
 PYBIND11_MODULE(_native, module) {
-  module.attr("version") = LOCKSTEP_VERSION;
+  module.attr("version") = lockstep::fuzz::lockstep_version();
   lockstep::python::add_errors(module);
   lockstep::python::add_library(module);
   lockstep::python::add_checker(module);
