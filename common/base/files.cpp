@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -92,7 +93,8 @@ void write_file(const std::string& path, std::string_view contents) {
     return;
   }
   const std::string target = behind_link(path);
-  const std::string draft = fmt::format("{}.{}.lockstep-draft", target, gettid());
+  // glibc has `gettid` only from 2.30 on.
+  const std::string draft = fmt::format("{}.{}.lockstep-draft", target, syscall(SYS_gettid));
   std::error_code error = write_in_place(draft, contents);
   std::error_code ignored;
   if (const fs::file_status old = fs::status(target, ignored); fs::exists(old))

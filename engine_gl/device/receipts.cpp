@@ -8,6 +8,16 @@ namespace {
 constexpr std::size_t draws_in_flight = 1024;
 constexpr const char* killed = "the GL driver dropped or killed a job";
 
+/// Room for a copy of the counter.
+Object readable_buffer(Context& context) {
+  Object buffer(context, Object::Kind::buffer);
+  const GlApi& gl = context.use();
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, buffer.id());
+  gl.BufferData(GL_PIXEL_PACK_BUFFER, sizeof(std::uint32_t), nullptr, GL_STREAM_READ);
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
+  return buffer;
+}
+
 }  // namespace
 
 Receipts::Receipts(Context& context, bool has_compute) : context_(context) {
@@ -17,7 +27,8 @@ Receipts::Receipts(Context& context, bool has_compute) : context_(context) {
   counter_.emplace(context, Object::Kind::buffer);
   bind();
   context.use().BufferData(GL_SHADER_STORAGE_BUFFER, sizeof expected_groups_, &expected_groups_,
-                           GL_DYNAMIC_READ);
+                           GL_DYNAMIC_COPY);
+  latest_copy_.emplace(readable_buffer(context));
 }
 
 void Receipts::bind() {
@@ -51,38 +62,41 @@ void Receipts::verify_draws(std::size_t drawn) {
   while (verified_ < drawn) verify_oldest_draw();
 }
 
-void Receipts::verify_groups(GLenum target, std::uint32_t expected) {
+void Receipts::copy_counter_to(const Object& copy) {
   const GlApi& gl = context_.use();
-  const void* counted = gl.MapBufferRange(target, 0, sizeof expected, GL_MAP_READ_BIT);
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, copy.id());
+  gl.CopyBufferSubData(GL_SHADER_STORAGE_BUFFER, GL_PIXEL_PACK_BUFFER, 0, 0,
+                       sizeof expected_groups_);
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
+}
+
+void Receipts::verify_groups(const Object& copy, std::uint32_t expected) {
+  const GlApi& gl = context_.use();
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, copy.id());
+  const void* counted =
+      gl.MapBufferRange(GL_PIXEL_PACK_BUFFER, 0, sizeof expected, GL_MAP_READ_BIT);
   const bool all_ran = counted != nullptr && std::memcmp(counted, &expected, sizeof expected) == 0;
-  gl.UnmapBuffer(target);
+  gl.UnmapBuffer(GL_PIXEL_PACK_BUFFER);
+  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
   if (!all_ran) context_.fail(killed);
 }
 
 void Receipts::verify() {
   verify_draws(drawn_);
-  if (std::exchange(groups_outstanding_, false))
-    verify_groups(GL_SHADER_STORAGE_BUFFER, expected_groups_);
+  if (!std::exchange(groups_outstanding_, false) || !latest_copy_) return;
+  copy_counter_to(*latest_copy_);
+  verify_groups(*latest_copy_, expected_groups_);
 }
 
 Receipts::Mark Receipts::mark() {
   Mark now{drawn_, expected_groups_};
-  if (!groups_outstanding_) return now;
-  const GlApi& gl = context_.use();
-  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, now.counter.emplace(context_, Object::Kind::buffer).id());
-  gl.BufferData(GL_PIXEL_PACK_BUFFER, sizeof expected_groups_, nullptr, GL_STREAM_READ);
-  gl.CopyBufferSubData(GL_SHADER_STORAGE_BUFFER, GL_PIXEL_PACK_BUFFER, 0, 0,
-                       sizeof expected_groups_);
-  gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
+  if (groups_outstanding_) copy_counter_to(now.counter.emplace(readable_buffer(context_)));
   return now;
 }
 
 void Receipts::verify(const Mark& mark) {
   verify_draws(mark.drawn);
-  if (!mark.counter) return;
-  context_.use().BindBuffer(GL_PIXEL_PACK_BUFFER, mark.counter->id());
-  verify_groups(GL_PIXEL_PACK_BUFFER, mark.expected_groups);
-  context_.use().BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
+  if (mark.counter) verify_groups(*mark.counter, mark.expected_groups);
 }
 
 }  // namespace lockstep::gl

@@ -36,14 +36,18 @@ class Receipts {
  private:
   void verify_draws(std::size_t drawn);
   void verify_oldest_draw();
-  void verify_groups(GLenum target, std::uint32_t expected);
+  void copy_counter_to(const Object& copy);
+  void verify_groups(const Object& copy, std::uint32_t expected);
 
   Context& context_;
   /// A ring; draws from `verified_` up to `drawn_` are outstanding.
   std::vector<Object> queries_;
   std::size_t verified_ = 0;
   std::size_t drawn_ = 0;
+  /// Only copies of the counter are mapped. NVIDIA's driver keeps a mapped buffer in host memory,
+  /// where each group's addition takes a microsecond.
   std::optional<Object> counter_;
+  std::optional<Object> latest_copy_;
   /// Wraps, as the counter does.
   std::uint32_t expected_groups_ = 0;
   bool groups_outstanding_ = false;
