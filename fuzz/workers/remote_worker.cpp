@@ -1,12 +1,10 @@
 // A worker in a process of its own, and what passes between it and its supervisor. Both ends are
 // the same program, so this is no format that must last.
 
-#include <linux/memfd.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -239,8 +237,7 @@ class RemoteWorker final : public Worker {
   RemoteOptions options_;
   double patience_ = 1;
   std::function<bool()> is_late_;
-  // glibc has a function for this only from 2.27 on.
-  Descriptor heartbeat_file_{static_cast<int>(syscall(SYS_memfd_create, "heartbeat", MFD_CLOEXEC))};
+  Descriptor heartbeat_file_{memfd_create("lockstep-heartbeat", MFD_CLOEXEC)};
   std::shared_ptr<Heartbeat> heartbeat_ = Heartbeat::in(heartbeat_file_);
   std::optional<Process> process_;
   std::vector<EngineSummary> engines_;

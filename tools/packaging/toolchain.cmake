@@ -1,4 +1,4 @@
-# conda-forge's compilers, which link against glibc 2.17, with the static libraries of libraries.sh.
+# conda-forge's compilers, which link against glibc 2.28, with the static libraries of libraries.sh.
 # tools/release sets the three variables.
 
 set(CMAKE_SYSTEM_NAME Linux)
