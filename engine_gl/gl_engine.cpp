@@ -38,7 +38,8 @@ EngineInfo GlEngine::info() const {
     for (const char* name : names) std::erase(paths, name);
   };
   if (settings.stage == Stage::fragment) never({"draw.compute", "matmul.strips"});
-  if (device.hardware) never({"matmul.panels", "matmul.strips", "conv.three_taps"});
+  if (device.hardware) never({"matmul.panels", "matmul.strips"});
+  if (!settings.has_spare_registers) never({"conv.three_taps"});
   return {.name = "gl",
           .device = device.renderer + ", " + device.version,
           .paths = paths,

@@ -137,14 +137,15 @@ bool reads_panels(const MatmulGeometry& matmul, const Settings& settings) {
               settings.panel_columns, settings.max_texels());
 }
 
-// llvmpipe loads, masks and stores each sum in every turn. Two steps take longer to compile.
+// llvmpipe loads, masks and stores each sum in every turn, and a GPU waits for its fetches. Two
+// steps take longer to compile.
 int steps_in_turn(std::int64_t depth, const Settings& settings) {
-  return !settings.device.hardware && depth >= 32 ? 2 : 1;
+  return settings.has_spare_registers && depth >= 32 ? 2 : 1;
 }
 
 // With few channels, the longer program costs more than the fetches.
 bool takes_three_taps(const ConvGeometry& conv, const Settings& settings) {
-  return !settings.device.hardware && conv.window.columns.taps == 3 &&
+  return settings.has_spare_registers && conv.window.columns.taps == 3 &&
          (conv.group_inputs() >= 8 || settings.tile_work == 0);
 }
 

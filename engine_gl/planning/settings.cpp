@@ -55,9 +55,10 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
     throw Unsupported("stage=compute needs OpenGL ES 3.1, and the device has " + device.version);
   }
   if (!device.has_compute) stage = Stage::fragment;
-  // A CPU spills registers cheaply, while a GPU may fail to compile what does not fit them.
-  // Decoding halves takes those of two blocks.
-  const Tile on_hardware = storage == Precision::f16 ? Tile{2, 1} : Tile{2, 2};
+  has_spare_registers = !device.hardware || device.renderer.starts_with("NVIDIA");
+  // Decoding halves takes the registers of two blocks.
+  const Tile on_hardware =
+      storage == Precision::f16 && !has_spare_registers ? Tile{2, 1} : Tile{2, 2};
   product_tile = stage == Stage::fragment ? target_tile
                  : device.hardware        ? on_hardware
                                           : Tile{4, 4};

@@ -76,6 +76,10 @@ add_test(NAME qualify.hardware COMMAND lockstep check --engines gl --device host
 add_test(NAME fuzz.hardware COMMAND lockstep fuzz --seed 5 --cases 200 --device hostile:FakeGPU)
 set_tests_properties(qualify.hardware fuzz.hardware
   PROPERTIES ENVIRONMENT "force_gl_renderer=FakeGPU;LIBGL_ALWAYS_SOFTWARE=1")
+add_test(NAME fuzz.nvidia
+  COMMAND lockstep fuzz --seed 12 --cases 200 --ops conv2d,matmul --set tile_work=0 --device hostile:NVIDIA)
+set_tests_properties(fuzz.nvidia
+  PROPERTIES ENVIRONMENT "force_gl_renderer=NVIDIA;LIBGL_ALWAYS_SOFTWARE=1")
 
 # Each shader that a test builds is kept, and then shown to Khronos's reference compiler.
 add_test(NAME shaders.clear COMMAND ${CMAKE_COMMAND} -E rm -rf ${LOCKSTEP_SHADER_DIR})
