@@ -61,11 +61,6 @@ std::vector<float> RawDraw::run(GlDevice& device,
   gl.DrawArrays(GL_TRIANGLES, 0, 3);
   gl.ReadPixels(0, 0, width, height, to_half ? GL_RGBA : GL_RGBA_INTEGER,
                 to_half ? GL_FLOAT : GL_UNSIGNED_INT, pixels.data());
-  gl.UseProgram(0);
-  for (const int unit : {2, 1, 0}) {
-    gl.ActiveTexture(GL_TEXTURE0 + unit);
-    gl.BindTexture(GL_TEXTURE_2D, 0);
-  }
   context.check("probing the driver");
 
   std::vector<float> results(operands.size());

@@ -100,6 +100,11 @@ Process::Process(const Options& options) : is_guest_(options.guard != nullptr) {
     posix_spawn_file_actions_adddup2(&actions, options.shared->number(), 3);
   if (childs_output)
     posix_spawn_file_actions_adddup2(&actions, childs_output->number(), STDOUT_FILENO);
+  if (!options.log.empty()) {
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, options.log.c_str(),
+                                     O_WRONLY | O_CREAT | O_APPEND, 0666);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);

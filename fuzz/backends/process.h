@@ -65,6 +65,8 @@ class Process {
     /// For somebody else's program: it joins this process's group, and the channel is its
     /// standard output too.
     const Process* guard = nullptr;
+    /// A file that its standard output and its errors are appended to.
+    std::string log;
   };
 
   /// The child finds the channel as its standard input. Throws DeviceError.

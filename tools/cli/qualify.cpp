@@ -30,12 +30,12 @@ class Qualifier {
     add_checked("suite",
                 {"check", timeout, "--baseline=" + path("baseline.json"), "--update-baseline"}, 0.5,
                 [] { return load_cases({suite_folder()}); });
+    if (result_.stages.back().record.engine_down) return result_;
     add_checked("accuracy", {"accuracy", timeout}, 0.5,
                 [] { return cases_to_measure(builtin_ops().names()); });
     add_driver_tables();
     add_benchmarks(0.6);
     add_campaign();
-    result_.seconds = clock_.seconds();
     return result_;
   }
 
@@ -46,6 +46,10 @@ class Qualifier {
     /// Such as `exit status 2`, or `Segmentation fault`.
     std::string how;
     bool was_late = false;
+
+    bool is(ExitStatus status) const {
+      return how == fmt::format("exit status {}", static_cast<int>(status));
+    }
   };
 
   std::string path(const std::string& name) const { return command_.out + "/" + name; }
@@ -57,11 +61,8 @@ class Qualifier {
     if (!has_time(seconds)) return {.was_late = true};
     const Words engines = command_.engines.words();
     words.insert(words.end(), engines.begin(), engines.end());
-    Words command{"/bin/sh", "-c", R"(exec "$@" >>"$0" 2>&1)", path(log + ".log")};
-    std::ranges::copy(own_command(words), std::back_inserter(command));
-
     const Stopwatch stopwatch;
-    fuzz::Process process({.command = command});
+    fuzz::Process process({.command = own_command(words), .log = path(log + ".log")});
     while (!process.has_ended() && !interrupted_ &&
            stopwatch.seconds() < seconds - seconds_to_wind_up) {
       show_progress(fmt::format("{:.0f} s: {}", clock_.seconds(), log));
@@ -87,7 +88,7 @@ class Qualifier {
       return {.errors = {fmt::format("it ended with {}; see {}.log", ending.how, name)}};
     }
     fuzz::Record record = fuzz::load_record(report);
-    record.engine_down = ending.how == fmt::format("exit status {}", static_cast<int>(engine_down));
+    record.engine_down = ending.is(engine_down);
     return record;
   }
 
@@ -177,6 +178,8 @@ class Qualifier {
           add_measurement(each, record, table);
       } else if (ending.was_late) {
         record.other_gaps.push_back(out_of_time(workload.name));
+      } else if (ending.is(bad_input)) {
+        record.other_gaps.push_back({workload.name + " could not run: see bench.log"});
       } else {
         record.findings.push_back(bench_finding(
             workload.name, fuzz::Fault::crash, join(command_.engines.names(), " or "), ending.how));
@@ -194,6 +197,7 @@ class Qualifier {
     return {.kind = kind,
             .message = message,
             .engine = engine,
+            .op = "a benchmark",
             .name = workload,
             .replay = "lockstep bench " + workload};
   }
@@ -245,7 +249,9 @@ ExitStatus QualifyCommand::run() const {
   create_folder(out);
 
   show(fmt::format("qualifying for at most {} seconds, into {}\n", seconds, printable(out)));
-  const fuzz::Qualification result = Qualifier(*this).run();
+  const Stopwatch stopwatch;
+  fuzz::Qualification result = Qualifier(*this).run();
+  result.seconds = stopwatch.seconds();
   write_file(out + "/index.html", html_page(result));
   outputs.write_json({{"seconds", result.seconds}, {"stages", encode_runs(result.stages)}});
   show(fmt::format("{} in {:.0f} s; see {}/index.html\n", name_of(outcome_of(result.stages)),

@@ -61,6 +61,11 @@ TEST_F(Devices, QualifyEndsInTimeWhenADriverHangsAndIsThenNoPass) {
   EXPECT_EQ(shell("bin/lockstep check --engines cpu --baseline qualification/baseline.json"), 0);
 }
 
+TEST_F(Devices, QualifyStopsAtADeviceThatDoesNotOpen) {
+  EXPECT_EQ(lockstep("qualify --device absent"), 3);
+  EXPECT_THAT(read_file(folder / "qualification/index.html"), HasSubstr("no GL device matches"));
+}
+
 TEST_F(Devices, CompareTellsWhichFailsWhat) {
   write_case("a.json", R"("name": "<b>relu")");
   ASSERT_EQ(lockstep("check a.json --engines cpu --json good.json"), 0);
