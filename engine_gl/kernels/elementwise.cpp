@@ -11,7 +11,7 @@ struct Expression {
 
 const std::map<std::string_view, Expression>& expressions() {
   static const auto& all = *new std::map<std::string_view, Expression>{
-      {"abs", {"abs(x)"}},
+      {"abs", {"abs(x)", "magnitude(x)"}},
       {"neg", {"-x"}},
       {"sign", {"signum(x)", "sign(x)"}},
       {"square", {"square(x)"}},

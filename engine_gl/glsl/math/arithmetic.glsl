@@ -5,6 +5,9 @@
 float square(float x) { return x * x; }
 int square(int x) { return x * x; }
 
+// NVIDIA's compiler drops the built-in abs() of an int that was converted from a uint.
+int magnitude(int x) { return x < 0 ? int(0u - uint(x)) : x; }
+
 float signum(float x) { return keep_nan(x, is_zero(x) ? 0.0 : copy_sign(1.0, x)); }
 
 // GLSL leaves both undefined below zero.
