@@ -11,7 +11,7 @@ class KnownReview {
  public:
   explicit KnownReview(const KnownFaults& known);
 
-  /// Runs the cases that came with each entry. One whose fault is now worse or wider excuses
+  /// Runs the cases that came with each entry. One whose fault is gone, worse or wider excuses
   /// nothing any more; this gives the cases that show it.
   std::vector<Shrunk> try_again(Worker& worker, const Record& record);
 

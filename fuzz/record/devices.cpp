@@ -48,6 +48,26 @@ Outcome outcome_of(std::span<const NamedRecord> runs) {
   return Outcome::passed;
 }
 
+void mark_unequal_work(std::span<NamedRecord> devices) {
+  const std::vector<Difference> cases = case_differences(devices);
+  const auto campaign = std::ranges::find_if(
+      devices, [](const NamedRecord& device) { return device.record.plan.has_value(); });
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    Record& record = devices[i].record;
+    if (record.engines.empty()) continue;  // Its error says enough.
+    const auto left_out = std::ranges::count_if(
+        cases, [&](const Difference& row) { return row.results[i] == "not run"; });
+    if (campaign != devices.end() && record.plan != campaign->record.plan) {
+      record.other_gaps.push_back({fmt::format(
+          "it did not run the campaign that {} ran: give both the same seed, ops and settings",
+          campaign->name)});
+    } else if (left_out > 0) {
+      record.other_gaps.push_back({fmt::format(
+          "it did not run {} cases that others ran: give all the same cases", left_out)});
+    }
+  }
+}
+
 std::vector<Difference> differences_of(std::span<const NamedRecord> devices) {
   std::vector<Difference> rows = case_differences(devices);
   std::vector<const Finding*> faults;

@@ -27,6 +27,9 @@ struct Qualification {
 /// The worst of their outcomes.
 Outcome outcome_of(std::span<const NamedRecord> runs);
 
+/// Gives a gap to each device that did not do the work that the others did.
+void mark_unequal_work(std::span<NamedRecord> devices);
+
 /// One row of a comparison: a case or a fault, and what became of it on each device.
 struct Difference {
   std::string what;

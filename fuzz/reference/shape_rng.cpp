@@ -34,7 +34,7 @@ void ShapeRng::begin(const Op& op, const std::optional<TensorSpec>& existing,
 std::int64_t ShapeRng::real_size(std::int64_t most) {
   constexpr double least = 12;
   const double size = least * std::pow(std::max(static_cast<double>(most) / least, 1.0), unit());
-  std::int64_t multiple = pick({1, 4, 8, 16, 32, 64, 128, 128});
+  std::int64_t multiple = pick({1, 1, 1, 4, 8, 16, 32, 64, 128, 128});
   while (static_cast<double>(multiple) > 1.5 * size) multiple /= 2;
   return std::llround(size / static_cast<double>(multiple)) * multiple + pick({0, 0, 0, -1, 1});
 }
@@ -58,6 +58,9 @@ std::int64_t ShapeRng::positive(std::int64_t most) {
 std::int64_t ShapeRng::edge(std::int64_t most) {
   if (is_real_) return std::min(size(), most);
   if (thresholds_.empty()) return size();
+  // An unrolled loop has a tail for each remainder, and no engine declares those.
+  if (const std::int64_t any = between(17, 96); any <= std::min(most, max_elements_) && chance(0.2))
+    return any;
   const std::int64_t threshold = thresholds_[weighted(threshold_weights_)];
   if (threshold > std::min(most, max_elements_)) return size();
   // Whether a test is > or >=, only +1 is sure to be on the far side.

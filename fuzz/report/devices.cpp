@@ -11,8 +11,10 @@ namespace {
 std::string result_text(const Record& record) {
   const Tally& tally = record.tally;
   Names parts;
-  if (tally.cases() > 0) parts = {fmt::format("{} of {} passed", tally.passed, tally.cases())};
+  if (tally.cases() > 0) parts = {fmt::format("{} passed", tally.passed)};
   if (tally.failed > 0) parts[0] += fmt::format(", {} failed", tally.failed);
+  if (tally.skipped > 0) parts[0] += fmt::format(", {} skipped", tally.skipped);
+  if (tally.known > 0) parts[0] += fmt::format(", {} known", tally.known);
   parts.insert(parts.end(), record.errors.begin(), record.errors.end());
   if (const std::string shortfall = record.shortfall(); !shortfall.empty())
     parts.push_back(shortfall);

@@ -156,6 +156,8 @@ std::string last_line(const Record& record, Paint paint) {
                   tally.known == 0 ? "" : fmt::format(", {} known", tally.known));
   if (const std::string shortfall = record.shortfall(); !shortfall.empty())
     return paint.bad(counts + ", but " + shortfall) + "\n";
+  if (!record.errors.empty())
+    return paint.bad(counts + ", but with an error: " + printable(record.errors.front())) + "\n";
   const auto lossy = std::ranges::count_if(
       record.verdicts, [](const Verdict& verdict) { return !verdict.losses.empty(); });
   const std::string losses = fmt::format(

@@ -64,6 +64,7 @@ ExitStatus CompareCommand::run() const {
   for (std::size_t i = 0; i < devices.size(); ++i) {
     if (std::ranges::count(names, names[i]) > 1) devices[i].name = reports[i];
   }
+  mark_unequal_work(devices);
   show(summarise_devices(devices, paint()));
   outputs.write_json(
       {{"devices", encode_runs(devices)}, {"differences", encode(differences_of(devices))}});

@@ -74,8 +74,8 @@ class Qualifier {
     return {process.end(grace), was_late};
   }
 
-  static fuzz::Gap out_of_time(const std::string& what) {
-    return {what + " did not end in time: give more --seconds"};
+  static fuzz::Gap out_of_time(const std::string& what, bool is_total) {
+    return {what + " did not end in time: give more --seconds", is_total};
   }
 
   fuzz::Record record_of(const std::string& name, Words words, double seconds) const {
@@ -83,11 +83,15 @@ class Qualifier {
     words.push_back("--json=" + report);
     if (command_.jobs) words.push_back(fmt::format("--jobs={}", *command_.jobs));
     const Ending ending = run_stage(name, words, seconds);
-    if (!std::filesystem::exists(report)) {
-      if (ending.was_late) return {.interrupted = true};
-      return {.errors = {fmt::format("it ended with {}; see {}.log", ending.how, name)}};
+    fuzz::Record record;
+    if (std::filesystem::exists(report)) {
+      record = fuzz::load_record(report);
+    } else if (!ending.was_late) {
+      record.errors = {fmt::format("it ended with {}; see {}.log", ending.how, name)};
     }
-    fuzz::Record record = fuzz::load_record(report);
+    // The step that it was stopped in may have been a hang.
+    if (std::exchange(record.interrupted, false) || (ending.was_late && record.engines.empty()))
+      record.other_gaps.push_back(out_of_time("the " + name + " stage", true));
     record.engine_down = ending.is(engine_down);
     return record;
   }
@@ -177,16 +181,18 @@ class Qualifier {
         for (const auto& each : decode<std::vector<bench::Measurement>>(json))
           add_measurement(each, record, table);
       } else if (ending.was_late) {
-        record.other_gaps.push_back(out_of_time(workload.name));
+        record.other_gaps.push_back(out_of_time(workload.name, false));
       } else if (ending.is(bad_input)) {
         record.other_gaps.push_back({workload.name + " could not run: see bench.log"});
       } else {
         record.findings.push_back(bench_finding(
             workload.name, fuzz::Fault::crash, join(command_.engines.names(), " or "), ending.how));
       }
-      ++(record.findings.size() > findings ? record.tally.failed
-         : record.other_gaps.size() > gaps ? record.tally.skipped
-                                           : record.tally.passed);
+      if (record.findings.size() > findings) {
+        ++record.tally.failed;
+      } else if (record.other_gaps.size() == gaps) {
+        ++record.tally.passed;
+      }
     }
     result_.tables.insert(result_.tables.begin(), table);
     add("benchmarks", std::move(record));
@@ -224,10 +230,7 @@ class Qualifier {
     Words words{"fuzz", fmt::format("--seconds={}", seconds), "--out=" + path("findings"),
                 fmt::format("--timeout={}", command_.timeout)};
     if (command_.seed) words.push_back(fmt::format("--seed={}", *command_.seed));
-    fuzz::Record record = record_of("campaign", words, seconds_left());
-    // The step that it was stopped in may have been a hang.
-    if (record.interrupted) record.other_gaps.push_back(out_of_time("the campaign"));
-    add("campaign", std::move(record));
+    add("campaign", record_of("campaign", words, seconds_left()));
   }
 
   const QualifyCommand& command_;

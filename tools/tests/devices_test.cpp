@@ -78,6 +78,12 @@ TEST_F(Devices, CompareTellsWhichFailsWhat) {
   EXPECT_THAT(read_file(folder / "r.html"), testing::Not(HasSubstr("<b>relu")));
   EXPECT_EQ(lockstep("compare good.json"), 0);
   EXPECT_EQ(lockstep("compare good.json absent.json"), 2);
+
+  write_case("a.json", R"("name": "another")");
+  ASSERT_EQ(lockstep("check a.json --engines cpu --json other.json"), 0);
+  EXPECT_EQ(lockstep("compare good.json other.json"), 4);
+  ASSERT_EQ(lockstep("fuzz --cases 5 --engines cpu --json campaign.json"), 0);
+  EXPECT_EQ(lockstep("compare campaign.json good.json"), 4);
 }
 
 TEST_F(Devices, EveryReportHasTheVersion) {

@@ -106,6 +106,10 @@ def finish(process):
     return process.returncode, output
 
 
+def outcomes():
+    return sorted(device["outcome"] for device in report("lab/report.json")["devices"])
+
+
 def shards_done():
     return len(glob.glob("lab/reports/*.json"))
 
@@ -114,12 +118,12 @@ def test_a_campaign_survives_a_host_and_reports_a_fault_once(installed, hosts, l
     shutil.copytree(ROOT / "tools/adapters/numpy", "tools/adapters/numpy")
     os.mkdir("tools/tests")
     shutil.copy(ROOT / "tools/tests/faulty_adapter.py", "tools/tests")
-    process = lab("--send", "tools", "hosts", "spread", *CAMPAIGN, *FAULTY)
+    process = lab("--send", "tools/adapters", "hosts", "spread", *CAMPAIGN, *FAULTY)
     wait_until(lambda: shards_done() >= 4)
     hosts[1].kill()
     status, output = finish(process)
     assert status == 1
-    assert "did not finish on 127.0.0.1_2" in output
+    assert "did not finish on 127.0.0.1-" in output
 
     subprocess.run([installed / "lockstep", "fuzz", *CAMPAIGN, *FAULTY, "--json", "one.json"])
     spread, whole = report("lab/report.json"), report("one.json")
@@ -127,6 +131,7 @@ def test_a_campaign_survives_a_host_and_reports_a_fault_once(installed, hosts, l
         assert spread["summary"][key] == whole["summary"][key]
     assert spread["coverage"] == whole["coverage"]
     [finding] = spread["failures"]
+    assert finding["file"].startswith("lab/findings/127.0.0.1-")
     assert finding["count"] == whole["failures"][0]["count"]
     replay = finding["replay"].replace("lockstep", str(installed / "lockstep"), 1)
     assert subprocess.run(replay, shell=True).returncode == 1
@@ -159,11 +164,14 @@ def test_each_shows_the_devices_side_by_side(hosts, lab):
     hosts[0].kill()
     words = ["hosts", "each", "check", "it's a model.onnx", "--engines", "cpu"]
     assert finish(lab(*words))[0] == 2
-    outcomes = [device["outcome"] for device in report("lab/report.json")["devices"]]
-    assert outcomes == ["failed", "passed", "passed"]
+    assert outcomes() == ["failed", "passed", "passed"]
 
+    # The other hosts' reports neither stand for this one, nor vanish with their lines.
+    pathlib.Path("hosts").write_text(hosts[1].line + hosts[0].line)
+    assert finish(lab(*words))[0] == 2
     hosts[0].start()
     assert finish(lab(*words))[0] == 0
+    assert outcomes() == ["passed"] * 3
     assert "Worst error of each op on cpu" in pathlib.Path("lab/index.html").read_text()
 
 

@@ -66,6 +66,11 @@ TEST_F(Nightly, EachReportServesAsTheNextNightsKnownFaultsUntilTheFix) {
   EXPECT_THAT(out, HasSubstr("no longer fails"));
 }
 
+TEST_F(Nightly, AFaultThatIsMendedExcusesNoOtherInItsOp) {
+  ASSERT_EQ(night(1, "if x.size == 1: y.flat[-1] += 1"), 1);
+  EXPECT_EQ(night(2, slight, "--known 1.json"), 1) << out;
+}
+
 TEST_F(Nightly, AKnownFaultExcusesNothingLargerWiderOrElsewhere) {
   ASSERT_EQ(night(1, slight), 1);
   for (const std::string& worse :
