@@ -89,6 +89,11 @@ Process::Process(const Options& options) : is_guest_(options.guard != nullptr) {
   }
   channel_.emplace(std::move(own_end), std::move(replies));
 
+  // Before glibc 2.29, a descriptor that is 3 already would stay marked to close on exec.
+  std::optional<Descriptor> shared;
+  if (options.shared != nullptr)
+    shared.emplace(fcntl(options.shared->number(), F_DUPFD_CLOEXEC, 4));
+
   std::vector<std::string> words = options.command;
   std::vector<char*> pointers(words.size() + 1);
   for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
@@ -96,8 +101,7 @@ Process::Process(const Options& options) : is_guest_(options.guard != nullptr) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, childs_end.number(), STDIN_FILENO);
-  if (options.shared != nullptr)
-    posix_spawn_file_actions_adddup2(&actions, options.shared->number(), 3);
+  if (shared) posix_spawn_file_actions_adddup2(&actions, shared->number(), 3);
   if (childs_output)
     posix_spawn_file_actions_adddup2(&actions, childs_output->number(), STDOUT_FILENO);
   if (!options.log.empty()) {
