@@ -100,7 +100,7 @@ std::vector<Variation> Settings::variations() const {
   const std::vector<std::string> convolutions{"conv2d"};
   return {{"poison", {true}, 0.5, true},
           {"stage", device.has_compute ? List{"fragment", "compute"} : List{"fragment"}, 0.3},
-          {"storage", {"f16"}, 0.1},
+          {"storage", {"f16"}, 0.15},
           {"max_texture_size", {4, 8, 11, 16, 32}},
           {"matmul_threshold", {0, 1, 2, 3, 4, 7, 8}, 0.3, false, products},
           {"loop_budget", {2, 3, 4, 7}, 0.2},

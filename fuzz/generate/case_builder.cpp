@@ -6,7 +6,7 @@ namespace {
 /// The share of cases that keep only their final results, as applications do.
 constexpr double hiding_share = 0.1;
 /// The share of cases that start with an op that their settings matter to, if there is one.
-constexpr double aimed_share = 0.35;
+constexpr double aimed_share = 0.5;
 
 /// Nothing, if the call is invalid.
 std::optional<TensorSpec> result_of(const Op& op, const OperandSpecs& operands,

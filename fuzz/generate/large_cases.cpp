@@ -40,7 +40,9 @@ bool CaseBuilder::add_long_call() {
   // The others need only a long axis.
   const bool long_loop = past_all || draw_.chance(0.3);
   for (int attempt = 0; attempt < large_attempts; ++attempt) {
-    const std::optional<Call> call = draw_call(pick_op(), std::nullopt);
+    // Any op's loop is as likely to be wrong as another's, however few attributes it has.
+    const Op& op = long_loop ? config_.ops->at(draw_.pick(config_.targets)) : pick_op();
+    const std::optional<Call> call = draw_call(op, std::nullopt);
     const auto is_long = [&](const std::optional<TensorSpec>& operand) {
       return operand && operand->shape.elements() >= chosen.size - 1;
     };

@@ -19,6 +19,7 @@ bool CaseBuilder::add_network(Scale scale) {
     if (draw_.chance(0.06) && case_.settings.find(pass.name) == nullptr)
       case_.settings.set(pass.name, false);
   }
+  if (draw_.coin()) draw_.aim_at_channels_first();
   length_ = static_cast<int>(draw_.between(3, 12));
   add_call(pick_layer());
   for (int attempts = 0; room() > 0 && attempts < 100; ++attempts) {

@@ -20,6 +20,9 @@ class ShapeRng : public Rng {
   /// to 128 and beside them. Engines do not declare where their tiles and threads begin.
   void aim_at_real_sizes() { is_real_ = true; }
   bool is_real() const { return is_real_; }
+  /// From here on, most images have their channels first, as in a network from PyTorch or ONNX.
+  void aim_at_channels_first() { channels_first_share_ = 0.9; }
+  bool channels_first() { return chance(channels_first_share_); }
   /// Starts a step. Its first operand should be `existing`, if there is one and the op can take it.
   void begin(const Op& op, const std::optional<TensorSpec>& existing, std::int64_t max_elements);
 
@@ -66,6 +69,7 @@ class ShapeRng : public Rng {
 
  private:
   bool is_real_ = false;
+  double channels_first_share_ = 0.25;
   std::vector<std::int64_t> thresholds_;
   std::vector<double> threshold_weights_;
   const Op* op_ = nullptr;

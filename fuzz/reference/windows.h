@@ -7,7 +7,7 @@ namespace lockstep::fuzz {
 
 /// The existing tensor as an image if it can be one, or else a new image, in either layout.
 inline Image draw_image(ShapeRng& draw) {
-  const Layout layout = draw.chance(0.25) ? Layout::nchw : Layout::nhwc;
+  const Layout layout = draw.channels_first() ? Layout::nchw : Layout::nhwc;
   if (const auto existing = draw.existing(3, 4)) return {existing->shape, layout};
   Image image(draw.chance(0.3) ? Shape{1, 1, 1} : Shape{1, 1, 1, 1}, layout);
   if (image.rank == 4 && draw.chance(0.4)) image.batch = draw.batch();

@@ -135,7 +135,8 @@ std::string html_page(const Qualification& qualification) {
       runs_html(stages, false) + failures_by_run(stages);
   for (const Table& table : qualification.tables) html += table_html(table);
   for (const auto& [name, record] : stages) {
-    if (name == "accuracy") html += section("Error against bound", errors_html(record));
+    if (name == "accuracy")
+      html += section("Error against bound", tag("div", errors_html(record), "wide"));
     if (record.plan) html += section("Coverage of the campaign", coverage_html(record));
   }
   return page(html);

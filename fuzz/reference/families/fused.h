@@ -60,7 +60,7 @@ void draw_fused(ShapeRng& draw, OperandSpecs& operands, auto& options, const Sha
   const bool takes_alpha =
       options.activation == Activation::elu || options.activation == Activation::leaky_relu;
   if (takes_alpha && draw.coin()) options.alpha = draw.pick({0.0, 0.1, -1.5, 3.0});
-  if (draw.chance(0.45)) operands.emplace_back(operand());
+  if (draw.chance(0.6)) operands.emplace_back(operand());
   if (options.activation == Activation::prelu) {
     operands.resize(3);
     operands.emplace_back(operand());
