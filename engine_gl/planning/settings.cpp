@@ -101,7 +101,7 @@ std::vector<Variation> Settings::variations() const {
   return {{"poison", {true}, 0.5, true},
           {"stage", device.has_compute ? List{"fragment", "compute"} : List{"fragment"}, 0.3},
           {"storage", {"f16"}, 0.15},
-          {"max_texture_size", {4, 8, 11, 16, 32}},
+          {"max_texture_size", {4, 8, 11, 16, 32}, 0.15, false, convolutions},
           {"matmul_threshold", {0, 1, 2, 3, 4, 7, 8}, 0.3, false, products},
           {"loop_budget", {2, 3, 4, 7}, 0.2},
           {"work_budget", {16, 100, 1000}, 0.05, true},

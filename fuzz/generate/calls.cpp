@@ -111,6 +111,16 @@ void CaseBuilder::add_call(const Call& call, Id offered) {
   add_step(calls_.emplace_back(step, call.terms).first);
 }
 
+void CaseBuilder::add_aimed_call(const Op& op) {
+  const auto work_of = [](const Call& call) { return call.result.shape.elements() * call.terms; };
+  std::optional<Call> heaviest;
+  for (int left = max_elements_ < usual_max_elements ? 12 : 0; left > 0; --left) {
+    std::optional<Call> call = draw_call(op, std::nullopt);
+    if (call && (!heaviest || work_of(*call) > work_of(*heaviest))) heaviest = std::move(call);
+  }
+  heaviest ? add_call(*heaviest, Graph::none) : add_call(op);
+}
+
 Id CaseBuilder::add_input(const TensorSpec& spec, ValueMode mode, const Domain& domain) {
   return live_.emplace_back(graph_.add_input(draw_input(values_, spec, mode, domain, promised_)));
 }

@@ -41,7 +41,7 @@ Case CaseBuilder::build(const Slot& slot) {
   if (const auto* op = std::get_if<const Op*>(&slot.aim)) {
     add_call(**op);
   } else if (room() > 0 && !affected_ops_.empty() && draw_.chance(aimed_share)) {
-    add_call(config_.ops->at(draw_.pick(affected_ops_)));
+    add_aimed_call(config_.ops->at(draw_.pick(affected_ops_)));
   }
   while (room() > 0) {
     switch (calls_.empty() ? 0 : draw_.weighted({64, 18, 6, 12})) {

@@ -62,6 +62,8 @@ class CaseBuilder {
   std::optional<Call> draw_call(const Op& op, const std::optional<TensorSpec>& existing);
   void add_call(const Op& op);
   void add_call(const Call& call, Id offered);
+  /// Under a small limit, the heaviest of some calls, whose temporaries may outgrow the limit.
+  void add_aimed_call(const Op& op);
   Id add_input(const TensorSpec& spec, ValueMode mode, const Domain& domain = {});
   Id add_step(Step step);
   Id add_reshape(Id x, const Shape& shape);

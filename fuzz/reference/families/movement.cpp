@@ -140,12 +140,12 @@ Proposal propose_slice(ShapeRng& draw) {
   const TensorSpec x = draw.subject();
   SliceOptions options;
   SliceBounds steps;
-  const bool stepped = draw.coin();
-  // Frameworks write a flip as a slice, which then keeps every size.
-  const bool flips = stepped && draw.chance(0.25);
   // Networks cut along one axis, and engines then leave the slice in its place if they can.
   const std::int64_t only_axis =
-      draw.chance(0.4) ? draw.between(0, draw.between(0, std::max(x.shape.rank() - 1, 0))) : -1;
+      draw.chance(0.55) ? draw.between(0, draw.between(0, std::max(x.shape.rank() - 1, 0))) : -1;
+  const bool stepped = draw.chance(only_axis >= 0 ? 0.15 : 0.7);
+  // Frameworks write a flip as a slice, which then keeps every size.
+  const bool flips = stepped && draw.chance(0.3);
   for (const std::int64_t size : x.shape) {
     if (flips || (only_axis >= 0 && only_axis != std::ssize(steps))) {
       steps.emplace_back(flips && draw.coin() ? -1 : 1);
