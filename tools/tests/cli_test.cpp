@@ -35,8 +35,11 @@ TEST_F(Cli, CtrlCLeavesACompleteReport) {
 }
 
 TEST_F(Cli, ShardsCountFromZeroOrOneAndMerge) {
-  ASSERT_EQ(lockstep("fuzz --engines cpu --seed 1 --cases 51 --shard 1/2 --json a.json"), 0) << err;
-  ASSERT_EQ(lockstep("fuzz --engines cpu --seed 1 --cases 51 --shard 2/2 --json b.json"), 0);
+  ASSERT_EQ(lockstep("fuzz --engines cpu --ops add --seed 1 --cases 51 --shard 1/2 --json a.json"),
+            0)
+      << err;
+  ASSERT_EQ(lockstep("fuzz --engines cpu --ops add --seed 1 --cases 51 --shard 2/2 --json b.json"),
+            0);
   ASSERT_EQ(lockstep("merge a.json b.json --json all.json"), 0) << err;
   EXPECT_THAT(out, HasSubstr("51 passed"));
   EXPECT_EQ(lockstep("merge all.json"), 0);

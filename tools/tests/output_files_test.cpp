@@ -41,7 +41,8 @@ TEST_F(OutputFiles, AReportReplacesOnlyAReportOfItsForm) {
 TEST_F(OutputFiles, AMergeSparesTheShardThatTheShellMakesItsOutput) {
   for (const char* shard : {"1", "2"}) {
     ASSERT_EQ(lockstep(fmt::format(
-                  "fuzz --engines cpu --seed 1 --cases 8 --shard {0}/2 --json shard{0}", shard)),
+                  "fuzz --engines cpu --ops add --seed 1 --cases 8 --shard {0}/2 --json shard{0}",
+                  shard)),
               0);
   }
   expect_refusal("shard1", "merge --json shard*");
