@@ -1,4 +1,4 @@
-"""An installed wheel checks a fused kernel and a model, beside libraries with their own protobuf."""
+"""An installed wheel checks a fused kernel and a model, beside PyTorch and another protobuf."""
 
 from collections.abc import Callable
 

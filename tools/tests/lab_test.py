@@ -72,10 +72,11 @@ def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
     run("cmake", "--install", os.environ["BUILD"], "--component", "command", "--prefix",
         folder / "lockstep-any")
-    version = subprocess.check_output([folder / "lockstep-any/bin/lockstep", "--version"], text=True)
+    programs = folder / "lockstep-any/bin"
+    version = subprocess.check_output([programs / "lockstep", "--version"], text=True)
     run("tar", "-czf", folder / f"{version.strip().replace(' ', '-')}-{platform.machine()}.tar.gz",
         "-C", folder, "lockstep-any")
-    return folder / "lockstep-any/bin"
+    return programs
 
 
 @pytest.fixture
