@@ -213,8 +213,7 @@ fuzz::Backends EngineOptions::open_backends() const {
 }
 
 std::vector<std::string> EngineOptions::words() const {
-  std::vector<std::string> all;
-  for (const std::string& list : lists) all.push_back("--engines=" + list);
+  auto all = collect<std::string>(lists, [](const auto& list) { return "--engines=" + list; });
   for (const std::string& assignment : assignments) all.push_back("--set=" + assignment);
   if (!device.name.empty()) all.push_back("--device=" + device.name);
   if (device.require_hardware) all.emplace_back("--require-hardware");
