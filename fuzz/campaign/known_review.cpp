@@ -84,17 +84,15 @@ std::optional<std::size_t> KnownReview::entry_for(const Finding& finding) const 
 }
 
 bool KnownReview::covers(std::size_t entry, const Finding& finding) const {
-  const Fate fate = entries_[entry].fate;
-  return fate != Fate::worse && fate != Fate::gone && entries_[entry].fault.covers(finding);
+  return entries_[entry].may_excuse() && entries_[entry].fault.covers(finding);
 }
 
 bool KnownReview::is_worse(const Finding& finding) const {
   bool has_entry = false;
   for (std::size_t i = 0; i < entries_.size(); ++i) {
-    const auto& [fault, fate, accepted] = entries_[i];
+    const KnownFault& fault = entries_[i].fault;
     const KnownFault anywhere{.engine = fault.engine, .op = fault.op, .kind = fault.kind};
-    if (!fault.origin || fate == Fate::worse || fate == Fate::gone || !anywhere.is_about(finding))
-      continue;
+    if (!fault.origin || !entries_[i].may_excuse() || !anywhere.is_about(finding)) continue;
     if (covers(i, finding)) return false;
     has_entry = true;
   }

@@ -37,6 +37,8 @@ class KnownReview {
     Fate fate = Fate::untried;
     /// It stands for all that the entry has excused.
     std::optional<Finding> accepted;
+
+    bool may_excuse() const { return fate != Fate::gone && fate != Fate::worse; }
   };
 
   std::optional<Shrunk> try_again(Worker& worker, Entry& entry) const;

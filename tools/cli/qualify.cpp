@@ -25,8 +25,7 @@ class Qualifier {
 
   /// Each stage may take a share of the time that is left.
   fuzz::Qualification run() {
-    const std::string timeout =
-        fmt::format("--timeout={}", std::min(command_.timeout, small_case_timeout));
+    const std::string timeout = small_case_option();
     add_checked("suite",
                 {"check", timeout, "--baseline=" + path("baseline.json"), "--update-baseline"}, 0.5,
                 [] { return load_cases({suite_folder()}); });
@@ -53,6 +52,9 @@ class Qualifier {
   };
 
   std::string path(const std::string& name) const { return command_.out + "/" + name; }
+  std::string small_case_option() const {
+    return fmt::format("--timeout={}", std::min(command_.timeout, small_case_timeout));
+  }
   double seconds_left() const { return command_.seconds - clock_.seconds(); }
   bool has_time(double seconds) const { return !interrupted_ && seconds > seconds_to_wind_up + 1; }
 
@@ -139,7 +141,7 @@ class Qualifier {
   void shrink(fuzz::Finding& finding, const std::string& file, double seconds) const {
     run_stage("shrink",
               {"shrink", finding.file, "--out=" + file, fmt::format("--seconds={}", seconds / 2),
-               fmt::format("--timeout={}", std::min(command_.timeout, small_case_timeout))},
+               small_case_option()},
               seconds);
     if (!std::filesystem::exists(file)) return;
     for (const char* suffix : {"", ".data"}) std::filesystem::remove_all(finding.file + suffix);
