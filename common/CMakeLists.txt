@@ -4,8 +4,8 @@ lockstep_library(common
   tensor/host_tensor.cpp tensor/printing.cpp tensor/read_only.cpp tensor/rounding.cpp
   tensor/shape.cpp
   ops/axes.cpp ops/convolution.cpp ops/elementwise.cpp ops/indexing.cpp ops/matmul.cpp
-  ops/movement.cpp ops/normalisation.cpp ops/op.cpp ops/pooling.cpp ops/reduction.cpp
-  ops/resize.cpp ops/window.cpp
+  ops/movement.cpp ops/normalisation.cpp ops/op.cpp ops/pooling.cpp ops/quantised.cpp
+  ops/reduction.cpp ops/resize.cpp ops/window.cpp
   engine/arithmetic.cpp engine/create.cpp engine/engine.cpp engine/profiler.cpp engine/tensor.cpp
   engine/thread_owner.cpp
   graph/executor.cpp graph/graph.cpp graph/recorder.cpp graph/sources.cpp
@@ -15,7 +15,7 @@ lockstep_library(common
   formats/element_format.cpp formats/graph_read.cpp formats/graph_write.cpp formats/json_parse.cpp
   formats/json_print.cpp formats/npy.cpp formats/safetensors.cpp formats/stored_tensor.cpp
   import/builder.cpp import/constant.cpp import/host_steps.cpp import/model_graph.cpp
-  import/overflow.cpp
+  import/overflow.cpp import/quantised.cpp
   import/stand_ins.cpp import/wide.cpp import/words.cpp)
 target_include_directories(lockstep_common SYSTEM PRIVATE ${LOCKSTEP_RAPIDJSON_INCLUDE})
 lockstep_unit(lockstep_common per_call FOLDERS base tensor ops engine graph)

@@ -1,9 +1,9 @@
 lockstep_library(cpu
-  buffers.cpp cpu_engine.cpp instructions.cpp loop.cpp strided.cpp tape.cpp threads.cpp
-  workspace.cpp
-  kernels/convolution.cpp kernels/elementwise.cpp kernels/epilogue.cpp kernels/gradients.cpp
-  kernels/images.cpp kernels/indexing.cpp kernels/matmul.cpp kernels/movement.cpp
-  kernels/normalisation.cpp kernels/pooling.cpp kernels/products.cpp
+  buffers.cpp cpu_engine.cpp grids.cpp instructions.cpp loop.cpp strided.cpp tape.cpp
+  threads.cpp workspace.cpp
+  kernels/attention.cpp kernels/convolution.cpp kernels/elementwise.cpp kernels/epilogue.cpp kernels/gradients.cpp
+  kernels/images.cpp kernels/indexing.cpp kernels/lines.cpp kernels/matmul.cpp kernels/movement.cpp
+  kernels/normalisation.cpp kernels/pooling.cpp kernels/products.cpp kernels/quantised.cpp
   kernels/reduction.cpp kernels/resize.cpp kernels/transpose.cpp)
 target_link_libraries(lockstep_cpu PUBLIC lockstep::common PRIVATE Threads::Threads)
 # At -O2, GCC 12 leaves most plain loops scalar.
@@ -13,8 +13,8 @@ lockstep_unit(lockstep_cpu all OPTIMISE -O3 FOLDERS .)
 function(lockstep_routines name)
   set(target lockstep_routines_${name})
   add_library(${target} OBJECT
-    vector/elementwise.cpp vector/products.cpp vector/routines.cpp vector/rows.cpp
-    vector/sweeps.cpp)
+    vector/elementwise.cpp vector/products.cpp vector/quantised.cpp vector/routines.cpp
+    vector/rows.cpp vector/sweeps.cpp)
   lockstep_configure(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON EXCLUDE_FROM_ALL ON)
   target_link_libraries(${target} PRIVATE Eigen3::Eigen)

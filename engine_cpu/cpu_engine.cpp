@@ -7,8 +7,9 @@ namespace {
 const Kernels& kernels() {
   return table_of<Kernels, add_elementwise_kernels, add_reduction_kernels,
                   add_normalisation_kernels, add_matmul_kernels, add_convolution_kernels,
-                  add_gradient_kernels, add_pooling_kernels, add_resize_kernels,
-                  add_movement_kernels, add_indexing_kernels>();
+                  add_gradient_kernels, add_attention_kernels, add_quantised_kernels,
+                  add_pooling_kernels, add_resize_kernels, add_movement_kernels,
+                  add_indexing_kernels>();
 }
 
 class CpuEngine final : public Engine {
@@ -19,10 +20,12 @@ class CpuEngine final : public Engine {
     const Routines& routines = workspace_.routines;
     const auto instructions =
         collect<Value>(usable_instructions(), [](Instructions set) { return name_of(set); });
+    std::vector<std::string> paths = PathLog<path_names>::names();
+    if (!workspace_.uses_dot_products) std::erase(paths, "integer.dots");
     return {.name = "cpu",
             .device = fmt::format("Eigen {}.{}.{}, {} floats a vector", routines.version[0],
                                   routines.version[1], routines.version[2], routines.packet_size),
-            .paths = PathLog<path_names>::names(),
+            .paths = paths,
             .thresholds = {{"block_length", block_length},
                            {"packet_size", routines.packet_size},
                            {"panel_width", routines.panel_width},
@@ -31,7 +34,8 @@ class CpuEngine final : public Engine {
             .variations = {{"threads", {1, 3}, 0.1},
                            {"thread_work", {1, 5, 50}, 0.05},
                            {"band_elements", {1, 7, 40}, 0.3},
-                           {"instructions", instructions, 0.4}},
+                           {"instructions", instructions, 0.4},
+                           {"dot_products", {false}, 0.3}},
             .promises = {.arithmetic = {.sum_depth = short_sum}},
             .model = "Eigen",
             .settings = print_fields(workspace_.options),

@@ -1,16 +1,21 @@
 #include "engine_cpu/loop.h"
 
 #include <bit>
+#include <cstring>
 
 #include "common/base/numeric.h"
+#include "engine_cpu/grids.h"
 
 namespace lockstep::cpu {
 namespace {
 
 using Kind = Chain::Source::Kind;
 
-/// With a product's bias and activation.
-constexpr int max_registers = Chain::max_links + 2;
+/// With what a product adds of its own.
+constexpr int max_registers = Chain::max_links + 3;
+
+/// For less, a block of its own would cost more than spreading the value does.
+constexpr std::int64_t shortest_stretch = block_length / 4;
 
 BlockFunction function_of(const Routines& routines, const Chain::Link& link) {
   const std::string_view name = link.op->name == "cast" ? name_of(link.dtype) : link.op->name;
@@ -35,15 +40,21 @@ Loop::Loop(Workspace& workspace, const Chain& chain, std::span<const Array> oper
   const bool is_dense = std::ranges::all_of(
       feeds_, [](const Feed& feed) { return feed.period == 0 && !feed.reader; });
   workspace.paths.took(is_dense ? Path("elementwise.dense") : Path("elementwise.broadcast"));
-  translate(workspace.routines, chain);
+  translate(workspace, chain);
 }
 
 Loop::Feed Loop::feed_for(Workspace& workspace, const Array& operand) const {
   const std::int64_t total = result_.shape.elements();
   const std::int64_t period = operand.shape.elements();
+  if (operand.storage == result_.storage) return {.is_result = true};
   if (period == total || !operand.storage) return {operand};
-  if (!repeats(operand.shape, result_.shape))
-    return {.reader = StridedReader::broadcasting(operand, result_.shape)};
+  if (!repeats(operand.shape, result_.shape)) {
+    const StridedReader reader = StridedReader::broadcasting(operand, result_.shape);
+    const auto [length, stride] = reader.axes().front();
+    if (stride != 0 || length < shortest_stretch) return {.reader = reader};
+    workspace.paths.took("elementwise.stretches");
+    return {.mask = 0, .reader = reader, .stretch = length};
+  }
   if (period >= block_length) return {operand, period};
 
   const bool is_masked = std::has_single_bit<std::uint64_t>(period);
@@ -55,7 +66,8 @@ Loop::Feed Loop::feed_for(Workspace& workspace, const Array& operand) const {
   return {workspace.ahead(operand, tile), period, is_masked ? reach - 1 : -1};
 }
 
-void Loop::translate(const Routines& routines, const Chain& chain) {
+void Loop::translate(Workspace& workspace, const Chain& chain) {
+  const Routines& routines = workspace.routines;
   std::array<std::size_t, max_registers> last_reader{};
   for (std::size_t i = 0; i < chain.links.size(); ++i) {
     for (const Chain::Source& source : chain.links[i].sources) {
@@ -64,16 +76,17 @@ void Loop::translate(const Routines& routines, const Chain& chain) {
   }
   // As few registers as can be, for the cache's sake.
   std::uint64_t taken = 0;
-  for (const Chain::Link& link : chain.links) {
+  std::array<std::uint8_t, max_registers> register_of{};
+  for (std::size_t i = 0; i < chain.links.size();) {
+    const Chain::Link& link = chain.links[i];
     Instruction instruction{function_of(routines, link), parameters_of(link)};
     instruction.target = std::countr_one(taken);
     taken |= std::uint64_t{1} << instruction.target;
     for (const Chain::Source& source : link.sources) {
       std::size_t index = source.index;
       if (source.kind == Kind::link) {
-        index = instructions_[source.index].target;
-        if (last_reader[source.index] == instructions_.size())
-          taken &= ~(std::uint64_t{1} << index);
+        index = register_of.at(source.index);
+        if (last_reader[source.index] == i) taken &= ~(std::uint64_t{1} << index);
       } else if (source.kind == Kind::number) {
         index = numbers_.size();
         with_element_type(source.dtype, [&]<class T>(T) {
@@ -84,24 +97,41 @@ void Loop::translate(const Routines& routines, const Chain& chain) {
       instruction.sources.at(instruction.source_count++) = {source.kind,
                                                             static_cast<std::uint8_t>(index)};
     }
+    if (const std::optional<GridLinks> links = grid_links(chain, i++, last_reader)) {
+      workspace.paths.took("elementwise.grid");
+      instruction.function = links->dequantises ? routines.requantise : routines.quantise;
+      // The grid takes the place of the divisor.
+      std::memcpy(&numbers_.back(), &links->grid, sizeof(Grid));
+      i = links->end;
+    }
+    register_of.at(i - 1) = instruction.target;
     instructions_.push_back(instruction);
   }
 }
 
-void Loop::run(std::int64_t first, std::int64_t end) const {
+void Loop::run(std::int64_t first, std::int64_t end, void* elsewhere) const {
   using Room = std::array<std::byte, block_length * sizeof(float)>;
   alignas(64) std::array<Room, max_registers> registers;
   alignas(64) std::array<Room, max_operands> spread;
   std::array<Block::Operand, max_operands> operands;
   Block block;
-  for (; first < end; first += block.count) {
+  auto* result =
+      elsewhere != nullptr ? static_cast<std::byte*>(elsewhere) : element_at(result_, first);
+  for (; first < end; first += block.count, result += block.count * size_of(result_.dtype)) {
     block.count = std::min(block_length, end - first);
     for (std::size_t i = 0; i < feeds_.size(); ++i) {
       const Feed& feed = feeds_[i];
       const std::int64_t at = feed.period == 0 ? first : first % feed.period;
       if (feed.period >= block_length) block.count = std::min(block.count, feed.period - at);
-      if (feed.reader) feed.reader->read(first, block.count, &spread[i]);
-      operands[i] = {feed.array.storage ? element_at(feed.array, at) : spread[i].data(), feed.mask};
+      if (feed.stretch > 0)
+        block.count = std::min(block.count, feed.stretch - first % feed.stretch);
+      if (feed.reader) {
+        feed.reader->read(first,
+                          feed.stretch > 0 ? std::min(block.count, widest_packet) : block.count,
+                          &spread[i]);
+      }
+      const std::byte* own = feed.is_result ? result : spread[i].data();
+      operands[i] = {feed.array.storage ? element_at(feed.array, at) : own, feed.mask};
     }
     for (const Instruction& instruction : instructions_) {
       for (int i = 0; i < instruction.source_count; ++i) {
@@ -110,8 +140,8 @@ void Loop::run(std::int64_t first, std::int64_t end) const {
                             : kind == Kind::operand ? operands[index]
                                                     : Block::Operand{&numbers_[index], 0};
       }
-      block.result = &instruction == &instructions_.back() ? element_at(result_, first)
-                                                           : registers[instruction.target].data();
+      block.result =
+          &instruction == &instructions_.back() ? result : registers[instruction.target].data();
       block.first = instruction.parameters[0];
       block.second = instruction.parameters[1];
       instruction.function(block);

@@ -14,8 +14,8 @@ class Loop {
   /// The operands broadcast to `result`, which may be one of them.
   Loop(Workspace& workspace, const Chain& chain, std::span<const Array> operands, Array result);
 
-  /// For a task.
-  void run(std::int64_t first, std::int64_t end) const;
+  /// For a task. With `elsewhere`, that stretch of the result lies there, as an operand too.
+  void run(std::int64_t first, std::int64_t end, void* elsewhere = nullptr) const;
   /// In elements read, for each of the result.
   std::int64_t cost() const { return std::ssize(feeds_) + std::ssize(instructions_); }
 
@@ -29,9 +29,13 @@ class Loop {
     std::int64_t mask = -1;
     /// For any other broadcast.
     std::optional<StridedReader> reader;
+    /// Unless it is 0, so many elements of the result in a row meet the same one of the reader's.
+    std::int64_t stretch = 0;
+    bool is_result = false;
   };
 
-  /// A link, whose sources of the kind `link` count registers, and of the kind `number` numbers.
+  /// One link or several, whose sources of the kind `link` count registers, and of the kind
+  /// `number` numbers.
   struct Instruction {
     struct Source {
       Chain::Source::Kind kind;
@@ -50,7 +54,7 @@ class Loop {
   };
 
   Feed feed_for(Workspace& workspace, const Array& operand) const;
-  void translate(const Routines& routines, const Chain& chain);
+  void translate(Workspace& workspace, const Chain& chain);
 
   Array result_;
   std::vector<Feed> feeds_;

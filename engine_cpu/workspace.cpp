@@ -11,6 +11,7 @@ namespace lockstep::cpu {
 Workspace::Workspace(const CpuOptions& settings)
     : options(settings),
       routines(routines_for(settings.instructions)),
+      uses_dot_products(settings.dot_products && has_dot_products(routines)),
       pool_(settings.pool_bytes),
       threads_(settings.threads > 0 ? static_cast<int>(settings.threads) : usable_cores()) {}
 

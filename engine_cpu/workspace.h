@@ -24,6 +24,8 @@ inline std::byte* element_at(const Array& array, std::int64_t index) {
 inline constexpr auto path_names = std::to_array<std::string_view>({
     "elementwise.dense",
     "elementwise.broadcast",
+    "elementwise.stretches",
+    "elementwise.grid",
     "reduce.rows",
     "reduce.columns",
     "reduce.split",
@@ -32,8 +34,13 @@ inline constexpr auto path_names = std::to_array<std::string_view>({
     "matmul.gemm",
     "matmul.unpacked",
     "matmul.dot",
+    "matmul.quantised",
+    "integer.dots",
+    "integer.widened",
+    "attention.bands",
     "conv.pointwise",
     "conv.im2col",
+    "conv.lines",
     "conv.planes",
     "conv.depthwise",
     "epilogue.registers",
@@ -97,6 +104,7 @@ class Workspace {
 
   const CpuOptions options;
   const Routines& routines;
+  const bool uses_dot_products;
   PathLog<path_names> paths;
 
  private:

@@ -8,7 +8,7 @@ lockstep_library(gl
   device/program_cache.cpp device/program_store.cpp device/receipts.cpp device/texture.cpp
   hostile/hazards.cpp hostile/layer.cpp hostile/rewrite.cpp hostile/tokens.cpp
   kernels/chain.cpp kernels/convolution.cpp kernels/custom.cpp kernels/elementwise.cpp
-  kernels/indexing.cpp
+  kernels/attention.cpp kernels/indexing.cpp kernels/quantised.cpp
   kernels/matmul.cpp kernels/movement.cpp kernels/normalisation.cpp kernels/pooling.cpp
   kernels/reduction.cpp kernels/resize.cpp
   memory/layout.cpp memory/texture_pool.cpp

@@ -10,7 +10,7 @@ const Kernels& kernels() {
   return table_of<Kernels, add_elementwise_kernels, add_reduction_kernels,
                   add_normalisation_kernels, add_matmul_kernels, add_convolution_kernels,
                   add_pooling_kernels, add_resize_kernels, add_movement_kernels,
-                  add_indexing_kernels>();
+                  add_indexing_kernels, add_attention_kernels, add_quantised_kernels>();
 }
 
 Packed run_kernel(Workspace& workspace, const Args& args) {
@@ -37,7 +37,7 @@ EngineInfo GlEngine::info() const {
   const auto never = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) std::erase(paths, name);
   };
-  if (settings.stage == Stage::fragment) never({"draw.compute", "matmul.strips"});
+  if (settings.stage == Stage::fragment) never({"draw.compute", "matmul.strips", "integer.tiled"});
   if (device.hardware) never({"matmul.panels", "matmul.strips"});
   if (!settings.has_spare_registers) never({"conv.three_taps"});
   return {.name = "gl",

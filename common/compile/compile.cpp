@@ -15,8 +15,10 @@ GraphPlan optimised(const Graph& graph, Engine& engine, const CompileOptions& op
   run("fold_batch_norms", options.fold_batch_norms && holds_floats, fold_batch_norms);
   run("change_layout", options.change_layout, change_layout);
   run("merge_moves", options.merge_moves, merge_moves);
+  run("fuse_dequantise", options.fuse_dequantise, fuse_dequantise);
   run("fold_constants", options.fold_constants, fold_constants, engine);
   run("fuse_chains", options.fuse_chains, fuse_chains);
+  run("fuse_attention", options.fuse_attention, fuse_attention);
   run("fuse_products", options.fuse_products, fuse_products);
   return plan;
 }

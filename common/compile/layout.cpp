@@ -66,7 +66,7 @@ class LayoutChange {
 
  private:
   static bool takes_nchw_image(const GraphPlan::Step& step) {
-    constexpr std::array ops{"conv2d",   "depthwise_conv2d", "conv2d_transpose",
+    constexpr std::array ops{"conv2d",   "depthwise_conv2d", "conv2d_transpose", "integer_conv2d",
                              "max_pool", "min_pool",         "avg_pool"};
     return std::ranges::count(ops, step.op->name) > 0 &&
            step.op->print(step.options).find("layout") != nullptr;

@@ -12,8 +12,10 @@ namespace lockstep {
 std::int64_t fold_batch_norms(GraphPlan& plan);
 std::int64_t change_layout(GraphPlan& plan);
 std::int64_t merge_moves(GraphPlan& plan);
+std::int64_t fuse_dequantise(GraphPlan& plan);
 std::int64_t fold_constants(GraphPlan& plan, Engine& engine);
 std::int64_t fuse_chains(GraphPlan& plan);
+std::int64_t fuse_attention(GraphPlan& plan);
 std::int64_t fuse_products(GraphPlan& plan);
 
 /// The steps that a pass has written so far.

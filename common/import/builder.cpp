@@ -81,6 +81,12 @@ Wire Builder::input(const Graph::Input& given, ElementType type) {
 }
 
 Wire Builder::constant(const Constant& given) {
+  if (given.packed) {
+    Wire wire =
+        add_input({"", {given.packed->shape, DType::int32}}, given.type, {.is_constant = true});
+    packed_.emplace(wire.id, *given.packed);
+    return wire;
+  }
   return add_input({"", given.values->spec(), given.values}, given.type,
                    {.is_constant = true,
                     .stands_in = given.true_values != nullptr,
@@ -140,6 +146,22 @@ Wire Builder::either(const Wire& usual, const Wire& other) {
   return apply("where", {undecided_, usual, other}, NoOptions{}).as(usual.type);
 }
 
+void Builder::note_quantised(const Wire& floats, const Quantised& from) {
+  if (packs_weights_) quantised_.emplace(floats.id, from);
+}
+
+const Quantised* Builder::quantised_behind(const Wire& floats) const {
+  const auto found = quantised_.find(floats.id);
+  return found == quantised_.end() ? nullptr : &found->second;
+}
+
+PackedIntegers Builder::packed(const Wire& integers) {
+  const auto found = packed_.find(integers.id);
+  return found != packed_.end() && found->second.type == integers.type
+             ? found->second
+             : PackedIntegers::from(known(integers), integers.type);
+}
+
 void Builder::guard(const Wire& holds, std::string_view fault) {
   guards_[holds("all", ReduceOptions{}).id] =
       fmt::format("the node {} {}", quote(node_names_.back()), fault);
@@ -159,6 +181,10 @@ std::vector<Graph::Id> Builder::sources_of(std::vector<Graph::Id> wanted,
 }
 
 Graph::Listed Builder::compute(Graph::Id value) {
+  if (const auto packed = packed_.find(value); packed != packed_.end()) {
+    count_known(packed->second.shape);
+    return std::make_shared<HostTensor>(packed->second.unpacked());
+  }
   if (graph_.maker_of(value) == 0) {
     const std::string& name = input_names_.at(value);
     const Graph::Input& input = graph_.inputs()[notes_[value].input];
@@ -230,8 +256,10 @@ ReferenceGraph Builder::finish(const std::vector<std::string>& output_names, con
     wanted.push_back(id);
   }
 
+  // Weights that a step dequantises stay packed.
   const auto is_folded = [&](Graph::Id id) {
-    return notes_[id].is_constant && (!is_literal() || graph_.maker_of(id) == 0);
+    return notes_[id].is_constant &&
+           (graph_.maker_of(id) == 0 || (!is_literal() && step_of(id).op != "dequantise"));
   };
   ReferenceGraph done;
   std::unordered_map<Graph::Id, Graph::Id> kept{{Graph::none, Graph::none}};

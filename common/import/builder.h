@@ -41,6 +41,16 @@ struct Wire {
 
 using Wires = std::vector<Wire>;
 
+/// Floats that are (codes - zero) * scale. The zero may be left out. There is one scale for all,
+/// one for each place along the axis, or one for each `block` of places if that is above 0.
+struct Quantised {
+  Wire codes;
+  Wire scale;
+  Wire zero;
+  int axis = 0;
+  std::int64_t block = 0;
+};
+
 constexpr std::string_view beyond_int32 =
     "gives an integer that does not fit the int32 in which engines hold it";
 /// Whether the error is one that an import with `Doubles::on_host` may not have.
@@ -104,6 +114,17 @@ class Builder {
   std::string op_behind(const Wire& wire) const {
     return graph_.maker_of(wire.id) == 0 ? "" : step_of(wire.id).op;
   }
+
+  // Quantised weights.
+
+  /// Whether products may take them packed. The steps then no longer follow the model's nodes.
+  bool packs_weights() const { return packs_weights_; }
+  void pack_weights() { packs_weights_ = true; }
+  void note_quantised(const Wire& floats, const Quantised& from);
+  /// Null unless it was noted, and weights are packed.
+  const Quantised* quantised_behind(const Wire& floats) const;
+  /// The values of a constant of up to 8 bits.
+  PackedIntegers packed(const Wire& integers);
 
   // An engine's 32-bit value may only stand in for a 64-bit one, as wide.h says.
 
@@ -186,6 +207,10 @@ class Builder {
   /// With the error message of each.
   std::map<Graph::Id, std::string> guards_;
   std::set<Graph::Id> size_guards_;
+  /// Constants that are unpacked only if their values are needed.
+  std::unordered_map<Graph::Id, PackedIntegers> packed_;
+  std::unordered_map<Graph::Id, Quantised> quantised_;
+  bool packs_weights_ = false;
   bool has_host_steps_ = false;
   std::int64_t known_elements_ = 0;
 };

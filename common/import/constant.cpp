@@ -1,8 +1,41 @@
 #include "common/import/constant.h"
 
+#include "common/base/numeric.h"
 #include "common/base/text.h"
+#include "common/tensor/read_only.h"
 
 namespace lockstep::lowering {
+
+PackedIntegers PackedIntegers::from(std::string_view bytes, ElementType type, const Shape& shape) {
+  const TensorSpec words{{ceil_div(std::ssize(bytes), 4)}, DType::int32};
+  return {type, shape, std::make_shared<HostTensor>(read_only_tensor(words, [&](std::byte* into) {
+            std::ranges::copy(std::as_bytes(std::span(bytes)), into);
+          }))};
+}
+
+PackedIntegers PackedIntegers::from(const HostTensor& values, ElementType type) {
+  const int bits = bits_in(type);
+  std::string bytes(ceil_div(values.elements() * bits, 8), '\0');
+  for (std::int64_t at = 0; const std::int32_t value : values.values<std::int32_t>()) {
+    bytes[at / 8] = static_cast<char>(bytes[at / 8] | (value & ((1 << bits) - 1)) << at % 8);
+    at += bits;
+  }
+  return from(bytes, type, values.shape());
+}
+
+std::int32_t PackedIntegers::operator[](std::int64_t index) const {
+  const int bits = bits_in(type);
+  const int field = std::to_integer<int>(words->bytes()[index * bits / 8]) >> index * bits % 8 &
+                    ((1 << bits) - 1);
+  return range_of(type)[0] < 0 && field >= 1 << (bits - 1) ? field - (1 << bits) : field;
+}
+
+HostTensor PackedIntegers::unpacked() const {
+  return read_only_tensor({shape, DType::int32}, [&](std::byte* into) {
+    for (std::int64_t i = 0, count = shape.elements(); i < count; ++i)
+      reinterpret_cast<std::int32_t*>(into)[i] = (*this)[i];
+  });
+}
 
 Constant constant_from(const std::function<Wide(std::int64_t)>& value_at, ElementType type,
                        const Shape& shape) {

@@ -88,10 +88,14 @@ struct DataFolders {
   std::string blobs;
 };
 
+/// How the model's own constants of up to 8 bits are held. Only the importer reads packed ones.
+enum class NarrowWeights : std::uint8_t { unpacked, packed };
+
 /// Throws InvalidArgument, or FileError for external data.
-Definition read_definition(std::string_view bytes, const DataFolders& folders);
+Definition read_definition(std::string_view bytes, const DataFolders& folders,
+                           NarrowWeights narrow = NarrowWeights::unpacked);
 /// Throws FileError.
-Definition load_definition(const std::string& path);
+Definition load_definition(const std::string& path, NarrowWeights narrow = NarrowWeights::unpacked);
 
 /// By its number in ONNX's files. Nothing for one that we lack.
 std::optional<ElementType> type_numbered(std::int64_t number);

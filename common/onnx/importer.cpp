@@ -93,7 +93,9 @@ class Importer {
  public:
   Importer(const Definition& model, Engine& folder, const Model::InputReader& read, IdleNodes idle,
            Doubles doubles, const std::optional<Interpretation>& interpretation = {})
-      : model_(model), builder_(folder, read, doubles, interpretation), idle_(idle) {}
+      : model_(model), builder_(folder, read, doubles, interpretation), idle_(idle) {
+    if (idle == IdleNodes::dropped) builder_.pack_weights();
+  }
 
   ReferenceGraph run(const std::vector<Graph::Input>& inputs) {
     const Body& body = model_.body;

@@ -74,10 +74,12 @@ std::string to_string(const Port& port) {
 }
 
 Model::Model(const std::string& path)
-    : Model(std::make_shared<Definition>(lowering::load_definition(path))) {}
+    : Model(std::make_shared<Definition>(
+          lowering::load_definition(path, lowering::NarrowWeights::packed))) {}
 
 Model Model::from_bytes(std::string_view bytes, const std::string& folder) {
-  return Model(std::make_shared<Definition>(lowering::read_definition(bytes, {folder})));
+  return Model(std::make_shared<Definition>(
+      lowering::read_definition(bytes, {folder}, lowering::NarrowWeights::packed)));
 }
 
 std::vector<Port> Model::inputs() const {

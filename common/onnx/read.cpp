@@ -60,13 +60,13 @@ class Reader {
  public:
   explicit Reader(DataFolders folders) : folders_(std::move(folders)) {}
 
-  Definition model(onnx::ModelProto proto) {
+  Definition model(onnx::ModelProto proto, NarrowWeights narrow) {
     require(proto.has_graph() && proto.graph().output_size() > 0,
             "this is not an ONNX model: it has no graph with outputs");
     // Each weight is freed as soon as it is decoded, so that the model is not held twice.
     std::map<std::string, Constant> weights;
     for (onnx::TensorProto& each : *proto.mutable_graph()->mutable_initializer()) {
-      add_constant(weights, each);
+      add_constant(weights, each, narrow);
       each = onnx::TensorProto();
     }
     proto.mutable_graph()->clear_initializer();
@@ -89,7 +89,7 @@ class Reader {
     return read;
   }
 
-  Constant tensor(const onnx::TensorProto& proto) {
+  Constant tensor(const onnx::TensorProto& proto, NarrowWeights narrow = NarrowWeights::unpacked) {
     for (const auto& entry : proto.external_data()) {
       if (entry.key() == "location") files_.insert(folders_.own / fs::path(entry.value()));
     }
@@ -99,8 +99,10 @@ class Reader {
       const Shape shape = Dims(proto.dims().begin(), proto.dims().end());
       if (auto values = mapped(proto, *type, shape))
         return Constant{*type, std::make_shared<HostTensor>(std::move(*values))};
-      require((elements_ += shape.elements()) <= max_stored_elements,
-              "the tensors so far have over 2^30 elements, which is the limit");
+      if (auto integers =
+              narrow == NarrowWeights::packed ? packed(proto, *type, shape) : std::nullopt)
+        return Constant{.type = *type, .packed = std::move(integers)};
+      count_stored(shape.elements());
       Constant read = decoded(proto, *type, shape);
       read.values = read_only(std::move(read.values));
       return read;
@@ -116,6 +118,28 @@ class Reader {
   }
 
  private:
+  void count_stored(std::int64_t elements) {
+    require((elements_ += elements) <= max_stored_elements,
+            "the tensors so far have over 2^30 elements, which is the limit");
+  }
+
+  /// Each word counts as one element.
+  std::optional<PackedIntegers> packed(const onnx::TensorProto& proto, ElementType type,
+                                       const Shape& shape) {
+    if (dtype_for(type) != DType::int32 || bits_in(type) > 8) return std::nullopt;
+    const std::int64_t bytes = stored_bytes(type, shape);
+    const bool is_external = proto.data_location() == onnx::TensorProto::EXTERNAL;
+    if (!is_external && (!proto.has_raw_data() || std::ssize(proto.raw_data()) != bytes))
+      return std::nullopt;
+    if (is_external && bytes % 4 == 0) {
+      if (auto words = map_tensor({{bytes / 4}, DType::int32}, place_of(proto, bytes)))
+        return PackedIntegers{type, shape, std::make_shared<HostTensor>(std::move(*words))};
+    }
+    count_stored(bytes / 4);
+    return is_external ? PackedIntegers::from(external(proto, bytes), type, shape)
+                       : PackedIntegers::from(proto.raw_data(), type, shape);
+  }
+
   Constant decoded(const onnx::TensorProto& proto, ElementType type, const Shape& shape) const {
     if (proto.data_location() == onnx::TensorProto::EXTERNAL)
       return decode_constant(external(proto, stored_bytes(type, shape)), type, shape);
@@ -233,9 +257,10 @@ class Reader {
     });
   }
 
-  void add_constant(std::map<std::string, Constant>& constants, const onnx::TensorProto& proto) {
-    require(constants.emplace(proto.name(), tensor(proto)).second, "the tensor {} is defined twice",
-            quote(proto.name()));
+  void add_constant(std::map<std::string, Constant>& constants, const onnx::TensorProto& proto,
+                    NarrowWeights narrow = NarrowWeights::unpacked) {
+    require(constants.emplace(proto.name(), tensor(proto, narrow)).second,
+            "the tensor {} is defined twice", quote(proto.name()));
   }
 
   Body body(const onnx::GraphProto& proto) {
@@ -316,14 +341,15 @@ void take_in_external_data(onnx::TensorProto& tensor, const DataFolders& folders
   tensor.clear_data_location();
 }
 
-Definition read_definition(std::string_view bytes, const DataFolders& folders) {
-  return Reader(folders).model(parse_model(bytes));
+Definition read_definition(std::string_view bytes, const DataFolders& folders,
+                           NarrowWeights narrow) {
+  return Reader(folders).model(parse_model(bytes), narrow);
 }
 
-Definition load_definition(const std::string& path) {
+Definition load_definition(const std::string& path, NarrowWeights narrow) {
   try {
     onnx::ModelProto proto = decode_file(path, parse_model, INT32_MAX);
-    return Reader(DataFolders::of(path)).model(std::move(proto));
+    return Reader(DataFolders::of(path)).model(std::move(proto), narrow);
   } catch (const FileError&) {
     refuse_other_model_formats(path);
     throw;

@@ -45,6 +45,20 @@ struct Chain {
     return add({&builtin_ops().at(op), std::move(floats), std::move(options), DType::float32});
   }
 
+  /// All the links of `next`, whose operands are `given` here.
+  Source add(const Chain& next, const std::vector<Source>& given) {
+    const int own_links = static_cast<int>(links.size());
+    Source last = given.front();
+    for (Link link : next.links) {
+      for (Source& source : link.sources) {
+        if (source.kind == Source::Kind::link) source.index += own_links;
+        if (source.kind == Source::Kind::operand) source = given[source.index];
+      }
+      last = add(std::move(link));
+    }
+    return last;
+  }
+
   bool empty() const { return links.empty(); }
 
   /// The last one gives the chain's result.

@@ -10,6 +10,7 @@ void add_reduction_ops(OpTable& table);
 void add_normalisation_ops(OpTable& table);
 void add_matmul_ops(OpTable& table);
 void add_convolution_ops(OpTable& table);
+void add_quantised_ops(OpTable& table);
 void add_pooling_ops(OpTable& table);
 void add_resize_ops(OpTable& table);
 void add_movement_ops(OpTable& table);

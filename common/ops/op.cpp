@@ -95,8 +95,8 @@ std::vector<std::string> OpTable::names() const { return collect<std::string>(op
 
 const OpTable& builtin_ops() {
   return table_of<OpTable, add_elementwise_ops, add_reduction_ops, add_normalisation_ops,
-                  add_matmul_ops, add_convolution_ops, add_pooling_ops, add_resize_ops,
-                  add_movement_ops, add_indexing_ops>();
+                  add_matmul_ops, add_convolution_ops, add_quantised_ops, add_pooling_ops,
+                  add_resize_ops, add_movement_ops, add_indexing_ops>();
 }
 
 }  // namespace lockstep

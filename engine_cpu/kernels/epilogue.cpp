@@ -28,33 +28,41 @@ void drop_first_link(Chain& chain) {
 
 }  // namespace
 
-Sequel::Sequel(const Args& args, Activation activation, float alpha) {
-  const auto operand = [&](const Array& x) {
-    operands.push_back(x);
-    return Source::operand(static_cast<int>(operands.size()) - 1, x.dtype);
-  };
-  Source y = the_product;
-  if (const auto bias = args.optional(bias_operand)) y = chain.add("add", {y, operand(*bias)});
+Sequel::Sequel(const Args& args, Activation activation, float alpha) : Sequel() {
+  then("add", args.optional(bias_operand));
   switch (activation) {
     case Activation::linear: break;
-    case Activation::prelu: y = chain.add("prelu", {y, operand(args[slope_operand])}); break;
-    case Activation::elu: y = chain.add("elu", {y}, EluOptions{alpha}); break;
-    case Activation::leaky_relu: y = chain.add("leaky_relu", {y}, LeakyReluOptions{alpha}); break;
-    default: y = chain.add(name_of(activation), {y});
+    case Activation::prelu: then("prelu", args[slope_operand]); break;
+    case Activation::elu: last = chain.add("elu", {last}, EluOptions{alpha}); break;
+    case Activation::leaky_relu:
+      last = chain.add("leaky_relu", {last}, LeakyReluOptions{alpha});
+      break;
+    default: last = chain.add(name_of(activation), {last});
   }
-  own_operands = operands.size();
-  if (args.chain == nullptr || args.chain->empty()) return;
+  then(args);
+}
 
-  std::vector<Source> given{y};
-  for (const Tensor& tensor : args.chained.subspan(1)) given.push_back(operand(Array::of(tensor)));
-  const int own_links = static_cast<int>(chain.links.size());
-  for (Chain::Link link : args.chain->links) {
-    for (Source& source : link.sources) {
-      if (source.kind == Source::Kind::link) source.index += own_links;
-      if (source.kind == Source::Kind::operand) source = given[source.index];
-    }
-    chain.add(std::move(link));
+Sequel& Sequel::then(std::string_view op, const std::optional<Array>& operand) {
+  if (!operand) return *this;
+  last = chain.add(op, {last, Source::operand(static_cast<int>(operands.size()))});
+  operands.push_back(*operand);
+  return *this;
+}
+
+Sequel& Sequel::then(const Chain& next, const std::vector<Array>& others) {
+  std::vector<Source> given{last};
+  for (const Array& x : others) {
+    given.push_back(Source::operand(static_cast<int>(operands.size()), x.dtype));
+    operands.push_back(x);
   }
+  last = chain.add(next, given);
+  return *this;
+}
+
+Sequel& Sequel::then(const Args& args) {
+  own_operands = operands.size();
+  if (args.chain == nullptr || args.chain->empty()) return *this;
+  return then(*args.chain, collect<Array>(args.chained.subspan(1), Array::of));
 }
 
 Epilogue::Epilogue(Workspace& workspace, Sequel sequel, const Array& product,
@@ -71,7 +79,7 @@ Epilogue::Epilogue(Workspace& workspace, Sequel sequel, const Array& product,
   std::vector<Array> read(sequel.operands.size(), product);
   for (const Chain::Link& link : chain.links) {
     for (const Source& source : link.sources) {
-      if (source.kind == Source::Kind::operand && source != the_product)
+      if (source.kind == Source::Kind::operand && source.index != the_product.index)
         read[source.index] = sequel.operands[source.index];
     }
   }

@@ -27,7 +27,8 @@ void sweep_pixels(const Routines& routines, const Window& window, Sweep sweep, s
 }
 
 void im2col(const Routines& routines, const float* image, const ConvGeometry& conv,
-            std::int64_t group, std::int64_t first, std::int64_t count, float* patches) {
+            std::int64_t group, std::int64_t first, std::int64_t count, float* patches,
+            float border) {
   const Window& window = conv.window;
   const std::int64_t channels = conv.group_inputs();
   const std::int64_t pixel_floats = window.image.channels;
@@ -35,7 +36,7 @@ void im2col(const Routines& routines, const float* image, const ConvGeometry& co
   const bool taps_touch = conv.groups == 1 && window.columns.dilation == 1;
   for_each_run(window, first, first + count, [&](const Reach& reach, std::int64_t pixels) {
     float* patch = patches + (reach.output - first) * depth;
-    if (reach.taps_inside() < window.taps()) std::fill_n(patch, pixels * depth, 0.0F);
+    if (reach.taps_inside() < window.taps()) std::fill_n(patch, pixels * depth, border);
     const auto [left, right] = reach.columns;
     const std::int64_t together = taps_touch ? right - left : 1;
     for (std::int64_t i = reach.rows[0]; i < reach.rows[1]; ++i) {
@@ -47,30 +48,6 @@ void im2col(const Routines& routines, const float* image, const ConvGeometry& co
              patch + (i * window.columns.taps + j) * channels, depth, pixels, together * channels});
       }
     }
-  });
-}
-
-void patches_of_planes(const float* image, const Window& window, std::int64_t first,
-                       std::int64_t count, float* patches) {
-  const std::int64_t channels = window.image.channels;
-  const std::int64_t plane = window.rows.size * window.columns.size;
-  const std::int64_t stride = window.columns.stride;
-  for_each_run(window, first, first + count, [&](const Reach& reach, std::int64_t pixels) {
-    float* column = patches + (reach.output - first);
-    if (reach.taps_inside() < window.taps()) {
-      for (std::int64_t term = 0; term < window.taps() * channels; ++term)
-        std::fill_n(column + term * count, pixels, 0.0F);
-    }
-    const std::int64_t number = reach.output / (window.rows.outputs * window.columns.outputs);
-    const float* planes = image + number * (channels - 1) * plane;
-    reach.for_each_tap([&](std::int64_t tap, std::int64_t pixel) {
-      for (std::int64_t channel = 0; channel < channels; ++channel) {
-        const float* from = planes + channel * plane + pixel;
-        float* to = column + (tap * channels + channel) * count;
-#pragma GCC unroll 4
-        for (std::int64_t i = 0; i < pixels; ++i) to[i] = from[i * stride];
-      }
-    });
   });
 }
 

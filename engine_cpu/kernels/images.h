@@ -93,9 +93,7 @@ void sweep_pixels(const Routines& routines, const Window& window, Sweep sweep, s
 
 /// For a task: writes a row [KH, KW, C / groups] for each of `count` output pixels.
 void im2col(const Routines& routines, const float* image, const ConvGeometry& conv,
-            std::int64_t group, std::int64_t first, std::int64_t count, float* patches);
-/// The same from an image in `nchw`, with a column for each of those pixels.
-void patches_of_planes(const float* image, const Window& window, std::int64_t first,
-                       std::int64_t count, float* patches);
+            std::int64_t group, std::int64_t first, std::int64_t count, float* patches,
+            float border = 0);
 
 }  // namespace lockstep::cpu

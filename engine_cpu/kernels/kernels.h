@@ -13,6 +13,8 @@ void add_normalisation_kernels(Kernels& kernels);
 void add_matmul_kernels(Kernels& kernels);
 void add_convolution_kernels(Kernels& kernels);
 void add_gradient_kernels(Kernels& kernels);
+void add_attention_kernels(Kernels& kernels);
+void add_quantised_kernels(Kernels& kernels);
 void add_pooling_kernels(Kernels& kernels);
 void add_resize_kernels(Kernels& kernels);
 void add_movement_kernels(Kernels& kernels);

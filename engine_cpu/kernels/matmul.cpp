@@ -5,24 +5,6 @@
 namespace lockstep::cpu {
 namespace {
 
-/// Says which of an operand's matrices serves each matrix of the result.
-class Batches {
- public:
-  Batches(const Shape& own, const Shape& result)
-      : result_(result), strides_(broadcast_strides(own, result.rank())) {}
-
-  std::int64_t operator()(std::int64_t index) const {
-    std::int64_t source = 0;
-    for (int axis = result_.rank(); index > 0 && axis-- > 0; index /= result_[axis])
-      source += index % result_[axis] * strides_[axis];
-    return source;
-  }
-
- private:
-  Shape result_;
-  Dims strides_;
-};
-
 /// A vector and a matrix, whose long inner axes both lie in a row.
 bool is_dot_products(const MatmulGeometry& sizes) {
   const bool a_lies_along = !sizes.transpose_a || sizes.m == 1;
@@ -61,10 +43,7 @@ void multiply_in_bands(Workspace& workspace, const Array& a, const Array& b, con
   const bool is_one_matrix = sizes.batch_b.elements() == 1 && !sizes.transpose_a;
   const std::int64_t batch = is_one_matrix ? 1 : sizes.batch.elements();
   const std::int64_t m = y.shape.elements() / n / batch;
-  const Factors factors(workspace, b,
-                        {sizes.batch_b.elements(), [=](std::int64_t i) { return i * k * n; },
-                         sizes.transpose_b ? 1 : n, sizes.transpose_b ? k : 1},
-                        k, n, m);
+  const Factors factors(workspace, b, sizes, m);
   const Matrix steps{nullptr, sizes.transpose_a ? 1 : k, sizes.transpose_a ? m : 1};
   // A factor with fewer columns than there are rows is not worth moving the rows for.
   const bool is_fresh = !workspace.is_weight(b) && 2 * n > m;

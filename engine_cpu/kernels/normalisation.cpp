@@ -1,5 +1,5 @@
 #include "common/base/numeric.h"
-#include "engine_cpu/kernels/kernels.h"
+#include "engine_cpu/kernels/epilogue.h"
 
 namespace lockstep::cpu {
 namespace {
@@ -71,29 +71,38 @@ Array log_softmax(Workspace& workspace, const Args& args) {
   return f.result(workspace);
 }
 
-/// The scale and the offset are the operands from `first_optional` on.
-Array normalise(Workspace& workspace, const Args& args, const Array& centre, const Array& variance,
-                double epsilon, int first_optional) {
+Array batch_norm(Workspace& workspace, const Args& args) {
+  const auto epsilon = Formula::Term::constant(to_float(args.options<BatchNormOptions>().epsilon));
   Formula factor;
-  factor("rsqrt", {factor("add", {factor(variance), Formula::Term::constant(to_float(epsilon))})});
+  factor("rsqrt", {factor("add", {factor(args[2]), epsilon})});
   Formula f;
-  Formula::Term y = f("mul", {f("sub", {f(args[0]), f(centre)}), f(factor.result(workspace))});
-  if (const auto scale = args.optional(first_optional)) y = f("mul", {y, f(*scale)});
-  if (const auto offset = args.optional(first_optional + 1)) f("add", {y, f(*offset)});
+  Formula::Term y = f("mul", {f("sub", {f(args[0]), f(args[1])}), f(factor.result(workspace))});
+  if (const auto scale = args.optional(3)) y = f("mul", {y, f(*scale)});
+  if (const auto offset = args.optional(4)) f("add", {y, f(*offset)});
   return f.result(workspace);
 }
 
-Array batch_norm(Workspace& workspace, const Args& args) {
-  return normalise(workspace, args, args[1], args[2], args.options<BatchNormOptions>().epsilon, 3);
-}
-
+/// A few rows at a time, which then get their scale, their offset and any chain in the cache.
 Array layer_norm(Workspace& workspace, const Args& args) {
   const auto& options = args.options<LayerNormOptions>();
-  const AxisSet axes = axes_from(options.axis, args.result.shape.rank());
-  const Array centre = mean(workspace, args[0], axes);
-  const Array variance =
-      mean(workspace, applied(workspace, "squared_difference", {args[0], centre}), axes);
-  return normalise(workspace, args, centre, variance, options.epsilon, 1);
+  const Array x = args[0];
+  const std::int64_t length = reduced_count(x.shape, axes_from(options.axis, x.shape.rank()));
+  const std::int64_t together = ceil_div(workspace.options.band_elements, 4 * length);
+  Array y = workspace.allocate(args.result);
+  const Epilogue epilogue(
+      workspace, Sequel().then("mul", args.optional(1)).then("add", args.optional(2)).then(args), y,
+      0);
+  workspace.in_parallel(
+      y.shape.elements() / length, (4 + epilogue.cost()) * std::max(length, 2 * widest_packet),
+      [=, &routines = workspace.routines, epsilon = to_float(options.epsilon)](Share share) {
+        for (std::int64_t row = share.first; row < share.end; row += together) {
+          const std::int64_t rows = std::min(together, share.end - row);
+          routines.standardise(data(x) + row * length, data(y) + row * length, rows, length,
+                               epsilon);
+          epilogue.apply(row * length, (row + rows) * length);
+        }
+      });
+  return y;
 }
 
 }  // namespace

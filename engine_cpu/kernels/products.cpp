@@ -40,24 +40,56 @@ Factors::Factors(Workspace& workspace, const Array& source, const Places& places
   });
 }
 
+Factors::Factors(Workspace& workspace, const Array& b, const MatmulGeometry& sizes,
+                 std::int64_t rows)
+    : Factors(workspace, b,
+              {sizes.batch_b.elements(),
+               [size = sizes.k * sizes.n](std::int64_t i) { return i * size; },
+               sizes.transpose_b ? 1 : sizes.n, sizes.transpose_b ? sizes.k : 1},
+              sizes.k, sizes.n, rows) {}
+
+void Factors::take_as_bytes(Workspace& workspace, const Array& source, const ZeroPoint& zero) {
+  workspace.paths.took(workspace.uses_dot_products ? Path("integer.dots")
+                                                   : Path("integer.widened"));
+  multiply_ =
+      workspace.uses_dot_products ? routines_->multiply_bytes_by_dots : routines_->multiply_bytes;
+  zero_ = zero;
+  column_sums_ = workspace.ahead(source, [&] {
+    Array sums = workspace.zeros({{n}, DType::int32});
+    workspace.run([source, sums, depth = k, columns = n] {
+      const std::int8_t* bytes = data<std::int8_t>(source);
+      const std::span<std::uint32_t> totals(data<std::uint32_t>(sums), columns);
+      for (std::int64_t row = 0; row < depth; ++row) {
+        for (std::uint32_t& total : totals) {
+          total += bytes[0] + bytes[1] + bytes[2] + bytes[3];
+          bytes += sizeof(total);
+        }
+      }
+    });
+    return sums;
+  });
+}
+
 void Factors::multiply(Product product, std::int64_t matrix, std::int64_t column) const {
   product.b =
       data(array_) + (k == 0 ? 0 : matrix * matrix_step_ + column * (row_step_ > 0 ? 1 : k));
   product.b_step = row_step_;
   product.k = k;
+  if (column_sums_.storage)
+    product.finish = {.bias = data(column_sums_) + column, .zero = zero_.byte()};
   // A few rows at a time across all columns, so that they are read as they lie.
   constexpr std::int64_t rows_together = 16;
-  if (row_step_ > routines_->panel_width) {
+  if (row_step_ > routines_->panel_width && product.pieces.count == 1) {
     Product part = product;
     part.finish = {};
     for (part.k = rows_together; product.k > rows_together; product.k -= rows_together) {
-      routines_->multiply(part);
+      multiply_(part);
       part.a.data = product.a.data += rows_together * product.a.column_step;
       part.b = product.b += rows_together * row_step_;
       part.resumes = product.resumes = true;
     }
   }
-  routines_->multiply(product);
+  multiply_(product);
 }
 
 Bands::Bands(Workspace& workspace, std::int64_t batch, std::int64_t m, std::int64_t k,

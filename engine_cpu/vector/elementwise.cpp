@@ -1,8 +1,6 @@
-#include "engine_cpu/vector/blocks.h"
+#include "engine_cpu/vector/functions.h"
 // After Eigen's core.
 #include <unsupported/Eigen/SpecialFunctions>
-
-#include <cfloat>
 
 namespace lockstep::cpu::LOCKSTEP_INSTRUCTIONS {
 namespace {
@@ -13,8 +11,8 @@ using Int = std::int32_t;
 using Wrapping = std::uint32_t;
 using Row = ElementwiseRoutine;
 
-template <float (*Function)(float)>
-constexpr BlockFunction from_libm = each<float, float>([](float x) { return Function(x); });
+template <Packet (*Function)(Packet)>
+constexpr BlockFunction from = unary([](Packet x) { return Function(x); });
 
 constexpr Row arithmetic(const char* name, auto function) {
   return {name, {binary(function), each<Wrapping, Wrapping, Wrapping>(function)}};
@@ -76,19 +74,14 @@ constexpr Row on_numbers(const char* name, auto function) {
 }
 
 /// For a function that ends at -1 and 1, which Eigen's fractions only come near.
-LOCKSTEP_INLINE Packet saturated(Packet x, Packet fraction, float from) {
-  return clamped(pabs(x) >= from ? x : fraction, all(-1), all(1));
+LOCKSTEP_INLINE Packet saturated(Packet x, Packet fraction, float end) {
+  return clamped(pabs(x) >= end ? x : fraction, all(-1), all(1));
 }
 
-LOCKSTEP_INLINE Packet sigmoid(Packet x) {
-  const Packet small = exponential(-pabs(x));
-  return (x < 0 ? small : all(1)) / (1 + small);
+/// Further out, Eigen's range reduction loses the relative accuracy of results near zero.
+LOCKSTEP_INLINE Packet wave(Packet x, Packet near_zero, float (*exact)(float)) {
+  return patched(x, near_zero, -16, 16, exact);
 }
-
-float softplus(float x) { return (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x))); }
-
-// In doubles, since erfc would magnify the rounding of its argument.
-float gelu(float x) { return x < -20 ? 0 : static_cast<float>(x * erfc(-x * M_SQRT1_2) / 2); }
 
 constexpr auto sign = []<class T>(T x) { return x > 0 ? T{1} : x < 0 ? T{-1} : x; };
 constexpr auto negated = [](auto x) { return -x; };
@@ -106,41 +99,40 @@ constexpr Row rows[] = {
     {"floor", {unary([](Packet x) { return eigen::pfloor(x); })}},
     {"round", {unary([](Packet x) { return eigen::print(x); })}},
     {"reciprocal", {unary([](Packet x) { return 1 / x; })}},
-    {"sqrt", {each<float, float>([](float x) { return sqrtf(x); })}},
-    {"rsqrt", {each<float, float>([](float x) { return 1 / sqrtf(x); })}},
-    {"exp", {unary([](Packet x) { return exponential(x); })}},
-    {"log", {unary([](Packet x) { return patched(x, eigen::plog(x), FLT_MIN, FLT_MAX, logf); })}},
-    // Further out, Eigen's range reduction loses the relative accuracy of results near zero.
-    {"sin", {unary([](Packet x) { return patched(x, eigen::psin(x), -16, 16, sinf); })}},
-    {"cos", {unary([](Packet x) { return patched(x, eigen::pcos(x), -16, 16, cosf); })}},
+    {"sqrt", {from<square_root>}},
+    {"rsqrt", {unary([](Packet x) { return 1 / square_root(x); })}},
+    {"exp", {from<exponential>}},
+    {"log", {from<logarithm>}},
+    {"sin", {unary([](Packet x) { return wave(x, eigen::psin(x), sinf); })}},
+    {"cos", {unary([](Packet x) { return wave(x, eigen::pcos(x), cosf); })}},
+    {"tan", {unary([](Packet x) { return wave(x, eigen::psin(x) / eigen::pcos(x), tanf); })}},
     {"tanh", {unary([](Packet x) { return saturated(x, eigen::ptanh(x), 9); })}},
     // Eigen's numerator underflows before the result does.
     {"erf", {unary([](Packet x) {
        const Packet ratio = saturated(x, eigen::generic_fast_erf_float(x), 4);
        return pabs(x) < 0x1p-20F ? x * 1.12837917F : ratio;
      })}},
-    {"expm1", {from_libm<expm1f>}},
-    {"log1p", {from_libm<log1pf>}},
-    {"tan", {from_libm<tanf>}},
-    {"asin", {from_libm<asinf>}},
-    {"acos", {from_libm<acosf>}},
-    {"atan", {from_libm<atanf>}},
-    {"sinh", {from_libm<sinhf>}},
-    {"cosh", {from_libm<coshf>}},
-    {"asinh", {from_libm<asinhf>}},
-    {"acosh", {from_libm<acoshf>}},
-    {"atanh", {from_libm<atanhf>}},
+    {"expm1", {from<exponential_less_one>}},
+    {"log1p", {from<logarithm_of_one_plus>}},
+    {"asin", {unary([](Packet x) { return angle_of(x, other_side(x)); })}},
+    {"acos", {unary([](Packet x) { return angle_of(other_side(x), x); })}},
+    {"atan", {unary([](Packet x) { return angle_of(x, all(1)); })}},
+    {"sinh", {from<hyperbolic_sine>}},
+    {"cosh", {from<hyperbolic_cosine>}},
+    {"asinh", {from<area_sine>}},
+    {"acosh", {from<area_cosine>}},
+    {"atanh", {from<area_tangent>}},
 
-    {"sigmoid", {unary([](Packet x) { return sigmoid(x); })}},
-    {"softplus", {from_libm<softplus>}},
+    {"sigmoid", {from<sigmoid>}},
+    {"softplus", {from<softplus>}},
     {"relu", {unary([](Packet x) { return pmax(x, all(0)); })}},
     {"relu6", {unary([](Packet x) { return clamped(x, all(0), all(6)); })}},
-    {"gelu", {from_libm<gelu>}},
+    {"gelu", {from<gelu>}},
     {"hard_swish", {unary([](Packet x) {
        return x <= -3 ? all(0) : x >= 3 ? x : x * (x + 3) / 6;
      })}},
-    {"elu", {each<float, float>([](float x, const Block& block) {
-       return x < 0 ? static_cast<float>(block.first) * expm1f(x) : x;
+    {"elu", {unary([](Packet x, const Block& block) {
+       return x < 0 ? static_cast<float>(block.first) * exponential_less_one(x) : x;
      })}},
     {"leaky_relu", {unary([](Packet x, const Block& block) {
        return x < 0 ? x * static_cast<float>(block.first) : x;
@@ -169,8 +161,8 @@ constexpr Row rows[] = {
       each<Int, Int, Int>([](Int a, Int b) { return a > b ? a : b; })}},
     on_numbers("floor_div", [](auto a, auto b) { return narrowed(floored(a, b).quotient); }),
     on_numbers("mod", [](auto a, auto b) { return narrowed(floored(a, b).remainder); }),
-    {"pow", {each<float, float, float>([](float a, float b) { return powf(a, b); })}},
-    {"atan2", {each<float, float, float>([](float a, float b) { return atan2f(a, b); })}},
+    {"pow", {binary([](Packet a, Packet b) { return power(a, b); })}},
+    {"atan2", {binary([](Packet a, Packet b) { return angle_of(a, b); })}},
 
     {"is_nan", {each<bool, float>([](float x) { return !(fabsf(x) <= infinity); })}},
     {"is_inf", {each<bool, float>([](float x) { return fabsf(x) == infinity; })}},

@@ -28,7 +28,7 @@ using Packet = Eigen::internal::packet_traits<float>::type;
 constexpr Index lanes = Eigen::internal::packet_traits<float>::size;
 constexpr float infinity = __builtin_inff();
 
-LOCKSTEP_INLINE Index least(Index a, Index b) { return a < b ? a : b; }
+LOCKSTEP_INLINE constexpr Index least(Index a, Index b) { return a < b ? a : b; }
 
 LOCKSTEP_INLINE Packet all(float value) { return Eigen::internal::pset1<Packet>(value); }
 LOCKSTEP_INLINE Packet load(const float* from) { return Eigen::internal::ploadu<Packet>(from); }
@@ -116,6 +116,35 @@ LOCKSTEP_INLINE Packet clamped(Packet x, Packet low, Packet high) {
 
 using Bits = std::uint32_t __attribute__((vector_size(sizeof(Packet))));
 
+LOCKSTEP_INLINE Bits bits_of(Packet x) { return __builtin_bit_cast(Bits, x); }
+LOCKSTEP_INLINE Packet floats_of(Bits x) { return __builtin_bit_cast(Packet, x); }
+
+/// A packet's lanes in float64. GCC keeps a vector in memory if it is wider than a register.
+struct Doubles {
+  using Half = Eigen::internal::packet_traits<double>::type;
+  using Narrow = float __attribute__((vector_size(sizeof(Packet) / 2)));
+
+  LOCKSTEP_INLINE explicit Doubles(Packet x) {
+    Narrow parts[2];
+    std::memcpy(parts, &x, sizeof(x));
+    for (int i = 0; i < 2; ++i) halves[i] = __builtin_convertvector(parts[i], Half);
+  }
+  LOCKSTEP_INLINE Packet rounded() const {
+    const Narrow parts[2] = {__builtin_convertvector(halves[0], Narrow),
+                             __builtin_convertvector(halves[1], Narrow)};
+    return __builtin_bit_cast(Packet, parts);
+  }
+
+  Half halves[2];
+};
+
+/// The highest power's coefficient comes first.
+LOCKSTEP_INLINE Packet polynomial(Packet x, float highest, auto... lower) {
+  Packet sum = all(highest);
+  ((sum = pmadd(sum, x, all(lower))), ...);
+  return sum;
+}
+
 /// Adding this rounds a float to a whole number, which is then in its low bits.
 constexpr float rounder = 0x1.8p23F;
 constexpr float log2_of_e = 1.44269502F;
@@ -125,9 +154,9 @@ LOCKSTEP_INLINE Packet scaled(Packet x, Packet whole) {
 #if defined(EIGEN_VECTORIZE_AVX512)
   return _mm512_scalef_ps(x, whole);
 #else
-  const auto power = [](Bits exponent) { return __builtin_bit_cast(Packet, exponent << 23); };
+  const auto power = [](Bits exponent) { return floats_of(exponent << 23); };
   // The low bits of this sum are the two exponents together, with their biases.
-  const Bits both = __builtin_bit_cast(Bits, whole + (rounder + 254)) & 0x1ff;
+  const Bits both = bits_of(whole + (rounder + 254)) & 0x1ff;
   return x * power(both >> 1) * power(both - (both >> 1));
 #endif
 }
@@ -136,10 +165,8 @@ LOCKSTEP_INLINE Packet scaled(Packet x, Packet whole) {
 LOCKSTEP_INLINE Packet reduced_exponential(Packet x, Packet whole) {
   // The logarithm of 2 in two parts, the first with few enough bits for an exact product.
   const Packet rest = pmadd(whole, all(-0x1.7f7d1cp-20F), pmadd(whole, all(-0x1.62e4p-1F), x));
-  Packet series = all(0.0013814599F);
-  for (const float term : {0.008368717F, 0.04166839F, 0.16666521F, 0.49999994F, 1.0F, 1.0F})
-    series = pmadd(series, rest, all(term));
-  return series;
+  return polynomial(rest, 0.0013814599F, 0.008368717F, 0.04166839F, 0.16666521F, 0.49999994F, 1.0F,
+                    1.0F);
 }
 
 /// Within 2 ULP over the whole range. Eigen's own stops short of overflow, and takes twice as long.
@@ -154,13 +181,13 @@ LOCKSTEP_INLINE Packet raised_exponential(Packet x) {
   constexpr float biased = rounder + 127 + 64;
   x = pmax(x, all(-110));
   const Packet exponent = pmadd(x, all(log2_of_e), all(biased));
-  return reduced_exponential(x, exponent - biased) *
-         __builtin_bit_cast(Packet, __builtin_bit_cast(Bits, exponent) << 23);
+  return reduced_exponential(x, exponent - biased) * floats_of(bits_of(exponent) << 23);
 }
 
 // Each file adds its own routines.
 void add_elementwise(Routines& routines);
 void add_products(Routines& routines);
+void add_quantised(Routines& routines);
 void add_sweeps(Routines& routines);
 void add_rows(Routines& routines);
 

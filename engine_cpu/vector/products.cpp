@@ -1,90 +1,21 @@
 // Eigen's GEMM packs both operands on every call. This one reads `a` where it lies, and takes a `b`
 // that may have been packed once and for all.
 
-#include "engine_cpu/vector/packets.h"
+#include "engine_cpu/vector/tiles.h"
 
 namespace lockstep::cpu::LOCKSTEP_INSTRUCTIONS {
 namespace {
 
-// A tile of sums, a row of `b` and an element of `a` just fill the registers.
-constexpr int tile_rows = 6;
-#if defined(EIGEN_VECTORIZE_AVX512) || defined(__aarch64__)
-constexpr int tile_packets = 4;
-#else
-constexpr int tile_packets = 2;
-#endif
-constexpr Index panel_width = tile_packets * lanes;
+struct FloatTerms : FloatSums {
+  /// With a row of `b` and an element of `a`, they just fill the registers.
+  static constexpr int most_sums = 6 * tile_packets;
 
-Index in_whole_packets(Index count) { return (count + lanes - 1) / lanes * lanes; }
-
-/// Computes `Rows` rows at a time of one panel, for as long as there are so many left.
-template <int Rows, int Packets>
-LOCKSTEP_INLINE void multiply_tiles(Product& left) {
-  const Part last(left.n - (Packets - 1) * lanes);
-  const auto load_column = [&](const float* row, int packet) {
-    return packet + 1 < Packets ? load(row + packet * lanes) : last.load(row + packet * lanes);
-  };
-  const Index a_step = left.a.row_step;
-  for (; left.m >= Rows;
-       left.m -= Rows, left.a.data += Rows * a_step, left.c += Rows * left.c_step) {
-    Packet sums[Rows][Packets];
-    LOCKSTEP_UNROLL for (int i = 0; i < Rows; ++i) {
-      LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) {
-        sums[i][j] = left.resumes ? load_column(left.c + i * left.c_step, j) : all(0);
-      }
-    }
-    const float* a = left.a.data;
-    const float* b = left.b;
-#pragma GCC unroll 4
-    for (Index term = left.k; term > 0; --term, a += left.a.column_step, b += left.b_step) {
-      Packet row[Packets];
-      LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) row[j] = load(b + j * lanes);
-      LOCKSTEP_UNROLL for (int i = 0; i < Rows; ++i) {
-        const Packet factor = all(a[i * a_step]);
-        LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) {
-          sums[i][j] = pmadd(factor, row[j], sums[i][j]);
-        }
-      }
-    }
-    const Packet low = all(left.finish.low);
-    const Packet high = all(left.finish.high);
-    LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) {
-      const Packet bias = left.finish.bias != nullptr ? load_column(left.finish.bias, j) : all(0);
-      LOCKSTEP_UNROLL for (int i = 0; i < Rows; ++i) {
-        sums[i][j] = clamped(sums[i][j] + bias, low, high);
-      }
-    }
-    LOCKSTEP_UNROLL for (int i = 0; i < Rows; ++i) {
-      float* c = left.c + i * left.c_step;
-      LOCKSTEP_UNROLL for (int j = 0; j + 1 < Packets; ++j) store(c + j * lanes, sums[i][j]);
-      last.store(c + (Packets - 1) * lanes, sums[i][Packets - 1]);
-    }
+  static LOCKSTEP_INLINE Packet plus(Packet sum, Packet a, Packet b) { return pmadd(a, b, sum); }
+  template <int Rows, int Packets>
+  static LOCKSTEP_INLINE void add(Packet (&sums)[Rows][Packets], const Product& tile) {
+    add_terms<FloatTerms>(sums, tile);
   }
-}
-
-template <int Packets = tile_packets>
-__attribute__((noinline)) void multiply_panel(const Product& panel) {
-  if constexpr (Packets > 1) {
-    if (panel.n <= (Packets - 1) * lanes) return multiply_panel<Packets - 1>(panel);
-  }
-  Product left = panel;
-  multiply_tiles<tile_rows, Packets>(left);
-  multiply_tiles<4, Packets>(left);
-  multiply_tiles<2, Packets>(left);
-  multiply_tiles<1, Packets>(left);
-}
-
-void multiply(const Product& whole) {
-  Product panel = whole;
-  for (Index first = 0; first < whole.n; first += panel_width) {
-    panel.n = least(panel_width, whole.n - first);
-    panel.b = whole.b + (whole.b_step == 0 ? first * whole.k : first);
-    if (whole.b_step == 0) panel.b_step = in_whole_packets(panel.n);
-    panel.c = whole.c + first;
-    if (whole.finish.bias != nullptr) panel.finish.bias = whole.finish.bias + first;
-    multiply_panel(panel);
-  }
-}
+};
 
 void pack(const Matrix& b, Index k, Index n, float* panels) {
   // A few rows at a time across all panels, so that `b` is read as it lies.
@@ -131,7 +62,7 @@ void dot(const float* rows, const float* vector, Index count, Index length, floa
 void add_products(Routines& routines) {
   routines.panel_width = panel_width;
   routines.pack = pack;
-  routines.multiply = multiply;
+  routines.multiply = multiply<FloatTerms>;
   routines.dot = dot;
 }
 

@@ -36,12 +36,25 @@ struct ElementwiseRoutine {
   BlockFunction by_dtype[3];
 };
 
+/// A quantised float is clip(round(x / scale) + zero, low, high), and 0 for NaN. Dequantised, it is
+/// (that - zero_back) * scale_back.
+struct Grid {
+  float scale;
+  float zero;
+  float low;
+  float high;
+  std::int32_t zero_back = 0;
+  float scale_back = 1;
+};
+
 /// What happens to a sum while it is in a register.
 struct Finish {
-  /// One for each column, or null.
+  /// One for each column, or null. In a product of bytes, the sum of that column of `b`.
   const float* bias = nullptr;
   float low = -__builtin_inff();
   float high = __builtin_inff();
+  /// In a product of bytes, the zero point of `a`.
+  std::uint32_t zero = 0;
 };
 
 /// Element (i, j) is at `data + i * row_step + j * column_step`.
@@ -51,12 +64,36 @@ struct Matrix {
   std::int64_t column_step = 1;
 };
 
-/// a[m, k] x b[k, n]. Each sum takes its terms in order, however the work is cut up.
+/// Rows of quantised weights, as the op `dequantise` takes them.
+struct Codes {
+  const float* words;
+  std::int64_t word_step;
+  /// `blocks` for each row. Without zeros, each is `middle`.
+  const float* scales;
+  const float* zeros;
+  float middle;
+  std::int64_t blocks;
+  std::int64_t block;
+  std::int64_t bits;
+};
+
+/// a[m, k] x b[k, n]. Each sum takes its terms in order, however the work is cut up. In a product
+/// of bytes, each float of `a` and `b` stands for a word of four, and each of `c` for an `int32`.
 struct Product {
+  /// A row of `a` may lie in pieces, as a window does in its image. The first starts at 0.
+  struct Pieces {
+    std::int64_t count = 1;
+    std::int64_t length = 0;
+    const std::int64_t* starts = nullptr;
+  };
+
   Matrix a;
+  Pieces pieces;
   /// Panels from `pack`; or rows in whole packets, that lie `b_step` apart.
   const float* b;
   std::int64_t b_step = 0;
+  /// In the place of `b`, with a row for each of its columns.
+  const Codes* codes = nullptr;
   float* c;
   std::int64_t c_step;
   std::int64_t m;
@@ -118,6 +155,19 @@ struct Routines {
               float* results);
   void (*sweep)(const Sweep& sweep);
 
+  /// Their second operand is a Grid. The first gives integers, and the other floats again.
+  BlockFunction quantise;
+  BlockFunction requantise;
+  void (*dequantise)(const Codes& codes, std::int64_t rows, std::int64_t length, float* into);
+  /// `room` is for a panel's words, scales and zeros.
+  void (*multiply_codes)(const Product& product, float* room);
+  /// The low byte of each integer. `zero` fills each row up to whole words.
+  void (*narrow)(const std::int32_t* from, std::int64_t rows, std::int64_t length,
+                 std::uint8_t zero, std::uint8_t* into);
+  void (*multiply_bytes)(const Product& product);
+  /// The same by VNNI or by Arm's dot product, which the processor may lack. It may be null.
+  void (*multiply_bytes_by_dots)(const Product& product);
+
   void (*copy)(const Runs& runs);
   void (*add)(const Runs& runs);
   /// Run i becomes element i of each of `length` runs.
@@ -128,6 +178,9 @@ struct Routines {
   /// NaN if any is.
   float (*extreme)(const float* x, std::int64_t count, bool largest);
   void (*softmax)(const float* x, float* y, std::int64_t rows, std::int64_t length);
+  /// (x - mean) / sqrt(variance + epsilon), for each row.
+  void (*standardise)(const float* x, float* y, std::int64_t rows, std::int64_t length,
+                      float epsilon);
 };
 
 // Only those that the build has, and that the processor runs, may be called.

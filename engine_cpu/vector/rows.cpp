@@ -1,4 +1,4 @@
-// Moves, reductions and softmax, on runs of floats.
+// Moves, reductions, softmax and norms, on runs of floats.
 
 #include "engine_cpu/vector/packets.h"
 
@@ -44,10 +44,13 @@ void transpose(const Runs& given) {
 class WideTotals {
  public:
   void add(Packet x) {
-    Narrow halves[2];
-    std::memcpy(halves, &x, sizeof(x));
-    totals_[0] += __builtin_convertvector(halves[0], Wide);
-    totals_[1] += __builtin_convertvector(halves[1], Wide);
+    const Doubles wide(x);
+    totals_[0] += wide.halves[0];
+    totals_[1] += wide.halves[1];
+  }
+  WideTotals operator+(WideTotals other) const {
+    for (int i = 0; i < 2; ++i) other.totals_[i] += totals_[i];
+    return other;
   }
   double operator[](Index lane) const { return totals_[2 * lane / lanes][lane % (lanes / 2)]; }
   double sum() const {
@@ -60,11 +63,7 @@ class WideTotals {
   }
 
  private:
-  using Narrow = float __attribute__((vector_size(sizeof(Packet) / 2)));
-  // GCC keeps a vector in memory if it is wider than a register.
-  using Wide = double __attribute__((vector_size(sizeof(Packet))));
-
-  Wide totals_[2] = {};
+  Doubles::Half totals_[2] = {};
 };
 
 double sum(const float* x, Index count) {
@@ -122,37 +121,87 @@ LOCKSTEP_INLINE void for_each_in_fours(Index count, auto visit) {
   for_each_packet(count - first, [&](Index at, auto part) { visit(first + at, part, 0); });
 }
 
+/// Each pass over a row ends in a long chain of latencies. So short rows take a pass together, as
+/// many as stay in the cache. Calls `visit(first, count)` with the place of each such group.
+constexpr Index most_in_group = 32;
+LOCKSTEP_INLINE void for_each_group(Index rows, Index length, auto visit) {
+  const Index together = least(1024 / length + 1, most_in_group);
+  for (Index row = 0; row < rows; row += together) visit(row * length, least(together, rows - row));
+}
+
 /// A NaN that the maximum drops still reaches the sum.
-void softmax(const float* x, float* y, Index rows, Index length) {
+LOCKSTEP_INLINE float peak_of(const float* x, Index length) {
+  Packet peaks[2] = {all(-infinity), all(-infinity)};
+  for_each_in_fours(length, [&](Index at, auto part, int i) {
+    peaks[i % 2] = pmax(peaks[i % 2], part.load(x + at, -infinity));
+  });
+  return Eigen::internal::predux_max(pmax(peaks[0], peaks[1]));
+}
+
+/// Writes a multiple of each e^(x - peak), and gives their sum.
+LOCKSTEP_INLINE double exponentiate(const float* x, float* y, Index length, float peak) {
   // So many floats add up within the depth that the engine promises.
   constexpr Index short_stretch = 32 * lanes;
   constexpr Index floats_in_line = 16;
-  for (; rows > 0; --rows, x += length, y += length) {
-    Packet peaks[2] = {all(-infinity), all(-infinity)};
-    for_each_in_fours(length, [&](Index at, auto part, int i) {
-      peaks[i % 2] = pmax(peaks[i % 2], part.load(x + at, -infinity));
+  double total = 0;
+  for (Index first = 0; first < length; first += short_stretch) {
+    Packet sums = all(0);
+    for_each_in_fours(least(short_stretch, length - first), [&](Index at, auto part, int i) {
+      // The other two passes have no arithmetic to hide a wait for memory behind.
+      if (i * lanes % floats_in_line == 0) {
+        fetch_ahead(x, length + first + at);
+        fetch_ahead(y, length + first + at);
+      }
+      const Packet terms = raised_exponential(part.load(x + first + at, -infinity) - peak);
+      part.store(y + first + at, terms);
+      sums += terms;
     });
-    const Packet peak = all(Eigen::internal::predux_max(pmax(peaks[0], peaks[1])));
-    double total = 0;
-    for (Index first = 0; first < length; first += short_stretch) {
-      Packet sums = all(0);
-      for_each_in_fours(least(short_stretch, length - first), [&](Index at, auto part, int i) {
-        // The other two passes have no arithmetic to hide a wait for memory behind.
-        if (i * lanes % floats_in_line == 0) {
-          fetch_ahead(x, length + first + at);
-          fetch_ahead(y, length + first + at);
-        }
-        const Packet terms = raised_exponential(part.load(x + first + at, -infinity) - peak);
-        part.store(y + first + at, terms);
-        sums += terms;
-      });
-      total += predux(sums);
-    }
-    const Packet share = all(static_cast<float>(1 / total));
-    for_each_in_fours(length, [&](Index at, auto part, int /*i*/) {
-      part.store(y + at, part.load(y + at) * share);
-    });
+    total += predux(sums);
   }
+  return total;
+}
+
+void softmax(const float* x, float* y, Index rows, Index length) {
+  for_each_group(rows, length, [&](Index first, Index count) {
+    float peaks[most_in_group];
+    float shares[most_in_group];
+    for (Index i = 0; i < count; ++i) peaks[i] = peak_of(x + first + i * length, length);
+    for (Index i = 0, row = first; i < count; ++i, row += length)
+      shares[i] = static_cast<float>(1 / exponentiate(x + row, y + row, length, peaks[i]));
+    for (Index i = 0; i < count; ++i) {
+      float* row = y + first + i * length;
+      for_each_in_fours(length, [row, share = shares[i]](Index at, auto part, int /*i*/) {
+        part.store(row + at, part.load(row + at) * share);
+      });
+    }
+  });
+}
+
+/// The mean of `function` of the elements. It must be 0 for `neutral`.
+LOCKSTEP_INLINE float mean_of(const float* x, Index length, float neutral, auto function) {
+  WideTotals totals[2];
+  for_each_in_fours(length, [&](Index at, auto part, int i) {
+    totals[i % 2].add(function(part.load(x + at, neutral)));
+  });
+  return static_cast<float>((totals[0] + totals[1]).sum() / static_cast<double>(length));
+}
+
+void standardise(const float* x, float* y, Index rows, Index length, float epsilon) {
+  for_each_group(rows, length, [&](Index first, Index count) {
+    float means[most_in_group];
+    float factors[most_in_group];
+    for (Index i = 0; i < count; ++i)
+      means[i] = mean_of(x + first + i * length, length, 0, [](Packet some) { return some; });
+    for (Index i = 0; i < count; ++i) {
+      const auto squares = [mean = means[i]](Packet some) { return (some - mean) * (some - mean); };
+      factors[i] = 1 / sqrtf(mean_of(x + first + i * length, length, means[i], squares) + epsilon);
+    }
+    for (Index i = 0, row = first; i < count; ++i, row += length) {
+      for_each_packet(length, [=, mean = means[i], factor = factors[i]](Index at, auto part) {
+        part.store(y + row + at, (part.load(x + row + at) - mean) * factor);
+      });
+    }
+  });
 }
 
 }  // namespace
@@ -165,6 +214,7 @@ void add_rows(Routines& routines) {
   routines.sum_columns = sum_columns;
   routines.extreme = extreme;
   routines.softmax = softmax;
+  routines.standardise = standardise;
 }
 
 }  // namespace lockstep::cpu::LOCKSTEP_INSTRUCTIONS

@@ -5,7 +5,7 @@
 namespace lockstep::gl {
 
 /// No kernel has more inputs, so no higher texture or image unit is ever touched.
-constexpr int max_inputs = 11;
+constexpr int max_inputs = 12;
 /// The draw buffers that it uses.
 constexpr int max_targets = 4;
 

@@ -17,6 +17,8 @@ void add_pooling_kernels(Kernels& kernels);
 void add_resize_kernels(Kernels& kernels);
 void add_movement_kernels(Kernels& kernels);
 void add_indexing_kernels(Kernels& kernels);
+void add_attention_kernels(Kernels& kernels);
+void add_quantised_kernels(Kernels& kernels);
 
 /// Whether the op brings GLSL of its own.
 bool is_custom(const Op& op);
@@ -65,6 +67,11 @@ inline Packed as_result(Workspace& workspace, const Packed& x) {
 Packed fill(Workspace& workspace, const TensorSpec& spec, double value, Role role);
 Packed reshape(Workspace& workspace, const Packed& x, const Shape& shape);
 Packed transpose(Workspace& workspace, const Packed& x, const Dims& permutation);
+/// Of each matrix.
+Packed rows_of(Workspace& workspace, const Packed& x, std::int64_t first, std::int64_t count);
+/// The parts have elements, and are all held alike.
+Packed join_parts(Workspace& workspace, std::span<const Packed> parts, int axis);
+Packed softmax(Workspace& workspace, const Packed& x, AxisSet axis);
 
 // Each of these leaves a 1 in the place of each axis.
 Packed sum(Workspace& workspace, const Packed& x, AxisSet axes, Role role);
@@ -80,6 +87,11 @@ struct Epilogue {
         activation(options.activation),
         alpha(fused_alpha(options)) {
     if (activation == Activation::prelu) slope = args[slope_operand];
+    follow(args);
+  }
+
+  /// Takes the chain that compiling has fused, if there is one.
+  void follow(const Args& args) {
     if (args.chain == nullptr || args.chain->empty()) return;
     chain = args.chain;
     chained = collect<Packed>(args.chained.subspan(1), Packed::of);

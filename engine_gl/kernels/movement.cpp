@@ -97,25 +97,6 @@ Packed tile(Workspace& workspace, const Args& args) {
   return extend(workspace, args[0], args.result.shape, repeat);
 }
 
-/// Joins a few parts at a time, in a tree, so that any number works with a few samplers.
-Packed join_parts(Workspace& workspace, std::span<const Packed> parts, int axis) {
-  if (parts.size() == 1) return parts.front();
-  constexpr std::array<const char*, concat_fan_in> names{"a", "b", "c", "d"};
-  workspace.paths().took(parts.size() > names.size() ? Path("concat.tree") : Path("concat.single"));
-  const std::size_t share = ceil_div(std::ssize(parts), names.size());
-  Launch launch = axis_launch(workspace, "concat", axis, parts.front().shape.rank());
-  Packed last;
-  Dims starts{0};
-  for (const char* name : names) {
-    const std::span<const Packed> group = parts.first(std::min(share, parts.size()));
-    parts = parts.subspan(group.size());
-    if (!group.empty()) last = join_parts(workspace, group, axis);
-    launch.moved_input(name, last);
-    starts.push_back(starts.back() + (group.empty() ? 0 : last.shape[axis]));
-  }
-  return launch.uniform4("u_starts", starts).move(last.shape.with(axis, starts.back()));
-}
-
 Packed concat(Workspace& workspace, const Args& args) {
   std::vector<Packed> parts = args.all();
   std::erase_if(parts, [](const Packed& part) { return !part.storage; });
@@ -161,6 +142,34 @@ Packed transpose(Workspace& workspace, const Packed& x, const Dims& permutation)
     return Launch(workspace, "transpose").moved_input("x", x).move(permuted(x.shape, permutation));
   }
   return move_strided(workspace, x, walks);
+}
+
+Packed rows_of(Workspace& workspace, const Packed& x, std::int64_t first, std::int64_t count) {
+  std::vector<Walk> walks(x.shape.rank());
+  for (int axis = 0; axis < x.shape.rank(); ++axis) walks[axis] = {x.shape[axis], axis};
+  Dims origin(walks.size());
+  origin.end()[-2] = first;
+  walks.end()[-2].size = count;
+  return move_strided(workspace, x, walks, origin);
+}
+
+// A few parts at a time, in a tree, so that any number works with a few samplers.
+Packed join_parts(Workspace& workspace, std::span<const Packed> parts, int axis) {
+  if (parts.size() == 1) return parts.front();
+  constexpr std::array<const char*, concat_fan_in> names{"a", "b", "c", "d"};
+  workspace.paths().took(parts.size() > names.size() ? Path("concat.tree") : Path("concat.single"));
+  const std::size_t share = ceil_div(std::ssize(parts), names.size());
+  Launch launch = axis_launch(workspace, "concat", axis, parts.front().shape.rank());
+  Packed last;
+  Dims starts{0};
+  for (const char* name : names) {
+    const std::span<const Packed> group = parts.first(std::min(share, parts.size()));
+    parts = parts.subspan(group.size());
+    if (!group.empty()) last = join_parts(workspace, group, axis);
+    launch.moved_input(name, last);
+    starts.push_back(starts.back() + (group.empty() ? 0 : last.shape[axis]));
+  }
+  return launch.uniform4("u_starts", starts).move(last.shape.with(axis, starts.back()));
 }
 
 void add_movement_kernels(Kernels& kernels) {

@@ -20,18 +20,12 @@ struct Exponentials {
   Packed total;
 };
 
-Exponentials along_axis(Workspace& workspace, const Args& args) {
-  return {workspace, args[0],
-          one_axis(args.options<SoftmaxOptions>().axis, args.result.shape.rank())};
-}
-
-Packed softmax(Workspace& workspace, const Args& args) {
-  const Exponentials pieces = along_axis(workspace, args);
-  return map(workspace, "x / y", {pieces.terms, pieces.total}, Role::result);
+AxisSet softmax_axis(const Args& args) {
+  return one_axis(args.options<SoftmaxOptions>().axis, args.result.shape.rank());
 }
 
 Packed log_softmax(Workspace& workspace, const Args& args) {
-  const Exponentials pieces = along_axis(workspace, args);
+  const Exponentials pieces(workspace, args[0], softmax_axis(args));
   return map(workspace, "pinned(x - y) - z",
              {args[0], pieces.peak, map(workspace, "precise_log(x)", {pieces.total})},
              Role::result);
@@ -45,8 +39,12 @@ Packed normalise(Workspace& workspace, const Args& args, const Packed& centre,
                             .map(DType::float32, Role::temporary);
   const std::optional<Packed> scale = args.optional(first_optional);
   const std::optional<Packed> offset = args.optional(first_optional + 1);
-  return Launch(workspace, "normalise")
-      .input("x", args[0])
+  Launch launch(workspace, "normalise");
+  Epilogue after;
+  after.follow(args);
+  if (after.chain != nullptr)
+    bind_chain(launch, *after.chain, after.chain_operands(), args.result.shape, true);
+  return launch.input("x", args[0])
       .input("centre", centre)
       .input("factor", factor)
       .input("scale", scale)
@@ -90,13 +88,20 @@ Packed layer_norm(Workspace& workspace, const Args& args) {
 
 }  // namespace
 
+Packed softmax(Workspace& workspace, const Packed& x, AxisSet axis) {
+  const Exponentials pieces(workspace, x, axis);
+  return map(workspace, "x / y", {pieces.terms, pieces.total}, Role::result);
+}
+
 Packed logsumexp(Workspace& workspace, const Packed& x, AxisSet axes, Role role) {
   const Exponentials pieces(workspace, x, axes);
   return map(workspace, "is_finite(x) ? x + precise_log(y) : x", {pieces.peak, pieces.total}, role);
 }
 
 void add_normalisation_kernels(Kernels& kernels) {
-  kernels["softmax"] = softmax;
+  kernels["softmax"] = [](Workspace& workspace, const Args& args) {
+    return softmax(workspace, args[0], softmax_axis(args));
+  };
   kernels["log_softmax"] = log_softmax;
   kernels["batch_norm"] = batch_norm;
   kernels["layer_norm"] = layer_norm;

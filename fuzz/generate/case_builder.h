@@ -90,6 +90,12 @@ class CaseBuilder {
   /// rewrite.
   bool add_network(Scale scale);
   const Op& pick_layer();
+  /// Steps on `x` that a pass or a kernel takes as one, and that chance would never line up.
+  void add_motif(Id x);
+  void add_attention(Id queries);
+  void add_quantised_matmul(Id x);
+  void add_quantisation(Id x);
+  bool are_targets(std::initializer_list<const char*> ops) const;
 
   const GeneratorConfig& config_;
   ShapeRng draw_;

@@ -24,6 +24,10 @@ bool CaseBuilder::add_network(Scale scale) {
   add_call(pick_layer());
   for (int attempts = 0; room() > 0 && attempts < 100; ++attempts) {
     const Id offered = draw_.chance(0.85) ? live_.back() : draw_.pick(live_);
+    if (draw_.chance(0.08)) {
+      add_motif(offered);
+      continue;
+    }
     const std::optional<Call> call = draw_call(pick_layer(), graph_.spec_of(offered));
     if (!call || call->result.shape.elements() == 0) continue;
     // An op that cannot take what it is offered starts a branch of its own.
@@ -43,9 +47,80 @@ bool CaseBuilder::add_network(Scale scale) {
   return true;
 }
 
+bool CaseBuilder::are_targets(std::initializer_list<const char*> ops) const {
+  return std::ranges::all_of(
+      ops, [&](const char* op) { return std::ranges::count(config_.targets, op) > 0; });
+}
+
+void CaseBuilder::add_motif(Id x) {
+  const auto [shape, dtype] = graph_.spec_of(x);
+  // The other side of each product is at most this long.
+  constexpr std::int64_t longest = 70;
+  if (dtype != DType::float32 || shape.rank() == 0 || shape.elements() == 0 ||
+      shape.elements() > std::min(max_elements_, max_work_) / longest)
+    return;
+  switch (draw_.between(0, 2)) {
+    case 0: return add_attention(x);
+    case 1: return add_quantised_matmul(x);
+    default: return add_quantisation(x);
+  }
+}
+
+void CaseBuilder::add_attention(Id queries) {
+  const Shape shape = graph_.spec_of(queries).shape;
+  if (shape.rank() < 2 || !are_targets({"matmul", "softmax", "mul", "add"})) return;
+  const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
+    Dims sizes = draw_.within(std::span(shape.begin(), shape.rank() - 2)).dims();
+    sizes.insert(sizes.end(), {rows, columns});
+    return add_input({sizes}, mode_);
+  };
+  const std::int64_t length = draw_.between(2, draw_.coin() ? 9 : 40);
+  const bool transposes = draw_.coin();
+  const Id keys = transposes ? matrices(length, shape[-1]) : matrices(shape[-1], length);
+  Id scores = add_step({"matmul", {queries, keys}, {{"transpose_b", transposes}}});
+  for (const char* op : {"mul", "add"}) {
+    if (draw_.coin())
+      scores = add_step({op, {scores, add_input({draw_.within(shape.with(-1, length))}, mode_)}});
+  }
+  const Id weights = add_step({"softmax", {scores}});
+  add_step({"matmul", {weights, matrices(length, draw_.between(2, 20))}});
+}
+
+void CaseBuilder::add_quantised_matmul(Id x) {
+  if (!are_targets({"dequantise", "matmul"})) return;
+  const TensorSpec spec = graph_.spec_of(x);
+  const std::optional<Call> call = draw_call(config_.ops->at("dequantise"), spec);
+  if (!call || !affordable({spec}, {spec.shape.with(-1, call->result.shape[0])}, spec.shape[-1]))
+    return;
+  add_call(*call, Graph::none);
+  Step product{"matmul", {x, live_.back()}, {{"transpose_b", true}}};
+  if (draw_.coin()) product.operands.push_back(add_input({{call->result.shape[0]}}, mode_));
+  add_step(product);
+}
+
+void CaseBuilder::add_quantisation(Id x) {
+  if (!are_targets({"div", "round", "add", "clip", "cast", "sub", "mul"})) return;
+  const auto with_number = [&](const char* op, DType dtype, double number) {
+    x = add_step({op, {x, graph_.add_input({"", {{}, dtype}, Fill{number}})}});
+  };
+  const double scale = draw_.pick({0.5, 2.0, 0.013, 0.7});
+  const double zero = draw_.pick({0.0, 3.0, -5.0, 128.0});
+  with_number("div", DType::float32, scale);
+  x = add_step({"round", {x}});
+  if (zero != 0) with_number("add", DType::float32, zero);
+  x = add_step(
+      {"clip", {x}, {{"min", draw_.pick({0, -8, -128})}, {"max", draw_.pick({7, 127, 255})}}});
+  x = add_step({"cast", {x}, {{"dtype", "int32"}}});
+  if (draw_.chance(0.3)) return;
+  if (draw_.coin()) with_number("sub", DType::int32, draw_.coin() ? zero : 7);
+  x = add_step({"cast", {x}, {{"dtype", "float32"}}});
+  with_number("mul", DType::float32, draw_.coin() ? scale : 0.3);
+}
+
 const Op& CaseBuilder::pick_layer() {
   static const std::vector<std::vector<std::string>> kinds{
-      {"conv2d", "conv2d", "depthwise_conv2d", "matmul", "matmul"},
+      {"conv2d", "conv2d", "conv2d", "depthwise_conv2d", "depthwise_conv2d", "matmul", "matmul",
+       "matmul", "integer_matmul", "integer_conv2d", "layer_norm"},
       {"add", "add", "add", "mul", "mul", "sub", "div", "relu", "relu6", "clip", "sigmoid",
        "prelu"},
       {"batch_norm"},

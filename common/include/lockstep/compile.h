@@ -12,11 +12,16 @@ struct CompileOptions {
   bool change_layout = true;
   /// Moves that change nothing are dropped, and neighbouring ones are merged.
   bool merge_moves = true;
+  /// A matmul takes quantised weights as they are packed, so that their floats are never stored.
+  bool fuse_dequantise = true;
   /// What depends on constants alone is computed once.
   bool fold_constants = true;
   /// Elementwise steps become one loop, or one shader.
   bool fuse_chains = true;
-  /// A bias, an activation, a residual or any other chain is applied as its product is made.
+  /// Two matmuls with a softmax between them become one kernel, which never holds all the scores.
+  bool fuse_attention = true;
+  /// A bias, an activation, a residual or any other chain is applied as its product or its layer
+  /// norm is made.
   bool fuse_products = true;
   /// Constants are brought once into the order that kernels read.
   bool pack_weights = true;
@@ -27,8 +32,8 @@ struct CompileOptions {
   /// call, which takes longer and gives the same bits. This is no pass, and `--set` lacks it.
   std::int64_t packed_bytes = INT64_MAX;
 
-  LOCKSTEP_FIELDS(fold_batch_norms, change_layout, merge_moves, fold_constants, fuse_chains,
-                  fuse_products, pack_weights, plan_memory)
+  LOCKSTEP_FIELDS(fold_batch_norms, change_layout, merge_moves, fuse_dequantise, fold_constants,
+                  fuse_chains, fuse_attention, fuse_products, pack_weights, plan_memory)
 };
 
 /// A graph that is ready to be called many times. It holds its constants and its working memory on

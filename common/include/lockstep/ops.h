@@ -273,6 +273,29 @@ inline Tensor conv2d_backprop_filter(const Tensor& x, const Tensor& dy,
   return run_op("conv2d_backprop_filter", {x, dy}, options);
 }
 
+// Quantised weights. They are packed into the words of an `int32` tensor, the first in the lowest
+// bits.
+
+/// (code - zero) * scale, for each row of unsigned codes. `scales` and `zeros` are [rows, blocks].
+/// Without zeros, each is half of 2^bits. Compiling fuses it into a matmul that takes it
+/// transposed.
+inline Tensor dequantise(const Tensor& words, const Tensor& scales, const Tensor& zeros = {},
+                         const DequantiseOptions& options = {}) {
+  return run_op("dequantise", {words, scales, zeros}, options);
+}
+/// (a - zero) x w, exactly. Of `a` [..., K] and of the scalar `zero`, the low bytes count, without
+/// a sign. `words` [K / 4, N] has the signed bytes of w, four rows in each.
+/// With `scales` [N] or [1], the result is those sums as floats, times the scales.
+inline Tensor integer_matmul(const Tensor& a, const Tensor& words, const Tensor& zero = {},
+                             const Tensor& scales = {}, const IntegerMatmulOptions& options = {}) {
+  return run_op("integer_matmul", {a, words, zero, scales}, options);
+}
+/// The same as a convolution, with `words` [KH, KW, C / 4, O]. The border adds nothing.
+inline Tensor integer_conv2d(const Tensor& x, const Tensor& words, const Tensor& zero = {},
+                             const Tensor& scales = {}, const IntegerConvOptions& options = {}) {
+  return run_op("integer_conv2d", {x, words, zero, scales}, options);
+}
+
 // Pooling and resizing. Taps in the border are left out.
 
 /// The largest in each window; -Inf if no tap is inside.

@@ -335,6 +335,41 @@ struct Conv2dOptions {
   }
 };
 
+/// For `integer_matmul`.
+struct IntegerMatmulOptions {
+  /// With scales, each result is multiplied by this too.
+  double factor = 1;
+
+  LOCKSTEP_FIELDS(factor)
+};
+
+/// For `integer_conv2d`.
+struct IntegerConvOptions {
+  Pair strides{1, 1};
+  Pair dilations{1, 1};
+  Padding padding;
+  Layout layout = Layout::nhwc;
+  /// With scales, each result is multiplied by this too.
+  double factor = 1;
+
+  static void fields(auto& self, auto field) {
+    window_fields(self, field);
+    field("factor", self.factor);
+  }
+};
+
+/// For `dequantise`.
+struct DequantiseOptions {
+  /// Of a code: 2, 4 or 8.
+  std::int64_t bits = 4;
+  /// So many codes of a row share a scale and a zero. They must fill whole words.
+  std::int64_t block = 32;
+  /// The codes of a row that count. All do if it is not given.
+  std::optional<std::int64_t> length;
+
+  LOCKSTEP_FIELDS(bits, block, length)
+};
+
 /// For `depthwise_conv2d`.
 struct DepthwiseOptions {
   Pair strides{1, 1};

@@ -156,7 +156,14 @@ Wire lower_dequantize(const Site& n) {
   const Wire steps = held_as(zero ? n[0] - zero : n[0], scale.type);
   if (size_of(n[0].type) > 1 && !n.builder.is_literal())
     n.builder.guard(steps("is_finite"), "has an integer that overflows under storage=f16");
-  return steps * scale;
+  Wire y = steps * scale;
+  if (!n[0].is_float() && n[1].type == scale.type) {
+    const bool has_axis = n[1].shape().elements() != 1 || n.integer("block_size", 0) > 0;
+    n.builder.note_quantised(
+        y, {n[0], n[1], n.optional(2), has_axis ? n[0].resolved(n.integer("axis", 1)) : 0,
+            std::max<std::int64_t>(n.integer("block_size", 0), 0)});
+  }
+  return y;
 }
 
 Results lower_dynamic_quantize(const Site& n) {

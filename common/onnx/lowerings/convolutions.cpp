@@ -45,6 +45,39 @@ Wire convolved(const Site& n, const Wire& x, const Wire& w, const Wire& bias) {
   return convolved(image, w, bias, axes, n.integer("group", 1));
 }
 
+/// Nothing for groups, which are mostly too narrow for words, or for three dimensions.
+std::optional<ByteProduct> byte_conv(const Site& n, const Wire& x, const Wire& w) {
+  if (n.integer("group", 1) != 1 || (x.rank() != 3 && x.rank() != 4) || w.rank() != x.rank() ||
+      w.size(1) != x.size(1))
+    return std::nullopt;
+  const std::int64_t channels = w.size(1);
+  const std::int64_t taps = w.shape().elements(2, w.rank());
+  const auto apply = [&n, window = taps_of(w)](Wires operands, double factor) {
+    std::vector<Reach> axes = reaches_of(n, operands[0], window);
+    operands[0] = without_cuts(operands[0], axes);
+    const bool is_line = axes.size() == 1;
+    if (is_line) operands[0] = with_axis(operands[0], 2);
+    const Wire y = op("integer_conv2d", operands,
+                      with_window(IntegerConvOptions{.factor = factor}, is_line ? Reach() : axes[0],
+                                  axes.back()));
+    return is_line ? without_axis(y, 2) : y;
+  };
+  return ByteProduct{{w.rank() == 4 ? w.size(2) : 1, w.size(-1), channels, w.size(0)},
+                     [=](std::int64_t tap, std::int64_t channel, std::int64_t output) {
+                       return (output * channels + channel) * taps + tap;
+                     },
+                     0,
+                     1,
+                     apply};
+}
+
+Wire lower_conv(const Site& n) {
+  const std::optional<ByteProduct> bytes = byte_conv(n, n[0], n[1]);
+  const Wire y = bytes ? bytes->of_dequantised(n[0], n[1]) : Wire();
+  if (!y) return convolved(n, n[0], n[1], n.optional(2));
+  return n.optional(2) ? y + along(n[2], 1, y.rank()) : y;
+}
+
 /// All that the windows of a transposed convolution cover.
 std::int64_t full_size(const Reach& axis) { return (axis.size - 1) * axis.stride + axis.span(); }
 
@@ -131,6 +164,9 @@ Wire convolved_by_patches(const Site& n, const Wire& x, const Wire& w, const Sha
 
 Wire integer_conv(const Site& n, const Wire& x, const Wire& x_zero, const Wire& w,
                   const Wire& w_zero) {
+  if (const std::optional<ByteProduct> bytes = byte_conv(n, x, w)) {
+    if (Wire sums = bytes->exactly(x, x_zero, w, w_zero)) return sums;
+  }
   const Wire image = (x_zero ? x - reshaped(x_zero, {}) : x).as(ElementType::int32);
   const Wire filter = (w_zero ? w - along(w_zero, 0, w.rank()) : w).as(ElementType::int32);
   const auto in_floats = [&](const Wire& a, const Wire& b) { return convolved(n, a, b, {}); };
@@ -161,7 +197,7 @@ Results lower_causal_conv(const Site& n) {
 }  // namespace
 
 void add_convolutions(Lowerings& table) {
-  table["Conv"] = [](const Site& n) { return convolved(n, n[0], n[1], n.optional(2)); };
+  table["Conv"] = lower_conv;
   table["ConvTranspose"] = lower_conv_transpose;
   table["ConvInteger"] = [](const Site& n) {
     return integer_conv(n, n[0], n.optional(2), n[1], n.optional(3));

@@ -2,7 +2,7 @@
 
 // Each family of lowerings, and the lowerings that several families use.
 
-#include "common/import/words.h"
+#include "common/import/quantised.h"
 #include "common/onnx/site.h"
 
 namespace lockstep::lowering {

@@ -21,6 +21,9 @@ Wire lower_gemm(const Site& n) {
   const MatmulOptions options{n.flag("transA"), n.flag("transB")};
   Wire bias = beta == 0 ? Wire() : n.optional(2);
   if (bias && beta != 1) bias = bias * beta;
+  if (alpha == 1 && !options.transpose_a) {
+    if (Wire y = packed_matmul(n[0], n[1], options.transpose_b, bias)) return y;
+  }
   if (alpha == 1) return op("matmul", {n[0], n[1], bias}, options);
   return plus(op("matmul", {n[0], n[1]}, options) * alpha, bias);
 }
@@ -31,6 +34,9 @@ Wire by_row(const Wire& parameter) {
 }
 
 Wire integer_matmul(const Wire& a, const Wire& a_zero, const Wire& b, const Wire& b_zero) {
+  if (b.rank() == 2) {
+    if (Wire sums = byte_matmul(a, b, false).exactly(a, a_zero, b, b_zero)) return sums;
+  }
   const Wire left = (a_zero ? a - by_row(a_zero) : a).as(ElementType::int32);
   const Wire right = (b_zero ? b - b_zero : b).as(ElementType::int32);
   const std::int64_t results = matrix_product(as_float(a), as_float(b)).shape().elements();
@@ -174,7 +180,10 @@ Wire matrix_product(const Wire& a, const Wire& b) {
 }
 
 void add_products(Lowerings& table) {
-  table["MatMul"] = [](const Site& n) { return matrix_product(n[0], n[1]); };
+  table["MatMul"] = [](const Site& n) {
+    const Wire packed = packed_matmul(n[0], n[1], false, {});
+    return packed ? packed : matrix_product(n[0], n[1]);
+  };
   table["Gemm"] = lower_gemm;
   table["MatMulInteger"] = [](const Site& n) {
     return integer_matmul(n[0], n.optional(2), n[1], n.optional(3));

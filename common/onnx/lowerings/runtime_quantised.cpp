@@ -117,12 +117,18 @@ Wire lower_matmul_n_bits(const Site& n) {
   const auto flat = [&](const Wire& x) {
     return part(reshaped(x, {columns, blocks * block}), 1, 0, depth);
   };
+  const bool stays_packed = n.builder.packs_weights() && n.builder.is_constant(n[1]) &&
+                            block * bits % 32 == 0 &&
+                            8 * n[1].shape().elements() == columns * blocks * block * bits;
   Wire weights;
   if (n.optional(4)) {
     const Wire groups = part(n[4], 0, 0, depth);
     guard_lengths(groups, blocks - 1);
     const auto spread = [&](const Wire& x) { return op("gather", {x, groups}, AxisOptions{1}); };
     weights = (flat(codes) - spread(zeros)) * spread(scales);
+  } else if (stays_packed) {
+    const Wire words = as_words(n[1], {columns, blocks * block * bits / 32});
+    weights = PackedRows{words, scales, given ? zeros : given, {bits, block, depth}}.floats();
   } else {
     weights = flat((codes - with_axis(zeros, 2)) * with_axis(scales, 2));
   }
@@ -134,9 +140,11 @@ Wire lower_matmul_n_bits(const Site& n) {
 Wire lower_gather_blocks(const Site& n) {
   const Wire& scales = n[2];
   const std::int64_t bits = n.integer("bits", 4);
+  const std::int64_t block = block_size_of(n, 128);
+  const bool is_in_bytes = n[0].type == ElementType::uint8;
   Wire codes = n[0];
   Wire zeros = n.optional(3);
-  if (codes.type == ElementType::uint8) {
+  if (is_in_bytes) {
     require(bits > 0, "lockstep lacks values of {} bits", bits);
     codes = codes_in(codes, bits, codes.size(-1) * 8 / bits, scales.type);
     zeros = zeros ? codes_in(zeros, bits, scales.size(-1), scales.type)
@@ -144,7 +152,24 @@ Wire lower_gather_blocks(const Site& n) {
   }
   const Wire table = n.as("DequantizeLinear", {codes, scales, zeros},
                           {{"axis", integer_attribute(n.integer("quantize_axis", 1))},
-                           {"block_size", integer_attribute(block_size_of(n, 128))}})[0];
+                           {"block_size", integer_attribute(block)}})[0];
+  if (table.rank() == 2 && table.resolved(n.integer("gather_axis", 0)) == 0) {
+    std::optional<PackedRows> rows;
+    if (const Quantised* quantised = n.builder.quantised_behind(table)) {
+      rows = packed_rows(*quantised, false);
+    } else if (is_in_bytes && n.builder.packs_weights() && n.builder.is_constant(n[0]) &&
+               table.resolved(n.integer("quantize_axis", 1)) == 1 && n[0].size(1) % 4 == 0 &&
+               block * bits % 32 == 0) {
+      rows = {as_words(n[0], {n[0].size(0), n[0].size(1) / 4}),
+              scales,
+              n.optional(3) ? zeros : Wire(),
+              {bits, block}};
+    }
+    if (rows) {
+      guard_indices(n[1], table.size(0));
+      return rows->gathered(n[1]);
+    }
+  }
   return n.as("Gather", {table, n[1]},
               {{"axis", integer_attribute(n.integer("gather_axis", 0))}})[0];
 }

@@ -26,11 +26,13 @@ struct CpuOptions {
   std::int64_t pool_bytes = std::int64_t{256} << 20;
   /// The widest that it may use, of those that the processor has.
   Instructions instructions = Instructions::avx512;
+  /// Whether products of bytes may use VNNI or Arm's dot product. They are exact either way.
+  bool dot_products = true;
 
   /// Throws InvalidArgument for a value out of range.
   void validate() const;
 
-  LOCKSTEP_FIELDS(threads, thread_work, band_elements, pool_bytes, instructions)
+  LOCKSTEP_FIELDS(threads, thread_work, band_elements, pool_bytes, instructions, dot_products)
 };
 
 /// An engine that computes with Eigen. Throws InvalidArgument for a bad setting.

@@ -13,6 +13,7 @@ void add_reduction_entries(OpEntries& entries);
 void add_normalisation_entries(OpEntries& entries);
 void add_matmul_entries(OpEntries& entries);
 void add_convolution_entries(OpEntries& entries);
+void add_quantised_entries(OpEntries& entries);
 void add_pooling_entries(OpEntries& entries);
 void add_resize_entries(OpEntries& entries);
 void add_movement_entries(OpEntries& entries);
