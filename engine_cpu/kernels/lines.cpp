@@ -42,10 +42,11 @@ Lines::Lines(Workspace& workspace, const Array& image, Layout layout, const Wind
     in_source_ = steps_in(rows.taps, span_of(columns, pixels));
     copies_ = workspace.allocate({{shares, planes_ * rows.taps * in_source_.line}});
   }
-  const bool taps_touch = planes_ == 1 && columns.dilation == 1;
-  for (std::int64_t i = 0; i < rows.taps; ++i) {
-    for (std::int64_t j = 0; j < (taps_touch ? 1 : columns.taps); ++j)
-      piece_starts_.push_back(i * in_source_.line + j * columns.dilation * pixel_floats);
+  for (std::int64_t tap = 0; tap < window.taps(); ++tap) {
+    const auto [i, j] = std::div(tap, columns.taps);
+    for (std::int64_t channel = 0; channel < window.image.channels; ++channel)
+      places_.push_back(i * in_source_.line + j * columns.dilation * pixel_floats +
+                        channel * in_source_.channel);
   }
 }
 
@@ -84,11 +85,9 @@ Product Lines::under(std::int64_t first, std::int64_t count, int share, float bo
     source += window_.rows.source(row, 0) * in_image_.line +
               window_.columns.source(column, 0) * in_image_.pixel;
   }
-  const std::int64_t pieces = std::ssize(piece_starts_);
-  return {
-      .a = {source, window_.columns.stride * in_source_.pixel, in_source_.channel},
-      .pieces = {pieces, window_.taps() * window_.image.channels / pieces, piece_starts_.data()},
-      .m = count};
+  return {.a = {source, window_.columns.stride * in_source_.pixel},
+          .places = places_.data(),
+          .m = count};
 }
 
 }  // namespace lockstep::cpu

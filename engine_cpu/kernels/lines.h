@@ -40,7 +40,7 @@ class Lines {
   Steps in_source_;
   /// Without elements if there is no border.
   Array copies_;
-  std::vector<std::int64_t> piece_starts_;
+  std::vector<std::int64_t> places_;
 };
 
 }  // namespace lockstep::cpu

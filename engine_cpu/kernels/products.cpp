@@ -79,7 +79,7 @@ void Factors::multiply(Product product, std::int64_t matrix, std::int64_t column
     product.finish = {.bias = data(column_sums_) + column, .zero = zero_.byte()};
   // A few rows at a time across all columns, so that they are read as they lie.
   constexpr std::int64_t rows_together = 16;
-  if (row_step_ > routines_->panel_width && product.pieces.count == 1) {
+  if (row_step_ > routines_->panel_width && product.places == nullptr) {
     Product part = product;
     part.finish = {};
     for (part.k = rows_together; product.k > rows_together; product.k -= rows_together) {

@@ -34,6 +34,8 @@ LOCKSTEP_INLINE Packet all(float value) { return Eigen::internal::pset1<Packet>(
 LOCKSTEP_INLINE Packet load(const float* from) { return Eigen::internal::ploadu<Packet>(from); }
 LOCKSTEP_INLINE void store(float* into, Packet x) { Eigen::internal::pstoreu(into, x); }
 
+constexpr Index floats_in_line = 16;
+
 /// The place may be beyond the array.
 LOCKSTEP_INLINE void fetch_ahead(const float* x, Index distance) {
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(x) + distance * sizeof(float);

@@ -51,20 +51,33 @@ void dequantise(const Codes& given, Index rows, Index length, float* into) {
   }
 }
 
+/// The codes of one panel, with a column for each row that they had.
+struct Panel : Codes {
+  /// Those of the next panel, where they are stored. They are fetched while this one is multiplied.
+  const float* next_words;
+  const float* next_scales;
+};
+
 /// Floats times codes, which become floats in registers. Each column of the panel is a lane.
 struct CodeTerms : FloatSums {
   static constexpr int most_sums = 4 * tile_packets;
 
   template <int Rows, int Packets>
   static LOCKSTEP_INLINE void add(Packet (&sums)[Rows][Packets], const Product& tile) {
-    const Codes codes = *tile.codes;
+    const auto codes = static_cast<const Panel&>(*tile.codes);
     const std::uint32_t mask = (1U << codes.bits) - 1;
     const float* words = codes.words;
     const float* a = tile.a.data;
     const Index in_word = 32 / codes.bits;
     for (Index first = 0, at = 0; first < tile.k; first += codes.block, at += panel_width) {
+      LOCKSTEP_UNROLL for (Index line = 0; line < panel_width; line += floats_in_line) {
+        fetch_ahead(codes.next_scales, at + line);
+      }
       for (Index left = least(codes.block, tile.k - first); left > 0;
            left -= in_word, words += panel_width) {
+        LOCKSTEP_UNROLL for (Index line = 0; line < panel_width; line += floats_in_line) {
+          fetch_ahead(codes.next_words, words - codes.words + line);
+        }
         Bits rest[Packets];
         LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) rest[j] =
             bits_of(load(words + j * lanes));
@@ -89,7 +102,7 @@ void multiply_codes(const Product& whole, float* room) {
   const Codes& stored = *whole.codes;
   float* const scales = room + stored.word_step * panel_width;
   float* const zeros = scales + stored.blocks * panel_width;
-  Codes turned = stored;
+  Panel turned{stored};
   turned.words = room;
   turned.scales = scales;
   turned.zeros = zeros;
@@ -105,24 +118,37 @@ void multiply_codes(const Product& whole, float* room) {
     turn(stored.words, stored.word_step, room);
     turn(stored.scales, stored.blocks, scales);
     if (stored.zeros != nullptr) turn(stored.zeros, stored.blocks, zeros);
+    turned.next_words = stored.words + (first + panel.n) * stored.word_step;
+    turned.next_scales = stored.scales + (first + panel.n) * stored.blocks;
     panel.codes = &turned;
     multiply_panel<CodeTerms>(panel);
   });
 }
 
+/// The last word of each row, of which `Used` bytes are the row's own.
+template <int Used>
+void narrow_ends(const std::int32_t* from, Index rows, Index length, std::uint32_t zero,
+                 std::uint8_t* into) {
+  for (Index row = 0; row < rows; ++row, from += length, into += length + 4 - Used) {
+    std::uint32_t word = 0;
+    LOCKSTEP_UNROLL for (int i = 0; i < 4; ++i) word |= (i < Used ? from[i] & 0xffU : zero)
+                                                        << 8 * i;
+    std::memcpy(into, &word, sizeof(word));
+  }
+}
+
 void narrow(const std::int32_t* __restrict from, Index rows, Index length, std::uint8_t zero,
             std::uint8_t* __restrict into) {
-  if (length % 4 == 0) length *= rows;
-  for (; rows > 0; --rows) {
-    const Index whole = length / 4 * 4;
-    for (Index i = 0; i < whole; ++i) into[i] = static_cast<std::uint8_t>(from[i]);
-    if (whole == length) return;
-    LOCKSTEP_UNROLL for (Index i = whole; i < whole + 4; ++i) {
-      into[i] = i < length ? static_cast<std::uint8_t>(from[i]) : zero;
-    }
-    from += length;
-    into += whole + 4;
+  const Index used = length % 4;
+  const Index whole = used == 0 ? rows * length : length - used;
+  for (Index row = 0; row < (used == 0 ? 1 : rows) && whole > 0; ++row) {
+    for (Index i = 0; i < whole; ++i)
+      into[row * (whole + 4) + i] = static_cast<std::uint8_t>(from[row * length + i]);
   }
+  if (used == 0) return;
+  (used == 1   ? narrow_ends<1>
+   : used == 2 ? narrow_ends<2>
+               : narrow_ends<3>)(from + whole, rows, length, zero, into + whole);
 }
 
 /// Four unsigned bytes of `a` times four signed bytes of `b`. The zero point's share of each sum

@@ -80,15 +80,9 @@ struct Codes {
 /// a[m, k] x b[k, n]. Each sum takes its terms in order, however the work is cut up. In a product
 /// of bytes, each float of `a` and `b` stands for a word of four, and each of `c` for an `int32`.
 struct Product {
-  /// A row of `a` may lie in pieces, as a window does in its image. The first starts at 0.
-  struct Pieces {
-    std::int64_t count = 1;
-    std::int64_t length = 0;
-    const std::int64_t* starts = nullptr;
-  };
-
   Matrix a;
-  Pieces pieces;
+  /// Unless it is null, where each term lies in a row of `a`, as a window's do in its image.
+  const std::int64_t* places = nullptr;
   /// Panels from `pack`; or rows in whole packets, that lie `b_step` apart.
   const float* b;
   std::int64_t b_step = 0;

@@ -18,6 +18,26 @@ void move_runs(const Runs& given) {
   }
 }
 
+using Square = Eigen::internal::PacketBlock<Packet, lanes>;
+
+LOCKSTEP_INLINE void turn(Square& square) {
+#if defined(EIGEN_VECTORIZE_AVX512)
+  // Four rounds of interleaving. Eigen's goes through half packets, and takes three times as long.
+  const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+  LOCKSTEP_UNROLL for (int round = 0; round < 4; ++round) {
+    Square before;
+    LOCKSTEP_UNROLL for (int i = 0; i < 16; ++i) before.packet[i] = square.packet[i];
+    LOCKSTEP_UNROLL for (int i = 0; i < 16; ++i) {
+      square.packet[i] = _mm512_permutex2var_ps(before.packet[i / 2], i % 2 == 0 ? low : high,
+                                                before.packet[i / 2 + 8]);
+    }
+  }
+#else
+  Eigen::internal::ptranspose(square);
+#endif
+}
+
 void transpose(const Runs& given) {
   const Runs runs = given;
   for (Index first = 0; first < runs.length; first += lanes) {
@@ -28,11 +48,11 @@ void transpose(const Runs& given) {
       float* into = runs.into + first * runs.into_step + top;
       const Part across(length);
       const Part down(count);
-      Eigen::internal::PacketBlock<Packet, lanes> square;
+      Square square;
       LOCKSTEP_UNROLL for (Index i = 0; i < lanes; ++i) {
         square.packet[i] = i < count ? across.load(from + i * runs.from_step) : all(0);
       }
-      Eigen::internal::ptranspose(square);
+      turn(square);
       LOCKSTEP_UNROLL for (Index i = 0; i < lanes; ++i) {
         if (i < length) down.store(into + i * runs.into_step, square.packet[i]);
       }
@@ -142,7 +162,6 @@ LOCKSTEP_INLINE float peak_of(const float* x, Index length) {
 LOCKSTEP_INLINE double exponentiate(const float* x, float* y, Index length, float peak) {
   // So many floats add up within the depth that the engine promises.
   constexpr Index short_stretch = 32 * lanes;
-  constexpr Index floats_in_line = 16;
   double total = 0;
   for (Index first = 0; first < length; first += short_stretch) {
     Packet sums = all(0);

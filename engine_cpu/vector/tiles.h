@@ -25,22 +25,24 @@ LOCKSTEP_INLINE Index in_whole_packets(Index count) { return (count + lanes - 1)
 /// For terms that are `Terms::plus(sum, a, b)`, of an element of `a` and a packet of `b`.
 template <class Terms, int Rows, int Packets>
 LOCKSTEP_INLINE void add_terms(Packet (&sums)[Rows][Packets], const Product& tile) {
-  const float* b = tile.b;
-  const Index length = tile.pieces.count > 1 ? tile.pieces.length : tile.k;
-  for (Index piece = 0; piece < tile.pieces.count; ++piece) {
-    const float* a = piece == 0 ? tile.a.data : tile.a.data + tile.pieces.starts[piece];
-#pragma GCC unroll 2
-    for (Index term = length; term > 0; --term, a += tile.a.column_step, b += tile.b_step) {
-      Packet row[Packets];
-      LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) row[j] = load(b + j * lanes);
-      LOCKSTEP_UNROLL for (int i = 0; i < Rows; ++i) {
-        const Packet factor = all(a[i * tile.a.row_step]);
-        LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) {
-          sums[i][j] = Terms::plus(sums[i][j], factor, row[j]);
-        }
+  const auto add = [&](const float* a, const float* b) __attribute__((always_inline)) {
+    Packet row[Packets];
+    LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) row[j] = load(b + j * lanes);
+    LOCKSTEP_UNROLL for (int i = 0; i < Rows; ++i) {
+      const Packet factor = all(a[i * tile.a.row_step]);
+      LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) {
+        sums[i][j] = Terms::plus(sums[i][j], factor, row[j]);
       }
     }
+  };
+  const float* a = tile.a.data;
+  const float* b = tile.b;
+  if (tile.places != nullptr) {
+    for (Index term = 0; term < tile.k; ++term, b += tile.b_step) add(a + tile.places[term], b);
+    return;
   }
+#pragma GCC unroll 2
+  for (Index term = tile.k; term > 0; --term, a += tile.a.column_step, b += tile.b_step) add(a, b);
 }
 
 /// How sums of floats end.
