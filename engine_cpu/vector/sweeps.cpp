@@ -12,6 +12,23 @@ LOCKSTEP_INLINE Packet folded(Packet total, Packet x, Packet weight) {
   return How == Folding::largest ? larger(total, x) : smaller(total, x);
 }
 
+/// A row of `Taps` taps whose pixels are as far apart as the taps are. Each load then serves all
+/// the windows that lie on it.
+template <int Taps, int Pixels>
+LOCKSTEP_INLINE void add_overlapping(Packet (&totals)[Pixels], const float* x, Index step,
+                                     const float* weights, Index channels, const Part& part) {
+  Packet taps[Taps];
+  LOCKSTEP_UNROLL for (int tap = 0; tap < Taps; ++tap) taps[tap] =
+      part.load(weights + tap * channels);
+  LOCKSTEP_UNROLL for (int cell = 0; cell < Pixels + Taps - 1; ++cell) {
+    const Packet under = part.load(x + cell * step);
+    LOCKSTEP_UNROLL for (int tap = 0; tap < Taps; ++tap) {
+      const int pixel = cell - tap;
+      if (pixel >= 0 && pixel < Pixels) totals[pixel] = pmadd(under, taps[tap], totals[pixel]);
+    }
+  }
+}
+
 /// Folds `Pixels` pixels at a time, for as long as there are so many left. They share each load of
 /// the weights, and hide each other's latency.
 template <Folding How, int Pixels>
@@ -30,6 +47,14 @@ LOCKSTEP_INLINE void sweep_pixels(Sweep& left) {
       for (Index row = 0; row < left.rows; ++row) {
         const float* x = left.x + row * left.row_step + channel;
         Index tap = row * left.weight_row_step + channel;
+        if constexpr (How == Folding::weighted_sum && Pixels > 1) {
+          if (step == left.column_step && (left.columns == 3 || left.columns == 5)) {
+            left.columns == 3
+                ? add_overlapping<3>(totals, x, step, left.weights + tap, channels, part)
+                : add_overlapping<5>(totals, x, step, left.weights + tap, channels, part);
+            continue;
+          }
+        }
         for (Index column = left.columns; column > 0;
              --column, x += left.column_step, tap += channels) {
           const Packet weight =

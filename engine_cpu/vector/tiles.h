@@ -25,24 +25,29 @@ LOCKSTEP_INLINE Index in_whole_packets(Index count) { return (count + lanes - 1)
 /// For terms that are `Terms::plus(sum, a, b)`, of an element of `a` and a packet of `b`.
 template <class Terms, int Rows, int Packets>
 LOCKSTEP_INLINE void add_terms(Packet (&sums)[Rows][Packets], const Product& tile) {
-  const auto add = [&](const float* a, const float* b) __attribute__((always_inline)) {
+  const float* rows[Rows];
+  LOCKSTEP_UNROLL for (int i = 0; i < Rows; ++i) {
+    rows[i] = tile.a.data + i * tile.a.row_step;
+    // Each keeps a register. The compiler would work it out from the one before, for every term.
+    asm("" : "+r"(rows[i]));
+  }
+  const auto add = [&](Index place, const float* b) __attribute__((always_inline)) {
     Packet row[Packets];
     LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) row[j] = load(b + j * lanes);
     LOCKSTEP_UNROLL for (int i = 0; i < Rows; ++i) {
-      const Packet factor = all(a[i * tile.a.row_step]);
+      const Packet factor = all(rows[i][place]);
       LOCKSTEP_UNROLL for (int j = 0; j < Packets; ++j) {
         sums[i][j] = Terms::plus(sums[i][j], factor, row[j]);
       }
     }
   };
-  const float* a = tile.a.data;
   const float* b = tile.b;
   if (tile.places != nullptr) {
-    for (Index term = 0; term < tile.k; ++term, b += tile.b_step) add(a + tile.places[term], b);
+    for (Index term = 0; term < tile.k; ++term, b += tile.b_step) add(tile.places[term], b);
     return;
   }
 #pragma GCC unroll 2
-  for (Index term = tile.k; term > 0; --term, a += tile.a.column_step, b += tile.b_step) add(a, b);
+  for (Index term = 0; term < tile.k; ++term, b += tile.b_step) add(term * tile.a.column_step, b);
 }
 
 /// How sums of floats end.
