@@ -33,6 +33,15 @@ if(TARGET lockstep::onnx)
   target_link_libraries(classify PRIVATE lockstep::gl lockstep::onnx)
   add_test(NAME classify COMMAND classify colours.onnx sky.png WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(classify PROPERTIES PASS_REGULAR_EXPRESSION "classes: \\[2 1 0\\]")
+
+  add_executable(generate generate.cpp)
+  target_link_libraries(generate PRIVATE lockstep::gl lockstep::onnx)
+  foreach(engine cpu gl)
+    add_test(NAME generate.${engine} COMMAND generate ${PROJECT_SOURCE_DIR}/decoder.onnx ${engine} 12 1 2 3)
+    # ONNX Runtime gives these.
+    set_tests_properties(generate.${engine} PROPERTIES
+      PASS_REGULAR_EXPRESSION "tokens: 40 36 25 16 36 25 25 25 25 29 25 25\n")
+  endforeach()
 endif()
 
 find_package(GTest)

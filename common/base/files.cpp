@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <utility>
 
@@ -45,6 +46,13 @@ fs::path behind_link(const fs::path& path) {
   return linked.empty() ? path : linked;
 }
 
+void check_size(const std::string& path, std::uintmax_t bytes, std::int64_t max_bytes) {
+  if (std::cmp_greater(bytes, max_bytes)) {
+    throw FileError(
+        fmt::format("{}: the file is above the limit of {} MiB", printable(path), max_bytes >> 20));
+  }
+}
+
 }  // namespace
 
 std::string read_file(const std::string& path, std::int64_t max_bytes) {
@@ -52,10 +60,7 @@ std::string read_file(const std::string& path, std::int64_t max_bytes) {
   if (!file) fail(path, "read", last_error());
   std::string contents;
   const auto make_room = [&](std::uintmax_t bytes) {
-    if (std::cmp_greater(bytes, max_bytes)) {
-      throw FileError(fmt::format("{}: the file is above the limit of {} MiB", printable(path),
-                                  max_bytes >> 20));
-    }
+    check_size(path, bytes, max_bytes);
     contents.reserve(bytes);
   };
   std::error_code unknown_size;
@@ -67,6 +72,16 @@ std::string read_file(const std::string& path, std::int64_t max_bytes) {
   }
   if (std::ferror(file.get()) != 0) fail(path, "read", last_error());
   return contents;
+}
+
+std::ifstream open_file(const std::string& path, std::int64_t max_bytes) {
+  std::ifstream file(path, std::ios::binary);
+  // A folder opens, and fails only when it is read.
+  if (!file || (file.peek(), file.bad())) fail(path, "read", last_error());
+  std::error_code unknown_size;
+  if (const auto size = fs::file_size(path, unknown_size); !unknown_size)
+    check_size(path, size, max_bytes);
+  return file;
 }
 
 std::string read_start(const std::string& path, std::size_t bytes) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <iosfwd>
 
 #include "common/base/text.h"
 
@@ -11,6 +12,9 @@ namespace lockstep {
 
 /// A file of more than `max_bytes` is refused, and unread if its size is known.
 std::string read_file(const std::string& path, std::int64_t max_bytes = INT64_MAX);
+
+/// The same, for a reader that need not hold all of it at once.
+std::ifstream open_file(const std::string& path, std::int64_t max_bytes);
 
 /// The first `bytes` of a file, or all of a shorter one.
 std::string read_start(const std::string& path, std::size_t bytes);

@@ -1,5 +1,6 @@
 lockstep_library(onnx
-  element_types.cpp importer.cpp model.cpp npz.cpp read.cpp site.cpp stages.cpp strictness.cpp
+  decoder.cpp element_types.cpp importer.cpp model.cpp npz.cpp read.cpp site.cpp stages.cpp
+  strictness.cpp
   input_files.cpp pictures/bitmap.cpp pictures/picture.cpp
   export/elementwise.cpp export/exposing.cpp export/inlining.cpp export/layers.cpp export/retyping.cpp
   export/serialise.cpp export/tensor_ops.cpp export/writer.cpp

@@ -1,4 +1,6 @@
+#include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/stubs/logging.h>
+#include <malloc.h>
 
 #include <charconv>
 #include <filesystem>
@@ -34,11 +36,16 @@ std::vector<std::string> newer_field(const auto& proto, int number) {
   return values;
 }
 
+void parse(google::protobuf::Message& message, google::protobuf::io::ZeroCopyInputStream&& stream,
+           const char* what) {
+  const google::protobuf::LogSilencer quiet;
+  require(message.ParseFromZeroCopyStream(&stream), "this is not {}, or it is cut short", what);
+}
+
 void parse(google::protobuf::Message& message, std::string_view bytes, const char* what) {
   require(bytes.size() <= INT32_MAX, "it is above protobuf's limit of 2 GiB");
-  const google::protobuf::LogSilencer quiet;
-  require(message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
-          "this is not {}, or it is cut short", what);
+  parse(message,
+        google::protobuf::io::ArrayInputStream(bytes.data(), static_cast<int>(bytes.size())), what);
 }
 
 bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
@@ -65,9 +72,15 @@ class Reader {
             "this is not an ONNX model: it has no graph with outputs");
     // Each weight is freed as soon as it is decoded, so that the model is not held twice.
     std::map<std::string, Constant> weights;
+    std::size_t freed = 0;
     for (onnx::TensorProto& each : *proto.mutable_graph()->mutable_initializer()) {
       add_constant(weights, each, narrow);
-      each = onnx::TensorProto();
+      freed += each.raw_data().size();
+      onnx::TensorProto().Swap(&each);
+      // The C library would keep that memory, while large weights take pages of their own.
+      if (freed < 4 << 20) continue;
+      malloc_trim(0);
+      freed = 0;
     }
     proto.mutable_graph()->clear_initializer();
     Definition read{body(proto.graph()), opset_among(proto.opset_import(), 0)};
@@ -348,7 +361,9 @@ Definition read_definition(std::string_view bytes, const DataFolders& folders,
 
 Definition load_definition(const std::string& path, NarrowWeights narrow) {
   try {
-    onnx::ModelProto proto = decode_file(path, parse_model, INT32_MAX);
+    std::ifstream file = open_file(path, INT32_MAX);
+    onnx::ModelProto proto;
+    parse(proto, google::protobuf::io::IstreamInputStream(&file), "an ONNX model");
     return Reader(DataFolders::of(path)).model(std::move(proto), narrow);
   } catch (const FileError&) {
     refuse_other_model_formats(path);

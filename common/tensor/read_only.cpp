@@ -15,7 +15,6 @@ namespace {
 
 // A process has about 65,000 mappings, so small tensors get none.
 constexpr std::int64_t least_mapped_bytes = 64 << 10;
-constexpr std::int64_t least_protected_bytes = 1 << 20;
 
 /// The deleter of a tensor's shared bytes.
 struct Pages {
@@ -67,7 +66,7 @@ void drop_pages(const HostTensor& tensor) {
 }
 
 HostTensor read_only_tensor(const TensorSpec& spec, const std::function<void(std::byte*)>& fill) {
-  if (spec.bytes() < least_protected_bytes) {
+  if (spec.bytes() < least_mapped_bytes) {
     HostTensor small(spec);
     fill(small.bytes().data());
     return small;
@@ -83,7 +82,7 @@ HostTensor read_only_tensor(const TensorSpec& spec, const std::function<void(std
 }
 
 std::shared_ptr<const HostTensor> read_only(std::shared_ptr<const HostTensor> tensor) {
-  if (tensor->spec().bytes() < least_protected_bytes || tensor->shared_bytes()) return tensor;
+  if (tensor->spec().bytes() < least_mapped_bytes || tensor->shared_bytes()) return tensor;
   return std::make_shared<const HostTensor>(read_only_tensor(
       tensor->spec(), [&](std::byte* into) { std::ranges::copy(tensor->bytes(), into); }));
 }

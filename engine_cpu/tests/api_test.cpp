@@ -28,6 +28,24 @@ TEST_F(Api, Elementwise) {
               ElementsAre(0, INT32_MIN, -1));
 }
 
+TEST_F(Api, QuantisedWeights) {
+  const auto integers = [&](const Shape& shape, std::initializer_list<std::int32_t> values) {
+    return engine->upload(HostTensor(shape, values));
+  };
+  EXPECT_THAT(numbers_of(dequantise(integers({1, 1}, {0xf90}), of({1, 1}, {2}), {}, {.length = 3})),
+              ElementsAre(-16, 2, 14));
+  EXPECT_THAT(
+      numbers_of(dequantise(integers({1, 1}, {-1}), of({1, 1}, {2}), of({1, 1}, {5}), {8, 4, 1})),
+      ElementsAre(500));
+  // Two such products are beyond 16 bits.
+  const Tensor x = integers({1, 1, 3}, {255, 255, 1});
+  const Tensor words = integers({1, 1}, {0x55fe7f7f});
+  EXPECT_THAT(numbers_of(integer_matmul(x, words)), ElementsAre(2 * 255 * 127 - 2));
+  EXPECT_THAT(numbers_of(integer_conv2d(x, reshape(words, {1, 1, 1, 1}), integers({}, {255}),
+                                        of({1}, {3}), {.padding = {1, 0, 0, 0}, .factor = 0.5})),
+              ElementsAre(0, 762));
+}
+
 TEST_F(Api, ReductionsAndNorms) {
   const Tensor x = of({2, 2}, {3, 1, 5, nan});
   EXPECT_THAT(numbers_of(argmin(x)), ElementsAre(1, 1));

@@ -107,6 +107,10 @@ def quantised() -> Iterator[Node]:
     yield own("GatherBlockQuantized", *table, positive(3, 2), block_size=16)
     yield own("GatherBlockQuantized", *table, positive(3, 1), octets("uint8", 3, 1), bits=8,
               block_size=16)
+    # A constant table stays packed.
+    table = fixed(octets("uint8", 3, 16)), given([[2, 0], [-1, 1]], "int64")
+    yield own("GatherBlockQuantized", *table, positive(3, 2), block_size=16)
+    yield own("GatherBlockQuantized", *table, positive(3, 2), octets("uint8", 3, 1), block_size=16)
 
 
 def runtime() -> Iterator[Node]:

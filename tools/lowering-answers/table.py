@@ -389,6 +389,12 @@ def products() -> Nodes:
         yield node("QLinearMatMul", a, 0.03, a_zero, b, 0.07, b_zero, *ends)
         columns = [0.07, 0.02, 0.05], fixed(octets(second, 3))
         yield node("QLinearMatMul", a, 0.03, a_zero, b, *columns, *ends)
+    # A constant on the right stays packed.
+    for first in ("uint8", "int8"):
+        for second in ("uint8", "int8"):
+            a, b = octets(first, 2, 2, 7), fixed(octets(second, 7, 3))
+            yield node("MatMulInteger", a, b)
+            yield node("MatMulInteger", a, b, given(100, first), fixed(octets(second, 3)))
 
 
 #: For a window of 2 by 3 on an image of 4 by 5.
@@ -439,6 +445,14 @@ def convolutions() -> Nodes:
     for activation in ("none", "silu", "swish"):
         state = floats(2), floats(2, 2, 2)
         yield node("CausalConvWithState", x, w, *state, opset=27, results=2, activation=activation)
+    # A constant filter stays packed.
+    for kind in ("uint8", "int8"):
+        zeros = given(120, kind), fixed(given(31, kind))
+        for window in WINDOWS:
+            image, taps = octets(kind, 1, 5, 4, 5), fixed(octets(kind, 2, 5, 2, 3))
+            yield node("ConvInteger", image, taps, *zeros, **window)
+        line, taps = octets(kind, 2, 3, 6), fixed(octets(kind, 2, 3, 3))
+        yield node("QLinearConv", line, 0.03, zeros[0], taps, 0.07, zeros[1], 0.9, zeros[0], pads=[2, 1])
 
 
 def pools() -> Nodes:

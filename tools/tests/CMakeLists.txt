@@ -25,9 +25,9 @@ lockstep_tests(library
   LIBRARIES lockstep::harness lockstep::cpu lockstep::gl)
 
 lockstep_tests(model END_TO_END
-  SOURCES inconclusive_test.cpp input_files_test.cpp large_models_test.cpp model_command_test.cpp
-  model_export_test.cpp model_files_test.cpp model_numbers_test.cpp model_test.cpp
-  output_files_test.cpp precision_test.cpp
+  SOURCES decoder_test.cpp inconclusive_test.cpp input_files_test.cpp large_models_test.cpp
+  model_command_test.cpp model_export_test.cpp model_files_test.cpp model_numbers_test.cpp model_test.cpp
+  output_files_test.cpp precision_test.cpp quantised_models_test.cpp
   LIBRARIES lockstep_campaigns lockstep::cpu lockstep::gl lockstep::onnx onnx_proto protobuf)
 target_compile_definitions(model_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx
   LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}" LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>"
@@ -54,6 +54,8 @@ lockstep_quick_test(fuzz.short lockstep)
 add_test(NAME fuzz.onnx COMMAND lockstep fuzz --seed 6 --cases 1000 --engines cpu --filter [A-Z]*)
 add_test(NAME fuzz.compiled COMMAND lockstep fuzz --seed 7 --cases 50 --set compile=true)
 add_test(NAME fuzz.passes COMMAND lockstep fuzz --seed 8 --cases 290 --engines cpu --set compile=true)
+add_test(NAME fuzz.quantised
+  COMMAND lockstep fuzz --seed 13 --cases 400 --ops dequantise,integer_matmul,integer_conv2d)
 add_test(NAME fuzz.baked
   COMMAND lockstep fuzz --seed 4 --cases 60 --set bake_work=0 --set tile_work=0)
 

@@ -62,6 +62,18 @@ TEST_P(Compile, LeavesOneKernelForEachBlockBetweenTwoTransposes) {
   EXPECT_THAT(numbers_of(compiled(given).at("y")), is_near(graph.run(engine, given).at("y")));
 }
 
+TEST_P(Compile, NeverHoldsAllTheScoresOfAnAttention) {
+  constexpr std::int64_t length = 2048;
+  Graph graph;
+  const Id x = add_random(graph, "x", {length, 4}, false);
+  const Id scores = graph.add_step({"matmul", {x, x}, {{"transpose_b", true}}});
+  const Id masked = graph.add_step({"add", {scores, add_random(graph, "", {length}, true)}});
+  graph.add_output(graph.add_step({"matmul", {graph.add_step({"softmax", {masked}}), x}, {}, "y"}));
+  const Tensor y = compile(graph, engine)().at("y");
+  EXPECT_LT(engine->memory().peak_bytes, length * length * 4 / 2);
+  EXPECT_THAT(numbers_of(y), is_near(graph.run(engine).at("y")));
+}
+
 TEST_P(Compile, CanDoWithoutEachPass) {
   const Graph graph = residual_blocks(3);
   const Tensor wanted = graph.run(engine).at("y");

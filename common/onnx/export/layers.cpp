@@ -1,8 +1,8 @@
 // Products, windows and norms.
 
 #include "common/onnx/export/writer.h"
-#include "common/ops/convolution.h"
 #include "common/ops/fused.h"
+#include "common/ops/quantised.h"
 
 namespace lockstep::exporting {
 namespace {
@@ -83,6 +83,63 @@ std::string convolved(Writer& w) {
   return activated(w, y, options, options.layout);
 }
 
+/// The first `count` fields of the words along their last axis, without a sign.
+std::string fields_of(Writer& w, const std::string& words, const Shape& shape, std::int64_t bits,
+                      std::int64_t count) {
+  Dims units;
+  for (std::int64_t shift = 0; shift < word_bits; shift += bits) units.push_back(1 << shift);
+  const std::string unit = w.cast(w.list(units), ElementType::int32);
+  const std::string each = w.reshaped(words, {shape.elements(), 1});
+  // Div truncates, so what lies below the field goes first.
+  const std::string shifted =
+      w.node("Div", {w.node("Sub", {each, w.node("Mod", {each, unit})}), unit});
+  const std::string all = w.reshaped(w.node("Mod", {shifted, w.scalar(1 << bits)}),
+                                     shape.with(-1, shape[-1] * std::ssize(units)));
+  return w.node("Slice", {all, w.list({0}), w.list({count}), w.list({-1})});
+}
+
+std::string dequantised(Writer& w) {
+  const auto& options = w.options<DequantiseOptions>();
+  Dims blocks(w.result().shape[1]);
+  for (std::int64_t k = 0; k < std::ssize(blocks); ++k) blocks[k] = k / options.block;
+  const auto by_block = [&](int operand) {
+    return w.node("Gather", {w[operand], w.list(blocks)}, {{"axis", integer(1)}});
+  };
+  const std::string codes = fields_of(w, w[0], w.spec().shape, options.bits, std::ssize(blocks));
+  const std::string zeros =
+      w[2].empty() ? w.scalar(1 << (options.bits - 1), ElementType::float32) : by_block(2);
+  return w.node("Mul", {w.node("Sub", {w.cast(codes, ElementType::float32), zeros}), by_block(1)});
+}
+
+/// Both sides are unsigned, since some engines saturate a product of mixed signs.
+template <class Options>
+std::string multiplied_bytes(Writer& w) {
+  constexpr bool is_conv = std::same_as<Options, IntegerConvOptions>;
+  const auto& options = w.options<Options>();
+  const ConvGeometry conv = integer_geometry(w.spec(0).shape, w.spec(1).shape, options);
+  const auto low_bytes = [&](const std::string& x) {
+    return w.cast(w.node("Mod", {x, w.scalar(256)}), ElementType::uint8);
+  };
+  const Dims order = is_conv ? Dims{3, 0, 1, 2} : Dims{1, 0};
+  const std::string fields = fields_of(w, w.permuted(w[1], order), permuted(w.spec(1).shape, order),
+                                       8, conv.group_inputs());
+  const std::string weights = w.permuted(low_bytes(w.node("Add", {fields, w.scalar(128)})),
+                                         is_conv ? Dims{0, 3, 1, 2} : order);
+  const auto product = [&](const std::string& x) {
+    const std::string sums =
+        w.node(is_conv ? "ConvInteger" : "MatMulInteger",
+               {low_bytes(x), weights, w[zero_operand].empty() ? "" : low_bytes(w[zero_operand]),
+                w.scalar(128, ElementType::uint8)},
+               is_conv ? attributes_of(conv.window) : Attributes());
+    if (w[scales_operand].empty()) return sums;
+    const std::string scales =
+        is_conv ? w.reshaped(w[scales_operand], {-1, 1, 1}) : w[scales_operand];
+    return w.node("Mul", {w.node("Mul", {w.cast(sums, ElementType::float32), scales}),
+                          w.scalar(options.factor, ElementType::float32)});
+  };
+  return is_conv ? on_image(w, conv.window.image.layout, product) : product(w[0]);
+}
+
 std::string spread(Writer& w) {
   const auto& options = w.options<Conv2dTransposeOptions>();
   const ConvGeometry conv(w.spec(1).shape, options);
@@ -135,6 +192,9 @@ void add_layers(Translations& table) {
   table["matmul"] = multiplied;
   table["conv2d"] = convolved<Conv2dOptions>;
   table["depthwise_conv2d"] = convolved<DepthwiseOptions>;
+  table["dequantise"] = dequantised;
+  table["integer_matmul"] = multiplied_bytes<IntegerMatmulOptions>;
+  table["integer_conv2d"] = multiplied_bytes<IntegerConvOptions>;
   table["conv2d_transpose"] = spread;
   table["max_pool"] = [](Writer& w) {
     return pooled<PoolOptions>(w, [&](const std::string& x, Attributes window) {

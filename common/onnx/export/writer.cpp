@@ -36,8 +36,8 @@ std::string Writer::constant(const lowering::Constant& values) {
   return body_.constants.emplace(fresh_name(), values).first->first;
 }
 
-std::string Writer::scalar(double value) {
-  return constant(lowering::constant_from(std::array{value}, type_for(spec().dtype), {}));
+std::string Writer::scalar(double value, ElementType type) {
+  return constant(lowering::constant_from(std::array{value}, type, {}));
 }
 
 std::string Writer::list(const Dims& values) {

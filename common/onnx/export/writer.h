@@ -37,8 +37,9 @@ class Writer {
   /// Gives the name of the second result, and that of the first in `first`.
   std::string node_of_two(std::string op, Names inputs, Attributes attributes, std::string& first);
   /// A scalar with the dtype of the first operand; and a list of `int64`.
-  std::string scalar(double value);
+  std::string scalar(double value) { return scalar(value, type_for(spec().dtype)); }
   std::string list(const Dims& values);
+  std::string scalar(double value, ElementType type);
   std::string cast(const std::string& x, ElementType type);
   std::string reshaped(const std::string& x, const Dims& shape);
   std::string permuted(const std::string& x, const Dims& order) {

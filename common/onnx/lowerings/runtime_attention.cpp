@@ -178,10 +178,13 @@ class GroupQueryAttention {
     const Wire source = where(slot < pasts_, slot + time_, slot - pasts_);
     const Wire rows =
         where(slot < pasts_ + time_, source, slot.like(static_cast<double>(all.size(2))));
-    return op("gather_elements",
-              {padded(all, 2, {0, 1}),
-               expanded(reshaped(rows, {all.size(0), 1, room_, 1}), all.shape().with(2, room_))},
-              AxisOptions{2});
+    const std::int64_t matrices = all.shape().elements(0, 2);
+    const Wire first_rows =
+        reshaped(iota(all, matrices) * (all.size(2) + 1), {all.size(0), all.size(1), 1});
+    return op("gather",
+              {reshaped(padded(all, 2, {0, 1}), {matrices * (all.size(2) + 1), all.size(3)}),
+               first_rows + with_axis(rows, 1)},
+              AxisOptions{});
   }
 
   Wire weights_for(Wire scores) const {

@@ -140,6 +140,7 @@ void add_arithmetic_entries(OpEntries& entries) {
       });
   entries["pow"] = binary("16 + 2 abs(b log a) ULP", power, {}, glsl_pow);
   entries["atan2"] = binary("16 ULP", monotonic(std::atan2, function_ulps), {}, glsl_atan2);
+  entries["pow"].revision = entries["atan2"].revision = 2;
   entries["prelu"] = binary(one_rounding, [](const Allowed& x, const Allowed& slope) {
     return activated(x, Activation::prelu, slope);
   });

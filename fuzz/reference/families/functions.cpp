@@ -301,10 +301,11 @@ void add_function_entries(OpEntries& entries) {
   entries["is_finite"] = test([](double x) { return std::isfinite(x); });
   entries["logical_not"] = test([](double x) { return x == 0; });
   entries["cast"] = {one_rounding, cast, propose_cast};
-  for (const char* op :
-       {"softplus", "hard_swish", "rsqrt", "exp", "log", "sin", "cos", "tanh", "erf"})
+  for (const char* op : {"hard_swish", "rsqrt", "exp",   "expm1", "log",  "log1p", "sin",
+                         "cos",        "tan",   "asin",  "acos",  "atan", "sinh",  "cosh",
+                         "tanh",       "asinh", "acosh", "atanh", "erf",  "gelu",  "elu"})
     entries[op].revision = 2;
-  for (const char* op : {"sqrt", "sigmoid"}) entries[op].revision = 3;
+  for (const char* op : {"sqrt", "sigmoid", "softplus"}) entries[op].revision = 3;
 }
 
 }  // namespace lockstep::fuzz
