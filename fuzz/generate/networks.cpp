@@ -82,7 +82,8 @@ void CaseBuilder::add_attention(Id queries) {
     if (draw_.coin())
       scores = add_step({op, {scores, add_input({draw_.within(shape.with(-1, length))}, mode_)}});
   }
-  const Id weights = add_step({"softmax", {scores}});
+  // Along another axis, it must not be fused.
+  const Id weights = add_step({"softmax", {scores}, {{"axis", draw_.chance(0.85) ? -1 : -2}}});
   add_step({"matmul", {weights, matrices(length, draw_.between(2, 20))}});
 }
 

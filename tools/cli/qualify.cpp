@@ -132,10 +132,14 @@ class Qualifier {
       // Each try of a hang may reset a real GPU.
       if (finding.kind != fuzz::Fault::timeout || !on_hardware)
         shrink(finding, stem + ".json", std::min(end - clock_.seconds(), 30.0));
-      finding.replay = "lockstep check " + shell_word(finding.file);
-      for (const std::string& word : command_.engines.words())
-        finding.replay += " " + shell_word(word);
+      finding.replay = replay_line("check", finding.file);
     }
+  }
+
+  std::string replay_line(const std::string& command, const std::string& subject) const {
+    std::string line = fmt::format("lockstep {} {}", command, shell_word(subject));
+    for (const std::string& word : command_.engines.words()) line += " " + shell_word(word);
+    return line;
   }
 
   void shrink(fuzz::Finding& finding, const std::string& file, double seconds) const {
@@ -200,18 +204,18 @@ class Qualifier {
     add("benchmarks", std::move(record));
   }
 
-  static fuzz::Finding bench_finding(const std::string& workload, fuzz::Fault kind,
-                                     const std::string& engine, const std::string& message) {
+  fuzz::Finding bench_finding(const std::string& workload, fuzz::Fault kind,
+                              const std::string& engine, const std::string& message) const {
     return {.kind = kind,
             .message = message,
             .engine = engine,
             .op = "a benchmark",
             .name = workload,
-            .replay = "lockstep bench " + workload};
+            .replay = replay_line("bench", workload)};
   }
 
-  static void add_measurement(const bench::Measurement& result, fuzz::Record& record,
-                              fuzz::Table& table) {
+  void add_measurement(const bench::Measurement& result, fuzz::Record& record,
+                       fuzz::Table& table) const {
     if (!result.fault.empty()) {
       record.findings.push_back(
           bench_finding(result.name, fuzz::Fault::value, result.engine, result.fault));

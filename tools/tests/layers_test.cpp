@@ -35,7 +35,7 @@ const std::map<std::string, std::vector<std::string>> public_headers{
     {"common/compile", {"compile"}},
     {"common/formats", {"graph_file", "npy", "safetensors"}},
     {"common/import", {"model_graph"}},
-    {"common/onnx", {"model", "model_inputs"}},
+    {"common/onnx", {"decoder", "model", "model_inputs"}},
     {"engine_cpu/", {"cpu"}},
     {"engine_gl/", {"gl", "gl_interop", "gl_kernel"}},
     {"fuzz/reference", {"allowed", "operand"}},
