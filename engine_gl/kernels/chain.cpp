@@ -115,9 +115,11 @@ void bind_chain(Launch& launch, const Chain& chain, const std::vector<Packed>& o
     return fmt::format("chain_lane({})", join(arguments));
   });
   const std::string lane = lane_function(chain, join(parameters), numbers);
-  launch.chain(fmt::format("{0}{1}{2} chain(Position at{3}) {{\n{4}  return {2}({5});\n}}\n",
-                           numbers.bind(launch), lane, vector_type(chain.links.back().dtype),
-                           follows_product ? ", vec4 in0" : "", fetches, join(calls)));
+  launch.chain(
+      fmt::format("{0}{1}{2} chain(Position at{3}) {{\n{4}  return {2}({5});\n}}\n",
+                  numbers.bind(launch), lane, vector_type(chain.links.back().dtype),
+                  follows_product ? fmt::format(", {} in0", vector_type(operands[0].dtype)) : "",
+                  fetches, join(calls)));
 }
 
 Packed run_chain(Workspace& workspace, const Chain& chain, const std::vector<Packed>& operands,

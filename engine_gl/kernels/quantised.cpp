@@ -44,51 +44,74 @@ Tile integer_tile(const ConvGeometry& conv, const Settings& settings) {
   return pays && settings.stage != Stage::fragment ? Tile{2, 2} : Tile{};
 }
 
-Packed convolve_bytes(Workspace& workspace, const Packed& x, const Packed& words,
-                      const std::optional<Packed>& given_zero, const ConvGeometry& conv) {
-  const TensorSpec result{conv.result().nhwc(), DType::int32};
-  if (!x.storage) return fill(workspace, result, 0, Role::result);
-  const Packed zero = given_zero.value_or(Packed{{}, DType::int32});
-  // Whole texels of words, so that only this draw has to mind the last channels.
-  const std::int64_t texels = ceil_div(x.shape[3], 2 * word_bytes);
-  const Packed bytes = Launch(workspace, "narrow")
-                           .input("x", x)
-                           .input("zero", zero)
-                           .run({x.shape.with(3, 2 * texels), DType::int32}, Role::temporary);
+/// All that follows the sums of an integer product: its scales, and what compiling has fused to it.
+struct AfterSums {
+  AfterSums(Workspace& workspace, const Args& args, double factor, Layout layout) {
+    const auto source_for = [&](const Packed& operand) {
+      operands.push_back(operand);
+      return Chain::Source::operand(static_cast<int>(operands.size()) - 1, operand.dtype);
+    };
+    std::vector given{source_for({args.result.shape, DType::int32})};
+    if (std::optional<Packed> scales = args.optional(scales_operand)) {
+      if (layout == Layout::nchw) scales = reshape(workspace, *scales, {scales->shape[0], 1, 1});
+      given = {chain.add(scaling_chain(factor), {given[0], source_for(*scales)})};
+    }
+    for (std::size_t i = 1; i < args.chained.size(); ++i)
+      given.push_back(source_for(Packed::of(args.chained[i])));
+    if (args.chain != nullptr) chain.add(*args.chain, given);
+  }
+
+  Packed run(Workspace& workspace, const Packed& sums, const TensorSpec& result) {
+    operands[0] = sums.as(result.shape);
+    return chain.empty() ? operands[0] : run_chain(workspace, chain, operands, result);
+  }
+
+  Chain chain;
+  /// The first stands for the sums.
+  std::vector<Packed> operands;
+};
+
+/// The channels take whole texels of words, so that only the narrowing has to mind the last ones.
+std::int64_t texels_of_pixel(const ConvGeometry& conv) {
+  return ceil_div(conv.group_inputs(), 2 * word_bytes);
+}
+
+Launch bytes_launch(Workspace& workspace, const Args& args, const ConvGeometry& conv) {
+  const Image& image = conv.window.image;
+  const Packed x = to_nhwc(workspace, args[0].as(image.shape()), image.layout);
+  const Packed zero = args.optional(zero_operand).value_or(Packed{{}, DType::int32});
+  const Packed bytes =
+      Launch(workspace, "narrow")
+          .input("x", x)
+          .input("zero", zero)
+          .run({x.shape.with(3, 2 * texels_of_pixel(conv)), DType::int32}, Role::temporary);
   const Tile tile = integer_tile(conv, workspace.settings());
   workspace.paths().took(tile.blocks() > 1 ? Path("integer.tiled") : Path("integer.single"));
-  return window_launch(workspace, "conv_integer", conv.window)
-      .input("x", bytes)
-      .input("w", words)
-      .input("zero", zero)
-      .tiled(tile)
-      .fold(result, Role::result, {conv.window.rows.taps, conv.window.columns.taps, texels});
+  Launch launch = window_launch(workspace, "conv_integer", conv.window);
+  launch.input("x", bytes).input("w", args[1]).input("zero", zero).tiled(tile);
+  return launch;
 }
 
 template <class Options>
 Packed integer_product(Workspace& workspace, const Args& args) {
-  const ConvGeometry conv = integer_geometry(args[0].shape, args[1].shape, args.options<Options>());
-  const Image& image = conv.window.image;
-  const Packed x = to_nhwc(workspace, args[0].as(image.shape()), image.layout);
-  const Packed sums = convolve_bytes(workspace, x, args[1], args.optional(zero_operand), conv);
+  const auto& options = args.options<Options>();
+  const ConvGeometry conv = integer_geometry(args[0].shape, args[1].shape, options);
+  const Layout layout = conv.window.image.layout;
+  AfterSums after(workspace, args, options.factor, layout);
+  if (!args[0].storage)
+    return after.run(workspace, fill(workspace, {args.result.shape, DType::int32}, 0, Role::result),
+                     args.result);
 
-  Chain chain;
-  std::vector<Packed> operands;
-  const auto source_for = [&](const Packed& operand) {
-    operands.push_back(operand);
-    return Chain::Source::operand(static_cast<int>(operands.size()) - 1, operand.dtype);
-  };
-  std::vector given{source_for(from_nhwc(workspace, sums, conv.result()).as(args.result.shape))};
-  if (std::optional<Packed> scales = args.optional(scales_operand)) {
-    if (image.layout == Layout::nchw)
-      scales = reshape(workspace, *scales, {scales->shape[0], 1, 1});
-    given = {
-        chain.add(scaling_chain(args.options<Options>().factor), {given[0], source_for(*scales)})};
+  Launch launch = bytes_launch(workspace, args, conv);
+  const Launch::LoopSizes loops{conv.window.rows.taps, conv.window.columns.taps,
+                                texels_of_pixel(conv)};
+  if (layout == Layout::nhwc && !after.chain.empty() &&
+      conv.window.taps() * loops[2] <= workspace.settings().loop_budget) {
+    bind_chain(launch, after.chain, after.operands, args.result.shape, true);
+    return launch.fold(args.result, Role::result, loops);
   }
-  for (std::size_t i = 1; i < args.chained.size(); ++i)
-    given.push_back(source_for(Packed::of(args.chained[i])));
-  if (args.chain != nullptr) chain.add(*args.chain, given);
-  return chain.empty() ? operands[0] : run_chain(workspace, chain, operands, args.result);
+  const Packed sums = launch.fold({conv.result().nhwc(), DType::int32}, Role::result, loops);
+  return after.run(workspace, from_nhwc(workspace, sums, conv.result()), args.result);
 }
 
 }  // namespace
