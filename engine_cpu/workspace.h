@@ -29,6 +29,7 @@ inline constexpr auto path_names = std::to_array<std::string_view>({
     "reduce.rows",
     "reduce.columns",
     "reduce.split",
+    "reduce.groups",
     "softmax.rows",
     "transpose.tiles",
     "matmul.gemm",

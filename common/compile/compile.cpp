@@ -13,7 +13,7 @@ GraphPlan optimised(const Graph& graph, Engine& engine, const CompileOptions& op
   // Where results are held as halves, so would the norm's factor be.
   const bool holds_floats = engine.info().promises.storage() == FloatFormat::float32;
   run("fold_batch_norms", options.fold_batch_norms && holds_floats, fold_batch_norms);
-  run("change_layout", options.change_layout, change_layout);
+  run("change_layout", options.change_layout, change_layout, engine);
   run("merge_moves", options.merge_moves, merge_moves);
   run("fuse_dequantise", options.fuse_dequantise, fuse_dequantise);
   run("fold_constants", options.fold_constants, fold_constants, engine);

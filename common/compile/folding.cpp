@@ -44,9 +44,9 @@ std::int64_t fold_batch_norms(GraphPlan& plan) {
 std::int64_t fold_constants(GraphPlan& plan, Engine& engine) {
   Rewriter steps(plan);
   return steps.run([&](const GraphPlan::Step& step) -> std::optional<GraphPlan::Id> {
-    // Engines have a composite only as part of a plan.
-    if (step.op == &QuantisedMatmul::op()) return std::nullopt;
-    if (!are_constant(steps, step.operands) || !is_worth_keeping(steps, step)) return std::nullopt;
+    if (is_composite(step.op) || !are_constant(steps, step.operands) ||
+        !is_worth_keeping(steps, step))
+      return std::nullopt;
     const auto operands = collect<Tensor>(step.operands, [&](GraphPlan::Id id) {
       return id == GraphPlan::none ? Tensor() : upload_constant(engine, *steps[id].constant);
     });

@@ -7,6 +7,7 @@
 #include "common/base/collect.h"
 #include "common/compile/passes.h"
 #include "common/ops/axes.h"
+#include "common/ops/composites.h"
 #include "common/ops/window.h"
 
 namespace lockstep {
@@ -53,12 +54,18 @@ class LayoutChange {
  public:
   using Id = GraphPlan::Id;
 
-  explicit LayoutChange(GraphPlan& plan) : steps_(plan) {}
+  LayoutChange(GraphPlan& plan, bool has_group_mean)
+      : steps_(plan), has_group_mean_(has_group_mean) {}
 
   std::int64_t run() {
     return steps_.run([this](const GraphPlan::Step& step) -> std::optional<Id> {
       if (step.spec.shape.elements() == 0 || step.op->kernel.has_value()) return std::nullopt;
       if (takes_nchw_image(step)) return on_nhwc(step);
+      if (step.is("layer_norm")) return has_group_mean_ ? group_norm_on_nhwc(step) : std::nullopt;
+      // A group norm ends by undoing its own reshape.
+      if (const Id x = behind_reshape(step.operands[0]);
+          step.is("reshape") && sinking_.contains(x) && steps_.shape_of(x) == step.spec.shape)
+        return x;
       const std::optional<Dims> sinking = permutation_to_sink(step);
       return sinking ? sunk(step, *sinking) : std::nullopt;
     });
@@ -116,6 +123,53 @@ class LayoutChange {
     }
     return restored(step, steps_.add(*step.op, operands, step.op->parse(attributes)),
                     inverse_of(order));
+  }
+
+  Id behind_reshape(Id x) const { return steps_[x].is("reshape") ? steps_[x].operands[0] : x; }
+
+  /// A group norm or an instance norm is a `layer_norm` from axis 2 on, of [N, groups, ...].
+  std::optional<Id> group_norm_on_nhwc(const GraphPlan::Step& step) {
+    const auto [axis, epsilon] = *step.options_if<LayerNormOptions>();
+    const Shape& shape = step.spec.shape;
+    const Id image = behind_reshape(step.operands[0]);
+    const std::optional<Dims> place = steps_.permutation_behind(image);
+    if (resolve_axis(axis, shape.rank()) != 2 || !sinking_.contains(image) || !place)
+      return std::nullopt;
+    const Id x = steps_[image].operands[0];
+    const Shape held = steps_.shape_of(x);
+    const auto is_by_group = [&](Id id) {
+      return id == GraphPlan::none ||
+             steps_.shape_of(id).padded_to(shape.rank()).with(1, 1).elements() == 1;
+    };
+    if ((*place)[0] != 0 || (*place)[1] != held.rank() - 1 || held[0] != shape[0] ||
+        held[-1] % shape[1] != 0 ||
+        !std::ranges::all_of(step.operands | std::views::drop(1), is_by_group))
+      return std::nullopt;
+
+    const Shape by_channel = Shape{held[-1]}.padded_to(held.rank()).with(0, held[0]);
+    const auto group_mean = [&](GraphPlan::Ids operands) {
+      return steps_.add({{by_channel}, &GroupMean::op(), std::move(operands), GroupMean{shape[1]}});
+    };
+    const Id mean = group_mean({x});
+    HostTensor added;
+    added.set(0, epsilon);
+    const Id factor =
+        steps_.add("rsqrt", {steps_.add("add", {group_mean({x, mean}), steps_.add(added)})});
+    Id y = steps_.add("mul", {steps_.add("sub", {x, mean}), factor});
+    for (std::size_t i = 1; i < step.operands.size(); ++i) {
+      const Id given = step.operands[i];
+      // Exporters write ones and zeros here, and the true scale after it.
+      const auto is_neutral = [&](float value) { return value == (i == 1 ? 1 : 0); };
+      if (given == GraphPlan::none ||
+          (steps_[given].constant &&
+           std::ranges::all_of(steps_[given].constant->values<float>(), is_neutral)))
+        continue;
+      const Id column = steps_.reshaped(given, {steps_.shape_of(given).elements(), 1});
+      const Id spread =
+          steps_.add("broadcast_to", {column}, ShapeOptions{{shape[1], held[-1] / shape[1]}});
+      y = steps_.add(i == 1 ? "mul" : "add", {y, steps_.reshaped(spread, {held[-1]})});
+    }
+    return steps_.reshaped(restored(step, y, *place), shape);
   }
 
   Id reshape_sunk(const GraphPlan::Step& step, Id held, const Dims& order) {
@@ -177,12 +231,15 @@ class LayoutChange {
   }
 
   Rewriter steps_;
+  bool has_group_mean_;
   /// The transposes that this pass has made.
   std::set<Id> sinking_;
 };
 
 }  // namespace
 
-std::int64_t change_layout(GraphPlan& plan) { return LayoutChange(plan).run(); }
+std::int64_t change_layout(GraphPlan& plan, const Engine& engine) {
+  return LayoutChange(plan, engine.supports(GroupMean::op())).run();
+}
 
 }  // namespace lockstep

@@ -10,7 +10,7 @@ namespace lockstep {
 // Each gives how often it took effect.
 
 std::int64_t fold_batch_norms(GraphPlan& plan);
-std::int64_t change_layout(GraphPlan& plan);
+std::int64_t change_layout(GraphPlan& plan, const Engine& engine);
 std::int64_t merge_moves(GraphPlan& plan);
 std::int64_t fuse_dequantise(GraphPlan& plan);
 std::int64_t fold_constants(GraphPlan& plan, Engine& engine);

@@ -32,4 +32,21 @@ struct Attention {
   bool transposes_keys = false;
 };
 
+/// For an image [N, ..., C]: the mean of each group of channels over all pixels, given once for
+/// each channel, as [N, 1..., C]. With a second operand of that shape, it is the mean of the
+/// squared distances from that. An engine need not have it.
+struct GroupMean {
+  static const Op& op() {
+    static const Op row{"group_mean"};
+    return row;
+  }
+
+  std::int64_t groups = 1;
+};
+
+/// Engines have these only as part of a plan.
+inline bool is_composite(const Op* op) {
+  return op == &QuantisedMatmul::op() || op == &Attention::op() || op == &GroupMean::op();
+}
+
 }  // namespace lockstep

@@ -1,4 +1,7 @@
+#include <numeric>
+
 #include "common/base/numeric.h"
+#include "common/ops/composites.h"
 #include "engine_cpu/kernels/epilogue.h"
 
 namespace lockstep::cpu {
@@ -105,6 +108,40 @@ Array layer_norm(Workspace& workspace, const Args& args) {
   return y;
 }
 
+/// Each thread sums the pixels that it has just computed, so no pixel moves between their caches.
+Array group_mean(Workspace& workspace, const Args& args) {
+  workspace.paths.took("reduce.groups");
+  const Array x = args[0];
+  const std::int64_t images = x.shape[0];
+  const std::int64_t channels = x.shape[-1];
+  const std::int64_t pixels = x.shape.elements() / images / channels;
+  const std::int64_t shares = workspace.shares_of(pixels, images * channels);
+  const Array sums = workspace.scratch<double>(shares * images, channels);
+  workspace.in_parallel(
+      pixels, images * channels,
+      [=, &routines = workspace.routines, centres = args.optional(1)](Share share) {
+        for (std::int64_t image = 0; image < images; ++image) {
+          routines.sum_columns({data(x) + (image * pixels + share.first) * channels, channels},
+                               share.size(), channels,
+                               centres ? data(*centres) + image * channels : nullptr,
+                               data<double>(sums) + (share.number * images + image) * channels);
+        }
+      });
+  Array means = workspace.allocate(args.result);
+  workspace.run([=, width = channels / args.options<GroupMean>().groups] {
+    for (std::int64_t first = 0; first < images * channels; first += width) {
+      double total = 0;
+      for (std::int64_t share = 0; share < shares; ++share) {
+        const double* own = data<double>(sums) + share * images * channels + first;
+        total = std::accumulate(own, own + width, total);
+      }
+      std::fill_n(data(means) + first, width,
+                  to_float(total / static_cast<double>(pixels * width)));
+    }
+  });
+  return means;
+}
+
 }  // namespace
 
 Array logsumexp(Workspace& workspace, const Array& x, AxisSet axes) {
@@ -124,6 +161,7 @@ void add_normalisation_kernels(Kernels& kernels) {
   kernels["log_softmax"] = log_softmax;
   kernels["batch_norm"] = batch_norm;
   kernels["layer_norm"] = layer_norm;
+  kernels[GroupMean::op().name] = group_mean;
 }
 
 }  // namespace lockstep::cpu

@@ -47,7 +47,7 @@ struct AddingFloats : Adding<float> {
   }
   static void of_columns(const Routines& routines, const float* x, std::int64_t rows,
                          std::int64_t step, std::span<double> totals) {
-    routines.sum_columns({x, step}, rows, std::ssize(totals), totals.data());
+    routines.sum_columns({x, step}, rows, std::ssize(totals), nullptr, totals.data());
   }
 };
 

@@ -168,7 +168,9 @@ struct Routines {
   void (*transpose)(const Runs& runs);
 
   double (*sum)(const float* x, std::int64_t count);
-  void (*sum_columns)(const Matrix& x, std::int64_t rows, std::int64_t columns, double* totals);
+  /// With `centres`, one for each column, the terms are the squared distances from those.
+  void (*sum_columns)(const Matrix& x, std::int64_t rows, std::int64_t columns,
+                      const float* centres, double* totals);
   /// NaN if any is.
   float (*extreme)(const float* x, std::int64_t count, bool largest);
   void (*softmax)(const float* x, float* y, std::int64_t rows, std::int64_t length);

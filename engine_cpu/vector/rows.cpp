@@ -72,7 +72,11 @@ class WideTotals {
     for (int i = 0; i < 2; ++i) other.totals_[i] += totals_[i];
     return other;
   }
-  double operator[](Index lane) const { return totals_[2 * lane / lanes][lane % (lanes / 2)]; }
+  void add_to(double* totals, Index count) const {
+    double each[lanes];
+    std::memcpy(each, totals_, sizeof(totals_));
+    for (Index i = 0; i < count; ++i) totals[i] += each[i];
+  }
   double sum() const {
     double halves[lanes];
     std::memcpy(halves, totals_, sizeof(totals_));
@@ -100,7 +104,7 @@ double sum(const float* x, Index count) {
   return totals.sum() + others.sum();
 }
 
-void sum_columns(const Matrix& x, Index rows, Index columns, double* totals) {
+void sum_columns(const Matrix& x, Index rows, Index columns, const float* centres, double* totals) {
   // Few enough rows at a time for the processor to fetch each ahead.
   constexpr Index rows_together = 32;
   for (Index j = 0; j < columns; ++j) totals[j] = 0;
@@ -109,9 +113,12 @@ void sum_columns(const Matrix& x, Index rows, Index columns, double* totals) {
       const Index count = least(lanes, columns - first);
       const Part part(count);
       WideTotals some;
-      for (Index i = top; i < least(top + rows_together, rows); ++i)
-        some.add(part.load(x.data + i * x.row_step + first));
-      for (Index j = 0; j < count; ++j) totals[first + j] += some[j];
+      const Packet centre = centres != nullptr ? part.load(centres + first) : all(0);
+      for (Index i = top; i < least(top + rows_together, rows); ++i) {
+        const Packet term = part.load(x.data + i * x.row_step + first);
+        some.add(centres != nullptr ? (term - centre) * (term - centre) : term);
+      }
+      some.add_to(totals + first, count);
     }
   }
 }

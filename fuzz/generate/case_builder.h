@@ -95,6 +95,7 @@ class CaseBuilder {
   void add_attention(Id queries);
   void add_quantised_matmul(Id x);
   void add_quantisation(Id x);
+  void add_group_norm(Id x);
   bool are_targets(std::initializer_list<const char*> ops) const;
 
   const GeneratorConfig& config_;

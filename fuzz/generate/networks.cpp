@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include <lockstep/compile.h>
 
 #include "fuzz/generate/case_builder.h"
@@ -59,9 +61,10 @@ void CaseBuilder::add_motif(Id x) {
   if (dtype != DType::float32 || shape.rank() == 0 || shape.elements() == 0 ||
       shape.elements() > std::min(max_elements_, max_work_) / longest)
     return;
-  switch (draw_.between(0, 2)) {
+  switch (draw_.between(0, shape.rank() >= 3 ? 3 : 2)) {
     case 0: return add_attention(x);
     case 1: return add_quantised_matmul(x);
+    case 3: return add_group_norm(x);
     default: return add_quantisation(x);
   }
 }
@@ -97,6 +100,22 @@ void CaseBuilder::add_quantised_matmul(Id x) {
   Step product{"matmul", {x, live_.back()}, {{"transpose_b", true}}};
   if (draw_.coin()) product.operands.push_back(add_input({{call->result.shape[0]}}, mode_));
   add_step(product);
+}
+
+void CaseBuilder::add_group_norm(Id x) {
+  if (!are_targets({"layer_norm", "reshape"})) return;
+  const Shape image = graph_.spec_of(x).shape;
+  const std::int64_t groups = std::gcd(image[1], draw_.pick(Dims{image[1], 1, 2, 3, 4}));
+  const Shape shape = groups == image[1] && draw_.coin()
+                          ? image
+                          : Shape{image[0], groups, image.elements() / image[0] / groups};
+  Step norm{"layer_norm", {shape == image ? x : add_reshape(x, shape)}, {{"axis", 2}}};
+  for (std::int64_t count = draw_.between(0, 2); count > 0; --count) {
+    const Shape by_group = Shape().padded_to(shape.rank() - 1).with(0, groups);
+    norm.operands.push_back(add_input({draw_.chance(0.7) ? by_group : draw_.within(shape)}, mode_));
+  }
+  const Id y = add_step(norm);
+  if (shape != image) add_reshape(y, image);
 }
 
 void CaseBuilder::add_quantisation(Id x) {
