@@ -37,7 +37,8 @@ EngineInfo GlEngine::info() const {
   const auto never = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) std::erase(paths, name);
   };
-  if (settings.stage == Stage::fragment) never({"draw.compute", "matmul.strips", "integer.tiled"});
+  if (settings.stage == Stage::fragment)
+    never({"draw.compute", "matmul.strips", "matmul.quantised_tiles", "integer.tiled"});
   if (device.hardware) never({"matmul.panels", "matmul.strips"});
   if (!settings.has_spare_registers) never({"conv.three_taps"});
   return {.name = "gl",

@@ -26,16 +26,31 @@ Packed dequantise(Workspace& workspace, const Args& args) {
       .run(args.result, Role::result);
 }
 
+/// The blocks of a tile share the fetches of `a`, and the unpacking.
+Tile quantised_tile(const Shape& result, std::int64_t depth, std::int64_t words,
+                    const Settings& settings) {
+  if (result.elements() < settings.tile_work / depth || words > settings.loop_budget ||
+      settings.stage == Stage::fragment)
+    return {};
+  if (Packing(result).rows > 2) return {2, 2};
+  // For a vector, a GPU has too few invocations as it is.
+  return settings.device.hardware ? Tile{} : Tile{1, 4};
+}
+
 Packed quantised_matmul(Workspace& workspace, const Args& args) {
-  workspace.paths().took("matmul.quantised");
   const auto& options = args.options<QuantisedMatmul>();
   Launch launch =
       codes_launch(workspace, "matmul_quantised", args[1], args[QuantisedMatmul::scales_operand],
                    args.optional(QuantisedMatmul::zeros_operand), options.weights);
   const std::int64_t words = ceil_div(args[0].shape[-1] * options.weights.bits, word_bits);
+  const Tile tile =
+      quantised_tile(args.result.shape, args[0].shape[-1], words, workspace.settings());
+  workspace.paths().took(tile.blocks() > 1 ? Path("matmul.quantised_tiles")
+                                           : Path("matmul.quantised"));
   return Epilogue(args, options.matmul)
       .bind(launch, args.result.shape)
       .input("a", args[0])
+      .tiled(tile)
       .fold(args.result, Role::result, {1, 1, words});
 }
 

@@ -32,6 +32,7 @@ inline constexpr auto path_names = std::to_array<std::string_view>({
     "matmul.panels",
     "matmul.strips",
     "matmul.quantised",
+    "matmul.quantised_tiles",
     "attention.bands",
     "integer.single",
     "integer.tiled",

@@ -66,7 +66,7 @@ Weight weight_of(const ShaderSpec& shader) {
                                                           {"gather", {40}},
                                                           {"im2col", {22}},
                                                           {"matmul_packed", {31, 6}},
-                                                          {"matmul_quantised", {31, 45}},
+                                                          {"matmul_quantised", {31, 110}},
                                                           {"matmul_tiled", {32, 8}},
                                                           {"matmul_vector", {5, 16}},
                                                           {"max_pool_gradient", {6, 27}},

@@ -62,8 +62,15 @@ Case CaseBuilder::like(const Case& example) {
     if (auto* random = std::get_if<Random>(&input.source))
       random->seed = values_.between(0, 999'999);
   }
-  return {.settings = example.settings.overlaid(config_.settings),
-          .graph = {std::move(inputs), example.graph.steps()}};
+  Dict settings = example.settings.overlaid(config_.settings);
+  for (const EngineInfo& engine : config_.describe(config_.settings)) {
+    for (const Variation& variation : engine.variations) {
+      if (variation.keeps_programs && values_.chance(variation.share) &&
+          settings.find(variation.setting) == nullptr)
+        settings.set(variation.setting, values_.pick(variation.values));
+    }
+  }
+  return {.settings = std::move(settings), .graph = {std::move(inputs), example.graph.steps()}};
 }
 
 void CaseBuilder::choose_settings(std::optional<Scale> scale) {

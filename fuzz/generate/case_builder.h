@@ -31,7 +31,8 @@ class CaseBuilder {
 
   // In case_builder.cpp.
 
-  /// An engine's example of some kernel paths, on fresh values.
+  /// An engine's example of some kernel paths, on fresh values, and under any settings that
+  /// need no other programs.
   Case like(const Case& example);
   /// Without a scale, the case has only the user's settings.
   void choose_settings(std::optional<Scale> scale);

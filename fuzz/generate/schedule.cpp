@@ -6,6 +6,7 @@ namespace lockstep::fuzz {
 namespace {
 
 constexpr std::int64_t cases_of_a_design = 8;
+constexpr std::int64_t example_period = 97;
 /// No opening goes beyond this index.
 constexpr std::int64_t longest_opening = 1000;
 
@@ -57,6 +58,17 @@ std::vector<Slot> opening_of(const GeneratorConfig& config) {
   return slots;
 }
 
+/// A kernel that only compiling makes would otherwise get few cases on an engine that builds
+/// programs.
+std::optional<Slot> compiled_example(const GeneratorConfig& config, std::int64_t turn) {
+  std::vector<Slot> slots = opening_of(config);
+  std::erase_if(slots, [](const Slot& slot) {
+    const auto* example = std::get_if<const Case*>(&slot.aim);
+    return example == nullptr || (*example)->settings.find(compile_setting) == nullptr;
+  });
+  return slots.empty() ? std::nullopt : std::optional(slots[turn % std::ssize(slots)]);
+}
+
 }  // namespace
 
 Slot slot_of(const GeneratorConfig& config, std::int64_t seed, std::int64_t index) {
@@ -71,7 +83,10 @@ Slot slot_of(const GeneratorConfig& config, std::int64_t seed, std::int64_t inde
     const std::size_t place = std::ranges::count_if(in_order(index), is_open);
     if (place < opening.size()) return opening[place];
   }
-  return regular_slot(config, index);
+  const Slot slot = regular_slot(config, index);
+  const bool repeats_example = config.has_opening && config.has_compiler &&
+                               slot.scale == Scale::usual && index % example_period == 0;
+  return repeats_example ? compiled_example(config, index / example_period).value_or(slot) : slot;
 }
 
 }  // namespace lockstep::fuzz

@@ -1,33 +1,51 @@
 // a times transposed weights that are unpacked in registers. A step takes one word of each column.
+// A tile of several blocks has only one pass.
 
 #include "lib/codes.glsl"
-#include "lib/epilogue.glsl"
 #include "lib/fold.glsl"
+#include "lib/tile.glsl"
 
 // What two neighbouring places of the inner axis add. Beyond its end, that is nothing.
-vec4 plus_terms(vec4 total, Position at, Codes codes, int word, int place) {
-  int k = word * CODES_IN_WORD + place;
-  vec4 left = a_texel(a_locate(at.batch, at.row, min(k, a_columns - 1)));
-  vec4 right = weights_of(codes, place);
+vec4 plus_terms(vec4 total, vec4 left, vec4 right, int k) {
   total = k < a_columns ? total + left.xxzz * right.xzxz : total;
   return k + 1 < a_columns ? total + left.yyww * right.ywyw : total;
 }
 
-vec4 block(Position at) {
-  vec4 total = resume(at, 0.0);
+void tile(Position at) {
+  Codes codes[TILE_COLUMNS];
+  vec4 lefts[TILE_ROWS];
+  vec4 rights[TILE_COLUMNS];
+  // Blocks beyond the edge repeat the last one.
+#define LOAD_CODES(r, c) codes[c] = codes_at(min(at.column + 2 * c, out_columns - 1), i.w);
+#define LOAD_LEFT(r, c) \
+  lefts[r] = a_texel(a_locate(at.batch, min(at.row + 2 * r, a_rows - 1), min(k, a_columns - 1)));
+#define LOAD_RIGHT(r, c) rights[c] = weights_of(codes[c], place);
+#define ADD(r, c) TOTAL(r, c) = plus_terms(TOTAL(r, c), lefts[r], rights[c], k);
+  // Written out, since an inner loop would count towards llvmpipe's limit.
+#define ADD_PAIR(first)                  \
+  {                                      \
+    const int place = first;             \
+    int k = i.w * CODES_IN_WORD + place; \
+    FOR_EACH_ROW(LOAD_LEFT)              \
+    FOR_EACH_COLUMN(LOAD_RIGHT)          \
+    FOR_EACH_BLOCK(ADD)                  \
+  }
+
+  FOR_EACH_BLOCK(CLEAR)
+  totals[0] = resume(at, 0.0);
   FOR_EACH_STEP(i) {
-    Codes codes = codes_at(at.column, i.w);
-    // Written out, since an inner loop would count towards llvmpipe's limit.
-#define ADD_FOUR(place) \
-  total = plus_terms(plus_terms(total, at, codes, i.w, place), at, codes, i.w, place + 2);
-    ADD_FOUR(0)
+    FOR_EACH_COLUMN(LOAD_CODES)
+    ADD_PAIR(0) ADD_PAIR(2)
 #if BITS <= 4
-    ADD_FOUR(4)
+    ADD_PAIR(4) ADD_PAIR(6)
 #endif
 #if BITS == 2
-    ADD_FOUR(8)
-    ADD_FOUR(12)
+    ADD_PAIR(8) ADD_PAIR(10) ADD_PAIR(12) ADD_PAIR(14)
 #endif
   }
-  return is_last_pass() ? epilogue(total, at) : total;
+  if (is_last_pass()) {
+    store_totals(at);
+  } else {
+    store(at, totals[0]);
+  }
 }
