@@ -106,6 +106,9 @@ Packed Workspace::upload(const HostTensor& values, Role role) {
   Packed tensor = allocate_as_is(values.spec(), wants_half(values.dtype(), role));
   if (!tensor.storage) return tensor;
   poison(tensor);
+  // zink 25 writes at once to a texture that it takes for idle, though draws that are still queued
+  // for its own thread may use it.
+  if (settings_.reorders_transfers) device_->wait();
   for_each_band(tensor, [&](std::span<Texel> texels, std::int64_t first) {
     pack(values, is_half(tensor), texels, first);
     device_->write(tensor.storage->texture(), texels, first);
@@ -236,7 +239,12 @@ void Workspace::use(const Draw& draw, const Program& program, const Program::Val
 
 void Workspace::issue(const Draw& draw, const Program* program, const Program::Values& values) {
   const Texture& target = draw.target.storage->texture();
-  if (draw.filling) return device_->fill(target, *draw.filling);
+  if (draw.filling) {
+    device_->fill(target, *draw.filling);
+    // zink 25 puts a clear off, and may then carry it out after a dispatch to the same texture.
+    if (settings_.reorders_transfers) device_->flush();
+    return;
+  }
   use(draw, *program, values);
   const auto run_regions = [&] {
     for (const Region& region : draw.regions) {

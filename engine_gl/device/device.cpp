@@ -136,8 +136,6 @@ void GlDevice::finish_read(const PendingRead& pending, std::span<gl::Texel> texe
 
 void GlDevice::fill(const gl::Texture& texture, const gl::Texel& value) {
   draw_to(texture.id()).ClearBufferuiv(GL_COLOR, 0, value.data());
-  // zink 25 puts a clear off, and may then carry it out after a dispatch to the same texture.
-  if (info_.renderer.starts_with("zink")) flush();
 }
 
 void GlDevice::bind_inputs(std::span<const gl::Texture* const> inputs, bool as_images) {

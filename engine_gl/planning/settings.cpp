@@ -65,6 +65,7 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   // On llvmpipe, a store from a compute shader costs more than the fetches that a line would share.
   if (computes_single_blocks()) line_tile = {2, 1};
   is_llvmpipe = device.renderer.starts_with("llvmpipe");
+  reorders_transfers = device.renderer.starts_with("zink");
 }
 
 std::int64_t Settings::sum_depth() const {

@@ -47,6 +47,8 @@ struct Settings : GlOptions {
   Tile line_tile;
   /// Shaders are shaped for that driver's compiler.
   bool is_llvmpipe = false;
+  /// Whether a clear or an upload may change places with a draw that uses the same texture.
+  bool reorders_transfers = false;
   /// Whether a product's loop may fetch far ahead. A CPU spills registers cheaply, and NVIDIA's
   /// GPUs have 255 for each invocation. Another GPU may fail to compile what does not fit its own.
   bool has_spare_registers = false;
