@@ -142,7 +142,7 @@ bool Model::Stage::is_ready_for(const NamedTensors& inputs) const {
          });
 }
 
-NamedTensors Model::Stage::run(const NamedTensors& inputs) {
+NamedTensors Model::Stage::run(const NamedTensors& inputs, const CompileOptions& options) {
   const bool is_reused = is_ready_for(inputs);
   if (!is_reused) {
     Engine& place = inputs.begin()->second.engine();
@@ -155,7 +155,7 @@ NamedTensors Model::Stage::run(const NamedTensors& inputs) {
     imported = Model(definition).import(place, given, [&](const std::string& name) {
       return std::make_shared<HostTensor>(inputs.at(name).read());
     });
-    compiled = compile(imported.graph, place);
+    compiled = compile(imported.graph, place, options);
     engine = place.shared_from_this();
   }
   const NamedTensors results = compiled(inputs);
@@ -164,7 +164,7 @@ NamedTensors Model::Stage::run(const NamedTensors& inputs) {
         return result(guard).read().at(0) == 0;
       })) {
     engine = nullptr;
-    return run(inputs);
+    return run(inputs, options);
   }
   imported.check_guards([&](Graph::Id guard) { return result(guard).read(); });
   NamedTensors named;
@@ -185,7 +185,7 @@ NamedTensors Model::operator()(const NamedTensors& inputs) {
     if (parts) stages_.push_back({std::make_shared<Definition>(std::move(parts->tail))});
   }
   Stage& head = stages_[0];
-  NamedTensors values = head.run(inputs);
+  NamedTensors values = head.run(inputs, options_);
   if (stages_.size() == 1) return values;
 
   Stage& tail = stages_[1];
@@ -198,7 +198,7 @@ NamedTensors Model::operator()(const NamedTensors& inputs) {
   for (const Port& port : tail.definition->body.inputs) {
     if (inputs.contains(port.name)) values[port.name] = inputs.at(port.name);
   }
-  return tail.run(values);
+  return tail.run(values, options_);
 }
 
 Tensor Model::operator()(const Tensor& input) {

@@ -70,6 +70,12 @@ class Model {
   ModelGraph import(Place folder, const std::vector<Graph::Input>& inputs,
                     const InputReader& read = {}, IdleNodes idle = IdleNodes::dropped) const;
 
+  /// For each compilation from here on. With `tune_seconds`, the next call tunes it on the device.
+  void set_options(const CompileOptions& options) {
+    options_ = options;
+    stages_.clear();
+  }
+
   /// Runs it on the engine of its inputs. It stays there, compiled, until a call has
   /// another engine, other shapes or other deciding values. Where values decide a shape, as in
   /// `NonZero`, a new size compiles only the nodes from there on. Throws InvalidArgument.
@@ -81,7 +87,7 @@ class Model {
   /// A part of the model, as it was last imported and compiled.
   struct Stage {
     /// Imports and compiles the part if it must.
-    NamedTensors run(const NamedTensors& inputs);
+    NamedTensors run(const NamedTensors& inputs, const CompileOptions& options);
     bool is_ready_for(const NamedTensors& inputs) const;
 
     std::shared_ptr<const lowering::Definition> definition;
@@ -93,6 +99,7 @@ class Model {
   };
 
   std::shared_ptr<const lowering::Definition> definition_;
+  CompileOptions options_;
   /// From the first call on: the whole model, or its head and its tail.
   std::vector<Stage> stages_;
 };
