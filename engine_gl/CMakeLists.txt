@@ -14,7 +14,8 @@ lockstep_library(gl
   memory/layout.cpp memory/texture_pool.cpp
   planning/baking.cpp planning/products.cpp planning/reduction.cpp planning/regions.cpp
   planning/settings.cpp planning/textures.cpp planning/weights.cpp
-  probe/builtins.cpp probe/raw_draw.cpp probe/traps.cpp)
+  probe/builtins.cpp probe/raw_draw.cpp probe/traps.cpp
+  tuning/search.cpp tuning/tuned_plan.cpp tuning/tuner.cpp)
 lockstep_unit(lockstep_gl all FOLDERS .)
 target_include_directories(lockstep_gl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(lockstep_gl SYSTEM PRIVATE

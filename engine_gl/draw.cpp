@@ -33,8 +33,7 @@ void Draw::lay_out(std::int64_t work_budget) {
     set(spec.inputs[i].name + "_layout", layout_of(inputs[i]));
   work = weight_of(spec).work(steps);
   if (!target.storage) return;
-  const Grid grid = plan_grid(Packing(target.shape), spec.tile.value_or(Tile()),
-                              target.storage->texture().spec().width, spec.compute);
+  const Grid grid = plan_grid(Packing(target.shape), spec, target.storage->texture().spec().width);
   invocations = grid.invocations;
   set("out_layout", layout_of(target));
   set("out_grid",

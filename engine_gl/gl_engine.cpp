@@ -1,7 +1,8 @@
 #include "engine_gl/gl_engine.h"
 
+#include "common/base/text.h"
 #include "engine_gl/kernels/kernels.h"
-#include "engine_gl/tape.h"
+#include "engine_gl/tuning/tuner.h"
 
 namespace lockstep::gl {
 namespace {
@@ -18,10 +19,27 @@ Packed run_kernel(Workspace& workspace, const Args& args) {
                             : kernels().at(args.op.name)(workspace, args);
 }
 
+/// Drops the paths of a setting's other values, if it is set or the stage leaves no choice; and
+/// otherwise those that the device is never given.
+template <class Choice>
+void drop_unreached(std::vector<std::string>& paths, Choice Tuning::*member, Choice set,
+                    const Settings& settings) {
+  const std::vector<Choice> reached = set != Choice::automatic || settings.stage == Stage::fragment
+                                          ? std::vector{settings.drawing.*member}
+                                          : settings.choices<Choice>();
+  for (std::size_t i = 1; i < enum_names(set).size(); ++i) {
+    if (std::ranges::count(reached, Choice(i)) == 0)
+      std::erase(paths, path_names.at(path_of(Choice(i)).index));
+  }
+}
+
 }  // namespace
 
 GlEngine::GlEngine(const std::shared_ptr<GlDevice>& device, const GlOptions& options)
-    : Engine(device->context().owner()), options_(options), workspace_(device, options) {}
+    : Engine(device->context().owner()), options_(options), workspace_(device, options) {
+  if (!options.tuned_plan.empty())
+    tunings_ = load_tunings(options.tuned_plan, workspace_.settings().device);
+}
 
 GlEngine& GlEngine::from(Engine& engine) {
   auto* gl = dynamic_cast<GlEngine*>(&engine);
@@ -41,8 +59,14 @@ EngineInfo GlEngine::info() const {
     never({"draw.compute", "matmul.strips", "matmul.quantised_tiles", "integer.tiled"});
   if (device.hardware) never({"matmul.panels", "matmul.strips"});
   if (!settings.has_spare_registers) never({"conv.three_taps"});
+  drop_unreached(paths, &Tuning::product_tile, settings.product_tile, settings);
+  drop_unreached(paths, &Tuning::line_tile, settings.line_tile, settings);
+  drop_unreached(paths, &Tuning::work_group, settings.work_group, settings);
+  if (settings.stage == Stage::fragment)
+    std::erase_if(paths, [](const std::string& path) { return path.starts_with("draw.group_"); });
   return {.name = "gl",
-          .device = device.renderer + ", " + device.version,
+          .device = driver_of(device) +
+                    (tunings_.empty() ? "" : fmt::format(" (tuned plan {})", digest_of(tunings_))),
           .paths = paths,
           .thresholds = settings.thresholds(),
           .variations = settings.variations(),
@@ -64,6 +88,16 @@ bool GlEngine::supports(const Op& op) const {
 
 std::int64_t GlEngine::compiled_programs() const {
   return workspace_.device().programs().compiled();
+}
+
+const Tunings& GlEngine::tunings() const {
+  context().owner()->claim();
+  return tunings_;
+}
+
+std::vector<TuningReport> GlEngine::take_tuning_reports() {
+  context().owner()->claim();
+  return std::exchange(tuning_reports_, {});
 }
 
 Tensor GlEngine::store(const HostTensor& values) {
@@ -107,14 +141,16 @@ Tensor GlEngine::compute(const Call& call) {
 
 std::unique_ptr<Replay> GlEngine::record(GraphPlan& plan) {
   const Context::Visit visit(context());
-  return std::make_unique<Tape>(
-      *this, plan,
-      [&](const GraphPlan::Step& step, std::span<const Tensor> operands,
-          std::span<const Tensor> chained) {
-        if (step.op == nullptr)
-          return run_chain(workspace_, step.chain, collect<Packed>(chained, Packed::of), step.spec);
-        return run_kernel(workspace_, step.as<Args>(operands, chained));
-      });
+  const auto kernel = [&](const GraphPlan::Step& step, std::span<const Tensor> operands,
+                          std::span<const Tensor> chained) {
+    if (step.op == nullptr)
+      return run_chain(workspace_, step.chain, collect<Packed>(chained, Packed::of), step.spec);
+    return run_kernel(workspace_, step.as<Args>(operands, chained));
+  };
+  const double seconds = plan.options.tune_seconds;
+  require(seconds >= 0, "tune_seconds is {}; it must be at least 0", seconds);
+  if (seconds > 0) tuning_reports_.push_back(tune(*this, plan, kernel, tunings_));
+  return std::make_unique<Tape>(*this, plan, kernel, tunings_);
 }
 
 HostTensor GlEngine::download(const Tensor& tensor) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <lockstep/gl_tuning.h>
+
+#include "engine_gl/tuning/tuned_plan.h"
 #include "engine_gl/workspace.h"
 
 namespace lockstep::gl {
@@ -17,6 +20,8 @@ class GlEngine final : public Engine {
 
   Workspace& workspace() { return workspace_; }
   Context& context() const { return workspace_.device().context(); }
+  const Tunings& tunings() const;
+  std::vector<TuningReport> take_tuning_reports();
   Tensor handle(const Packed& tensor) {
     return {shared_from_this(), tensor.spec(), tensor.storage};
   }
@@ -38,6 +43,8 @@ class GlEngine final : public Engine {
 
   GlOptions options_;
   Workspace workspace_;
+  Tunings tunings_;
+  std::vector<TuningReport> tuning_reports_;
 };
 
 }  // namespace lockstep::gl

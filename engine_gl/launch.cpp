@@ -97,6 +97,7 @@ Draw Launch::aimed_at(const Packed& target, Lane lane, bool compute) {
   aimed.target = target;
   aimed.spec.output = lane;
   aimed.spec.compute = compute;
+  if (compute) aimed.spec.work_group_rows = workspace_.work_group_rows();
   aimed.spec.may_discard = !compute && workspace_.settings().is_llvmpipe;
   aimed.spec.half_target = compute && is_half(target);
   return aimed;

@@ -37,7 +37,7 @@ Packed Tape::as_output(const Packed& x) {
   return x;
 }
 
-Tape::Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel)
+Tape::Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel, const Tunings& tunings)
     : engine_(engine), workspace_(engine.workspace()) {
   const auto handle = [&](const Packed& x) { return engine_.handle(x); };
   workspace_.record(this, [&] {
@@ -48,7 +48,19 @@ Tape::Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel)
           workspace_.allocate_as_is({shape, dtype}, workspace_.wants_half(dtype, role)));
       if (input.storage) slot_of(input)->kind = Slot::Kind::outside;
     }
-    const auto on_step = [&](const auto&... call) { return handle(kernel(call...)); };
+    const auto on_step = [&](const GraphPlan::Step& step, const auto&... operands) {
+      const AtExit end_step([this] {
+        workspace_.tune({});
+        step_ = nullptr;
+      });
+      std::string call = call_of(plan, step, workspace_.settings().storage);
+      if (const auto tuned = tunings.find(call); tuned != tunings.end())
+        workspace_.tune(tuned->second);
+      step_ =
+          std::make_shared<Step>(Step{std::move(call), workspace_.settings().drawing.own_programs});
+      step_->result = kernel(step, operands...);
+      return handle(step_->result);
+    };
     for (const Tensor& result : walk(plan, engine, collect<Tensor>(inputs_, handle), on_step))
       outputs_.push_back(as_output(Packed::of(result)));
   });
@@ -144,25 +156,26 @@ void Tape::build_programs() {
     if (slot->kind == Slot::Kind::outside)
       slot->hold(workspace_.pool().acquire(usual_texture(*slot)));
   }
-  std::vector<Draw*> large;
+  std::vector<Take*> large;
   for (Take& take : takes_) {
     take.draw.lay_out(workspace_.settings().work_budget);
     if (!take.draw.filling && take.draw.lanes == GlDevice::all_lanes &&
         take.draw.size() >= workspace_.settings().bake_work)
-      large.push_back(&take.draw);
+      large.push_back(&take);
   }
-  const auto shared =
-      plan_baking(collect<BakingNeed>(large,
-                                      [](const Draw* draw) {
-                                        return BakingNeed{&draw->spec, &draw->uniforms};
-                                      }),
-                  workspace_.settings().bake_work == 0);
+  const auto shared = plan_baking(collect<BakingNeed>(large, [](const Take* take) {
+    return BakingNeed{&take->draw.spec, &take->draw.uniforms,
+                      !take->step || take->step->has_own_programs};
+  }));
   for (Take& take : takes_) take.draw.spec.baked = activation_among(take.draw.uniforms);
-  for (std::size_t i = 0; i < large.size(); ++i) workspace_.bake(*large[i], shared[i]);
+  for (std::size_t i = 0; i < large.size(); ++i) workspace_.bake(large[i]->draw, shared[i]);
   for (Take& take : takes_) {
     if (take.draw.filling) continue;
     take.program = workspace_.program_for(take.draw);
     take.values = take.program->values_of(take.draw.uniforms);
+    if (!take.step) continue;
+    take.step->size = std::max(take.step->size, take.draw.size());
+    take.step->shaders = take.step->shaders * 31 + ShaderSpecHash()(take.draw.spec);
   }
 }
 
@@ -174,9 +187,7 @@ void Tape::release_outside() {
   }
 }
 
-std::vector<Tensor> Tape::run(std::span<const Tensor> inputs) {
-  const Context::Visit visit(engine_.context());
-  const AtExit let_go([this] { release_outside(); });
+std::vector<Tensor> Tape::hold_outside(std::span<const Tensor> inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     Slot* slot = slot_of(inputs_[i]);
     if (slot == nullptr) continue;
@@ -185,13 +196,41 @@ std::vector<Tensor> Tape::run(std::span<const Tensor> inputs) {
     const bool fits = given.storage->texture().spec() == usual_texture(*slot);
     slot->hold(fits ? given.storage : copy(workspace_, given, slot->is_half).storage);
   }
-  std::vector<Tensor> results = collect<Tensor>(outputs_, [&](const Packed& output) {
+  return collect<Tensor>(outputs_, [&](const Packed& output) {
     Slot* slot = slot_of(output);
     if (slot != nullptr) slot->hold(workspace_.pool().acquire(usual_texture(*slot)));
     return engine_.handle({output.shape, output.dtype, slot == nullptr ? nullptr : slot->held});
   });
-  for (const Take& take : takes_) workspace_.issue(take.draw, take.program.get(), take.values);
+}
+
+void Tape::issue(const Take& take) const {
+  workspace_.issue(take.draw, take.program.get(), take.values);
+}
+
+std::vector<Tensor> Tape::run(std::span<const Tensor> inputs) {
+  const Context::Visit visit(engine_.context());
+  const AtExit let_go([this] { release_outside(); });
+  std::vector<Tensor> results = hold_outside(inputs);
+  for (const Take& take : takes_) issue(take);
   return results;
+}
+
+void Tape::run_by_step(std::span<const Tensor> inputs, Targets targets, const StepVisitor& visit) {
+  const AtExit let_go([this] { release_outside(); });
+  hold_outside(inputs);
+  for (int next = 0; next < std::ssize(takes_) && takes_[next].step;) {
+    const Step* step = takes_[next].step.get();
+    visit(*step, [&] {
+      for (; next < std::ssize(takes_) && takes_[next].step.get() == step; ++next) {
+        const Draw& draw = takes_[next].draw;
+        if (targets == Targets::poisoned && slot_of(draw.target)->first == next) {
+          workspace_.poison(draw.target);
+          for (const Packed& other : draw.more_targets) workspace_.poison(other);
+        }
+        issue(takes_[next]);
+      }
+    });
+  }
 }
 
 }  // namespace lockstep::gl

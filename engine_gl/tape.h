@@ -2,6 +2,7 @@
 
 #include "common/compile/plan.h"
 #include "engine_gl/draw.h"
+#include "engine_gl/tuning/tuned_plan.h"
 
 namespace lockstep::gl {
 
@@ -14,13 +15,33 @@ class Tape final : public Replay {
   using Kernel = std::function<Packed(const GraphPlan::Step& step, std::span<const Tensor> operands,
                                       std::span<const Tensor> chained)>;
 
+  /// A step of the plan that has draws.
+  struct Step {
+    /// As a tuned plan names it.
+    std::string call;
+    bool has_own_programs;
+    /// It holds its values only right after the step's draws.
+    Packed result;
+    /// That of its largest draw.
+    std::int64_t size = 0;
+    /// A hash of its shaders.
+    std::size_t shaders = 0;
+  };
+  /// Must call `draw` once.
+  using StepVisitor = std::function<void(const Step& step, const std::function<void()>& draw)>;
+  /// Whether each texture is first filled with poison, so that no stale value can pass for a
+  /// result.
+  enum class Targets : std::uint8_t { as_they_are, poisoned };
+
   /// Records the plan.
-  Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel);
+  Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel, const Tunings& tunings);
   std::vector<Tensor> run(std::span<const Tensor> inputs) override;
+  /// For the tuner, which times or reads each step.
+  void run_by_step(std::span<const Tensor> inputs, Targets targets, const StepVisitor& visit);
 
   // For the workspace, while it records.
   std::shared_ptr<Backing> allocate(std::int64_t texels, bool half);
-  void add(Draw draw) { takes_.push_back({std::move(draw)}); }
+  void add(Draw draw) { takes_.push_back({std::move(draw), step_}); }
   std::unordered_map<const Backing*, Cut> cuts;
 
  private:
@@ -50,6 +71,8 @@ class Tape final : public Replay {
 
   struct Take {
     Draw draw;
+    /// Null for a copy to an output.
+    std::shared_ptr<Step> step;
     std::shared_ptr<const Program> program;
     Program::Values values;
   };
@@ -60,7 +83,10 @@ class Tape final : public Replay {
   void make_weights(GraphPlan& plan);
   void share_textures(GraphPlan& plan);
   void build_programs();
+  /// Gives the inputs and the outputs their textures, until `release_outside`. Returns the outputs.
+  std::vector<Tensor> hold_outside(std::span<const Tensor> inputs);
   void release_outside();
+  void issue(const Take& take) const;
   TextureSpec usual_texture(const Slot& slot) const;
 
   GlEngine& engine_;
@@ -69,6 +95,8 @@ class Tape final : public Replay {
   std::vector<Packed> inputs_;
   std::vector<Packed> outputs_;
   std::vector<Take> takes_;
+  /// The one that is being recorded.
+  std::shared_ptr<Step> step_;
 };
 
 }  // namespace lockstep::gl

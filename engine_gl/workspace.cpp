@@ -72,6 +72,21 @@ MemoryStats Workspace::memory() const {
   return stats;
 }
 
+Tile Workspace::product_tile() {
+  paths_.took(path_of(settings_.drawing.product_tile));
+  return blocks_of(settings_.drawing.product_tile);
+}
+
+Tile Workspace::line_tile() {
+  paths_.took(path_of(settings_.drawing.line_tile));
+  return blocks_of(settings_.drawing.line_tile);
+}
+
+int Workspace::work_group_rows() {
+  paths_.took(path_of(settings_.drawing.work_group));
+  return 1 << static_cast<int>(settings_.drawing.work_group);
+}
+
 Packed Workspace::allocate_as_is(const TensorSpec& spec, bool half) {
   Packed tensor{spec.shape, spec.dtype};
   const std::int64_t texels = Packing(spec.shape).texels();
@@ -87,12 +102,12 @@ Packed Workspace::allocate_as_is(const TensorSpec& spec, bool half) {
 
 Packed Workspace::allocate(const TensorSpec& spec, bool half) {
   Packed tensor = allocate_as_is(spec, half);
-  poison(tensor);
+  if (settings_.poison) poison(tensor);
   return tensor;
 }
 
 void Workspace::poison(const Packed& tensor) {
-  if (settings_.poison && tensor.storage)
+  if (tensor.storage)
     submit({.target = tensor, .filling = next_poison(tensor.dtype, is_half(tensor))});
 }
 
@@ -105,7 +120,7 @@ Packed Workspace::upload(const HostTensor& values, Role role) {
   const AtExit resume([this, tape = std::exchange(tape_, nullptr)] { tape_ = tape; });
   Packed tensor = allocate_as_is(values.spec(), wants_half(values.dtype(), role));
   if (!tensor.storage) return tensor;
-  poison(tensor);
+  if (settings_.poison) poison(tensor);
   // zink 25 writes at once to a texture that it takes for idle, though draws that are still queued
   // for its own thread may use it.
   if (settings_.reorders_transfers) device_->wait();

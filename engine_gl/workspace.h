@@ -24,6 +24,12 @@ class Workspace {
   GlDevice& device() const { return *device_; }
   const Settings& settings() const { return settings_; }
   void configure(const GlOptions& options) { settings_ = {options, device_->info()}; }
+  /// For the draws from here on.
+  void tune(const Tuning& tuning) { settings_.tune(tuning); }
+  // Each is for a kernel that will use it, and notes its path.
+  Tile product_tile();
+  Tile line_tile();
+  int work_group_rows();
   PathLog<path_names>& paths() { return paths_; }
   TexturePool& pool() { return pool_; }
   MemoryStats memory() const;
@@ -42,6 +48,8 @@ class Workspace {
   /// For a tensor with elements.
   std::unique_ptr<Transfer> start_download(const Packed& tensor);
 
+  /// Fills the tensor's whole texture with hostile values.
+  void poison(const Packed& tensor);
   /// Call it when a tensor has been written. Under `poison`, it spoils the padding lanes.
   void written(const Packed& tensor);
 
@@ -66,7 +74,6 @@ class Workspace {
 
  private:
   Texel next_poison(DType dtype, bool half);
-  void poison(const Packed& tensor);
   /// Gives large, repeated work a program of its own.
   void specialise(Draw& draw);
   void avoid_fetches(Draw& draw) const;

@@ -5,7 +5,7 @@ add_executable(lockstep ${examples}
   cli/engines.cpp cli/fuzzing.cpp cli/joining.cpp
   cli/listing.cpp cli/main.cpp cli/model_inputs.cpp cli/models.cpp
   cli/model_cases.cpp cli/output.cpp cli/output_files.cpp cli/precision.cpp cli/qualify.cpp
-  cli/run.cpp cli/whole_models.cpp cli/worker_commands.cpp)
+  cli/run.cpp cli/tune.cpp cli/whole_models.cpp cli/worker_commands.cpp cli/workloads.cpp)
 lockstep_configure(lockstep)
 target_include_directories(lockstep PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(lockstep PRIVATE

@@ -1,6 +1,6 @@
 #pragma once
 
-// Codecs for what files are made of: strings, maps, and structs that declare their `fields`.
+// Codecs for what files are made of: maps, and structs that declare their `fields`.
 
 #include <map>
 
@@ -9,12 +9,6 @@
 #include "common/base/collect.h"
 
 namespace lockstep {
-
-template <>
-struct Codec<std::string> {
-  static std::string decode(const Value& value) { return value.as_string(); }
-  static Value encode(const std::string& text) { return text; }
-};
 
 template <>
 struct Codec<Dict> {

@@ -161,7 +161,8 @@ std::string shader_source(const ShaderSpec& spec) {
   for (const auto& [name, text] : spec.defines) shader.define(name, text);
   if (spec.compute) {
     shader.define("TARGET_FORMAT", image_format(spec.half_target));
-    shader.define("WORK_GROUP_SIDE", std::to_string(work_group_side));
+    shader.define("WORK_GROUP_COLUMNS", std::to_string(work_group_columns));
+    shader.define("WORK_GROUP_ROWS", std::to_string(spec.work_group_rows));
   }
   if (spec.may_discard) shader.define("MAY_DISCARD", "1");
   const Tile tile = spec.tile.value_or(Tile());
@@ -208,6 +209,9 @@ std::size_t ShaderSpecHash::operator()(const ShaderSpec& spec) const {
   const std::hash<std::string_view> hash_text;
   std::size_t hash = hash_text(spec.kernel) + (spec.compute ? 1 : 0) + (spec.half_target ? 2 : 0);
   hash += hash_text(spec.chain);
+  const Tile tile = spec.tile.value_or(Tile());
+  for (const int size : {tile.rows, tile.columns, spec.work_group_rows})
+    hash = hash * 31 + static_cast<std::size_t>(size);
   for (const ShaderInput& input : spec.inputs)
     hash = hash * 31 + static_cast<std::size_t>(input.lane);
   hash = hash * 31 + static_cast<std::size_t>(spec.output);

@@ -52,6 +52,8 @@ struct Tile {
 /// A block for each of the render targets that ES 3.0 promises.
 constexpr Tile target_tile{2, 2};
 
+constexpr int work_group_columns = 8;
+
 /// All that shapes a shader's source, and therefore the key of the program cache. Shapes, axes
 /// and broadcast patterns are uniforms, unless they are baked.
 struct ShaderSpec {
@@ -62,6 +64,7 @@ struct ShaderSpec {
   Lane output = Lane::float32;
   bool half_target = false;
   bool compute = false;
+  int work_group_rows = 8;
   /// Adds a `discard` that no fragment reaches. llvmpipe then compiles the fragment shader once,
   /// and not also for squares that it covers whole.
   bool may_discard = false;
@@ -83,7 +86,6 @@ struct ShaderSpecHash {
   std::size_t operator()(const ShaderSpec& spec) const;
 };
 
-constexpr int work_group_side = 8;
 /// The driver counts the lines of a user's GLSL from here, where no other line can be. Some drivers
 /// allow no more than 16 bits.
 constexpr int first_body_line = 20'001;

@@ -160,8 +160,8 @@ void GlDevice::run(const gl::Program& program, const gl::Texture& target, const 
   // commands are still reading or writing.
   if (std::exchange(needs_barrier_, false)) gl.MemoryBarrier(GL_SHADER_IMAGE_ACCESS_BARRIER_BIT);
   const std::array<GLint, 4> bounds{region.x, region.y, region.width, region.height};
-  const GLuint across = ceil_div(region.width, gl::work_group_side);
-  const GLuint down = ceil_div(region.height, gl::work_group_side);
+  const GLuint across = ceil_div(region.width, gl::work_group_columns);
+  const GLuint down = ceil_div(region.height, program.work_group_rows());
   gl.Uniform4iv(program.region_location(), 1, bounds.data());
   gl.BindImageTexture(0, target.id(), 0, GL_FALSE, 0, GL_WRITE_ONLY, target.internal_format());
   gl.DispatchCompute(across, down, 1);

@@ -51,7 +51,10 @@ void link_program(Context& context, const Object& program, const std::vector<Sha
 }
 
 Program::Program(Context& context, const ShaderSpec& spec, ProgramStore& store)
-    : context_(context), object_(context, Object::Kind::program), compute_(spec.compute) {
+    : context_(context),
+      object_(context, Object::Kind::program),
+      compute_(spec.compute),
+      work_group_rows_(spec.work_group_rows) {
   const std::string source = shader_source(spec);
   const char* folder = std::getenv("LOCKSTEP_SHADER_DIR");
   if (folder != nullptr && *folder != 0) dump_shader(spec, folder);

@@ -47,6 +47,7 @@ class Program {
   void use(const Values& values) const;
 
   bool is_compute() const { return compute_; }
+  int work_group_rows() const { return work_group_rows_; }
   /// The location of the uniform that holds the part of the target to compute.
   GLint region_location() const { return region_location_; }
 
@@ -59,6 +60,7 @@ class Program {
   Context& context_;
   Object object_;
   bool compute_;
+  int work_group_rows_;
   GLint region_location_ = -1;
   std::vector<ActiveUniform> slots_;
   /// Where each slot's uniform stood in the last draw, as it mostly does in the next.

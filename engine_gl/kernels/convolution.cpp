@@ -75,16 +75,15 @@ Packed convolve_in_tiles(Workspace& workspace, const Packed& x, const Packed& w,
   } else {
     bind_depth(launch, depth, steps_in_turn(depth, settings));
   }
-  return epilogue.after_tiles(workspace, launch, settings.product_tile, conv.result().nhwc(),
+  return epilogue.after_tiles(workspace, launch, workspace.product_tile(), conv.result().nhwc(),
                               tiled_conv_steps(conv));
 }
 
 Packed convolve_channels(Workspace& workspace, const Packed& x, const Packed& w,
                          const ConvGeometry& conv, const Epilogue& epilogue) {
   Launch launch = window_launch(workspace, "depthwise", conv.window);
-  return epilogue.after_tiles(workspace, launch.input("x", x).input("w", w),
-                              workspace.settings().line_tile, conv.result().nhwc(),
-                              tiled_conv_steps(conv));
+  return epilogue.after_tiles(workspace, launch.input("x", x).input("w", w), workspace.line_tile(),
+                              conv.result().nhwc(), tiled_conv_steps(conv));
 }
 
 Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,

@@ -57,8 +57,8 @@ Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
                       ? launch_on_panels(workspace, a, b, matmul)
                       : tiled_launch(workspace, a, b, matmul);
   bind_depth(launch, matmul.k, steps_in_turn(matmul.k, workspace.settings()));
-  return epilogue.after_tiles(workspace, launch, workspace.settings().product_tile,
-                              matmul.product(), ceil_div(matmul.k, 2));
+  return epilogue.after_tiles(workspace, launch, workspace.product_tile(), matmul.product(),
+                              ceil_div(matmul.k, 2));
 }
 
 /// The product over each window of the inner axis.
@@ -124,7 +124,7 @@ Launch& Epilogue::bind(Launch& launch, const Shape& product) const {
 
 Packed Epilogue::after_tiles(Workspace& workspace, Launch& launch, Tile tile, const Shape& product,
                              std::int64_t steps) const {
-  if (tile.blocks() == 1 || workspace.settings().stage != Stage::fragment)
+  if (tile.blocks() == 1 || workspace.settings().drawing.stage != Stage::fragment)
     return bind(launch, product).tiled(tile).run({product}, role, steps);
   Launch untile(workspace, "untile");
   for (int number = 0; const Packed& part : launch.run_to_targets(product, steps))

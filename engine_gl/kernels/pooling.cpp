@@ -49,7 +49,7 @@ Packed pool(Workspace& workspace, const Packed& x, const Window& window, const P
       window.taps() <= std::min(small_window, settings.loop_budget)) {
     workspace.paths().took("pool.small");
     return pool_launch(workspace, "pool_small", x, window, pooling, count_padding)
-        .tiled(settings.line_tile)
+        .tiled(workspace.line_tile())
         .run({window.output().nhwc()}, role, window.taps());
   }
   const bool adds = pooling.step == average.step;

@@ -18,12 +18,12 @@ bool gives_structure(const Uniform& uniform) {
 
 }  // namespace
 
-std::vector<std::vector<Uniform>> plan_baking(const std::vector<BakingNeed>& draws, bool apart) {
+std::vector<std::vector<Uniform>> plan_baking(const std::vector<BakingNeed>& draws) {
   std::unordered_map<ShaderSpec, std::vector<Uniform>, ShaderSpecHash> shared;
   const auto groups = collect<const std::vector<Uniform>*>(draws, [&](const BakingNeed& draw) {
     ShaderSpec kind = *draw.spec;
     kind.baked = *draw.uniforms;
-    if (!apart) std::erase_if(kind.baked, std::not_fn(gives_structure));
+    if (!draw.is_apart) std::erase_if(kind.baked, std::not_fn(gives_structure));
     std::vector<Uniform>& common = shared.try_emplace(kind, *draw.uniforms).first->second;
     std::erase_if(common, [&](const Uniform& uniform) {
       return std::ranges::count(*draw.uniforms, uniform) == 0;

@@ -8,11 +8,13 @@ namespace lockstep::gl {
 struct BakingNeed {
   const ShaderSpec* spec;
   const std::vector<Uniform>* uniforms;
+  /// Whether it shares its program only with draws of the very same sizes.
+  bool is_apart;
 };
 
 /// For each, the uniforms to make constants of. A program of its own for every layer would take
-/// seconds to build. So draws that differ only in their sizes share one, unless they are `apart`.
-std::vector<std::vector<Uniform>> plan_baking(const std::vector<BakingNeed>& draws, bool apart);
+/// seconds to build. So draws that differ only in their sizes share one.
+std::vector<std::vector<Uniform>> plan_baking(const std::vector<BakingNeed>& draws);
 
 /// All that a small draw bakes. A program with every activation takes several times as long to
 /// build.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <lockstep/gl.h>
+
 #include "common/engine/kernel_table.h"
 
 namespace lockstep::gl {
@@ -58,7 +60,43 @@ inline constexpr auto path_names = std::to_array<std::string_view>({
     "draw.targets",
     "draw.split",
     "draw.baked",
+    "draw.tile_4x2",
+    "draw.tile_4x4",
+    "draw.tile_8x4",
+    "draw.tile_4x8",
+    "draw.tile_8x8",
+    "draw.tile_16x8",
+    "draw.tile_16x16",
+    "draw.line_2x2",
+    "draw.line_4x2",
+    "draw.line_8x2",
+    "draw.line_16x2",
+    "draw.group_8x2",
+    "draw.group_8x4",
+    "draw.group_8x8",
+    "draw.group_8x16",
 });
 using Path = PathLog<path_names>::Path;
+
+// The path of each choice but `automatic`.
+
+inline Path path_of(ProductTile tile) {
+  constexpr std::array<Path, 7> paths{"draw.tile_4x2",  "draw.tile_4x4", "draw.tile_8x4",
+                                      "draw.tile_4x8",  "draw.tile_8x8", "draw.tile_16x8",
+                                      "draw.tile_16x16"};
+  return paths.at(static_cast<std::size_t>(tile) - 1);
+}
+
+inline Path path_of(LineTile tile) {
+  constexpr std::array<Path, 4> paths{"draw.line_2x2", "draw.line_4x2", "draw.line_8x2",
+                                      "draw.line_16x2"};
+  return paths.at(static_cast<std::size_t>(tile) - 1);
+}
+
+inline Path path_of(WorkGroup group) {
+  constexpr std::array<Path, 4> paths{"draw.group_8x2", "draw.group_8x4", "draw.group_8x8",
+                                      "draw.group_8x16"};
+  return paths.at(static_cast<std::size_t>(group) - 1);
+}
 
 }  // namespace lockstep::gl

@@ -42,9 +42,10 @@ bool tiles_pay(double results, std::int64_t depth, std::int64_t rows, std::int64
   // Several targets take another draw, which costs about as much as this many terms.
   const std::int64_t least_depth =
       settings.stage == Stage::fragment && settings.tile_work > 0 ? 24 : 0;
+  // A tuned tile must not change the path, since another path adds in another order.
+  const Tile tile = blocks_of(settings.usual_tile());
   return results * static_cast<double>(depth) >= static_cast<double>(settings.tile_work) &&
-         depth >= least_depth && fills(rows, settings.product_tile.rows) &&
-         fills(columns, settings.product_tile.columns);
+         depth >= least_depth && fills(rows, tile.rows) && fills(columns, tile.columns);
 }
 
 bool applies(ConvPath path, const ConvGeometry& conv, const Settings& settings) {
@@ -95,7 +96,7 @@ std::optional<Tile> vector_strip(const MatmulGeometry& matmul, const Settings& s
   constexpr int blocks = 4;
   const bool pays = matmul.m * matmul.n >= 16 * blocks &&
                     matmul.product().elements() >= settings.tile_work / matmul.k;
-  if (settings.device.hardware || settings.stage == Stage::fragment ||
+  if (settings.device.hardware || settings.drawing.stage == Stage::fragment ||
       !(pays || settings.tile_work == 0))
     return std::nullopt;
   return matmul.m == 1 ? Tile{1, blocks} : Tile{blocks, 1};

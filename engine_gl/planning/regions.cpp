@@ -6,14 +6,15 @@
 
 namespace lockstep::gl {
 
-Grid plan_grid(const Packing& target, Tile tile, int texture_width, bool compute) {
+Grid plan_grid(const Packing& target, const ShaderSpec& shader, int texture_width) {
+  const Tile tile = shader.tile.value_or(Tile());
   const std::int64_t tiles = target.batch * ceil_div(target.block_rows(), tile.rows) *
                              ceil_div(target.block_columns(), tile.columns);
-  if (!compute) return {tiles, texture_width};
+  if (!shader.compute) return {tiles, texture_width};
   // The narrower the grid, the closer together the tiles of a work group lie.
   constexpr std::int64_t max_groups = 65535;
-  int width = work_group_side;
-  while (tiles / width >= max_groups * work_group_side) width *= 2;
+  int width = work_group_columns;
+  while (tiles / width >= max_groups * shader.work_group_rows) width *= 2;
   return {tiles, width};
 }
 

@@ -11,7 +11,7 @@ struct Grid {
   int width;
 };
 
-Grid plan_grid(const Packing& target, Tile tile, int texture_width, bool compute);
+Grid plan_grid(const Packing& target, const ShaderSpec& shader, int texture_width);
 
 /// A rectangle of texels.
 struct Region {

@@ -32,6 +32,14 @@ void GlOptions::validate() const {
 
 namespace gl {
 
+Tile blocks_of(ProductTile tile) {
+  constexpr auto tiles =
+      std::to_array<Tile>({{2, 1}, {2, 2}, {4, 2}, {2, 4}, {4, 4}, {8, 4}, {8, 8}});
+  return tiles.at(static_cast<std::size_t>(tile) - 1);
+}
+
+Tile blocks_of(LineTile tile) { return {1 << (static_cast<int>(tile) - 1), 1}; }
+
 GlDeviceInfo held_to(Profile profile, GlDeviceInfo device) {
   if (profile == Profile::device) return device;
   const bool minimum = profile == Profile::es3_minimum;
@@ -56,16 +64,33 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   }
   if (!device.has_compute) stage = Stage::fragment;
   has_spare_registers = !device.hardware || device.renderer.starts_with("NVIDIA");
-  // Decoding halves takes the registers of two blocks.
-  const Tile on_hardware =
-      storage == Precision::f16 && !has_spare_registers ? Tile{2, 1} : Tile{2, 2};
-  product_tile = stage == Stage::fragment ? target_tile
-                 : device.hardware        ? on_hardware
-                                          : Tile{4, 4};
-  // On llvmpipe, a store from a compute shader costs more than the fetches that a line would share.
-  if (computes_single_blocks()) line_tile = {2, 1};
   is_llvmpipe = device.renderer.starts_with("llvmpipe");
   reorders_transfers = device.renderer.starts_with("zink");
+  tune({});
+}
+
+ProductTile Settings::usual_tile() const {
+  if (stage == Stage::fragment) return ProductTile::t4x4;
+  if (!device.hardware) return ProductTile::t8x8;
+  // Decoding halves takes the registers of two blocks.
+  return storage == Precision::f16 && !has_spare_registers ? ProductTile::t4x2 : ProductTile::t4x4;
+}
+
+void Settings::tune(const Tuning& tuning) {
+  const auto first_of = []<class Choice>(Choice set, Choice tuned, Choice usual) {
+    return set != Choice::automatic ? set : tuned != Choice::automatic ? tuned : usual;
+  };
+  drawing.stage = first_of(stage, tuning.stage, Stage::automatic);
+  drawing.product_tile = first_of(product_tile, tuning.product_tile, usual_tile());
+  // On llvmpipe, a store from a compute shader costs more than the fetches that a line would share.
+  drawing.line_tile = first_of(line_tile, tuning.line_tile,
+                               computes_single_blocks() ? LineTile::t4x2 : LineTile::t2x2);
+  drawing.work_group = first_of(work_group, tuning.work_group, WorkGroup::g8x8);
+  drawing.own_programs = tuning.own_programs || bake_work == 0;
+  if (drawing.stage != Stage::fragment) return;
+  // A fragment has a block for each render target, and no more.
+  drawing.product_tile = ProductTile::t4x4;
+  drawing.line_tile = LineTile::t2x2;
 }
 
 std::int64_t Settings::sum_depth() const {
@@ -87,8 +112,8 @@ std::vector<Threshold> Settings::thresholds() const {
           {"texture_row", 2 * max_texture_size},
           {"driver_loop_cap", driver_loop_cap},
           {"driver_loop_cap_packed", 2 * driver_loop_cap},
-          {"tile_rows", 2 * product_tile.rows},
-          {"tile_columns", 2 * product_tile.columns},
+          {"tile_rows", 2 * blocks_of(drawing.product_tile).rows},
+          {"tile_columns", 2 * blocks_of(drawing.product_tile).columns},
           {"panel_columns", panel_columns},
           {"small_window", small_window},
           {"scan_radix", scan_radix()},
@@ -97,6 +122,9 @@ std::vector<Threshold> Settings::thresholds() const {
 }
 
 std::vector<Variation> Settings::variations() const {
+  const auto tried = [&]<class Choice>(Choice /*tag*/) {
+    return collect<Value>(choices<Choice>(), Codec<Choice>::encode);
+  };
   const std::vector<std::string> products{"matmul"};
   const std::vector<std::string> convolutions{"conv2d"};
   return {{"poison", {true}, 0.5, true},
@@ -112,6 +140,10 @@ std::vector<Variation> Settings::variations() const {
           {"matmul_path", {"packed", "vector", "tiled"}, 0.2, false, products},
           {"tile_work", {0, 100}, 0.15},
           {"panel_columns", {2, 4, 8}, 0.3},
+          // Each of these takes programs of its own.
+          {"product_tile", tried(ProductTile()), 0.03, false, {"matmul", "conv2d"}},
+          {"line_tile", tried(LineTile()), 0.01, false, {"depthwise_conv2d", "max_pool"}},
+          {"work_group", tried(WorkGroup()), 0.003},
           // Each baked draw costs as much as a hundred cases.
           {"bake_work", {0}, 0.0001},
           {"conv_path",

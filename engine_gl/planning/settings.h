@@ -17,18 +17,52 @@ constexpr std::int64_t concat_fan_in = 4;
 /// What the engine may use of a device.
 GlDeviceInfo held_to(Profile profile, GlDeviceInfo device);
 
+/// How one step is drawn. No choice here changes the order of a sum.
+struct Tuning {
+  bool operator==(const Tuning&) const = default;
+
+  Stage stage = Stage::automatic;
+  ProductTile product_tile = ProductTile::automatic;
+  LineTile line_tile = LineTile::automatic;
+  WorkGroup work_group = WorkGroup::automatic;
+  /// Whether its large draws share no program with draws of other sizes.
+  bool own_programs = false;
+
+  LOCKSTEP_FIELDS(stage, product_tile, line_tile, work_group, own_programs)
+};
+
+/// In blocks. Neither takes `automatic`.
+Tile blocks_of(ProductTile tile);
+Tile blocks_of(LineTile tile);
+
 /// An engine's options once the device has had its say: the texture size is a power of two that
 /// it allows, the stage is one that it has, and the reduction window is within the loop budget.
 struct Settings : GlOptions {
   /// Throws InvalidArgument or Unsupported.
   Settings(const GlOptions& options, const GlDeviceInfo& actual);
 
+  /// Sets `drawing` from the options, then from `tuning`, and then from the device's defaults.
+  void tune(const Tuning& tuning);
+
   std::int64_t max_texels() const { return max_texture_size * max_texture_size; }
   /// A wider scan has fewer passes, but does more work in each.
   std::int64_t scan_radix() const { return std::min<std::int64_t>(reduce_window, 8); }
   /// Some datacentre GPUs run fragment shaders many times slower than compute shaders.
   bool computes_single_blocks() const {
-    return stage == Stage::compute || (stage == Stage::automatic && device.hardware);
+    return drawing.stage == Stage::compute ||
+           (drawing.stage == Stage::automatic && device.hardware);
+  }
+  /// Where nothing chooses another.
+  ProductTile usual_tile() const;
+  /// The values of a member of `Tuning`, without `automatic`, that this device should be given.
+  template <class Choice>
+  std::vector<Choice> choices() const {
+    std::vector<Choice> all;
+    for (std::size_t i = 1; i < enum_names(Choice()).size(); ++i) all.push_back(Choice(i));
+    // No GPU has the registers for over 64 sums, and a job that spills may be killed.
+    if constexpr (std::same_as<Choice, ProductTile>)
+      std::erase_if(all, [&](Choice tile) { return device.hardware && tile > Choice::t8x8; });
+    return all;
   }
   bool fits(const Shape& shape) const { return Packing(shape).texels() <= max_texels(); }
 
@@ -41,10 +75,8 @@ struct Settings : GlOptions {
 
   /// Under the profile.
   GlDeviceInfo device;
-  /// For matmul and convolution; and for depthwise convolution and pools. Without compute shaders,
-  /// the second is a single block.
-  Tile product_tile;
-  Tile line_tile;
+  /// For the step at hand. Only its stage may be `automatic`.
+  Tuning drawing;
   /// Shaders are shaped for that driver's compiler.
   bool is_llvmpipe = false;
   /// Whether a clear or an upload may change places with a draw that uses the same texture.

@@ -147,6 +147,14 @@ struct BenchCommand final : Command {
   std::int64_t scale = 1;
 };
 
+struct TuneCommand final : Command {
+  ExitStatus run() const override;
+
+  std::vector<std::string> workloads;
+  std::string out;
+  double seconds = 120;
+};
+
 struct InfoCommand final : Command {
   ExitStatus run() const override;
   ExitStatus describe_model() const;

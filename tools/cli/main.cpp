@@ -233,6 +233,14 @@ void add_options(CLI::App& line, BenchCommand& command) {
   add_allow_unproven(line, command.outputs);
 }
 
+void add_options(CLI::App& line, TuneCommand& command) {
+  line.add_option("WORKLOAD", command.workloads, "A model, or a workload of bench (default: all)");
+  add_model_inputs(line, command.model);
+  add_file(line, "--out", command.out, "The plan to write, or to add to")->required();
+  line.add_option("--seconds", command.seconds, "How long to search, in all (default: 120)");
+  add_allow_unproven(line, command.outputs);
+}
+
 void add_options(CLI::App& line, InfoCommand& command) {
   line.add_option("FILE", command.file, "A model to describe");
   add_model_inputs(line, command.model);
@@ -303,6 +311,7 @@ ExitStatus run(int count, char** words) {
   add("compare", CompareCommand(), "Show the reports of several devices side by side");
   add("run", RunCommand(), "Run one case on one engine, and save its results");
   add("bench", BenchCommand(), "Time the standard workloads");
+  add("tune", TuneCommand(), "Find the fastest GL tiles on this device, and save them as a plan");
   add("info", InfoCommand(), "Show the devices, their limits and the settings, or a model");
   add("ops", OpsCommand(), "List the ops and their attributes");
   // Only lockstep itself starts these, and an empty group keeps them out of the help.

@@ -37,7 +37,7 @@ const std::map<std::string, std::vector<std::string>> public_headers{
     {"common/import", {"model_graph"}},
     {"common/onnx", {"decoder", "model", "model_inputs"}},
     {"engine_cpu/", {"cpu"}},
-    {"engine_gl/", {"gl", "gl_interop", "gl_kernel"}},
+    {"engine_gl/", {"gl", "gl_interop", "gl_kernel", "gl_tuning"}},
     {"fuzz/reference", {"allowed", "operand"}},
     {"fuzz/library", {"gtest", "testing"}},
     {"tools/", {"lockstep"}}};

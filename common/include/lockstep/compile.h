@@ -31,6 +31,12 @@ struct CompileOptions {
   /// The most bytes of constants that the CPU engine keeps packed. It packs the others anew in each
   /// call, which takes longer and gives the same bits. This is no pass, and `--set` lacks it.
   std::int64_t packed_bytes = INT64_MAX;
+  /// The time in which the GL engine may try other ways to run the large steps, and keep the
+  /// fastest. docs/tuning.md has more. This is no pass either.
+  double tune_seconds = 0;
+  /// Has the GL engine round the weights of products to halves, which changes the results. Nor is
+  /// this a pass.
+  bool half_weights = false;
 
   LOCKSTEP_FIELDS(fold_batch_norms, change_layout, merge_moves, fuse_dequantise, fold_constants,
                   fuse_chains, fuse_attention, fuse_products, pack_weights, plan_memory)

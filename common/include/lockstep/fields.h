@@ -59,6 +59,13 @@ struct Codec<double> {
   static std::string type() { return "number"; }
 };
 
+template <>
+struct Codec<std::string> {
+  static std::string decode(const Value& value) { return value.as_string(); }
+  static Value encode(const std::string& text) { return text; }
+  static std::string type() { return "string"; }
+};
+
 /// The position of a string among `names`. Throws InvalidArgument, with a suggestion.
 std::size_t index_of_name(const Value& value, const std::vector<std::string_view>& names);
 /// The names with commas between.

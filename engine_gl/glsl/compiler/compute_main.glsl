@@ -1,4 +1,4 @@
-layout(local_size_x = WORK_GROUP_SIDE, local_size_y = WORK_GROUP_SIDE) in;
+layout(local_size_x = WORK_GROUP_COLUMNS, local_size_y = WORK_GROUP_ROWS) in;
 layout(std430, binding = 0) buffer Receipts { uint finished_groups; };
 
 uniform ivec4 out_region;  // x, y, width, height.

@@ -54,6 +54,24 @@ constexpr std::array<std::string_view, 7> enum_names(ConvPath /*tag*/) {
   return {"auto", "pointwise", "pointwise_odd", "im2col", "direct", "tiled", "depthwise"};
 }
 
+/// The rows and columns that one invocation of a tiled product computes.
+enum class ProductTile : std::uint8_t { automatic, t4x2, t4x4, t8x4, t4x8, t8x8, t16x8, t16x16 };
+constexpr std::array<std::string_view, 8> enum_names(ProductTile /*tag*/) {
+  return {"auto", "4x2", "4x4", "8x4", "4x8", "8x8", "16x8", "16x16"};
+}
+
+/// The pixels and channels that one invocation of a depthwise convolution or a small pool computes.
+enum class LineTile : std::uint8_t { automatic, t2x2, t4x2, t8x2, t16x2 };
+constexpr std::array<std::string_view, 5> enum_names(LineTile /*tag*/) {
+  return {"auto", "2x2", "4x2", "8x2", "16x2"};
+}
+
+/// The invocations of a work group. OpenGL ES promises no more than 128.
+enum class WorkGroup : std::uint8_t { automatic, g8x2, g8x4, g8x8, g8x16 };
+constexpr std::array<std::string_view, 5> enum_names(WorkGroup /*tag*/) {
+  return {"auto", "8x2", "8x4", "8x8", "8x16"};
+}
+
 /// The settings of a GL engine. The names are those of `--set` and of a case's `config`.
 struct GlOptions {
   /// Textures are at most this wide and high, and never larger than the device allows.
@@ -84,13 +102,21 @@ struct GlOptions {
   /// A software driver reads a wide factor in panels of so many columns, a power of two. The
   /// default is what the eight tiles that llvmpipe runs together span.
   std::int64_t panel_columns = 64;
+  /// These three are for compute shaders.
+  ProductTile product_tile = ProductTile::automatic;
+  LineTile line_tile = LineTile::automatic;
+  WorkGroup work_group = WorkGroup::automatic;
+  /// A file from `lockstep tune` or `save_tuned_plan`. For each step of a compiled graph that it
+  /// lists, it chooses the stage, the tiles and the work group, where these are `automatic`.
+  std::string tuned_plan = {};
 
   /// Throws InvalidArgument for a value out of range.
   void validate() const;
 
   LOCKSTEP_FIELDS(max_texture_size, matmul_threshold, storage, stage, profile, loop_budget,
                   work_budget, reduce_window, bake_work, tile_work, pool_bytes, poison,
-                  reshape_path, matmul_path, conv_path, panel_columns)
+                  reshape_path, matmul_path, conv_path, panel_columns, product_tile, line_tile,
+                  work_group, tuned_plan)
 };
 
 /// What a driver reports of a device.
@@ -133,7 +159,8 @@ const GlDeviceInfo& info_of(const GlDevice& device);
 void dump_shaders(GlDevice& device, const std::string& folder);
 
 /// An engine with its own settings, texture pool and counters. Throws InvalidArgument for a bad
-/// setting, and Unsupported for one that the device cannot honour.
+/// setting, FileError for a bad tuned plan, and Unsupported for a setting that the device cannot
+/// honour or a plan for other drivers.
 std::shared_ptr<Engine> make_gl_engine(const std::shared_ptr<GlDevice>& device = open_gl_device(),
                                        const GlOptions& options = {});
 /// For the fuzzer, which varies the settings.
