@@ -99,6 +99,8 @@ Draw Launch::aimed_at(const Packed& target, Lane lane, bool compute) {
   aimed.spec.compute = compute;
   if (compute) aimed.spec.work_group_rows = workspace_.work_group_rows();
   aimed.spec.may_discard = !compute && workspace_.settings().is_llvmpipe;
+  // The lines of a user's body must keep their numbers.
+  aimed.spec.copies_uniforms = workspace_.settings().is_llvmpipe && draw_.spec.body.empty();
   aimed.spec.half_target = compute && is_half(target);
   return aimed;
 }

@@ -36,22 +36,42 @@ LaneNames names_of(Lane lane) {
   }
 }
 
-/// `uniform ivec2 size;` as `const ivec2 size = ivec2(3, 4);`, if it is among `baked`. Floats stay
-/// uniforms, since a compiler folds Inf * 0.0 to 0; so do uints, which hold bits, and u_zero.
-std::optional<std::string> as_constant(std::string_view line, const std::vector<Uniform>& baked) {
+struct UniformDeclaration {
+  std::string_view type;
+  std::string_view name;
+};
+
+/// If the line declares one uniform of a plain type, and nothing else.
+std::optional<UniformDeclaration> uniform_in(std::string_view line) {
   constexpr std::string_view keyword = "uniform ";
   if (!line.starts_with(keyword) || std::ranges::count(line.substr(0, line.find("//")), ';') != 1)
     return std::nullopt;
-  const std::string_view declaration = line.substr(keyword.size(), line.find(';') - keyword.size());
-  const std::string_view type = declaration.substr(0, declaration.find(' '));
-  const auto uniform =
-      std::ranges::find(baked, declaration.substr(type.size() + 1), &Uniform::name);
+  const std::string_view words = line.substr(keyword.size(), line.find(';') - keyword.size());
+  const std::size_t space = words.find(' ');
+  if (space == std::string_view::npos) return std::nullopt;
+  return UniformDeclaration{words.substr(0, space), words.substr(space + 1)};
+}
+
+/// `uniform ivec2 size;` as `const ivec2 size = ivec2(3, 4);`, if it is among `baked`. Floats stay
+/// uniforms, since a compiler folds Inf * 0.0 to 0; so do uints, which hold bits, and u_zero.
+std::optional<std::string> as_constant(const UniformDeclaration& declared,
+                                       const std::vector<Uniform>& baked) {
+  const auto [type, name] = declared;
+  const auto uniform = std::ranges::find(baked, name, &Uniform::name);
   const bool vector = type.starts_with("ivec") || type.starts_with("bvec");
   if (uniform == baked.end() || !(vector || type == "int" || type == "bool")) return std::nullopt;
   std::vector<std::string> components(vector ? type.back() - '0' : 1);
   for (std::size_t i = 0; i < components.size(); ++i)
     components[i] = std::to_string(uniform->bits.at(i));
-  return fmt::format("const {} = {}({});", declaration, type, join(components));
+  return fmt::format("const {0} {1} = {0}({2});", type, name, join(components));
+}
+
+/// The uniform, and a variable that takes its place in all that follows.
+std::string with_copy(const UniformDeclaration& declared) {
+  return fmt::format(
+      "uniform {0} {1};\n{0} copy_of_{1};\nvoid copy_{1}() {{ copy_of_{1} = {1}; }}\n"
+      "#define {1} copy_of_{1}",
+      declared.type, declared.name);
 }
 
 /// `MACRO(0, 0) MACRO(0, 1)` and so on. Drivers do not reliably unroll loops with large bodies, and
@@ -84,10 +104,11 @@ const char* version_of(const ShaderSpec& spec) {
 
 class ShaderWriter {
  public:
-  explicit ShaderWriter(const std::vector<Uniform>& baked) : baked_(baked) {}
+  explicit ShaderWriter(const ShaderSpec& spec) : spec_(spec) {}
 
   void line(std::string_view text) {
-    std::string plain = as_constant(text, baked_).value_or(std::string(text));
+    const std::optional<UniformDeclaration> uniform = uniform_in(text);
+    std::string plain = (uniform ? rewritten(*uniform) : std::nullopt).value_or(std::string(text));
     // GLSL allows any character in a comment, but not every driver does.
     std::ranges::replace_if(
         plain, [](unsigned char byte) { return byte >= 0x80; }, '?');
@@ -139,10 +160,29 @@ class ShaderWriter {
     write(text);
   }
 
+  /// Defines `copy_uniforms`, for those so far. Later ones get no copies.
+  void end_copies() {
+    is_copying_ = false;
+    line("void copy_uniforms() {");
+    // The preprocessor may have left a declaration out.
+    for (const std::string& name : copied_)
+      line(fmt::format("#ifdef {0}\n  copy_{0}();\n#endif", name));
+    line("}");
+  }
+
   const std::string& source() const { return source_; }
 
  private:
-  const std::vector<Uniform>& baked_;
+  std::optional<std::string> rewritten(const UniformDeclaration& uniform) {
+    if (auto constant = as_constant(uniform, spec_.baked)) return constant;
+    if (!is_copying_ || uniform.type.ends_with("sampler2D")) return std::nullopt;
+    copied_.emplace_back(uniform.name);
+    return with_copy(uniform);
+  }
+
+  const ShaderSpec& spec_;
+  bool is_copying_ = spec_.copies_uniforms;
+  std::vector<std::string> copied_;
   std::string source_;
   std::set<std::string, std::less<>> included_;
 };
@@ -156,7 +196,7 @@ std::string_view glsl_file(std::string_view name) {
 }
 
 std::string shader_source(const ShaderSpec& spec) {
-  ShaderWriter shader(spec.baked);
+  ShaderWriter shader(spec);
   shader.line(version_of(spec));
   for (const auto& [name, text] : spec.defines) shader.define(name, text);
   if (spec.compute) {
@@ -200,6 +240,7 @@ std::string shader_source(const ShaderSpec& spec) {
   }
   if (has_own_main) return shader.source();
   if (!spec.tile) shader.line("void tile(Position at) { store(at, block(at)); }");
+  shader.end_copies();
   shader.include(spec.compute ? "compiler/compute_main.glsl" : "compiler/fragment_main.glsl");
   return shader.source();
 }

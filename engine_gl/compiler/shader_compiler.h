@@ -68,6 +68,9 @@ struct ShaderSpec {
   /// Adds a `discard` that no fragment reaches. llvmpipe then compiles the fragment shader once,
   /// and not also for squares that it covers whole.
   bool may_discard = false;
+  /// Has `main` first copy the uniforms to variables. Within a branch or a loop, llvmpipe reads a
+  /// uniform lane by lane, each time that it is used.
+  bool copies_uniforms = false;
   /// Set for a body that defines `tile`, and not `block`. A fragment shader has one, or else
   /// `target_tile`.
   std::optional<Tile> tile;

@@ -71,7 +71,7 @@ Packed convolve_in_tiles(Workspace& workspace, const Packed& x, const Packed& w,
   launch.input("x", x).input("w", w);
   if (takes_three_taps(conv, settings)) {
     workspace.paths().took("conv.three_taps");
-    bind_depth(launch.define("THREE_TAPS", "1"), depth, 1);
+    launch.define("STEPS_IN_TURN", "3").uniform("u_last_terms", 2 - depth % 2);
   } else {
     bind_depth(launch, depth, steps_in_turn(depth, settings));
   }

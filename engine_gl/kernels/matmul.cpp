@@ -118,6 +118,7 @@ Launch& Epilogue::bind(Launch& launch, const Shape& product) const {
   return launch.input("bias", bias)
       .input("slope", slope)
       .uniform("u_has_bias", bias.has_value())
+      .uniform("u_bias_is_row", bias && Packing(bias->shape) == Packing({product[-1]}))
       .uniform("u_activation", static_cast<int>(activation))
       .uniform("u_alpha", alpha);
 }
@@ -134,7 +135,7 @@ Packed Epilogue::after_tiles(Workspace& workspace, Launch& launch, Tile tile, co
 
 void bind_depth(Launch& launch, std::int64_t depth, int steps) {
   launch.define("STEPS_IN_TURN", std::to_string(steps))
-      .uniform("u_is_ragged", depth % (2 * steps) != 0);
+      .uniform("u_last_terms", (depth - 1) % (2 * steps) + 1);
 }
 
 Packed multiply(Workspace& workspace, const Packed& a, const Packed& b,

@@ -10,9 +10,10 @@ namespace {
 
 /// Whether it decides branches or the lengths of inner loops.
 bool gives_structure(const Uniform& uniform) {
-  constexpr std::array names{"u_taps",    "u_strides",    "u_dilations", "u_border",
-                             "u_aligned", "u_transposed", "u_has_bias",  "u_activation",
-                             "u_resumes", "u_is_ragged",  "u_length",    "u_choice"};
+  constexpr std::array names{"u_taps",       "u_strides",    "u_dilations", "u_border",
+                             "u_aligned",    "u_transposed", "u_has_bias",  "u_activation",
+                             "u_resumes",    "u_last_terms", "u_length",    "u_choice",
+                             "u_bias_is_row"};
   return std::ranges::count(names, uniform.name) > 0;
 }
 

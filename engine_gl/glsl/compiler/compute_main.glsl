@@ -7,6 +7,7 @@ uniform ivec4 out_region;  // x, y, width, height.
 uniform uvec4 out_decoy;
 
 void main() {
+  copy_uniforms();
   if (out_decoy != uvec4(0u)) return;
   ivec2 offset = ivec2(gl_GlobalInvocationID.xy);
   if (all(lessThan(offset, out_region.zw))) tile(out_position(out_region.xy + offset));

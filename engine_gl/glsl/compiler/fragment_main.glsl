@@ -1,4 +1,5 @@
 void main() {
+  copy_uniforms();
 #ifdef MAY_DISCARD
 #undef discard  // A user's kernel has it as a macro.
   if (out_grid.y < 0) discard;

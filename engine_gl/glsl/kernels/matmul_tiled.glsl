@@ -29,21 +29,24 @@ void tile(Position at) {
   // Blocks beyond the edge repeat the last one.
 #define ROW(r) min((at.row >> 1) + r, blocks_in(out_rows) - 1)
 #define COLUMN(c) min((at.column >> 1) + c, blocks_in(out_columns) - 1)
-#define LOAD_LEFT(r, c) lefts[r] = upright(a_texel(a_next + ROW(r) * a_steps.y), u_transposed.x);
+#define LOAD_LEFT(r, c) \
+  LEFT(i, r) = masked_left(upright(a_texel(a_next + ROW(r) * a_steps.y), u_transposed.x), terms);
 #define LOAD_RIGHT(r, c) \
-  rights[c] = upright(b_texel(b_next + across(COLUMN(c))), u_transposed.y);
-#define MULTIPLY(i)                                             \
-  {                                                             \
-    int a_next = a_first + fetched(k + i, depth) * a_steps.x;   \
-    int b_next = b_first + fetched(k + i, depth) * u_b_steps.y; \
-    FOR_EACH_ROW(LOAD_LEFT)                                     \
-    FOR_EACH_COLUMN(LOAD_RIGHT)                                 \
-    multiply_blocks(k + i, depth);                              \
+  RIGHT(i, c) = masked_right(upright(b_texel(b_next + across(COLUMN(c))), u_transposed.y), terms);
+#define LOAD(step, r, c)                                       \
+  {                                                            \
+    const int i = step;                                        \
+    bvec2 terms = terms_of(k, i, depth);                       \
+    int a_next = a_first + fetched(k, i, depth) * a_steps.x;   \
+    int b_next = b_first + fetched(k, i, depth) * u_b_steps.y; \
+    FOR_EACH_ROW(LOAD_LEFT)                                    \
+    FOR_EACH_COLUMN(LOAD_RIGHT)                                \
   }
 
   FOR_EACH_BLOCK(CLEAR)
   for (int k = window.first; k < window.end; k += STEPS_IN_TURN) {
-    FOR_EACH_STEP_IN_TURN(MULTIPLY)
+    FOR_EACH_STEP_IN_TURN(LOAD, 0, 0)
+    multiply_turn();
   }
   store_totals(at);
 }

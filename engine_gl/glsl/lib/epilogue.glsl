@@ -4,6 +4,7 @@
 #include "math/activations.glsl"
 
 uniform bool u_has_bias;
+uniform bool u_bias_is_row;  // If so, the blocks in one column of a tile share their fetch.
 uniform int u_activation;
 uniform float u_alpha;
 
@@ -20,7 +21,7 @@ float activate(float x, float slope) {
 }
 
 vec4 epilogue(vec4 x, Position at) {
-  if (u_has_bias) x += bias_broadcast(at);
+  if (u_has_bias) x += u_bias_is_row ? bias_texel(at.column >> 1).xyxy : bias_broadcast(at);
   vec4 slope = u_activation == PRELU ? slope_broadcast(at) : vec4(u_alpha);
   x = vec4(activate(x.x, slope.x), activate(x.y, slope.y), activate(x.z, slope.z),
            activate(x.w, slope.w));

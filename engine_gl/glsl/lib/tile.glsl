@@ -28,9 +28,12 @@ void store_totals(Position at) {
 #define COPY(r, c) results[r * TILE_COLUMNS + c] = TOTAL(r, c);
   FOR_EACH_BLOCK(COPY)
   for (int i = 0; i < u_tile_blocks; ++i) {
-    Position place = beside(at, i / TILE_COLUMNS, i % TILE_COLUMNS);
-    // A block beyond the edge has no bias or slope to fetch.
-    if (is_in_output(place)) store(place, epilogue(results[i], place));
+    ivec2 block = ivec2(i / TILE_COLUMNS, i % TILE_COLUMNS);
+    // Beyond the edge there is nothing to fetch. A branch would keep blocks from sharing fetches.
+    ivec2 inside = min(block, (ivec2(out_rows - at.row, out_columns - at.column) - 1) >> 1);
+    Position place = beside(at, inside.x, inside.y);
+    vec4 result = epilogue(results[i], place);
+    if (TILE_ROWS * TILE_COLUMNS == 1 || inside == block) store(place, result);
   }
 }
 
