@@ -11,7 +11,7 @@ lockstep_library(gl
   kernels/attention.cpp kernels/indexing.cpp kernels/quantised.cpp
   kernels/matmul.cpp kernels/movement.cpp kernels/normalisation.cpp kernels/pooling.cpp
   kernels/reduction.cpp kernels/resize.cpp
-  memory/layout.cpp memory/texture_pool.cpp
+  memory/constant.cpp memory/layout.cpp memory/texture_pool.cpp
   planning/baking.cpp planning/products.cpp planning/reduction.cpp planning/regions.cpp
   planning/settings.cpp planning/textures.cpp planning/weights.cpp
   probe/builtins.cpp probe/raw_draw.cpp probe/traps.cpp
@@ -25,6 +25,7 @@ target_link_libraries(lockstep_gl PUBLIC lockstep::common PRIVATE ${CMAKE_DL_LIB
 lockstep_tests(gl
   SOURCES tests/failure_test.cpp tests/fork_test.cpp tests/hostile_test.cpp tests/layout_test.cpp
           tests/limits_test.cpp tests/memory_test.cpp tests/paths_test.cpp tests/program_store_test.cpp
+          tests/tuning_test.cpp
   LIBRARIES lockstep::gl)
 lockstep_keep_shaders(gl)
 

@@ -57,7 +57,8 @@ EngineInfo GlEngine::info() const {
   };
   if (settings.stage == Stage::fragment)
     never({"draw.compute", "matmul.strips", "matmul.quantised_tiles", "integer.tiled"});
-  if (device.hardware) never({"matmul.panels", "matmul.strips"});
+  if (device.hardware) never({"matmul.panels", "weights.panels", "matmul.strips"});
+  if (settings.storage == Precision::f16) never({"weights.halves"});
   if (!settings.has_spare_registers) never({"conv.three_taps"});
   drop_unreached(paths, &Tuning::product_tile, settings.product_tile, settings);
   drop_unreached(paths, &Tuning::line_tile, settings.line_tile, settings);
@@ -102,12 +103,12 @@ std::vector<TuningReport> GlEngine::take_tuning_reports() {
 
 Tensor GlEngine::store(const HostTensor& values) {
   const Context::Visit visit(context());
-  return handle(workspace_.upload(values, Role::result));
+  return handle(workspace_.store(values, Role::result));
 }
 
 Tensor GlEngine::store_exactly(const HostTensor& values) {
   const Context::Visit visit(context());
-  return handle(workspace_.upload(values, Role::temporary));
+  return handle(workspace_.store(values, Role::temporary));
 }
 
 bool GlEngine::change_storage(FloatFormat format) {

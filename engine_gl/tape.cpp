@@ -14,6 +14,7 @@ namespace lockstep::gl {
 void Tape::Slot::hold(std::shared_ptr<Backing> lease) {
   held = std::move(lease);
   texture_ = held ? &held->texture() : nullptr;
+  for (Slot* guest : guests) guest->texture_ = texture_;
 }
 
 std::shared_ptr<Backing> Tape::allocate(std::int64_t texels, bool half) {
@@ -38,7 +39,7 @@ Packed Tape::as_output(const Packed& x) {
 }
 
 Tape::Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel, const Tunings& tunings)
-    : engine_(engine), workspace_(engine.workspace()) {
+    : options(plan.options), engine_(engine), workspace_(engine.workspace()) {
   const auto handle = [&](const Packed& x) { return engine_.handle(x); };
   workspace_.record(this, [&] {
     for (GraphPlan::Id id = 0; id < plan.inputs; ++id) {
@@ -67,6 +68,7 @@ Tape::Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel, const Tuning
   cuts.clear();
   drop_unread_draws();
   if (plan.options.pack_weights) make_weights(plan);
+  for (const Take& take : takes_) upload_constants(take.draw, plan);
   share_textures(plan);
   build_programs();
 }
@@ -107,9 +109,19 @@ void Tape::make_weights(GraphPlan& plan) {
     Slot& slot = *slot_of(take.draw.target);
     if (slot.kind != Slot::Kind::weight) continue;
     if (!slot.held) slot.hold(workspace_.texture_for(slot.texels, slot.is_half));
+    upload_constants(take.draw, plan);
     workspace_.submit(std::exchange(take.draw, {}), Recurs::never);
   }
   std::erase_if(takes_, [](const Take& take) { return !take.draw.target.storage; });
+}
+
+void Tape::upload_constants(const Draw& draw, GraphPlan& plan) {
+  for (const Packed& input : draw.inputs) {
+    auto* constant = dynamic_cast<Constant*>(input.storage.get());
+    if (constant == nullptr || !constant->is_on_host()) continue;
+    constant->hold(workspace_.upload_as(*constant->values(), constant->is_half).storage);
+    if (constant->is_remade() && options.pack_weights) ++plan.passes["pack_weights"];
+  }
 }
 
 void Tape::share_textures(GraphPlan& plan) {
@@ -128,24 +140,30 @@ void Tape::share_textures(GraphPlan& plan) {
       if (Slot* read = slot_of(input)) read->last = number;
     }
   }
-  std::vector<Slot*> passing;
+  std::vector<Slot*> written;
   for (const auto& slot : slots_) {
-    if (slot->kind == Slot::Kind::passing && slot->first >= 0) passing.push_back(slot.get());
+    if (slot->first >= 0) written.push_back(slot.get());
   }
   const std::vector<std::size_t> hosts =
-      plan_textures(collect<TextureNeed>(passing, [&](const Slot* slot) {
+      plan_textures(collect<TextureNeed>(written, [&](const Slot* slot) {
+        const bool is_output = slot->kind == Slot::Kind::outside;
         return TextureNeed{slot->texels,
                            slot->is_half,
                            slot->first,
-                           plan.options.plan_memory ? slot->last : INT32_MAX,
+                           options.plan_memory && !is_output ? slot->last : INT32_MAX,
                            usual_texture(*slot).width,
-                           slot->keeps_width};
+                           slot->keeps_width,
+                           is_output};
       }));
-  for (std::size_t i = 0; i < passing.size(); ++i) {
-    Slot& host = *passing[hosts[i]];
-    if (!host.held) host.hold(workspace_.texture_for(host.texels, host.is_half));
-    passing[i]->hold(host.held);
-    if (hosts[i] != i) ++plan.passes["plan_memory"];
+  for (std::size_t i = 0; i < written.size(); ++i) {
+    if (hosts[i] == i) continue;
+    written[hosts[i]]->guests.push_back(written[i]);
+    ++plan.passes["plan_memory"];
+  }
+  for (std::size_t i = 0; i < written.size(); ++i) {
+    Slot& slot = *written[i];
+    if (hosts[i] == i && slot.kind == Slot::Kind::passing)
+      slot.hold(workspace_.texture_for(slot.texels, slot.is_half));
   }
 }
 

@@ -43,6 +43,7 @@ class Tape final : public Replay {
   std::shared_ptr<Backing> allocate(std::int64_t texels, bool half);
   void add(Draw draw) { takes_.push_back({std::move(draw), step_}); }
   std::unordered_map<const Backing*, Cut> cuts;
+  CompileOptions options;
 
  private:
   /// A tensor's need of a texture, which is met once all draws are known.
@@ -67,6 +68,8 @@ class Tape final : public Replay {
     /// The targets of one draw must be equally wide.
     bool keeps_width = false;
     std::shared_ptr<Backing> held;
+    /// Those that use whichever texture it holds.
+    std::vector<Slot*> guests;
   };
 
   struct Take {
@@ -81,6 +84,7 @@ class Tape final : public Replay {
   Packed as_output(const Packed& x);
   void drop_unread_draws();
   void make_weights(GraphPlan& plan);
+  void upload_constants(const Draw& draw, GraphPlan& plan);
   void share_textures(GraphPlan& plan);
   void build_programs();
   /// Gives the inputs and the outputs their textures, until `release_outside`. Returns the outputs.

@@ -72,14 +72,14 @@ MemoryStats Workspace::memory() const {
   return stats;
 }
 
-Tile Workspace::product_tile() {
-  paths_.took(path_of(settings_.drawing.product_tile));
-  return blocks_of(settings_.drawing.product_tile);
+Tile Workspace::product_tile(ProductTile tile) {
+  paths_.took(path_of(tile));
+  return blocks_of(tile);
 }
 
-Tile Workspace::line_tile() {
-  paths_.took(path_of(settings_.drawing.line_tile));
-  return blocks_of(settings_.drawing.line_tile);
+Tile Workspace::line_tile(LineTile tile) {
+  paths_.took(path_of(tile));
+  return blocks_of(tile);
 }
 
 int Workspace::work_group_rows() {
@@ -87,15 +87,20 @@ int Workspace::work_group_rows() {
   return 1 << static_cast<int>(settings_.drawing.work_group);
 }
 
+void Workspace::check_fits(const TensorSpec& spec) const {
+  if (!settings_.fits(spec.shape)) {
+    throw LimitError(fmt::format("{} needs {} texels, but the largest texture has {} ({} by {})",
+                                 to_string(spec), Packing(spec.shape).texels(),
+                                 settings_.max_texels(), settings_.max_texture_size,
+                                 settings_.max_texture_size));
+  }
+}
+
 Packed Workspace::allocate_as_is(const TensorSpec& spec, bool half) {
   Packed tensor{spec.shape, spec.dtype};
   const std::int64_t texels = Packing(spec.shape).texels();
   if (texels == 0) return tensor;
-  if (!settings_.fits(spec.shape)) {
-    throw LimitError(fmt::format("{} needs {} texels, but the largest texture has {} ({} by {})",
-                                 to_string(spec), texels, settings_.max_texels(),
-                                 settings_.max_texture_size, settings_.max_texture_size));
-  }
+  check_fits(spec);
   tensor.storage = tape_ != nullptr ? tape_->allocate(texels, half) : texture_for(texels, half);
   return tensor;
 }
@@ -116,9 +121,35 @@ std::shared_ptr<Backing> Workspace::texture_for(std::int64_t texels, bool half) 
 }
 
 Packed Workspace::upload(const HostTensor& values, Role role) {
+  return upload_as(values, wants_half(values.dtype(), role));
+}
+
+Packed Workspace::store(const HostTensor& values, Role role) {
+  if (tape_ == nullptr || values.elements() == 0) return upload(values, role);
+  check_fits(values.spec());
+  return Constant::make(values.spec(), wants_half(values.dtype(), role),
+                        [&values] { return Graph::Listed(Graph::Listed(), &values); });
+}
+
+Constant* Workspace::packable(const Packed& x) const {
+  return tape_ != nullptr && tape_->options.pack_weights ? Constant::behind(x) : nullptr;
+}
+
+Packed Workspace::as_weights(const Packed& x) {
+  Constant* constant = Constant::behind(x);
+  if (constant == nullptr || constant->is_half) return x;
+  const bool may_round = tape_->options.half_weights;
+  if (!may_round && settings_.weight_storage == Precision::f32) return x;
+  Packed weights = constant->in_halves(x, may_round);
+  if (is_half(weights)) paths_.took("weights.halves");
+  return weights;
+}
+
+Packed Workspace::upload_as(const HostTensor& values, bool half) {
   // What is uploaded for a compiled graph is a constant, and is written only now.
   const AtExit resume([this, tape = std::exchange(tape_, nullptr)] { tape_ = tape; });
-  Packed tensor = allocate_as_is(values.spec(), wants_half(values.dtype(), role));
+  Packed tensor = allocate_as_is(values.spec(), half);
+
   if (!tensor.storage) return tensor;
   if (settings_.poison) poison(tensor);
   // zink 25 writes at once to a texture that it takes for idle, though draws that are still queued

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "engine_gl/draw.h"
+#include "engine_gl/memory/constant.h"
 #include "engine_gl/planning/paths.h"
 #include "engine_gl/planning/settings.h"
 
@@ -27,8 +28,8 @@ class Workspace {
   /// For the draws from here on.
   void tune(const Tuning& tuning) { settings_.tune(tuning); }
   // Each is for a kernel that will use it, and notes its path.
-  Tile product_tile();
-  Tile line_tile();
+  Tile product_tile(ProductTile tile);
+  Tile line_tile(LineTile tile);
   int work_group_rows();
   PathLog<path_names>& paths() { return paths_; }
   TexturePool& pool() { return pool_; }
@@ -43,7 +44,14 @@ class Workspace {
   /// The same, but never poisoned.
   Packed allocate_as_is(const TensorSpec& spec, bool half);
   std::shared_ptr<Backing> texture_for(std::int64_t texels, bool half);
+  Packed upload_as(const HostTensor& values, bool half);
   Packed upload(const HostTensor& values, Role role);
+  /// The same; but while a graph is compiled, the values are a constant of it, and must last.
+  Packed store(const HostTensor& values, Role role);
+  /// Null unless the tensor is a constant that may be brought into another order on the host.
+  Constant* packable(const Packed& x) const;
+  /// The second operand of a product; in halves, if it is a constant that should be.
+  Packed as_weights(const Packed& x);
   HostTensor download(const Packed& tensor);
   /// For a tensor with elements.
   std::unique_ptr<Transfer> start_download(const Packed& tensor);
@@ -73,6 +81,7 @@ class Workspace {
   void paint(Draw draw, GLuint texture, const Region& region);
 
  private:
+  void check_fits(const TensorSpec& spec) const;
   Texel next_poison(DType dtype, bool half);
   /// Gives large, repeated work a program of its own.
   void specialise(Draw& draw);

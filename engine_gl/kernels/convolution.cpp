@@ -64,25 +64,32 @@ Packed convolve_directly(Workspace& workspace, const Packed& x, const Packed& w,
 }
 
 Packed convolve_in_tiles(Workspace& workspace, const Packed& x, const Packed& w,
-                         const ConvGeometry& conv, const Epilogue& epilogue) {
+                         const ConvGeometry& conv, const Epilogue& epilogue, Layout layout) {
+  workspace.paths().took("conv.tiled");
   const Settings& settings = workspace.settings();
   const std::int64_t depth = conv.group_inputs();
   Launch launch = window_launch(workspace, "conv_tiled", conv.window);
   launch.input("x", x).input("w", w);
+  if (layout == Layout::nchw) {
+    workspace.paths().took("conv.planes");
+    launch.define("IN_PLANES", "1");
+  }
   if (takes_three_taps(conv, settings)) {
     workspace.paths().took("conv.three_taps");
     launch.define("STEPS_IN_TURN", "3").uniform("u_last_terms", 2 - depth % 2);
   } else {
     bind_depth(launch, depth, steps_in_turn(depth, settings));
   }
-  return epilogue.after_tiles(workspace, launch, workspace.product_tile(), conv.result().nhwc(),
+  const ProductTile tile = plan_tile(conv.result().nhwc(), conv.depth(), is_half(w), settings);
+  return epilogue.after_tiles(workspace, launch, workspace.product_tile(tile), conv.result().nhwc(),
                               tiled_conv_steps(conv));
 }
 
 Packed convolve_channels(Workspace& workspace, const Packed& x, const Packed& w,
                          const ConvGeometry& conv, const Epilogue& epilogue) {
   Launch launch = window_launch(workspace, "depthwise", conv.window);
-  return epilogue.after_tiles(workspace, launch.input("x", x).input("w", w), workspace.line_tile(),
+  return epilogue.after_tiles(workspace, launch.input("x", x).input("w", w),
+                              workspace.line_tile(plan_line(true, workspace.settings())),
                               conv.result().nhwc(), tiled_conv_steps(conv));
 }
 
@@ -95,9 +102,7 @@ Packed convolve(Workspace& workspace, const Packed& x, const Packed& filter,
   const Packed w = filter.shape == shape ? filter : reshape(workspace, filter, shape);
   const Shape matrix{conv.depth(), conv.outputs};
   switch (path) {
-    case ConvPath::tiled:
-      workspace.paths().took("conv.tiled");
-      return convolve_in_tiles(workspace, x, w, conv, epilogue);
+    case ConvPath::tiled: return convolve_in_tiles(workspace, x, w, conv, epilogue, Layout::nhwc);
     case ConvPath::depthwise:
       workspace.paths().took("conv.depthwise");
       return convolve_channels(workspace, x, w, conv, epilogue);
@@ -144,9 +149,12 @@ Packed forward(Workspace& workspace, const Args& args) {
   epilogue.change_operands([&](const Packed& operand) {
     return operand.shape.rank() <= 1 ? operand : to_nhwc(workspace, operand, options.layout);
   });
+  const Packed filter = workspace.as_weights(args[1]);
+  if (args.takes_planes && reads_planes(conv, workspace.settings()))
+    return convolve_in_tiles(workspace, args[0], filter, conv, epilogue, Layout::nchw);
   const Packed x = to_nhwc(workspace, args[0], args.takes_planes ? Layout::nchw : options.layout);
   const auto kernel = lays_column_flat(conv, workspace.settings()) ? convolve_column : convolve;
-  return from_nhwc(workspace, kernel(workspace, x, args[1], conv, epilogue), conv.result());
+  return from_nhwc(workspace, kernel(workspace, x, filter, conv, epilogue), conv.result());
 }
 
 Packed image_gradient(Workspace& workspace, const Packed& dy, const Packed& w,

@@ -32,17 +32,27 @@ Launch tiled_launch(Workspace& workspace, const Packed& a, const Packed& b,
   return launch;
 }
 
+Packed cut_into_panels(Workspace& workspace, const Packed& b, const MatmulGeometry& matmul,
+                       std::int64_t panels) {
+  const Shape shape{Packing(b.shape).batch * panels, matmul.k, workspace.settings().panel_columns};
+  if (Constant* constant = workspace.packable(b)) {
+    workspace.paths().took("weights.panels");
+    return constant->in_panels(b.shape, matmul.transpose_b, shape);
+  }
+  return Launch(workspace, "panels")
+      .moved_input("b", b)
+      .uniform("u_panels", panels)
+      .uniform("u_is_transposed", matmul.transpose_b)
+      .move(shape);
+}
+
 Launch launch_on_panels(Workspace& workspace, const Packed& a, const Packed& b,
                         const MatmulGeometry& matmul) {
   workspace.paths().took("matmul.panels");
   const std::int64_t columns = workspace.settings().panel_columns;
   const std::int64_t panels = ceil_div(matmul.n, columns);
   const std::int64_t panel_texels = ceil_div(matmul.k, 2) * columns / 2;
-  const Packed cut = Launch(workspace, "panels")
-                         .moved_input("b", b)
-                         .uniform("u_panels", panels)
-                         .uniform("u_is_transposed", matmul.transpose_b)
-                         .move({Packing(b.shape).batch * panels, matmul.k, columns});
+  const Packed cut = cut_into_panels(workspace, b, matmul, panels);
   Launch launch = product_launch(workspace, "matmul_tiled", a, cut.as(b.shape), matmul);
   launch.uniform("u_transposed", matmul.transpose_a, false)
       .uniform("u_panel_shift", std::countr_zero<std::uint64_t>(columns / 2))
@@ -57,7 +67,8 @@ Packed multiply_tiled(Workspace& workspace, const Packed& a, const Packed& b,
                       ? launch_on_panels(workspace, a, b, matmul)
                       : tiled_launch(workspace, a, b, matmul);
   bind_depth(launch, matmul.k, steps_in_turn(matmul.k, workspace.settings()));
-  return epilogue.after_tiles(workspace, launch, workspace.product_tile(), matmul.product(),
+  const ProductTile tile = plan_tile(matmul.product(), matmul.k, is_half(b), workspace.settings());
+  return epilogue.after_tiles(workspace, launch, workspace.product_tile(tile), matmul.product(),
                               ceil_div(matmul.k, 2));
 }
 
@@ -102,7 +113,8 @@ Packed matmul(Workspace& workspace, const Args& args) {
   Epilogue epilogue(args, options);
   epilogue.change_operands(
       [&](const Packed& operand) { return in_shape(operand, geometry.lined_up(operand.shape)); });
-  return in_shape(multiply(workspace, args[0], args[1], geometry, epilogue), args.result.shape);
+  return in_shape(multiply(workspace, args[0], workspace.as_weights(args[1]), geometry, epilogue),
+                  args.result.shape);
 }
 
 }  // namespace
@@ -118,7 +130,7 @@ Launch& Epilogue::bind(Launch& launch, const Shape& product) const {
   return launch.input("bias", bias)
       .input("slope", slope)
       .uniform("u_has_bias", bias.has_value())
-      .uniform("u_bias_is_row", bias && Packing(bias->shape) == Packing({product[-1]}))
+      .uniform("u_bias_is_row", bias && Packing(bias->shape) == Packing({Packing(product).columns}))
       .uniform("u_activation", static_cast<int>(activation))
       .uniform("u_alpha", alpha);
 }

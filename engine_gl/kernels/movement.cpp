@@ -121,7 +121,12 @@ Packed reshape(Workspace& workspace, const Packed& x, const Shape& shape) {
   const bool forced = workspace.settings().reshape_path == ReshapePath::repack && x.storage;
   const bool free = same_packing(x.shape, shape) && !forced;
   workspace.paths().took(free ? Path("reshape.free") : Path("reshape.repack"));
-  return free ? x.as(shape) : Launch(workspace, "repack").moved_input("x", x).move(shape);
+  if (free) return x.as(shape);
+  if (Constant* constant = workspace.packable(x)) {
+    workspace.paths().took("weights.reshaped");
+    return constant->reshaped(shape);
+  }
+  return Launch(workspace, "repack").moved_input("x", x).move(shape);
 }
 
 Packed transpose(Workspace& workspace, const Packed& x, const Dims& permutation) {

@@ -1,4 +1,5 @@
 #include "engine_gl/kernels/images.h"
+#include "engine_gl/planning/products.h"
 
 namespace lockstep::gl {
 namespace {
@@ -49,7 +50,7 @@ Packed pool(Workspace& workspace, const Packed& x, const Window& window, const P
       window.taps() <= std::min(small_window, settings.loop_budget)) {
     workspace.paths().took("pool.small");
     return pool_launch(workspace, "pool_small", x, window, pooling, count_padding)
-        .tiled(workspace.line_tile())
+        .tiled(workspace.line_tile(plan_line(false, settings)))
         .run({window.output().nhwc()}, role, window.taps());
   }
   const bool adds = pooling.step == average.step;

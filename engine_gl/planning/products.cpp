@@ -129,6 +129,28 @@ bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings) {
   return settings.conv_path != ConvPath::direct && patches_pay(conv, settings);
 }
 
+// Planes take twice the fetches, and each tile across the outputs fetches them again.
+bool reads_planes(const ConvGeometry& conv, const Settings& settings) {
+  return conv.outputs <= 16 && !lays_column_flat(conv, settings) &&
+         plan_conv(conv, settings) == ConvPath::tiled;
+}
+
+ProductTile plan_tile(const Shape& product, std::int64_t depth, bool reads_halves,
+                      const Settings& settings) {
+  if (settings.drawing.product_tile != ProductTile::automatic) return settings.drawing.product_tile;
+  // Twice the rows save about a seventh of the time, and take twice as long to compile.
+  const bool is_large = product[-2] >= 128 && product.elements() >= (1 << 27) / depth;
+  return settings.is_llvmpipe && is_large ? ProductTile::t16x8 : settings.usual_tile(reads_halves);
+}
+
+// On llvmpipe, a store from a compute shader costs as much as four fetches. A longer line repays
+// that only where its pixels share their weights too.
+LineTile plan_line(bool has_weights, const Settings& settings) {
+  if (settings.drawing.line_tile != LineTile::automatic) return settings.drawing.line_tile;
+  const bool pays = settings.computes_single_blocks() || (has_weights && settings.is_llvmpipe);
+  return pays ? LineTile::t4x2 : LineTile::t2x2;
+}
+
 // Down the columns of a wide matrix, a CPU misses its caches at every step.
 bool reads_panels(const MatmulGeometry& matmul, const Settings& settings) {
   const std::int64_t panels = ceil_div(matmul.n, settings.panel_columns);

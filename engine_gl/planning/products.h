@@ -21,6 +21,13 @@ bool lays_column_flat(const ConvGeometry& conv, const Settings& settings);
 ConvPath plan_conv(const ConvGeometry& conv, const Settings& settings);
 /// Whether a gradient goes through the patch matrix and a matmul, or through a direct kernel.
 bool gradient_uses_patches(const ConvGeometry& conv, const Settings& settings);
+/// Whether it reads a picture where it lies in `nchw`, and so needs no transposed copy.
+bool reads_planes(const ConvGeometry& conv, const Settings& settings);
+/// Never `automatic`.
+ProductTile plan_tile(const Shape& product, std::int64_t depth, bool reads_halves,
+                      const Settings& settings);
+/// For a depthwise convolution, which `has_weights`, or a small pool. Never `automatic`.
+LineTile plan_line(bool has_weights, const Settings& settings);
 /// Whether a tiled matmul first cuts its second operand into panels.
 bool reads_panels(const MatmulGeometry& matmul, const Settings& settings);
 /// The blocks of the inner axis that one turn of a tile's loop takes.

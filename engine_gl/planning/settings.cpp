@@ -69,23 +69,23 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   tune({});
 }
 
-ProductTile Settings::usual_tile() const {
+ProductTile Settings::usual_tile(bool reads_halves) const {
   if (stage == Stage::fragment) return ProductTile::t4x4;
   if (!device.hardware) return ProductTile::t8x8;
   // Decoding halves takes the registers of two blocks.
-  return storage == Precision::f16 && !has_spare_registers ? ProductTile::t4x2 : ProductTile::t4x4;
+  reads_halves |= storage == Precision::f16;
+  return reads_halves && !has_spare_registers ? ProductTile::t4x2 : ProductTile::t4x4;
 }
 
 void Settings::tune(const Tuning& tuning) {
-  const auto first_of = []<class Choice>(Choice set, Choice tuned, Choice usual) {
-    return set != Choice::automatic ? set : tuned != Choice::automatic ? tuned : usual;
+  const auto first_of = []<class Choice>(Choice set, Choice tuned) {
+    return set != Choice::automatic ? set : tuned;
   };
-  drawing.stage = first_of(stage, tuning.stage, Stage::automatic);
-  drawing.product_tile = first_of(product_tile, tuning.product_tile, usual_tile());
-  // On llvmpipe, a store from a compute shader costs more than the fetches that a line would share.
-  drawing.line_tile = first_of(line_tile, tuning.line_tile,
-                               computes_single_blocks() ? LineTile::t4x2 : LineTile::t2x2);
-  drawing.work_group = first_of(work_group, tuning.work_group, WorkGroup::g8x8);
+  drawing.stage = first_of(stage, tuning.stage);
+  drawing.product_tile = first_of(product_tile, tuning.product_tile);
+  drawing.line_tile = first_of(line_tile, tuning.line_tile);
+  drawing.work_group = first_of(work_group, tuning.work_group);
+  if (drawing.work_group == WorkGroup::automatic) drawing.work_group = WorkGroup::g8x8;
   drawing.own_programs = tuning.own_programs || bake_work == 0;
   if (drawing.stage != Stage::fragment) return;
   // A fragment has a block for each render target, and no more.
@@ -104,6 +104,8 @@ std::int64_t Settings::sum_depth() const {
 
 // A texel holds two elements of each of the last two axes, so limits on texels count double there.
 std::vector<Threshold> Settings::thresholds() const {
+  const Tile tile = blocks_of(
+      drawing.product_tile == ProductTile::automatic ? usual_tile() : drawing.product_tile);
   return {{"matmul_threshold", matmul_threshold},
           {"loop_budget", loop_budget},
           {"loop_budget_packed", 2 * loop_budget},
@@ -112,8 +114,8 @@ std::vector<Threshold> Settings::thresholds() const {
           {"texture_row", 2 * max_texture_size},
           {"driver_loop_cap", driver_loop_cap},
           {"driver_loop_cap_packed", 2 * driver_loop_cap},
-          {"tile_rows", 2 * blocks_of(drawing.product_tile).rows},
-          {"tile_columns", 2 * blocks_of(drawing.product_tile).columns},
+          {"tile_rows", 2 * tile.rows},
+          {"tile_columns", 2 * tile.columns},
           {"panel_columns", panel_columns},
           {"small_window", small_window},
           {"scan_radix", scan_radix()},
@@ -140,6 +142,7 @@ std::vector<Variation> Settings::variations() const {
           {"matmul_path", {"packed", "vector", "tiled"}, 0.2, false, products},
           {"tile_work", {0, 100}, 0.15},
           {"panel_columns", {2, 4, 8}, 0.3},
+          {"weight_storage", {"f16"}, 0.1},
           // Each of these takes programs of its own.
           {"product_tile", tried(ProductTile()), 0.03, false, {"matmul", "conv2d"}},
           {"line_tile", tried(LineTile()), 0.01, false, {"depthwise_conv2d", "max_pool"}},

@@ -41,7 +41,7 @@ struct Settings : GlOptions {
   /// Throws InvalidArgument or Unsupported.
   Settings(const GlOptions& options, const GlDeviceInfo& actual);
 
-  /// Sets `drawing` from the options, then from `tuning`, and then from the device's defaults.
+  /// Sets `drawing` from the options, and where those leave a choice, from `tuning`.
   void tune(const Tuning& tuning);
 
   std::int64_t max_texels() const { return max_texture_size * max_texture_size; }
@@ -53,7 +53,7 @@ struct Settings : GlOptions {
            (drawing.stage == Stage::automatic && device.hardware);
   }
   /// Where nothing chooses another.
-  ProductTile usual_tile() const;
+  ProductTile usual_tile(bool reads_halves = false) const;
   /// The values of a member of `Tuning`, without `automatic`, that this device should be given.
   template <class Choice>
   std::vector<Choice> choices() const {
@@ -75,7 +75,7 @@ struct Settings : GlOptions {
 
   /// Under the profile.
   GlDeviceInfo device;
-  /// For the step at hand. Only its stage may be `automatic`.
+  /// For the step at hand. The planners choose a tile that is `automatic` here.
   Tuning drawing;
   /// Shaders are shaped for that driver's compiler.
   bool is_llvmpipe = false;

@@ -14,6 +14,8 @@ struct TextureNeed {
   /// That of a texture of its own, and whether no other will do.
   int width;
   bool keeps_width;
+  /// An output has a texture of its own, which others may use before it is written.
+  bool is_output;
 };
 
 /// For each, the one whose texture it uses: itself, or a larger one that is never live with it.

@@ -46,8 +46,9 @@ std::string call_of(const GraphPlan& plan, const GraphPlan::Step& step, Precisio
   std::vector<std::string> parts;
   if (step.op != nullptr) {
     auto arguments = collect<std::string>(step.operands, spec_of);
-    if (const Dict attributes = step.op->print(step.options); !attributes.empty())
-      arguments.push_back(settings_text(attributes));
+    // An op that only compiling makes has no attributes to print.
+    const Dict attributes = step.op->print ? step.op->print(step.options) : Dict();
+    if (!attributes.empty()) arguments.push_back(settings_text(attributes));
     parts.push_back(fmt::format("{}({})", step.op->name, join(arguments)));
   }
   for (const Chain::Link& link : step.chain.links) {

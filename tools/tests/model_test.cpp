@@ -1,5 +1,7 @@
 // Models in the library: what ONNX's own test data leaves out.
 
+#include <lockstep/gl_tuning.h>
+
 #include "tools/tests/models.h"
 
 namespace lockstep::test {
@@ -20,6 +22,21 @@ class Models : public testing::Test {
   std::shared_ptr<Engine> cpu = make_cpu_engine();
   TemporaryFolder folder;
 };
+
+TEST_F(Models, AreTunedOnRequestAndOnlyOnce) {
+  const auto gpu = make_gl_engine(open_gl_device());
+  Model model = Model::from_bytes(model_bytes(on_vectors(node("Neg", {"x"}, "y"))));
+  const Tensor x = gpu->upload(counting({1 << 15}));
+  const HostTensor usual = model(x).read();
+  EXPECT_TRUE(take_tuning_reports(*gpu).empty());
+  for (const bool is_known : {false, true}) {
+    model.set_options({.tune_seconds = 1e6});
+    EXPECT_EQ(model(x).read(), usual);
+    const TuningReport report = take_tuning_reports(*gpu).at(0);
+    EXPECT_TRUE(report.is_complete);
+    EXPECT_EQ(report.default_ms == 0, is_known);
+  }
+}
 
 TEST_F(Models, FollowTheirInputsShapesDecidingValuesAndEngines) {
   const auto branch = [](const char* op) {

@@ -102,6 +102,8 @@ struct GlOptions {
   /// A software driver reads a wide factor in panels of so many columns, a power of two. The
   /// default is what the eight tiles that llvmpipe runs together span.
   std::int64_t panel_columns = 64;
+  /// With `f16`, a compiled graph holds a product's weights in halves if that rounds none of them.
+  Precision weight_storage = Precision::f32;
   /// These three are for compute shaders.
   ProductTile product_tile = ProductTile::automatic;
   LineTile line_tile = LineTile::automatic;
@@ -115,8 +117,8 @@ struct GlOptions {
 
   LOCKSTEP_FIELDS(max_texture_size, matmul_threshold, storage, stage, profile, loop_budget,
                   work_budget, reduce_window, bake_work, tile_work, pool_bytes, poison,
-                  reshape_path, matmul_path, conv_path, panel_columns, product_tile, line_tile,
-                  work_group, tuned_plan)
+                  reshape_path, matmul_path, conv_path, panel_columns, weight_storage, product_tile,
+                  line_tile, work_group, tuned_plan)
 };
 
 /// What a driver reports of a device.
