@@ -109,6 +109,23 @@ TEST_F(Paths, AColumnOfPixelsIsConvolvedAsALine) {
   EXPECT_THAT(paths(), testing::Contains("conv.column"));
 }
 
+TEST_F(Paths, ACompiledPictureIsReadInPlanesAndItsWeightsAreRemadeOnTheHost) {
+  configure({.tile_work = 0, .poison = true});
+  Graph graph;
+  const auto weights = [&](const Shape& shape) {
+    return graph.add_input(Graph::Input::constant("", counting(shape)));
+  };
+  const Graph::Id x = graph.add_input(Graph::Input::holding("x", counting({2, 3, 5, 7})));
+  const Graph::Id picture = graph.add_step({"transpose", {x}, {{"perm", List{0, 2, 3, 1}}}});
+  const Graph::Id features = graph.add_step({"conv2d", {picture, weights({2, 2, 3, 3})}});
+  graph.add_output(
+      graph.add_step({"depthwise_conv2d", {features, weights({2, 2, 3, 1})}, {}, "y"}));
+  const HostTensor compiled = compile(graph, engine)().at("y").read();
+  EXPECT_THAT(paths(), testing::AllOf(Contains("conv.planes"), Contains("weights.reshaped"),
+                                      testing::Not(Contains("move.strided"))));
+  EXPECT_EQ(compiled, graph.run(engine).at("y").read());
+}
+
 TEST_F(Paths, ALargeConvNeedsNoPatchMatrix) {
   const Tensor x = ones({19, 19, 17});
   const Tensor w = ones({3, 3, 17, 9});

@@ -1,6 +1,7 @@
 // The search runs on trials with made-up times, so that no test depends on a clock.
 
 #include "common/base/files.h"
+#include "common/formats/json.h"
 #include "engine_gl/tests/support.h"
 #include "engine_gl/tuning/search.h"
 
@@ -157,7 +158,7 @@ TEST(Tuner, DropsWhatTheDriverMiscompiles) {
         source.replace(source.find(right), right.size(), wrong);
     };
     spoil("TILE_ROWS 2\n#define TILE_COLUMNS 4", "k < window.end", "k < window.end / 2");
-    spoil("WORK_GROUP_ROWS 2\n", "imageStore(", "if (out_decoy.x > 0u) imageStore(");
+    spoil("WORK_GROUP_ROWS 2\n", "imageStore(", "if (at.texel < 0) imageStore(");
     const GLchar* spoilt = source.c_str();
     real_driver.ShaderSource(shader, 1, &spoilt, nullptr);
   };
@@ -177,30 +178,20 @@ class TunedPlan : public GlTest {
  protected:
   /// With those calls for this driver, and one for another.
   std::string plan_with(const std::string& calls) {
-    folder.write("plan.json", fmt::format(R"({{"lockstep_tuned_plan": 1, "drivers": {{
-      "Other GPU, 1.0": {{"neg(float32[2])": {
-  { "stage" : "compute" }}}}, "{}": {
-  {
-    {}
+    const Dict drivers{{"Other GPU, 1.0", parse_json(R"({"call": {"stage": "compute"}})")},
+                       {gl::driver_of(shared_device()->info()), parse_json("{" + calls + "}")}};
+    folder.write("plan.json", compact_json(Dict{{"lockstep_tuned_plan", 1}, {"drivers", drivers}}));
+    return folder / "plan.json";
   }
-}
-}
-}
-}
-})",
-                                          gl::driver_of(shared_device()->info()), calls));
-return folder / "plan.json";
-}
-PathCounts paths_of(const Graph& graph) {
-  compile(graph, engine);
-  return engine->take_paths();
-}
+  PathCounts paths_of(const Graph& graph) {
+    compile(graph, engine);
+    return engine->take_paths();
+  }
 
-TemporaryFolder folder;
-const std::string fragments =
-    R"x("matmul(float32[72,72], float32[72,72])": {"stage": "fragment"})x";
-}
-;
+  TemporaryFolder folder;
+  const std::string fragments =
+      R"x("matmul(float32[72,72], float32[72,72])": {"stage": "fragment"})x";
+};
 
 TEST_F(TunedPlan, AppliesToItsOwnCallsAndIsNamed) {
   if (!shared_device()->info().has_compute) GTEST_SKIP() << "there is only one stage";
