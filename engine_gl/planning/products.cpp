@@ -137,7 +137,10 @@ bool reads_planes(const ConvGeometry& conv, const Settings& settings) {
 
 ProductTile plan_tile(const Shape& product, std::int64_t depth, bool reads_halves,
                       const Settings& settings) {
-  if (settings.drawing.product_tile != ProductTile::automatic) return settings.drawing.product_tile;
+  const ProductTile chosen = settings.drawing.product_tile;
+  if (settings.drawing.stage == Stage::fragment) return chosen;
+  if (chosen != ProductTile::automatic)
+    return std::min(chosen, settings.largest(chosen, reads_halves));
   // Twice the rows save about a seventh of the time, and take twice as long to compile.
   const bool is_large = product[-2] >= 128 && product.elements() >= (1 << 27) / depth;
   return settings.is_llvmpipe && is_large ? ProductTile::t16x8 : settings.usual_tile(reads_halves);

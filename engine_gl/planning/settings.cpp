@@ -64,6 +64,7 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
   }
   if (!device.has_compute) stage = Stage::fragment;
   has_spare_registers = !device.hardware || device.renderer.starts_with("NVIDIA");
+  has_few_registers = device.renderer.starts_with("Mali") || device.renderer.starts_with("V3D");
   is_llvmpipe = device.renderer.starts_with("llvmpipe");
   reorders_transfers = device.renderer.starts_with("zink");
   tune({});
@@ -77,13 +78,23 @@ ProductTile Settings::usual_tile(bool reads_halves) const {
   return reads_halves && !has_spare_registers ? ProductTile::t4x2 : ProductTile::t4x4;
 }
 
+ProductTile Settings::largest(ProductTile /*tag*/, bool reads_halves) const {
+  if (has_few_registers) return usual_tile(reads_halves);
+  return device.hardware ? ProductTile::t8x8 : ProductTile::t16x16;
+}
+
+LineTile Settings::largest(LineTile /*tag*/) const {
+  return has_few_registers ? LineTile::t4x2 : LineTile::t16x2;
+}
+
 void Settings::tune(const Tuning& tuning) {
   const auto first_of = []<class Choice>(Choice set, Choice tuned) {
     return set != Choice::automatic ? set : tuned;
   };
   drawing.stage = first_of(stage, tuning.stage);
-  drawing.product_tile = first_of(product_tile, tuning.product_tile);
-  drawing.line_tile = first_of(line_tile, tuning.line_tile);
+  drawing.product_tile =
+      std::min(first_of(product_tile, tuning.product_tile), largest(product_tile));
+  drawing.line_tile = std::min(first_of(line_tile, tuning.line_tile), largest(line_tile));
   drawing.work_group = first_of(work_group, tuning.work_group);
   if (drawing.work_group == WorkGroup::automatic) drawing.work_group = WorkGroup::g8x8;
   drawing.own_programs = tuning.own_programs || bake_work == 0;

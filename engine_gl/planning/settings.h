@@ -59,11 +59,13 @@ struct Settings : GlOptions {
   std::vector<Choice> choices() const {
     std::vector<Choice> all;
     for (std::size_t i = 1; i < enum_names(Choice()).size(); ++i) all.push_back(Choice(i));
-    // No GPU has the registers for over 64 sums, and a job that spills may be killed.
-    if constexpr (std::same_as<Choice, ProductTile>)
-      std::erase_if(all, [&](Choice tile) { return device.hardware && tile > Choice::t8x8; });
+    if constexpr (requires { largest(Choice()); })
+      std::erase_if(all, [&](Choice tile) { return tile > largest(tile); });
     return all;
   }
+  /// A larger tile is cut down to this, since it would spill, and a job that spills may be killed.
+  ProductTile largest(ProductTile tag, bool reads_halves = false) const;
+  LineTile largest(LineTile tag) const;
   bool fits(const Shape& shape) const { return Packing(shape).texels() <= max_texels(); }
 
   // For the engine's declaration of itself.
@@ -84,6 +86,8 @@ struct Settings : GlOptions {
   /// Whether a product's loop may fetch far ahead. A CPU spills registers cheaply, and NVIDIA's
   /// GPUs have 255 for each invocation. Another GPU may fail to compile what does not fit its own.
   bool has_spare_registers = false;
+  /// Whether it is known to spill any larger tile than the usual one.
+  bool has_few_registers = false;
 };
 
 }  // namespace lockstep::gl

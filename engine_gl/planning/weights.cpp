@@ -91,9 +91,10 @@ Weight weight_of(const ShaderSpec& shader) {
   if (!shader.body.empty()) return unknown_weight;
   if (shader.kernel == "elementwise") return elementwise_weight(shader);
   const auto [once, each_step] = weights.at(shader.kernel);
-  // The table has a product's tile at four blocks, and a line at two.
+  // The table has a product's tile at four blocks, and a line at two. A larger one may spill.
   const Tile tile = shader.tile.value_or(Tile());
-  const std::int64_t times = ceil_div(tile.blocks(), tile.columns > 1 ? 4 : 2);
+  const std::int64_t usual_blocks = tile.columns > 1 ? 4 : 2;
+  const std::int64_t times = tile.blocks() > usual_blocks ? 2 * tile.blocks() / usual_blocks : 1;
   return {times * once + chain_cycles(shader), times * each_step};
 }
 

@@ -131,6 +131,21 @@ TEST_F(Search, EndsInTimeWithWhatItHasFound) {
   EXPECT_EQ(tunings, (Tunings{{"a", tall}, {"b", tall}}));
 }
 
+TEST(Candidates, AreNoLargerThanTheGpuCanHold) {
+  const auto largest_on = [](const char* renderer) {
+    const gl::Settings settings({.product_tile = ProductTile::t16x16},
+                                {.renderer = renderer,
+                                 .hardware = !is_software(renderer),
+                                 .has_compute = true,
+                                 .max_texture_size = 4096});
+    EXPECT_EQ(settings.choices<ProductTile>().back(), settings.drawing.product_tile);
+    return name_of(settings.drawing.product_tile);
+  };
+  EXPECT_EQ(largest_on("llvmpipe"), "16x16");
+  EXPECT_EQ(largest_on("AMD Radeon"), "8x8");
+  EXPECT_EQ(largest_on("V3D 4.2"), "4x4");
+}
+
 Graph product(std::int64_t size) {
   Graph graph;
   const Graph::Id a = graph.add_input({"a", {{size, size}}, Graph::Random{1}});
