@@ -8,7 +8,7 @@
 #include <lockstep/decoder.h>
 #include <lockstep/lockstep.h>
 
-int main(int count, char** words) {
+int main(int count, char** words) try {
   using namespace lockstep;
   using Clock = std::chrono::steady_clock;
   if (count < 5) return 2;
@@ -29,4 +29,7 @@ int main(int count, char** words) {
   std::ranges::sort(times);
   if (!times.empty())
     std::cout << "\n" << 1 / times[times.size() / 2].count() << " tokens a second\n";
+} catch (const std::exception& error) {
+  std::cerr << "\ngenerate: " << error.what() << "\n";
+  return 2;
 }

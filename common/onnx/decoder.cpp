@@ -81,17 +81,11 @@ Tensor Decoder::resized(const Tensor& cache, std::int64_t size) const {
   return slice(cache, kept);
 }
 
-Tensor Decoder::operator()(std::span<const std::int32_t> tokens) {
-  require(!tokens.empty(), "a decoder needs at least one token");
+NamedTensors Decoder::outputs_for(std::span<const std::int32_t> tokens, std::int64_t total) {
   const std::int64_t count = std::ssize(tokens);
   const std::int64_t used = length_ + count;
-  // A prompt has shapes of its own anyway, so spare room would only slow it.
-  const bool has_room = room_ != Room::none && count == 1 && length_ > 0;
-  const std::int64_t total =
-      has_room ? static_cast<std::int64_t>(std::bit_ceil(std::max<std::uint64_t>(used, least_room)))
-               : used;
   const bool is_behind = room_ == Room::behind;
-
+  const std::int64_t past = is_behind && count == 1 && length_ > 0 ? total : total - count;
   NamedTensors inputs;
   const auto give = [&](const char* name, const HostTensor& values) {
     if (has_input(name)) inputs[name] = engine_->upload(values);
@@ -101,16 +95,35 @@ Tensor Decoder::operator()(std::span<const std::int32_t> tokens) {
   give("attention_mask",
        row_of(total, [&](std::int64_t i) { return is_behind ? i < used : i >= total - used; }));
   give("use_cache_branch", HostTensor({1}, {length_ > 0}));
-  for (const auto& [name, cache] : cache_)
-    inputs[name] = resized(cache, has_room && is_behind ? total : total - count);
+  for (const auto& [name, cache] : cache_) inputs[name] = resized(cache, past);
+  return model_(inputs);
+}
 
-  const NamedTensors outputs = model_(inputs);
+Tensor Decoder::operator()(std::span<const std::int32_t> tokens) {
+  require(!tokens.empty(), "a decoder needs at least one token");
+  const std::int64_t used = length_ + std::ssize(tokens);
+  // A prompt has shapes of its own anyway, so spare room would only slow it.
+  const bool has_room = room_ != Room::none && tokens.size() == 1 && length_ > 0;
+  const auto doubled =
+      static_cast<std::int64_t>(std::bit_ceil(std::max<std::uint64_t>(used, least_room)));
+  std::int64_t total = !has_room ? used : used <= total_ ? total_ : doubled;
+  NamedTensors outputs;
+  while (outputs.empty()) {
+    try {
+      outputs = outputs_for(tokens, total);
+    } catch (const InvalidArgument&) {
+      // A model does not declare its longest context, and may have a table that ends there.
+      if (total == used || total == total_) throw;
+      total = (used + total) / 2;
+    }
+  }
   const Tensor& logits = outputs.at("logits");
   require(logits.shape().rank() == 3, "the logits have the shape {}, not [batch,tokens,vocabulary]",
           to_string(logits.shape()));
   Tensor last = reshape(slice(logits, {{0, -1, 0}, SliceBounds(3)}), {-1});
   for (auto& [name, cache] : cache_) cache = outputs.at(present_for(name));
   length_ = used;
+  total_ = has_room ? total : 0;
   return last;
 }
 

@@ -48,6 +48,13 @@ void parse(google::protobuf::Message& message, std::string_view bytes, const cha
         google::protobuf::io::ArrayInputStream(bytes.data(), static_cast<int>(bytes.size())), what);
 }
 
+/// glibc keeps what is freed, though large weights take pages of their own and cannot reuse it.
+void return_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 std::string qualified(const std::string& domain, const std::string& op,
@@ -77,9 +84,8 @@ class Reader {
       add_constant(weights, each, narrow);
       freed += each.raw_data().size();
       onnx::TensorProto().Swap(&each);
-      // The C library would keep that memory, while large weights take pages of their own.
       if (freed < 4 << 20) continue;
-      malloc_trim(0);
+      return_free_memory();
       freed = 0;
     }
     proto.mutable_graph()->clear_initializer();

@@ -22,6 +22,7 @@ Network Network::with_graph(Graph edited, std::vector<Node> edited_nodes) const 
   for (const auto& [id, name] : weights) network.weights[renumbered(id)] = name;
   for (const auto& [id, name] : inputs) network.inputs[renumbered(id)] = name;
   network.guards = collect<Id>(guards, renumbered);
+  network.integer_weights = integer_weights;
   return network;
 }
 

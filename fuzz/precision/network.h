@@ -30,6 +30,8 @@ struct Network {
   std::map<Id, std::string> inputs;
   /// The outputs that are false where the inputs are invalid, as for an index out of range.
   std::vector<Id> guards;
+  /// The names of the weights that the model stores as integers, whatever becomes of its floats.
+  std::set<std::string> integer_weights;
 };
 
 /// By node.

@@ -374,7 +374,10 @@ class Study {
       for (const Id value : wiring.results[node])
         add(record_.value_bytes, value, narrow[node] && wiring.is_stored[value] ? 1 : 2);
     }
-    for (const auto& [value, halves] : halves_of_weight) add(record_.weight_bytes, value, halves);
+    for (const auto& [value, halves] : halves_of_weight) {
+      if (!wiring.network.integer_weights.contains(wiring.network.weights.at(value)))
+        add(record_.weight_bytes, value, halves);
+    }
   }
 
   const StudyOptions& options_;

@@ -78,9 +78,9 @@ Facts facts_of(const PrecisionRecord& record) {
                        fmt::format("the error is {} on {}, which {}", error_text(run->error),
                                    run->device, run->reason));
   }
-  facts.emplace_back("memory",
-                     fmt::format("weights of {}; results of {}", saving_text(record.weight_bytes),
-                                 saving_text(record.value_bytes)));
+  facts.emplace_back(
+      "memory", fmt::format("float weights of {}; results of {}", saving_text(record.weight_bytes),
+                            saving_text(record.value_bytes)));
   std::vector<std::string> fixed;
   for (const NodePrecision& node : record.nodes) {
     if (node.is_fixed && node.values && std::ranges::count(fixed, node.op) == 0)

@@ -124,7 +124,11 @@ fuzz::Network ImportedModel::network() const {
     const Node& node = sources.at(name);
     network.nodes.push_back({name, node.op, node.has_fixed_type});
   }
-  for (const auto& [value, name] : weights) network.weights[network.graph.id_of(value)] = name;
+  for (const auto& [value, name] : weights) {
+    network.weights[network.graph.id_of(value)] = name;
+    if (types.contains(name) && dtype_for(types.at(name)) != DType::float32)
+      network.integer_weights.insert(name);
+  }
   for (const Graph::Input& input : inputs_)
     network.inputs[network.graph.id_of(input.name)] = input.name;
   for (const Graph::Id guard : guards)

@@ -61,6 +61,27 @@ TEST_P(Decoders, GoOnAfterABadToken) {
   EXPECT_THAT(numbers_of(argmax(decoder(3))), ElementsAre(40));
 }
 
+TEST(Decoder, ReachesTheEndOfAContextThatIsNoPowerOfTwo) {
+  // Its logit counts the tokens, by a table for as many places as the mask has.
+  const auto axis = [](int number) { return attribute("axis", fmt::format("i: {}", number)); };
+  const std::string text =
+      port("input", "input_ids", INT64, {1, 1}) + port("input", "position_ids", INT64, {1, 1}) +
+      port("input", "attention_mask", INT64, {1, -1}) +
+      port("input", "past_key_values.0", FLOAT, {1, 1, -1, 1}) +
+      "output {name: 'logits'} output {name: 'present.0'} "
+      "initializer {name: 'table' data_type: 1 dims: [1, 1, 5, 1] float_data: [1, 1, 1, 1, 1]} " +
+      int64s("zero", "0") + int64s("one", "1") + int64s("two", "2") +
+      node("Slice", {"table", "zero", "one", "two"}, "fresh") +
+      node("Concat", {"past_key_values.0", "fresh"}, "present.0", axis(2)) +
+      node("Shape", {"attention_mask"}, "total", attribute("start", "i: 1")) +
+      node("Slice", {"table", "zero", "total", "two"}, "part") +
+      node("Mul", {"present.0", "part"}, "terms") +
+      node("ReduceSum", {"terms", "two"}, "logits", attribute("keepdims", "i: 0"));
+  Decoder decoder(Model::from_bytes(model_bytes(text)), make_cpu_engine());
+  for (int count = 1; count <= 5; ++count) EXPECT_THAT(numbers_of(decoder(0)), ElementsAre(count));
+  EXPECT_THROW(decoder(0), InvalidArgument);
+}
+
 TEST(Decoder, RefusesAnotherKindOfModel) {
   EXPECT_THAT(message_of([] {
                 Decoder(Model(LOCKSTEP_SOURCE "/examples/colours.onnx"), make_cpu_engine());

@@ -153,6 +153,23 @@ TEST_P(QuantisedModels, MultiplyBytesWhereBothSidesAreQuantised) {
   }
 }
 
+TEST(MatMulNBits, IsRefusedIfItsOperandsDoNotFitItsAttributes) {
+  const auto refusal = [](const Shape& weights, const Shape& scales, const Shape& zeros) {
+    const std::string attributes =
+        "domain: 'com.microsoft' " + integer("K", 32) + integer("N", 3) + integer("block_size", 16);
+    Model model = QuantisedModel()
+                      .constant("w", UINT8, weights)
+                      .constant("s", FLOAT, scales)
+                      .constant("z", UINT8, zeros)
+                      .then(node("MatMulNBits", {"x", "w", "s", "z"}, "y", attributes))
+                      .for_input({1, 32});
+    return message_of([&] { model(ones(make_cpu_engine(), {1, 32})); });
+  };
+  EXPECT_THAT(refusal({3, 2, 16}, {6}, {3}), HasSubstr("weights must have the shape [3,2,8]"));
+  EXPECT_THAT(refusal({3, 2, 8}, {2, 3}, {3}), HasSubstr("scales must have the shape [3,2]"));
+  EXPECT_THAT(refusal({3, 2, 8}, {6}, {3, 2}), HasSubstr("zero points must have the shape [3,1]"));
+}
+
 TEST_P(QuantisedModels, TakeLittleMoreMemoryThanTheirWeights) {
   constexpr std::int64_t side = 512;
   Model model = QuantisedModel()

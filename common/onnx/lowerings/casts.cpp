@@ -148,6 +148,8 @@ Wire lower_quantize(const Site& n) {
 
 Wire lower_dequantize(const Site& n) {
   const Wire zero = lined_up(n, n.optional(2));
+  require(!zero || zero.type == n[0].type, "its zero point is {}, but its input is {}",
+          name_of(zero.type), name_of(n[0].type));
   const ElementType usual = is_storage_type(n[1].type) ? ElementType::float32 : n[1].type;
   const Wire scale = lined_up(n, n[1]).as(n.type("output_dtype", usual));
   // An engine may scale both terms first.
@@ -167,8 +169,10 @@ Wire lower_dequantize(const Site& n) {
 }
 
 Results lower_dynamic_quantize(const Site& n) {
-  const Wire low = binary("minimum", n[0]("min", ReduceOptions{}), 0);
-  const Wire width = binary("maximum", n[0]("max", ReduceOptions{}), 0) - low;
+  // The range always takes in 0, which is all of it for an empty tensor.
+  const Wire x = n[0].shape().elements() > 0 ? n[0] : n[0].like(0);
+  const Wire low = binary("minimum", x("min", ReduceOptions{}), 0);
+  const Wire width = binary("maximum", x("max", ReduceOptions{}), 0) - low;
   const Wire scale = where(width > 0, width / 255, width.like(1));
   const Wire zero = quantised((0 - low) / scale, {}, ElementType::uint8);
   return {quantised(n[0] / scale, zero, ElementType::uint8), scale, zero};

@@ -90,6 +90,15 @@ std::int64_t block_size_of(const Site& n, std::optional<std::int64_t> otherwise 
   return block;
 }
 
+/// The operand at `position` in that shape, which it may also have flattened or with more axes.
+Wire operand_in_shape(const Site& n, std::size_t position, const char* name, const Shape& shape) {
+  const Shape given = n[position].shape();
+  require(given.elements() == shape.elements() && (given.rank() <= 1 || given[0] == shape[0]),
+          "by its attributes, its {} must have the shape {}, not {}", name, to_string(shape),
+          to_string(given));
+  return reshaped(n[position], shape);
+}
+
 /// At that level, an engine may round each block of the left operand to 8 bits.
 Wire with_int8_rounding(const Wire& a, std::int64_t block) {
   const std::int64_t depth = a.size(-1);
@@ -108,22 +117,29 @@ Wire lower_matmul_n_bits(const Site& n) {
   const std::int64_t block = block_size_of(n);
   const std::int64_t blocks = ceil_div(depth, block);
   const ElementType type = n[2].type;
-  const Wire codes = codes_in(reshaped(n[1], {columns, blocks, -1}), bits, block, type);
-  const Wire given = n.optional(3) ? reshaped(n[3], {columns, -1}) : Wire();
-  const Wire zeros = !given             ? expanded(codes.like(1 << (bits - 1)), {columns, blocks})
-                     : given.is_float() ? given
-                                        : codes_in(given, bits, blocks, type);
-  const Wire scales = reshaped(n[2], {columns, blocks});
+  require(columns >= 0 && depth >= 0, "its N and K must not be negative");
+  require(bits == 2 || bits == 4 || bits == 8, "lockstep lacks values of {} bits", bits);
+  const auto bytes_for = [&](std::int64_t count) { return ceil_div(count * bits, 8); };
+  const Wire codes = codes_in(
+      operand_in_shape(n, 1, "weights", {columns, blocks, bytes_for(block)}), bits, block, type);
+  const Wire scales = operand_in_shape(n, 2, "scales", {columns, blocks});
+  const Wire given = n.optional(3);
+  const Wire zeros =
+      !given ? expanded(codes.like(1 << (bits - 1)), {columns, blocks})
+      : given.is_float()
+          ? operand_in_shape(n, 3, "zero points", {columns, blocks})
+          : codes_in(operand_in_shape(n, 3, "zero points", {columns, bytes_for(blocks)}), bits,
+                     blocks, type);
   const auto flat = [&](const Wire& x) {
     return part(reshaped(x, {columns, blocks * block}), 1, 0, depth);
   };
-  const bool stays_packed = n.builder.packs_weights() && n.builder.is_constant(n[1]) &&
-                            block * bits % 32 == 0 &&
-                            8 * n[1].shape().elements() == columns * blocks * block * bits;
+  const bool stays_packed =
+      n.builder.packs_weights() && n.builder.is_constant(n[1]) && block * bits % 32 == 0;
   Wire weights;
   if (n.optional(4)) {
     const Wire groups = part(n[4], 0, 0, depth);
-    guard_lengths(groups, blocks - 1);
+    n.builder.guard(is_between(groups, 0, static_cast<double>(blocks - 1)),
+                    fmt::format("has a g_idx that is not from 0 to {}", blocks - 1));
     const auto spread = [&](const Wire& x) { return op("gather", {x, groups}, AxisOptions{1}); };
     weights = (flat(codes) - spread(zeros)) * spread(scales);
   } else if (stays_packed) {
@@ -147,6 +163,9 @@ Wire lower_gather_blocks(const Site& n) {
   if (is_in_bytes) {
     require(bits > 0, "lockstep lacks values of {} bits", bits);
     codes = codes_in(codes, bits, codes.size(-1) * 8 / bits, scales.type);
+    if (zeros)
+      zeros = operand_in_shape(n, 3, "zero points",
+                               scales.shape().with(-1, ceil_div(scales.size(-1) * bits, 8)));
     zeros = zeros ? codes_in(zeros, bits, scales.size(-1), scales.type)
                   : expanded(scales.like(1 << (bits - 1)), scales.shape());
   }

@@ -102,7 +102,7 @@ Proposal propose_dequantise(ShapeRng& draw) {
                                                  : draw.size();
   DequantiseOptions options{draw.pick({2, 4, 4, 8})};
   const std::int64_t in_word = 32 / options.bits;
-  options.block = in_word * draw.pick({1, 1, 2, 3, 4, 16});
+  options.block = in_word * draw.pick({1, 1, 2, 3, 4, 16, 64});
   const std::int64_t words = ceil_div(length, in_word) + (draw.chance(0.15) ? 1 : 0);
   if (words * in_word != length || draw.coin()) options.length = length;
   const std::int64_t rows = draw.chance(0.1) ? draw.edge(256) : draw.size();
@@ -112,7 +112,8 @@ Proposal propose_dequantise(ShapeRng& draw) {
   return {operands, options, {{0, any_word}, {2, {0, 16}}}};
 }
 
-Proposal propose_bytes(ShapeRng& draw, const Shape& x, const Shape& words, auto options) {
+Proposal propose_bytes(ShapeRng& draw, const Shape& x, const Shape& words, auto options,
+                       bool is_deep) {
   OperandSpecs operands{TensorSpec{x, DType::int32}, TensorSpec{words, DType::int32}};
   if (draw.chance(0.7)) operands.emplace_back(TensorSpec{{}, DType::int32});
   if (draw.chance(0.4)) {
@@ -121,23 +122,46 @@ Proposal propose_bytes(ShapeRng& draw, const Shape& x, const Shape& words, auto 
     options.factor = draw.pick({1.0, 0x1p-14, 1e-3});
   }
   // The largest bytes are where 16-bit sums would saturate.
-  const Domain bytes = draw.pick({Domain{0, 256}, Domain{0, 256}, Domain{250, 256}, any_word});
-  return {operands, options, {{0, bytes}, {1, any_word}, {2, {0, 256}}}};
+  const Domain bytes = draw.pick({Domain{0, 255}, Domain{0, 255}, Domain{250, 255}, any_word});
+  if (!is_deep) return {operands, options, {{0, bytes}, {1, any_word}, {2, {0, 255}}}};
+  // Random terms cancel. Large ones of one sign take a sum beyond what a narrow accumulator holds.
+  const double word = draw.pick({0x7f7d7b79, -0x7e7c7a79});
+  const bool is_below_zero = operands.size() > 2 && operands[2] && draw.chance(0.3);
+  const Domain high{250, 255};
+  const Domain low{0, 5};
+  return {operands,
+          options,
+          {{0, is_below_zero ? low : high}, {1, {word, word}}, {2, is_below_zero ? high : low}}};
+}
+
+/// So many such terms are beyond 2^24, and now and then beyond 2^31.
+std::int64_t draw_depth(ShapeRng& draw) {
+  return draw.chance(0.1) ? draw.between(72'000, 76'000) : draw.between(600, 3000);
 }
 
 Proposal propose_integer_matmul(ShapeRng& draw) {
-  const Shape a = draw.subject(1).shape;
-  return propose_bytes(draw, a,
-                       {ceil_div(a[-1], 4), draw.chance(0.1) ? draw.edge(256) : draw.size()},
-                       IntegerMatmulOptions{});
+  const bool is_deep = draw.chance(0.15);
+  const Shape a = is_deep ? Shape{draw.positive(3), draw_depth(draw)} : draw.subject(1).shape;
+  const std::int64_t columns = is_deep            ? draw.positive(3)
+                               : draw.chance(0.1) ? draw.edge(256)
+                                                  : draw.size();
+  return propose_bytes(draw, a, {ceil_div(a[-1], 4), columns}, IntegerMatmulOptions{}, is_deep);
 }
 
 Proposal propose_integer_conv2d(ShapeRng& draw) {
-  const Image image = draw_image(draw);
+  Image image = draw_image(draw);
+  const bool is_deep = draw.chance(0.15);
+  if (is_deep)
+    image = Image({1, 1, 1}, image.layout).resized(draw.positive(3), draw.positive(3), 1);
   IntegerConvOptions options;
   const Pair taps = draw_window(draw, image, options);
-  return propose_bytes(draw, image.shape(),
-                       {taps[0], taps[1], ceil_div(image.channels, 4), draw.size()}, options);
+  if (is_deep)
+    image.channels = ceil_div(draw_depth(draw),
+                              std::min(taps[0], image.height) * std::min(taps[1], image.width));
+  return propose_bytes(
+      draw, image.shape(),
+      {taps[0], taps[1], ceil_div(image.channels, 4), is_deep ? draw.positive(3) : draw.size()},
+      options, is_deep);
 }
 
 /// A size of 0 counts as 1, since the reference's loops over the other sizes still run.

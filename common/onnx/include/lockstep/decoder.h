@@ -37,6 +37,8 @@ class Decoder {
   };
 
   bool has_input(std::string_view name) const;
+  /// Runs the model with a mask of `total` places.
+  NamedTensors outputs_for(std::span<const std::int32_t> tokens, std::int64_t total);
   /// The cache's tokens, with zeros around them up to `size`.
   Tensor resized(const Tensor& cache, std::int64_t size) const;
 
@@ -46,6 +48,8 @@ class Decoder {
   /// By the names of the inputs, each as [1, heads, tokens, width].
   NamedTensors cache_;
   std::int64_t length_ = 0;
+  /// The places in the mask of the latest call, if that had a single token.
+  std::int64_t total_ = 0;
 };
 
 }  // namespace lockstep
