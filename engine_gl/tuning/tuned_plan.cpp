@@ -18,6 +18,8 @@ Dict json_of(const Tunings& tunings) {
   return calls;
 }
 
+}  // namespace
+
 TunedPlan read_plan(const std::string& path) {
   constexpr std::int64_t most_bytes = 64 << 20;
   const auto decode_plan = [](std::string bytes) {
@@ -36,8 +38,6 @@ TunedPlan read_plan(const std::string& path) {
   };
   return decode_file(path, decode_plan, most_bytes);
 }
-
-}  // namespace
 
 std::string call_of(const GraphPlan& plan, const GraphPlan::Step& step, Precision storage) {
   const auto spec_of = [&](GraphPlan::Id id) {

@@ -22,6 +22,8 @@ std::string driver_of(const GlDeviceInfo& device);
 /// Tells one set of choices from another in a report.
 std::string digest_of(const Tunings& tunings);
 
+/// Throws FileError.
+TunedPlan read_plan(const std::string& path);
 /// An empty plan if there is no file, or an empty one. Throws FileError for any other but a plan.
 TunedPlan earlier_plan(const std::string& path);
 /// Throws FileError, or Unsupported if the plan has nothing for the driver.

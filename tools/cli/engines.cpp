@@ -6,6 +6,7 @@
 #include <lockstep/cpu.h>
 
 #include "engine_gl/planning/paths.h"
+#include "engine_gl/tuning/tuned_plan.h"
 #include "fuzz/backends/adapter/adapter.h"
 #include "fuzz/backends/engine_backend.h"
 #include "fuzz/onnx/model_adapter.h"
@@ -100,6 +101,17 @@ void validate(const Dict& settings) {
   parse_fields<Options>(settings).validate();
 }
 
+/// A bad plan is bad input, and no fault of the engine that would fail to start with it.
+void validate_gl(const Dict& settings) {
+  const auto options = parse_fields<GlOptions>(settings);
+  options.validate();
+  try {
+    if (!options.tuned_plan.empty()) gl::read_plan(options.tuned_plan);
+  } catch (const FileError& error) {
+    throw InvalidArgument(error.what());
+  }
+}
+
 }  // namespace
 
 bool is_outside(const std::string& engine) {
@@ -112,7 +124,7 @@ const std::vector<RegisteredEngine>& engine_registry() {
       {"cpu", settings_of<CpuOptions>(), validate<CpuOptions>,
        [] { return make_cpu_engine({.threads = 1})->info().paths; },
        [](const GlDeviceChoice&) { return cpu_engine_factory(); }},
-      {"gl", settings_of<GlOptions>(), validate<GlOptions>, PathLog<gl::path_names>::names,
+      {"gl", settings_of<GlOptions>(), validate_gl, PathLog<gl::path_names>::names,
        [](const GlDeviceChoice& device) { return gl_engine_factory(open_gl_device(device)); },
        true}};
   return engines;
