@@ -63,7 +63,9 @@ Settings::Settings(const GlOptions& options, const GlDeviceInfo& actual)
     throw Unsupported("stage=compute needs OpenGL ES 3.1, and the device has " + device.version);
   }
   if (!device.has_compute) stage = Stage::fragment;
-  has_spare_registers = !device.hardware || device.renderer.starts_with("NVIDIA");
+  // SwiftShader has the registers, but takes most of a minute to compile the longer loops.
+  const bool is_swiftshader = device.renderer.find("SwiftShader") != std::string::npos;
+  has_spare_registers = device.hardware ? device.renderer.starts_with("NVIDIA") : !is_swiftshader;
   has_few_registers = device.renderer.starts_with("Mali") || device.renderer.starts_with("V3D");
   is_llvmpipe = device.renderer.starts_with("llvmpipe");
   reorders_transfers = device.renderer.starts_with("zink");
