@@ -41,13 +41,13 @@ struct UniformDeclaration {
   std::string_view name;
 };
 
-/// If the line declares one uniform of a plain type, and nothing else.
+/// If the line declares one uniform, and nothing else. Its type has any qualifiers.
 std::optional<UniformDeclaration> uniform_in(std::string_view line) {
   constexpr std::string_view keyword = "uniform ";
   if (!line.starts_with(keyword) || std::ranges::count(line.substr(0, line.find("//")), ';') != 1)
     return std::nullopt;
   const std::string_view words = line.substr(keyword.size(), line.find(';') - keyword.size());
-  const std::size_t space = words.find(' ');
+  const std::size_t space = words.rfind(' ');
   if (space == std::string_view::npos) return std::nullopt;
   return UniformDeclaration{words.substr(0, space), words.substr(space + 1)};
 }
