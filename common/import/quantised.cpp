@@ -76,7 +76,7 @@ struct ByteOperands {
   }
 
   Wire sums(const ByteProduct& product) const {
-    const Wire y = product.apply({x, words, x_zero}, 1);
+    Wire y = product.apply({x, words, x_zero}, 1);
     if (!w_zero) return y;
     const Wire ones = filter_words(*x.builder, product, 1, [](std::int64_t) { return 1; });
     return y - product.apply({x, ones, x_zero}, 1) * along(w_zero, product.result_axis, y.rank());

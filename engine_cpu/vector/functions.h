@@ -37,7 +37,7 @@ LOCKSTEP_INLINE Packet exponential_less_one(Packet x) {
 /// The quotient undoes the rounding of 1 + x, as Kahan showed.
 LOCKSTEP_INLINE Packet logarithm_of_one_plus(Packet x) {
   const Packet sum = 1 + x;
-  return (sum == 1) | (sum == infinity) ? x : logarithm(sum) * (x / (sum - 1));
+  return sum == 1 || sum == infinity ? x : logarithm(sum) * (x / (sum - 1));
 }
 
 LOCKSTEP_INLINE Packet angle_of(Packet y, Packet x) {
@@ -125,12 +125,10 @@ LOCKSTEP_INLINE Packet power(Packet base, Packet exponent) {
         Eigen::internal::pexp(powers.halves[i] * Eigen::internal::plog(bases.halves[i]));
   const auto is_whole = [](Packet x) { return x == Eigen::internal::pfloor(x); };
   Packet y = powers.rounded();
-  y = (base != base) | (exponent != exponent) ? all(not_a_number) : y;  // NOLINT
-  y = (exponent == 0) | (pabs(base) == 1) ? all(1) : y;
-  const Packet of_negative = !is_whole(exponent)
-                                 ? (base < 0) & (base > -infinity) ? all(not_a_number) : y
-                             : is_whole(exponent / 2) ? y
-                                                      : -y;
+  y = base != base || exponent != exponent ? all(not_a_number) : y;  // NOLINT
+  y = exponent == 0 || pabs(base) == 1 ? all(1) : y;
+  const Packet of_root = base < 0 && base > -infinity ? all(not_a_number) : y;
+  const Packet of_negative = !is_whole(exponent) ? of_root : is_whole(exponent / 2) ? y : -y;
   return has_sign(base) ? of_negative : y;
 }
 

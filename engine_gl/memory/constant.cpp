@@ -55,7 +55,7 @@ Constant::Tensor Constant::form(const std::string& name, const Shape& shape, boo
   std::weak_ptr<Backing>& known = forms_[name + to_string(shape)];
   if (std::shared_ptr<Backing> storage = known.lock())
     return {shape, spec_.dtype, std::move(storage)};
-  const Tensor made = make({shape, spec_.dtype}, half, std::move(values));
+  Tensor made = make({shape, spec_.dtype}, half, std::move(values));
   static_cast<Constant&>(*made.storage).is_remade_ = true;
   known = made.storage;
   return made;

@@ -452,7 +452,8 @@ def convolutions() -> Nodes:
             image, taps = octets(kind, 1, 5, 4, 5), fixed(octets(kind, 2, 5, 2, 3))
             yield node("ConvInteger", image, taps, *zeros, **window)
         line, taps = octets(kind, 2, 3, 6), fixed(octets(kind, 2, 3, 3))
-        yield node("QLinearConv", line, 0.03, zeros[0], taps, 0.07, zeros[1], 0.9, zeros[0], pads=[2, 1])
+        yield node("QLinearConv", line, 0.03, zeros[0], taps, 0.07, zeros[1], 0.9, zeros[0],
+                   pads=[2, 1])
 
 
 def pools() -> Nodes:

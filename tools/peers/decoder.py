@@ -74,7 +74,8 @@ class Llama:
     def embedding(self) -> str:
         codes = self.random.integers(0, 256, (self.sizes.vocabulary, self.width // 2), np.uint8)
         return self.node("com.microsoft.GatherBlockQuantized", self.constant(codes), "input_ids",
-                         self.scales(self.sizes.vocabulary, self.width, 1), bits=4, block_size=BLOCK)
+                         self.scales(self.sizes.vocabulary, self.width, 1),
+                         bits=4, block_size=BLOCK)
 
     def norm(self, x: str) -> str:
         return self.node("RMSNormalization", x, self.floats(self.random.normal(1, 0.1, self.width)))
@@ -93,12 +94,14 @@ class Llama:
 
     def attention(self, x: str, layer: int, mask: list[str]) -> str:
         heads, cached = self.sizes.heads, self.sizes.cached_heads
-        q, k, v = (self.linear(x, self.width, n * self.sizes.head_width) for n in (heads, cached, cached))
+        q, k, v = (self.linear(x, self.width, n * self.sizes.head_width)
+                   for n in (heads, cached, cached))
         past = [f"past_key_values.{layer}.{kind}" for kind in ("key", "value")]
         outputs = ("", f"present.{layer}.key", f"present.{layer}.value")
         if self.grouped:
-            return self.node("com.microsoft.GroupQueryAttention", q, k, v, *past, *mask, *self.turns,
-                             outputs=outputs, num_heads=heads, kv_num_heads=cached, do_rotary=1)
+            return self.node("com.microsoft.GroupQueryAttention", q, k, v, *past, *mask,
+                             *self.turns, outputs=outputs, num_heads=heads, kv_num_heads=cached,
+                             do_rotary=1)
         q, k = (self.node("RotaryEmbedding", y, *self.turns, "position_ids", num_heads=n)
                 for y, n in ((q, heads), (k, cached)))
         return self.node("Attention", q, k, v, *mask, *past, outputs=outputs,
@@ -144,7 +147,8 @@ def generate(path: str, count: int, tokens: list[int]) -> None:
         positions = np.arange(length, length := length + len(tokens))
         feeds = values | {"input_ids": np.array([tokens]), "position_ids": positions[None],
                           "attention_mask": np.ones((1, length), np.int64)}
-        values = dict(zip(names, session.run(None, {name: feeds[name] for name in ports}), strict=True))
+        results = session.run(None, {name: feeds[name] for name in ports})
+        values = dict(zip(names, results, strict=True))
         tokens = [int(values["logits"][0, -1].argmax())]
         times.append(time.perf_counter() - start)
         made += tokens

@@ -126,7 +126,7 @@ std::string multiplied_bytes(Writer& w) {
   const std::string weights = w.permuted(low_bytes(w.node("Add", {fields, w.scalar(128)})),
                                          is_conv ? Dims{0, 3, 1, 2} : order);
   const auto product = [&](const std::string& x) {
-    const std::string sums =
+    std::string sums =
         w.node(is_conv ? "ConvInteger" : "MatMulInteger",
                {low_bytes(x), weights, w[zero_operand].empty() ? "" : low_bytes(w[zero_operand]),
                 w.scalar(128, ElementType::uint8)},
