@@ -26,11 +26,15 @@ Packed dequantise(Workspace& workspace, const Args& args) {
       .run(args.result, Role::result);
 }
 
+bool can_tile(const Settings& settings) {
+  return settings.stage != Stage::fragment && !settings.has_few_registers;
+}
+
 /// The blocks of a tile share the fetches of `a`, and the unpacking.
 Tile quantised_tile(const Shape& result, std::int64_t depth, std::int64_t words,
                     const Settings& settings) {
   if (result.elements() < settings.tile_work / depth || words > settings.loop_budget ||
-      settings.stage == Stage::fragment)
+      !can_tile(settings))
     return {};
   if (Packing(result).rows > 2) return {2, 2};
   // For a vector, a GPU has too few invocations as it is.
@@ -47,6 +51,7 @@ Packed quantised_matmul(Workspace& workspace, const Args& args) {
       quantised_tile(args.result.shape, args[0].shape[-1], words, workspace.settings());
   workspace.paths().took(tile.blocks() > 1 ? Path("matmul.quantised_tiles")
                                            : Path("matmul.quantised"));
+  if (workspace.settings().has_few_registers) launch.define("FEW_REGISTERS", "1");
   return Epilogue(args, options.matmul)
       .bind(launch, args.result.shape)
       .input("a", args[0])
@@ -56,7 +61,7 @@ Packed quantised_matmul(Workspace& workspace, const Args& args) {
 
 Tile integer_tile(const ConvGeometry& conv, const Settings& settings) {
   const bool pays = conv.result().nhwc().elements() >= settings.tile_work / conv.depth();
-  return pays && settings.stage != Stage::fragment ? Tile{2, 2} : Tile{};
+  return pays && can_tile(settings) ? Tile{2, 2} : Tile{};
 }
 
 /// All that follows the sums of an integer product: its scales, and what compiling has fused to it.

@@ -21,10 +21,9 @@ void tile(Position at) {
   lefts[r] = a_texel(a_locate(at.batch, min(at.row + 2 * r, a_rows - 1), min(k, a_columns - 1)));
 #define LOAD_RIGHT(r, c) rights[c] = weights_of(codes[c], place);
 #define ADD(r, c) TOTAL(r, c) = plus_terms(TOTAL(r, c), lefts[r], rights[c], k);
-  // Written out, since an inner loop would count towards llvmpipe's limit.
 #define ADD_PAIR(first)                  \
   {                                      \
-    const int place = first;             \
+    int place = first;                   \
     int k = i.w * CODES_IN_WORD + place; \
     FOR_EACH_ROW(LOAD_LEFT)              \
     FOR_EACH_COLUMN(LOAD_RIGHT)          \
@@ -35,12 +34,18 @@ void tile(Position at) {
   totals[0] = resume(at, 0.0);
   FOR_EACH_STEP(i) {
     FOR_EACH_COLUMN(LOAD_CODES)
+#ifdef FEW_REGISTERS
+    // A compiler that could unroll this would fetch ahead into registers that are not there.
+    for (int pair = int(u_zero); pair < CODES_IN_WORD; pair += 2) ADD_PAIR(pair)
+#else
+    // Written out, since an inner loop would count towards llvmpipe's limit.
     ADD_PAIR(0) ADD_PAIR(2)
 #if BITS <= 4
     ADD_PAIR(4) ADD_PAIR(6)
 #endif
 #if BITS == 2
     ADD_PAIR(8) ADD_PAIR(10) ADD_PAIR(12) ADD_PAIR(14)
+#endif
 #endif
   }
   if (is_last_pass()) {
