@@ -59,8 +59,8 @@ EngineInfo GlEngine::info() const {
     never({"draw.compute", "matmul.strips", "matmul.quantised_tiles", "integer.tiled"});
   if (device.hardware) never({"matmul.panels", "weights.panels", "matmul.strips"});
   if (settings.storage == Precision::f16) never({"weights.halves"});
-  if (settings.has_few_registers) never({"matmul.quantised_tiles", "integer.tiled"});
-  if (!settings.has_spare_registers) never({"conv.three_taps"});
+  if (!settings.has_spare_registers)
+    never({"conv.three_taps", "matmul.quantised_tiles", "integer.tiled"});
   drop_unreached(paths, &Tuning::product_tile, settings.product_tile, settings);
   drop_unreached(paths, &Tuning::line_tile, settings.line_tile, settings);
   drop_unreached(paths, &Tuning::work_group, settings.work_group, settings);

@@ -27,7 +27,7 @@ Packed dequantise(Workspace& workspace, const Args& args) {
 }
 
 bool can_tile(const Settings& settings) {
-  return settings.stage != Stage::fragment && !settings.has_few_registers;
+  return settings.stage != Stage::fragment && settings.has_spare_registers;
 }
 
 /// The blocks of a tile share the fetches of `a`, and the unpacking.
@@ -51,7 +51,7 @@ Packed quantised_matmul(Workspace& workspace, const Args& args) {
       quantised_tile(args.result.shape, args[0].shape[-1], words, workspace.settings());
   workspace.paths().took(tile.blocks() > 1 ? Path("matmul.quantised_tiles")
                                            : Path("matmul.quantised"));
-  if (workspace.settings().has_few_registers) launch.define("FEW_REGISTERS", "1");
+  if (!workspace.settings().has_spare_registers) launch.define("FEW_REGISTERS", "1");
   return Epilogue(args, options.matmul)
       .bind(launch, args.result.shape)
       .input("a", args[0])
