@@ -45,25 +45,6 @@ Array Tape::as_output(const Array& x) {
   return as_output(copy);
 }
 
-namespace {
-struct Prof {
-  std::vector<std::string> names;
-  std::vector<double> t;
-  long n = 0;
-  ~Prof() {
-    if (n > 20) {
-      double all = 0;
-      for (size_t i = 0; i < t.size(); ++i) {
-        all += t[i] / n;
-        fmt::print(stderr, "P {:8.2f} {}\n", t[i] / n * 1e6, names[i]);
-      }
-      fmt::print(stderr, "P total {}\n", all * 1e6);
-    }
-  }
-};
-std::map<const void*, Prof> profs;
-const bool prof = getenv("PROF");
-}  // namespace
 void Tape::record(GraphPlan& plan, const Kernel& kernel) {
   plan_ = &plan;
   const auto handle = [&](const Array& x) {
@@ -84,20 +65,6 @@ void Tape::record(GraphPlan& plan, const Kernel& kernel) {
         if (slot != nullptr) slot->whole->last_step = step_;
       }
     }
-    if (prof) {
-      auto r = handle(kernel(step, operands, chained));
-      std::string s = step.op ? step.op->name : "";
-      for (auto& o : operands)
-        if (o.has_value()) s += " " + to_string(o.shape());
-      for (auto& l : step.chain.links) s += " +" + l.op->name;
-      for (auto& o : chained)
-        if (o.has_value()) s += " " + to_string(o.shape());
-      s += " -> " + to_string(step.spec);
-      auto& P = profs[this];
-      if (step_ == 1) P.names.clear(), P.t.clear(), P.n = 0;
-      while (P.names.size() < tasks_.size()) P.names.push_back(s), s = "  ...";
-      return r;
-    }  // PROF
     return handle(kernel(step, operands, chained));
   };
   const std::vector<Tensor> results =
@@ -141,20 +108,6 @@ std::vector<Tensor> Tape::run(std::span<const Tensor> inputs) {
     return Tensor(engine_.shared_from_this(), output.spec(), std::move(memory));
   });
   for (Slot* part : moving_) part->address = part->whole->address + part->offset;
-  if (prof) {
-    auto& P = profs[this];
-    P.names.resize(tasks_.size());
-    P.t.resize(tasks_.size());
-    ++P.n;
-    auto t0 = std::chrono::steady_clock::now();
-    for (size_t i = 0; i < tasks_.size(); ++i) {
-      tasks_[i]();
-      auto t1 = std::chrono::steady_clock::now();
-      P.t[i] += std::chrono::duration<double>(t1 - t0).count();
-      t0 = t1;
-    }
-    return results;
-  }  // PROF
   for (const std::function<void()>& task : tasks_) task();
   return results;
 }
