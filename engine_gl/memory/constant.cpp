@@ -4,6 +4,7 @@
 
 #include "common/base/numeric.h"
 #include "common/base/text.h"
+#include "common/tensor/read_only.h"
 
 namespace lockstep::gl {
 namespace {
@@ -64,8 +65,7 @@ Constant::Tensor Constant::form(const std::string& name, const Shape& shape, boo
 Constant::Tensor Constant::reshaped(const Shape& shape) {
   return form("reshaped", shape, is_half, [shape, values = values_] {
     const Graph::Listed source = values();
-    return std::make_shared<HostTensor>(
-        HostTensor::sharing({shape, source->dtype()}, {source, source->bytes().data()}));
+    return std::make_shared<HostTensor>(view_of(source, {shape, source->dtype()}));
   });
 }
 
