@@ -2,10 +2,11 @@ lockstep_embed(examples path_examples.inc ${PROJECT_SOURCE_DIR}/cases/paths json
 add_executable(lockstep ${examples}
   bench/measure.cpp bench/workloads.cpp
   cli/accuracy.cpp cli/bench.cpp cli/checking.cpp cli/diff_models.cpp cli/driver_probe.cpp
-  cli/engines.cpp cli/fuzzing.cpp cli/joining.cpp
+  cli/engines.cpp cli/fuzzing.cpp cli/help.cpp cli/joining.cpp
   cli/listing.cpp cli/main.cpp cli/model_inputs.cpp cli/models.cpp
-  cli/model_cases.cpp cli/output.cpp cli/output_files.cpp cli/precision.cpp cli/qualify.cpp
-  cli/run.cpp cli/tune.cpp cli/whole_models.cpp cli/worker_commands.cpp cli/workloads.cpp)
+  cli/model_cases.cpp cli/options.cpp cli/output.cpp cli/output_files.cpp cli/precision.cpp
+  cli/qualify.cpp cli/run.cpp cli/setting_help.cpp
+  cli/tune.cpp cli/whole_models.cpp cli/worker_commands.cpp cli/workloads.cpp)
 lockstep_configure(lockstep)
 target_include_directories(lockstep PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(lockstep PRIVATE

@@ -157,7 +157,7 @@ class Causes {
         stem_for(finding, sighting) + "-unshrunk",
         [&](const std::string& file) { return is_unused(file, test_case, {}); },
         [&](const std::string& file) { save_cases(file, {test_case}); });
-    options_.on_news(fmt::format("{}: {} in {} on {}{}; shrinking it", test_case.name,
+    options_.on_news(fmt::format("{}: {} failure in {} on {}{}; shrinking it", test_case.name,
                                  name_of(finding.kind), finding.op, finding.engine,
                                  unshrunk.empty() ? "" : ", saved as " + unshrunk));
 
@@ -180,9 +180,8 @@ class Causes {
     if (shrunk) symptoms_.emplace_back(shrunk->finding, cause);
     const bool is_new = causes_.size() > earlier_causes;
     if (!is_new) {
-      options_.on_news(
-          fmt::format("{}: its cause is {}", test_case.name,
-                      cause.is_known ? "a known one" : "that of " + causes_[cause.index].name));
+      options_.on_news(fmt::format("{}: the same cause as {}", test_case.name,
+                                   cause.is_known ? "a known finding" : causes_[cause.index].name));
     }
     if (!cause.is_known && causes_[cause.index].file.empty()) {
       causes_[cause.index].file = unshrunk;

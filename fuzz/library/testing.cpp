@@ -166,6 +166,7 @@ KernelReport fuzz_kernel(const EngineFactory& engines, const Op& op,
   std::tie(finding.name, finding.needs) =
       std::tie(failure->test_case.name, failure->test_case.settings);
   return {passed, describe(finding) + map_text(finding.heat_map) +
+                      "  next: debug the kernel on this shrunk case\n" +
                       pretty_json(case_to_json(failure->test_case))};
 }
 

@@ -1,4 +1,4 @@
-// Whether a run is a pass. docs/commands.md has the rules, under "Exit status".
+// Whether a run is a pass, and if not, what to do about it.
 
 #include "common/base/text.h"
 #include "fuzz/record/record.h"
@@ -24,7 +24,7 @@ std::string skips_text(const Tally& tally) {
   return fmt::format("{} of {} cases were skipped{}", tally.skipped, tally.cases(),
                      commonest == tally.skips.end()
                          ? ""
-                         : fmt::format(" ({} x {})", commonest->second, commonest->first));
+                         : fmt::format(" ({} of them: {})", commonest->second, commonest->first));
 }
 
 /// A campaign is meant to be stopped by Ctrl-C, but not by a job runner that has lost patience.
@@ -56,7 +56,7 @@ void add_model_gaps(const Verdict& verdict, Gaps& gaps) {
       std::ranges::find(verdict.unproven, UnprovenStep::Reason::no_numbers, &UnprovenStep::reason);
   if (is_model(verdict) && loss != verdict.losses.end()) {
     add(
-        fmt::format("narrow storage on {} spoils its outputs, from the node {} on: `lockstep "
+        fmt::format("16-bit storage on {} spoils the outputs, from the node {} on: `lockstep "
                     "precision` finds the nodes to keep in float32",
                     loss->engine, quote(loss->node)));
   } else if (empty != verdict.unproven.end()) {
@@ -68,9 +68,10 @@ void add_model_gaps(const Verdict& verdict, Gaps& gaps) {
 }
 
 Gap unproven_steps(const Tally& tally) {
-  return {fmt::format("{} of {} steps are unproven ({}): give them other values, or fewer terms",
-                      total_of(tally.unproven), tally.steps,
-                      first_few(collect<std::string>(tally.unproven, &Counts::value_type::first)))};
+  return {
+      fmt::format("{} of {} steps are unproven ({}): give them other input values, or shorter sums",
+                  total_of(tally.unproven), tally.steps,
+                  first_few(collect<std::string>(tally.unproven, &Counts::value_type::first)))};
 }
 
 /// The ops under test of which an engine has neither a proved step nor a finding.
@@ -96,7 +97,7 @@ void add_op_gaps(const Record& record, const EngineSummary& engine, Gaps& gaps) 
     if (!ops.empty())
       gaps.push_back({fmt::format("{} {} {}: {}", engine.name, what, first_few(ops), advice)});
   };
-  add(lacking, "lacks", "leave that out of --ops");
+  add(lacking, "lacks", "leave such ops out of --ops");
   add(unproven, "had only unproven steps of", "run more cases");
   add(unreached, "ran no step of", "run more cases, or see why they are skipped");
 }
@@ -143,10 +144,11 @@ std::string Record::shortfall() const {
   std::string text = no_pass_text(gaps(), proof);
   if (!text.empty() || !fails_strictness(*this)) return text;
   return tally.statistical.empty()
-             ? "not a pass: narrow storage loses values of a model, which --strict forbids"
+             ? "not a pass: 16-bit storage loses values of a model, which --strict forbids: "
+               "`lockstep precision` finds the nodes to keep in float32"
              : fmt::format(
-                   "not a pass: {} steps are only statistical, which --strict forbids: leave that "
-                   "out to accept them",
+                   "not a pass: {} steps are only statistical, which --strict forbids: leave out "
+                   "--strict to accept them",
                    total_of(tally.statistical));
 }
 

@@ -51,6 +51,18 @@ std::string conversion_verdict(const ConversionRecord& record) {
                                             : "inconclusive";
 }
 
+std::string conversion_advice(const ConversionRecord& record) {
+  const auto has = [&](ConversionCause cause) {
+    return std::ranges::count(record.failures, cause, &Culprit::cause) > 0;
+  };
+  if (has(ConversionCause::slip))
+    return "a slip is a difference that rounding does not explain: fix the first one in the "
+           "converter. --out DIR writes two small models that show it";
+  if (has(ConversionCause::engine))
+    return "the engine is to blame: run `lockstep check` on the model, with the same --engines";
+  return "keep the nodes above in a wider type, or accept the loss with a larger --tolerance";
+}
+
 std::string conversion_plot(const ConversionRecord& record) {
   const std::vector<MatchedValue>& values = record.values;
   if (values.empty()) return "";
@@ -103,6 +115,7 @@ std::string summarise(const ConversionRecord& record, Paint paint) {
     text += line(padded("losses"), fmt::format("and {} more, which --html and --json list",
                                                record.losses.size() - listed));
   text += line(padded("matched"), fmt::format("{} values", record.values.size()));
+  if (!record.failures.empty()) text += line(padded("next"), conversion_advice(record));
   const std::string verdict = conversion_verdict(record);
   if (record.failures.empty() && !record.gaps.empty()) return text;
   return text + (record.failures.empty() ? paint.good(verdict) : paint.bad(verdict)) + "\n";

@@ -28,10 +28,6 @@ std::string range_text(const std::optional<ValueRange>& range) {
   return range ? rough_number(range->low) + " to " + rough_number(range->high) : "";
 }
 
-std::string count_text(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 /// Every integer input is listed, since its range is the likeliest to fall short of the real one.
 void add_what_was_tried(Facts& facts, const PrecisionRecord& record) {
   constexpr int most_floats = 3;
@@ -183,6 +179,17 @@ std::string summarise(const PrecisionRecord& record, Paint paint) {
     text += fmt::format("{:<12} and {} more, which --html and --json list\n", "rounding", unlisted);
   for (const auto& [label, fact] : facts_of(record))
     text += fmt::format("{:<12} {}\n", label, printable(fact));
+  if (!record.holds_on_engine()) {
+    text += fmt::format("{:<12} {}\n", "next",
+                        record.narrow_sums
+                            ? "run `lockstep check` on that engine, to see whether it is wrong"
+                            : "if that engine also adds in 16 bits, repeat with --narrow-sums; "
+                              "otherwise run `lockstep check` on it");
+  } else if (!record.keep_float32.empty()) {
+    text += fmt::format("{:<12} {}\n", "next",
+                        "for a model, --out MIXED.onnx writes a copy with those nodes in float32; "
+                        "--json lists them");
+  }
   return text +
          (record.keep_float32.empty() ? paint.good(verdict_of(record))
                                       : paint.bad(verdict_of(record))) +

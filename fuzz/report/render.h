@@ -18,24 +18,39 @@ struct Paint {
   std::string with(std::string_view code, std::string_view text) const;
 };
 
+/// `verbose` adds what was measured, and cuts no list of ops short.
+enum class Detail : std::uint8_t { brief, verbose };
+
+/// What a command knows of a finding's case, beyond what the finding holds.
+struct CaseContext {
+  /// Shown in brief, if it is small. A campaign's finding holds its own shrunk case.
+  const Case* test_case = nullptr;
+  std::string shrink_command;
+};
+
 // For a terminal. Each ends in a newline, unless it is empty.
-std::string describe(const Finding& finding, Paint paint = {});
+std::string describe(const Finding& finding, Paint paint = {}, const CaseContext& context = {});
 /// At most `most` of each kind.
 std::string describe(const Changes& changes, std::size_t most, Paint paint = {});
-std::string summarise(const Record& record, Paint paint = {});
+std::string summarise(const Record& record, Paint paint = {}, Detail detail = Detail::brief);
 std::string summarise(const PrecisionRecord& record, Paint paint = {});
 
-/// `gl is wrong at step 2 (matmul), by matmul.packed`
+/// `1 case`, `2 cases`
+std::string count_text(std::int64_t count, std::string_view noun);
+/// `step 2 (conv2d) of the node "blur"`
+std::string step_text(std::int64_t step, const std::string& op, const std::string& node = "");
+
+/// `gl is wrong at step 2 (matmul), with the kernel paths matmul.packed`
 std::string headline(const Finding& finding);
-/// The passes that it needs, or "" if it is wrong step by step.
+/// The compiler passes that the failure needs, or "" if the uncompiled steps are wrong too.
 std::string passes_text(const Finding& finding);
 
 /// `on gl, at step 2 (conv2d): its result reaches 136,689; float16 ends at 65,504`
 std::string headline(const Loss& loss);
-/// `3 steps: prod 2, mod 1`, or "" if every step is proved.
-std::string unproven_text(const Tally& tally);
-std::string statistical_text(const Tally& tally);
-/// `step 2 (prod) on cpu, gl`, for the first few.
+/// How many such steps there are, and of which ops. Each is "" if there is none.
+std::string unproven_text(const Tally& tally, Detail detail = Detail::verbose);
+std::string statistical_text(const Tally& tally, Detail detail = Detail::verbose);
+/// The first few unproven steps, each with its reason.
 std::string unproven_text(const Verdict& verdict);
 
 /// One page that needs no other file.

@@ -1,76 +1,50 @@
+// The summary of a run. Whatever limits the meaning of a pass is shown even without --verbose.
+
 #include "common/base/text.h"
-#include "common/formats/json.h"
-#include "fuzz/report/render.h"
+#include "fuzz/report/summary_rows.h"
 
 namespace lockstep::fuzz {
 namespace {
 
-std::string row(std::string_view label, const std::string& text) {
-  return fmt::format("{:<11} {}\n", label, text);
+constexpr std::size_t most_remarks = 12;
+
+std::string brief_list(const Names& items, Detail detail) {
+  constexpr std::size_t few = 6;
+  if (detail == Detail::verbose || items.size() <= few) return join(items);
+  return fmt::format("{} and {} more, which --verbose lists", join(std::span(items).first(few)),
+                     items.size() - few);
 }
 
-std::string of_node(const std::string& node) {
-  return node.empty() ? "" : fmt::format(" of the node \"{}\"", node);
+/// `prod 2, mod 1`
+std::string steps_by_op(const Counts& by_op, Detail detail) {
+  const auto text_of = [](const auto& op) { return fmt::format("{} {}", op.first, op.second); };
+  return brief_list(collect<std::string>(by_op, text_of), detail);
 }
 
-std::string extreme_text(const Extreme& extreme, std::string_view other) {
-  if (extreme.share == 0) return "none";
-  return fmt::format("{:.2g} of its bound, in {} ({:.9g} {} {:.9g})", extreme.share,
-                     printable(extreme.op), extreme.got, other, extreme.other);
-}
+struct UnprovenWords {
+  const char* why;
+  const char* next;
+};
 
-std::string coverage_text(const Record& record, const EngineSummary& engine) {
-  std::vector<std::string> reached;
-  std::string never;
-  for (const Coverage& coverage : coverage_of(record, engine)) {
-    const std::vector<std::string> missing = coverage.never_reached();
-    reached.push_back(fmt::format("{} of {} {}", coverage.hits.size() - missing.size(),
-                                  coverage.hits.size(), coverage.kind));
-    if (record.plan && !missing.empty())
-      never +=
-          fmt::format("\n{:17}{} never reached: {}", "", coverage.kind, printable(join(missing)));
-  }
-  return join(reached) + never;
-}
-
-std::string checks_text(const EngineTally& tally) {
-  std::string text = fmt::format("{}, {:.1f}% of them too weak on their own", tally.checks,
-                                 100 * tally.weak_share());
-  if (tally.probes > 0) text += fmt::format("; {} probes", tally.probes);
-  if (tally.simulations > 0) text += fmt::format("; {} simulations", tally.simulations);
-  if (tally.regions > 0)
-    text += fmt::format("; {} regions, {} weak", tally.regions, tally.weak_regions);
-  if (tally.compiled_programs > 0)
-    text += fmt::format("; {} programs built", tally.compiled_programs);
-  // Rounding to nearest leaves a mean of 1,000 errors within a tenth of a ULP.
-  if (const double mean = tally.bias.total / static_cast<double>(tally.bias.elements);
-      tally.bias.elements >= 1000 && std::abs(mean) > 0.1) {
-    text += fmt::format("; 16-bit results are rounded {} zero, by {:.2f} ULP on average",
-                        mean < 0 ? "toward" : "away from", std::abs(mean));
-  }
-  return text;
-}
-
-std::string steps_text(const Counts& by_op, const Tally& tally) {
-  const auto ops = collect<std::string>(
-      by_op, [](const auto& op) { return fmt::format("{} {}", op.first, op.second); });
-  return fmt::format("{} of {} steps: {}", total_of(by_op), tally.steps, join(ops));
-}
-
-/// One row for each engine, with the label on the first.
-std::string engine_rows(const Record& record, std::string_view label, auto text) {
-  std::string rows;
-  for (const EngineSummary& engine : record.engines) {
-    rows += row(rows.empty() ? label : "",
-                fmt::format("{:<4} {}", printable(engine.name), text(engine)));
-  }
-  return rows;
+UnprovenWords words_for(UnprovenStep::Reason reason) {
+  // In the order of the reasons.
+  constexpr std::array<UnprovenWords, 6> words{
+      {{"has an error bound too wide to catch a bug",
+        "give the step other input values, or fewer terms to combine"},
+       {"is a sum too long to check", "give the step other input values, or fewer terms to add"},
+       {"has values that are not promised",
+        "give the step values in the range that the engine declares"},
+       {"swaps NaN and numbers", "give the step input values that keep its result finite"},
+       {"gives NaN or infinities", "give --input values that keep the model finite"},
+       {"erred beyond rounding, but not on fresh values",
+        "check the case again with other input values"}}};
+  return words.at(static_cast<std::size_t>(reason));
 }
 
 std::string describe(const Change& change) {
   std::string text = change.engine.empty() ? "" : change.engine + ": ";
   text += change.name;
-  if (change.step > 0) text += fmt::format(", step {} ({})", change.step, change.op);
+  if (change.step > 0) text += ", " + step_text(change.step, change.op);
   return printable(text + (change.name.empty() || change.message.empty() ? "" : ": ") +
                    change.message);
 }
@@ -78,32 +52,83 @@ std::string describe(const Change& change) {
 /// What did not pass, but is no failure either.
 std::string remarks(const Record& record, Paint paint) {
   std::string text;
+  const auto remark = [&](const char* word, const std::string& subject, const Names& lines) {
+    text += fmt::format("{} {}\n", paint.notable(word), printable(subject));
+    for (const std::string& line : lines) text += fmt::format("  {}\n", printable(line));
+  };
   for (const Verdict& verdict : record.verdicts) {
-    if (verdict.status != Verdict::Status::skipped) continue;
-    text += fmt::format("{} {}\n  {}\n", paint.notable("SKIP"), printable(verdict.name),
-                        printable(verdict.reason));
+    if (verdict.status == Verdict::Status::skipped) remark("SKIP", verdict.name, {verdict.reason});
   }
-  constexpr std::size_t most_listed = 12;
   std::size_t unproven = 0;
   for (const Verdict& verdict : record.verdicts) {
-    if (verdict.unproven.empty() || ++unproven > most_listed) continue;
-    text += fmt::format("{} {}\n  {}\n", paint.notable("UNPROVEN"), printable(verdict.name),
-                        printable(unproven_text(verdict)));
+    if (verdict.unproven.empty() || ++unproven > most_remarks) continue;
+    remark("UNPROVEN", verdict.name,
+           {unproven_text(verdict),
+            fmt::format("next: {}", words_for(verdict.unproven[0].reason).next)});
   }
   std::size_t lossy = 0;
   for (const Verdict& verdict : record.verdicts) {
-    if (verdict.losses.empty() || ++lossy > most_listed) continue;
-    text += fmt::format("{} {}\n", paint.notable("LOST VALUES"), printable(verdict.name));
-    for (const Loss& loss : verdict.losses)
-      text += fmt::format("  {}\n", printable(headline(loss)));
+    if (verdict.losses.empty() || ++lossy > most_remarks) continue;
+    Names lines =
+        collect<std::string>(verdict.losses, [](const Loss& loss) { return headline(loss); });
+    lines.push_back(
+        fmt::format("next: run `lockstep precision {}` to find the steps to keep in float32",
+                    verdict.file.empty() ? "CASE" : shell_word(verdict.file)));
+    remark("LOST VALUES", verdict.name, lines);
   }
-  for (const std::string& entry : record.now_passing) {
-    text += fmt::format("{} the known failure {}\n", paint.notable("NOW PASSES"), printable(entry));
-  }
+  for (const std::string& entry : record.now_passing)
+    remark("NOW PASSES", "the known failure " + entry, {"next: remove it from the --known file"});
   Changes changes = record.changes;
   if (!record.findings.empty())
     std::erase_if(changes, [](const Change& change) { return change.kind == Change::Kind::drift; });
-  return text + describe(changes, most_listed, paint);
+  return text + describe(changes, most_remarks, paint);
+}
+
+std::string checked_text(const Record& record, Detail detail) {
+  const Tally& tally = record.tally;
+  const bool are_models =
+      !record.verdicts.empty() &&
+      std::ranges::none_of(record.verdicts, [](const auto& each) { return each.layers.empty(); });
+  const double rate = static_cast<double>(tally.cases()) / std::max(record.seconds, 1e-3);
+  return fmt::format("{} with {} against a float64 reference, in {:.1f} s{}{}",
+                     count_text(tally.cases(), are_models ? "model" : "case"),
+                     count_text(tally.steps, "step"), record.seconds,
+                     detail == Detail::verbose ? fmt::format(" ({:.0f} a second)", rate) : "",
+                     record.interrupted ? "; interrupted" : "");
+}
+
+std::string reached_text(const Record& record, const EngineSummary& engine) {
+  const auto share = [](const Coverage& coverage, const char* noun) {
+    return fmt::format("{} of {} {}", coverage.hits.size() - coverage.never_reached().size(),
+                       coverage.hits.size(), noun);
+  };
+  const auto [ops, paths, edges] = coverage_of(record, engine);
+  return share(ops, "ops") + (paths.hits.empty() ? "" : ", " + share(paths, "kernel paths"));
+}
+
+/// Engines mostly miss the same ops, and then share a row.
+std::string untested_op_rows(const Record& record, Detail detail) {
+  std::map<Names, Names> engines_by_ops;
+  for (const EngineSummary& engine : record.engines) {
+    const Names ops = coverage_of(record, engine).front().never_reached();
+    if (!ops.empty()) engines_by_ops[ops].push_back(engine.name);
+  }
+  std::string rows;
+  for (const auto& [ops, engines] : engines_by_ops) {
+    rows += summary_row(
+        rows.empty() ? "not tested" : "",
+        printable(fmt::format("on {}: {}", join(engines, " and "), brief_list(ops, detail))));
+  }
+  return rows;
+}
+
+std::string rounding_bias_text(const Bias& bias) {
+  // Rounding to nearest leaves a mean of 1,000 errors within a tenth of a ULP.
+  if (bias.elements < 1000) return "";
+  const double mean = bias.total / static_cast<double>(bias.elements);
+  if (std::abs(mean) <= 0.1) return "";
+  return fmt::format("16-bit results are rounded {} zero, by {:.2f} ULP on average",
+                     mean < 0 ? "toward" : "away from", std::abs(mean));
 }
 
 /// The commonest reasons.
@@ -113,40 +138,50 @@ std::string skip_rows(const Counts& skips) {
   std::string rows;
   auto entry = ranked.begin();
   for (int shown = 0; shown < 4 && entry != ranked.end(); ++shown, ++entry)
-    rows += row(shown == 0 ? "skipped" : "",
-                fmt::format("{} x {}", entry->first, printable(entry->second)));
+    rows += summary_row(shown == 0 ? "skipped" : "",
+                        count_text(entry->first, "case") + ": " + printable(entry->second));
   return rows;
 }
 
-/// The wrong layers, the slowest, and those nearest to their bounds.
-std::string layer_rows(const Verdict& verdict) {
-  constexpr std::size_t each = 6;
-  std::vector<Layer> rest = verdict.layers;
-  std::vector<Layer> shown;
-  const auto take_top = [&](auto by, std::size_t count) {
-    std::ranges::stable_sort(rest, std::greater{}, by);
-    const auto end = rest.begin() + static_cast<std::ptrdiff_t>(std::min(count, rest.size()));
-    shown.insert(shown.end(), rest.begin(), end);
-    rest.erase(rest.begin(), end);
-  };
-  take_top(&Layer::is_wrong, std::ranges::count(rest, true, &Layer::is_wrong));
-  take_top(&Layer::milliseconds, each);
-  take_top(&Layer::share, each);
-  std::ranges::stable_sort(shown, {}, &Layer::step);
-  constexpr std::string_view columns = "{:>5} {:<4} {:>9} {:>9}  {}";
-  std::string rows =
-      row("layers", fmt::format(columns, "step", "on", "ms", "of bound", "node, op and paths"));
-  for (const Layer& layer : shown) {
-    rows +=
-        row("", printable(fmt::format(
-                    columns, layer.step, layer.engine, fmt::format("{:.2f}", layer.milliseconds),
-                    layer.is_wrong ? "WRONG" : fmt::format("{:.3f}", layer.share),
-                    fmt::format("{}  {}  {}", layer.node, layer.op, join(layer.paths, " ")))));
+/// What the run's passes do not show.
+std::string limit_rows(const Record& record, Detail detail) {
+  const Tally& tally = record.tally;
+  std::string rows = record.plan ? untested_op_rows(record, detail) : "";
+  if (!tally.statistical.empty())
+    rows += summary_row("statistical", printable(statistical_text(tally, detail)));
+  if (!tally.unproven.empty())
+    rows += summary_row("unproven", printable(unproven_text(tally, detail)));
+  rows += engine_rows(record, "not checked", [&](const auto& engine) {
+    const EngineTally& counted = tally_of(record, engine);
+    return counted.checks + counted.regions > 0 && counted.memory_checks == 0
+               ? "memory leaks, since the engine does not report its memory"
+               : "";
+  });
+  rows += engine_rows(record, "rounding", [&](const auto& engine) {
+    return rounding_bias_text(tally_of(record, engine).bias);
+  });
+  return record.plan ? rows + skip_rows(tally.skips) : rows;
+}
+
+/// A campaign has one finding for each cause, however many cases showed it.
+std::string cause_rows(const Record& record) {
+  std::string rows;
+  for (const Finding& finding : record.accepted) {
+    rows += summary_row(&finding == record.accepted.data() ? "known" : "",
+                        count_text(finding.count, "case") + ": " + printable(headline(finding)));
   }
-  return rows +
-         (rest.empty()
-              ? ""
-              : row("", fmt::format("and {} more, which --html and --json list", rest.size())));
+  for (const Finding& finding : record.findings) {
+    rows +=
+        summary_row(&finding == record.findings.data() ? "findings" : "",
+                    printable(fmt::format(
+                        "{}: {}{}", count_text(finding.count, "case"),
+                        finding.file.empty() ? finding.name : finding.file,
+                        finding.other_ops.empty() ? "" : ", also in " + join(finding.other_ops))));
+  }
+  if (record.findings.empty()) return rows;
+  return rows + summary_row("next",
+                            "to fuzz past these findings, save a report with --json FILE and pass "
+                            "it as --known FILE");
 }
 
 std::string last_line(const Record& record, Paint paint) {
@@ -160,8 +195,7 @@ std::string last_line(const Record& record, Paint paint) {
     return paint.bad(counts + ", but with an error: " + printable(record.errors.front())) + "\n";
   const auto lossy = std::ranges::count_if(
       record.verdicts, [](const Verdict& verdict) { return !verdict.losses.empty(); });
-  const std::string losses = fmt::format(
-      "; narrow storage loses values in {}, and `lockstep precision` finds the cure", lossy);
+  const std::string losses = "; 16-bit storage loses values in " + count_text(lossy, "case");
   return (record.held() ? paint.good(counts) : paint.bad(counts)) +
          (lossy > 0 ? paint.notable(losses) : "") + "\n";
 }
@@ -172,90 +206,36 @@ std::string Paint::with(std::string_view code, std::string_view text) const {
   return on ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
 }
 
-std::string unproven_text(const Tally& tally) {
-  return tally.unproven.empty() ? "" : steps_text(tally.unproven, tally);
+std::string count_text(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string statistical_text(const Tally& tally) {
+std::string unproven_text(const Tally& tally, Detail detail) {
+  if (tally.unproven.empty()) return "";
+  return fmt::format("{} of {} steps could not be judged right or wrong: {}",
+                     total_of(tally.unproven), tally.steps, steps_by_op(tally.unproven, detail));
+}
+
+std::string statistical_text(const Tally& tally, Detail detail) {
   if (tally.statistical.empty()) return "";
-  const std::string text =
-      fmt::format("{}; each would have failed if its result were {:.2g}% off",
-                  steps_text(tally.statistical, tally), 100 * tally.sensitivity);
-  return tally.longest_region <= 1 ? text
-                                   : text + fmt::format(
-                                                ". They end regions of up to {} steps, in which a "
-                                                "fault shows only by its effect on that result",
-                                                tally.longest_region);
+  const std::string text = fmt::format(
+      "{} of {} steps are not proved, but their errors look like rounding, and a result {:.2g}% "
+      "off would have failed: {}",
+      total_of(tally.statistical), tally.steps, 100 * tally.sensitivity,
+      steps_by_op(tally.statistical, detail));
+  if (tally.longest_region <= 1) return text;
+  return text + fmt::format(". Groups of up to {} steps were checked only by their last result",
+                            tally.longest_region);
 }
 
 std::string unproven_text(const Verdict& verdict) {
   const auto first =
       std::span(verdict.unproven).first(std::min<std::size_t>(verdict.unproven.size(), 5));
   const auto steps = collect<std::string>(first, [](const UnprovenStep& each) {
-    constexpr std::array reasons{"",
-                                 "",
-                                 " has values that are not promised",
-                                 " swaps NaN and numbers",
-                                 " gives NaN or infinities",
-                                 " erred beyond rounding, but not on fresh values"};
-    return fmt::format("step {} ({}){} on {}{}", each.step, each.op, of_node(each.node),
-                       join(each.engines), reasons.at(static_cast<int>(each.reason)));
+    return fmt::format("{} on {} {}", step_text(each.step, each.op, each.node), join(each.engines),
+                       words_for(each.reason).why);
   });
   return join(steps, "; ") + (first.size() < verdict.unproven.size() ? "; and more" : "");
-}
-
-std::string passes_text(const Finding& finding) {
-  if (!finding.passes) return "";
-  return finding.passes->empty() ? "it is right step by step, and needs no single pass"
-                                 : "it is right without " + join(*finding.passes, ", or without ");
-}
-
-std::string headline(const Finding& finding) {
-  const std::string paths = finding.paths.empty() ? "" : ", by " + join(finding.paths);
-  if (!finding.nodes.empty()) {
-    return fmt::format("{} is wrong in {} ({}){}", finding.engine, finding.op,
-                       join(collect<std::string>(finding.nodes, quote)), paths);
-  }
-  const std::string region =
-      finding.region.empty()
-          ? ""
-          : fmt::format(", the end of a region of {} from step {} whose values went unseen",
-                        finding.region.size(), finding.region.front());
-  return fmt::format("{} {} at step {} ({}){}{}{}", finding.engine,
-                     finding.kind == Fault::drift ? "has drifted"
-                     : finding.cause              ? "loses the answer"
-                                                  : "is wrong",
-                     finding.step, finding.op, of_node(finding.node), region, paths);
-}
-
-std::string headline(const Loss& loss) {
-  return fmt::format("on {}, at step {} ({}){}: {}", loss.engine, loss.step, loss.op,
-                     of_node(loss.node), loss.message);
-}
-
-std::string describe(const Finding& finding, Paint paint) {
-  std::string text = fmt::format("{} {}\n", paint.bad("FAIL"), printable(finding.name));
-  const auto line = [&](std::string_view label, const std::string& content) {
-    if (!content.empty()) text += fmt::format("  {}{}\n", label, printable(content));
-  };
-  line("", headline(finding));
-  line(fmt::format("{}: ", name_of(finding.kind)), finding.message);
-  line("pattern: ", finding.pattern);
-  if (finding.needs) {
-    line("settings: ",
-         finding.needs->empty() ? "none matters" : "it needs " + settings_text(*finding.needs));
-  }
-  line("compiled: ", passes_text(finding));
-  if (finding.needs_optimiser)
-    line("optimiser: ",
-         *finding.needs_optimiser ? "it is right without it" : "it is wrong without it too");
-  line("model: ", finding.onnx);
-  line("replay: ", finding.replay);
-  if (finding.file.empty() && finding.shrunk) line("unsaved case: ", compact_json(*finding.shrunk));
-  constexpr std::size_t widest = 200;
-  for (const std::string_view code : lines_of(finding.snippet))
-    line("| ", std::string(code.substr(0, widest)) + (code.size() > widest ? " ..." : ""));
-  return text;
 }
 
 std::string describe(const Changes& changes, std::size_t most, Paint paint) {
@@ -269,67 +249,27 @@ std::string describe(const Changes& changes, std::size_t most, Paint paint) {
                                                        : paint.notable(word);
     std::size_t count = 0;
     for (const Change& change : changes) {
-      if (change.kind == kind && ++count <= most) text += row(label, describe(change));
+      if (change.kind == kind && ++count <= most) text += summary_row(label, describe(change));
     }
     if (count > most)
-      text += row(label, fmt::format("and {} more, which --json lists", count - most));
+      text += summary_row(label, fmt::format("and {} more, which --json lists", count - most));
   }
   return text;
 }
 
-std::string summarise(const Record& record, Paint paint) {
-  const Tally& tally = record.tally;
+std::string summarise(const Record& record, Paint paint, Detail detail) {
   std::string text = remarks(record, paint);
   text +=
       engine_rows(record, "devices", [](const auto& engine) { return printable(engine.device); });
-  if (record.plan) text += row("seed", std::to_string(record.plan->seed));
-  text +=
-      row("cases", fmt::format("{} with {} steps, in {:.1f} s ({:.0f} a second){}", tally.cases(),
-                               tally.steps, record.seconds,
-                               static_cast<double>(tally.cases()) / std::max(record.seconds, 1e-3),
-                               record.interrupted ? "; interrupted" : ""));
-  text += engine_rows(record, "coverage",
-                      [&](const auto& engine) { return coverage_text(record, engine); });
-  text += engine_rows(record, "checks",
-                      [&](const auto& engine) { return checks_text(tally_of(record, engine)); });
-  if (!tally.statistical.empty()) text += row("statistical", printable(statistical_text(tally)));
-  if (!tally.unproven.empty()) text += row("unproven", printable(unproven_text(tally)));
-  text += engine_rows(record, "worst error", [&](const auto& engine) {
-    return extreme_text(tally_of(record, engine).worst_error, "for");
-  });
-  if (record.engines.size() > 1) {
-    text += row("difference",
-                "largest between engines: " + extreme_text(tally.largest_difference, "and"));
+  if (record.plan) text += summary_row("seed", std::to_string(record.plan->seed));
+  text += summary_row("checked", checked_text(record, detail));
+  if (record.plan || detail == Detail::verbose) {
+    text += engine_rows(record, "reached",
+                        [&](const auto& engine) { return reached_text(record, engine); });
   }
-  if (const Extreme& apart = tally.output_difference; apart.share > 0) {
-    text += row("outputs", fmt::format("differ between engines by up to {:.2g} of the largest "
-                                       "value, in {} ({:.9g} and {:.9g})",
-                                       apart.share, quote(apart.op), apart.got, apart.other));
-  }
-  text += engine_rows(record, "memory", [&](const auto& engine) {
-    const bool faulty = std::ranges::any_of(record.findings, [&](const Finding& finding) {
-      return finding.kind == Fault::memory && finding.engine == engine.name;
-    });
-    const EngineTally& counted = tally_of(record, engine);
-    if (counted.memory_checks == 0) return std::string("not counted");
-    return fmt::format("{} in {} checks{}", faulty ? "FAULTS" : "balanced", counted.memory_checks,
-                       counted.peak_bytes == 0 ? "" : "; peak " + bytes_text(counted.peak_bytes));
-  });
-  if (record.verdicts.size() == 1 && !record.verdicts[0].layers.empty())
-    text += layer_rows(record.verdicts[0]);
-  if (record.plan) text += skip_rows(tally.skips);
-  for (const Finding& finding : record.findings) {
-    if (!record.plan) break;
-    text += row(&finding == record.findings.data() ? "findings" : "",
-                printable(fmt::format(
-                    "{} x {}{}", finding.count, finding.file.empty() ? finding.name : finding.file,
-                    finding.other_ops.empty() ? "" : ", also in " + join(finding.other_ops))));
-  }
-  for (const Finding& finding : record.accepted) {
-    if (!record.plan) break;
-    text += row(&finding == record.accepted.data() ? "known" : "",
-                printable(fmt::format("{} x {}", finding.count, headline(finding))));
-  }
+  if (detail == Detail::verbose) text += measurement_rows(record);
+  text += limit_rows(record, detail);
+  if (record.plan) text += cause_rows(record);
   return text + last_line(record, paint);
 }
 

@@ -14,13 +14,38 @@ double rounded_up(double value) {
   return std::strtod(fmt::format("{:.1e}", (std::floor(value / unit) + 1) * unit).c_str(), nullptr);
 }
 
-List show_ops(const fuzz::Record& record, const std::vector<std::string>& ops) {
-  constexpr auto format = "  {:<23} {:>9.3} {:>8.3} {:>8} {:>8}  {}\n";
+struct OpRow {
+  /// The op's worst error, as a share of its bound.
+  double share;
+  std::string text;
+};
+
+/// Without `verbose`, only the few ops that come nearest to their bounds.
+void show_table(std::vector<OpRow> inexact, const std::vector<std::string>& exact, bool verbose) {
+  constexpr std::size_t few = 5;
+  const bool is_cut = !verbose && inexact.size() + exact.size() > few;
+  if (is_cut) std::ranges::stable_sort(inexact, std::greater{}, &OpRow::share);
+  const std::size_t shown = is_cut ? std::min(inexact.size(), few) : inexact.size();
+  for (const OpRow& row : std::span(inexact).first(shown)) fmt::print("{}", row.text);
+  if (is_cut) {
+    fmt::print(
+        "  and {} that use less of their allowed error, which --verbose lists\n",
+        fuzz::count_text(std::ssize(inexact) + std::ssize(exact) - static_cast<std::int64_t>(shown),
+                         "op"));
+  } else if (!exact.empty()) {
+    fmt::print("  no error at all: {}\n", join(exact));
+  }
+  fmt::print("\n");
+}
+
+List show_ops(const fuzz::Record& record, const std::vector<std::string>& ops, bool verbose) {
+  constexpr auto format = "  {:<23} {:>9.3} {:>13.3} {:>8} {:>8}  {}\n";
   List rows;
   for (const fuzz::EngineSummary& engine : record.engines) {
-    fmt::print("{}: {}\n  {:<23} {:>9} {:>8} {:>8} {:>8}  promised\n", printable(engine.name),
-               printable(engine.device), "op", "worst ULP", "of bound", "rtol", "atol");
+    fmt::print("{}: {}\n  {:<23} {:>9} {:>13} {:>8} {:>8}  allowed error\n", printable(engine.name),
+               printable(engine.device), "op", "worst ULP", "error/allowed", "rtol", "atol");
     const auto& measured = tally_of(record, engine).accuracy;
+    std::vector<OpRow> inexact;
     std::vector<std::string> exact;
     for (const std::string& op : ops) {
       if (!measured.contains(op)) continue;
@@ -33,29 +58,37 @@ List show_ops(const fuzz::Record& record, const std::vector<std::string>& ops) {
       if (needed.rtol + needed.atol == 0) {
         exact.push_back(op);
       } else {
-        fmt::print(format, op, error.ulps, error.share, shown.needed.rtol, shown.needed.atol,
-                   promised);
+        inexact.push_back(
+            {error.share, fmt::format(format, op, error.ulps, error.share, shown.needed.rtol,
+                                      shown.needed.atol, promised)});
       }
     }
-    if (!exact.empty()) fmt::print("  no error at all: {}\n", join(exact));
-    fmt::print("\n");
+    show_table(inexact, exact, verbose);
   }
   return rows;
 }
 
-void show_driver(const DriverFacts& facts) {
+void show_builtins(const DriverFacts& facts) {
   fmt::print(
-      "The driver's own functions, which the engine mostly replaces\n  {:<27} {:>9} {:>9} {:>8}  "
+      "The driver's own functions, which the GL engine mostly replaces\n  {:<27} {:>9} {:>9} "
+      "{:>13}  "
       "GLSL ES allows\n",
-      "function", "worst ULP", "absolute", "of bound");
+      "function", "worst ULP", "absolute", "error/allowed");
   for (const gl::BuiltinError& error : facts.builtins) {
-    fmt::print("  {:<11} {:<15} {:>9.3g} {:>9.2g} {:>8.2f}  {}\n", error.function, error.range,
+    fmt::print("  {:<11} {:<15} {:>9.3g} {:>9.2g} {:>13.2f}  {}\n", error.function, error.range,
                error.ulps, error.absolute, error.share, error.allowed);
   }
-  fmt::print("\nThe driver has {} of {} traps, which the engine avoids\n",
-             std::ranges::count(facts.traps, true, &gl::TrapResult::present), facts.traps.size());
+  fmt::print("\n");
+}
+
+void show_driver(const DriverFacts& facts, bool verbose) {
+  if (verbose) show_builtins(facts);
+  fmt::print("The driver has {} of {} known driver quirks (traps), which the GL engine avoids{}\n",
+             std::ranges::count(facts.traps, true, &gl::TrapResult::present), facts.traps.size(),
+             verbose ? "" : "; --verbose lists them");
   for (const gl::TrapResult& trap : facts.traps) {
-    if (trap.present) fmt::print("  {:<39} gives {}, not {}\n", trap.name, trap.got, trap.wanted);
+    if (verbose && trap.present)
+      fmt::print("  {:<39} gives {}, not {}\n", trap.name, trap.got, trap.wanted);
   }
   fmt::print("\n");
 }
@@ -95,12 +128,12 @@ ExitStatus AccuracyCommand::run() const {
   Dict json;
   const auto show = [&](fuzz::Record& record) {
     end_progress();
-    json.set("ops", show_ops(record, ops));
+    json.set("ops", show_ops(record, ops, outputs.verbose));
     for (const RegisteredEngine& known : engine_registry()) {
       const auto engine = std::ranges::find(record.engines, known.name, &fuzz::EngineSummary::name);
       if (!known.is_on_driver || engine == record.engines.end() || record.interrupted) continue;
       const DriverFacts facts = probe_driver(engines.device.name, timeout);
-      show_driver(facts);
+      show_driver(facts, outputs.verbose);
       json.set("builtins", encode(facts.builtins));
       json.set("traps", encode(facts.traps));
       record.measured.engines.push_back(record_of(facts, *engine));

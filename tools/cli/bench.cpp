@@ -77,8 +77,12 @@ ExitStatus BenchCommand::run() const {
     }
   }
   outputs.write_json({{"devices", devices}, {"scale", scale}, {"workloads", encode(results)}});
-  if (!std::ranges::all_of(results, &std::string::empty, &bench::Measurement::fault))
+  if (!std::ranges::all_of(results, &std::string::empty, &bench::Measurement::fault)) {
+    show(
+        "next: `lockstep check MODEL` names a model's wrong node, and `lockstep fuzz` finds a "
+        "small failing case\n");
     return found_fault;
+  }
   for (fuzz::Gap& gap : gaps)
     gap.is_total = std::ranges::all_of(results, std::logical_not(), &bench::Measurement::calls);
   return outputs.conclude_with(gaps);

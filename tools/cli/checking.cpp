@@ -32,10 +32,15 @@ ExitStatus DiffCommand::run() const {
   const fuzz::Comparison comparison = fuzz::diff_files(files[0], files[1], margins);
   const fuzz::Changes& changes = comparison.changes;
   const auto count = [&](Kind kind) { return comparison.count(kind); };
-  fmt::print("{}{} worse, {} better, {} new, {} edited, {} missing, {} uncompared\n",
-             describe(changes, changes.size(), paint()), count(Kind::drift), count(Kind::improved),
-             count(Kind::added), count(Kind::edited), count(Kind::missing),
-             count(Kind::uncompared));
+  show(describe(changes, changes.size(), paint()));
+  if (count(Kind::drift) > 0) {
+    show(
+        "next        run `lockstep check` on the cases that got worse; --margin and "
+        "--memory-margin allow more growth\n");
+  }
+  fmt::print("{} worse, {} better, {} new, {} edited, {} missing, {} uncompared\n",
+             count(Kind::drift), count(Kind::improved), count(Kind::added), count(Kind::edited),
+             count(Kind::missing), count(Kind::uncompared));
   const std::vector<fuzz::Gap> gaps = comparison.gaps("give two runs of the same cases");
   outputs.write_json(
       {{"changes", encode(changes)}, {"unchecked", collect<Value>(gaps, &fuzz::Gap::text)}});

@@ -1,6 +1,6 @@
 #pragma once
 
-// Each subcommand, with its options. docs/commands.md says what they mean.
+// Each subcommand, with its options. options.cpp says what they mean.
 
 #include "engine_gl/probe/probe.h"
 #include "fuzz/baseline/baseline.h"

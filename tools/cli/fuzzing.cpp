@@ -102,13 +102,17 @@ ExitStatus ShrinkCommand::run() const {
   const std::unique_ptr<fuzz::Worker> worker = options.make_worker();
   fuzz::Record record{worker->engines()};
   ResultFiles files = claim_shrunk_files(*this, case_file, loaded, record.engines);
+  const Stopwatch stopwatch;
   fuzz::Verdict verdict = worker->check(whole, record.tally);
   if (verdict.findings.empty() && !verdict.losses.empty()) {
     whole = expecting_no_loss(whole, verdict.losses[0], fuzz::builtin_entries());
     verdict = (*worker)(whole);
   }
   record.tally.count(verdict);
-  require(!verdict.findings.empty(), "{}: the case {}, so there is nothing to shrink",
+  record.seconds = stopwatch.seconds();
+  require(!verdict.findings.empty(),
+          "{}: the case {}, so there is nothing to shrink; pass the --engines and --set with which "
+          "it failed",
           printable(file),
           verdict.passed() ? "does not fail" : "is skipped (" + printable(verdict.reason) + ")");
   const fuzz::Finding& first = verdict.findings[0];
@@ -121,13 +125,19 @@ ExitStatus ShrinkCommand::run() const {
                     ? shrink_from(whole.prefix(first.step))
                     : std::nullopt;
   if (!shrunk) shrunk = shrink_from(whole);
-  require(shrunk.has_value(), "{}: the case failed once, but not again", printable(file));
+  require(shrunk.has_value(),
+          "{}: the case failed once, but not again, so it cannot be shrunk: run `lockstep check` "
+          "on it a few times, to see how often it fails",
+          printable(file));
   fuzz::Case& small = shrunk->test_case;
   std::string sizes =
-      fmt::format("{} steps became {}", whole.graph.steps().size(), small.graph.steps().size());
+      fmt::format("{} became {}", fuzz::count_text(std::ssize(whole.graph.steps()), "step"),
+                  small.graph.steps().size());
   bool needs_export = false;
   if (small.has_nodes()) {
-    sizes = fmt::format("its nodes became {}", small.model->json.at("nodes").as_list().size());
+    sizes =
+        fmt::format("the model became {}",
+                    fuzz::count_text(std::ssize(small.model->json.at("nodes").as_list()), "node"));
   } else {
     std::tie(small.model, small.outputs) = std::pair(nullptr, fuzz::ByName<std::string>());
     needs_export = is_model(out);
@@ -146,11 +156,12 @@ ExitStatus ShrinkCommand::run() const {
       std::tie(whole.name, case_file, small.settings);
   finding.node = first.node;
   finding.replay = options.replay_of(case_file);
-  options.on_finding(finding);
+  show_finding(finding, {&small});
   show(fmt::format("{}, in {}{}\n", sizes, printable(case_file),
-                   shrunk->is_unfinished ? "; time ran out" : ""));
+                   shrunk->is_unfinished ? "; time ran out, so more --seconds may help" : ""));
   if (needs_export)
     show(fmt::format("and as a model in {0}, with its inputs in {0}.inputs\n", printable(out)));
+  if (outputs.verbose) show(summarise(record, paint(), fuzz::Detail::verbose));
   return outputs.write_reports(record) ? found_fault : bad_input;
 }
 

@@ -52,7 +52,7 @@ ExitStatus MergeCommand::run() const {
     within(printable(path), [&] { merger.add(shard); });
   }
   const fuzz::Record all = merger.result();
-  for (const fuzz::Finding& finding : all.findings) show(describe(finding, paint()));
+  for (const fuzz::Finding& finding : all.findings) show_finding(finding);
   complain(all.errors);
   return outputs.conclude(all);
 }

@@ -3,6 +3,7 @@
 #include "common/formats/json.h"
 #include "engine_gl/memory/layout.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/help.h"
 
 namespace lockstep::cli {
 namespace {
@@ -53,6 +54,57 @@ void print_section(const std::string& title, const Dict& members) {
     fmt::print("  {:<18} {}\n", printable(key), printable(plain_text(value)));
 }
 
+void print_row(const std::string& label, const std::string& text) {
+  fmt::print("{}", two_columns(printable(label), printable(text), 21));
+}
+
+void print_device(const GlDeviceInfo& device, bool is_in_use) {
+  fmt::print("GL device {}{}\n", device.index, is_in_use ? " (in use)" : "");
+  print_row("renderer", fmt::format("{}, by {}", device.renderer, device.vendor));
+  print_row("kind", device.hardware ? "hardware" : "software: it runs on the CPU");
+  print_row("version", device.version);
+  print_row("limits", fmt::format("textures of up to {0} x {0}, {1} samplers, {2} compute shaders",
+                                  device.max_texture_size, device.max_samplers,
+                                  device.has_compute ? "with" : "no"));
+}
+
+void print_engine(const EngineInfo& engine, bool verbose) {
+  // Scripts read the device from this row, so it is never wrapped.
+  print_section("\nEngine " + engine.name, {{"device", engine.device}});
+  print_row("largest tensor", fmt::format("at least {} elements", engine.promises.elements));
+  print_row("kernel paths", verbose
+                                ? join(engine.paths)
+                                : fmt::format("{}, which --verbose lists", engine.paths.size()));
+  if (verbose)
+    print_row("size thresholds",
+              settings_text(engine_json(engine).as_dict().at("thresholds").as_dict()));
+}
+
+/// Each engine's own settings, and then the compiler's, which they share.
+void print_settings(const Dict& values) {
+  const auto print_group = [&](const std::string& owner, const std::vector<FieldInfo>& fields) {
+    fmt::print("\nSettings of {}, for --set KEY=VALUE\n", owner);
+    for (const FieldInfo& field : fields) {
+      const Value& value = values.at(field.name);
+      const bool has_choices = field.type.find(',') != std::string::npos;
+      fmt::print("{}", two_columns(printable(fmt::format("{}={}", field.name,
+                                                         value.is_null() ? "" : plain_text(value))),
+                                   fmt::format("{}{}", meaning_of_setting(field.name),
+                                               has_choices ? fmt::format(" ({})", field.type) : ""),
+                                   26));
+    }
+  };
+  const std::vector<FieldInfo> shared = describe_fields<fuzz::CompileSettings>();
+  for (const RegisteredEngine& engine : engine_registry()) {
+    std::vector<FieldInfo> own = engine.settings;
+    std::erase_if(own, [&](const FieldInfo& field) {
+      return std::ranges::count(shared, field.name, &FieldInfo::name) > 0;
+    });
+    print_group(fmt::format("the {} engine", engine.name), own);
+  }
+  print_group("the graph compiler", shared);
+}
+
 }  // namespace
 
 ExitStatus InfoCommand::describe_model() const {
@@ -91,28 +143,24 @@ ExitStatus InfoCommand::run() const {
   require(model.empty(), "only a .onnx file takes{}", printable(model.words));
   const Dict given = engines.settings();
   const std::shared_ptr<GlDevice> device = open_gl_device(engines.device);
-  List described;
-  for (const std::string& name : engines.names())
-    described.push_back(engine_json(engines.factory(name)({})->info()));
+  const auto infos = collect<EngineInfo>(
+      engines.names(), [&](const std::string& name) { return engines.factory(name)({})->info(); });
   List devices;
   for (const GlDeviceInfo& each : list_gl_devices()) {
     devices.push_back(device_json(each));
-    print_section(each.index == info_of(*device).index ? "GL device (in use)" : "GL device",
-                  devices.back().as_dict());
+    print_device(each, each.index == info_of(*device).index);
   }
-  for (const Value& engine : described) print_section("engine", engine.as_dict());
+  for (const EngineInfo& engine : infos) print_engine(engine, outputs.verbose);
 
   Dict settings;
-  fmt::print("settings\n");
   for (const FieldInfo& field : all_settings()) {
     const Value* chosen = given.find(field.name);
     settings.set(field.name, chosen != nullptr ? *chosen : field.default_value.value());
-    fmt::print("  {:<18} {:<10} ({})\n", field.name, plain_text(settings.at(field.name)),
-               field.type);
   }
+  print_settings(settings);
   outputs.write_json(Dict{{"device", device_json(info_of(*device))},
                           {"devices", devices},
-                          {"engines", described},
+                          {"engines", collect<Value>(infos, engine_json)},
                           {"settings", settings}});
   return held;
 }

@@ -125,11 +125,13 @@ void warn(std::span<const std::string> warnings) {
   for (const std::string& warning : warnings) complain(std::array{"warning: " + warning});
 }
 
+void show_finding(const fuzz::Finding& finding, const fuzz::CaseContext& context) {
+  end_progress();
+  show(describe(finding, paint(), context));
+}
+
 void report_to_terminal(fuzz::RunOptions& options) {
-  options.on_finding = [](const fuzz::Finding& finding) {
-    end_progress();
-    show(describe(finding, paint()));
-  };
+  options.on_finding = [](const fuzz::Finding& finding) { show_finding(finding); };
   options.on_news = [](const std::string& line) {
     end_progress();
     show(printable(line) + "\n");
@@ -157,7 +159,7 @@ ExitStatus Outputs::conclude(fuzz::Record record, const Dict& more) const {
   record.terminated |= record.interrupted && was_terminated();
   warn(record.warnings());
   end_progress();
-  show(summarise(record, paint()));
+  show(summarise(record, paint(), verbose ? fuzz::Detail::verbose : fuzz::Detail::brief));
   if (const std::string error = output_error(); !error.empty()) record.errors.push_back(error);
   const bool is_written = write_reports(record, more);
   if (record.engine_down) return engine_down;

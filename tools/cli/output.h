@@ -15,7 +15,7 @@ enum ExitStatus : std::uint8_t {
   inconclusive = 4
 };
 
-/// The files of `--json`, `--junit` and `--html`, and what counts as a pass.
+/// The files of `--json`, `--junit` and `--html`, what counts as a pass, and how much is printed.
 struct Outputs {
   /// Refuses a report that could not be written, or would replace what it should not. One may go
   /// into `folder`, which is then made.
@@ -37,6 +37,7 @@ struct Outputs {
   std::string junit;
   std::string html;
   fuzz::Proof proof = fuzz::Proof::wanted;
+  bool verbose = false;
 };
 
 /// For a command whose result is several runs: the exit status, and a list for its JSON.
@@ -58,6 +59,7 @@ fuzz::Paint paint();
 void complain(std::span<const std::string> errors);
 /// The same, with `warning:` before each.
 void warn(std::span<const std::string> warnings);
+void show_finding(const fuzz::Finding& finding, const fuzz::CaseContext& context = {});
 /// Prints each finding as it comes, and keeps a line of progress if there is a terminal.
 void report_to_terminal(fuzz::RunOptions& options);
 /// Replaces that line.

@@ -82,7 +82,7 @@ class Qualifier {
 
   fuzz::Record record_of(const std::string& name, Words words, double seconds) const {
     const std::string report = path(name + ".json");
-    words.push_back("--json=" + report);
+    words.insert(words.end(), {"--json=" + report, "--verbose"});
     if (command_.jobs) words.push_back(fmt::format("--jobs={}", *command_.jobs));
     const Ending ending = run_stage(name, words, seconds);
     fuzz::Record record;
@@ -102,7 +102,7 @@ class Qualifier {
     record.proof = command_.outputs.proof;
     record.terminated = interrupted_;
     end_progress();
-    for (const fuzz::Finding& finding : record.findings) show(describe(finding, paint()));
+    for (const fuzz::Finding& finding : record.findings) show_finding(finding);
     show(status_line(result_.stages.emplace_back(name, std::move(record)), 10, paint()));
   }
 
@@ -263,6 +263,10 @@ ExitStatus QualifyCommand::run() const {
   result.seconds = stopwatch.seconds();
   write_file(out + "/index.html", html_page(result));
   outputs.write_json({{"seconds", result.seconds}, {"stages", encode_runs(result.stages)}});
+  if (outcome_of(result.stages) == fuzz::Outcome::failed) {
+    show(fmt::format("next: run each failure's replay command; {}/ has the log of each stage\n",
+                     printable(out)));
+  }
   show(fmt::format("{} in {:.0f} s; see {}/index.html\n", name_of(outcome_of(result.stages)),
                    result.seconds, printable(out)));
   return exit_status_of(result.stages);

@@ -101,6 +101,11 @@ ExitStatus TuneCommand::run() const {
   outputs.write_json({{"device", engine->info().device}, {"workloads", results}});
   const ExitStatus status = is_wrong ? found_fault : outputs.conclude_with(gaps);
   if (status != held) {
+    if (is_wrong) {
+      show(
+          "next: run `lockstep bench` on the wrong workload, to see whether it is wrong untuned "
+          "too\n");
+    }
     show("no plan was written\n");
     return status;
   }

@@ -60,6 +60,25 @@ std::string baseline_options(const fuzz::BaselineOptions& options) {
   return words;
 }
 
+/// `shrink` takes a file with one case, and knows nothing of baselines. After a filter, there is no
+/// telling how many cases a file holds.
+fuzz::CaseContext context_of(const fuzz::Finding& finding, const fuzz::LoadedCases& loaded,
+                             const std::string& replay_options, bool is_filtered) {
+  const auto is_it = [&](const fuzz::LoadedCase& each) {
+    return each.file == finding.file && each.test_case.name == finding.name;
+  };
+  if (std::ranges::count_if(loaded.cases, is_it) != 1) return {};
+  const fuzz::LoadedCase& failing = *std::ranges::find_if(loaded.cases, is_it);
+  fuzz::CaseContext context{&failing.test_case};
+  if (finding.kind != fuzz::Fault::drift && !finding.file.empty() && !is_filtered &&
+      std::ranges::count(loaded.cases, finding.file, &fuzz::LoadedCase::file) == 1) {
+    context.shrink_command =
+        fmt::format("lockstep shrink {}{}{} --out small.json", shell_word(finding.file),
+                    replay_options, failing.replay_options);
+  }
+  return context;
+}
+
 /// Whether a run is of one case whose tensors are large, so that a driver's threads would pay.
 bool is_one_large_case(const fuzz::LoadedCases& loaded) {
   if (loaded.cases.size() != 1) return false;
@@ -145,6 +164,9 @@ fuzz::Record BaselineCommand::check(const std::function<fuzz::LoadedCases()>& lo
   if (is_one_large_case(loaded))
     setenv("LP_NUM_THREADS", std::to_string(usable_cores()).c_str(), 0);
 
+  options.on_finding = [&](const fuzz::Finding& finding) {
+    show_finding(finding, context_of(finding, loaded, options.replay_options, !filter.empty()));
+  };
   return check_cases(loaded, options, [&](fuzz::Record& record) {
     if (prepare) prepare(record);
     if (keeper) keeper->settle(record, options.known, options.on_finding);
