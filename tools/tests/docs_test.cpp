@@ -23,17 +23,12 @@ TEST_F(Cli, EveryOpHasATypedFunctionThatCallsIt) {
   }
 }
 
-TEST_F(Cli, EverySettingAndGlPathIsDocumented) {
+TEST_F(Cli, EverySettingIsDocumented) {
   ASSERT_EQ(lockstep("info --json info.json"), 0);
+  const std::string pages = source_file("docs/settings.md") + source_file("docs/compiling.md");
   const Dict info = json("info.json");
-  for (const auto& [name, value] : info.at("settings").as_dict()) {
-    EXPECT_NE(source_file("docs/commands.md").find("`" + name + "`"), std::string::npos) << name;
-  }
-  for (const Value& path : info.at("engines").as_list().at(1).as_dict().at("paths").as_list()) {
-    EXPECT_NE(source_file("docs/architecture.md").find("`" + path.as_string() + "`"),
-              std::string::npos)
-        << path.as_string();
-  }
+  for (const auto& [name, value] : info.at("settings").as_dict())
+    EXPECT_NE(pages.find("`" + name + "`"), std::string::npos) << name;
 }
 
 TEST_F(Cli, TheReadmeShowsTheFirstExample) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""NumPy as an outside engine: the worked example of docs/outside-engines.md."""
+"""NumPy as an outside engine: the worked example of docs/adapters.md."""
 
 import base64
 import json

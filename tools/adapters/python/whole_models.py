@@ -1,4 +1,4 @@
-"""Protocol 2, for an adapter in Python. docs/onnx-engines.md describes it."""
+"""Protocol 2, for an adapter in Python. docs/adapters.md describes it."""
 
 from __future__ import annotations
 

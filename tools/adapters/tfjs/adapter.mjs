@@ -1,4 +1,4 @@
-// TensorFlow.js in headless Chromium, as an outside engine. docs/tfjs.md has the options.
+// TensorFlow.js in headless Chromium, as an outside engine. docs/adapters.md has the options.
 
 import {existsSync} from 'node:fs';
 import {createInterface} from 'node:readline';
