@@ -23,8 +23,9 @@ Devices open_devices(auto enough) {
   }
   if (devices.empty()) {
     throw DeviceError(
-        fmt::format("no OpenGL ES 3 device: {}; on Debian, libegl-mesa0 and libgl1-mesa-dri give a "
-                    "software one",
+        fmt::format("no OpenGL ES 3 device: {}; install an EGL driver (on Debian, libegl-mesa0 and "
+                    "libgl1-mesa-dri give a "
+                    "software one), or use only the cpu engine",
                     join(failures, "; ")));
   }
   return devices;
@@ -65,12 +66,15 @@ std::shared_ptr<GlDevice> open_gl_device(const GlDeviceChoice& choice) {
       names.push_back(fmt::format("{}: {}", device->info().index, device->info().renderer));
     }
     throw DeviceError(
-        fmt::format("no GL device matches {}; there is {}", quote(choice.name), join(names, "; ")));
+        fmt::format("no GL device matches {}; choose one of these by its index or name: {}",
+                    quote(choice.name), join(names, "; ")));
   }
   const auto& device = found ? devices.back() : devices.front();
   if (choice.require_hardware && !device->info().hardware) {
-    throw DeviceError(fmt::format("hardware is required, but {} is a software renderer",
-                                  device->info().renderer));
+    throw DeviceError(
+        fmt::format("hardware is required, but {} is a software renderer; install the GPU's EGL "
+                    "driver, or accept software",
+                    device->info().renderer));
   }
   return device;
 }

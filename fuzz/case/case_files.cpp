@@ -55,7 +55,9 @@ struct Loader {
       });
     }
     if (loaded.cases.size() + loaded.errors.size() == before) {
-      loaded.errors.push_back(printable(path) + ": no cases found");
+      loaded.errors.push_back(printable(path) +
+                              ": no cases found; give a case file (.json, .jsonl), a model "
+                              "(.onnx), or a folder that has some");
     }
   }
 

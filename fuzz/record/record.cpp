@@ -82,6 +82,8 @@ Value record_to_json(const Record& record) {
 }
 
 Record record_from_json(const Value& json) {
+  require(json.is<Dict>() && json.as_dict().find("lockstep_report") != nullptr,
+          "this is not a report; the --json option of fuzz, check or accuracy writes one");
   check_format(json, "lockstep_report", "report", report_format);
   const Dict& contents = json.as_dict();
   // Its other members are derived from these, or are a command's own.

@@ -15,21 +15,20 @@ double rounded_up(double value) {
 }
 
 struct OpRow {
-  /// The op's worst error, as a share of its bound.
-  double share;
+  double rtol;
   std::string text;
 };
 
-/// Without `verbose`, only the few ops that come nearest to their bounds.
+/// Without `verbose`, only the few ops that need the largest rtol.
 void show_table(std::vector<OpRow> inexact, const std::vector<std::string>& exact, bool verbose) {
   constexpr std::size_t few = 5;
   const bool is_cut = !verbose && inexact.size() + exact.size() > few;
-  if (is_cut) std::ranges::stable_sort(inexact, std::greater{}, &OpRow::share);
+  if (is_cut) std::ranges::stable_sort(inexact, std::greater{}, &OpRow::rtol);
   const std::size_t shown = is_cut ? std::min(inexact.size(), few) : inexact.size();
   for (const OpRow& row : std::span(inexact).first(shown)) fmt::print("{}", row.text);
   if (is_cut) {
     fmt::print(
-        "  and {} that use less of their allowed error, which --verbose lists\n",
+        "  and {} with no larger rtol, which --verbose lists\n",
         fuzz::count_text(std::ssize(inexact) + std::ssize(exact) - static_cast<std::int64_t>(shown),
                          "op"));
   } else if (!exact.empty()) {
@@ -59,7 +58,7 @@ List show_ops(const fuzz::Record& record, const std::vector<std::string>& ops, b
         exact.push_back(op);
       } else {
         inexact.push_back(
-            {error.share, fmt::format(format, op, error.ulps, error.share, shown.needed.rtol,
+            {needed.rtol, fmt::format(format, op, error.ulps, error.share, shown.needed.rtol,
                                       shown.needed.atol, promised)});
       }
     }

@@ -33,8 +33,10 @@ std::string installed_folder(const std::string& name) {
   for (const char* data : {"data", LOCKSTEP_DATA_FROM_PROGRAM "/lockstep"}) {
     if (fs::is_directory(beside / data / name)) return fs::canonical(beside / data / name);
   }
-  throw FileError(fmt::format("the folder {} is not installed with {}/lockstep", name,
-                              printable(beside.string())));
+  throw FileError(
+      fmt::format("the folder {} is not installed with {}/lockstep; install or unpack all of "
+                  "lockstep, and not only the program",
+                  name, printable(beside.string())));
 }
 
 std::string command_of(const std::string& engine) {
@@ -73,7 +75,12 @@ void check_settings(const Dict& settings) {
   for (const auto& [key, value] : settings) {
     if (!key.starts_with(fuzz::outside_setting_prefix)) ours.set(key, value);
   }
-  ours.check_keys("setting", field_names(all_settings()));
+  try {
+    ours.check_keys("setting", field_names(all_settings()));
+  } catch (const InvalidArgument& error) {
+    const std::string message = error.what();
+    throw InvalidArgument(message + (message.ends_with('?') ? "" : "; `lockstep info` lists them"));
+  }
   for (const RegisteredEngine& engine : engine_registry()) engine.check(settings);
   const auto choice = parse_fields<fuzz::CompileSettings>(settings).compile;
   if (choice && !choice->engine.empty()) within("compile", [&] { registered(choice->engine); });
@@ -199,7 +206,7 @@ std::vector<std::string> EngineOptions::idle_settings() const {
 }
 
 EngineFactory EngineOptions::factory(const std::string& name) const {
-  require(!is_outside(name), "this command runs no outside engine");
+  require(!is_outside(name), "this command runs no outside engine; choose cpu or gl");
   return [given = settings(), make = registered(name).open(device)](const Dict& own) {
     return make(given.overlaid(own));
   };
@@ -212,8 +219,9 @@ std::shared_ptr<fuzz::Backend> EngineOptions::open_backend(const std::string& na
   auto adapter = std::make_unique<fuzz::Adapter>(command_of(name), settings(), others);
   if (const EngineInfo& engine = adapter->declared().info;
       device.require_hardware && !engine.hardware)
-    throw DeviceError(fmt::format("{} is not on hardware: it runs on {}", printable(engine.name),
-                                  printable(engine.device)));
+    throw DeviceError(fmt::format(
+        "{} is not on hardware: it runs on {}; leave out --require-hardware to accept that",
+        printable(engine.name), printable(engine.device)));
   if (adapter->declared().models) return std::make_shared<fuzz::ModelAdapter>(std::move(adapter));
   return fuzz::make_op_adapter(std::move(adapter));
 }

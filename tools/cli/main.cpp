@@ -130,7 +130,7 @@ std::string usage_error(const CLI::App& program, const CLI::ParseError& error) {
     for (const CLI::Option* option : chosen[0]->get_options()) known.push_back(option->get_name());
   }
   // A misplaced word is best left to the parser's own message.
-  if (error.get_name() == "ExtrasError" && !strays.empty() &&
+  if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && !strays.empty() &&
       strays[0].starts_with('-') != chosen.empty()) {
     const std::string stray = strays[0].substr(0, strays[0].find('='));
     if (std::ranges::count(known, stray) == 0)

@@ -249,7 +249,8 @@ fuzz::LoadedCases load_cases_and_models(const std::vector<std::string>& paths,
 fuzz::LoadedCase load_one_case(const std::string& path, const ModelOptions& options) {
   const fuzz::LoadedCases loaded = load_cases_and_models({path}, options);
   if (!loaded.errors.empty()) throw FileError(loaded.errors.front());
-  require(loaded.cases.size() == 1, "{}: there are {} cases, but this command takes one",
+  require(loaded.cases.size() == 1,
+          "{}: there are {} cases, but this command takes one; copy that case to a file of its own",
           printable(path), loaded.cases.size());
   return loaded.cases.front();
 }

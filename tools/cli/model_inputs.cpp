@@ -314,8 +314,9 @@ std::vector<Graph::Input> ModelOptions::inputs_for(const Model& model) const {
   const auto describe = [](const Port& port) {
     return quote(port.name) + " is " + to_string(port);
   };
-  require(open.empty(), "the input {}; give --input, or the sizes that you want, as in: {}",
-          printable(join(collect<std::string>(open, describe), ", and ")),
+  require(open.empty(),
+          "some input sizes are not fixed: {}; give --input, or the sizes that you want, as in: {}",
+          printable(join(collect<std::string>(open, describe), ", ")),
           printable(shape_options_for(open, ports)));
   if (!random.empty())
     complain(std::array{fmt::format("note: with no --input, {} gets random values of --seed {}",

@@ -136,7 +136,8 @@ fuzz::RunOptions WorkerPoolCommand::pool_options() const {
 
 std::vector<std::string> WorkerPoolCommand::ops_among(std::vector<std::string> ops) const {
   std::erase_if(ops, [&](const std::string& name) { return !matches_filter(name, filter); });
-  require(!ops.empty(), "no op's name matches --filter {}", quote(filter));
+  require(!ops.empty(), "no op's name matches --filter {}; `lockstep ops` lists the ops",
+          quote(filter));
   return ops;
 }
 

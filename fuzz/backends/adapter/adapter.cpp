@@ -69,8 +69,9 @@ Declaration Adapter::start() {
     process_.emplace(Process::Options{.command = {"/bin/sh", "-c", command_}, .guard = &*guard_});
     return Declaration(exchange({{"call", "hello"}, {"lockstep_protocol", outside_protocol}}, 0));
   } catch (const Error& error) {
-    throw DeviceError(
-        fmt::format("exec:{} could not start: {}", printable(command_), error.what()));
+    throw DeviceError(fmt::format(
+        "exec:{} could not start: {}; if no message above says why, run that command by hand",
+        printable(command_), error.what()));
   }
 }
 
