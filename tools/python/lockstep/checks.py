@@ -27,7 +27,7 @@ from .failures import Memory, as_test
 from .integers import require_no_overflow, unwrapped
 from .kernel import Kernel, layout_in, name_of
 from .layouts import LAYOUTS, addresses_in, memory_of
-from .outcomes import Unproven, WeakBoundWarning
+from .outcomes import NEXT_PASTE, Unproven, WeakBoundWarning, next_fuzz
 from .subject import Subject
 from .tensors import OPS
 
@@ -115,6 +115,10 @@ def _float64_doubt(precision: DTypeLike, dtypes: Sequence[str | None], result: s
     return ""
 
 
+def _wrong(op: str, call: str, fault: str) -> AssertionError:
+    return AssertionError(f"{call} is wrong: {fault}\n" + next_fuzz(f"{op!r}, kernel"))
+
+
 def _conclude(call: str, unproven: str, doubt: str, allow_unproven: bool) -> None:
     """For a check that found nothing wrong."""
     __tracebackhide__ = True
@@ -198,7 +202,7 @@ def assert_op(op: Op, *operands: Any, got: Any, precision: DTypeLike = None,
                 f"assert_kernel with overwrites=[{position}]")
 
     if fault:
-        raise AssertionError(f"{call} is wrong: {declaration.in_true_dtypes(fault, dtype)}")
+        raise _wrong(op, call, declaration.in_true_dtypes(fault, dtype))
     _conclude(call, verdict.unproven and f"{verdict.unproven}. Use other operands",
               _float64_doubt(precision, dtypes, dtype), allow_unproven)
     return _pass_of(verdict)
@@ -240,7 +244,7 @@ def assert_kernel(op: Op, function: Callable[..., Any], *operands: Any,
     verdict = _native.check_function(declaration.json, kernel, kernel.as_held, held, spelt)
     if verdict.fault:
         fault = declaration.in_true_dtypes(verdict.fault, kernel.result_dtype)
-        raise AssertionError(f"{call} is wrong: {fault}") from kernel.cause_of(fault)
+        raise _wrong(op, call, fault) from kernel.cause_of(fault)
     _conclude(call, verdict.unproven and f"{verdict.unproven}. Use other operands",
               _float64_doubt(precision, dtypes, kernel.result_dtype), allow_unproven)
     return _pass_of(verdict)
@@ -358,5 +362,5 @@ def fuzz_op(op: Op, function: Callable[..., Any], seconds: float = 10,
                      Path(database or Path(tempfile.gettempdir(), "lockstep")))
     raise AssertionError(
         f"{_call_text(op, verdict.operands, kernel.dtypes_for(verdict.operands))} is wrong: "
-        f"{fault}\nfound after {verdict.cases} cases, with seed={seed}\n\n{pasted}\n"
+        f"{fault}\nfound after {verdict.cases} cases, with seed={seed}\n{NEXT_PASTE}\n\n{pasted}\n"
     ) from kernel.cause_of(fault)

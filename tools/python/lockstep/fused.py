@@ -18,7 +18,7 @@ from .guards import poisoned_allocations
 from .kernel import layout_in, name_of
 from .layouts import LAYOUTS, has_strides, memory_of
 from .modules import module_of
-from .outcomes import Unproven
+from .outcomes import NEXT_PASTE, Unproven, next_fuzz
 from .subject import Options, Subject, results_in, typed_hosts
 
 REDRAWN = "the module's parameters were drawn again"
@@ -69,6 +69,7 @@ def _failure(subject: Subject, verdict: _native.Verdict, ending: str = "") -> As
         fault += "\nif the kernel need not take such values, state its ranges="
     if (layout := layout_in(verdict.settings)) in LAYOUTS:
         fault += f"\nits operands are {layout}; with contiguous=True they would all be dense"
+    ending = ending or "\n" + next_fuzz("reference, kernel, like=operands")
     error = AssertionError(f"the kernel for {call_text(subject, hosts)} is wrong: {fault}{ending}")
     if "it raised " in fault and subject.failure:
         error.__cause__ = KernelError(f"\n{subject.failure.stack}")
@@ -155,4 +156,4 @@ def fuzz_kernel(subject: Subject, campaign: Mapping[str, Any], axes: str | None,
     pasted = as_fused_test(subject, values, layout,
                            Path(database or Path(tempfile.gettempdir(), "lockstep")))
     raise _failure(subject, verdict, f"\nfound after {verdict.cases} cases, with "
-                                     f"seed={campaign['seed']}\n\n{pasted}\n")
+                                     f"seed={campaign['seed']}\n{NEXT_PASTE}\n\n{pasted}\n")

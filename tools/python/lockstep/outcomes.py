@@ -1,4 +1,11 @@
-"""The ways in which a check ends, other than a plain pass and a finding."""
+"""The ways in which a check ends, other than a plain pass, and what to do next."""
+
+NEXT_PASTE = "next: paste the test below, which repeats this failure on the smallest inputs found"
+
+
+def next_fuzz(arguments: str) -> str:
+    """For a failure on the user's own operands, which may be large."""
+    return f"next: lockstep.fuzz_op({arguments}) searches for a small failing test"
 
 
 class Unproven(AssertionError):

@@ -215,3 +215,15 @@ def test_ctrl_c_ends_it_and_other_threads_run_meanwhile():
     with pytest.raises(KeyboardInterrupt):
         lockstep.fuzz_op("matmul", np.matmul, seconds=300)
     assert time.monotonic() - start < 200
+
+
+def test_each_failure_says_what_to_do_next():
+    x = floats(3)
+    with pytest.raises(AssertionError, match=r"\nnext: lockstep.fuzz_op\('neg', kernel\)"):
+        lockstep.assert_op("neg", x, got=x + 0)
+    with pytest.raises(AssertionError, match=r"\nnext: lockstep.fuzz_op\('neg', kernel\)"):
+        lockstep.assert_kernel("neg", np.copy, x)
+    with pytest.raises(AssertionError, match=r"\nnext: lockstep.fuzz_op\(reference, kernel, like="):
+        lockstep.assert_op(lambda x: -x, x, got=x + 0)
+    with pytest.raises(AssertionError, match=r"\nnext: paste the test below.*\n\ndef test_neg"):
+        lockstep.fuzz_op("neg", np.copy, seed=1)

@@ -24,24 +24,40 @@ if TYPE_CHECKING:
     from .answers import Outcome
 
 STATUSES = ("passed", "failed", "unproven", "error")
+EPILOG = """examples:
+  python -m lockstep.tasks task.py answer.py
+  python -m lockstep.tasks level1/ answers/ --precision tf32 --json report.json
+
+exit status:
+  0  every answer passed
+  1  an answer is wrong
+  2  bad usage, or a task that cannot be run
+  3  PyTorch is not installed
+  4  no answer is wrong, but one could not be checked"""
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("python -m lockstep.tasks", description=__doc__)
+    parser = argparse.ArgumentParser("python -m lockstep.tasks", description=__doc__, epilog=EPILOG,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("task", type=Path, help="a file, or a folder of them")
-    add("answer", type=Path, help="a file, or a folder of them")
-    add("--json", type=Path, metavar="FILE", help="where to write the report")
+    add("task", type=Path, help="a task's file, or a folder of them")
+    add("answer", type=Path, help="an answer's file, or a folder of them")
+    add("--json", type=Path, metavar="FILE", help="also write the report as JSON")
     add("--max-elements", type=int, default=1 << 23, metavar="N",
-        help="a task whose tensors have more in all gets smaller sizes (default: 2^23)")
-    add("--device", help="as PyTorch names it (default: cuda if there is one)")
-    add("--dtype", choices=("float32", *NARROW), help="converts the models and their inputs")
-    add("--precision", choices=FORMATS, help="what the answer may round to")
-    add("--accumulator", choices=("float32", *NARROW), default="float32")
-    add("--keep-parameters", action="store_true", help="does not draw the parameters again")
-    add("--allow-unproven", action="store_true", help="makes exit status 4 into 0")
-    add("--seed", type=int, default=0)
-    add("--timeout", type=float, default=600, metavar="SECONDS", help="for each answer")
+        help="run a task at smaller sizes if its tensors have more elements (default: 2^23)")
+    add("--device", metavar="NAME", help="as PyTorch names it (default: cuda if there is one)")
+    add("--dtype", choices=("float32", *NARROW),
+        help="convert the models and their inputs to this type (default: the task's own)")
+    add("--precision", choices=FORMATS,
+        help="the format that the answer may round values to (default: that of its tensors)")
+    add("--accumulator", choices=("float32", *NARROW), default="float32",
+        help="the format that the answer may add in (default: float32)")
+    add("--keep-parameters", action="store_true",
+        help="keep the model's initial parameters, and do not draw random ones")
+    add("--allow-unproven", action="store_true", help="exit with 0 in place of 4")
+    add("--seed", type=int, default=0, metavar="N", help="for random values (default: 0)")
+    add("--timeout", type=float, default=600, metavar="SECONDS",
+        help="the time allowed for each answer (default: 600)")
     return parser
 
 
@@ -113,7 +129,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if given.json and not _may_replace(given.json):
         parser.error(f"{given.json} is not a report of this command, and would be replaced")
     if not importlib.util.find_spec("torch"):
-        parser.exit(3, "lockstep: tasks need PyTorch, which is not installed\n")
+        parser.exit(3, "lockstep: tasks need PyTorch; `pip install torch` installs it\n")
     if not (pairs := list(_pairs(given.task, given.answer))):
         parser.error(f"{given.task if given.task.is_dir() else given.answer} has no Python file")
 

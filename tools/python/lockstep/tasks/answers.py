@@ -75,9 +75,9 @@ class AnswerCheck:
             return self._ended("unproven", str(doubt))
         except AssertionError as fault:
             excuse = self._excuse_for(str(fault))
-            # The advice on keywords is for callers of assert_kernel.
-            text = re.sub(r"(\. |\n)[Ii]f (that is meant|the kernel|it cannot run).*", "",
-                          str(fault))
+            # The advice on keywords and calls is for callers of assert_kernel.
+            text = re.sub(r"(\. |\n)[Ii]f (that is meant|the kernel|it cannot run).*|\nnext: .*",
+                          "", str(fault))
             return self._ended("unproven" if excuse else "failed", text + excuse)
         except _native.Error as error:
             return self._ended("unproven", str(error))
