@@ -60,7 +60,8 @@ TEST_F(Campaigns, WriteOneShrunkCaseForAFaultThatRecurs) {
   ASSERT_EQ(record.findings.size(), 1);
   EXPECT_EQ(record.findings[0].count, record.tally.failed);
   EXPECT_THAT(describe(record.findings[0]), HasSubstr("only the last column (of 3, odd)"));
-  EXPECT_THAT(describe(record.findings[0]), HasSubstr("settings: none matters"));
+  EXPECT_THAT(describe(record.findings[0]),
+              HasSubstr("settings: the failure needs no special setting"));
   EXPECT_EQ(check_cases(written(), faulty).tally.failed, 1);
   EXPECT_EQ(check_cases(written(), in_process(spoiling({}))).tally.passed, 1);
 }
@@ -138,9 +139,10 @@ TEST(Shards, ThatMeetOneFaultInDifferentOpsGiveOneFinding) {
 }
 
 TEST_F(Campaigns, NameWhatTheyNeverReached) {
-  const std::string summary = summarise(run_campaign(over({"relu"}, 5), in_process(spoiling({}))));
-  EXPECT_THAT(summary, testing::ContainsRegex("paths never reached: [^\n]*reduce.rows"));
-  EXPECT_THAT(summary, testing::ContainsRegex("edges never reached: [^\n]*above 2"));
+  const std::string summary =
+      summarise(run_campaign(over({"relu"}, 5), in_process(spoiling({}))), {}, Detail::verbose);
+  EXPECT_THAT(summary, testing::ContainsRegex("kernel paths: [^\n]*reduce.rows"));
+  EXPECT_THAT(summary, testing::ContainsRegex("edge cases: [^\n]*above 2"));
 }
 
 TEST_F(Campaigns, ShrinkACrashAndGoOn) {

@@ -12,7 +12,7 @@ endif()
 
 lockstep_tests(cli END_TO_END
   SOURCES baseline_test.cpp cli_test.cpp devices_test.cpp docs_test.cpp layers_test.cpp
-          nightly_test.cpp node_cases_test.cpp outside_test.cpp tune_test.cpp
+          messages_test.cpp nightly_test.cpp node_cases_test.cpp outside_test.cpp tune_test.cpp
   LIBRARIES lockstep_campaigns)
 target_compile_definitions(cli_tests PRIVATE LOCKSTEP_PYTHON="${LOCKSTEP_PYTHON}"
   LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_SOURCE="${PROJECT_SOURCE_DIR}")

@@ -152,7 +152,7 @@ TEST_F(Baselines, AUsersToleranceComesOnTopOfTheBounds) {
 }
 
 TEST_F(Cli, AProbeThatCrashesIsATrap) {
-  ASSERT_EQ(lockstep("accuracy --engines gl --filter sqrt",
+  ASSERT_EQ(lockstep("accuracy --engines gl --filter sqrt --verbose",
                      "GALLIUM_DRIVER=softpipe LIBGL_ALWAYS_SOFTWARE=1"),
             0)
       << err;

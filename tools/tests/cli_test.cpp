@@ -4,10 +4,9 @@ namespace lockstep::test {
 namespace {
 
 TEST_F(Cli, FuzzPrintsItsSeedAndASummary) {
-  ASSERT_EQ(lockstep("fuzz --seed 7 --cases 40 --ops add,relu --json report.json"), 0)
+  ASSERT_EQ(lockstep("fuzz --seed 7 --cases 40 --ops add,relu --verbose --json report.json"), 0)
       << out << err;
-  for (const char* text :
-       {"--seed 7", "devices", "paths", "worst error", "balanced", "40 passed"}) {
+  for (const char* text : {"--seed 7", "devices", "paths", "worst error", "no leak", "40 passed"}) {
     EXPECT_THAT(out, HasSubstr(text));
   }
   EXPECT_EQ(err, "");

@@ -38,7 +38,9 @@ TEST_F(ModelCli, NamesEveryWrongNodeAndShrinksToTheFirst) {
   folder.write("m.onnx",
                model_bytes(on_vectors(node("Abs", {"x"}, "a") + node("Relu", {"a"}, "<b>") +
                                       node("Neg", {"<b>"}, "c") + node("Relu", {"c"}, "y"))));
-  ASSERT_EQ(lockstep("check m.onnx --shape x=40 --json r.json --html r.html" + faulty_engine), 1)
+  ASSERT_EQ(
+      lockstep("check m.onnx --shape x=40 --verbose --json r.json --html r.html" + faulty_engine),
+      1)
       << out << err;
   const auto nodes = collect<std::string>(
       json("r.json").at("failures").as_list(),

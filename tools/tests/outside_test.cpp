@@ -141,10 +141,10 @@ TEST_F(Outside, IsLetOffWhatItDeclaresAndNoMore) {
   write_long_relu();
   EXPECT_EQ(lockstep("check ." + faulty("sloppy")), 1);
   EXPECT_THAT(out, HasSubstr("1 passed, 3 failed"));
-  EXPECT_EQ(lockstep("check ." + faulty("declares")), 1);
+  EXPECT_EQ(lockstep("check . --verbose" + faulty("declares")), 1);
   EXPECT_THAT(out, HasSubstr("FAIL long"));
   EXPECT_THAT(out, HasSubstr("1 passed, 1 failed, 2 skipped"));
-  EXPECT_THAT(out, HasSubstr("50.0% of them too weak"));
+  EXPECT_THAT(out, HasSubstr("50.0% of them with an error bound too wide"));
 }
 
 TEST_F(Outside, ThatCannotStartIsStatusThreeWithTheCause) {
