@@ -96,6 +96,7 @@ TEST_F(Baselines, DifferByALostEngineAndByAcceptedFailures) {
   ASSERT_EQ(lockstep("check exp.json --rtol 0 --known known.txt --json known.json"), 0);
   EXPECT_EQ(lockstep("diff base.json known.json"), 1);
   EXPECT_THAT(out, HasSubstr("it fails now"));
+  EXPECT_THAT(out, HasSubstr("run `lockstep check` on the cases that got worse"));
 }
 
 TEST_F(Baselines, AreNoPassWhereLittleCouldBeCompared) {

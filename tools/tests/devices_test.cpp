@@ -41,6 +41,7 @@ TEST_F(Devices, QualifyShrinksWhatTheSuiteFindsAndGoesOnAfterACrash) {
                   "--json r.json"),
             1);
   EXPECT_THAT(outcomes("stages"), testing::ElementsAre("failed", testing::_, "failed", "passed"));
+  EXPECT_THAT(out, HasSubstr("next: run each failure's replay command"));
   const std::string page = read_file(folder / "qualification/index.html");
   EXPECT_THAT(page, HasSubstr("Segmentation fault"));
   EXPECT_THAT(page, HasSubstr("lockstep check qualification/findings/suite-1-relu.json"));
