@@ -13,7 +13,10 @@ class Launch {
  public:
   using LoopSizes = std::array<std::int64_t, 3>;
 
-  /// The body is glsl/kernels/KERNEL.glsl.
+  /// The body is glsl/kernels/KERNEL.glsl. Most define `block(Position at)`, for one 2x2 block,
+  /// with helpers from glsl/lib/. Padding lanes hold anything, so a body must leave them out by
+  /// selection, and never by multiplying. It must not fetch out of range, which GLSL ES leaves
+  /// undefined.
   Launch(Workspace& workspace, std::string_view kernel);
 
   const Workspace& workspace() const { return workspace_; }

@@ -5,6 +5,12 @@
 
 namespace lockstep {
 
+// A row's `infer` checks every rule, so kernels may assume a valid call and a result with elements.
+// Operands may still be empty.
+//
+// A new family also goes in the `table_of` that gathers these, and likewise in each engine's
+// kernels/kernels.h and in fuzz/reference/families/families.h.
+
 void add_elementwise_ops(OpTable& all);
 void add_reduction_ops(OpTable& table);
 void add_normalisation_ops(OpTable& table);

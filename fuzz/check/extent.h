@@ -25,9 +25,12 @@ struct Extent {
                    std::optional<double> spread);
 
   void absorb(const Extent& other);
-  /// Whether the fault could give `other`, on another case.
+  /// Whether the fault could give `other`, on another case. It could not if the error is over 4
+  /// times this one, and relatively over 32 times any seen. Nor could it if the wrong share of the
+  /// result is over twice the largest of at least 8 seen, plus a quarter.
   bool covers(const Extent& other) const;
-  /// The same, on this very case.
+  /// The same, on this very case. It could not if the error has more than doubled, unless the
+  /// result was garbage already, or if over a quarter more elements are wrong.
   bool is_no_better_than(const Extent& other) const;
 
   LOCKSTEP_FIELDS(wrong, absolute, relative, largest_relative, largest_spread, spreads)

@@ -19,8 +19,16 @@ struct Alignment {
   std::set<Id> explained;
 };
 
-/// Matches values by what they hold. docs/conversions.md has the rules. `on_progress` is told the
+/// Matches values by what they hold, in the converted model's order. `on_progress` is told the
 /// share that is done.
+///
+/// 1. A value's candidates are those that the original computes from the same operands, in any
+///    layout. Quantised levels are dequantised first, and names only break ties.
+/// 2. A candidate matches if `judge` finds that its stretch agrees.
+/// 3. A value without a match is no finding yet, since a fused node has no inner values and an
+///    exporter may move a factor. It is a slip if later values match once it is taken as given, and
+///    otherwise do not match, or match less well. A node that has its counterpart's op and
+///    constants needs only the first of these conditions.
 Alignment align(const ModelPair& models, const std::vector<Match>& inputs,
                 const std::vector<Match>& outputs, const std::function<void(double)>& on_progress);
 

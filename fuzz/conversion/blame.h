@@ -14,7 +14,9 @@ struct Blame {
 /// The nodes that give these values, in order, but for constants and the arithmetic of shapes.
 std::vector<const Node*> nodes_of(const ModelRun& run, const std::set<Id>& values);
 
-/// The node of the converted model that is most likely to be why the stretch differs.
+/// The node of the converted model that is most likely to be why the stretch differs. That is one
+/// whose scale, constant or attribute is unlike the original's. Without such evidence, it is mostly
+/// the last product.
 Blame blame_for(const ModelPair& models, const Alignment& alignment, const JudgedStretch& slip);
 
 /// For a stretch that agrees: the node whose quantised weights are all shifted, if there is one. A

@@ -29,8 +29,12 @@ struct Judgement {
   bool has_quantised_weights = false;
 };
 
-/// Whether the two parts differ by more than their types explain. The stretch's results must have
-/// as many elements. With `explains`, even a plain difference gets the message of the full test.
+/// Whether the two parts differ by more than their types explain. Both run on the operands that the
+/// converted model really had, with no rounding on the way. Their difference must then look like
+/// simulated rounding: that of `float32`, and half a step of its type for each narrowed weight.
+///
+/// The stretch's results must have as many elements. With `explains`, even a plain difference gets
+/// the message of the full test.
 Judgement judge(const ModelPair& models, const Stretch& stretch, bool explains = false);
 
 }  // namespace lockstep::fuzz

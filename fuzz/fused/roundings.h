@@ -1,6 +1,9 @@
 #pragma once
 
-// Where a fused kernel may round, and to which type. docs/fused-kernels.md has the rules.
+// Where a fused kernel may round, and to which type. By default, operands and intermediate values
+// may be rounded to the result's type, and a value may also be rounded where the reference casts
+// it. A table that depends on no float operand, such as rotary angles, stays in `float32` until it
+// meets an operand. docs/fused-kernels.md has the keywords that change this.
 
 #include "fuzz/fused/traced.h"
 #include "fuzz/reference/rewriting.h"

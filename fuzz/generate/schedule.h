@@ -1,6 +1,11 @@
 #pragma once
 
 // Which kind of case each index of a campaign has.
+//
+// A campaign opens with a plan, in an order that its seed gives: each op, each example in
+// cases/paths/, and a shape at each edge. The plan takes every other usual case until it is done.
+// The other kinds come at fixed periods, which schedule.cpp has. Most networks are compiled only on
+// an engine that builds no programs, since a GL compile takes as long as hundreds of cases.
 
 #include <variant>
 

@@ -17,8 +17,15 @@ struct StudyOptions {
   std::function<void(const std::string& stage)> on_progress = [](const std::string&) {};
 };
 
-/// Measures what the format does to each node, and finds the nodes to keep in `float32` so that
-/// every sample and every variation holds.
+/// Measures what the format does to each node, and finds the cure: the nodes to keep in `float32`
+/// so that every sample and every variation holds.
+///
+/// The cure must hold against the `float32` outputs on two simulated engines: one rounds at every
+/// node, and one fuses. Where many small errors add up, a cure might hold by luck, so the root of
+/// the sum of the narrow nodes' squared effects must then be within the tolerance too. The
+/// variation that fails worst becomes a sample, and the search starts again. If the cure fails on
+/// the verifier, the search starts again under the rule for small errors, with a limit that halves
+/// on each further failure, down to an eighth of the tolerance.
 PrecisionRecord study_precision(const std::vector<Network>& samples,
                                 const std::vector<VariedSample>& variations,
                                 const StudyOptions& options);

@@ -1,6 +1,19 @@
 #pragma once
 
-// Other inputs that a model must expect, made from one sample. docs/precision.md lists them.
+// Other inputs that a model must expect, made from one sample. An input's kind decides how it is
+// varied, and is known from its values, its `InputUses` and its name:
+//
+// - Floats are drawn again if they were random. Otherwise they shrink by up to 1%, unless they are
+//   whole, and from rank 4 on they are rolled along the second last axis.
+// - A mask holds only 0 and 1. It is tried with no padding, padded at each end, and all padding.
+// - The source of a mask, such as tokens, reaches a comparison. It is padded in the same ways, with
+//   0 and with the numbers that it is compared to.
+// - A mask to add has floats below the format's range, or is all zeros with "mask" in its name.
+// - An index picks from a table. It gets random rows, the last row, and the row of the largest
+//   weight.
+// - A counter, such as a position, reaches a sine, is named like one, or has integers that are few
+//   or rise along each row. It starts from each of `counter_starts` that the model accepts.
+// - Other integers are stretched over their given range, or over that of an 8-bit or 16-bit type.
 
 #include "fuzz/precision/network.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a diff of two models found. docs/conversions.md says what each member means.
+// What a diff of two models found. docs/conversions.md explains the causes and the JSON report.
 
 #include "fuzz/check/finding.h"
 #include "fuzz/record/measured.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a narrow float format does to a network. docs/precision.md says how each is measured.
+// What a narrow float format does to a network. fuzz/precision/study.h says how the cure is found.
 
 #include "fuzz/check/finding.h"
 

@@ -77,16 +77,20 @@ enum class Summands : std::uint8_t {
 struct OpEntry {
   /// The error bound in words, for the op reference.
   std::string bound;
-  /// The op as its definition reads, in float64, with no thought for speed. It derives the bound,
-  /// and carries ranges: what it allows covers each choice of operands that they allow.
+  /// The op as its definition reads, in float64, with no thought for speed and none of the engines'
+  /// shape code. It derives the bound, and carries ranges: what it allows covers each choice of
+  /// operands that they allow. So it reads an operand as `in[0](at)`, computes with `Allowed` and
+  /// `Sum`, and gives `Allowed::anything` where it cannot carry a range.
   WithOptions<Expected, Operands> reference;
-  /// Without one, the op is elementwise and has no attributes.
+  /// Proposes a valid call. Without one, the op is elementwise and has no attributes.
   std::function<Proposal(ShapeRng&)> recipe;
-  /// The terms behind each element of the result. Without one, there is one.
+  /// The terms behind each element of the result, which keeps generated cases quick. Without one,
+  /// there is one.
   WithOptions<std::int64_t, OperandSpecs> cost;
   Domain domain;
   /// Left out where GLSL ES is no looser.
   WithOptions<GlslBound, Operands> glsl;
+  /// Chooses the probes of a long sum. The reference must total such a sum with `in.summing`.
   Summands summands = Summands::none;
   /// The terms of its longest sum, where that is not its cost.
   WithOptions<std::int64_t, OperandSpecs> longest_sum;

@@ -2,7 +2,7 @@
 
 // An engine that takes a model whole may rewrite it, and so may a kernel that stands for a
 // reference function. Neither states an accuracy. These rules say what they may do beyond the
-// bounds of our ops. docs/onnx-engines.md and docs/fused-kernels.md list them.
+// bounds of our ops. docs/onnx-engines.md and docs/fused-kernels.md have the main ones.
 
 #include <set>
 

@@ -1,5 +1,20 @@
 #pragma once
 
+// Simulated rounding. The samples run in `float32` on the CPU engine, and supply only the spread.
+// The true values come from the float64 reference. Each sample has these errors:
+//
+// - A value that is rounded to 16 bits or TF32 goes to a grid that is shifted at random, and moves
+//   by up to a quarter of a ULP more. Under `RoundingRule::any`, all values share a drift of up to
+//   half a ULP, and subnormal values may flush.
+// - An op without sums, and a sum, each err as local_noise.h says. A sum also gets an error a
+//   quarter as large that depends on its position.
+// - `softmax`, `log_softmax`, `logsumexp` and `layer_norm` are written out in simpler ops, so that
+//   the error of a sum moves its whole row.
+// - A declared `atol` or `rtol` widens the bound within which an op's results move.
+//
+// Otherwise, equal values get equal errors. An engine that skips a rounding, or uses another legal
+// algorithm, errs less or about as much.
+
 #include "fuzz/reference/noisy_graph.h"
 #include "fuzz/reference/propagation.h"
 

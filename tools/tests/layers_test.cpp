@@ -11,9 +11,32 @@ namespace fs = std::filesystem;
 
 /// For each part, its layers from the bottom up. Those of one rank know nothing of each other.
 using Ranks = std::vector<std::vector<std::string>>;
+
+// - base: errors, text, files, and structs that list their `fields`.
+// - tensor: shapes, host tensors, read-only pages, memory counts and the pool.
+// - ops: the op table with all validation, and the composite kernels that only compiling makes.
+// - engine: the `Engine` interface, tensors, and the library's functions.
+// - graph: `Graph`, its one executor, and the recorder.
+// - compile: the passes, and the planning of an arena.
+// - formats: JSON, graphs as case files, `.npy` and safetensors.
+// - import: the builder that turns nodes into steps and folds constants. It knows no file format.
+// - onnx: models and their input files, the lowerings, and export.
 const Ranks common_layers{{"base"},   {"tensor"}, {"ops"},
                           {"engine"}, {"graph"},  {"compile", "formats", "import"},
                           {"onnx"}};
+
+// - case: cases and their files.
+// - reference: each op's reference, bound, probes and recipe; ranges; simulated rounding.
+// - check: the checker. It takes traces, and never asks which kind of backend made them.
+// - generate, shrink: the generator, and the shrinker, whose edits know no op's rules.
+// - backends: our engines and adapters, as the checker sees them.
+// - record, report: what a run found and whether that is a pass; its rendering.
+// - onnx: the backend for whole models, with their generator and their edits.
+// - workers: the places where cases are checked, mostly processes of their own.
+// - library: the fuzzer for users' own kernels and Python functions.
+// - campaign, baseline: handing out cases and investigating findings; drift.
+// - precision, conversion: what a narrow format does to a model; a model against its conversion.
+// - fused: a kernel against a traced reference function.
 const Ranks fuzz_layers{{"case"},
                         {"reference"},
                         {"check"},

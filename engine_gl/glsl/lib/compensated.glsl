@@ -1,4 +1,5 @@
-// A long sum that keeps what its roundings lose, by Knuth's two-sum.
+// A long sum that keeps what its roundings lose, by Knuth's two-sum. GLSL ES leaves the rounding
+// mode open, and this gains less under any mode but to nearest.
 
 #include "lib/pinned_block.glsl"
 

@@ -1,3 +1,5 @@
+// For kernels that take indices.
+
 // An address beyond every tensor, which also sorts after all others.
 #define NOWHERE 0x7fffffff
 

@@ -1,4 +1,5 @@
-// A tile of sums in registers, and what it takes to finish one.
+// A tile of sums in registers, and what it takes to finish one. A kernel with a tile defines
+// `tile(Position at)`, and is launched with `Launch::tiled`.
 
 vec4 totals[TILE_ROWS * TILE_COLUMNS];
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Ops of your own, in GLSL. docs/kernels.md says what a body can use, and how to fuzz it.
+// Ops of your own, in GLSL. docs/glsl-kernels.md says what a body can use, and how to fuzz it.
 
 #include <lockstep/engine.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What an outside engine says of itself. docs/outside-engines.md has the protocol.
+// What an outside engine says of itself. docs/adapters.md has the protocol.
 
 #include "common/base/codecs.h"
 #include "fuzz/case/case.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-// ONNX models. Link lockstep::onnx. docs/models.md says what can be imported.
+// ONNX models. Link lockstep::onnx. docs/onnx-support.md says what can be imported.
 
 #include <set>
 
