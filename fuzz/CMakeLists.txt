@@ -39,7 +39,7 @@ lockstep_tests(harness
           tests/baseline_test.cpp tests/bounds_test.cpp tests/campaign_test.cpp
           tests/case_files_test.cpp tests/checker_test.cpp tests/compiled_test.cpp
           tests/generator_test.cpp tests/probes_test.cpp tests/regions_test.cpp tests/round_trip_test.cpp
-          tests/rounding_test.cpp
+          tests/html_test.cpp tests/rounding_test.cpp
   LIBRARIES lockstep_campaigns lockstep::cpu)
 
 if(LOCKSTEP_TESTS)

@@ -16,6 +16,8 @@ struct NamedRecord {
 struct Table {
   std::string title;
   std::vector<Names> rows;
+  /// HTML that says how to read the figures.
+  std::string explanation;
 };
 
 struct Qualification {

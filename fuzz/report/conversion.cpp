@@ -70,26 +70,65 @@ std::string conversion_plot(const ConversionRecord& record) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (values[i].is_slip) plot.mark(i, values[i].node);
   }
-  return plot
-      .line("warn", "added by the stretch", collect<double>(values, &MatchedValue::added_error))
-      .line("bar", "so far", collect<double>(values, &MatchedValue::error_so_far))
-      .html("Root mean square of the error, as a share of the value's", "slip");
+  return plot.line("bar", "error so far", collect<double>(values, &MatchedValue::error_so_far))
+      .line("warn", "error added here", collect<double>(values, &MatchedValue::added_error))
+      .html("RMS error, as a share of the RMS of the original's value", "slip");
 }
 
 std::string value_rows(const ConversionRecord& record) {
-  std::string rows;
-  for (const char* title : {"node", "op", "the original's value", "adds", "so far"})
-    rows += tag("th", title);
-  rows = tag("tr", rows);
+  if (record.values.empty()) return "";
+  std::string rows =
+      tag("tr", tag("th", "#", "number") + tag("th", "converted node") +
+                    tag("th", "error added", "number") + tag("th", "error so far", "number") +
+                    tag("th", "op") + tag("th", "original's value"));
+  int number = 0;
   for (const MatchedValue& value : record.values) {
-    rows += tag("tr", tag("td", escaped(value.node), value.is_slip ? "name bad" : "name") +
-                          tag("td", escaped(value.op), "tight") +
-                          tag("td", escaped(value.original_value), "name") +
+    rows += tag("tr", tag("td", std::to_string(++number), "number faint") +
+                          name_cell(value.node, value.is_slip) +
                           tag("td", distance_text(value.added_error), "number") +
-                          tag("td", distance_text(value.error_so_far), "number")) +
+                          tag("td", distance_text(value.error_so_far), "number") +
+                          tag("td", escaped(value.op)) + name_cell(value.original_value)) +
             "\n";
   }
   return rows;
+}
+
+std::string conversion_banner(const ConversionRecord& record) {
+  const auto has = [&](ConversionCause cause) {
+    return std::ranges::count(record.failures, cause, &Culprit::cause) > 0;
+  };
+  const char* advice =
+      has(ConversionCause::slip)
+          ? "Check the attributes, weights, layout and scales of each node below. "
+            "<code>--out DIR</code> saves the first slip as two small models."
+      : has(ConversionCause::engine) ? "The engine computes a node wrongly; <code>lockstep "
+                                       "check</code> on that model tells more."
+      : !record.failures.empty()
+          ? "The narrower types lose too much. Keep the costliest nodes in a wider type, or raise "
+            "<code>--tolerance</code>."
+      : record.gaps.empty() ? "The models agree on these inputs."
+                            : "Part of the models could not be compared.";
+  const Outcome outcome = !record.failures.empty() ? Outcome::failed
+                          : record.gaps.empty()    ? Outcome::passed
+                                                   : Outcome::inconclusive;
+  return banner("lockstep diff", conversion_verdict(record), outcome,
+                std::string("A <i>slip</i> is a converted node that differs from the original by "
+                            "more than rounding explains. ") +
+                    advice);
+}
+
+std::string culprit_card(const Culprit& culprit) {
+  std::string facts = labelled(name_of(culprit.cause), culprit.message);
+  if (culprit.cause != ConversionCause::engine && culprit.kind != Fault::shape) {
+    facts += labelled("effect",
+                      "this node alone makes the outputs' error " + distance_text(culprit.effect));
+  }
+  if (culprit.cause == ConversionCause::slip) {
+    facts += labelled("converted nodes", nodes_text(culprit.nodes)) +
+             labelled("original nodes", nodes_text(culprit.original_nodes));
+  }
+  return tag("article", tag("h3", escaped(fmt::format("{} ({})", culprit.node, culprit.op))) +
+                            facts_table(facts));
 }
 
 }  // namespace
@@ -128,22 +167,26 @@ std::string html_page(const ConversionRecord& record) {
   for (const Gap& gap : record.gaps) facts += labelled("not checked", gap.text);
   std::string outputs;
   for (const OutputDistance& output : record.outputs)
-    outputs += labelled(output.name, distance_text(output.error));
+    outputs += tag("tr", name_cell(output.name) + tag("td", distance_text(output.error), "number"));
   std::string failures;
-  for (const Culprit& failure : record.failures) {
-    failures += labelled(name_of(failure.cause), culprit_text(failure));
-    if (failure.cause == ConversionCause::slip)
-      failures += labelled("stretch", stretch_text(failure));
-  }
+  for (const Culprit& failure : record.failures) failures += culprit_card(failure);
   std::string losses;
   for (const Culprit& loss : record.losses)
     losses += labelled(name_of(loss.cause), culprit_text(loss));
-  const char* style = !record.failures.empty() ? "bad" : record.gaps.empty() ? "good" : "missing";
-  return page(tag("h1", "lockstep diff: " + tag("span", conversion_verdict(record), style)) +
-              tag("table", facts) + section("Findings", failures, "table") +
-              section("Along the network", conversion_plot(record)) +
-              section("Outputs", outputs, "table") + section("Expected losses", losses, "table") +
-              section("Matched values", value_rows(record), "table"));
+  return page(
+      conversion_banner(record) + facts_table(facts) + section("Findings", failures) +
+      section("Along the network", conversion_plot(record),
+              "A gap in a line is an error of 0. An error beyond the scale lies along its edge.") +
+      section(
+          "Error of each output", wide_table(outputs),
+          "The largest difference between the models, as a share of the output's largest value.") +
+      section("Expected losses", facts_table(losses),
+              "What the narrower types lose, with the costliest first. A node's <i>effect</i> is "
+              "the error that the outputs would have if only that node erred.") +
+      section("Matched values", wide_table(value_rows(record)),
+              "Each result of the converted model that has a counterpart in the original. <i>Error "
+              "added</i> arises since the previous matched values, and <i>error so far</i> since "
+              "the inputs."));
 }
 
 }  // namespace lockstep::fuzz

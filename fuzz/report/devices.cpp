@@ -27,42 +27,73 @@ std::string devices_text(const Record& record) {
               "; ");
 }
 
-std::string wide_table(const std::string& rows) { return tag("div", tag("table", rows), "wide"); }
+std::string stage_text(const NamedRecord& stage) {
+  return stage.name == "suite"        ? "Fixed test cases, each checked against a float64 reference"
+         : stage.name == "accuracy"   ? "The error of each op, over a wide range of inputs"
+         : stage.name == "benchmarks" ? "Timed workloads, each with its answer checked"
+                                      : "Random test cases from the fuzzer";
+}
 
-std::string runs_html(std::span<const NamedRecord> runs, bool with_devices) {
+/// `about` gives the line under each run's result.
+std::string runs_html(std::span<const NamedRecord> runs, auto about) {
   std::string rows;
-  for (const auto& [name, record] : runs) {
-    const std::string device = with_devices ? tag("p", escaped(devices_text(record)), "faint") : "";
-    rows +=
-        tag("tr", tag("th", escaped(name)) + tag("td", outcome_html(record.outcome()), "tight") +
-                      tag("td", escaped(result_text(record)) + device)) +
-        "\n";
+  for (const NamedRecord& run : runs) {
+    rows += tag("tr", tag("th", escaped(run.name)) +
+                          tag("td", tag("b", outcome_html(run.record.outcome())) + ": " +
+                                        escaped(result_text(run.record)) +
+                                        tag("p", escaped(about(run)), "faint"))) +
+            "\n";
   }
-  return tag("table", rows);
+  return facts_table(rows);
+}
+
+/// Names the runs that decide the outcome. `noun` is what a run is.
+std::string runs_banner(std::string_view command, std::span<const NamedRecord> runs,
+                        std::string_view noun, const std::string& advice) {
+  const Outcome outcome = outcome_of(runs);
+  Names names;
+  for (const auto& [name, record] : runs) {
+    if (record.outcome() == outcome) names.push_back(name);
+  }
+  const std::string which =
+      fmt::format("{} of {}", names.size(), count_text(std::ssize(runs), noun));
+  const std::string meaning =
+      outcome == Outcome::passed ? which + " passed."
+      : outcome == Outcome::failed
+          ? fmt::format("{} failed: {}.", which, join(names))
+          : fmt::format("No failure was found, but {} could not be fully checked: {}.", which,
+                        join(names));
+  return banner(command, name_of(outcome), outcome,
+                tag("b", escaped(meaning)) + (outcome == Outcome::failed ? " " + advice : ""));
 }
 
 std::string failures_by_run(std::span<const NamedRecord> runs) {
   std::string html;
-  for (const auto& [name, record] : runs)
-    html += section("Failures: " + escaped(name), failures_html(record));
+  for (const auto& [name, record] : runs) {
+    const std::string suffix = ": " + escaped(name);
+    html += failures_section(record, suffix);
+    if (std::ranges::count(record.findings, Fault::drift, &Finding::kind) > 0)
+      html += changes_section(record, suffix);
+  }
   return html;
 }
 
 std::string table_html(const Table& table) {
-  std::string rows;
-  for (const Names& row : table.rows) {
-    const std::string_view cell = rows.empty() ? "th" : "td";
+  if (table.rows.size() <= 1) return "";
+  std::string rows = heading_row(table.rows[0]);
+  for (const Names& row : std::span(table.rows).subspan(1)) {
     std::string cells;
-    for (const std::string& text : row) cells += tag(cell, escaped(text), "tight");
+    for (const std::string& text : row)
+      cells += tag("td", escaped(text), cells.empty() ? "" : "tight");
     rows += tag("tr", cells) + "\n";
   }
-  return table.rows.size() > 1 ? section(escaped(table.title), wide_table(rows)) : "";
+  return section(escaped(table.title), wide_table(rows), table.explanation);
 }
 
 std::string differences_html(std::span<const NamedRecord> devices) {
   std::string rows;
   for (const auto& [what, results] : differences_of(devices)) {
-    std::string cells = tag("td", escaped(what), "name");
+    std::string cells = name_cell(what);
     for (const std::string& result : results) {
       cells += tag("td", result,
                    result == "failed"   ? "tight bad"
@@ -71,7 +102,7 @@ std::string differences_html(std::span<const NamedRecord> devices) {
     }
     rows += tag("tr", cells) + "\n";
   }
-  std::string heading = tag("th", "");
+  std::string heading = tag("th", "case or fault");
   for (const NamedRecord& device : devices) heading += tag("th", escaped(device.name));
   return rows.empty() ? "" : wide_table(tag("tr", heading) + rows);
 }
@@ -80,8 +111,9 @@ Table error_table(std::span<const NamedRecord> devices, const std::string& engin
   const auto errors_on = [&](const NamedRecord& device) -> const ByName<Accuracy>& {
     return tally_of(device.record, {.name = engine}).accuracy;
   };
-  Table table{"Worst error of each op on " + engine + ", in ULP and as a share of its bound",
-              {{"op"}}};
+  Table table{"Worst error of each op on " + engine,
+              {{"op"}},
+              "In ULP, and in brackets as a share of the bound. " + std::string(error_terms)};
   std::set<std::string> ops;
   for (const NamedRecord& device : devices) {
     table.rows[0].push_back(device.name);
@@ -93,7 +125,7 @@ Table error_table(std::span<const NamedRecord> devices, const std::string& engin
       const auto found = errors_on(device).find(op);
       row.push_back(found == errors_on(device).end()
                         ? "no passing step"
-                        : fmt::format("{:.3g} ({:.0f}%)", found->second.error.ulps,
+                        : fmt::format("{} ({:.0f}%)", rough_number(found->second.error.ulps),
                                       100 * found->second.error.share));
     }
   }
@@ -128,30 +160,34 @@ std::string summarise_devices(std::span<const NamedRecord> devices, Paint paint)
 
 std::string html_page(const Qualification& qualification) {
   const std::vector<NamedRecord>& stages = qualification.stages;
-  std::string html =
-      tag("h1", "lockstep qualify: " + outcome_html(outcome_of(stages))) +
-      tag("p", escaped(devices_text(stages.front().record))) +
-      tag("p", fmt::format("It took {:.0f} seconds.", qualification.seconds), "faint") +
-      runs_html(stages, false) + failures_by_run(stages);
+  std::string html = runs_banner("lockstep qualify", stages, "stage",
+                                 "To report a failure, attach this page's whole folder.") +
+                     runs_html(stages, stage_text) + failures_by_run(stages);
+  std::string facts;
+  for (const EngineSummary& engine : stages.front().record.engines)
+    facts += labelled(engine.name + " engine", engine.device);
+  facts += labelled("time", fmt::format("{:.0f} s", qualification.seconds));
+  html += section("This run", facts_table(facts));
   for (const Table& table : qualification.tables) html += table_html(table);
   for (const auto& [name, record] : stages) {
-    if (name == "accuracy")
-      html += section("Error against bound", tag("div", errors_html(record), "wide"));
-    if (record.plan) html += section("Coverage of the campaign", coverage_html(record));
+    if (name == "accuracy") html += errors_section(record);
+    if (record.plan) html += coverage_section(record, " of the campaign");
   }
   return page(html);
 }
 
 std::string devices_page(std::span<const NamedRecord> devices) {
-  std::string html = tag("h1", "lockstep compare: " + outcome_html(outcome_of(devices))) +
-                     runs_html(devices, true) +
-                     section("Which device fails what", differences_html(devices));
+  std::string html =
+      runs_banner("lockstep compare", devices, "device",
+                  "To reproduce a failure, run its command on that device.") +
+      runs_html(devices, [](const NamedRecord& device) { return devices_text(device.record); }) +
+      section("Which device fails what", differences_html(devices)) + failures_by_run(devices);
   std::set<std::string, std::greater<>> engines;
   for (const NamedRecord& device : devices) {
     for (const EngineSummary& engine : device.record.engines) engines.insert(engine.name);
   }
   for (const std::string& engine : engines) html += table_html(error_table(devices, engine));
-  return page(html + failures_by_run(devices));
+  return page(html);
 }
 
 }  // namespace lockstep::fuzz

@@ -4,7 +4,8 @@
 
 namespace lockstep::fuzz {
 
-/// A figure with the nodes of a network along it, and powers of ten up it.
+/// A figure with the nodes of a network along it, and powers of ten up it. It fills the page's
+/// width, and its text keeps one size.
 class Plot {
  public:
   Plot(std::size_t nodes, int lowest, int highest);
@@ -18,18 +19,20 @@ class Plot {
   std::string html(const std::string& caption, std::string_view marks) const;
 
  private:
-  static constexpr int margin = 40;
-  static constexpr int rim = 14;
-  static constexpr int width = 960;
   static constexpr int height = 220;
 
+  /// As a percentage of the width.
   double x_of(std::size_t node) const;
   double y_of(double value) const;
 
   std::size_t nodes_;
   int lowest_;
   int highest_;
-  std::string svg_;
+  bool has_marks_ = false;
+  // Each of these is drawn over the one before.
+  std::string background_;
+  std::string lines_;
+  std::string limits_;
   std::string key_;
 };
 

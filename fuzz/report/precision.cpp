@@ -92,9 +92,10 @@ std::string cause_text(const NodePrecision& node) {
 
 std::string variation_rows(const PrecisionRecord& record) {
   if (record.variations.empty()) return "";
-  std::string rows = tag("tr", tag("th", "inputs") + tag("th", "all narrow") + tag("th", "mixed"));
+  std::string rows =
+      heading_row({"inputs"}, {fmt::format("all {}", name_of(record.format)), "mixed"});
   for (const TriedVariation& tried : record.variations) {
-    std::string cells = tag("td", escaped(tried.change), "name");
+    std::string cells = name_cell(tried.change);
     for (const double error : {tried.error, tried.error_when_mixed})
       cells += tag("td", tried.must_only_be_finite && error == 0 ? "finite" : error_text(error),
                    "number");
@@ -104,18 +105,18 @@ std::string variation_rows(const PrecisionRecord& record) {
 }
 
 std::string node_rows(const PrecisionRecord& record) {
-  std::string rows;
-  for (const char* title : {"node", "op", "values", "weights", "infinite", "zeroed", "adds",
-                            "effect", "so far", "mixed"})
-    rows += tag("th", title);
-  rows = tag("tr", rows);
+  std::string rows =
+      heading_row({"#", "node", "op"},
+                  {"effect", "error added", "error so far", "error when mixed", "range of results",
+                   "range of weights", "become infinite", "become zero"});
+  int number = 0;
   for (const NodePrecision& node : record.nodes) {
-    std::string cells = tag("td", escaped(node.name), node.cause ? "name bad" : "name") +
-                        tag("td", escaped(node.op), "tight");
+    std::string cells = tag("td", std::to_string(++number), "number faint") +
+                        name_cell(node.name, node.cause.has_value()) + tag("td", escaped(node.op));
     for (const std::string& text :
-         {range_text(node.values), range_text(node.weights), std::to_string(node.overflows),
-          std::to_string(node.underflows), error_text(node.added_error), error_text(node.effect),
-          error_text(node.error_so_far), error_text(node.error_when_mixed)})
+         {error_text(node.effect), error_text(node.added_error), error_text(node.error_so_far),
+          error_text(node.error_when_mixed), range_text(node.values), range_text(node.weights),
+          std::to_string(node.overflows), std::to_string(node.underflows)})
       cells += tag("td", text, "number");
     rows += tag("tr", cells) + "\n";
   }
@@ -138,17 +139,38 @@ std::string precision_plots(const PrecisionRecord& record) {
     for (Plot* plot : {&errors, &ranges}) plot->mark(i, nodes[i].name + " " + nodes[i].message);
   }
   if (record.format == FloatFormat::float16) {
-    ranges.limit(largest_finite(record.format), "float16 ends")
-        .limit(smallest_normal(record.format), "float16 loses digits");
+    ranges.limit(largest_finite(record.format), "largest float16")
+        .limit(smallest_normal(record.format), "smallest normal float16");
   }
   return errors.limit(record.tolerance, "tolerance")
-             .line("faint", "effect on the outputs", series(&NodePrecision::effect))
-             .line("warn", "so far, all narrow", series(&NodePrecision::error_so_far))
-             .line("bar", "so far, mixed", series(&NodePrecision::error_when_mixed))
-             .html("Error", "kept in float32") +
+             .line("faint", "outputs' error from this node alone", series(&NodePrecision::effect))
+             .line("warn", fmt::format("error so far, all {}", name_of(record.format)),
+                   series(&NodePrecision::error_so_far))
+             .line("bar", "error so far, mixed", series(&NodePrecision::error_when_mixed))
+             .html("Largest error, as a share of the tensor's largest value", "kept in float32") +
          ranges.line("faint", "weights", largest(&NodePrecision::weights))
              .line("bar", "results", largest(&NodePrecision::values))
              .html("Largest magnitude", "kept in float32");
+}
+
+std::string precision_banner(const PrecisionRecord& record) {
+  std::string meaning = fmt::format("With every node in {}, the outputs' error is {}.",
+                                    name_of(record.format), error_text(record.error));
+  if (!record.keep_float32.empty()) {
+    meaning += fmt::format(
+        " A <i>mixed</i> model keeps the sensitive nodes in float32, and its error is {}.",
+        error_text(record.error_when_mixed));
+  }
+  meaning += fmt::format(" The tolerance is {}. ", record.tolerance);
+  meaning +=
+      !record.holds_on_engine() ? tag("b", "On a real engine, the error is beyond the tolerance.")
+      : record.unverified       ? tag("b", "No engine has verified this answer.")
+                                : "For a model, <code>--out FILE</code> writes the converted copy.";
+  const Outcome outcome = !record.keep_float32.empty() || !record.holds_on_engine()
+                              ? Outcome::failed
+                          : record.unverified ? Outcome::inconclusive
+                                              : Outcome::passed;
+  return banner("lockstep precision", verdict_of(record), outcome, meaning);
 }
 
 }  // namespace
@@ -199,8 +221,9 @@ std::string summarise(const PrecisionRecord& record, Paint paint) {
 std::string html_page(const std::vector<Gap>& gaps) {
   std::string rows;
   for (const Gap& gap : gaps) rows += labelled("not checked", gap.text);
-  return page(tag("h1", "lockstep precision: " + tag("span", "inconclusive", "missing")) +
-              tag("table", rows));
+  return page(banner("lockstep precision", "inconclusive", Outcome::inconclusive,
+                     "The model could not be studied on these inputs.") +
+              facts_table(rows));
 }
 
 std::string html_page(const PrecisionRecord& record) {
@@ -213,12 +236,22 @@ std::string html_page(const PrecisionRecord& record) {
           labelled(cause_text(node), fmt::format("{} ({}) {}", node.name, node.op, node.message));
   }
   return page(
-      tag("h1", "lockstep precision: " +
-                    tag("span", verdict_of(record), record.keep_float32.empty() ? "good" : "bad")) +
-      tag("table", facts) + section("Along the network", precision_plots(record)) +
-      section("What goes wrong", culprits, "table") +
-      section("Variations", variation_rows(record), "table") +
-      section("Nodes", node_rows(record), "table"));
+      precision_banner(record) + section("What goes wrong", facts_table(culprits)) +
+      section("This run", facts_table(facts),
+              fmt::format("<i>Narrow</i> means {}. A <i>sample</i> is one set of inputs, and a "
+                          "<i>variation</i> is a changed copy of the first sample, such as one "
+                          "with a padded mask.",
+                          name_of(record.format))) +
+      section("Along the network", precision_plots(record),
+              "A gap in a line is 0, or a node without floats. A value beyond the scale lies along "
+              "its edge, and NaN along the top.") +
+      section("Variations", wide_table(variation_rows(record)),
+              "The outputs' error on each variation. Where a row may see only padding, the outputs "
+              "need only be finite.") +
+      section("Nodes", wide_table(node_rows(record)),
+              "Nodes in red stay in float32. With only this node narrow, <i>effect</i> is the "
+              "outputs' error and <i>error added</i> is the node's own. <i>Error so far</i> is the "
+              "node's error with every node narrow. The last two columns count elements."));
 }
 
 }  // namespace lockstep::fuzz

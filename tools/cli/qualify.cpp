@@ -156,13 +156,19 @@ class Qualifier {
     if (!std::filesystem::exists(path("accuracy.json"))) return;
     const Dict report = parse_json(read_text(path("accuracy.json"))).as_dict();
     if (report.find("builtins") == nullptr) return;
-    fuzz::Table functions{"The driver's own functions, which the engine mostly replaces",
-                          {{"function", "range", "worst ULP", "absolute", "GLSL ES allows"}}};
+    fuzz::Table functions{
+        "The driver's built-in functions",
+        {{"function", "inputs", "worst ULP", "worst absolute error", "GLSL ES allows"}},
+        "For information: the GL engine replaces most of these functions with its own, so a large "
+        "error here is no failure."};
     for (const auto& error : decode<std::vector<gl::BuiltinError>>(report.at("builtins"))) {
       functions.rows.push_back({error.function, error.range, fmt::format("{:.3g}", error.ulps),
                                 fmt::format("{:.2g}", error.absolute), error.allowed});
     }
-    fuzz::Table traps{"The driver's traps, which the engine avoids", {{"trap", "gives", "not"}}};
+    fuzz::Table traps{"The driver's traps",
+                      {{"shader code", "this driver gives", "expected"}},
+                      "A <i>trap</i> is shader code with a surprising result on some drivers. The "
+                      "GL engine avoids these traps, but your own shaders may meet them."};
     for (const auto& trap : decode<std::vector<gl::TrapResult>>(report.at("traps"))) {
       if (trap.present) traps.rows.push_back({trap.name, trap.got, trap.wanted});
     }
@@ -173,7 +179,10 @@ class Qualifier {
   void add_benchmarks(double share) {
     const double end = clock_.seconds() + share * seconds_left();
     fuzz::Record record;
-    fuzz::Table table{"Benchmarks", {{"workload", "engine", "median ms", "first ms", "peak MiB"}}};
+    fuzz::Table table{"Benchmarks",
+                      {{"workload", "engine", "median ms", "first ms", "peak MiB"}},
+                      "Only workloads whose answer was checked and right are listed. The first run "
+                      "includes compiling."};
     create_folder(path("bench"));
     for (const bench::Workload& workload : bench::workloads()) {
       const std::string report = path("bench/" + workload.name + ".json");
