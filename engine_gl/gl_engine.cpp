@@ -97,6 +97,11 @@ const Tunings& GlEngine::tunings() const {
   return tunings_;
 }
 
+std::int64_t GlEngine::tuned_steps() const {
+  context().owner()->claim();
+  return tuned_steps_;
+}
+
 std::vector<TuningReport> GlEngine::take_tuning_reports() {
   context().owner()->claim();
   return std::exchange(tuning_reports_, {});
@@ -152,6 +157,8 @@ std::unique_ptr<Replay> GlEngine::record(GraphPlan& plan) {
   const double seconds = plan.options.tune_seconds;
   require(seconds >= 0, "tune_seconds is {}; it must be at least 0", seconds);
   if (seconds > 0) tuning_reports_.push_back(tune(*this, plan, kernel, tunings_));
+  for (const GraphPlan::Step& step : plan.steps)
+    tuned_steps_ += !tunings_.empty() && tunings_.contains(call_of(plan, step, options_)) ? 1 : 0;
   return std::make_unique<Tape>(*this, plan, kernel, tunings_);
 }
 

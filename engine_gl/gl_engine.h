@@ -20,7 +20,9 @@ class GlEngine final : public Engine {
 
   Workspace& workspace() { return workspace_; }
   Context& context() const { return workspace_.device().context(); }
+  const GlOptions& options() const { return options_; }
   const Tunings& tunings() const;
+  std::int64_t tuned_steps() const;
   std::vector<TuningReport> take_tuning_reports();
   Tensor handle(const Packed& tensor) {
     return {shared_from_this(), tensor.spec(), tensor.storage};
@@ -44,6 +46,7 @@ class GlEngine final : public Engine {
   GlOptions options_;
   Workspace workspace_;
   Tunings tunings_;
+  std::int64_t tuned_steps_ = 0;
   std::vector<TuningReport> tuning_reports_;
 };
 

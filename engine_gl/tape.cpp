@@ -54,7 +54,7 @@ Tape::Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel, const Tuning
         workspace_.tune({});
         step_ = nullptr;
       });
-      std::string call = call_of(plan, step, workspace_.settings().storage);
+      std::string call = call_of(plan, step, engine.options());
       if (const auto tuned = tunings.find(call); tuned != tunings.end())
         workspace_.tune(tuned->second);
       step_ =

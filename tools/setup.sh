@@ -90,7 +90,9 @@ build() (
   if [[ ! -f $folder/build.ninja || $strict == ON || ${installed_any:-} ]]; then
     cmake --preset "$preset" --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=$strict >/dev/null
   fi
-  if [[ $(ninja -C "$folder" -n "$target") != *"no work to do"* ]]; then
+  # A dry run takes the check of globs for work to do, unless the manifest has another name.
+  if ! ninja -C "$folder" build.ninja &>/dev/null ||
+    [[ $(ninja -C "$folder" -f "$root/$folder/build.ninja" -n "$target") != *"no work to do"* ]]; then
     cmake --build --preset "$preset" --target "$target" >&2
   fi
 )

@@ -18,7 +18,8 @@ void check_status(auto get_parameter, auto get_log, GLuint id, GLenum status,
   if (succeeded == GL_TRUE) return;
   std::array<char, 4096> log{};
   get_log(id, log.size(), nullptr, log.data());
-  throw BuildError(kernel, log.data());
+  const std::string text = log.data();
+  throw BuildError(kernel, text.substr(0, text.find_last_not_of('\n') + 1));
 }
 
 }  // namespace

@@ -166,14 +166,18 @@ TEST(Tuner, DropsWhatTheDriverMiscompiles) {
   gl::GlApi& driver = device->context().functions();
   real_driver = driver;
   // One tile loses terms. One work group stores nothing, which leaves an earlier trial's result.
+  // Two more are wrong only for large values, and for NaN.
   driver.ShaderSource = [](GLuint shader, GLsizei, const GLchar* const* text, const GLint*) {
     std::string source = *text;
     const auto spoil = [&](const char* where, std::string_view right, const char* wrong) {
-      if (source.find(where) != std::string::npos)
+      if (source.find(where) != std::string::npos && source.find(right) != std::string::npos)
         source.replace(source.find(right), right.size(), wrong);
     };
     spoil("TILE_ROWS 2\n#define TILE_COLUMNS 4", "k < window.end", "k < window.end / 2");
     spoil("WORK_GROUP_ROWS 2\n", "imageStore(", "if (at.texel < 0) imageStore(");
+    spoil("WORK_GROUP_ROWS 4\n", "if (u_has_bias)", "x = min(x, 100.0); if (u_has_bias)");
+    spoil("WORK_GROUP_ROWS 16\n", "if (u_has_bias)",
+          "x = mix(x, vec4(0.0), isnan(x)); if (u_has_bias)");
     const GLchar* spoilt = source.c_str();
     real_driver.ShaderSource(shader, 1, &spoilt, nullptr);
   };
@@ -183,8 +187,10 @@ TEST(Tuner, DropsWhatTheDriverMiscompiles) {
   const Compiled compiled = compile(graph, engine, {.tune_seconds = 1e6});
 
   const TuningReport report = take_tuning_reports(*engine).at(0);
-  const std::string result = " changes the result of matmul(float32[72,72], float32[72,72])";
-  EXPECT_THAT(report.wrong, ElementsAre("product_tile=4x8" + result, "work_group=8x2" + result));
+  const std::string result =
+      " changes the result of matmul(float32[72,72], float32[72,72]) with stage=compute";
+  EXPECT_THAT(report.wrong, ElementsAre("product_tile=4x8" + result, "work_group=8x2" + result,
+                                        "work_group=8x4" + result, "work_group=8x16" + result));
   EXPECT_EQ(compiled().at("y").read(), graph.run(engine).at("y").read());
   EXPECT_THAT(engine->take_paths(), Not(Contains(Key("draw.tile_4x8"))));
 }
@@ -212,13 +218,16 @@ TEST_F(TunedPlan, AppliesToItsOwnCallsAndIsNamed) {
   if (!shared_device()->info().has_compute) GTEST_SKIP() << "there is only one stage";
   const std::string path = plan_with(fragments);
   configure({.tuned_plan = path});
-  EXPECT_THAT(paths_of(product(72)), Contains(Key("draw.targets")));
   EXPECT_THAT(paths_of(product(74)), Not(Contains(Key("draw.targets"))));
+  EXPECT_EQ(tuned_steps(*engine), 0);
+  EXPECT_THAT(paths_of(product(72)), Contains(Key("draw.targets")));
+  EXPECT_EQ(tuned_steps(*engine), 1);
   EXPECT_EQ(engine->info().settings, (Dict{{"tuned_plan", path}}));
   const std::string named = engine->info().device;
   EXPECT_THAT(named, HasSubstr("(tuned plan "));
 
-  configure({.stage = Stage::compute, .tuned_plan = path});
+  // Under other settings, the choice has been neither timed nor checked.
+  configure({.weight_storage = Precision::f16, .tuned_plan = path});
   EXPECT_THAT(paths_of(product(72)), Not(Contains(Key("draw.targets"))));
   configure({.tuned_plan = plan_with(replaced(fragments, "fragment", "compute"))});
   EXPECT_NE(engine->info().device, named);

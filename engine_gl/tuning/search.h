@@ -8,12 +8,12 @@
 
 namespace lockstep::gl {
 
-/// A graph, built under some tunings, that has been run once on the tuner's inputs.
+/// A graph, built under some tunings, that has been run on the tuner's inputs.
 class Trial {
  public:
   struct Step {
     std::string call;
-    /// Hashes of its result, and of its shaders.
+    /// Hashes of its results, and of its shaders.
     std::size_t result;
     std::size_t shaders;
     /// Whether it is large, and its result is varied enough to show a fault.

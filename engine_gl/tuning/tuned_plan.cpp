@@ -39,7 +39,7 @@ TunedPlan read_plan(const std::string& path) {
   return decode_file(path, decode_plan, most_bytes);
 }
 
-std::string call_of(const GraphPlan& plan, const GraphPlan::Step& step, Precision storage) {
+std::string call_of(const GraphPlan& plan, const GraphPlan::Step& step, GlOptions options) {
   const auto spec_of = [&](GraphPlan::Id id) {
     return id == GraphPlan::none ? "_" : to_string(plan[id].spec);
   };
@@ -59,7 +59,14 @@ std::string call_of(const GraphPlan& plan, const GraphPlan::Step& step, Precisio
     }
     parts.push_back(fmt::format("{}({})", link.op->name, join(operands)));
   }
-  return join(parts, " ") + (storage == Precision::f16 ? " in f16" : "");
+  // These change no shader.
+  options.pool_bytes = GlOptions().pool_bytes;
+  options.poison = false;
+  options.tuned_plan.clear();
+  Dict settings = print_fields(options);
+  if (plan.options.half_weights) settings.set("half_weights", true);
+  if (!settings.empty()) parts.push_back("with " + settings_text(settings));
+  return join(parts, " ");
 }
 
 std::string driver_of(const GlDeviceInfo& device) {

@@ -15,8 +15,8 @@ using Tunings = ByCall<Tuning>;
 using TunedPlan = std::map<std::string, Tunings, std::less<>>;
 
 /// All that decides a step's draws: `matmul(float32[2,3], float32[3,4]) then add(float32[4]),
-/// relu`.
-std::string call_of(const GraphPlan& plan, const GraphPlan::Step& step, Precision storage);
+/// relu`. The settings are part of it, since a choice was timed and checked under those alone.
+std::string call_of(const GraphPlan& plan, const GraphPlan::Step& step, GlOptions options);
 /// The renderer, and the version of its driver.
 std::string driver_of(const GlDeviceInfo& device);
 /// Tells one set of choices from another in a report.

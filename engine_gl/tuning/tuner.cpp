@@ -13,15 +13,29 @@ namespace {
 /// In loop steps. A smaller draw takes little more time than it takes to start one.
 constexpr std::int64_t least_tuned_size = 1 << 14;
 
+/// The values of a trial's inputs. Special values are tried apart from large ones, since a NaN
+/// spreads through a network and hides every other fault.
+enum class Values : std::uint8_t { usual, large, special };
+
 /// The caller's own inputs may be zeros, which would show no fault. An integer may be an index or a
 /// mask, and 0 and 1 serve as either.
-std::vector<Tensor> random_inputs(Engine& engine, const GraphPlan& plan) {
+std::vector<Tensor> random_inputs(Engine& engine, const GraphPlan& plan, Values kind) {
+  const double most = kind == Values::large ? 1000 : 1;
+  // Later inputs may be filters, whose special values a tile may or may not multiply by a border.
+  bool wants_special = kind == Values::special;
   std::vector<Tensor> inputs;
   for (GraphPlan::Id id = 0; id < plan.inputs; ++id) {
     const TensorSpec& spec = plan[id].spec;
-    const Graph::Random random =
-        spec.dtype == DType::float32 ? Graph::Random{id, -1, 1} : Graph::Random{id, 0, 2};
-    inputs.push_back(upload_constant(engine, *Graph::Input{"", spec, random}.values()));
+    const bool is_float = spec.dtype == DType::float32;
+    const auto random = is_float ? Graph::Random{id, -most, most} : Graph::Random{id, 0, 2};
+    HostTensor values = *Graph::Input{"", spec, random}.values();
+    if (is_float && spec.shape.elements() > 0 && std::exchange(wants_special, false)) {
+      const std::span<float> all = values.values<float>();
+      all.front() = INFINITY;
+      all.back() = -INFINITY;
+      all[all.size() / 2] = NAN;
+    }
+    inputs.push_back(upload_constant(engine, values));
   }
   return inputs;
 }
@@ -50,16 +64,24 @@ bool is_varied(const HostTensor& values) {
 class TapeTrial final : public Trial {
  public:
   TapeTrial(GlEngine& engine, GraphPlan plan, const Tape::Kernel& kernel, const Tunings& tunings,
-            std::span<const Tensor> inputs)
+            std::span<const std::vector<Tensor>> input_sets)
       : device_(engine.workspace().device()),
         tape_(engine, plan, kernel, tunings),
-        inputs_(inputs) {
+        inputs_(input_sets.front()) {
     tape_.run_by_step(inputs_, Tape::Targets::poisoned, [&](const Tape::Step& step, auto& draw) {
       draw();
       HostTensor result = engine.workspace().download(step.result);
       const bool is_tunable = step.size >= least_tuned_size && is_varied(result);
       steps.push_back({step.call, hash_of(std::move(result)), step.shaders, is_tunable});
     });
+    for (const std::vector<Tensor>& inputs : input_sets.subspan(1)) {
+      auto seen = steps.begin();
+      tape_.run_by_step(inputs, Tape::Targets::poisoned, [&](const Tape::Step& step, auto& draw) {
+        draw();
+        seen->result = 31 * seen->result + hash_of(engine.workspace().download(step.result));
+        ++seen;
+      });
+    }
   }
 
   ByCall<double> time_steps() override {
@@ -98,7 +120,9 @@ TuningReport tune(GlEngine& engine, const GraphPlan& plan, const Tape::Kernel& k
     workspace.paths() = paths;
     workspace.pool().trim();
   });
-  const std::vector<Tensor> inputs = random_inputs(engine, plan);
+  const std::array inputs{random_inputs(engine, plan, Values::usual),
+                          random_inputs(engine, plan, Values::large),
+                          random_inputs(engine, plan, Values::special)};
   return search({.build =
                      [&](const Tunings& tried) {
                        return std::make_unique<TapeTrial>(engine, plan, kernel, tried, inputs);
@@ -112,6 +136,10 @@ TuningReport tune(GlEngine& engine, const GraphPlan& plan, const Tape::Kernel& k
 
 std::vector<lockstep::TuningReport> lockstep::take_tuning_reports(Engine& engine) {
   return gl::GlEngine::from(engine).take_tuning_reports();
+}
+
+std::int64_t lockstep::tuned_steps(Engine& engine) {
+  return gl::GlEngine::from(engine).tuned_steps();
 }
 
 void lockstep::save_tuned_plan(Engine& engine, const std::string& path) {

@@ -18,10 +18,10 @@ bool has_key(const Value& json, std::string_view key) {
   return json.is<Dict>() && json.as_dict().find(key) != nullptr;
 }
 
-/// People keep baselines and reports beside their cases.
+/// People keep baselines, reports and tuned plans beside their cases.
 bool is_result(const Value& json) {
   return has_key(json, "lockstep_baseline") || has_key(json, "lockstep_report") ||
-         has_key(json, "lockstep_result");
+         has_key(json, "lockstep_result") || has_key(json, "lockstep_tuned_plan");
 }
 
 bool is_case_file(const std::string& file) {

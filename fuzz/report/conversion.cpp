@@ -57,7 +57,7 @@ std::string conversion_advice(const ConversionRecord& record) {
   };
   if (has(ConversionCause::slip))
     return "a slip is a difference that rounding does not explain: fix the first one in the "
-           "converter. --out DIR writes two small models that show it";
+           "converter";
   if (has(ConversionCause::engine))
     return "the engine is to blame: run `lockstep check` on the model, with the same --engines";
   return "keep the nodes above in a wider type, or accept the loss with a larger --tolerance";

@@ -209,8 +209,7 @@ std::string summarise(const PrecisionRecord& record, Paint paint) {
                               "otherwise run `lockstep check` on it");
   } else if (!record.keep_float32.empty()) {
     text += fmt::format("{:<12} {}\n", "next",
-                        "for a model, --out MIXED.onnx writes a copy with those nodes in float32; "
-                        "--json lists them");
+                        "ship the mixed model that --out writes, which keeps those nodes in float32");
   }
   return text +
          (record.keep_float32.empty() ? paint.good(verdict_of(record))

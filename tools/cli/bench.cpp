@@ -1,3 +1,5 @@
+#include <lockstep/gl_tuning.h>
+
 #include "fuzz/backends/engine_backend.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/whole_models.h"
@@ -14,7 +16,14 @@ bench::Measurement measure_if_possible(const EngineFactory& engines, const Dict&
     return {.name = workload.name, .engine = engines({})->info().name, .unchecked = error.what()};
   };
   try {
-    bench::Measurement result = measure(*engines({}), workload, timing);
+    std::shared_ptr<Engine> engine = engines({});
+    bench::Measurement result = measure(*engine, workload, timing);
+    if (engine->info().settings.find("tuned_plan") != nullptr && tuned_steps(*engine) == 0) {
+      warn(std::array{
+          fmt::format("the tuned plan has no entry for {}: tune it with these shapes and settings",
+                      workload.name)});
+    }
+    engine = nullptr;  // The check needs its memory.
     check_answer(engines, settings, workload.graph(timing.scale), result);
     return result;
   } catch (const LimitError& error) {

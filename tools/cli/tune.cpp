@@ -73,9 +73,11 @@ ExitStatus TuneCommand::run() const {
     show(rows_of(workload.name, reports.back()));
   }
 
-  // The candidates were held to the defaults. What is kept is now held to the reference.
+  // The candidates were held to the defaults. Each workload is now held to the reference under the
+  // whole plan, since earlier runs and the other workloads have made choices for it too.
   const std::string draft = scratch_file();
   const AtExit remove([&] { unlink(draft.c_str()); });
+  if (!gl::earlier_plan(out).empty()) write_file(draft, read_file(out));
   save_tuned_plan(*engine, draft);
   const EngineFactory tuned = [&](const Dict& own) {
     return factory(own.overlaid({{"tuned_plan", draft}}));
@@ -85,8 +87,7 @@ ExitStatus TuneCommand::run() const {
   bool is_wrong = false;
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     bench::Measurement answer;
-    if (!reports[i].steps.empty())
-      check_answer(tuned, engines.settings(), chosen[i].graph(1), answer);
+    check_answer(tuned, engines.settings(), chosen[i].graph(1), answer);
     results.emplace_back(
         Dict{{"name", chosen[i].name}, {"fault", answer.fault}, {"unchecked", answer.unchecked}}
             .overlaid(encode(reports[i]).as_dict()));
@@ -103,8 +104,8 @@ ExitStatus TuneCommand::run() const {
   if (status != held) {
     if (is_wrong) {
       show(
-          "next: run `lockstep bench` on the wrong workload, to see whether it is wrong untuned "
-          "too\n");
+          "next: run `lockstep bench` on the wrong workload without a plan. If it passes, delete "
+          "any earlier plan, and tune that workload alone\n");
     }
     show("no plan was written\n");
     return status;
@@ -112,6 +113,8 @@ ExitStatus TuneCommand::run() const {
   save_tuned_plan(*engine, out);
   show(fmt::format("wrote the plan; use it with --set {}\n",
                    printable(shell_word("tuned_plan=" + out))));
+  if (!std::ranges::all_of(reports, &TuningReport::is_complete))
+    show("next: give more --seconds, since some candidates were not tried\n");
   return held;
 }
 

@@ -12,6 +12,14 @@ TEST_F(Cli, TuneWritesAPlanThatReportsName) {
   EXPECT_EQ(report.at("wrong"), Value(List()));
   EXPECT_THAT(read_file(folder / "plan.json"), HasSubstr("transpose(float32[1024,1024])"));
 
+  for (const std::string workload : {"transpose", "softmax"}) {
+    EXPECT_EQ(lockstep("bench --engines gl --seconds 0.01 --set tuned_plan=plan.json " + workload),
+              0);
+    EXPECT_EQ(err.find("plan has no entry") != std::string::npos, workload == "softmax") << err;
+  }
+  write_case("right.json");
+  EXPECT_EQ(lockstep("check ."), 0) << "a plan may lie beside the cases: " << err;
+
   write_case("wrong.json", wrong_answer);
   EXPECT_EQ(lockstep("check wrong.json --engines gl --set tuned_plan=plan.json --json check.json"),
             1);

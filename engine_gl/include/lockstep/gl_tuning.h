@@ -36,6 +36,10 @@ struct TuningReport {
 /// One for each graph that has been tuned since the last call of this.
 std::vector<TuningReport> take_tuning_reports(Engine& engine);
 
+/// How many of the steps that the engine has compiled have an entry in its plan. It stays 0 if the
+/// plan was made for other shapes or settings.
+std::int64_t tuned_steps(Engine& engine);
+
 /// Adds the engine's choices to the plan at `path`, which need not exist. What the file holds for
 /// other drivers and other calls stays. Throws FileError, also for a file that is no plan.
 void save_tuned_plan(Engine& engine, const std::string& path);
