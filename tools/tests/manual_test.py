@@ -45,7 +45,7 @@ def anchors(page):
 
 
 def broken_links(page):
-    for link in re.findall(r"\]\(([^)]+)\)", prose(page)):
+    for link in re.findall(r"\]\(([^)]+)\)", re.sub(r"`.*?`", "", prose(page))):
         file, _, anchor = link.partition("#")
         target = page.parent / file if file else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
