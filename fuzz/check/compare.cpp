@@ -18,7 +18,8 @@ std::string number(double value) {
 
 std::string describe(const Allowed& allowed) {
   std::vector<std::string> parts;
-  if (allowed.low == allowed.high) parts.push_back("exactly " + number(allowed.low));
+  // Either zero passes, so the sign is left out.
+  if (allowed.low == allowed.high) parts.push_back("exactly " + number(allowed.low + 0.0));
   if (allowed.low < allowed.high)
     parts.push_back(number(allowed.low) + " to " + number(allowed.high));
   for (const double special : {not_a_number, infinity, -infinity}) {

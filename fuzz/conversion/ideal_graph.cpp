@@ -28,6 +28,20 @@ bool is_leaf(const ModelRun& run, Id value) {
           (run[value].holds_levels || run[value].tensor.dtype() != DType::float32));
 }
 
+/// Whether the numbers within a node may come from the model, and not only from its op's formula.
+bool has_stored_numbers(const ModelRun& run, const std::string& name) {
+  const std::vector<Node>& nodes = run.parts().definition.body.nodes;
+  const auto node = std::ranges::find(nodes, name, &Node::name);
+  const auto is_constant = [&](const std::string& input) {
+    return !input.empty() && (run.id_of(input) == Graph::none || !run[run.id_of(input)].varies);
+  };
+  const auto has_numbers = [](const auto& attribute) {
+    return !attribute.second.numbers.empty() || attribute.second.tensor || attribute.second.body;
+  };
+  return node == nodes.end() || std::ranges::any_of(node->inputs, is_constant) ||
+         std::ranges::any_of(node->attributes, has_numbers);
+}
+
 }  // namespace
 
 IdealGraph::IdealGraph(const ModelPair& models, const Stretch& stretch)
@@ -101,7 +115,8 @@ Id IdealGraph::leaf(Part& part, Id value, const Step* user) {
   if (values->dtype() != DType::float32 || (held.varies && !held.holds_levels)) return id;
 
   ElementType type = held.type;
-  if (user != nullptr && is_narrow_float(user->source.value().type) && !is_narrow_float(type))
+  if (user != nullptr && is_narrow_float(user->source.value().type) && !is_narrow_float(type) &&
+      (values->elements() > 1 || has_stored_numbers(part.run, user->source->node)))
     type = user->source->type;
   if (held.holds_levels || is_table) type = ElementType::int8;
   // An exponent or a count is exact in any type.

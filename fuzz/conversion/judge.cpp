@@ -29,6 +29,14 @@ std::int64_t count_unequal(const HostTensor& got, const HostTensor& wanted, bool
   return count;
 }
 
+/// Whether rounding to a narrow type cannot have made one number into the other. A converter may
+/// round a few times, and may raise a tiny epsilon to a subnormal value.
+bool is_beyond_rounding(const HostTensor& got, const HostTensor& wanted, ElementType type) {
+  constexpr double most_half_spacings = 6;
+  return !is_narrow_float(type) ||
+         std::abs(got.at(0) - wanted.at(0)) > most_half_spacings * half_spacings(wanted, type)[0];
+}
+
 /// Whether the parts take the same steps, but for one number such as an epsilon. They then round
 /// alike, so no rounding explains a difference, however small.
 bool differ_only_in_a_number(const ModelPair& models, const Stretch& stretch) {
@@ -64,6 +72,10 @@ bool differ_only_in_a_number(const ModelPair& models, const Stretch& stretch) {
       if (wanted.varies != got.varies || wanted.tensor.spec() != got.tensor.spec()) return false;
       if (!are_apart(rms_distance(got.tensor.read(), wanted.tensor.read()))) continue;
       if (got.tensor.shape().elements() != 1) return false;
+      for (const ElementType type :
+           {got.type, wanted.type, first[i]->source.value().type, second[i]->source.value().type}) {
+        if (!is_beyond_rounding(got.tensor.read(), wanted.tensor.read(), type)) return false;
+      }
       ++numbers;
     }
   }
@@ -202,7 +214,7 @@ Judgement judge(const ModelPair& models, const Stretch& stretch, bool explains) 
   } catch (const OpError&) {
     // A sum over an empty axis cannot be simulated either.
   }
-  if (judgement.status != Status::differs && !judgement.has_doubts &&
+  if (judgement.status != Status::differs && !judgement.has_quantised_weights &&
       differ_only_in_a_number(models, stretch)) {
     judgement.status = Status::differs;
     judgement.message = fmt::format("the same steps give results that are {} apart",

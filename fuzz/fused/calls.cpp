@@ -313,6 +313,12 @@ Case CallSpace::draw_call(Rng& rng, const AxisSizes& sizes, Variant variant,
         vary(rng, tensor, variant);
       }
     }
+    // Ones, as a new norm's scale has them, would hide what a kernel does with a negative scale.
+    if (variant == Variant::both_signs && i != subject && is_float && tensor.elements() > 1 &&
+        (rule.role == Role::data || rule.role == Role::parameter) &&
+        std::ranges::all_of(example.values<float>(), [](float x) { return x == 1; })) {
+      for (float& value : tensor.values<float>()) value *= rng.chance(0.25) ? -1.0F : 1.0F;
+    }
     call.push_back(made_valid(i, tensor, sizes));
   }
   return call_of(call, {}, note);

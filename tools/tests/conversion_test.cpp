@@ -480,6 +480,37 @@ TEST_F(Conversions, NameAnAttributeThatClassesOrRoundedWeightsHide) {
   }
 }
 
+TEST_F(Conversions, NameAnAttributeOfANodeInHalves) {
+  const auto model = [](int type, const std::string& middle) {
+    return model_bytes(with_ports(cast("x", "a", type) + tensor("ones", {width}, Floats(width, 1)) +
+                                  cast("ones", "gain", type) + middle + cast("b", "y", FLOAT)),
+                       20);
+  };
+  const auto gelu = [](const std::string& form) {
+    return node("Gelu", {"a"}, "b", attribute("approximate", "type: STRING s: '" + form + "'"));
+  };
+  const auto norm = [](const std::string& epsilon) {
+    return node("LayerNormalization", {"a", "gain"}, "b",
+                attribute("epsilon", "type: FLOAT f: " + epsilon));
+  };
+  for (const auto& [original, wrong] :
+       {std::pair{gelu("none"), gelu("tanh")}, {norm("1e-5"), norm("1e-6")}}) {
+    EXPECT_EQ(diff(model(FLOAT, original), model(HALF, original)), 0) << out << err;
+    diff(model(FLOAT, original), model(HALF, wrong));
+    EXPECT_THAT(failures(), ElementsAre("slip b_node")) << out << err;
+  }
+  // The nearest half is no slip.
+  const auto scaled = [](const std::string& fields) {
+    return node("Constant", {}, "k", attribute("value", "type: TENSOR t {" + fields + "}")) +
+           node("Mul", {"a", "k"}, "b");
+  };
+  EXPECT_EQ(diff(model(FLOAT, scaled("data_type: 1 float_data: 0.1")),
+                 model(HALF, scaled("data_type: 10 int32_data: 11878"))),
+            0)
+      << out << err;
+  EXPECT_EQ(diff(model(FLOAT, norm("1e-5")), model(HALF, norm("1.00136e-5"))), 0) << out << err;
+}
+
 TEST_F(Conversions, BlameOnlyTheFirstNodeWithAWrongShape) {
   const auto model = [](float overlap) {
     return model_bytes(port("input", "x", FLOAT, {1, 1, 2}) + port("output", "y", INT64, {-1, 3}) +

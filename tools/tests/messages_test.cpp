@@ -85,7 +85,7 @@ TEST(NextStep, FollowsWhatIsNoPassEither) {
 
 TEST(NextStep, FollowsTheFindingsOfDiffAndPrecision) {
   using fuzz::ConversionCause;
-  for (const auto& [cause, advice] : {std::pair{ConversionCause::slip, "--out DIR"},
+  for (const auto& [cause, advice] : {std::pair{ConversionCause::slip, "the converter"},
                                       {ConversionCause::engine, "lockstep check"},
                                       {ConversionCause::rounding, "--tolerance"}}) {
     const fuzz::ConversionRecord record{.failures = {{.cause = cause}}};
@@ -94,7 +94,7 @@ TEST(NextStep, FollowsTheFindingsOfDiffAndPrecision) {
   fuzz::PrecisionRecord record;
   EXPECT_THAT(summarise(record), Not(HasSubstr("next")));
   record.keep_float32 = {"norm"};
-  EXPECT_THAT(summarise(record), ContainsRegex("\nnext .*--out MIXED.onnx"));
+  EXPECT_THAT(summarise(record), ContainsRegex("\nnext .*--out"));
   record.verified_error = 1e9;
   EXPECT_THAT(summarise(record), ContainsRegex("\nnext .*--narrow-sums"));
 }

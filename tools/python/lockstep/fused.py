@@ -79,10 +79,15 @@ def _failure(subject: Subject, verdict: _native.Verdict, ending: str = "") -> As
 def _space(subject: Subject, terms: list[list[rules.Json]] | None = None, **rest: Any) -> str:
     shapes = [x.shape for x in subject.examples]
     terms = [*(terms or []), *map(rules.fixed, shapes[len(terms or []):])]
-    options = subject.options
+    options, count = subject.options, len(subject.tensors)
+    examples = [from_host(x) for x in subject.examples]
+    # A variance stays positive, even where the signs of other parameters are drawn.
+    variances = {position: (float(examples[position].min()) / 2, float("inf"))
+                 for position, name in enumerate(subject.parameters.names, count)
+                 if name.endswith("running_var") and examples[position].size}
     return to_json({"operands": rules.operand_rules(
-        [from_host(x) for x in subject.examples], subject.dtypes, terms, subject.first_trace.uses,
-        len(subject.tensors), options.ranges, options.keep), **rest})
+        examples, subject.dtypes, terms, subject.first_trace.uses, count,
+        {**variances, **options.ranges}, options.keep), **rest})
 
 
 def check_results(subject: Subject, got: Any) -> _native.Verdict:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, is_torch, to_numpy
+from . import _native
+from .arrays import Array, dtype_name, element_type, from_host, is_torch, to_host, to_numpy
 from .guards import Misconduct, Watch
 from .layouts import like
 
@@ -91,19 +92,31 @@ class Parameters:
             x.data.copy_(saved)
 
 
-def with_gradients(results: Sequence[Any], wanted: Sequence[Any], layout: str = "") -> list[Any]:
+def _incoming_gradient(position: int, shape: tuple[int, ...], dtype: str) -> Array:
+    """Full mantissas and a few outliers show a backward pass that rounds or clips its input."""
+    random = np.random.default_rng(position)
+    scales = np.where(random.random(shape) < 1 / 128, 8, 1)
+    values = np.array(random.standard_normal(shape) * scales, "float32")
+    # A cast by PyTorch would become part of the trace.
+    return from_host(_native.held_as(element_type(dtype), to_host(values))).copy()
+
+
+def with_gradients(results: Sequence[Any], wanted: Sequence[Any], dtypes: Sequence[str] = (),
+                   layout: str = "") -> list[Any]:
     """The results, and the gradient for each of `wanted` of a fixed random sum of them.
 
-    For a kernel, the incoming gradients get that `layout`, and are watched as operands are.
+    For a kernel, the incoming gradients are rounded to `dtypes`, as the reference's were. They get
+    that `layout`, and are watched as operands are.
     """
     torch = sys.modules["torch"]
     outputs = [(position, y) for position, y in enumerate(results) if y.requires_grad]
     if not outputs:
         raise RuntimeError("no result needs a gradient, so it has no backward pass")
-    # Each weight has 8 significant bits at most, so that every float type holds the same ones.
-    weights = [torch.from_numpy(np.array(
-        np.random.default_rng(position).integers(-128, 129, tuple(y.shape)) / 64, "float32"))
-        .to(y.device, y.dtype) for position, y in outputs]
+    weights = []
+    for position, y in outputs:
+        dtype = dtypes[position] if position < len(dtypes) else dtype_name(y.dtype)
+        values = _incoming_gradient(position, tuple(y.shape), dtype)
+        weights.append(torch.from_numpy(values).to(y.device, y.dtype))
     watch = None
     if layout:
         weights = [like(x, to_numpy(x)[0], layout, True) for x in weights]

@@ -152,12 +152,12 @@ class Subject:
         return list(args), keywords
 
     def _results(self, run: Callable[[], Any], operands: Sequence[Any],
-                 layout: str = "") -> list[Any]:
+                 dtypes: Sequence[str] = (), layout: str = "") -> list[Any]:
         if not self.options.backward:
             return results_in(run())
         wanted = [operands[i].requires_grad_() for i in self.differentiated]
         with sys.modules["torch"].enable_grad():
-            return with_gradients(results_in(run()), wanted, layout)
+            return with_gradients(results_in(run()), wanted, dtypes, layout)
 
     def _first_trace(self) -> Trace:
         """Operands do not always tell which library the reference is written for."""
@@ -339,7 +339,8 @@ class Subject:
         earlier = [(x, state_of(x)) for x in self._earlier_results]
         try:
             with np.errstate(all="ignore"), poisoned_allocations():
-                results = self._results(run, [*given, *self.parameters.of_kernel], layout)
+                results = self._results(run, [*given, *self.parameters.of_kernel],
+                                        [dtype for _, dtype in wanted.specs], layout)
                 # A lazy framework raises its errors only when a result is read.
                 typed = [to_numpy(x) for x in (*results, *(given[i] for i in wanted.changed))]
         except Misconduct as error:

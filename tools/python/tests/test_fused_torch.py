@@ -79,7 +79,9 @@ def test_a_wider_dtype_is_wrong(wanted, given):
 
 @pytest.mark.parametrize(("backward", "words"), [
     (lambda dy: dy.mul_(2), "wrote to the gradient"),
-    (lambda dy: dy.as_strided(dy.shape, (dy.shape[1], 1)) * 2, "gradient for operand 0")])
+    (lambda dy: dy.as_strided(dy.shape, (dy.shape[1], 1)) * 2, "gradient for operand 0"),
+    (lambda dy: dy.half().float() * 2, "gradient for operand 0"),
+    (lambda dy: dy.clamp(-5, 5) * 2, "gradient for operand 0")])
 def test_the_incoming_gradient_is_guarded(backward, words):
     class Double(torch.autograd.Function):
         forward = staticmethod(lambda _, x: x * 2)
@@ -87,6 +89,23 @@ def test_the_incoming_gradient_is_guarded(backward, words):
     Double.backward = staticmethod(lambda _, dy: backward(dy))
     assert words in failure_of(lockstep.fuzz_op, lambda x: x * 2, Double.apply,
                                like=[torch.randn(4, 6)], backward=True, seed=1)
+
+
+def test_a_wider_result_gets_the_gradient_of_the_reference():
+    x = torch.randn(8, 64, dtype=torch.bfloat16)
+    lockstep.assert_kernel(lambda x: x * 3, lambda x: x.float() * 3, x, backward=True,
+                           intermediates="float32")
+
+
+def test_a_scale_of_ones_is_drawn_with_both_signs():
+    class Unsigned(nn.RMSNorm):
+        def forward(self, x):
+            return F.rms_norm(x, (64,), self.weight.abs())
+
+    x = torch.randn(8, 64)
+    assert "both signs" in failure_of(lockstep.assert_kernel, nn.RMSNorm(64), Unsigned(64), x)
+    assert "both signs" in failure_of(lockstep.assert_kernel, torch.mul, lambda x, w: x * w.abs(),
+                                      x, torch.ones(64))
 
 
 def test_a_compiler_must_keep_work_in_place():
