@@ -154,6 +154,14 @@ void BaselineKeeper::update(Record& record, const Test& was_left_out, const Test
   save_baseline(options_.path, updated);
   record.changes.push_back({.message = fmt::format("{} is updated with the cases that passed: {}",
                                                    options_.path, passed_in(record))});
+  for (const auto& [engine, tally] : record.tally.engines) {
+    if (tally.weak_checks == 0) continue;
+    record.changes.push_back(
+        {.engine = engine,
+         .message = fmt::format("{} of {} checked steps have weak bounds: their error is not "
+                                "measured in full, so its drift may go unseen",
+                                tally.weak_checks, tally.checks)});
+  }
 }
 
 }  // namespace lockstep::fuzz

@@ -92,19 +92,33 @@ class Causes {
       options_.on_news(
           fmt::format("a known fault of {} in {} has become worse, and is no longer accepted",
                       finding.engine, finding.op));
-      const std::optional<CauseRef> seen = cause_of_symptom(finding);
-      count(seen ? *seen
-                 : investigate_symptom(worker, worse.test_case, finding,
-                                       {-1, stopwatch_.seconds(), 0}),
-            finding);
+      const Sighting sighting{-1, stopwatch_.seconds(), 0};
+      std::optional<CauseRef> cause = cause_of_symptom(finding);
+      if (!cause && !known_.entry_for(finding))
+        cause = investigate_symptom(worker, worse.test_case, finding, sighting);
+      // The engine has changed on this very case, so no other entry may excuse it.
+      count(cause && !cause->is_known ? *cause : add_as_it_is(worker, worse, sighting), finding);
     }
   }
 
   /// Counts the finding with its cause, which may be a new one. False if the user has accepted it.
   bool account_for(Worker& worker, const Finding& finding, const Sighting& sighting) {
+    const std::optional<std::size_t> entry = known_.entry_for(finding);
+    if (entry && known_.can_compare(*entry, finding)) {
+      const auto result =
+          known_.compare(worker, *entry, worker.generate(*record_.plan, sighting.index), finding);
+      if (const auto* alike = std::get_if<std::size_t>(&result))
+        return count({*alike, true}, finding);
+      const std::scoped_lock lock(investigation_);
+      if (are_enough()) return true;
+      const auto& unlike = std::get<Shrunk>(result);
+      options_.on_news(fmt::format(
+          "{}: unlike the known finding in {} on {}, it needs another kernel path or a larger size",
+          unlike.test_case.name, finding.op, finding.engine));
+      return count(add_as_it_is(worker, unlike, sighting), finding);
+    }
     // Only shrinking shows whether a finding needs the paths that an entry names.
-    if (const auto entry = known_.entry_for(finding);
-        entry && (finding.shrunk || !known_.rests_on_trigger(*entry, finding)))
+    if (entry && (finding.shrunk || !known_.rests_on_trigger(*entry, finding)))
       return count({*entry, true}, finding);
     const std::scoped_lock lock(investigation_);
     if (const auto seen = cause_of_symptom(finding)) return count(*seen, finding);
@@ -212,6 +226,23 @@ class Causes {
     if (const auto entry = known_.entry_for(shrunk.finding);
         entry && known_.covers(*entry, unshrunk))
       return {*entry, true};
+    return unknown_cause_of(worker, shrunk, sighting);
+  }
+
+  /// For a case that is unlike those of the known faults. More shrinking could slide to one of
+  /// them.
+  CauseRef add_as_it_is(Worker& worker, const Shrunk& unlike, const Sighting& sighting) {
+    const Finding& finding = unlike.finding;
+    std::optional<Shrunk> confirmed = investigate(
+        worker, unlike.test_case, finding, {.is_enough = [](const Finding&) { return true; }},
+        history_of(worker, sighting));
+    if (!confirmed) return add_unshrunk(worker, unlike, sighting, true);
+    confirmed->near_misses = unlike.near_misses;
+    confirmed->is_unfinished |= unlike.is_unfinished;
+    return unknown_cause_of(worker, *confirmed, sighting);
+  }
+
+  CauseRef unknown_cause_of(Worker& worker, const Shrunk& shrunk, const Sighting& sighting) {
     for (std::size_t i = 0; i < causes_.size() && !options_.is_interrupted(); ++i) {
       if (shares_cause(worker, shrunk, causes_[i])) return {i};
     }

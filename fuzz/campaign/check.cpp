@@ -1,6 +1,6 @@
 #include <mutex>
 
-#include "fuzz/campaign/campaign.h"
+#include "fuzz/campaign/known_review.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -97,6 +97,7 @@ Record check_cases(const LoadedCases& loaded, const RunOptions& options,
   record.measured.sort();
   record.interrupted = options.is_interrupted();
   if (review) review(record);
+  for (const KnownFault& fault : options.known) note_exceeded_limit(fault, record);
   for (const Verdict& verdict : record.verdicts) record.tally.count(verdict);
   return record;
 }

@@ -115,6 +115,10 @@ std::string KnownFault::as_json() const {
 }
 
 bool was_put_to_the_test(const KnownFault& fault, const Record& record) {
+  // The fault is still there, and only worse than the entry allows.
+  if (std::ranges::any_of(record.findings,
+                          [&](const Finding& finding) { return fault.is_about(finding); }))
+    return false;
   if (fault.name) {
     return std::ranges::any_of(record.verdicts,
                                [&](const Verdict& verdict) {

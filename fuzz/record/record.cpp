@@ -49,7 +49,17 @@ std::array<Coverage, 3> coverage_of(const Record& record, const EngineSummary& e
       coverage.hits.emplace_back(name, counts.contains(name) ? counts.at(name) : 0);
     return coverage;
   };
-  const EngineTally& tally = tally_of(record, engine);
+  EngineTally tally = tally_of(record, engine);
+  // The tally has only the steps that passed, but a step with a finding was tested too.
+  for (const auto* findings : {&record.findings, &record.accepted}) {
+    for (const Finding& finding : *findings) {
+      if (!record.plan || finding.engine != engine.name || finding.count == 0) continue;
+      for (const std::string& op : record.plan->ops) {
+        if (finding.involves(op)) tally.ops.emplace(op, finding.count);
+      }
+      for (const std::string& path : finding.paths) tally.paths.emplace(path, finding.count);
+    }
+  }
   const Names met = collect<std::string>(tally.ops, [](const auto& entry) { return entry.first; });
   return {of("ops",
              record.plan           ? record.plan->ops

@@ -167,8 +167,10 @@ std::string limit_rows(const Record& record, Detail detail) {
 std::string cause_rows(const Record& record) {
   std::string rows;
   for (const Finding& finding : record.accepted) {
+    const std::string cases =
+        finding.count == 0 ? "not met in this run" : count_text(finding.count, "case");
     rows += summary_row(&finding == record.accepted.data() ? "known" : "",
-                        count_text(finding.count, "case") + ": " + printable(headline(finding)));
+                        cases + ": " + printable(headline(finding)));
   }
   for (const Finding& finding : record.findings) {
     rows +=

@@ -88,12 +88,19 @@ std::vector<std::vector<std::size_t>> groups_of(const std::vector<std::size_t>& 
   return groups;
 }
 
-/// Small numbers first, then ever closer ones, of both parities.
+/// Small numbers first, then ever closer ones, of both parities. Some keep the remainder by a block
+/// size, which a fault in a loop's tail needs.
 std::set<double> smaller_than(double number) {
   std::set<double> smaller{1, 2, 3, 4, 8, number - 2, number - 1};
   for (double gap = std::floor(number / 2); gap > 2; gap = std::floor(gap / 2)) {
     smaller.insert({number - gap, number - gap + 1});
   }
+  constexpr double least_block = 8;
+  const auto tail = [&](double block) { return std::fmod(number - 1, block) + 1; };
+  for (int blocks = 0; blocks < 8; ++blocks)
+    smaller.insert(tail(least_block) + blocks * least_block);
+  for (double block = least_block; block < number; block *= 2)
+    smaller.insert({tail(block), number - block});
   std::erase_if(smaller, [&](double other) { return other < 1 || other >= number; });
   return smaller;
 }

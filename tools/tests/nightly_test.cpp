@@ -83,6 +83,69 @@ TEST_F(Nightly, AKnownFaultExcusesNothingLargerWiderOrElsewhere) {
   EXPECT_THAT(out, HasSubstr("got -5"));
 }
 
+TEST_F(Nightly, AKnownFaultInALoopsTailExcusesNoFaultThatNeedsALargeSize) {
+  const std::string tail = "if x.ndim and x.shape[-1] % 8 == 7: y[..., -1] = -1\n";
+  const std::string both = tail + "if x.ndim and x.shape[-1] > 300: y[..., -1] = -1";
+  ASSERT_EQ(night(1, tail), 1);
+  EXPECT_EQ(night(2, tail, "--known 1.json"), 0) << out;
+  EXPECT_EQ(night(4, both, "--known 2.json"), 1) << out;
+  EXPECT_THAT(out, HasSubstr("unlike the known finding in exp"));
+  EXPECT_EQ(lockstep("check findings --filter 'seed 4'" + kernel(tail)), 0) << out;
+  EXPECT_EQ(lockstep("fuzz --seed 5 --cases 300 --jobs 1 --known 4.json" + kernel(both)), 0) << out;
+}
+
+TEST_F(Nightly, NoOtherEntryExcusesAKnownCaseThatHasBecomeWorse) {
+  const std::string large = "if x.ndim and x.shape[-1] > 300: y[..., -1] *= np.float32(0.9999)\n";
+  ASSERT_EQ(night(4, large), 1);
+  ASSERT_EQ(night(1, "if x.ndim and x.shape[-1] % 8 == 7: y[..., -1] = -1"), 1);
+  Dict report = json("4.json");
+  report.set("accepted", json("1.json").at("failures"));
+  folder.write("both.txt", compact_json(report));
+  EXPECT_EQ(lockstep("fuzz --seed 1 --cases 1 --known both.txt" +
+                     kernel("if x.ndim and (x.shape[-1] > 300 or x.shape[-1] % 8 == 7): "
+                            "y[..., -1] = -1")),
+            1)
+      << out;
+  EXPECT_THAT(out, AllOf(HasSubstr("has become worse"), HasSubstr("not met in this run")));
+}
+
+TEST_F(Nightly, ABaselineSaysHowManyStepsHaveWeakBounds) {
+  folder.write("a.json", R"({"lockstep": 1,
+      "inputs": {"x": {"shape": [8192], "random": {"seed": 1, "low": -1, "high": 1}},
+                 "w": {"shape": [8192, 4], "random": {"seed": 2, "low": -1, "high": 1}}},
+      "steps": [{"out": "y", "op": "matmul", "in": ["x", "w"]}]})");
+  EXPECT_EQ(lockstep("check a.json --engines cpu --baseline b.txt --update-baseline"), 0) << err;
+  EXPECT_THAT(out, HasSubstr("1 of 1 checked steps have weak bounds"));
+}
+
+TEST_F(Nightly, AKnownFaultOnRareValuesIsNotNewInALargeCase) {
+  const std::string rare = "y[(x > 1.5) & (x < 1.51)] = -1";
+  ASSERT_EQ(night(1, rare), 1);
+  for (const int seed : {2, 3}) EXPECT_EQ(night(seed, rare, "--known 1.json"), 0) << out;
+}
+
+TEST_F(Nightly, ShrinkingKeepsTheRemainderThatAFaultNeeds) {
+  folder.write("a.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [21847], "fill": 1}},
+                             "steps": [{"out": "y", "op": "exp", "in": ["x"]}]})");
+  EXPECT_EQ(lockstep("shrink a.json --out b.json" + kernel("if x.size % 8 == 7: y.flat[-1] = 0")),
+            1);
+  EXPECT_THAT(text("b.json"), HasSubstr(R"("shape": [7])"));
+}
+
+TEST_F(Nightly, AnEntryWhoseCapIsExceededDoesNotNowPass) {
+  folder.write("list.txt", R"([{"op": "exp", "kind": "value"}])");
+  const std::string gross = "if x.size > 2: y.flat[-1] = -5";
+  EXPECT_EQ(night(1, gross, "--known list.txt"), 1);
+  EXPECT_THAT(out, AllOf(HasSubstr("add `error`"), Not(HasSubstr("NOW PASSES"))));
+  EXPECT_EQ(lockstep("check findings --known list.txt" + kernel(gross)), 1);
+  EXPECT_THAT(out, HasSubstr("add `error`"));
+}
+
+TEST_F(Nightly, AnOpWithAFindingWasTested) {
+  EXPECT_EQ(lockstep("fuzz --seed 1 --cases 1" + kernel("raise ValueError")), 1);
+  EXPECT_THAT(out, AllOf(HasSubstr("1 of 1 ops"), Not(HasSubstr("not tested"))));
+}
+
 TEST_F(Nightly, AKnownFailureOfACheckExcusesNothingWorse) {
   folder.write("a.json", R"({"lockstep": 1, "inputs": {"x": {"shape": [3], "fill": 1}},
                              "steps": [{"out": "y", "op": "exp", "in": ["x"]}]})");
