@@ -16,6 +16,15 @@ import onnx
 import onnxruntime
 
 
+def runner(model: bytes | str, feeds: dict[str, Any]) -> Callable[[], object]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 2
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return lambda: session.run(None, feeds)
+
+
 class Graph:
     """Builds an ONNX graph, in which a value is a tensor's name."""
 
@@ -59,12 +68,7 @@ class Graph:
                                        [describe(output, real, None)], self.constants)
         model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)],
                                        ir_version=9)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 2
-        options.inter_op_num_threads = 1
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options,
-                                               providers=["CPUExecutionProvider"])
-        return lambda: session.run(None, self.feeds)
+        return runner(model.SerializeToString(), self.feeds)
 
 
 def mobilenet(g: Graph) -> str:
@@ -108,9 +112,12 @@ WORKLOADS: dict[str, Workload] = {
 }
 
 
-def median_ms(workload: Workload) -> float:
-    graph = Graph()
-    run = graph.compile(workload(graph))
+def median_ms(name: str) -> float:
+    if name in WORKLOADS:
+        graph = Graph()
+        run = graph.compile(WORKLOADS[name](graph))
+    else:
+        run = runner(name, dict(numpy.load(name.removesuffix(".onnx") + ".npz")))
     for _ in range(5):
         run()
     samples: list[float] = []
@@ -122,6 +129,6 @@ def median_ms(workload: Workload) -> float:
 
 
 if __name__ == "__main__":
-    if not set(sys.argv[1:]) <= set(WORKLOADS):
-        raise SystemExit("the workloads are " + ", ".join(WORKLOADS))
-    print(json.dumps({name: median_ms(WORKLOADS[name]) for name in sys.argv[1:]}))
+    if not all(name in WORKLOADS or name.endswith(".onnx") for name in sys.argv[1:]):
+        raise SystemExit("the workloads are .onnx files, and " + ", ".join(WORKLOADS))
+    print(json.dumps({name: median_ms(name) for name in sys.argv[1:]}))
