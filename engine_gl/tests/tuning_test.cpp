@@ -195,6 +195,16 @@ TEST(Tuner, DropsWhatTheDriverMiscompiles) {
   EXPECT_THAT(engine->take_paths(), Not(Contains(Key("draw.tile_4x8"))));
 }
 
+TEST_F(GlTest, TuningDropsNoStageForItsDenormals) {
+  Graph graph;
+  const Graph::Id x = graph.add_input({"x", {{256, 500}}, Graph::Random{1}});
+  graph.add_output(graph.add_step({"softmax", {x}, {}, "y"}));
+  compile(graph, engine, {.tune_seconds = 1e6});
+  const TuningReport report = take_tuning_reports(*engine).at(0);
+  EXPECT_GT(report.default_ms, 0);
+  EXPECT_THAT(report.wrong, IsEmpty());
+}
+
 class TunedPlan : public GlTest {
  protected:
   /// With those calls for this driver, and one for another.

@@ -1,5 +1,6 @@
 #include "engine_gl/tuning/tuner.h"
 
+#include <cfloat>
 #include <cmath>
 
 #include "common/base/at_exit.h"
@@ -40,11 +41,11 @@ std::vector<Tensor> random_inputs(Engine& engine, const GraphPlan& plan, Values 
   return inputs;
 }
 
-/// The bits of a NaN are the driver's to choose.
+/// The bits of a NaN are the driver's to choose, and each stage may flush denormals or keep them.
 std::size_t hash_of(HostTensor values) {
   if (values.dtype() == DType::float32) {
-    std::ranges::replace_if(
-        values.values<float>(), [](float value) { return std::isnan(value); }, NAN);
+    for (float& value : values.values<float>())
+      value = std::isnan(value) ? NAN : std::abs(value) < FLT_MIN ? 0 : value;
   }
   const std::span<const std::byte> bytes = values.bytes();
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
