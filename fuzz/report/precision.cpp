@@ -208,8 +208,9 @@ std::string summarise(const PrecisionRecord& record, Paint paint) {
                             : "if that engine also adds in 16 bits, repeat with --narrow-sums; "
                               "otherwise run `lockstep check` on it");
   } else if (!record.keep_float32.empty()) {
-    text += fmt::format("{:<12} {}\n", "next",
-                        "ship the mixed model that --out writes, which keeps those nodes in float32");
+    text +=
+        fmt::format("{:<12} {}\n", "next",
+                    "ship the mixed model that --out writes, which keeps those nodes in float32");
   }
   return text +
          (record.keep_float32.empty() ? paint.good(verdict_of(record))

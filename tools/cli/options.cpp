@@ -270,8 +270,8 @@ void add_options(CLI::App& line, DiffCommand& command) {
   const OptionGroup own{line, heading::own};
   own.value("--tolerance SHARE", command.tolerance,
             "For models: the error that narrower types may cause in an output, as a share of its "
-            "largest value (default: 0.01). A difference that rounding does not explain always "
-            "fails");
+            "largest value (default: 0.01). A difference that rounding does not explain fails "
+            "at any tolerance, if the inputs reach it");
   own.file("--out DIR", command.out,
            "For models: write two small models that show the first finding");
   add_engines(line, command, "--engines NAME",
