@@ -220,7 +220,7 @@ std::string unproven_text(const Tally& tally, Detail detail) {
 
 std::string statistical_text(const Tally& tally, Detail detail) {
   if (tally.statistical.empty()) return "";
-  const std::string text = fmt::format(
+  std::string text = fmt::format(
       "{} of {} steps are not proved, but their errors look like rounding, and a result {:.2g}% "
       "off would have failed: {}",
       total_of(tally.statistical), tally.steps, 100 * tally.sensitivity,
