@@ -94,7 +94,7 @@ void print_settings(const Dict& values) {
                                    26));
     }
   };
-  const std::vector<FieldInfo> shared = describe_fields<fuzz::CompileSettings>();
+  const std::vector<FieldInfo>& shared = describe_fields<fuzz::CompileSettings>();
   for (const RegisteredEngine& engine : engine_registry()) {
     std::vector<FieldInfo> own = engine.settings;
     std::erase_if(own, [&](const FieldInfo& field) {
