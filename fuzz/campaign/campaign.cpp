@@ -113,7 +113,7 @@ class Causes {
       if (are_enough()) return true;
       const auto& unlike = std::get<Shrunk>(result);
       options_.on_news(fmt::format(
-          "{}: unlike the known finding in {} on {}, it needs another kernel path or a larger size",
+          "{}: unlike the known finding in {} on {}, it needs another trait or a larger size",
           unlike.test_case.name, finding.op, finding.engine));
       return count(add_as_it_is(worker, unlike, sighting), finding);
     }

@@ -46,6 +46,14 @@ bool keeps_remainders(const Case& before, const Case& after, std::int64_t block)
   });
 }
 
+/// Kernel paths cannot tell two faults apart, since one fault's shrunk cases differ in the reshapes
+/// and moves around it. An outside engine's traits are what a case needs.
+Names traits_of(const Finding& finding) {
+  Names traits = finding.paths;
+  std::erase_if(traits, [](const std::string& path) { return !path.starts_with("with."); });
+  return traits;
+}
+
 }  // namespace
 
 void note_exceeded_limit(const KnownFault& fault, Record& record) {
@@ -153,7 +161,7 @@ std::variant<std::size_t, Shrunk> KnownReview::compare(Worker& worker, std::size
       // A fault that needs so many elements may have them all on one axis.
       const std::int64_t largest = std::max<std::int64_t>(128, 4 * each.elements);
       if (!can_compare(i, finding) ||
-          (each.fault.origin->took_all(now.paths) && largest_size_in(smaller) <= largest))
+          (each.fault.origin->took_all(traits_of(now)) && largest_size_in(smaller) <= largest))
         alike = i;
     }
   };

@@ -22,7 +22,7 @@ class KnownReview {
   /// shrink each time, errors have their own words, and a finding in a model is shrunk already.
   bool can_compare(std::size_t entry, const Finding& finding) const;
   /// For a finding that `entry_for` excuses: shrinks its case until it is like an entry's own case,
-  /// and gives that entry. If the finding needs another path or a far larger size, it is another
+  /// and gives that entry. If the finding needs another trait or a far larger size, it is a new
   /// fault, and this gives its shrunk case.
   std::variant<std::size_t, Shrunk> compare(Worker& worker, std::size_t entry,
                                             const Case& test_case, const Finding& finding) const;
