@@ -157,9 +157,9 @@ std::unique_ptr<Replay> GlEngine::record(GraphPlan& plan) {
   const double seconds = plan.options.tune_seconds;
   require(seconds >= 0, "tune_seconds is {}; it must be at least 0", seconds);
   if (seconds > 0) tuning_reports_.push_back(tune(*this, plan, kernel, tunings_));
-  for (const GraphPlan::Step& step : plan.steps)
-    tuned_steps_ += !tunings_.empty() && tunings_.contains(call_of(plan, step, options_)) ? 1 : 0;
-  return std::make_unique<Tape>(*this, plan, kernel, tunings_);
+  auto tape = std::make_unique<Tape>(*this, plan, kernel, tunings_);
+  tuned_steps_ += tape->tuned_steps();
+  return tape;
 }
 
 HostTensor GlEngine::download(const Tensor& tensor) {

@@ -55,8 +55,10 @@ Tape::Tape(GlEngine& engine, GraphPlan& plan, const Kernel& kernel, const Tuning
         step_ = nullptr;
       });
       std::string call = call_of(plan, step, engine.options());
-      if (const auto tuned = tunings.find(call); tuned != tunings.end())
+      if (const auto tuned = tunings.find(call); tuned != tunings.end()) {
         workspace_.tune(tuned->second);
+        ++tuned_steps_;
+      }
       step_ =
           std::make_shared<Step>(Step{std::move(call), workspace_.settings().drawing.own_programs});
       step_->result = kernel(step, operands...);

@@ -38,6 +38,8 @@ class Tape final : public Replay {
   std::vector<Tensor> run(std::span<const Tensor> inputs) override;
   /// For the tuner, which times or reads each step.
   void run_by_step(std::span<const Tensor> inputs, Targets targets, const StepVisitor& visit);
+  /// How many of its steps had an entry in the tunings.
+  std::int64_t tuned_steps() const { return tuned_steps_; }
 
   // For the workspace, while it records.
   std::shared_ptr<Backing> allocate(std::int64_t texels, bool half);
@@ -99,6 +101,7 @@ class Tape final : public Replay {
   std::vector<Packed> inputs_;
   std::vector<Packed> outputs_;
   std::vector<Take> takes_;
+  std::int64_t tuned_steps_ = 0;
   /// The one that is being recorded.
   std::shared_ptr<Step> step_;
 };

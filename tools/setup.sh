@@ -80,6 +80,12 @@ install_packages() {
     apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
 }
 
+# copy_sources DIR copies all that a build needs, so that a bug can be planted there.
+copy_sources() {
+  tar -c -C "$root" --exclude=node_modules CMakeLists.txt CMakePresets.json LICENSE cases cmake \
+    common engine_cpu engine_gl examples fuzz tools | tar -x -C "$1"
+}
+
 # build PRESET [TARGET]. All output goes to standard error, and there is none when up to date.
 build() (
   local preset=$1 target=${2:-all} folder=build strict=OFF

@@ -24,8 +24,7 @@ Devices open_devices(auto enough) {
   if (devices.empty()) {
     throw DeviceError(
         fmt::format("no OpenGL ES 3 device: {}; install an EGL driver (on Debian, libegl-mesa0 and "
-                    "libgl1-mesa-dri give a "
-                    "software one), or use only the cpu engine",
+                    "libgl1-mesa-dri give a software one), or use only the cpu engine",
                     join(failures, "; ")));
   }
   return devices;

@@ -51,14 +51,15 @@ std::string conversion_verdict(const ConversionRecord& record) {
                                             : "inconclusive";
 }
 
+bool fails_by(const ConversionRecord& record, ConversionCause cause) {
+  return std::ranges::count(record.failures, cause, &Culprit::cause) > 0;
+}
+
 std::string conversion_advice(const ConversionRecord& record) {
-  const auto has = [&](ConversionCause cause) {
-    return std::ranges::count(record.failures, cause, &Culprit::cause) > 0;
-  };
-  if (has(ConversionCause::slip))
+  if (fails_by(record, ConversionCause::slip))
     return "a slip is a difference that rounding does not explain: fix the first one in the "
            "converter";
-  if (has(ConversionCause::engine))
+  if (fails_by(record, ConversionCause::engine))
     return "the engine is to blame: run `lockstep check` on the model, with the same --engines";
   return "keep the nodes above in a wider type, or accept the loss with a larger --tolerance";
 }
@@ -94,15 +95,13 @@ std::string value_rows(const ConversionRecord& record) {
 }
 
 std::string conversion_banner(const ConversionRecord& record) {
-  const auto has = [&](ConversionCause cause) {
-    return std::ranges::count(record.failures, cause, &Culprit::cause) > 0;
-  };
   const char* advice =
-      has(ConversionCause::slip)
+      fails_by(record, ConversionCause::slip)
           ? "Check the attributes, weights, layout and scales of each node below. "
             "<code>--out DIR</code> saves the first slip as two small models."
-      : has(ConversionCause::engine) ? "The engine computes a node wrongly; <code>lockstep "
-                                       "check</code> on that model tells more."
+      : fails_by(record, ConversionCause::engine)
+          ? "The engine computes a node wrongly; <code>lockstep "
+            "check</code> on that model tells more."
       : !record.failures.empty()
           ? "The narrower types lose too much. Keep the costliest nodes in a wider type, or raise "
             "<code>--tolerance</code>."

@@ -178,7 +178,7 @@ std::string failure_card(const Finding& finding, bool packed) {
 std::string change_text(const Change& change) {
   Names place;
   if (!change.name.empty()) place.push_back(change.name);
-  if (change.step > 0) place.push_back(fmt::format("step {} ({})", change.step, change.op));
+  if (change.step > 0) place.push_back(step_text(change.step, change.op));
   if (!change.engine.empty()) place.push_back("on " + change.engine);
   return join(place) + (place.empty() || change.message.empty() ? "" : ": ") + change.message;
 }
